@@ -1,0 +1,172 @@
+//===- Report.h - What kopt found out about each kernel -------------------===//
+//
+// A figure that is not known is std::nullopt, never 0 and never another
+// kernel's. docs/report.md describes each field under its JSON key.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_REPORT_REPORT_H
+#define KOPT_REPORT_REPORT_H
+
+#include "kopt/Hardware/Arch.h"
+
+#include "llvm/Support/raw_ostream.h"
+
+#include <tuple>
+#include <vector>
+
+namespace kopt {
+
+/// A place in the user's input. Parts that are not known are empty or 0.
+struct SourceLocation {
+  std::string file;
+  unsigned line = 0;
+  unsigned column = 0;
+
+  /// `file:line:column`, less the parts that are not known.
+  std::string str() const;
+  static SourceLocation parse(llvm::StringRef text);
+
+  bool operator==(const SourceLocation &other) const {
+    return std::tie(line, column, file) ==
+           std::tie(other.line, other.column, other.file);
+  }
+};
+
+enum class Severity { Error, Warning, Remark };
+
+struct Note {
+  SourceLocation location;
+  std::string message;
+};
+
+/// One diagnostic. `kopt explain` knows every `id`.
+struct Finding {
+  std::string id;
+  Severity severity = Severity::Error;
+  std::string kernel;
+  SourceLocation location;
+  std::string ptxasCode;
+  std::string message;
+  std::string fix;
+  std::vector<Note> notes;
+};
+
+/// A setmaxnreg instruction.
+struct RegisterChange {
+  enum Direction { Dec, Inc };
+  Direction direction = Dec;
+  unsigned count = 0;
+
+  /// For example `inc 232`.
+  std::string str() const;
+
+  bool operator==(const RegisterChange &other) const {
+    return direction == other.direction && count == other.count;
+  }
+};
+
+enum class SetmaxnregStatus { Kept, Dropped, None, Unknown };
+enum class PoolVerdict { Safe, Hangs, Unknown };
+enum class WgmmaStatus { None, Pipelined, Serialized, Unknown };
+
+/// A split that the search for `auto` counts gave to ptxas.
+struct SplitTrial {
+  /// One count for each role.
+  std::vector<unsigned> counts;
+  /// Null if ptxas refused or ignored the split.
+  std::optional<uint64_t> spillBytes;
+  bool serialized = false;
+  bool chosen = false;
+};
+
+struct SetmaxnregReport {
+  SetmaxnregStatus status = SetmaxnregStatus::Unknown;
+  std::optional<PoolVerdict> pool;
+  /// In address order.
+  std::optional<std::vector<RegisterChange>> sass;
+  /// The counts that each warpgroup can hold, the entry count first.
+  std::vector<std::vector<unsigned>> warpgroups;
+  std::vector<SplitTrial> trials;
+};
+
+struct SmemBuffer {
+  std::string name;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  uint64_t alignment = 1;
+  SourceLocation location;
+  /// The half-open range of the kernel's ops, in program order, that spans its
+  /// uses.
+  std::optional<std::array<unsigned, 2>> lifetime;
+};
+
+/// A kernel argument as the source declares it.
+struct KernelArgument {
+  /// `scalar`, `pointer`, `memref`, or `bytes` for anything passed by value.
+  std::string kind;
+  /// The MLIR type of a scalar or of a memref's elements.
+  std::string type;
+  /// How many entries of `parameterSizes` it takes.
+  unsigned parameters = 1;
+  /// For a memref. Null where dynamic.
+  std::vector<std::optional<int64_t>> shape, strides;
+  std::optional<int64_t> offset;
+};
+
+struct KernelReport {
+  std::string name;
+  std::string file;
+  std::string arch;
+  SourceLocation location;
+  std::optional<Dim3> block;
+  bool blockAssumed = false;
+  std::optional<Dim3> cluster;
+  std::optional<unsigned> registerCount;
+  std::optional<uint64_t> localMemorySize;
+  std::optional<uint64_t> spillStoreBytes;
+  std::optional<uint64_t> spillLoadBytes;
+  std::optional<uint64_t> staticSmemBytes;
+  std::optional<uint64_t> dynamicSmemBytes;
+  /// Whether a launch may add bytes for `gpu.dynamic_shared_memory`.
+  bool hasRuntimeSmem = false;
+  std::optional<bool> needsSmemOptIn;
+  std::optional<unsigned> blocksPerSm;
+  std::optional<uint64_t> smemBytesToNextBlock;
+  std::optional<std::vector<unsigned>> parameterSizes;
+  std::optional<std::vector<KernelArgument>> arguments;
+  std::optional<std::vector<SmemBuffer>> smem;
+  std::string smemLayout;
+  std::optional<bool> smemOptimal;
+  SetmaxnregReport setmaxnreg;
+  WgmmaStatus wgmma = WgmmaStatus::Unknown;
+  bool relocatable = false;
+};
+
+struct Report {
+  std::string ptxasVersion;
+  std::string ptxasPath;
+  std::vector<KernelReport> kernels;
+  std::vector<Finding> diagnostics;
+
+  /// Whether no diagnostic is an error.
+  bool ok() const;
+  /// 0 if `ok`, 2 for wrong usage or a broken toolchain, and otherwise 1.
+  int exitStatus() const;
+  const KernelReport *findKernel(llvm::StringRef name) const;
+  void append(Report other);
+};
+
+void writeJson(const Report &report, llvm::raw_ostream &os);
+llvm::Expected<Report> readJson(llvm::StringRef text);
+void writeSarif(const Report &report, llvm::raw_ostream &os);
+/// One page that needs no script and no other file.
+void writeHtml(const Report &report, llvm::raw_ostream &os);
+/// The kernels, as a table for people.
+void writeTable(const Report &report, llvm::raw_ostream &os);
+/// The diagnostics in a compiler's form, quoting source files that exist.
+void writeDiagnostics(const Report &report, llvm::raw_ostream &os);
+
+} // namespace kopt
+
+#endif // KOPT_REPORT_REPORT_H

@@ -1,0 +1,50 @@
+//===- Names.cpp - How reports spell their values -------------------------===//
+
+#include "Report/Names.h"
+
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/Support/JSON.h"
+
+using namespace kopt;
+using namespace llvm;
+
+ArrayRef<StringLiteral> kopt::enumNames(Severity) {
+  static constexpr StringLiteral names[] = {"error", "warning", "remark"};
+  return names;
+}
+
+ArrayRef<StringLiteral> kopt::enumNames(RegisterChange::Direction) {
+  static constexpr StringLiteral names[] = {"dec", "inc"};
+  return names;
+}
+
+ArrayRef<StringLiteral> kopt::enumNames(SetmaxnregStatus) {
+  static constexpr StringLiteral names[] = {"kept", "dropped", "none", "unknown"};
+  return names;
+}
+
+ArrayRef<StringLiteral> kopt::enumNames(PoolVerdict) {
+  static constexpr StringLiteral names[] = {"safe", "hangs", "unknown"};
+  return names;
+}
+
+ArrayRef<StringLiteral> kopt::enumNames(WgmmaStatus) {
+  static constexpr StringLiteral names[] = {"none", "pipelined", "serialized", "unknown"};
+  return names;
+}
+
+std::string kopt::joinChanges(ArrayRef<RegisterChange> changes) {
+  return join(map_range(changes, std::mem_fn(&RegisterChange::str)), ", ");
+}
+
+std::string kopt::validUtf8(StringRef text) {
+  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
+}
+
+std::string kopt::readableName(StringRef symbol) {
+  // The demangler recurses once for each level of nesting in the name.
+  constexpr size_t kLongestDemangled = 8192;
+  if (!symbol.starts_with("_Z") || symbol.size() > kLongestDemangled)
+    return symbol.str();
+  return demangle(symbol);
+}

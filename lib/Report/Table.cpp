@@ -1,0 +1,192 @@
+//===- Table.cpp - Reports and diagnostics for a terminal -----------------===//
+
+#include "Report/Table.h"
+
+#include "Report/Names.h"
+#include "Support/Files.h"
+#include "Support/Text.h"
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace kopt;
+using namespace llvm;
+
+/// With more kernels than this, each gets one row.
+static constexpr size_t kMostKernelsInDetail = 4;
+
+template <typename T>
+static std::string figure(const std::optional<T> &value) {
+  return value ? utostr(*value) : "?";
+}
+
+/// Names come from the input, and must not drive the terminal.
+static std::string printable(StringRef text) {
+  std::string result = validUtf8(text);
+  for (char &c : result)
+    if ((uint8_t(c) < ' ' && c != '\n' && c != '\t') || c == '\x7f')
+      c = '?';
+  return result;
+}
+
+static std::string describeSetmaxnreg(const SetmaxnregReport &setmaxnreg) {
+  std::string text = nameOf(setmaxnreg.status).str();
+  if (setmaxnreg.sass && !setmaxnreg.sass->empty())
+    text += " (" + joinChanges(*setmaxnreg.sass) + ")";
+  if (setmaxnreg.pool)
+    text += ", pool " + nameOf(*setmaxnreg.pool).str();
+  return text;
+}
+
+static std::string describeTrial(const SplitTrial &trial) {
+  std::string outcome = "refused by ptxas";
+  if (trial.spillBytes)
+    outcome = *trial.spillBytes ? utostr(*trial.spillBytes) + " B of spills" : "no spills";
+  return joinNumbers(trial.counts, "/") + ": " + outcome +
+         (trial.serialized ? ", wgmma serialized" : "") + (trial.chosen ? " (chosen)" : "");
+}
+
+std::vector<std::pair<StringRef, std::string>>
+kopt::describeFigures(const KernelReport &kernel) {
+  std::vector<std::pair<StringRef, std::string>> rows;
+  std::string block = kernel.block ? joinNumbers(*kernel.block, " x ") : "?";
+  if (kernel.blockAssumed)
+    block += " (assumed from its upper bound)";
+  if (kernel.cluster)
+    block += ", in clusters of " + joinNumbers(*kernel.cluster, " x ");
+  rows.emplace_back("block", block);
+  rows.emplace_back("registers", figure(kernel.registerCount) + " at entry");
+  rows.emplace_back("setmaxnreg", describeSetmaxnreg(kernel.setmaxnreg));
+  for (const SplitTrial &trial : kernel.setmaxnreg.trials)
+    rows.emplace_back("split tried", describeTrial(trial));
+  rows.emplace_back("wgmma", nameOf(kernel.wgmma));
+  rows.emplace_back("local memory",
+                    formatv("{0} B; spills store {1} B and load {2} B",
+                            figure(kernel.localMemorySize), figure(kernel.spillStoreBytes),
+                            figure(kernel.spillLoadBytes)));
+  rows.emplace_back("shared memory",
+                    formatv("{0} B static + {1} B dynamic{2}{3}",
+                            figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
+                            kernel.hasRuntimeSmem ? " + what the launch adds" : "",
+                            kernel.needsSmemOptIn == true ? ", needs the opt-in" : ""));
+  std::string blocks = figure(kernel.blocksPerSm);
+  if (kernel.smemBytesToNextBlock)
+    blocks += formatv("; one more with {0} B less shared memory", *kernel.smemBytesToNextBlock);
+  rows.emplace_back("blocks per SM", blocks);
+  return rows;
+}
+
+/// Aligns each column to the right but the last, which may be long.
+static void writeColumns(ArrayRef<std::vector<std::string>> rows,
+                         unsigned indent, raw_ostream &os) {
+  std::vector<size_t> widths(rows.front().size() - 1);
+  for (const auto &row : rows)
+    for (auto [width, cell] : zip_first(widths, row))
+      width = std::max(width, cell.size());
+  for (const auto &row : rows) {
+    os.indent(indent);
+    for (auto [width, cell] : zip_first(widths, row))
+      os << right_justify(cell, width) << "  ";
+    os << printable(row.back()) << "\n";
+  }
+}
+
+static void writeDetails(const KernelReport &kernel, raw_ostream &os) {
+  WithColor(os, raw_ostream::SAVEDCOLOR, /*Bold=*/true) << printable(readableName(kernel.name));
+  os << printable(formatv(" ({0}{1}, {2})\n", kernel.arch,
+                          kernel.relocatable ? ", relocatable" : "", kernel.file).str());
+  for (const auto &[label, value] : describeFigures(kernel))
+    os << "  " << left_justify(label, 15) << value << "\n";
+  if (!kernel.smem || kernel.smem->empty())
+    return;
+  std::vector<std::vector<std::string>> rows{{"offset", "bytes", "align", "buffer"}};
+  for (const SmemBuffer &buffer : *kernel.smem)
+    rows.push_back({utostr(buffer.offset), utostr(buffer.size),
+                    utostr(buffer.alignment), buffer.name});
+  writeColumns(rows, 17, os);
+}
+
+void kopt::writeTable(const Report &report, raw_ostream &os) {
+  if (report.kernels.size() <= kMostKernelsInDetail) {
+    interleave(report.kernels, [&](auto &kernel) { writeDetails(kernel, os); },
+               [&] { os << "\n"; });
+    return;
+  }
+  std::vector<std::vector<std::string>> rows{
+      {"arch", "regs", "local", "spills", "static", "dynamic", "blocks",
+       "setmaxnreg", "pool", "wgmma", "kernel"}};
+  for (const KernelReport &kernel : report.kernels) {
+    const SetmaxnregReport &setmaxnreg = kernel.setmaxnreg;
+    rows.push_back({kernel.arch, figure(kernel.registerCount),
+                    figure(kernel.localMemorySize), figure(kernel.spillStoreBytes),
+                    figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
+                    figure(kernel.blocksPerSm), nameOf(setmaxnreg.status).str(),
+                    setmaxnreg.pool ? nameOf(*setmaxnreg.pool).str() : "-",
+                    nameOf(kernel.wgmma).str(), readableName(kernel.name)});
+  }
+  writeColumns(rows, 0, os);
+}
+
+namespace {
+
+/// Prints the source line under a diagnostic, reading each file once.
+class SourceQuoter {
+public:
+  void quote(const SourceLocation &location, raw_ostream &os) {
+    constexpr size_t kLongestQuoted = 240;
+    if (!location.line || !location.column)
+      return;
+    ArrayRef<std::string> lines = linesOf(location.file);
+    if (location.line > lines.size())
+      return;
+    StringRef line = lines[location.line - 1];
+    if (line.size() > kLongestQuoted || location.column > line.size() + 1)
+      return;
+    os << printable(line) << "\n";
+    for (char c : line.take_front(location.column - 1))
+      os << (c == '\t' ? c : ' ');
+    WithColor(os, raw_ostream::GREEN, /*Bold=*/true) << "^\n";
+  }
+
+private:
+  ArrayRef<std::string> linesOf(StringRef path) {
+    auto [entry, isNew] = files.try_emplace(path);
+    if (!isNew || !sys::fs::is_regular_file(path))
+      return entry->second;
+    if (std::optional<std::string> text = expectedToOptional(readTextFile(path)))
+      for (StringRef line : split(*text, '\n'))
+        entry->second.push_back(line.str());
+    return entry->second;
+  }
+
+  StringMap<std::vector<std::string>> files;
+};
+
+} // namespace
+
+static void writeHeading(const SourceLocation &location, StringRef label,
+                         HighlightColor color, raw_ostream &os) {
+  WithColor(os, raw_ostream::SAVEDCOLOR, /*Bold=*/true)
+      << (location.file.empty() ? "kopt" : printable(location.str())) << ": ";
+  WithColor(os, color) << label << ": ";
+}
+
+void kopt::writeDiagnostics(const Report &report, raw_ostream &os) {
+  constexpr HighlightColor colors[] = {HighlightColor::Error, HighlightColor::Warning,
+                                       HighlightColor::Remark};
+  SourceQuoter sources;
+  for (const Finding &finding : report.diagnostics) {
+    writeHeading(finding.location, nameOf(finding.severity),
+                 colors[size_t(finding.severity)], os);
+    os << printable(finding.message) << " [" << finding.id << "]\n";
+    sources.quote(finding.location, os);
+    for (const Note &note : finding.notes) {
+      writeHeading(note.location, "note", HighlightColor::Note, os);
+      os << printable(note.message) << "\n";
+    }
+    if (!finding.fix.empty())
+      os << "  fix: " << printable(finding.fix) << "\n";
+  }
+}

@@ -1,0 +1,16 @@
+//===- Table.h - A kernel's figures, worded for people --------------------===//
+
+#ifndef KOPT_LIB_REPORT_TABLE_H
+#define KOPT_LIB_REPORT_TABLE_H
+
+#include "kopt/Report/Report.h"
+
+namespace kopt {
+
+/// Labels and values, as both the terminal and the HTML page show them.
+std::vector<std::pair<llvm::StringRef, std::string>>
+describeFigures(const KernelReport &kernel);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_REPORT_TABLE_H

@@ -1,0 +1,40 @@
+//===- Files.h - Reading input, and writing output whole or not at all ----===//
+
+#ifndef KOPT_LIB_SUPPORT_FILES_H
+#define KOPT_LIB_SUPPORT_FILES_H
+
+#include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace kopt {
+
+/// Maps a file, or reads a pipe. `-` is standard input.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(llvm::StringRef path);
+llvm::Expected<std::string> readTextFile(llvm::StringRef path);
+
+/// Replaces `path` atomically. `-` is standard output.
+llvm::Error writeFile(llvm::StringRef path, llvm::StringRef contents);
+
+/// A file in the temporary folder that lasts as long as this object.
+class TemporaryFile {
+public:
+  static llvm::Expected<TemporaryFile> create(llvm::StringRef extension,
+                                              llvm::StringRef contents = "");
+  TemporaryFile(TemporaryFile &&other) noexcept
+      : filePath(std::exchange(other.filePath, "")) {}
+  ~TemporaryFile();
+
+  const std::string &path() const { return filePath; }
+
+private:
+  explicit TemporaryFile(std::string path);
+  std::string filePath;
+};
+
+/// Makes a fatal signal remove temporary files too. This installs signal
+/// handlers, which is a decision for a program and not for a library.
+void removeTemporaryFilesOnSignal();
+
+} // namespace kopt
+
+#endif // KOPT_LIB_SUPPORT_FILES_H

@@ -1,0 +1,21 @@
+//===- Text.h - Text files as people save them ----------------------------===//
+
+#ifndef KOPT_LIB_SUPPORT_TEXT_H
+#define KOPT_LIB_SUPPORT_TEXT_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+namespace kopt {
+
+/// `bytes` as UTF-8 with `\n` line ends and no byte-order mark. Reads UTF-16
+/// and UTF-32 too. Lines keep their numbers.
+llvm::Expected<std::string> decodeText(llvm::StringRef bytes);
+
+/// Refuses brackets nested so deeply that a recursive parser would overflow
+/// its stack. Skips strings and `//` comments.
+llvm::Error checkNesting(llvm::StringRef text, llvm::StringRef file);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_SUPPORT_TEXT_H
