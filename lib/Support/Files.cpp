@@ -110,8 +110,10 @@ static std::error_code replaceFile(StringRef path, StringRef contents) {
     target = path;
   // Not createUniqueFile, which would also fill in a '%' in the user's path.
   fs::createUniquePath(".kopt-%%%%%%%%%%%%", temporary, /*MakeAbsolute=*/false);
-  if (sys::path::has_parent_path(target))
-    temporary = (sys::path::parent_path(target) + "/" + temporary).str();
+  // It starts as the target does, so the cache's pruning finds one that a kill
+  // left behind.
+  size_t excess = sys::path::filename(target).substr(128).size();
+  temporary = (target.str().drop_back(excess) + temporary).str();
   track(temporary);
   scope_exit remove([&] { removeTracked(temporary); });
   if (std::error_code error = fs::openFileForWrite(temporary, descriptor, fs::CD_CreateNew))

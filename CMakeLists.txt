@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.24)
+project(Kopt VERSION 0.1.0 LANGUAGES C CXX)
+
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # With g++ and hidden visibility, MLIR's hasTrait<> silently returns false.
+  message(FATAL_ERROR "kopt must be built with clang; ./dev build does so")
+endif()
+
+option(KOPT_BUILD_TESTS "Build the unit tests and the benchmarks" ON)
+option(KOPT_BUILD_FUZZERS "Build only the libFuzzer targets, with sanitizers" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
+include(cmake/KoptLibraries.cmake)
+
+include_directories(include lib ${PROJECT_BINARY_DIR}/include)
+include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+# NDEBUG must match Debian's LLVM, which is built without assertions.
+add_compile_definitions(NDEBUG KOPT_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-unused-parameter
+                    -fno-exceptions -ffunction-sections -fdata-sections)
+add_link_options(-fuse-ld=lld -Wl,--gc-sections)
+
+if(KOPT_BUILD_FUZZERS)
+  add_compile_options(-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_subdirectory(lib)

@@ -1,0 +1,50 @@
+//===- PtxasLog.h - What ptxas printed, alone or inside a build log -------===//
+
+#ifndef KOPT_LIB_BINARY_PTXASLOG_H
+#define KOPT_LIB_BINARY_PTXASLOG_H
+
+#include "Report/Catalogue.h"
+
+namespace kopt {
+
+struct PtxasMessage {
+  bool isError = false;
+  std::string code;
+  /// Whole, less the code and the prefix that ptxas gives every line.
+  std::string text;
+  /// Null if kopt does not know it.
+  const PtxasNoteInfo *known = nullptr;
+  /// What the message names, if anything.
+  std::string function, ptxFile;
+  unsigned ptxLine = 0;
+  unsigned logLine = 0;
+};
+
+/// One kernel's part of `ptxas -v`. A figure that the log lacks is null.
+struct KernelLog {
+  std::string name, arch;
+  std::optional<unsigned> registers;
+  std::optional<uint64_t> stackBytes, smemBytes;
+  /// The kernel's and its callees'.
+  std::optional<uint64_t> spillStoreBytes, spillLoadBytes;
+  unsigned logLine = 0;
+  /// Its lines are interleaved with another kernel's.
+  bool ambiguous = false;
+};
+
+/// The output of one ptxas process.
+struct PtxasRun {
+  std::vector<PtxasMessage> messages;
+  std::vector<KernelLog> kernels;
+
+  const KernelLog *findKernel(llvm::StringRef name) const;
+};
+
+/// Skips lines that are not ptxas's, and any prefix or colour on those that are.
+std::vector<PtxasRun> parseBuildLog(llvm::StringRef text);
+/// For text that is known to come from a single process.
+PtxasRun parsePtxasLog(llvm::StringRef text);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_BINARY_PTXASLOG_H

@@ -1,0 +1,24 @@
+//===- Process.h - Running a tool, without a shell and under a time limit -===//
+
+#ifndef KOPT_LIB_TOOLCHAIN_PROCESS_H
+#define KOPT_LIB_TOOLCHAIN_PROCESS_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/Error.h"
+
+namespace kopt {
+
+struct ProcessResult {
+  int exitCode = 0;
+  std::string out, err;
+};
+
+/// A tool that cannot start, is killed or runs out of time is a toolchain error.
+/// Safe to call from several threads, which llvm::sys::ExecuteAndWait with a
+/// time limit is not.
+llvm::Expected<ProcessResult> runProcess(llvm::StringRef program, llvm::ArrayRef<std::string> arguments,
+                                         unsigned timeoutSeconds);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_TOOLCHAIN_PROCESS_H

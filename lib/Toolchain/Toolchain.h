@@ -1,0 +1,54 @@
+//===- Toolchain.h - Finding and running NVIDIA's tools -------------------===//
+
+#ifndef KOPT_LIB_TOOLCHAIN_TOOLCHAIN_H
+#define KOPT_LIB_TOOLCHAIN_TOOLCHAIN_H
+
+#include "kopt/Hardware/Arch.h"
+
+#include "llvm/ADT/ArrayRef.h"
+
+#include <vector>
+
+namespace kopt {
+
+/// Each searches in the order that docs/cli.md gives. A path that the user names
+/// is never passed over in silence.
+llvm::Expected<std::string> findPtxas(llvm::StringRef requested);
+llvm::Expected<std::string> findNvdisasm(llvm::StringRef ptxasPath);
+llvm::Expected<std::string> findLibdevice(llvm::StringRef ptxasPath);
+
+/// The executable or library that holds this code.
+std::string ownBinaryPath();
+
+struct Assembly {
+  /// Empty if ptxas rejected the PTX.
+  std::string cubin;
+  std::string log;
+};
+
+struct Ptxas {
+  std::string path, version;
+  /// For example 1208.
+  unsigned release = 0;
+  unsigned timeoutSeconds = 0;
+
+  /// Finds it and asks for its version.
+  static llvm::Expected<Ptxas> open(llvm::StringRef requested, unsigned timeoutSeconds);
+
+  /// The newest PTX that it reads, for example 87.
+  unsigned newestPtxVersion() const;
+  /// An error means that the toolchain is broken, and not the PTX.
+  llvm::Expected<Assembly> assemble(llvm::StringRef ptx, Arch arch, std::vector<std::string> arguments) const;
+};
+
+/// nvdisasm's listing.
+llvm::Expected<std::string> disassemble(llvm::StringRef cubin, llvm::StringRef ptxasPath, unsigned timeoutSeconds);
+
+/// The value of one of ptxas's options, by any of its spellings: `--name=V`,
+/// `--name V`, `-name=V` or `-name V`.
+std::optional<llvm::StringRef> findPtxasOption(llvm::ArrayRef<std::string> arguments,
+                                               llvm::ArrayRef<llvm::StringRef> names);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_TOOLCHAIN_TOOLCHAIN_H
