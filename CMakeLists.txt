@@ -27,6 +27,7 @@ include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 # NDEBUG must match Debian's LLVM, which is built without assertions.
 add_compile_definitions(NDEBUG KOPT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-unused-parameter
+                    -Wno-deprecated-declarations
                     -fno-exceptions -ffunction-sections -fdata-sections)
 add_link_options(-fuse-ld=lld -Wl,--gc-sections)
 
@@ -35,4 +36,6 @@ if(KOPT_BUILD_FUZZERS)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+add_subdirectory(include/kopt)
 add_subdirectory(lib)
+add_subdirectory(tools)

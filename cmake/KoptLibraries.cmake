@@ -3,6 +3,8 @@
 find_library(KOPT_ZLIB libz.a REQUIRED)
 find_library(KOPT_ZSTD libzstd.a REQUIRED)
 find_library(KOPT_LZ4 liblz4.a REQUIRED)
+find_library(KOPT_ZSTD_SHARED zstd REQUIRED)
+find_library(KOPT_LZ4_SHARED lz4 REQUIRED)
 
 # A precompiled header takes a pass file from 20 s to about 2.
 function(kopt_precompile target header)
@@ -43,4 +45,13 @@ endfunction()
 
 set(KOPT_LLVM_LIBRARIES
   LLVMDebugInfoDWARF LLVMIRReader LLVMLinker LLVMObject LLVMPasses
-  LLVMNVPTXCodeGen LLVMNVPTXDesc LLVMNVPTXInfo)
+  LLVMNVPTXCodeGen LLVMNVPTXDesc LLVMNVPTXInfo LLVMFrontendOpenMP)
+
+set(KOPT_MLIR_LIBRARIES
+  MLIRAffineToStandard MLIRArithToLLVM MLIRArithTransforms MLIRBuiltinToLLVMIRTranslation
+  MLIRComplexToLLVM MLIRControlFlowToLLVM MLIRFuncInlinerExtension MLIRFuncToLLVM
+  MLIRGPUToLLVMIRTranslation MLIRGPUToNVVMTransforms MLIRGPUTransforms MLIRIndexToLLVM
+  MLIRLLVMIRTransforms MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM MLIRMemRefToLLVM
+  MLIRMemRefTransforms MLIRNVGPUToNVVM MLIRNVVMTarget MLIRNVVMToLLVM MLIRNVVMToLLVMIRTranslation
+  MLIROptLib MLIRReconcileUnrealizedCasts MLIRSCFToControlFlow MLIRTransforms MLIRUBToLLVM
+  MLIRVectorToLLVM MLIRVectorToSCF)

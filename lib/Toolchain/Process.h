@@ -17,7 +17,7 @@ struct ProcessResult {
 /// Safe to call from several threads, which llvm::sys::ExecuteAndWait with a
 /// time limit is not.
 llvm::Expected<ProcessResult> runProcess(llvm::StringRef program, llvm::ArrayRef<std::string> arguments,
-                                         unsigned timeoutSeconds);
+                                         unsigned timeoutSeconds, bool sharesInput = false);
 
 } // namespace kopt
 

@@ -1,0 +1,94 @@
+/*===- Kopt.h - kopt's C API --------------------------------------*- C -*-===*\
+|*                                                                            *|
+|* No function aborts on bad input, and all are safe to call from several     *|
+|* threads, each with its own handles. A KoptBytes that a handle returns is   *|
+|* valid until the handle is destroyed, and is followed by a NUL.             *|
+|*                                                                            *|
+\*===----------------------------------------------------------------------===*/
+
+#ifndef KOPT_C_KOPT_H
+#define KOPT_C_KOPT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define KOPT_API __attribute__((visibility("default")))
+
+/* NOLINTBEGIN(modernize-use-using) */
+typedef struct KoptOptions KoptOptions;
+typedef struct KoptResult KoptResult;
+typedef struct KoptPacking KoptPacking;
+
+typedef struct KoptBytes {
+  const char *data;
+  size_t size;
+} KoptBytes;
+/* NOLINTEND(modernize-use-using) */
+
+KOPT_API const char *koptVersion(void);
+
+/* Registration. `registry` is the `ptr` of an MlirDialectRegistry. It must come
+ * from the MLIR that this code is linked with: use the static libraries. The
+ * shared library has an MLIR of its own, and takes modules as text. */
+KOPT_API void koptRegisterDialects(void *registry);
+KOPT_API void koptRegisterPasses(void);
+
+/* Options have the names that they have on the command line, less the dashes. A
+ * flag's value may be NULL. A bad option returns false, and every call that is
+ * then given these options fails with that finding. */
+KOPT_API KoptOptions *koptOptionsCreate(void);
+KOPT_API bool koptOptionsSet(KoptOptions *options, const char *name, const char *value);
+KOPT_API void koptOptionsDestroy(KoptOptions *options);
+
+/* These never return NULL. `name` stands for the input in locations, and
+ * `options` may be NULL. */
+KOPT_API KoptResult *koptCompile(KoptBytes input, const char *name, const KoptOptions *options);
+KOPT_API KoptResult *koptCheck(KoptBytes input, const char *name, const KoptOptions *options);
+KOPT_API KoptResult *koptCheckPaths(const char *const *paths, size_t count, const KoptOptions *options);
+/* Verifies one `kopt.smem.alloc` of this MLIR type. The output is a JSON object
+ * with its size and alignment, and the offset and type of each member. The
+ * attributes are a dictionary in MLIR's syntax, or NULL. */
+KOPT_API KoptResult *koptLayOut(const char *type, const char *attributes);
+
+/* The exit status that the command would have: 0, 1 or 2. */
+KOPT_API int koptResultStatus(const KoptResult *result);
+/* These three are empty unless the status is 0. */
+KOPT_API KoptBytes koptResultOutput(const KoptResult *result);
+KOPT_API KoptBytes koptResultCubin(const KoptResult *result);
+KOPT_API KoptBytes koptResultPtx(const KoptResult *result);
+/* `format` is "json", "table", "diagnostics", "html" or "sarif". Any other gives
+ * no bytes. */
+KOPT_API KoptBytes koptResultReport(KoptResult *result, const char *format);
+/* A result that holds a stored JSON report, or the error in reading it. */
+KOPT_API KoptResult *koptResultFromJson(KoptBytes json);
+KOPT_API void koptResultDestroy(KoptResult *result);
+
+/* Packing. Two buffers conflict if their half-open lifetimes overlap, or if
+ * koptPackingAddConflict says so. */
+KOPT_API KoptPacking *koptPackingCreate(void);
+/* Returns the buffer's index. */
+KOPT_API size_t koptPackingAddBuffer(KoptPacking *packing, uint64_t size, uint64_t alignment, int64_t start, int64_t end);
+/* False if either index is out of range. */
+KOPT_API bool koptPackingAddConflict(KoptPacking *packing, size_t first, size_t second);
+/* `capacity` is UINT64_MAX for none, and `effort` 1 for the default. Returns NULL,
+ * or what is wrong with the problem. */
+KOPT_API const char *koptPackingSolve(KoptPacking *packing, uint64_t capacity, double effort);
+KOPT_API uint64_t koptPackingOffset(const KoptPacking *packing, size_t index);
+KOPT_API uint64_t koptPackingSize(const KoptPacking *packing);
+KOPT_API bool koptPackingIsOptimal(const KoptPacking *packing);
+KOPT_API void koptPackingDestroy(KoptPacking *packing);
+
+/* The `kopt` and `kopt-ptxas` commands. Each is for a process of its own. */
+KOPT_API int koptMain(int argc, char **argv);
+KOPT_API int koptPtxasMain(int argc, char **argv);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KOPT_C_KOPT_H */

@@ -1,0 +1,30 @@
+//===- Kopt.h - The kopt dialect ------------------------------------------===//
+
+#ifndef KOPT_DIALECT_IR_KOPT_H
+#define KOPT_DIALECT_IR_KOPT_H
+
+#include "kopt/Dialect/IR/Layout.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/LLVMIR/LLVMTypes.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "kopt/Dialect/IR/KoptOpsDialect.h.inc"
+
+namespace kopt {
+/// An integer attribute that fits in 64 bits.
+bool isSmallInteger(mlir::Attribute attribute);
+} // namespace kopt
+
+#define GET_TYPEDEF_CLASSES
+#include "kopt/Dialect/IR/KoptOpsTypes.h.inc"
+
+#define GET_OP_CLASSES
+#include "kopt/Dialect/IR/KoptOps.h.inc"
+
+#endif // KOPT_DIALECT_IR_KOPT_H

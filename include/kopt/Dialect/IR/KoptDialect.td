@@ -1,0 +1,64 @@
+//===- KoptDialect.td - The kopt dialect and its types -----*- tablegen -*-===//
+
+#ifndef KOPT_DIALECT_TD
+#define KOPT_DIALECT_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinTypeInterfaces.td"
+include "mlir/IR/OpBase.td"
+
+def Kopt_Dialect : Dialect {
+  let name = "kopt";
+  let cppNamespace = "::kopt";
+  let summary = "Shared memory and register ops for NVIDIA GPUs";
+  let description = [{
+    The ops work in `gpu.func`, `gpu.launch` bodies, `llvm.func` kernels and
+    device functions. Shared memory is memory space `3` or
+    `#gpu.address_space<workgroup>`. The ops' attributes are all builtin, so a
+    frontend on another MLIR can build them in generic form.
+
+    A kernel chooses its layout with `kopt.smem_layout = "bump"` or `"pack"`.
+    The passes record their results in `kopt.smem_plan`, `kopt.pool` and
+    `kopt.signature`.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+  let useDefaultTypePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+}
+
+class Kopt_Aggregate<string name, string keyword>
+    : TypeDef<Kopt_Dialect, name, [MemRefElementTypeInterface]> {
+  let mnemonic = keyword;
+  let parameters = (ins ArrayRefParameter<"::kopt::Member">:$members);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
+def Kopt_StructType : Kopt_Aggregate<"Struct", "struct"> {
+  let summary = "Members one after another, laid out as in C";
+  let description = [{
+    A member is a number, a vector, another struct or union, or a static memref
+    of those. `align` raises its alignment, as `alignas` does, and `swizzle`
+    gives it a hardware swizzle. The size is padded to the largest alignment.
+
+    ```mlir
+    %stages = kopt.smem.alloc : memref<4x!kopt.struct<
+        tile: memref<64x64xf16> swizzle 128, full: i64, scale: f32 align 16>, 3>
+    ```
+  }];
+}
+
+def Kopt_UnionType : Kopt_Aggregate<"Union", "union"> {
+  let summary = "Members that all start at offset 0";
+  let description = [{
+    The manual way to share bytes. Ordering the uses of the members is the
+    author's duty.
+
+    ```mlir
+    %scratch = kopt.smem.alloc
+        : memref<!kopt.union<in: memref<256xf16>, out: memref<256xf32>>, 3>
+    ```
+  }];
+}
+
+#endif // KOPT_DIALECT_TD

@@ -1,0 +1,365 @@
+//===- KoptOps.td - The ops of the kopt dialect ------------*- tablegen -*-===//
+
+#ifndef KOPT_OPS_TD
+#define KOPT_OPS_TD
+
+include "kopt/Dialect/IR/KoptDialect.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Kopt_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Kopt_Dialect, mnemonic, traits> {
+  let hasVerifier = 1;
+}
+
+def Kopt_SharedMemRef
+    : Type<CPred<"::kopt::isSharedMemRef($_self)">,
+           "a memref in shared memory", "::mlir::MemRefType">;
+
+def Kopt_SharedPointer
+    : Type<CPred<"$_self == ::mlir::LLVM::LLVMPointerType::get($_self.getContext(), 3)">,
+           "!llvm.ptr<3>", "::mlir::LLVM::LLVMPointerType">,
+      BuildableType<"::mlir::LLVM::LLVMPointerType::get($_builder.getContext(), 3)">;
+
+/// Any width, so that `{alignment = 128}` and `{alignment = 128 : i32}` both do.
+def Kopt_IntAttr : Attr<CPred<"::kopt::isSmallInteger($_self)">, "an integer"> {
+  let storageType = "::mlir::IntegerAttr";
+  let returnType = "int64_t";
+  let convertFromStorage = "$_self.getValue().getSExtValue()";
+  let constBuilderCall = "$_builder.getI64IntegerAttr($0)";
+}
+
+//===----------------------------------------------------------------------===//
+// Shared memory
+//===----------------------------------------------------------------------===//
+
+def Kopt_SmemAllocOp : Kopt_Op<"smem.alloc"> {
+  let summary = "Allocate a buffer in dynamic shared memory";
+  let description = [{
+    Makes one buffer for each call path that reaches the op. All threads of the
+    block get the same buffer. In a loop its contents are undefined at each
+    iteration, and carrying it into the next one is an error.
+
+    The size is (highest element offset + 1) x the element's stride in memory.
+    Sub-byte elements are packed, and `i1` takes a byte. The alignment is the
+    largest of `alignment`, the element's own, the swizzle's period, and what the
+    ops that use the buffer need.
+
+    Constraints:
+    - Shape, strides and offset are static and not negative, and the size is
+      whole bytes.
+    - `alignment` is a power of two, at most 1024.
+    - `swizzle` is 32, 64 or 128, the TMA and wgmma modes. `swizzle_bits` is
+      B, M, S: address bits [M+S, M+S+B) are XORed into bits [M, M+B). S is at
+      least B, 2^M at least the element size, and 2^(B+M+S) at most 1024. Only
+      one of the two may be given.
+
+    `layout` takes a shape and strides as CuTe writes them, and flattens them.
+    `kopt-plan-smem` sets `offset`, and sets `is_static` on a buffer that was a
+    workgroup attribution. `convert-kopt-to-nvvm` lowers the op.
+
+    ```mlir
+    %a = kopt.smem.alloc {name = "a", swizzle = 128} : memref<4x128x64xbf16, 3>
+    %b = kopt.smem.alloc layout ((2, 4), 8) : ((1, 16), 2) of f32
+    ```
+  }];
+  let arguments = (ins OptionalAttr<StrAttr>:$name,
+                       OptionalAttr<Kopt_IntAttr>:$alignment,
+                       OptionalAttr<Kopt_IntAttr>:$swizzle,
+                       OptionalAttr<DenseI32ArrayAttr>:$swizzle_bits,
+                       OptionalAttr<Kopt_IntAttr>:$offset,
+                       UnitAttr:$is_static);
+  let results = (outs Res<Kopt_SharedMemRef, "", [MemAlloc]>:$buffer);
+  let builders = [OpBuilder<(ins "::mlir::MemRefType":$type, "::llvm::StringRef":$name), [{
+    $_state.addTypes(type);
+    if (!name.empty())
+      $_state.addAttribute("name", $_builder.getStringAttr(name));
+  }]>];
+  let assemblyFormat = "attr-dict custom<BufferType>(type($buffer))";
+  let extraClassDeclaration = [{
+    Swizzle getPattern();
+    /// The op must be valid.
+    Extent getExtent();
+  }];
+}
+
+def Kopt_SmemDeallocOp : Kopt_Op<"smem.dealloc"> {
+  let summary = "End this thread's use of a buffer";
+  let description = [{
+    Emits no code and no barrier. A later use is an error. Under the layout
+    `pack` it ends the life of a buffer whose address has escaped; other buffers
+    end at their last use without it. Every thread must run it.
+
+    ```mlir
+    %a = kopt.smem.alloc : memref<64xf32, 3>
+    kopt.smem.dealloc %a : memref<64xf32, 3>
+    ```
+  }];
+  let arguments = (ins Arg<Kopt_SharedMemRef, "", [MemFree]>:$buffer);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
+  let hasVerifier = 0;
+}
+
+def Kopt_SmemSizeOp : Kopt_Op<"smem.size", [Pure]> {
+  let summary = "The kernel's dynamic shared bytes";
+  let description = [{
+    The total of the whole kernel, wherever the op stands. `kopt-plan-smem`
+    replaces it with a constant.
+
+    ```mlir
+    %bytes = kopt.smem.size : index
+    ```
+  }];
+  let results = (outs Index:$bytes);
+  let assemblyFormat = "attr-dict `:` type($bytes)";
+  let hasVerifier = 0;
+}
+
+def Kopt_SmemFieldOp : Kopt_Op<"smem.field", [Pure]> {
+  let summary = "A view of one member of a struct or union";
+  let description = [{
+    The indices choose the struct. An array member gives a memref of its shape,
+    and any other member a memref of rank 0.
+
+    ```mlir
+    %pairs = kopt.smem.alloc : memref<8x!kopt.struct<key: i32, data: memref<4xf32>>, 3>
+    %data = kopt.smem.field %pairs[%i] "data"
+        : memref<8x!kopt.struct<key: i32, data: memref<4xf32>>, 3> -> memref<4xf32, 3>
+    ```
+  }];
+  let arguments = (ins Kopt_SharedMemRef:$view, Variadic<Index>:$indices, StrAttr:$member);
+  let results = (outs Kopt_SharedMemRef:$result);
+  let assemblyFormat = "$view (`[` $indices^ `]`)? $member attr-dict `:` type($view) `->` type($result)";
+  let extraClassDeclaration = [{
+    /// The op must be valid.
+    PlacedMember getPlacedMember();
+  }];
+}
+
+/// `kopt-plan-smem` copies the buffer's swizzle into `swizzle_bits`, unless it is
+/// given.
+class Kopt_AccessorOp<string mnemonic, list<Trait> traits = []>
+    : Kopt_Op<mnemonic, traits> {
+  dag pattern = (ins OptionalAttr<DenseI32ArrayAttr>:$swizzle_bits);
+}
+
+def Kopt_SmemAddressOp : Kopt_AccessorOp<"smem.address", [Pure]> {
+  let summary = "The address of an element";
+  let description = [{
+    Honours the buffer's swizzle and a subview's offset. Use it for the `nvvm`
+    ops that take a pointer: mbarriers, TMA, `ldmatrix` and `stmatrix`. A
+    sub-byte element must start a byte, and its indices must show that.
+
+    ```mlir
+    %full = kopt.smem.alloc : memref<4xi64, 3>
+    %barrier = kopt.smem.address %full[%i] : memref<4xi64, 3>
+    ```
+  }];
+  let arguments = !con((ins Kopt_SharedMemRef:$view, Variadic<Index>:$indices), pattern);
+  let results = (outs Kopt_SharedPointer:$address);
+  let assemblyFormat = "$view `[` $indices `]` attr-dict `:` type($view)";
+}
+
+def Kopt_SmemLoadOp : Kopt_AccessorOp<"smem.load"> {
+  let summary = "Load an element, or a vector of them";
+  let description = [{
+    Honours the buffer's swizzle, which `memref.load` does not, and sub-byte
+    packing. A vector is contiguous, has a power-of-two size, and must start at a
+    multiple of that size. It cannot be wider than the swizzle's 2^M bytes.
+
+    ```mlir
+    %tile = kopt.smem.alloc {swizzle = 128} : memref<64x64xf16, 3>
+    %one = kopt.smem.load %tile[%i, %i] : memref<64x64xf16, 3> -> f16
+    ```
+  }];
+  let arguments = !con((ins Arg<Kopt_SharedMemRef, "", [MemRead]>:$view, Variadic<Index>:$indices), pattern);
+  let results = (outs AnyType:$value);
+  let assemblyFormat = "$view `[` $indices `]` attr-dict `:` type($view) `->` type($value)";
+}
+
+def Kopt_SmemStoreOp : Kopt_AccessorOp<"smem.store"> {
+  let summary = "Store an element, or a vector of them";
+  let description = [{
+    The rules are those of `kopt.smem.load`. A single sub-byte element is stored
+    with atomics, so that threads can write neighbours at the same time.
+
+    ```mlir
+    %tile = kopt.smem.alloc {swizzle = 128} : memref<64x64xf16, 3>
+    %zeros = arith.constant dense<0.0> : vector<8xf16>
+    kopt.smem.store %zeros, %tile[%i, %i] : vector<8xf16> -> memref<64x64xf16, 3>
+    ```
+  }];
+  let arguments = !con((ins AnyType:$value, Arg<Kopt_SharedMemRef, "", [MemWrite]>:$view,
+                            Variadic<Index>:$indices), pattern);
+  let assemblyFormat = "$value `,` $view `[` $indices `]` attr-dict `:` type($value) `->` type($view)";
+}
+
+def Kopt_SmemDescriptorOp : Kopt_AccessorOp<"smem.descriptor", [Pure]> {
+  let summary = "A wgmma matrix descriptor for a swizzled tile";
+  let description = [{
+    Describes the matrix that starts at the indices. The last dimension is
+    contiguous and as wide as the swizzle, and the row index is a multiple of 8.
+    A transposed operand that is wider than that continues along the third
+    dimension from the end.
+
+    ```mlir
+    %a = kopt.smem.alloc {swizzle = 128} : memref<4x128x64xbf16, 3>
+    %c0 = arith.constant 0 : index
+    %descriptor = kopt.smem.descriptor %a[%i, %c0, %c0] : memref<4x128x64xbf16, 3>
+    ```
+  }];
+  let arguments = !con((ins Kopt_SharedMemRef:$view, Variadic<Index>:$indices), pattern);
+  let results = (outs I64:$descriptor);
+  let assemblyFormat = "$view `[` $indices `]` attr-dict `:` type($view)";
+}
+
+//===----------------------------------------------------------------------===//
+// Registers
+//===----------------------------------------------------------------------===//
+
+/// The effects keep the op in place among the memory accesses around it.
+class Kopt_RegOp<string mnemonic> : Kopt_Op<mnemonic, [MemoryEffects<[MemRead, MemWrite]>]> {
+  let arguments = (ins Kopt_IntAttr:$count);
+  let assemblyFormat = "custom<Count>($count) attr-dict";
+}
+
+def Kopt_RegAllocOp : Kopt_RegOp<"reg.alloc"> {
+  let summary = "Raise the warpgroup's per-thread register limit";
+  let description = [{
+    Waits until the block's pool can give each thread `count` registers. Every
+    thread of the warpgroup must run it, and the warpgroup must synchronise
+    before its next change. `kopt-check-registers` proves both. Lowers to
+    `setmaxnreg.inc`.
+
+    Constraints:
+    - `count` is a multiple of 8 in [24, 256].
+
+    ```mlir
+    kopt.reg.alloc 232
+    ```
+  }];
+}
+
+def Kopt_RegDeallocOp : Kopt_RegOp<"reg.dealloc"> {
+  let summary = "Lower the warpgroup's per-thread register limit";
+  let description = [{
+    Returns the rest to the block's pool. The rules are those of
+    `kopt.reg.alloc`. Lowers to `setmaxnreg.dec`.
+
+    ```mlir
+    kopt.reg.dealloc 40
+    ```
+  }];
+}
+
+def Kopt_WarpSpecializeOp : Kopt_Op<"warp_specialize", [NoTerminator, SingleBlock]> {
+  let summary = "Give each group of warpgroups its own code and registers";
+  let description = [{
+    The roles take the block's warpgroups in order, and run at the same time. A
+    role may name an argument: the index of the warpgroup within the role. Every
+    thread of the block must run the op. It gives the kernel its block size if
+    nothing else does.
+
+    A count of `auto` is found with ptxas in the loop. In generic form it is 0.
+
+    Threads keep their role's count after the op. If another such op can follow,
+    the roles end with a block barrier and return to the entry count.
+
+    Constraints:
+    - The roles' warpgroups add up to the block's.
+    - A kernel that uses `auto` has no other register op.
+
+    `kopt-lower-roles` turns it into branches and register ops.
+
+    ```mlir
+    kopt.warp_specialize
+    role "producer" warpgroups 1 registers 40 {
+    }
+    role "consumer" (%warpgroup) warpgroups 2 registers auto {
+    }
+    ```
+  }];
+  let arguments = (ins DenseI32ArrayAttr:$warpgroups, DenseI32ArrayAttr:$registers,
+                       OptionalAttr<StrArrayAttr>:$names);
+  let regions = (region VariadicRegion<SizedRegion<1>>:$roles);
+  let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = [{
+    static constexpr int32_t kAuto = 0;
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// wgmma
+//===----------------------------------------------------------------------===//
+
+def Kopt_Accumulator : FixedVectorOfRankAndType<[1], [F32]>;
+
+def Kopt_WgmmaOp : Kopt_Op<"wgmma", [AllTypesMatch<["accumulator", "result"]>]> {
+  let summary = "Issue one warpgroup matrix multiply, 64 x N x 32 bytes deep";
+  let description = [{
+    `nvvm.wgmma.mma_async`, with an accumulator that `arith` and `vector` ops can
+    use, a run-time choice of whether to accumulate, and `a` from registers. A
+    thread holds N / 2 values of the accumulator, in PTX's order.
+
+    `b` is a descriptor. `a` is a descriptor, or a vector of 16 bytes. Both are
+    K-major unless `transpose_a` or `transpose_b` is set. `element` is f16, bf16,
+    tf32, f8E4M3FN or f8E5M2.
+
+    The caller fences before the first of a group, commits the group, and waits
+    before it reads the result. It needs sm_90a.
+
+    ```mlir
+    %zero = arith.constant dense<0.0> : vector<64xf32>
+    %d = arith.constant 0 : i64
+    %true = arith.constant true
+    %ready = kopt.wgmma.fence %zero : vector<64xf32>
+    %issued = kopt.wgmma bf16 %d, %d, %ready accumulate %true : i64, vector<64xf32>
+    nvvm.wgmma.commit.group.sync.aligned
+    %done = kopt.wgmma.wait 0, %issued : vector<64xf32>
+    ```
+  }];
+  let arguments = (ins TypeAttr:$element, AnyTypeOf<[I64, FixedVectorOfRank<[1]>]>:$a, I64:$b,
+                       Kopt_Accumulator:$accumulator, Optional<I1>:$accumulate,
+                       UnitAttr:$transpose_a, UnitAttr:$transpose_b);
+  let results = (outs Kopt_Accumulator:$result);
+  let assemblyFormat = [{
+    $element $a `,` $b `,` $accumulator (`accumulate` $accumulate^)? attr-dict
+    `:` type($a) `,` type($accumulator)
+  }];
+}
+
+class Kopt_WgmmaOrderOp<string mnemonic>
+    : Kopt_Op<mnemonic, [RangedTypesMatchWith<"results match the operands", "registers", "results",
+                                              "::mlir::TypeRange($_self)">]> {
+  let results = (outs Variadic<FixedVectorOfRank<[1]>>:$results);
+}
+
+def Kopt_WgmmaFenceOp : Kopt_WgmmaOrderOp<"wgmma.fence"> {
+  let summary = "Fence before wgmma, with its register operands complete";
+  let description = [{
+    Passes its operands through, so that the code which computes them stays above
+    the fence. Below it, that code would make ptxas serialize the wgmma.
+
+    ```mlir
+    %zero = arith.constant dense<0.0> : vector<64xf32>
+    %ready = kopt.wgmma.fence %zero : vector<64xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<FixedVectorOfRank<[1]>>:$registers);
+  let assemblyFormat = "$registers attr-dict `:` type($registers)";
+}
+
+def Kopt_WgmmaWaitOp : Kopt_WgmmaOrderOp<"wgmma.wait"> {
+  let summary = "Wait until at most `pending` wgmma groups are in flight";
+  let description = [{
+    Passes its operands through, so that no read of them moves above the wait.
+
+    ```mlir
+    %issued = arith.constant dense<0.0> : vector<64xf32>
+    %done = kopt.wgmma.wait 0, %issued : vector<64xf32>
+    ```
+  }];
+  let arguments = (ins Kopt_IntAttr:$pending, Variadic<FixedVectorOfRank<[1]>>:$registers);
+  let assemblyFormat = "custom<Count>($pending) `,` $registers attr-dict `:` type($registers)";
+}
+
+#endif // KOPT_OPS_TD

@@ -1,0 +1,120 @@
+//===- Passes.td - kopt's passes ---------------------------*- tablegen -*-===//
+
+#ifndef KOPT_PASSES_TD
+#define KOPT_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class KoptPass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = [
+    "::kopt::KoptDialect", "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::memref::MemRefDialect", "::mlir::NVVM::NVVMDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+}
+
+defvar kArch = Option<"arch", "arch", "std::string", "",
+                      "The target, if the gpu.module names none">;
+defvar kPtxas = Option<"ptxas", "ptxas", "std::string", "", "The ptxas to run">;
+defvar kPtxasArguments = ListOption<"ptxasArguments", "ptxas-args", "std::string",
+                                    "Extra arguments for ptxas">;
+
+def Prepare : KoptPass<"kopt-prepare"> {
+  let summary = "Gather all kernels into one gpu.module, and check the input";
+  let description = [{
+    Flattens nested modules, outlines each `gpu.launch` with its attributes,
+    merges the `gpu.module`s and attaches the target. Refuses what would abort
+    or be miscompiled later: names that PTX cannot spell, impossible blocks,
+    misspelt attributes, conflicting targets and a missing kernel.
+  }];
+  let options = [
+    kArch,
+    ListOption<"link", "link", "std::string", "MLIR files of device code to merge in">,
+    ListOption<"allow", "allow", "std::string", "Errors that later passes lower to warnings">,
+    ListOption<"deny", "deny", "std::string", "Warnings that later passes raise to errors">];
+}
+
+def LowerRoles : KoptPass<"kopt-lower-roles"> {
+  let summary = "Turn kopt.warp_specialize into branches and register ops";
+  let description = [{
+    An `auto` role gets a count that fits the pool, and `kopt-assemble` then
+    improves on it. The passes that need this one run it themselves.
+  }];
+  let options = [kPtxasArguments];
+}
+
+def PlanSmem : KoptPass<"kopt-plan-smem"> {
+  let summary = "Give each shared buffer its offset";
+  let description = [{
+    Inlines the functions that handle shared buffers, turns upstream's shared
+    allocations into `kopt.smem.alloc`, checks each access, and places the
+    buffers. The total goes into `kopt.smem.size`, each launch and the report.
+  }];
+  let options = [
+    kArch,
+    Option<"layout", "layout", "std::string", "\"bump\"",
+           "bump or pack, for kernels that do not choose">];
+}
+
+def CheckRegisters : KoptPass<"kopt-check-registers"> {
+  let summary = "Prove that no register split can hang";
+  let description = [{
+    Uses the entry count that the kernel will have once it is pinned.
+  }];
+  let options = [kArch, kPtxasArguments];
+}
+
+def PinRegisters : KoptPass<"kopt-pin-registers"> {
+  let summary = "Add the launch bounds that make ptxas keep setmaxnreg";
+  let description = [{
+    Adds `nvvm.reqntid` and `nvvm.minctasm`, and changes no bound that is there.
+    This activates a split that ptxas might have ignored, so run
+    `kopt-check-registers` first.
+  }];
+  let options = [kPtxasArguments];
+}
+
+def ConvertKoptToNVVM : KoptPass<"convert-kopt-to-nvvm"> {
+  let summary = "Lower kopt's ops to NVVM and LLVM";
+  let description = [{
+    Buffers become constant offsets from one external array, so
+    `kopt-plan-smem` must run first. Other dialects' ops stay as they are, but
+    for `gpu.dynamic_shared_memory`.
+  }];
+}
+
+def LowerToLLVM : KoptPass<"kopt-lower-to-llvm"> {
+  let summary = "Run upstream's lowerings inside each gpu.module";
+  let description = [{
+    Keeps `llvm.byval`, which upstream drops, and adds line information in the
+    one form that does not change the machine code. Host code stays as it is.
+  }];
+  let options = [
+    Option<"barePointers", "bare-pointers", "bool", "false", "Pass a static memref as one pointer">,
+    Option<"lineInfo", "line-info", "bool", "true", "Keep source lines">];
+}
+
+def Assemble : KoptPass<"kopt-assemble"> {
+  let summary = "Turn each lowered gpu.module into a gpu.binary";
+  let description = [{
+    Links libdevice, generates PTX, and runs ptxas, more than once if a role's
+    count is `auto`. The object keeps the PTX and the log for
+    `kopt-verify-sass`.
+  }];
+  let options = [
+    kArch, kPtxas, kPtxasArguments,
+    Option<"timeoutSeconds", "ptxas-timeout", "unsigned", "600", "Seconds that ptxas may take">,
+    Option<"pinRegisters", "pin-registers", "bool", "false",
+           "Pin kernels whose setmaxnreg comes from linked code">,
+    ListOption<"link", "link", "std::string", "LLVM IR or bitcode files to link">];
+}
+
+def VerifySass : KoptPass<"kopt-verify-sass"> {
+  let summary = "Confirm that the machine code has what the kernels asked for";
+  let description = [{
+    Reads the cubin in each `gpu.binary` and leaves the JSON report in its
+    `kopt.report` attribute. For a binary that upstream made, it reports what is
+    present and leaves the rest unknown.
+  }];
+}
+
+#endif // KOPT_PASSES_TD

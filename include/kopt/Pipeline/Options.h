@@ -1,0 +1,45 @@
+//===- Options.h - What to compile or check, and how ----------------------===//
+
+#ifndef KOPT_PIPELINE_OPTIONS_H
+#define KOPT_PIPELINE_OPTIONS_H
+
+#include "kopt/Hardware/Arch.h"
+
+#include <functional>
+#include <vector>
+
+namespace kopt {
+
+/// One field for each option of `kopt compile` and `kopt check`; see docs/cli.md.
+struct Options {
+  std::string arch;
+  std::string emit = "cubin";
+  std::string smemLayout = "bump";
+  bool barePointers = false;
+  bool pinRegisters = true;
+  bool relocatable = false;
+  bool lineInfo = true;
+  bool useCache = true;
+  std::vector<std::string> link;
+  std::string ptxas;
+  std::vector<std::string> ptxasArguments;
+  unsigned ptxasTimeoutSeconds = 600;
+  std::vector<std::string> allow, deny;
+  std::optional<Dim3> block;
+  std::vector<std::string> kernels;
+  std::vector<std::string> requireSetmaxnreg;
+  std::optional<uint64_t> maxRegisters, maxLocalBytes, maxSpillBytes;
+  std::string baseline;
+  /// 0 for one on each core. The result does not depend on it.
+  unsigned threads = 0;
+  /// Called now and then during a check, by one thread at a time.
+  std::function<void(llvm::StringRef file, size_t done, size_t total)> onProgress;
+
+  /// Sets an option by its name on the command line, less the dashes, and checks
+  /// the value. A list is appended to. A flag ignores the value.
+  llvm::Error set(llvm::StringRef name, llvm::StringRef value = "");
+};
+
+} // namespace kopt
+
+#endif // KOPT_PIPELINE_OPTIONS_H

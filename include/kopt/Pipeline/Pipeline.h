@@ -1,0 +1,53 @@
+//===- Pipeline.h - kopt as a library -------------------------------------===//
+//
+// Every function here is safe to call from several threads. Bad input and a
+// broken toolchain come back as findings in the report, and never abort.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_PIPELINE_PIPELINE_H
+#define KOPT_PIPELINE_PIPELINE_H
+
+#include "kopt/Pipeline/Options.h"
+#include "kopt/Report/Report.h"
+
+#include "llvm/Support/MemoryBufferRef.h"
+
+namespace mlir {
+class DialectRegistry;
+class ModuleOp;
+class OpPassManager;
+} // namespace mlir
+
+namespace kopt {
+
+/// Adds kopt's dialect, and the upstream dialects that its pipeline lowers.
+void registerDialects(mlir::DialectRegistry &registry);
+/// Makes kopt's passes and `kopt-pipeline` known to pass pipeline parsers.
+void registerPasses();
+
+/// From a builtin.module of kernels to a verified gpu.binary.
+void buildPipeline(mlir::OpPassManager &passes, const Options &options);
+
+struct Compilation {
+  Report report;
+  /// What `Options::emit` names. These three are empty unless `report.ok()`.
+  std::string output;
+  std::string cubin, ptx;
+  /// Each stage's name and seconds.
+  std::vector<std::pair<std::string, double>> timings;
+};
+
+/// Compiles MLIR text, MLIR bytecode or PTX. Locations use the buffer's name.
+Compilation compile(llvm::MemoryBufferRef input, const Options &options);
+/// Compiles a copy of the module, in its context. It does not use the cache.
+Compilation compile(mlir::ModuleOp module, const Options &options);
+
+/// Checks PTX, MLIR, a cubin, a fatbin, an object, an archive, a library or a log.
+Report check(llvm::MemoryBufferRef input, const Options &options);
+/// The same for files and folders. `-` is standard input.
+Report check(llvm::ArrayRef<std::string> paths, const Options &options);
+
+} // namespace kopt
+
+#endif // KOPT_PIPELINE_PIPELINE_H

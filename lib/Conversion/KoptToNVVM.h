@@ -1,0 +1,39 @@
+//===- KoptToNVVM.h - The parts of convert-kopt-to-nvvm -------------------===//
+//
+// Each function builds an op's replacement at the builder's insertion point.
+// Memrefs cross to and from LLVM's descriptors through unrealized casts, which
+// cancel once upstream's lowerings have run.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_CONVERSION_KOPTTONVVM_H
+#define KOPT_LIB_CONVERSION_KOPTTONVVM_H
+
+#include "kopt/Dialect/IR/Kopt.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace kopt {
+
+inline constexpr unsigned kSharedSpace = 3;
+
+/// A view of static shape and strides. A size that is dynamic is `dynamicSize`.
+mlir::Value buildView(mlir::ImplicitLocOpBuilder &b, mlir::MemRefType type, mlir::Value pointer, mlir::Value dynamicSize = {});
+
+mlir::Value lowerField(mlir::ImplicitLocOpBuilder &b, SmemFieldOp op);
+mlir::Value lowerAddress(mlir::ImplicitLocOpBuilder &b, SmemAddressOp op);
+mlir::Value lowerLoad(mlir::ImplicitLocOpBuilder &b, SmemLoadOp op);
+void lowerStore(mlir::ImplicitLocOpBuilder &b, SmemStoreOp op);
+mlir::Value lowerDescriptor(mlir::ImplicitLocOpBuilder &b, SmemDescriptorOp op);
+
+mlir::Value lowerWgmma(mlir::ImplicitLocOpBuilder &b, WgmmaOp op);
+/// Passes the vectors through assembly that the optimizer cannot see into.
+llvm::SmallVector<mlir::Value> pinInPlace(mlir::ImplicitLocOpBuilder &b, mlir::ValueRange vectors);
+
+/// Assembly with side effects. `result` may be null.
+mlir::LLVM::InlineAsmOp buildAssembly(mlir::ImplicitLocOpBuilder &b, mlir::Type result, mlir::ValueRange operands,
+                                      llvm::StringRef text, llvm::StringRef constraints);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_CONVERSION_KOPTTONVVM_H

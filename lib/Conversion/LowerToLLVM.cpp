@@ -1,0 +1,291 @@
+//===- LowerToLLVM.cpp - Upstream's lowerings, with their gaps closed -----===//
+
+#include "Dialect/Analysis/KernelFacts.h"
+#include "Dialect/Transforms/Steps.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/BinaryFormat/Dwarf.h"
+
+namespace kopt {
+#define GEN_PASS_DEF_LOWERTOLLVM
+#include "kopt/Passes.h.inc"
+} // namespace kopt
+
+using namespace kopt;
+using namespace mlir;
+
+namespace {
+
+/// Which of the optional lowerings a module needs. Each that is left out saves a
+/// walk and the building of its patterns.
+struct Needs {
+  bool vectorTransfers = true, vectorShapes = true, nvgpu = true, metadata = true, affine = true, arithmetic = true;
+
+  static Needs of(Operation *module) {
+    Needs needs{false, false, false, false, false, false};
+    module->walk([&](Operation *op) {
+      StringRef dialect = op->getName().getDialectNamespace();
+      auto isWide = [](Type type) { return isa<VectorType>(type) && cast<VectorType>(type).getRank() != 1; };
+      needs.vectorTransfers |= isa<VectorTransferOpInterface>(op);
+      if (dialect == "vector")
+        needs.vectorShapes |= !isa<vector::ExtractOp, vector::InsertOp, vector::BitCastOp, vector::LoadOp, vector::StoreOp, vector::ShuffleOp,
+                                   vector::BroadcastOp, vector::FromElementsOp, vector::ToElementsOp, vector::ReductionOp, vector::FMAOp>(op) ||
+                              llvm::any_of(op->getOperandTypes(), isWide) || llvm::any_of(op->getResultTypes(), isWide);
+      needs.nvgpu |= dialect == "nvgpu" || llvm::any_of(op->getOperandTypes(), [](Type type) { return isa<nvgpu::NVGPUDialect>(type.getDialect()); });
+      needs.metadata |= isa<memref::SubViewOp, memref::ExpandShapeOp, memref::CollapseShapeOp>(op);
+      needs.affine |= dialect == "affine";
+      needs.arithmetic |= isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op);
+    });
+    return needs;
+  }
+};
+
+/// An argument attribute that upstream drops, by the parameter that it becomes.
+struct KeptAttribute {
+  StringAttr function;
+  unsigned parameter;
+  NamedAttribute attribute;
+};
+
+} // namespace
+
+static void addUpstreamPasses(OpPassManager &passes, const Needs &needs, bool barePointers) {
+  if (needs.vectorTransfers)
+    passes.addPass(createConvertVectorToSCFPass(VectorTransferToSCFOptions().enableFullUnroll()));
+  if (needs.nvgpu)
+    passes.addPass(createConvertNVGPUToNVVMPass());
+  if (needs.metadata)
+    passes.addPass(memref::createExpandStridedMetadataPass());
+  if (needs.affine || needs.metadata || needs.vectorTransfers)
+    passes.addPass(createLowerAffinePass());
+  if (needs.arithmetic)
+    passes.addPass(arith::createArithExpandOpsPass());
+  passes.addPass(createSCFToControlFlowPass());
+  passes.addPass(createConvertNVVMToLLVMPass());
+  ConvertGpuOpsToNVVMOpsOptions options;
+  options.useBarePtrCallConv = barePointers;
+  passes.addPass(createConvertGpuOpsToNVVMOps(options));
+  passes.addPass(createReconcileUnrealizedCastsPass());
+}
+
+/// The part of convert-vector-to-llvm that comes before its conversion. That pass
+/// itself does not know the GPU's address spaces.
+static void unrollVectors(Operation *module) {
+  RewritePatternSet patterns(module->getContext());
+  vector::populateVectorToVectorCanonicalizationPatterns(patterns);
+  vector::populateVectorBitCastLoweringPatterns(patterns);
+  vector::populateVectorBroadcastLoweringPatterns(patterns);
+  vector::populateVectorContractLoweringPatterns(patterns, vector::VectorContractLowering::Dot);
+  vector::populateVectorMultiReductionLoweringPatterns(patterns, vector::VectorMultiReductionLowering::InnerParallel);
+  vector::populateVectorMaskOpLoweringPatterns(patterns);
+  vector::populateVectorShapeCastLoweringPatterns(patterns);
+  vector::populateVectorInterleaveLoweringPatterns(patterns);
+  vector::populateVectorTransposeLoweringPatterns(patterns, vector::VectorTransposeLowering::EltWise);
+  vector::populateVectorMaskMaterializationPatterns(patterns, /*force32BitVectorIndices=*/true);
+  vector::populateVectorInsertExtractStridedSliceTransforms(patterns);
+  vector::populateVectorRankReducingFMAPattern(patterns);
+  vector::populateVectorGatherLoweringPatterns(patterns);
+  vector::populateVectorFromElementsUnrollPatterns(patterns);
+  vector::populateVectorToElementsUnrollPatterns(patterns);
+  std::ignore = applyPatternsGreedily(module, std::move(patterns));
+}
+
+/// TMA reads a tensor map in place. A plain byval parameter whose address is
+/// taken is copied to local memory, where TMA cannot.
+static bool looksLikeTensorMap(gpu::GPUFuncOp kernel, unsigned index) {
+  constexpr uint64_t kTensorMapBytes = 128;
+  auto type = kernel.getArgAttrOfType<TypeAttr>(index, "llvm.byval");
+  if (!type || DataLayout::closest(kernel).getTypeSize(type.getValue()) != kTensorMapBytes)
+    return false;
+  llvm::SetVector<Value> addresses;
+  addresses.insert(kernel.getArgument(index));
+  bool leavesKernel = false;
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    for (Operation *user : addresses[i].getUsers()) {
+      if (isa<LLVM::StoreOp>(user))
+        return false;
+      if (isa<LLVM::GEPOp, LLVM::AddrSpaceCastOp>(user))
+        addresses.insert(user->getResult(0));
+      else
+        leavesKernel |= !isa<LLVM::LoadOp>(user);
+    }
+  }
+  return leavesKernel;
+}
+
+static void keepByValue(gpu::GPUFuncOp kernel, bool barePointers, SmallVectorImpl<KeptAttribute> &kept) {
+  constexpr int64_t kTensorMapAlignment = 64;
+  Builder b(kernel);
+  unsigned parameter = 0;
+  for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
+    auto keep = [&](StringRef name, Attribute value) { kept.push_back({kernel.getNameAttr(), parameter, b.getNamedAttr(name, value)}); };
+    if (Attribute byValue = kernel.getArgAttr(index, "llvm.byval"); byValue && !isa<BaseMemRefType>(type)) {
+      bool isTensorMap = looksLikeTensorMap(kernel, index);
+      keep("llvm.byval", byValue);
+      if (Attribute alignment = kernel.getArgAttr(index, "llvm.align"); alignment || isTensorMap)
+        keep("llvm.align", alignment ? alignment : b.getI64IntegerAttr(kTensorMapAlignment));
+      if (isTensorMap || kernel.getArgAttr(index, kGridConstantAttr))
+        keep("nvvm.grid_constant", b.getUnitAttr());
+    }
+    parameter += parameterCountOf(type, barePointers);
+  }
+}
+
+/// Any debug information but bare line directives turns on ptxas's debug mode,
+/// which drops setmaxnreg. So the input's own is reduced to plain locations.
+static void stripDebugInfo(Operation *module) {
+  module->walk([](Operation *op) {
+    if (isa<LLVM::DbgValueOp, LLVM::DbgDeclareOp, LLVM::DbgLabelOp>(op))
+      return op->erase();
+    if (auto global = dyn_cast<LLVM::GlobalOp>(op))
+      global.removeDbgExprsAttr();
+    if (isa<FileLineColLoc>(op->getLoc()))
+      return;
+    SourceLocation place = toSourceLocation(op->getLoc());
+    op->setLoc(toLocation(op->getContext(), place));
+  });
+}
+
+namespace {
+
+struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
+  using LowerToLLVMBase::LowerToLLVMBase;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    LowerToLLVMBase::getDependentDialects(registry);
+    OpPassManager passes;
+    addUpstreamPasses(passes, Needs(), barePointers);
+    passes.getDependentDialects(registry);
+  }
+
+  SmallVector<KeptAttribute> recordSignatures(gpu::GPUModuleOp module, Reporter &reporter) {
+    SmallVector<KeptAttribute> kept;
+    for (auto function : module.getOps<FunctionOpInterface>()) {
+      if (!isKernel(function))
+        continue;
+      reporter.kernel = function.getName().str();
+      SmallVector<Type> types(function.getArgumentTypes());
+      for (auto [index, type] : llvm::enumerate(types)) {
+        auto memref = dyn_cast<BaseMemRefType>(type);
+        if (memref && barePointers && !LLVMTypeConverter::canConvertToBarePtr(memref))
+          std::ignore = reporter.emit(Rule::InvalidInput, function.getLoc(),
+                                      llvm::formatv("--bare-pointers needs static shapes and strides, got {0}", type),
+                                      "pass an !llvm.ptr and its sizes, or leave out the flag");
+        if (!memref && function.getArgAttr(index, "llvm.byval"))
+          type = NoneType::get(&getContext());
+      }
+      if (!function->hasAttr(kSignatureAttr))
+        recordSignature(function, types, barePointers);
+      if (auto kernel = dyn_cast<gpu::GPUFuncOp>(*function))
+        keepByValue(kernel, barePointers, kept);
+    }
+    reporter.kernel.clear();
+    return kept;
+  }
+
+  static void mendKernels(gpu::GPUModuleOp module, ArrayRef<KeptAttribute> kept) {
+    SymbolTable symbols(module);
+    for (const KeptAttribute &entry : kept)
+      symbols.lookup<LLVM::LLVMFuncOp>(entry.function).setArgAttr(entry.parameter, entry.attribute.getName(), entry.attribute.getValue());
+    for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
+      if (isKernel(function))
+        function->setAttr("nvvm.kernel", UnitAttr::get(module.getContext()));
+      // Upstream turns known_block_size into a bound that ptxas refuses beside
+      // an exact one.
+      if (function->hasAttr(kRequiredBlockAttr))
+        function->removeAttr(kMaxBlockAttr);
+    }
+  }
+
+  static void refuseLeftovers(gpu::GPUModuleOp module, Reporter &reporter) {
+    for (Operation &symbol : module.getOps()) {
+      Operation *left = nullptr;
+      symbol.walk([&](Operation *op) {
+        if (!isa_and_nonnull<LLVM::LLVMDialect, NVVM::NVVMDialect>(op->getDialect()) && (!left || isa<UnrealizedConversionCastOp>(left)))
+          left = op;
+      });
+      reporter.kernel = isKernel(&symbol) ? Kernel{&symbol}.name() : "";
+      if (left)
+        std::ignore = reporter.emit(Rule::InvalidInput, left->getLoc(), "'" + left->getName().getStringRef() + "' has no lowering to NVVM here",
+                                    "lower it before kopt runs, or write it with other ops");
+    }
+  }
+
+  LogicalResult lower(gpu::GPUModuleOp module, Reporter &reporter) {
+    SmallVector<KeptAttribute> kept = recordSignatures(module, reporter);
+    if (reporter.failed())
+      return failure();
+    Needs needs = Needs::of(module);
+    if (needs.vectorShapes)
+      unrollVectors(module);
+    OpPassManager passes(gpu::GPUModuleOp::getOperationName());
+    addUpstreamPasses(passes, needs, barePointers);
+    if (failed(runPipeline(passes, module)))
+      return failure();
+    mendKernels(module, kept);
+    refuseLeftovers(module, reporter);
+    stripDebugInfo(module);
+    if (lineInfo)
+      addLineInfo(module);
+    return failure(reporter.failed());
+  }
+
+  /// Upstream's pass for this would also annotate the host's functions.
+  static void addLineInfo(gpu::GPUModuleOp module) {
+    MLIRContext *context = module.getContext();
+    auto fileOf = [](FileLineColLoc place) { return LLVM::DIFileAttr::get(place.getContext(), place.getFilename(), ""); };
+    auto unique = [&] { return DistinctAttr::create(UnitAttr::get(context)); };
+    LLVM::DICompileUnitAttr unit;
+    for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
+      if (function.isExternal())
+        continue;
+      auto start = dyn_cast<FileLineColLoc>(function.getLoc());
+      start = start ? start : FileLineColLoc::get(context, "unknown", 0, 0);
+      LLVM::DIFileAttr file = fileOf(start);
+      if (!unit)
+        unit = LLVM::DICompileUnitAttr::get(unique(), llvm::dwarf::DW_LANG_C, file, StringAttr::get(context, "kopt"), /*isOptimized=*/true,
+                                            LLVM::DIEmissionKind::DebugDirectivesOnly);
+      auto scope = LLVM::DISubprogramAttr::get(context, unique(), unit, file, function.getNameAttr(), function.getNameAttr(), file, start.getLine(),
+                                               start.getLine(), LLVM::DISubprogramFlags::Definition | LLVM::DISubprogramFlags::Optimized,
+                                               LLVM::DISubroutineTypeAttr::get(context, {}), {}, {});
+      function.getBody().walk([&](Operation *op) {
+        auto place = dyn_cast<FileLineColLoc>(op->getLoc());
+        if (!place)
+          op->setLoc(start);
+        else if (place.getFilename() != start.getFilename())
+          op->setLoc(FusedLoc::get(context, {place}, LLVM::DILexicalBlockFileAttr::get(context, scope, fileOf(place), 0)));
+      });
+      function->setLoc(FusedLoc::get(context, {start}, scope));
+    }
+  }
+
+  void runOnOperation() override {
+    Reporter reporter(getOperation());
+    SmallVector<gpu::GPUModuleOp> modules;
+    getOperation().walk<WalkOrder::PreOrder>([&](gpu::GPUModuleOp module) {
+      modules.push_back(module);
+      return WalkResult::skip();
+    });
+    for (gpu::GPUModuleOp module : modules)
+      if (failed(lower(module, reporter)))
+        return signalPassFailure();
+  }
+};
+
+} // namespace

@@ -1,0 +1,43 @@
+//===- BufferReuse.h - An MLIR kernel's buffers, as a reuse problem -------===//
+
+#ifndef KOPT_LIB_DIALECT_ANALYSIS_BUFFERREUSE_H
+#define KOPT_LIB_DIALECT_ANALYSIS_BUFFERREUSE_H
+
+#include "Dialect/Analysis/BufferOrigins.h"
+#include "Planning/Reuse.h"
+
+namespace kopt {
+
+/// An op that the kernel lacks, and that might let buffers share bytes.
+struct Suggestion {
+  /// It would go in front of this op.
+  mlir::Operation *before;
+  /// A dealloc of this buffer, or else a barrier.
+  std::optional<unsigned> frees;
+  /// Its hypothetical effect in the problem.
+  unsigned effect = 0;
+};
+
+/// Buffers keep the indices that `origins` gives them.
+class BufferReuse {
+public:
+  BufferReuse(const Kernel &kernel, const BufferOrigins &origins, mlir::SymbolTableCollection &symbols);
+
+  const ReuseAnalysis &analysis() const { return *reuse; }
+  llvm::ArrayRef<Suggestion> suggestions() const { return suggested; }
+
+private:
+  ReuseProblem problem;
+  Sketch sketch;
+  std::vector<Suggestion> suggested;
+  std::optional<ReuseAnalysis> reuse;
+};
+
+/// For each buffer, the half-open range of ops in program order that spans its
+/// uses, and the whole of any loop that it lives through. It is for drawing; no
+/// proof rests on it.
+std::vector<std::array<unsigned, 2>> drawnLifetimes(const Kernel &kernel, const BufferOrigins &origins);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_DIALECT_ANALYSIS_BUFFERREUSE_H

@@ -1,0 +1,48 @@
+//===- Findings.h - Findings as MLIR diagnostics, and back ----------------===//
+
+#ifndef KOPT_LIB_DIALECT_ANALYSIS_FINDINGS_H
+#define KOPT_LIB_DIALECT_ANALYSIS_FINDINGS_H
+
+#include "Report/Catalogue.h"
+
+#include "mlir/IR/Operation.h"
+
+namespace kopt {
+
+/// The innermost place in a file: for inlined code, the op's own line.
+SourceLocation toSourceLocation(mlir::Location location);
+mlir::Location toLocation(mlir::MLIRContext *context, const SourceLocation &location);
+
+/// Emits findings as diagnostics, under the allow and deny lists of the module.
+class Reporter {
+public:
+  explicit Reporter(mlir::Operation *anchor);
+
+  /// The kernel that findings are about, unless they name one.
+  std::string kernel;
+
+  void applyPolicyTo(Finding &finding) const;
+  void emit(Finding finding);
+  void emit(llvm::Error error, mlir::Location fallback);
+  /// Returns failure, so that a caller can stop with it.
+  mlir::LogicalResult emit(Rule rule, mlir::Location location, const llvm::Twine &message,
+                           const llvm::Twine &fix = "", std::vector<Note> notes = {});
+  bool failed() const { return errorCount; }
+  unsigned errors() const { return errorCount; }
+
+private:
+  mlir::MLIRContext *context;
+  std::vector<std::string> allow, deny;
+  unsigned errorCount = 0;
+};
+
+inline Note noteAt(mlir::Location location, const llvm::Twine &message) {
+  return {toSourceLocation(location), message.str()};
+}
+
+/// A diagnostic that is not kopt's own becomes invalid input.
+Finding toFinding(mlir::Diagnostic &diagnostic);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_DIALECT_ANALYSIS_FINDINGS_H

@@ -1,0 +1,61 @@
+//===- Kernel.h - A kernel, in whichever op it is written -----------------===//
+
+#ifndef KOPT_LIB_DIALECT_ANALYSIS_KERNEL_H
+#define KOPT_LIB_DIALECT_ANALYSIS_KERNEL_H
+
+#include "Planning/RegisterPool.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace kopt {
+
+inline constexpr llvm::StringLiteral kRequiredBlockAttr = "nvvm.reqntid";
+inline constexpr llvm::StringLiteral kMaxBlockAttr = "nvvm.maxntid";
+inline constexpr llvm::StringLiteral kMinBlocksAttr = "nvvm.minctasm";
+inline constexpr llvm::StringLiteral kMaxRegistersAttr = "nvvm.maxnreg";
+inline constexpr llvm::StringLiteral kClusterAttr = "nvvm.cluster_dim";
+
+/// A function that is marked as a kernel, or the body of a gpu.launch.
+struct Kernel {
+  mlir::Operation *op = nullptr;
+  /// The gpu.launch_func ops that name it; for a gpu.launch, itself.
+  llvm::SmallVector<mlir::Operation *, 1> launches;
+
+  mlir::Region &body() const { return op->getRegion(0); }
+  mlir::Location location() const { return op->getLoc(); }
+  std::string name() const;
+
+  /// Leaves out a block that no GPU can launch.
+  LaunchBounds bounds(llvm::ArrayRef<std::string> ptxasArguments = {}) const;
+  /// The block that `known_block_size` gives.
+  std::optional<Dim3> knownBlock() const;
+  /// `requested`, or else the target of its gpu.module.
+  llvm::Expected<std::optional<Arch>> arch(llvm::StringRef requested) const;
+
+  /// Visits its ops, and those of each function that it can call, once each.
+  void walkCallTree(mlir::SymbolTableCollection &symbols, llvm::function_ref<void(mlir::Operation *)> visit) const;
+};
+
+bool isKernel(mlir::Operation *op);
+/// In program order.
+std::vector<Kernel> collectKernels(mlir::Operation *root);
+
+/// Null for an indirect call, and for a function that is only declared.
+mlir::FunctionOpInterface calleeOf(mlir::Operation *op, mlir::SymbolTableCollection &symbols);
+
+/// An array attribute of up to three sizes. A negative size reads as 0.
+std::optional<Dim3> readExtent(mlir::Attribute attribute);
+mlir::DenseI32ArrayAttr extentAttr(mlir::MLIRContext *context, const Dim3 &extent);
+/// Null unless all three sizes of the launch are constants.
+std::optional<Dim3> constantBlockOf(mlir::Operation *launch);
+bool isLaunchable(const Dim3 &block);
+
+/// kopt's register ops, upstream's, and setmaxnreg in inline assembly.
+std::optional<RegisterChange> asRegisterChange(mlir::Operation *op);
+/// Empty unless the op is inline assembly.
+llvm::StringRef assemblyOf(mlir::Operation *op);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_DIALECT_ANALYSIS_KERNEL_H

@@ -1,0 +1,40 @@
+//===- KernelFacts.h - What the passes record for the report --------------===//
+//
+// The facts are attributes of the kernel, so that they survive between passes
+// that run in separate processes, and lit tests can check them.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_DIALECT_ANALYSIS_KERNELFACTS_H
+#define KOPT_LIB_DIALECT_ANALYSIS_KERNELFACTS_H
+
+#include "Planning/RegisterPool.h"
+
+#include "mlir/IR/BuiltinAttributes.h"
+
+namespace kopt {
+
+struct SmemPlan {
+  std::vector<SmemBuffer> buffers;
+  uint64_t sizeInBytes = 0, alignment = 1;
+  std::string layout;
+  std::optional<bool> optimal;
+  bool hasRuntimeBuffer = false;
+};
+
+void recordPlan(mlir::Operation *kernel, const SmemPlan &plan);
+void recordPool(mlir::Operation *kernel, const PoolAnswer &answer);
+/// The argument types before lowering.
+void recordSignature(mlir::Operation *kernel, mlir::TypeRange types, bool barePointers);
+
+/// Leaves unknown whatever is absent or malformed.
+KernelReport readFacts(mlir::Operation *kernel);
+
+/// 1 if the kernel has no plan.
+uint64_t plannedAlignmentOf(mlir::Operation *kernel);
+/// How many parameters an argument lowers to.
+unsigned parameterCountOf(mlir::Type type, bool barePointers);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_DIALECT_ANALYSIS_KERNELFACTS_H

@@ -1,0 +1,130 @@
+//===- AdoptSharedMemory.cpp - Upstream's shared memory, as kopt's ops ----===//
+
+#include "Dialect/Transforms/Steps.h"
+
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace kopt;
+using namespace mlir;
+
+/// Null if the type cannot be a buffer.
+static SmemAllocOp createBuffer(ImplicitLocOpBuilder &b, Type type, StringRef name, std::optional<int64_t> alignment, Reporter &reporter) {
+  llvm::Error error = isSharedMemRef(type) ? extentOf(type, alignment).takeError()
+                                           : llvm::createStringError("a workgroup attribution must be a memref in shared memory");
+  if (error) {
+    reporter.emit(std::move(error), b.getLoc());
+    return nullptr;
+  }
+  auto buffer = SmemAllocOp::create(b, cast<MemRefType>(type), name);
+  if (alignment)
+    buffer.setAlignmentAttr(b.getI64IntegerAttr(*alignment));
+  return buffer;
+}
+
+template <typename KernelOp>
+static void adoptAttributions(KernelOp kernel, Reporter &reporter) {
+  Block &entry = kernel.getBody().front();
+  auto attributions = llvm::to_vector(kernel.getWorkgroupAttributions());
+  auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &entry);
+  for (auto [index, attribution] : llvm::enumerate(attributions)) {
+    std::optional<int64_t> alignment;
+    if constexpr (std::is_same_v<KernelOp, gpu::GPUFuncOp>)
+      if (Attribute asked = kernel.getWorkgroupAttributionAttr(index, "llvm.align"); asked && isSmallInteger(asked))
+        alignment = cast<IntegerAttr>(asked).getValue().getSExtValue();
+    b.setLoc(attribution.getLoc());
+    SmemAllocOp buffer = createBuffer(b, attribution.getType(), "workgroup" + std::to_string(index), alignment, reporter);
+    if (!buffer)
+      return;
+    buffer.setIsStatic(true);
+    attribution.replaceAllUsesWith(buffer);
+  }
+  if (attributions.empty())
+    return;
+  entry.eraseArguments(attributions.front().getArgNumber(), attributions.size());
+  kernel->setAttr(KernelOp::getNumWorkgroupAttributionsAttrName(), b.getI64IntegerAttr(0));
+  kernel->removeAttr("workgroup_attrib_attrs");
+}
+
+static bool isPacked(Type type) { return isSharedMemRef(type) && packedBitsOf(cast<MemRefType>(type).getElementType()); }
+
+/// Upstream gives no alignment to a vector of packed elements, so each element is
+/// moved on its own.
+static void forEachElement(ImplicitLocOpBuilder &b, VectorType type, ValueRange indices,
+                           function_ref<void(int64_t position, ValueRange indices)> visit) {
+  SmallVector<Value> own(indices);
+  for (int64_t position = 0; position < type.getNumElements(); ++position) {
+    own.back() = arith::AddIOp::create(b, indices.back(), arith::ConstantIndexOp::create(b, position));
+    visit(position, own);
+  }
+}
+
+/// Whether it replaced the op.
+static bool adoptPackedAccess(Operation *op, ImplicitLocOpBuilder &b) {
+  // Like upstream's ops, these ignore a swizzle.
+  DenseI32ArrayAttr raw = b.getDenseI32ArrayAttr({0, 0, 0});
+  auto load = [&](TypedValue<MemRefType> view, ValueRange indices) -> Value {
+    return SmemLoadOp::create(b, view.getType().getElementType(), view, indices, raw);
+  };
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case([&](memref::LoadOp scalar) {
+        scalar.replaceAllUsesWith(load(scalar.getMemref(), scalar.getIndices()));
+        return true;
+      })
+      .Case([&](memref::StoreOp scalar) {
+        SmemStoreOp::create(b, scalar.getValue(), scalar.getMemref(), scalar.getIndices(), raw);
+        return true;
+      })
+      .Case([&](vector::LoadOp wide) {
+        if (wide.getType().getRank() != 1 || wide.getIndices().empty())
+          return false;
+        SmallVector<Value> elements;
+        forEachElement(b, wide.getType(), wide.getIndices(), [&](int64_t, ValueRange at) { elements.push_back(load(wide.getBase(), at)); });
+        wide.replaceAllUsesWith(vector::FromElementsOp::create(b, wide.getType(), elements).getResult());
+        return true;
+      })
+      .Case([&](vector::StoreOp wide) {
+        if (wide.getVectorType().getRank() != 1 || wide.getIndices().empty())
+          return false;
+        forEachElement(b, wide.getVectorType(), wide.getIndices(), [&](int64_t position, ValueRange at) {
+          SmemStoreOp::create(b, vector::ExtractOp::create(b, wide.getValueToStore(), position), wide.getBase(), at, raw);
+        });
+        return true;
+      })
+      .Default(false);
+}
+
+/// Whether it replaced the op.
+static bool adoptOp(Operation *op, Reporter &reporter) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case<memref::AllocOp, memref::AllocaOp>([&](auto alloc) {
+        SmemAllocOp buffer = isSharedMemRef(alloc.getType()) ? createBuffer(b, alloc.getType(), "", alloc.getAlignment(), reporter) : nullptr;
+        if (buffer)
+          op->replaceAllUsesWith(buffer);
+        return bool(buffer);
+      })
+      .Case([&](memref::DeallocOp dealloc) {
+        return isSharedMemRef(dealloc.getMemref().getType()) && SmemDeallocOp::create(b, dealloc.getMemref());
+      })
+      .Case([&](nvgpu::MBarrierCreateOp create) {
+        nvgpu::MBarrierGroupType group = create.getType();
+        if (!isSharedSpace(group.getMemorySpace()))
+          return false;
+        auto type = MemRefType::get({group.getNumBarriers()}, b.getI64Type(), AffineMap(), b.getI64IntegerAttr(3));
+        op->replaceAllUsesWith(UnrealizedConversionCastOp::create(b, group, SmemAllocOp::create(b, type, "mbarrier").getResult()));
+        return true;
+      })
+      .Default([&](Operation *) { return llvm::any_of(op->getOperandTypes(), isPacked) && adoptPackedAccess(op, b); });
+}
+
+void kopt::adoptSharedMemory(const Kernel &kernel, Reporter &reporter) {
+  if (auto function = dyn_cast<gpu::GPUFuncOp>(kernel.op))
+    adoptAttributions(function, reporter);
+  else if (auto launch = dyn_cast<gpu::LaunchOp>(kernel.op))
+    adoptAttributions(launch, reporter);
+  kernel.body().walk([&](Operation *op) {
+    if (adoptOp(op, reporter))
+      op->erase();
+  });
+}

@@ -1,0 +1,175 @@
+//===- InlineIntoKernels.cpp - Bringing a callee's buffers to its kernel --===//
+//
+// MLIR's inliner refuses a body of several blocks inside a structured op, and
+// depends on interfaces that a host tool may not have registered. A call that
+// must go cannot be refused, so the body is cloned into scf.execute_region.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Dialect/Transforms/Steps.h"
+
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace kopt;
+using namespace mlir;
+
+/// Calls that each make two calls double the code at every level.
+static constexpr size_t kMostInlinedOps = 2'000'000;
+
+static bool isSharedAddress(Type type) {
+  auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
+  return isSharedMemRef(type) || isa<nvgpu::MBarrierGroupType, nvgpu::WarpgroupMatrixDescriptorType>(type) ||
+         (pointer && pointer.getAddressSpace() == 3);
+}
+
+/// Whether the op has a meaning only as part of one kernel.
+static bool belongsToKernel(Operation *op) {
+  if (isa<memref::AllocOp, memref::AllocaOp>(op))
+    return isSharedMemRef(op->getResult(0).getType());
+  if (isa<SmemAllocOp, SmemDeallocOp, SmemSizeOp, SmemAddressOp, SmemLoadOp, SmemStoreOp, SmemDescriptorOp, WgmmaOp,
+          WarpSpecializeOp, gpu::DynamicSharedMemoryOp, nvgpu::MBarrierCreateOp>(op))
+    return true;
+  return !isa<CallOpInterface>(op) && llvm::any_of(op->getOperandTypes(), [](Type type) {
+    return isSharedMemRef(type) && packedBitsOf(cast<MemRefType>(type).getElementType());
+  });
+}
+
+/// Left in a loop, a stack slot would be allocated anew in each iteration.
+static void hoistStackSlot(Operation *op, Block &entry) {
+  if (!isa<memref::AllocaOp, LLVM::AllocaOp>(op) || isSharedMemRef(op->getResult(0).getType()) ||
+      !llvm::all_of(op->getOperands(), [](Value size) { return matchPattern(size, m_Constant()); }))
+    return;
+  op->moveBefore(&entry, entry.begin());
+  OpBuilder builder(op);
+  for (OpOperand &size : op->getOpOperands())
+    size.set(builder.clone(*size.get().getDefiningOp())->getResult(0));
+}
+
+namespace {
+
+class Inliner {
+public:
+  explicit Inliner(Reporter &reporter) : reporter(reporter) {}
+
+  void run(const Kernel &kernel) {
+    SmallVector<Operation *> pending;
+    kernel.body().walk([&](CallOpInterface call) { pending.push_back(call); });
+    size_t budget = kMostInlinedOps;
+    while (!pending.empty()) {
+      auto call = cast<CallOpInterface>(pending.pop_back_val());
+      FunctionOpInterface callee = calleeOf(call, symbols);
+      if (!callee || !shouldInline(call, callee))
+        continue;
+      for (Operation *op : inlineCall(call, callee)) {
+        hoistStackSlot(op, kernel.body().front());
+        if (isa<CallOpInterface>(op))
+          pending.push_back(op);
+        if (--budget == 0) {
+          std::ignore = reporter.emit(Rule::InvalidInput, kernel.location(), "the kernel grows past " + Twine(kMostInlinedOps) +
+                                      " ops when its calls are inlined", "allocate shared buffers in the kernel, and use loops");
+          return;
+        }
+      }
+    }
+  }
+
+  /// They can have no plan of their own. No other kernel calls them, as each such
+  /// call was inlined too, or refused.
+  void eraseLeftovers(ModuleOp module) {
+    SmallVector<FunctionOpInterface> candidates;
+    module.walk([&](FunctionOpInterface function) {
+      if (!isKernel(function) && !function.isExternal() && (inlined.contains(function) || isa<gpu::GPUModuleOp>(function->getParentOp())) &&
+          summaryOf(function).kernelOp)
+        candidates.push_back(function);
+    });
+    DenseSet<Operation *> called;
+    for (const Kernel &kernel : collectKernels(module))
+      kernel.walkCallTree(symbols, [&](Operation *op) { called.insert(calleeOf(op, symbols)); });
+    for (FunctionOpInterface function : candidates)
+      if (!called.contains(function))
+        function.erase();
+  }
+
+private:
+  struct Summary {
+    /// An op in its call tree that belongs to a kernel.
+    Operation *kernelOp = nullptr;
+    bool isRecursive = false;
+  };
+
+  Summary summaryOf(FunctionOpInterface function) {
+    auto [entry, isNew] = summaries.try_emplace(function);
+    if (isNew) {
+      Summary &summary = entry->second;
+      Kernel{function}.walkCallTree(symbols, [&](Operation *op) {
+        summary.isRecursive |= calleeOf(op, symbols) == function;
+        if (!summary.kernelOp && belongsToKernel(op))
+          summary.kernelOp = op;
+      });
+    }
+    return entry->second;
+  }
+
+  bool shouldInline(CallOpInterface call, FunctionOpInterface callee) {
+    Summary summary = summaryOf(callee);
+    if (summary.kernelOp && summary.isRecursive)
+      std::ignore = reporter.emit(Rule::InvalidInput, summary.kernelOp->getLoc(),
+                                  "'" + summary.kernelOp->getName().getStringRef() + "' needs one place for each call path, but '" +
+                                      callee.getName() + "' is recursive",
+                                  "turn the recursion into a loop", {noteAt(call.getLoc(), "the kernel calls it here")});
+    if (summary.isRecursive || summary.kernelOp)
+      return !summary.isRecursive;
+    return !callee->hasAttr("no_inline") && (llvm::any_of(callee.getArgumentTypes(), isSharedAddress) ||
+                                             llvm::any_of(callee.getResultTypes(), isSharedAddress));
+  }
+
+  /// Returns the new ops.
+  SmallVector<Operation *> inlineCall(CallOpInterface call, FunctionOpInterface callee) {
+    inlined.insert(callee);
+    OpBuilder builder(call);
+    auto wrapper = scf::ExecuteRegionOp::create(builder, call.getLoc(), call->getResultTypes());
+    Region &body = wrapper.getRegion();
+    IRMapping mapping;
+    mapping.map(callee.getArguments(), call.getArgOperands());
+    callee.getFunctionBody().cloneInto(&body, mapping);
+    for (Block &block : body) {
+      Operation *exit = block.getTerminator();
+      if (!exit->hasTrait<OpTrait::ReturnLike>())
+        continue;
+      builder.setInsertionPoint(exit);
+      scf::YieldOp::create(builder, exit->getLoc(), exit->getOperands());
+      exit->erase();
+    }
+    SmallVector<Operation *> added;
+    body.walk([&](Operation *op) {
+      op->setLoc(CallSiteLoc::get(op->getLoc(), call.getLoc()));
+      if (!op->hasTrait<OpTrait::IsTerminator>())
+        added.push_back(op);
+    });
+
+    auto yield = body.hasOneBlock() ? dyn_cast<scf::YieldOp>(body.front().getTerminator()) : nullptr;
+    call->replaceAllUsesWith(yield ? ValueRange(yield.getOperands()) : wrapper.getResults());
+    call.erase();
+    if (yield) {
+      yield.erase();
+      wrapper->getBlock()->getOperations().splice(wrapper->getIterator(), body.front().getOperations());
+      wrapper.erase();
+    }
+    return added;
+  }
+
+  Reporter &reporter;
+  SymbolTableCollection symbols;
+  DenseMap<Operation *, Summary> summaries;
+  DenseSet<Operation *> inlined;
+};
+
+} // namespace
+
+void kopt::inlineIntoKernels(ModuleOp module, Reporter &reporter) {
+  Inliner inliner(reporter);
+  forEachKernel(module, reporter, [&](const Kernel &kernel) { inliner.run(kernel); });
+  inliner.eraseLeftovers(module);
+}

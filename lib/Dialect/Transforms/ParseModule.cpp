@@ -1,0 +1,89 @@
+//===- ParseModule.cpp - Reading MLIR as people save it -------------------===//
+
+#include "Dialect/Transforms/Steps.h"
+#include "Support/Text.h"
+
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/DLTI/DLTI.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Index/IR/IndexDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace kopt;
+using namespace mlir;
+
+void kopt::registerDeviceDialects(DialectRegistry &registry) {
+  registry.insert<KoptDialect, affine::AffineDialect, arith::ArithDialect, cf::ControlFlowDialect, complex::ComplexDialect, DLTIDialect,
+                  func::FuncDialect, gpu::GPUDialect, index::IndexDialect, LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
+                  nvgpu::NVGPUDialect, NVVM::NVVMDialect, scf::SCFDialect, ub::UBDialect, vector::VectorDialect>();
+}
+
+/// Upstream's verifier refuses these two, and their meaning is plain.
+static void acceptWhatUpstreamRefuses(ModuleOp module) {
+  module.walk([](gpu::GPUFuncOp function) {
+    for (unsigned index = 0; index < function.getFunctionType().getNumInputs(); ++index)
+      if (Attribute marker = function.removeArgAttr(index, "nvvm.grid_constant"))
+        function.setArgAttr(index, kGridConstantAttr, marker);
+  });
+  module.walk([](gpu::DynamicSharedMemoryOp op) {
+    MemRefType given = cast<MemRefType>(op->getResult(0).getType());
+    if (!isSharedMemRef(given) || isa<gpu::AddressSpaceAttr>(given.getMemorySpace()))
+      return;
+    OpBuilder builder(op);
+    MemRefType accepted = MemRefType::Builder(given).setMemorySpace(gpu::AddressSpaceAttr::get(op.getContext(), gpu::AddressSpace::Workgroup));
+    Value buffer = gpu::DynamicSharedMemoryOp::create(builder, op.getLoc(), accepted);
+    op->replaceAllUsesWith(UnrealizedConversionCastOp::create(builder, op.getLoc(), given, buffer));
+    op.erase();
+  });
+}
+
+static OwningOpRef<ModuleOp> parseBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext *context) {
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(buffer), SMLoc());
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, ParserConfig(context, /*verifyAfterParse=*/false));
+  if (!module)
+    return nullptr;
+  acceptWhatUpstreamRefuses(*module);
+  return succeeded(verify(*module)) ? std::move(module) : nullptr;
+}
+
+/// The encoding of upstream's ops changes between versions, and the reader's own
+/// errors do not say so.
+static OwningOpRef<ModuleOp> parseBytecode(llvm::MemoryBufferRef input, MLIRContext *context) {
+  std::string why;
+  OwningOpRef<ModuleOp> module;
+  {
+    ScopedDiagnosticHandler keepFirst(context, [&](Diagnostic &error) { why = why.empty() ? error.str() : why; });
+    module = parseBuffer(llvm::MemoryBuffer::getMemBufferCopy(input.getBuffer(), input.getBufferIdentifier()), context);
+  }
+  if (module)
+    return module;
+  // The magic number and a one-byte version precede the producer's name.
+  StringRef producer = input.getBuffer().substr(5, 40).take_while(llvm::isPrint);
+  emitError(FileLineColLoc::get(context, input.getBufferIdentifier(), 0, 0))
+      << "cannot read this bytecode, which was written by '" << producer << "': " << why
+      << "; bytecode from another MLIR version than " << LLVM_VERSION_MAJOR << " is not portable, so save it as text";
+  return nullptr;
+}
+
+OwningOpRef<ModuleOp> kopt::parseModule(llvm::MemoryBufferRef input, MLIRContext *context) {
+  if (isBytecode(input))
+    return parseBytecode(input, context);
+  StringRef name = input.getBufferIdentifier();
+  llvm::Expected<std::string> text = decodeText(input.getBuffer());
+  if (llvm::Error error = text ? checkNesting(*text, name) : text.takeError()) {
+    Finding finding = toFinding(std::move(error), {name.str()});
+    emitError(toLocation(context, finding.location), finding.message);
+    return nullptr;
+  }
+  return parseBuffer(llvm::MemoryBuffer::getMemBuffer(*text, name), context);
+}

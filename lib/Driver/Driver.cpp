@@ -1,0 +1,230 @@
+//===- Driver.cpp - The kopt command --------------------------------------===//
+
+#include "Driver/Driver.h"
+
+#include "Pipeline/OptionTable.h"
+#include "Report/Catalogue.h"
+#include "Support/Files.h"
+#include "kopt/Pipeline/Pipeline.h"
+
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+
+#include <chrono>
+#include <csignal>
+
+using namespace kopt;
+using namespace llvm;
+
+static constexpr StringLiteral kUsage = R"(usage: kopt compile FILE [options]   .mlir, MLIR bytecode or .ptx to a verified cubin
+       kopt check FILE... [options]  verify PTX, cubins, libraries, logs or folders
+       kopt explain ID_OR_CODE       the cause, cost and cure of a finding
+       kopt FILE [passes]            an opt tool; --help-passes lists its flags
+)";
+
+namespace {
+
+struct CommandLine {
+  Options options;
+  std::vector<std::string> inputs;
+  std::string output, html, sarif;
+  bool json = false, timing = false, quiet = false;
+};
+
+/// The options that say where results go. The library's say what they are.
+struct OutputOption {
+  StringLiteral name, valueName, help;
+  std::string CommandLine::*text;
+  bool CommandLine::*flag;
+};
+
+constexpr OutputOption kOutputOptions[] = {
+    {"o", "FILE", "Where compile writes. Text goes to stdout without it", &CommandLine::output, nullptr},
+    {"json", "", "Print the report as JSON on stdout, also when the run fails", nullptr, &CommandLine::json},
+    {"html", "FILE", "Draw the report on one self-contained page", &CommandLine::html, nullptr},
+    {"sarif", "FILE", "Write the findings as SARIF; - is stdout", &CommandLine::sarif, nullptr},
+    {"quiet", "", "Print no table", nullptr, &CommandLine::quiet},
+    {"timing", "", "Print the time of each stage of compile", nullptr, &CommandLine::timing},
+};
+
+} // namespace
+
+static void writeHelp(raw_ostream &os) {
+  os << kUsage << "\noptions:\n";
+  auto writeOption = [&](const auto &option) {
+    os << formatv("  {0,-30}{1}\n", ((option.name.size() > 1 ? "--" : "-") + option.name + " " + option.valueName).str(), option.help);
+  };
+  for_each(kOutputOptions, writeOption);
+  for_each(allOptions(), writeOption);
+  os << "\nexit status: 0 with at most warnings, 1 for errors in the input, 2 for wrong\nusage or a broken toolchain\n";
+}
+
+static Error wrongUsage(const Twine &message) { return makeError(Rule::InvalidUsage, {}, message, "see `kopt --help`"); }
+
+static Error parseOption(ArrayRef<StringRef> &arguments, CommandLine &line) {
+  StringRef argument = arguments.consume_front();
+  auto [name, value] = argument.drop_front(argument.starts_with("--") ? 2 : 1).split('=');
+  auto isNamed = [name = name](const auto &option) { return option.name == name; };
+  const OutputOption *own = find_if(kOutputOptions, isNamed);
+  const OptionInfo *shared = find_if(allOptions(), isNamed);
+  bool isOwn = own != std::end(kOutputOptions);
+  if (!isOwn && shared == allOptions().end())
+    return line.options.set(name);
+
+  bool takesValue = !(isOwn ? own->valueName : shared->valueName).empty();
+  if (!takesValue && argument.contains('='))
+    return wrongUsage("--" + name + " takes no value");
+  if (takesValue && !argument.contains('=')) {
+    if (arguments.empty())
+      return wrongUsage(argument + " needs a value");
+    value = arguments.consume_front();
+  }
+  if (!isOwn)
+    return line.options.set(name, value);
+  if (own->text)
+    line.*own->text = value.str();
+  else
+    line.*own->flag = true;
+  return Error::success();
+}
+
+static Error parse(ArrayRef<StringRef> arguments, CommandLine &line) {
+  // Even a bad command line must answer in JSON.
+  line.json = is_contained(arguments, "--json");
+  while (!arguments.empty()) {
+    if (arguments.front() == "--") {
+      for (StringRef path : arguments.drop_front())
+        line.inputs.push_back(path.str());
+      break;
+    }
+    if (!arguments.front().starts_with("-") || arguments.front() == "-")
+      line.inputs.push_back(arguments.consume_front().str());
+    else if (Error error = parseOption(arguments, line))
+      return error;
+  }
+  if (line.inputs.empty())
+    return wrongUsage("no input file is given");
+  if (line.json + (line.output == "-") + (line.sarif == "-") + (line.html == "-") > 1)
+    return wrongUsage("only one of --json, -o, --sarif and --html can use stdout");
+  for (const std::string *output : {&line.output, &line.html, &line.sarif})
+    for (const std::string &input : concat<std::string>(line.inputs, line.options.link))
+      if (sys::fs::is_regular_file(*output) && sys::fs::equivalent(*output, input))
+        return wrongUsage("'" + *output + "' is an input, and would be overwritten");
+  return Error::success();
+}
+
+static void writePages(const CommandLine &line, Report &report) {
+  for (auto [path, write] : {std::pair(&line.html, &writeHtml), {&line.sarif, &writeSarif}}) {
+    if (path->empty())
+      continue;
+    std::string text;
+    raw_string_ostream os(text);
+    write(report, os);
+    if (Error error = writeFile(*path, text))
+      report.append(toReport(std::move(error)));
+  }
+}
+
+static int print(const CommandLine &line, const Report &report) {
+  writeDiagnostics(report, errs());
+  if (line.json)
+    writeJson(report, outs());
+  else if (!line.quiet && line.output != "-" && line.sarif != "-" && line.html != "-")
+    writeTable(report, outs());
+  outs().flush();
+  if (!outs().has_error())
+    return report.exitStatus();
+  errs() << "kopt: error: cannot write to stdout: " << outs().error().message() << "\n";
+  outs().clear_error();
+  return 2;
+}
+
+static Report runCompile(CommandLine &line) {
+  if (line.inputs.size() > 1)
+    return toReport(wrongUsage("compile takes one file; pass the others with --link"));
+  auto input = readFile(line.inputs.front());
+  if (!input)
+    return toReport(input.takeError());
+  Compilation result = compile(**input, line.options);
+  if (line.timing)
+    for (const auto &[stage, seconds] : result.timings)
+      errs() << formatv("{0,8:f1} ms  {1}\n", seconds * 1000, stage);
+  if (line.output.empty() && !line.json && line.options.emit != "cubin" && line.options.emit != "fatbin")
+    line.output = "-";
+  // The output goes last, so that a run which fails leaves none.
+  writePages(line, result.report);
+  if (result.report.ok() && !line.output.empty())
+    if (Error error = writeFile(line.output, result.output))
+      result.report.append(toReport(std::move(error)));
+  return std::move(result.report);
+}
+
+static Report runCheck(CommandLine &line) {
+  if (!line.output.empty())
+    return toReport(wrongUsage("check writes no output file"));
+  using Clock = std::chrono::steady_clock;
+  constexpr auto kBeforeFirstBar = std::chrono::milliseconds(500), kBetweenBars = std::chrono::milliseconds(100);
+  Clock::time_point next = Clock::now() + kBeforeFirstBar;
+  bool hasDrawn = false;
+  if (sys::Process::StandardErrIsDisplayed())
+    line.options.onProgress = [&](StringRef file, size_t done, size_t total) {
+      constexpr size_t kWidth = 30;
+      if (Clock::now() < next)
+        return;
+      next = Clock::now() + kBetweenBars;
+      hasDrawn = true;
+      errs() << formatv("\r\x1b[K[{0,-30}] {1}/{2} {3}", std::string(done * kWidth / total, '#'), done, total,
+                        sys::path::filename(file).take_front(kWidth).take_while(isPrint));
+    };
+  Report report = check(line.inputs, line.options);
+  if (hasDrawn)
+    errs() << "\r\x1b[K";
+  writePages(line, report);
+  return report;
+}
+
+static int runExplain(ArrayRef<StringRef> arguments) {
+  if (arguments.empty()) {
+    for (const RuleInfo &rule : allRules())
+      outs() << rule.id << "\n";
+  } else if (arguments.front() == "--markdown") {
+    writeCatalogueMarkdown(outs());
+    return 0;
+  }
+  for (StringRef word : arguments)
+    if (!explain(word, outs()))
+      return print({}, toReport(makeError(Rule::InvalidUsage, {}, "'" + word + "' is neither a finding id nor a ptxas code that kopt knows; did you mean " + nearestRuleId(word) + "?",
+                                          "`kopt explain` lists the ids")));
+  return 0;
+}
+
+int kopt::runKopt(int argc, char **argv) {
+  removeTemporaryFilesOnSignal();
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::vector<StringRef> all(argv + 1, argv + argc);
+  StringRef command = all.empty() ? "" : all.front();
+  if (is_contained(all, "--help") || is_contained(all, "-h") || (all.empty() && sys::Process::StandardInIsUserInput())) {
+    writeHelp(outs());
+    return all.empty() ? 2 : 0;
+  }
+  if (command == "--version") {
+    outs() << "kopt " KOPT_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
+    return 0;
+  }
+  if (command == "explain")
+    return runExplain(ArrayRef(all).drop_front());
+  if (command != "compile" && command != "check") {
+    std::string help = "--help";
+    if (command == "--help-passes")
+      argv[1] = help.data();
+    return runOpt(argc, argv);
+  }
+  CommandLine line;
+  if (Error error = parse(ArrayRef(all).drop_front(), line))
+    return print(line, toReport(std::move(error)));
+  Report report = command == "compile" ? runCompile(line) : runCheck(line);
+  return print(line, report);
+}

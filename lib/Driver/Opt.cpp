@@ -1,0 +1,84 @@
+//===- Opt.cpp - kopt as an opt tool --------------------------------------===//
+
+#include "Driver/Driver.h"
+#include "Report/Catalogue.h"
+#include "Support/Files.h"
+#include "Support/Guard.h"
+#include "Support/Text.h"
+#include "Pipeline/Stages.h"
+
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace kopt;
+using namespace llvm;
+
+/// Those that a test may want around kopt's own.
+static void registerUpstreamPasses() {
+  mlir::registerTransformsPasses();
+  mlir::registerGpuKernelOutliningPass();
+  mlir::registerGpuNVVMAttachTarget();
+  mlir::memref::registerExpandStridedMetadataPass();
+  mlir::registerArithToLLVMConversionPass();
+  mlir::registerConvertControlFlowToLLVMPass();
+  mlir::registerConvertFuncToLLVMPass();
+  mlir::registerConvertGpuOpsToNVVMOps();
+  mlir::registerConvertIndexToLLVMPass();
+  mlir::registerConvertNVGPUToNVVMPass();
+  mlir::registerConvertNVVMToLLVMPass();
+  mlir::registerFinalizeMemRefToLLVMConversionPass();
+  mlir::registerLowerAffinePass();
+  mlir::registerReconcileUnrealizedCastsPass();
+  mlir::registerSCFToControlFlowPass();
+}
+
+static Expected<std::unique_ptr<MemoryBuffer>> readInput(StringRef path) {
+  auto input = readFile(path);
+  if (!input || isMlirBytecode((*input)->getBuffer()))
+    return input;
+  StringRef name = (*input)->getBufferIdentifier();
+  Expected<std::string> text = decodeText((*input)->getBuffer());
+  if (Error error = text ? checkNesting(*text, name) : text.takeError())
+    return error;
+  return MemoryBuffer::getMemBufferCopy(*text, name);
+}
+
+static int fail(Error error, StringRef file) {
+  Report report = toReport(std::move(error), {file.str()});
+  writeDiagnostics(report, errs());
+  return report.exitStatus();
+}
+
+int kopt::runOpt(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  registerPasses();
+  registerUpstreamPasses();
+  std::string header = mlir::registerCLIOptions("kopt, as an opt tool", registry);
+  // No error may dump a whole module, and only this thread is guarded.
+  std::vector<const char *> arguments(argv, argv + argc);
+  for (StringRef flag : {"--mlir-print-op-on-diagnostic=false", "--mlir-disable-threading=true"})
+    if (none_of(arguments, [&](StringRef given) { return given.contains(flag.drop_front(2).split('=').first); }))
+      arguments.insert(arguments.begin() + 1, flag.data());
+  auto [inputPath, outputPath] = mlir::parseCLIOptions(int(arguments.size()), const_cast<char **>(arguments.data()), header);
+  mlir::MlirOptMainConfig config = mlir::MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, inputPath, outputPath, registry));
+
+  auto input = readInput(inputPath);
+  if (!input)
+    return fail(input.takeError(), inputPath);
+  std::string output;
+  raw_string_ostream os(output);
+  bool succeeded = false;
+  if (auto fatal = runGuarded([&] { succeeded = mlir::succeeded(mlir::MlirOptMain(os, std::move(*input), registry, config)); }))
+    return fail(createStringError("this input cannot be compiled: " + StringRef(*fatal).split('\n').first), inputPath);
+  // With --split-input-file, the parts that passed are still of use on a pipe.
+  if (succeeded || outputPath == "-")
+    if (Error error = writeFile(outputPath, output))
+      return fail(std::move(error), inputPath);
+  return succeeded ? 0 : 1;
+}

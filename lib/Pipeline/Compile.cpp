@@ -1,0 +1,151 @@
+//===- Compile.cpp - `kopt compile`, as a function ------------------------===//
+
+#include "Binary/HostBinary.h"
+#include "Pipeline/Stages.h"
+#include "Report/Names.h"
+#include "Support/Files.h"
+#include "Support/Guard.h"
+#include "Support/Text.h"
+#include "Toolchain/Cache.h"
+#include "Verify/Budgets.h"
+#include "Verify/Scan.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+using namespace kopt;
+using namespace llvm;
+
+void kopt::applyOptions(Report &report, const Options &options) {
+  if (!report.kernels.empty())
+    for (const std::string &pattern : options.requireSetmaxnreg)
+      requireSetmaxnreg(report, pattern);
+  enforceLimits(report, options.maxRegisters, options.maxLocalBytes, options.maxSpillBytes);
+  if (!options.baseline.empty()) {
+    Expected<std::string> text = readTextFile(options.baseline);
+    Expected<Report> baseline = text ? readJson(*text) : text.takeError();
+    if (baseline)
+      compareWithBaseline(report, *baseline);
+    else
+      report.append(toReport(baseline.takeError(), {options.baseline}));
+  }
+  for (Finding &finding : report.diagnostics)
+    applyPolicy(finding, options.allow, options.deny);
+}
+
+static Compilation failWith(Error error, StringRef file) { return {toReport(std::move(error), {file.str()})}; }
+
+static Compilation compilePtx(std::string text, StringRef file, const Options &options) {
+  if (is_contained({"mlir", "nvvm", "llvm"}, StringRef(options.emit)) || !options.link.empty())
+    return failWith(makeError(Rule::InvalidUsage, {file.str()}, "PTX input cannot take --link, or be emitted as MLIR or LLVM IR"), file);
+  Compilation result;
+  StageTimer timer(result, "assemble and verify");
+  ScanOptions scan = scanOptionsOf(options);
+  scan.kernels.clear();
+  PtxBuild build = buildPtx(std::move(text), file, scan, options.pinRegisters);
+  result = {std::move(build.report), "", std::move(build.cubin), std::move(build.ptx)};
+  return result;
+}
+
+static Compilation compileUncached(MemoryBufferRef input, const Options &options) {
+  StringRef file = input.getBufferIdentifier(), bytes = input.getBuffer();
+  if (isBinaryContainer(bytes))
+    return failWith(makeError(Rule::InvalidInput, {file.str()}, "this is machine code already", "run `kopt check` on it"), file);
+  if (!isMlirBytecode(bytes)) {
+    Expected<std::string> text = decodeText(bytes);
+    if (!text)
+      return failWith(text.takeError(), file);
+    if (PtxModule::looksLikePtx(*text))
+      return compilePtx(std::move(*text), file, options);
+  }
+  return compileMlir(input, options);
+}
+
+/// Null if something that the result depends on cannot be read.
+static std::optional<CacheKey> keyOf(MemoryBufferRef input, const Options &options) {
+  std::optional<std::string> ptxas = expectedToOptional(findPtxas(options.ptxas));
+  // A target's own files to link, and a file of arguments, are out of sight here.
+  if (!ptxas || input.getBuffer().contains("link =") || input.getBuffer().contains("link=") ||
+      findPtxasOption(options.ptxasArguments, {"options-file", "optf"}))
+    return std::nullopt;
+  CacheKey key;
+  key.addTool(*ptxas);
+  key.addTool(expectedToOptional(findLibdevice(*ptxas)).value_or(""));
+  key.add(input.getBufferIdentifier());
+  key.add(input.getBuffer());
+  for (const std::string &path : options.link) {
+    auto linked = expectedToOptional(readFile(path));
+    if (!linked)
+      return std::nullopt;
+    key.add((*linked)->getBuffer());
+  }
+  for (const std::vector<std::string> *list : {&options.link, &options.ptxasArguments, &options.allow, &options.deny})
+    key.add(join(*list, StringRef("\0", 1)));
+  key.add(join(std::array{options.arch, options.emit, options.smemLayout, options.block ? joinNumbers(*options.block, ",") : ""}, " "));
+  key.add(joinNumbers(std::array{options.barePointers, options.pinRegisters, options.relocatable, options.lineInfo}, " "));
+  return key;
+}
+
+static std::optional<Compilation> replay(const CacheKey &key) {
+  std::optional<std::vector<std::string>> fields = readCache(key);
+  std::optional<Report> report = fields && fields->size() == 4 ? expectedToOptional(readJson(fields->front())) : std::nullopt;
+  if (!report)
+    return std::nullopt;
+  return Compilation{std::move(*report), std::move((*fields)[1]), std::move((*fields)[2]), std::move((*fields)[3])};
+}
+
+static void remember(const CacheKey &key, const Compilation &compilation) {
+  std::string json;
+  raw_string_ostream os(json);
+  writeJson(compilation.report, os);
+  writeCache(key, {json, compilation.output, compilation.cubin, compilation.ptx});
+}
+
+static Expected<std::string> render(const Compilation &compilation, const Options &options) {
+  if (options.emit == "cubin" || options.emit == "ptx")
+    return options.emit == "ptx" ? compilation.ptx : compilation.cubin;
+  if (options.emit == "sass")
+    return disassemble(compilation.cubin, compilation.report.ptxasPath, options.ptxasTimeoutSeconds);
+  if (options.emit == "fatbin")
+    return writeFatbin(compilation.cubin, compilation.ptx, *Arch::parse(compilation.report.kernels.front().arch));
+  return compilation.output;
+}
+
+static Compilation finish(Compilation compilation, const Options &options) {
+  applyOptions(compilation.report, options);
+  if (compilation.report.ok())
+    if (Error error = render(compilation, options).moveInto(compilation.output))
+      compilation.report.append(toReport(std::move(error)));
+  if (!compilation.report.ok())
+    compilation.output = compilation.cubin = compilation.ptx = "";
+  return compilation;
+}
+
+static Compilation guarded(StringRef file, function_ref<Compilation()> work) {
+  Compilation result;
+  if (std::optional<std::string> fatal = runGuarded([&] { result = work(); }))
+    return failWith(makeError(Rule::InvalidInput, {file.str()}, "this input cannot be compiled: " + StringRef(*fatal).split('\n').first), file);
+  return result;
+}
+
+Compilation kopt::compile(MemoryBufferRef input, const Options &options) {
+  Compilation lookup;
+  std::optional<CacheKey> key;
+  std::optional<Compilation> result;
+  if (options.useCache) {
+    StageTimer timer(lookup, "cache");
+    key = keyOf(input, options);
+    result = key ? replay(*key) : std::nullopt;
+  }
+  if (!result) {
+    result = guarded(input.getBufferIdentifier(), [&] { return compileUncached(input, options); });
+    // A broken toolchain may be mended by the next run.
+    if (key && result->report.exitStatus() != 2)
+      remember(*key, *result);
+  }
+  result->timings.insert(result->timings.begin(), lookup.timings.begin(), lookup.timings.end());
+  return finish(std::move(*result), options);
+}
+
+Compilation kopt::compile(mlir::ModuleOp module, const Options &options) {
+  return finish(guarded("", [&] { return compileMlir(module, options); }), options);
+}

@@ -1,0 +1,147 @@
+//===- CompileMlir.cpp - Running the stages, and collecting their findings ===//
+
+#include "Dialect/Transforms/Steps.h"
+#include "Pipeline/Backend.h"
+#include "Pipeline/BinaryProperties.h"
+#include "Pipeline/Stages.h"
+#include "Toolchain/Toolchain.h"
+
+#include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace kopt;
+using namespace mlir;
+
+/// Removes the kernels that have errors, so that later stages can still report on
+/// the others. False if an error is the whole module's, or no kernel is left.
+static bool dropFailedKernels(ModuleOp module, ArrayRef<Finding> findings) {
+  llvm::StringSet<> failed;
+  for (const Finding &finding : findings)
+    if (finding.severity == Severity::Error)
+      failed.insert(finding.kernel);
+  std::vector<Kernel> kernels = collectKernels(module);
+  auto doomed = llvm::filter_to_vector(kernels, [&](const Kernel &kernel) { return failed.contains(kernel.name()); });
+  if (doomed.empty() || doomed.size() != failed.size() || doomed.size() == kernels.size())
+    return false;
+  for (const Kernel &kernel : doomed) {
+    for (Operation *launch : kernel.launches) {
+      launch->dropAllUses();
+      launch->erase();
+    }
+    kernel.op->erase();
+  }
+  // A function that only they called has no plan now.
+  Reporter unused(module);
+  inlineIntoKernels(module, unused);
+  return true;
+}
+
+namespace {
+
+class StageRunner {
+public:
+  StageRunner(MLIRContext *context, const Options &options)
+      : options(options), handler(context, [this](Diagnostic &diagnostic) { result.report.diagnostics.push_back(toFinding(diagnostic)); }) {}
+
+  void compile(ModuleOp module) {
+    bool assembles = options.emit != "nvvm" && options.emit != "llvm";
+    for (std::unique_ptr<Pass> &stage : createStages(options, assembles))
+      if (!run(std::move(stage), module))
+        break;
+    collectBinaries(module);
+    if (!result.report.ok())
+      return;
+    if (options.emit == "llvm")
+      emitLlvm(*module.getOps<gpu::GPUModuleOp>().begin());
+    else if (options.emit == "nvvm" || options.emit == "mlir")
+      llvm::raw_string_ostream(result.output) << *module << "\n";
+  }
+
+  /// Whether the next stage can run.
+  bool run(std::unique_ptr<Pass> stage, ModuleOp module) {
+    StageTimer timer(result, stage->getArgument());
+    bool isRepeatable = stage->getArgument() == "kopt-assemble";
+    PassManager passes(module.getContext());
+    // The input was verified, and so is the LLVM IR that comes of it.
+    passes.enableVerifier(false);
+    passes.addPass(std::move(stage));
+    std::vector<Finding> &findings = result.report.diagnostics;
+    while (true) {
+      size_t known = findings.size();
+      if (succeeded(passes.run(module)))
+        return true;
+      if (!dropFailedKernels(module, ArrayRef(findings).drop_front(known)))
+        return false;
+      if (!isRepeatable)
+        return true;
+    }
+  }
+
+  void collectBinaries(ModuleOp module) {
+    module.walk([&](gpu::BinaryOp binary) {
+      auto json = binary->getAttrOfType<StringAttr>(kReportAttr);
+      std::optional<Report> report = json ? llvm::expectedToOptional(readJson(json)) : std::nullopt;
+      if (!report)
+        return;
+      // Its findings have come as diagnostics.
+      report->diagnostics.clear();
+      result.report.append(std::move(*report));
+      auto object = cast<gpu::ObjectAttr>(binary.getObjects()[0]);
+      if (auto ptx = object.getProperties() ? object.getProperties().getAs<StringAttr>(kPtxProperty) : nullptr) {
+        result.cubin = object.getObject().str();
+        result.ptx = ptx.str();
+      }
+    });
+  }
+
+  Compilation result;
+
+private:
+  void emitLlvm(gpu::GPUModuleOp module) {
+    DialectRegistry translations;
+    createAssemble()->getDependentDialects(translations);
+    module.getContext()->appendDialectRegistry(translations);
+    BackendJob job{*cantFail(collectKernels(module).front().arch("")), UINT_MAX, llvm::expectedToOptional(findPtxas(options.ptxas)).value_or("")};
+    llvm::copy_if(options.link, std::back_inserter(job.link), isLlvmFile);
+    job.relocatable = options.relocatable;
+    job.emitsLlvm = true;
+    readTargetOptions(module, job);
+    if (llvm::Error error = generateCode(module, job).moveInto(result.output))
+      result.report.append(toReport(std::move(error)));
+  }
+
+  const Options &options;
+  ScopedDiagnosticHandler handler;
+};
+
+} // namespace
+
+Compilation kopt::compileMlir(llvm::MemoryBufferRef input, const Options &options, bool verifiesBinaries) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  StageRunner runner(&context, options);
+  OwningOpRef<ModuleOp> module;
+  {
+    StageTimer timer(runner.result, "parse");
+    module = parseModule(input, &context);
+  }
+  if (module && verifiesBinaries && module->walk([](gpu::BinaryOp) { return WalkResult::interrupt(); }).wasInterrupted()) {
+    runner.run(createVerifySass(), *module);
+    runner.collectBinaries(*module);
+  } else if (module) {
+    runner.compile(*module);
+  }
+  return std::move(runner.result);
+}
+
+Compilation kopt::compileMlir(ModuleOp module, const Options &options) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  module.getContext()->appendDialectRegistry(registry);
+  StageRunner runner(module.getContext(), options);
+  OwningOpRef<ModuleOp> copy = module.clone();
+  runner.compile(*copy);
+  return std::move(runner.result);
+}
