@@ -1,7 +1,7 @@
 foreach(tool kopt kopt-ptxas kopt-lsp-server)
   add_executable(${tool} ${tool}.cpp)
   target_link_libraries(${tool} PRIVATE KoptCompiler)
-  kopt_link_static(${tool} MLIRLspServerLib)
+  kopt_link_static(${tool} MLIRLspServerLib LLVMSupportLSP)
   # Relocating a position-independent program takes longer than a cache hit.
   set_target_properties(${tool} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_link_options(${tool} PRIVATE -no-pie)

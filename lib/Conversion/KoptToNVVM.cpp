@@ -67,7 +67,7 @@ public:
   bool isReady(Operation *op) {
     auto alloc = dyn_cast<SmemAllocOp>(op);
     auto descriptor = dyn_cast<SmemDescriptorOp>(op);
-    if (!isa<SmemSizeOp, WarpSpecializeOp>(op) && !(alloc && !alloc.getOffset() && !alloc.getIsStatic()) && !(descriptor && !descriptor.getSwizzleBits()))
+    if (!isa<SmemSizeOp, WarpSpecializeOp, WgmmaStoreOp>(op) && !(alloc && !alloc.getOffset() && !alloc.getIsStatic()) && !(descriptor && !descriptor.getSwizzleBits()))
       return true;
     return succeeded(reporter.emit(Rule::InvalidInput, op->getLoc(), "'" + op->getName().getStringRef() + "' has not been planned",
                                    "put it in a kernel, or in a function that one calls, and run kopt-plan-smem first"));

@@ -86,7 +86,7 @@ public:
       return pointer;
     Value address = toInteger(pointer);
     Value flips = mask(shiftRight(address, swizzle.shift), ((int64_t(1) << swizzle.bits) - 1) << swizzle.base);
-    return LLVM::IntToPtrOp::create(b, pointerType, LLVM::XOrOp::create(b, address, flips));
+    return LLVM::IntToPtrOp::create(b, pointerType, LLVM::XOrOp::create(b, address, flips).getResult());
   }
 
   Value firstBit() { return times(linearIndex(), packedBits); }
@@ -192,7 +192,7 @@ Value kopt::lowerDescriptor(ImplicitLocOpBuilder &b, SmemDescriptorOp op) {
   Element element(b, op);
   SmallVector<int64_t> strides = element.type.getStridesAndOffset().first;
   // Summing in whole units lets constant indices fold into one addend.
-  Value units = element.mask(element.shiftRight(element.toInteger(element.base()), 4), kFieldMask);
+  Value units = element.shiftRight(element.toInteger(element.base()), 4);
   Value bytes = element.times(element.viewOffset(), element.unitBytes);
   for (auto [index, stride] : llvm::zip(op.getIndices(), strides)) {
     int64_t step = stride * element.unitBytes;
@@ -201,7 +201,7 @@ Value kopt::lowerDescriptor(ImplicitLocOpBuilder &b, SmemDescriptorOp op) {
   }
   int64_t leading = strides.size() > 2 ? strides[strides.size() - 3] * element.unitBytes / kUnit : 1;
   units = element.add(units, element.shiftRight(bytes, 4));
-  Value low = element.add(units, element.constant((leading & kFieldMask) << 16));
+  Value low = LLVM::OrOp::create(b, element.mask(units, kFieldMask), element.constant((leading & kFieldMask) << 16));
   uint64_t high = uint64_t(8 * element.swizzle.mode() / kUnit) << 32 | uint64_t(4 - element.swizzle.bits) << 62;
   Value wide = LLVM::ZExtOp::create(b, b.getI64Type(), low);
   return LLVM::OrOp::create(b, wide, LLVM::ConstantOp::create(b, b.getI64Type(), int64_t(high)));

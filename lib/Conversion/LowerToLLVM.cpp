@@ -43,8 +43,8 @@ struct Needs {
       StringRef dialect = op->getName().getDialectNamespace();
       auto isWide = [](Type type) { return isa<VectorType>(type) && cast<VectorType>(type).getRank() != 1; };
       needs.vectorTransfers |= isa<VectorTransferOpInterface>(op);
-      if (dialect == "vector")
-        needs.vectorShapes |= !isa<vector::ExtractOp, vector::InsertOp, vector::BitCastOp, vector::LoadOp, vector::StoreOp, vector::ShuffleOp,
+      if (dialect == "vector" && !isa<vector::ExtractOp, vector::InsertOp>(op))
+        needs.vectorShapes |= !isa<vector::BitCastOp, vector::LoadOp, vector::StoreOp, vector::ShuffleOp,
                                    vector::BroadcastOp, vector::FromElementsOp, vector::ToElementsOp, vector::ReductionOp, vector::FMAOp>(op) ||
                               llvm::any_of(op->getOperandTypes(), isWide) || llvm::any_of(op->getResultTypes(), isWide);
       needs.nvgpu |= dialect == "nvgpu" || llvm::any_of(op->getOperandTypes(), [](Type type) { return isa<nvgpu::NVGPUDialect>(type.getDialect()); });

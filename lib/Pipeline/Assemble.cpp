@@ -94,8 +94,9 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
 
   /// The same input must give the same output.
   static std::string withoutTimings(StringRef log) {
-    auto lines = llvm::make_filter_range(llvm::split(log, '\n'), [](StringRef line) { return !line.contains("Compile time"); });
-    return llvm::join(llvm::to_vector(lines), "\n");
+    SmallVector<StringRef> lines(llvm::split(log, '\n'));
+    llvm::erase_if(lines, [](StringRef line) { return line.contains("Compile time"); });
+    return llvm::join(lines, "\n");
   }
 
   Error assemble(gpu::GPUModuleOp module, ArrayRef<Kernel> kernels, const Ptxas &tool, Reporter &reporter) {

@@ -195,15 +195,26 @@ ReuseAnalysis::ReuseAnalysis(const Sketch &sketch, std::optional<Dim3> block, co
     : problem(problem), flow(sketch, block) {
   ThreadSet everyone = threadRange(0, flow.threadCount);
   std::vector<ThreadSet> classes{everyone};
-  for (const BasicBlock *from : flow.blocks()) {
-    for (const BasicBlock *to : successors(from)) {
-      ThreadSet takers = flow.taking(from, to);
-      for (size_t i = 0, count = classes.size(); i < count && count <= kMostClasses; ++i) {
-        ThreadSet inside = classes[i] & takers;
-        if (inside.any() && inside != classes[i])
-          classes.push_back(std::exchange(classes[i], inside) & ~takers);
-      }
+  auto separate = [&](const ThreadSet &these) {
+    for (size_t i = 0, count = classes.size(); i < count && count <= kMostClasses; ++i) {
+      ThreadSet inside = classes[i] & these;
+      if (inside.any() && inside != classes[i])
+        classes.push_back(std::exchange(classes[i], inside) & ~these);
     }
+  };
+  for (auto [index, from] : enumerate(flow.blocks())) {
+    for (const BasicBlock *to : successors(from))
+      separate(flow.taking(from, to));
+    // Threads that name different barriers are different classes too.
+    const Event *event = flow.eventOf(index);
+    if (!event || (event->kind != Event::BarrierSync && event->kind != Event::BarrierArrive))
+      continue;
+    std::map<std::optional<uint64_t>, ThreadSet> byId;
+    for (unsigned first = 0; first < flow.threadCount; first += kWarpSize) {
+      ThreadSet warp = threadRange(first, first + kWarpSize) & flow.reaching(index);
+      byId[flow.constantFor(flow.eventCallOf(index)->getArgOperand(2), warp)] |= warp;
+    }
+    for_each(make_second_range(byId), separate);
   }
   classesAreExact = classes.size() <= kMostClasses;
   for (const ThreadSet &threads : classesAreExact ? classes : std::vector{everyone})

@@ -106,7 +106,7 @@ llvm::Expected<std::optional<Arch>> Kernel::arch(StringRef requested) const {
   bool isFlag = !requested.empty();
   auto module = op->getParentOfType<gpu::GPUModuleOp>();
   if (!isFlag && module && module.getTargets())
-    for (Attribute target : *module.getTargets())
+    for (Attribute target : module.getTargetsAttr())
       if (auto nvvm = dyn_cast<NVVM::NVVMTargetAttr>(target))
         requested = nvvm.getChip();
   if (requested.empty())

@@ -29,8 +29,8 @@ void kopt::recordPlan(Operation *kernel, const SmemPlan &plan) {
                                            {"alignment", number(buffer.alignment)},
                                            {"at", b.getStringAttr(buffer.location.str())},
                                            {"lifetime", arrayOf(b, buffer.lifetime.value_or(std::array{0u, 0u}))}}));
-  NamedAttrList fields{{"bytes", number(plan.sizeInBytes)}, {"alignment", number(plan.alignment)},
-                       {"layout", b.getStringAttr(plan.layout)}, {"buffers", b.getArrayAttr(buffers)}};
+  NamedAttrList fields(ArrayRef<NamedAttribute>{{"bytes", number(plan.sizeInBytes)}, {"alignment", number(plan.alignment)},
+                       {"layout", b.getStringAttr(plan.layout)}, {"buffers", b.getArrayAttr(buffers)}});
   if (plan.optimal)
     fields.set("optimal", b.getBoolAttr(*plan.optimal));
   if (plan.hasRuntimeBuffer)

@@ -29,7 +29,7 @@ struct InlineAnywhere : DialectInlinerInterface {
 
 /// Bytecode records the dialect's version, so that a later kopt can upgrade it.
 struct VersionedBytecode : BytecodeDialectInterface {
-  using BytecodeDialectInterface::BytecodeDialectInterface;
+  explicit VersionedBytecode(Dialect *dialect) : BytecodeDialectInterface(dialect) {}
   static constexpr uint64_t kVersion = 1;
 
   void writeVersion(DialectBytecodeWriter &writer) const final { writer.writeVarInt(kVersion); }

@@ -254,21 +254,36 @@ LogicalResult WarpSpecializeOp::verify() {
 //===----------------------------------------------------------------------===//
 
 static int64_t bitsOf(VectorType type) {
-  return type.getElementType().isIntOrFloat() ? type.getNumElements() * type.getElementTypeBitWidth() : 0;
+  return type.getElementType().isIntOrFloat() ? type.getShape().back() * type.getElementTypeBitWidth() : 0;
 }
 
 LogicalResult WgmmaOp::verify() {
+  constexpr int64_t kMostValues = 128, kDeepest = 1024;
   Type element = getElement();
   if (!isa<Float16Type, BFloat16Type, FloatTF32Type, Float8E4M3FNType, Float8E5M2Type>(element))
     return emitOpError() << "multiplies f16, bf16, tf32, f8E4M3FN or f8E5M2, got " << element;
-  int64_t values = getType().getNumElements();
-  if (values % 4 || values > 128)
+  if (int64_t values = getType().getShape().back(); values % 4 || values > kMostValues)
     return emitOpError() << "needs an accumulator of N / 2 values, for N a multiple of 8 up to 256, got " << values;
+  if (getDepth() < 1 || getDepth() > kDeepest || getDepth() % getStepDepth())
+    return emitOpError() << "needs a depth that is a multiple of " << getStepDepth() << " up to " << kDeepest << ", got " << getDepth();
   auto registers = dyn_cast<VectorType>(getA().getType());
-  if (registers && (bitsOf(registers) != 128 || getTransposeA()))
-    return emitOpError() << "takes 'a' from registers as 16 bytes that are not transposed, got " << registers;
+  if (registers && (bitsOf(registers) != getDepth() / getStepDepth() * 128 || getTransposeA()))
+    return emitOpError() << "takes 'a' from registers as " << getDepth() / 2 << " values that are not transposed, got " << registers;
+  if ((registers || getTransposeA()) && getType().getNumElements() != getType().getShape().back())
+    return emitOpError() << "covers more than 64 rows only with a K-major 'a' in shared memory";
   if ((getTransposeA() || getTransposeB()) && element.getIntOrFloatBitWidth() != 16)
     return emitOpError() << "can transpose only f16 and bf16, got " << element;
+  return success();
+}
+
+LogicalResult WgmmaStoreOp::verify() {
+  MemRefType type = getView().getType();
+  if (failed(verifyIndices(*this)))
+    return failure();
+  int64_t columns = 2 * getAccumulator().getType().getShape().back();
+  if (!isa<Float16Type, BFloat16Type>(type.getElementType()) || type.getRank() < 2 || !type.isLastDimUnitStride() ||
+      type.getShape().back() < 16 || type.getShape().back() % 16 || columns % type.getShape().back())
+    return emitOpError() << "needs contiguous rows of f16 or bf16 whose length is a multiple of 16 and divides " << columns << ", got " << type;
   return success();
 }
 

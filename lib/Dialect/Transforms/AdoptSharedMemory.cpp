@@ -104,6 +104,10 @@ static bool adoptOp(Operation *op, Reporter &reporter) {
           op->replaceAllUsesWith(buffer);
         return bool(buffer);
       })
+      .Case([&](WgmmaStoreOp store) {
+        expandWgmmaStore(store);
+        return true;
+      })
       .Case([&](memref::DeallocOp dealloc) {
         return isSharedMemRef(dealloc.getMemref().getType()) && SmemDeallocOp::create(b, dealloc.getMemref());
       })

@@ -28,7 +28,7 @@ static bool isSharedAddress(Type type) {
 static bool belongsToKernel(Operation *op) {
   if (isa<memref::AllocOp, memref::AllocaOp>(op))
     return isSharedMemRef(op->getResult(0).getType());
-  if (isa<SmemAllocOp, SmemDeallocOp, SmemSizeOp, SmemAddressOp, SmemLoadOp, SmemStoreOp, SmemDescriptorOp, WgmmaOp,
+  if (isa<SmemAllocOp, SmemDeallocOp, SmemSizeOp, SmemAddressOp, SmemLoadOp, SmemStoreOp, SmemDescriptorOp, WgmmaOp, WgmmaStoreOp,
           WarpSpecializeOp, gpu::DynamicSharedMemoryOp, nvgpu::MBarrierCreateOp>(op))
     return true;
   return !isa<CallOpInterface>(op) && llvm::any_of(op->getOperandTypes(), [](Type type) {

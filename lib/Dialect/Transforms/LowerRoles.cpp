@@ -49,7 +49,7 @@ static Value warpgroupIndex(ImplicitLocOpBuilder &b, const Dim3 &block) {
   Value narrow = arith::IndexCastUIOp::create(b, b.getI32Type(), thread);
   Value own = arith::DivUIOp::create(b, narrow, constant(kWarpgroupSize));
   Value firstLane = constant(0);
-  return gpu::ShuffleOp::create(b, own, firstLane, constant(kWarpSize), gpu::ShuffleMode::IDX).getShuffleResult();
+  return gpu::ShuffleOp::create(b, own, firstLane, constant(kopt::kWarpSize), gpu::ShuffleMode::IDX).getShuffleResult();
 }
 
 static Operation *changeRegisters(ImplicitLocOpBuilder &b, int32_t from, int32_t to) {

@@ -15,6 +15,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MemoryBufferRef.h"
 
 namespace kopt {
 
@@ -41,6 +42,9 @@ void lowerRoles(mlir::ModuleOp module, llvm::ArrayRef<std::string> ptxasArgument
 /// Turns upstream's ways to allocate shared memory into kopt.smem.alloc, and its
 /// accesses to packed elements into kopt's.
 void adoptSharedMemory(const Kernel &kernel, Reporter &reporter);
+
+/// Builds the op's stores in front of it.
+void expandWgmmaStore(WgmmaStoreOp op);
 
 /// Checks each use of a buffer, gives accessors their swizzle, and returns the
 /// alignment that the uses need of each buffer.

@@ -198,8 +198,8 @@ def Kopt_SmemDescriptorOp : Kopt_AccessorOp<"smem.descriptor", [Pure]> {
   let description = [{
     Describes the matrix that starts at the indices. The last dimension is
     contiguous and as wide as the swizzle, and the row index is a multiple of 8.
-    A transposed operand that is wider than that continues along the third
-    dimension from the end.
+    A matrix that is wider than that continues along the third dimension from the
+    end.
 
     ```mlir
     %a = kopt.smem.alloc {swizzle = 128} : memref<4x128x64xbf16, 3>
@@ -291,16 +291,20 @@ def Kopt_WarpSpecializeOp : Kopt_Op<"warp_specialize", [NoTerminator, SingleBloc
 // wgmma
 //===----------------------------------------------------------------------===//
 
-def Kopt_Accumulator : FixedVectorOfRankAndType<[1], [F32]>;
+def Kopt_Accumulator : FixedVectorOfRankAndType<[1, 2], [F32]>;
 
 def Kopt_WgmmaOp : Kopt_Op<"wgmma", [AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "Issue one warpgroup matrix multiply, 64 x N x 32 bytes deep";
+  let summary = "Issue a warpgroup's matrix multiply of two tiles";
   let description = [{
-    `nvvm.wgmma.mma_async`, with an accumulator that `arith` and `vector` ops can
-    use, a run-time choice of whether to accumulate, and `a` from registers. A
-    thread holds N / 2 values of the accumulator, in PTX's order.
+    Issues one `wgmma.mma_async` for each 64 rows and each 32 bytes of `depth`.
+    Unlike `nvvm.wgmma.mma_async`, it has an accumulator that `arith` and
+    `vector` ops can use, chooses at run time whether to accumulate, and can take
+    `a` from registers.
 
-    `b` is a descriptor. `a` is a descriptor, or a vector of 16 bytes. Both are
+    A thread holds N / 2 values of each 64 x N block, in PTX's order, so a
+    128 x 192 accumulator is `vector<2x96xf32>`. `b` comes from
+    `kopt.smem.descriptor`, and starts a row of its buffer. So does `a`, unless it
+    is a vector of `depth` / 2 values, in the order of an accumulator. Both are
     K-major unless `transpose_a` or `transpose_b` is set. `element` is f16, bf16,
     tf32, f8E4M3FN or f8E5M2.
 
@@ -309,28 +313,57 @@ def Kopt_WgmmaOp : Kopt_Op<"wgmma", [AllTypesMatch<["accumulator", "result"]>]> 
 
     ```mlir
     %zero = arith.constant dense<0.0> : vector<64xf32>
-    %d = arith.constant 0 : i64
-    %true = arith.constant true
+    %tile = kopt.smem.alloc {swizzle = 128} : memref<128x64xbf16, 3>
+    %d = kopt.smem.descriptor %tile[%i, %i] : memref<128x64xbf16, 3>
     %ready = kopt.wgmma.fence %zero : vector<64xf32>
-    %issued = kopt.wgmma bf16 %d, %d, %ready accumulate %true : i64, vector<64xf32>
+    %issued = kopt.wgmma bf16 %d, %d, %ready depth 64 : i64, vector<64xf32>
     nvvm.wgmma.commit.group.sync.aligned
     %done = kopt.wgmma.wait 0, %issued : vector<64xf32>
     ```
   }];
   let arguments = (ins TypeAttr:$element, AnyTypeOf<[I64, FixedVectorOfRank<[1]>]>:$a, I64:$b,
-                       Kopt_Accumulator:$accumulator, Optional<I1>:$accumulate,
+                       Kopt_Accumulator:$accumulator, Kopt_IntAttr:$depth, Optional<I1>:$accumulate,
                        UnitAttr:$transpose_a, UnitAttr:$transpose_b);
   let results = (outs Kopt_Accumulator:$result);
   let assemblyFormat = [{
-    $element $a `,` $b `,` $accumulator (`accumulate` $accumulate^)? attr-dict
-    `:` type($a) `,` type($accumulator)
+    $element $a `,` $b `,` $accumulator `depth` custom<Count>($depth)
+    (`accumulate` $accumulate^)? attr-dict `:` type($a) `,` type($accumulator)
+  }];
+  let extraClassDeclaration = [{
+    /// The depth of one instruction.
+    int64_t getStepDepth() { return getElement().isTF32() ? 8 : 256 / getElement().getIntOrFloatBitWidth(); }
+  }];
+}
+
+def Kopt_WgmmaStoreOp : Kopt_Op<"wgmma.store"> {
+  let summary = "Round a block of an accumulator and store it in a tile";
+  let description = [{
+    The block has 64 rows, and as many columns as the view's last dimension.
+    `row` and `column` count such blocks, and should be constant once loops are
+    unrolled. The indices give its first element in the view, whose type is f16
+    or bf16. The whole warpgroup must run it. `kopt-plan-smem` expands it into
+    `kopt.smem.address` and `nvvm.stmatrix`, so it honours the swizzle.
+
+    ```mlir
+    %sums = arith.constant dense<0.0> : vector<2x96xf32>
+    %tile = kopt.smem.alloc {swizzle = 128} : memref<64x64xbf16, 3>
+    %c0 = arith.constant 0 : index
+    kopt.wgmma.store %sums block (%c0, %i), %tile[%c0, %c0]
+        : vector<2x96xf32> -> memref<64x64xbf16, 3>
+    ```
+  }];
+  let arguments = (ins Kopt_Accumulator:$accumulator, Index:$row, Index:$column,
+                       Arg<Kopt_SharedMemRef, "", [MemWrite]>:$view, Variadic<Index>:$indices);
+  let assemblyFormat = [{
+    $accumulator `block` ` ` `(` $row `,` $column `)` `,` $view `[` $indices `]` attr-dict
+    `:` type($accumulator) `->` type($view)
   }];
 }
 
 class Kopt_WgmmaOrderOp<string mnemonic>
     : Kopt_Op<mnemonic, [RangedTypesMatchWith<"results match the operands", "registers", "results",
                                               "::mlir::TypeRange($_self)">]> {
-  let results = (outs Variadic<FixedVectorOfRank<[1]>>:$results);
+  let results = (outs Variadic<FixedVectorOfRank<[1, 2]>>:$results);
 }
 
 def Kopt_WgmmaFenceOp : Kopt_WgmmaOrderOp<"wgmma.fence"> {
@@ -344,7 +377,7 @@ def Kopt_WgmmaFenceOp : Kopt_WgmmaOrderOp<"wgmma.fence"> {
     %ready = kopt.wgmma.fence %zero : vector<64xf32>
     ```
   }];
-  let arguments = (ins Variadic<FixedVectorOfRank<[1]>>:$registers);
+  let arguments = (ins Variadic<FixedVectorOfRank<[1, 2]>>:$registers);
   let assemblyFormat = "$registers attr-dict `:` type($registers)";
 }
 
@@ -358,7 +391,7 @@ def Kopt_WgmmaWaitOp : Kopt_WgmmaOrderOp<"wgmma.wait"> {
     %done = kopt.wgmma.wait 0, %issued : vector<64xf32>
     ```
   }];
-  let arguments = (ins Kopt_IntAttr:$pending, Variadic<FixedVectorOfRank<[1]>>:$registers);
+  let arguments = (ins Kopt_IntAttr:$pending, Variadic<FixedVectorOfRank<[1, 2]>>:$registers);
   let assemblyFormat = "custom<Count>($pending) `,` $registers attr-dict `:` type($registers)";
 }
 
