@@ -171,7 +171,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
                 : !llvm.ptr, !llvm.ptr<3>
             nvvm.cp.async.bulk.commit.group
           }
-        } {llvm.loop_annotation = #unrolled}
+        } {loop_annotation = #unrolled}
         scf.yield %next : i32
       }
       nvvm.cp.async.bulk.wait_group 0 {read}

@@ -42,14 +42,18 @@ KOPT_API void koptRegisterPasses(void);
  * flag's value may be NULL. A bad option returns false, and every call that is
  * then given these options fails with that finding. */
 KOPT_API KoptOptions *koptOptionsCreate(void);
-KOPT_API bool koptOptionsSet(KoptOptions *options, const char *name, const char *value);
+KOPT_API bool koptOptionsSet(KoptOptions *options, const char *name,
+                             const char *value);
 KOPT_API void koptOptionsDestroy(KoptOptions *options);
 
 /* These never return NULL. `name` stands for the input in locations, and
  * `options` may be NULL. */
-KOPT_API KoptResult *koptCompile(KoptBytes input, const char *name, const KoptOptions *options);
-KOPT_API KoptResult *koptCheck(KoptBytes input, const char *name, const KoptOptions *options);
-KOPT_API KoptResult *koptCheckPaths(const char *const *paths, size_t count, const KoptOptions *options);
+KOPT_API KoptResult *koptCompile(KoptBytes input, const char *name,
+                                 const KoptOptions *options);
+KOPT_API KoptResult *koptCheck(KoptBytes input, const char *name,
+                               const KoptOptions *options);
+KOPT_API KoptResult *koptCheckPaths(const char *const *paths, size_t count,
+                                    const KoptOptions *options);
 /* Verifies one `kopt.smem.alloc` of this MLIR type. The output is a JSON object
  * with its size and alignment, and the offset and type of each member. The
  * attributes are a dictionary in MLIR's syntax, or NULL. */
@@ -61,8 +65,8 @@ KOPT_API int koptResultStatus(const KoptResult *result);
 KOPT_API KoptBytes koptResultOutput(const KoptResult *result);
 KOPT_API KoptBytes koptResultCubin(const KoptResult *result);
 KOPT_API KoptBytes koptResultPtx(const KoptResult *result);
-/* `format` is "json", "table", "diagnostics", "html" or "sarif". Any other gives
- * no bytes. */
+/* `format` is "json", "table", "diagnostics", "html" or "sarif". Any other
+ * gives no bytes. */
 KOPT_API KoptBytes koptResultReport(KoptResult *result, const char *format);
 /* A result that holds a stored JSON report, or the error in reading it. */
 KOPT_API KoptResult *koptResultFromJson(KoptBytes json);
@@ -72,12 +76,16 @@ KOPT_API void koptResultDestroy(KoptResult *result);
  * koptPackingAddConflict says so. */
 KOPT_API KoptPacking *koptPackingCreate(void);
 /* Returns the buffer's index. */
-KOPT_API size_t koptPackingAddBuffer(KoptPacking *packing, uint64_t size, uint64_t alignment, int64_t start, int64_t end);
+KOPT_API size_t koptPackingAddBuffer(KoptPacking *packing, uint64_t size,
+                                     uint64_t alignment, int64_t start,
+                                     int64_t end);
 /* False if either index is out of range. */
-KOPT_API bool koptPackingAddConflict(KoptPacking *packing, size_t first, size_t second);
-/* `capacity` is UINT64_MAX for none, and `effort` 1 for the default. Returns NULL,
- * or what is wrong with the problem. */
-KOPT_API const char *koptPackingSolve(KoptPacking *packing, uint64_t capacity, double effort);
+KOPT_API bool koptPackingAddConflict(KoptPacking *packing, size_t first,
+                                     size_t second);
+/* `capacity` is UINT64_MAX for none, and `effort` 1 for the default. Returns
+ * NULL, or what is wrong with the problem. */
+KOPT_API const char *koptPackingSolve(KoptPacking *packing, uint64_t capacity,
+                                      double effort);
 KOPT_API uint64_t koptPackingOffset(const KoptPacking *packing, size_t index);
 KOPT_API uint64_t koptPackingSize(const KoptPacking *packing);
 KOPT_API bool koptPackingIsOptimal(const KoptPacking *packing);

@@ -1,7 +1,8 @@
 //===- Passes.h - kopt's passes, each on its own --------------------------===//
 //
 // `createPlanSmem`, `createCheckRegisters` and the rest, with their options. A
-// pass reports each finding as an MLIR diagnostic, and fails if one is an error.
+// pass reports each finding as an MLIR diagnostic, and fails if one is an
+// error.
 //
 //===----------------------------------------------------------------------===//
 

@@ -28,6 +28,7 @@ def Prepare : KoptPass<"kopt-prepare"> {
   }];
   let options = [
     kArch,
+    ListOption<"block", "block", "unsigned", "The block of kernels that do not give theirs">,
     ListOption<"link", "link", "std::string", "MLIR files of device code to merge in">,
     ListOption<"allow", "allow", "std::string", "Errors that later passes lower to warnings">,
     ListOption<"deny", "deny", "std::string", "Warnings that later passes raise to errors">];

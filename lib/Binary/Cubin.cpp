@@ -15,7 +15,8 @@
 using namespace kopt;
 using namespace llvm;
 using Elf = object::ELF64LEFile;
-using support::endian::read16le, support::endian::read32le, support::endian::read64le;
+using support::endian::read16le, support::endian::read32le,
+    support::endian::read64le;
 
 namespace {
 
@@ -40,14 +41,16 @@ struct Record {
 
   /// 0 past the end.
   uint32_t word(size_t index) const {
-    return payload.size() / 4 > index ? read32le(payload.data() + 4 * index) : 0;
+    return payload.size() / 4 > index ? read32le(payload.data() + 4 * index)
+                                      : 0;
   }
   Dim3 extent() const { return {word(0), word(1), word(2)}; }
 };
 
 } // namespace
 
-static Error forEachRecord(StringRef section, function_ref<void(const Record &)> visit) {
+static Error forEachRecord(StringRef section,
+                           function_ref<void(const Record &)> visit) {
   constexpr char kFormatWithPayload = 4;
   while (section.size() >= 4) {
     uint16_t value = read16le(section.data() + 2);
@@ -61,14 +64,16 @@ static Error forEachRecord(StringRef section, function_ref<void(const Record &)>
 }
 
 bool Cubin::isCubin(StringRef bytes) {
-  return bytes.starts_with(ELF::ElfMagic) && bytes.size() >= 20 && read16le(bytes.data() + 18) == ELF::EM_CUDA;
+  return bytes.starts_with(ELF::ElfMagic) && bytes.size() >= 20 &&
+         read16le(bytes.data() + 18) == ELF::EM_CUDA;
 }
 
 uint64_t Cubin::sizeOf(StringRef bytes) {
   ELF::Elf64_Ehdr header = {};
   std::memcpy(&header, bytes.data(), std::min(bytes.size(), sizeof(header)));
-  return std::max(header.e_shoff + uint64_t(header.e_shnum) * header.e_shentsize,
-                  header.e_phoff + uint64_t(header.e_phnum) * header.e_phentsize);
+  return std::max(
+      header.e_shoff + uint64_t(header.e_shnum) * header.e_shentsize,
+      header.e_phoff + uint64_t(header.e_phnum) * header.e_phentsize);
 }
 
 static void readKernelRecord(const Record &record, CubinKernel &kernel) {
@@ -79,10 +84,14 @@ static void readKernelRecord(const Record &record, CubinKernel &kernel) {
     kernel.maxBlock = record.extent();
   } else if (record.attribute == ClusterSize) {
     kernel.cluster = record.extent();
-  } else if (record.attribute == ParameterInfo || record.attribute == WideParameterInfo) {
+  } else if (record.attribute == ParameterInfo ||
+             record.attribute == WideParameterInfo) {
     size_t ordinal = record.word(1) & 0xffff;
-    kernel.parameterSizes.resize(std::max(kernel.parameterSizes.size(), ordinal + 1));
-    kernel.parameterSizes[ordinal] = record.attribute == ParameterInfo ? record.word(2) >> 18 : record.word(2) & 0xffff;
+    kernel.parameterSizes.resize(
+        std::max(kernel.parameterSizes.size(), ordinal + 1));
+    kernel.parameterSizes[ordinal] = record.attribute == ParameterInfo
+                                         ? record.word(2) >> 18
+                                         : record.word(2) & 0xffff;
   } else if (record.attribute == Annotations) {
     for (size_t word = 0; record.word(word) == kSpill; word += 2)
       kernel.spillOffsets.push_back(record.word(word + 1));
@@ -102,17 +111,22 @@ public:
       return error;
     if (Error error = readKernels())
       return error;
-    return forEachRecord(contents.lookup(".nv.info"), [&](const Record &record) {
-      auto found = kernelOfSymbol.find(record.word(0));
-      if (found == kernelOfSymbol.end())
-        return;
-      CubinKernel &kernel = cubin.kernels[found->second];
-      if (record.attribute == RegisterCount)
-        kernel.registerCount = record.word(1);
-      // ptxas 12.4 writes all ones for the stack of a recursive kernel.
-      else if ((record.attribute == FrameSize || record.attribute == MinStackSize) && record.word(1) != UINT32_MAX)
-        kernel.stackBytes = std::max<uint64_t>(kernel.stackBytes.value_or(0), record.word(1));
-    });
+    return forEachRecord(contents.lookup(".nv.info"),
+                         [&](const Record &record) {
+                           auto found = kernelOfSymbol.find(record.word(0));
+                           if (found == kernelOfSymbol.end())
+                             return;
+                           CubinKernel &kernel = cubin.kernels[found->second];
+                           if (record.attribute == RegisterCount)
+                             kernel.registerCount = record.word(1);
+                           // ptxas 12.4 writes all ones for the stack of a
+                           // recursive kernel.
+                           else if ((record.attribute == FrameSize ||
+                                     record.attribute == MinStackSize) &&
+                                    record.word(1) != UINT32_MAX)
+                             kernel.stackBytes = std::max<uint64_t>(
+                                 kernel.stackBytes.value_or(0), record.word(1));
+                         });
   }
 
 private:
@@ -132,7 +146,8 @@ private:
         symbolTable = &section;
       if (name.consume_front(".nv.shared.")) {
         sharedBytes[name] = section.sh_size;
-      } else if (name.starts_with(".text.") || name.starts_with(".nv.info") || name == ".nv.compat") {
+      } else if (name.starts_with(".text.") || name.starts_with(".nv.info") ||
+                 name == ".nv.compat") {
         Expected<ArrayRef<uint8_t>> bytes = elf.getSectionContents(section);
         if (!bytes)
           return bytes.takeError();
@@ -149,10 +164,11 @@ private:
     cubin.arch.sm = header.e_flags >> (isOldAbi ? 0 : 8) & 0xff;
     if (header.e_flags & (isOldAbi ? 0x800 : 0x8))
       cubin.arch.suffix = 'a';
-    return forEachRecord(contents.lookup(".nv.compat"), [&](const Record &record) {
-      if (record.attribute == ArchSpecific && (record.value & 1))
-        cubin.arch.suffix = 'a';
-    });
+    return forEachRecord(
+        contents.lookup(".nv.compat"), [&](const Record &record) {
+          if (record.attribute == ArchSpecific && (record.value & 1))
+            cubin.arch.suffix = 'a';
+        });
   }
 
   Error readKernels() {
@@ -166,7 +182,8 @@ private:
     if (Error error = elf.getStringTableForSymtab(*symbolTable).moveInto(names))
       return error;
     for (auto [index, symbol] : enumerate(symbols)) {
-      if (symbol.getType() != ELF::STT_FUNC || !(symbol.st_other & kEntryPoint) || symbol.isUndefined())
+      if (symbol.getType() != ELF::STT_FUNC ||
+          !(symbol.st_other & kEntryPoint) || symbol.isUndefined())
         continue;
       kernelOfSymbol[index] = cubin.kernels.size();
       CubinKernel &kernel = cubin.kernels.emplace_back();
@@ -183,13 +200,16 @@ private:
     kernel.code = contents.lookup((".text." + kernel.name).str());
     if (kernel.code.empty())
       return createStringError("kernel '" + kernel.name + "' has no code");
-    // From sm_90 on, a linked section counts the bytes that the driver reserves.
+    // From sm_90 on, a linked section counts the bytes that the driver
+    // reserves.
     constexpr uint64_t kReservedBytes = 1024;
     kernel.staticSmemBytes = sharedBytes.lookup(kernel.name);
-    if (cubin.arch.sm >= 90 && !cubin.relocatable && kernel.staticSmemBytes >= kReservedBytes)
+    if (cubin.arch.sm >= 90 && !cubin.relocatable &&
+        kernel.staticSmemBytes >= kReservedBytes)
       kernel.staticSmemBytes -= kReservedBytes;
-    return forEachRecord(contents.lookup((".nv.info." + kernel.name).str()),
-                         [&](const Record &record) { readKernelRecord(record, kernel); });
+    return forEachRecord(
+        contents.lookup((".nv.info." + kernel.name).str()),
+        [&](const Record &record) { readKernelRecord(record, kernel); });
   }
 
   const Elf &elf;
@@ -210,12 +230,14 @@ Expected<Cubin> Cubin::read(StringRef bytes) {
     if (!isCubin(bytes) || bytes[ELF::EI_CLASS] != ELF::ELFCLASS64)
       return createStringError("it is not a 64-bit CUDA ELF file");
     if (sizeOf(bytes) > bytes.size())
-      return createStringError("it has " + Twine(bytes.size()) + " of its " + Twine(sizeOf(bytes)) + " bytes");
+      return createStringError("it has " + Twine(bytes.size()) + " of its " +
+                               Twine(sizeOf(bytes)) + " bytes");
     Expected<Elf> elf = Elf::create(bytes);
     return elf ? CubinReader(*elf, cubin).run() : elf.takeError();
   }();
   if (error)
-    return createStringError("the cubin is truncated or corrupt: " + toString(std::move(error)));
+    return createStringError("the cubin is truncated or corrupt: " +
+                             toString(std::move(error)));
   return cubin;
 }
 
@@ -228,45 +250,62 @@ static std::string relocateLineSection(const Elf &elf, StringRef name) {
   });
   if (table == sections.end())
     return "";
-  std::string bytes = toStringRef(expectedToOptional(elf.getSectionContents(*table)).value_or(ArrayRef<uint8_t>())).str();
+  std::string bytes =
+      toStringRef(expectedToOptional(elf.getSectionContents(*table))
+                      .value_or(ArrayRef<uint8_t>()))
+          .str();
   for (const Elf::Elf_Shdr &section : sections) {
-    if (section.sh_info != table - sections.begin() || section.sh_link >= sections.size())
+    if (section.sh_info != table - sections.begin() ||
+        section.sh_link >= sections.size())
       continue;
     auto apply = [&](const auto &relocation, uint64_t addend) {
-      auto symbol = expectedToOptional(elf.getRelocationSymbol(relocation, &sections[section.sh_link]));
-      if (!symbol || !*symbol || bytes.size() < 8 || relocation.r_offset > bytes.size() - 8)
+      auto symbol = expectedToOptional(
+          elf.getRelocationSymbol(relocation, &sections[section.sh_link]));
+      if (!symbol || !*symbol || bytes.size() < 8 ||
+          relocation.r_offset > bytes.size() - 8)
         return;
       char *field = &bytes[relocation.r_offset];
-      support::endian::write64le(field, (uint64_t((*symbol)->st_shndx) << 32) + (*symbol)->st_value + addend + read64le(field));
+      support::endian::write64le(field, (uint64_t((*symbol)->st_shndx) << 32) +
+                                            (*symbol)->st_value + addend +
+                                            read64le(field));
     };
     if (section.sh_type == ELF::SHT_RELA)
-      for (const Elf::Elf_Rela &relocation : expectedToOptional(elf.relas(section)).value_or(Elf::Elf_Rela_Range()))
+      for (const Elf::Elf_Rela &relocation :
+           expectedToOptional(elf.relas(section))
+               .value_or(Elf::Elf_Rela_Range()))
         apply(relocation, relocation.r_addend);
     if (section.sh_type == ELF::SHT_REL)
-      for (const Elf::Elf_Rel &relocation : expectedToOptional(elf.rels(section)).value_or(Elf::Elf_Rel_Range()))
+      for (const Elf::Elf_Rel &relocation :
+           expectedToOptional(elf.rels(section)).value_or(Elf::Elf_Rel_Range()))
         apply(relocation, 0);
   }
   return bytes;
 }
 
 LineTable::LineTable(const Cubin &cubin, StringRef sectionName) {
-  std::string bytes = relocateLineSection(cantFail(Elf::create(cubin.bytes)), sectionName);
-  auto context = DWARFContext::create(StringMap<std::unique_ptr<MemoryBuffer>>(), 8, true);
+  std::string bytes =
+      relocateLineSection(cantFail(Elf::create(cubin.bytes)), sectionName);
+  auto context =
+      DWARFContext::create(StringMap<std::unique_ptr<MemoryBuffer>>(), 8, true);
   DWARFDataExtractor data(bytes, /*IsLittleEndian=*/true, /*AddressSize=*/8);
   DWARFDebugLine::SectionParser parser(data, *context, context->normal_units());
   while (!parser.done()) {
-    DWARFDebugLine::LineTable table = parser.parseNext(consumeError, consumeError);
+    DWARFDebugLine::LineTable table =
+        parser.parseNext(consumeError, consumeError);
     for (const DWARFDebugLine::Row &row : table.Rows) {
       if (row.EndSequence || !row.Line)
         continue;
       SourceLocation location{"", row.Line, row.Column};
-      table.getFileNameByIndex(row.File, "", DILineInfoSpecifier::FileLineInfoKind::RelativeFilePath, location.file);
+      table.getFileNameByIndex(
+          row.File, "", DILineInfoSpecifier::FileLineInfoKind::RelativeFilePath,
+          location.file);
       rows[row.Address.Address] = std::move(location);
     }
   }
 }
 
-SourceLocation LineTable::lookup(const CubinKernel &kernel, uint32_t offset) const {
+SourceLocation LineTable::lookup(const CubinKernel &kernel,
+                                 uint32_t offset) const {
   auto next = rows.upper_bound(uint64_t(kernel.section) << 32 | offset);
   if (next == rows.begin() || std::prev(next)->first >> 32 != kernel.section)
     return {};

@@ -13,19 +13,25 @@
 using namespace kopt;
 using namespace llvm;
 
-static bool isFatbin(StringRef bytes) { return bytes.starts_with(Fatbin::kSignature.take_front(4)); }
+static bool isFatbin(StringRef bytes) {
+  return bytes.starts_with(Fatbin::kSignature.take_front(4));
+}
 
 static bool isArchive(StringRef bytes) {
-  return bytes.starts_with(object::ArchiveMagic) || bytes.starts_with(object::ThinArchiveMagic);
+  return bytes.starts_with(object::ArchiveMagic) ||
+         bytes.starts_with(object::ThinArchiveMagic);
 }
 
 bool kopt::isBinaryContainer(StringRef bytes) {
-  return isFatbin(bytes) || isArchive(bytes) || bytes.starts_with(ELF::ElfMagic);
+  return isFatbin(bytes) || isArchive(bytes) ||
+         bytes.starts_with(ELF::ElfMagic);
 }
 
-/// The rest of `bytes` from the first `signature` on. Faster than StringRef::find.
+/// The rest of `bytes` from the first `signature` on. Faster than
+/// StringRef::find.
 static StringRef skipTo(StringRef bytes, StringRef signature) {
-  const auto *found = static_cast<const char *>(memmem(bytes.data(), bytes.size(), signature.data(), signature.size()));
+  const auto *found = static_cast<const char *>(
+      memmem(bytes.data(), bytes.size(), signature.data(), signature.size()));
   return bytes.substr(found ? found - bytes.data() : bytes.size());
 }
 
@@ -36,7 +42,8 @@ public:
   Error visit(MemoryBufferRef buffer, const std::string &file, unsigned depth) {
     StringRef bytes = buffer.getBuffer();
     if (depth > kMaxContainerDepth)
-      return createStringError("archives are nested more than " + Twine(kMaxContainerDepth) + " deep");
+      return createStringError("archives are nested more than " +
+                               Twine(kMaxContainerDepth) + " deep");
     if (Cubin::isCubin(bytes)) {
       addCubin(bytes, file);
       return Error::success();
@@ -45,7 +52,8 @@ public:
       return readFatbins(bytes, file);
     if (isArchive(bytes))
       return visitArchive(buffer, file, depth);
-    return bytes.starts_with(ELF::ElfMagic) ? visitObject(buffer, file) : Error::success();
+    return bytes.starts_with(ELF::ElfMagic) ? visitObject(buffer, file)
+                                            : Error::success();
   }
 
   DeviceCode code;
@@ -75,8 +83,10 @@ private:
       StringRef next = skipTo(bytes, Fatbin::kSignature);
       StringRef gap = bytes.drop_back(next.size());
       while (!(gap = skipTo(gap, ELF::ElfMagic)).empty()) {
-        std::string aligned = Cubin::isCubin(gap) ? gap.take_front(Cubin::sizeOf(gap)).str() : "";
-        bool valid = !aligned.empty() && expectedToOptional(Cubin::read(aligned));
+        std::string aligned =
+            Cubin::isCubin(gap) ? gap.take_front(Cubin::sizeOf(gap)).str() : "";
+        bool valid =
+            !aligned.empty() && expectedToOptional(Cubin::read(aligned));
         if (valid)
           addCubin(gap.take_front(aligned.size()), file);
         gap = gap.drop_front(valid ? aligned.size() : 1);
@@ -96,7 +106,8 @@ private:
       if (section.isText() || section.isVirtual() || section.isDebugSection())
         continue;
       StringRef name, bytes;
-      if (Error error = joinErrors(section.getName().moveInto(name), section.getContents().moveInto(bytes)))
+      if (Error error = joinErrors(section.getName().moveInto(name),
+                                   section.getContents().moveInto(bytes)))
         return damaged("ELF file", std::move(error));
       if (name != ".nv_fatbin" && name != "__nv_relfatbin")
         searchData(bytes, file);
@@ -106,14 +117,18 @@ private:
     return Error::success();
   }
 
-  Error visitMember(const object::Archive::Child &child, const std::string &file, unsigned depth) {
+  Error visitMember(const object::Archive::Child &child,
+                    const std::string &file, unsigned depth) {
     Expected<MemoryBufferRef> member = child.getMemoryBufferRef();
     if (!member)
       return damaged("archive", member.takeError());
-    return visit(*member, file + "(" + member->getBufferIdentifier().str() + ")", depth + 1);
+    return visit(*member,
+                 file + "(" + member->getBufferIdentifier().str() + ")",
+                 depth + 1);
   }
 
-  Error visitArchive(MemoryBufferRef buffer, const std::string &file, unsigned depth) {
+  Error visitArchive(MemoryBufferRef buffer, const std::string &file,
+                     unsigned depth) {
     auto archive = object::Archive::create(buffer);
     if (!archive)
       return damaged("archive", archive.takeError());
@@ -123,11 +138,13 @@ private:
         return joinErrors(std::move(error), std::move(iteration));
     for (std::unique_ptr<MemoryBuffer> &member : (*archive)->takeThinBuffers())
       code.members.push_back(std::move(member));
-    return iteration ? damaged("archive", std::move(iteration)) : Error::success();
+    return iteration ? damaged("archive", std::move(iteration))
+                     : Error::success();
   }
 
   static Error damaged(StringRef what, Error why) {
-    return createStringError("the " + what + " is truncated or corrupt: " + toString(std::move(why)));
+    return createStringError("the " + what + " is truncated or corrupt: " +
+                             toString(std::move(why)));
   }
 };
 

@@ -17,9 +17,13 @@ std::optional<uint64_t> kopt::parsePtxInteger(StringRef text) {
   return negative ? -value : value;
 }
 
-bool kopt::isSystemCall(StringRef name) { return name == "vprintf" || name == "__assertfail"; }
+bool kopt::isSystemCall(StringRef name) {
+  return name == "vprintf" || name == "__assertfail";
+}
 
-bool PtxInstruction::has(StringRef modifier) const { return is_contained(split(opcode, '.'), modifier); }
+bool PtxInstruction::has(StringRef modifier) const {
+  return is_contained(split(opcode, '.'), modifier);
+}
 
 SmallVector<StringRef> PtxInstruction::operands() const {
   SmallVector<StringRef> parts;
@@ -28,7 +32,8 @@ SmallVector<StringRef> PtxInstruction::operands() const {
   for (auto [index, c] : enumerate(operandText)) {
     depth += StringRef("([{").contains(c) - StringRef(")]}").contains(c);
     if (c == ',' && depth == 0)
-      parts.push_back(operandText.slice(std::exchange(begin, index + 1), index).trim());
+      parts.push_back(
+          operandText.slice(std::exchange(begin, index + 1), index).trim());
   }
   if (!operandText.empty())
     parts.push_back(operandText.substr(begin).trim());
@@ -46,12 +51,15 @@ StringRef PtxInstruction::callee() const {
 std::optional<RegisterChange> PtxInstruction::asRegisterChange() const {
   if (!opcode.starts_with("setmaxnreg."))
     return std::nullopt;
-  uint64_t count = std::min<uint64_t>(parsePtxInteger(operandText).value_or(0), UINT16_MAX);
-  return RegisterChange{has("inc") ? RegisterChange::Inc : RegisterChange::Dec, unsigned(count)};
+  uint64_t count =
+      std::min<uint64_t>(parsePtxInteger(operandText).value_or(0), UINT16_MAX);
+  return RegisterChange{has("inc") ? RegisterChange::Inc : RegisterChange::Dec,
+                        unsigned(count)};
 }
 
 bool PtxInstruction::fallsThrough() const {
-  return !predicate.empty() || !is_contained({"bra", "brx", "ret", "exit", "trap"}, mnemonic());
+  return !predicate.empty() ||
+         !is_contained({"bra", "brx", "ret", "exit", "trap"}, mnemonic());
 }
 
 const PtxFunction *PtxModule::findFunction(StringRef name) const {
@@ -59,7 +67,8 @@ const PtxFunction *PtxModule::findFunction(StringRef name) const {
   return found == functionIndices.end() ? nullptr : &functions[found->second];
 }
 
-std::vector<const PtxFunction *> PtxModule::callTreeOf(const PtxFunction &kernel) const {
+std::vector<const PtxFunction *>
+PtxModule::callTreeOf(const PtxFunction &kernel) const {
   SetVector<const PtxFunction *, std::vector<const PtxFunction *>> tree;
   tree.insert(&kernel);
   for (size_t i = 0; i < tree.size(); ++i)
@@ -69,7 +78,8 @@ std::vector<const PtxFunction *> PtxModule::callTreeOf(const PtxFunction &kernel
   return tree.takeVector();
 }
 
-std::vector<const PtxInstruction *> PtxModule::registerChangesOf(const PtxFunction &kernel) const {
+std::vector<const PtxInstruction *>
+PtxModule::registerChangesOf(const PtxFunction &kernel) const {
   std::vector<const PtxInstruction *> changes;
   for (const PtxFunction *function : callTreeOf(kernel))
     for (const PtxInstruction &instruction : function->body)
@@ -79,7 +89,8 @@ std::vector<const PtxInstruction *> PtxModule::registerChangesOf(const PtxFuncti
 }
 
 const PtxFunction *PtxModule::functionAt(unsigned line) const {
-  auto next = partition_point(functions, [&](auto &function) { return function.line <= line; });
+  auto next = partition_point(
+      functions, [&](auto &function) { return function.line <= line; });
   return next == functions.begin() ? nullptr : &*std::prev(next);
 }
 
@@ -87,11 +98,14 @@ const PtxInstruction *PtxModule::instructionAt(unsigned line) const {
   const PtxFunction *function = functionAt(line);
   if (!function)
     return nullptr;
-  auto next = partition_point(function->body, [&](auto &instruction) { return instruction.line <= line; });
+  auto next = partition_point(function->body, [&](auto &instruction) {
+    return instruction.line <= line;
+  });
   if (next == function->body.begin())
     return nullptr;
   const PtxInstruction &found = *std::prev(next);
-  return line <= found.line + found.operandText.count('\n') + 1 ? &found : nullptr;
+  return line <= found.line + found.operandText.count('\n') + 1 ? &found
+                                                                : nullptr;
 }
 
 SourceLocation PtxModule::locationOf(const PtxInstruction &instruction) const {

@@ -1,7 +1,7 @@
 //===- Ptx.h - A PTX module, read as far as kopt needs --------------------===//
 //
-// The reader finds functions, their bounds, their instructions and their control
-// flow. It leaves it to ptxas to say whether an instruction is valid.
+// The reader finds functions, their bounds, their instructions and their
+// control flow. It leaves it to ptxas to say whether an instruction is valid.
 //
 //===----------------------------------------------------------------------===//
 
@@ -68,11 +68,12 @@ struct PtxFunction {
 class PtxModule {
 public:
   /// `file` is the name for locations that no `.loc` covers.
-  static llvm::Expected<std::unique_ptr<PtxModule>> parse(std::string text, llvm::StringRef file);
+  static llvm::Expected<std::unique_ptr<PtxModule>> parse(std::string text,
+                                                          llvm::StringRef file);
   static bool looksLikePtx(llvm::StringRef text);
 
-  /// The input, less any bytes that are not ASCII, which ptxas rejects even in a
-  /// comment.
+  /// The input, less any bytes that are not ASCII, which ptxas rejects even in
+  /// a comment.
   std::string text;
   std::string file;
   Arch target;
@@ -85,7 +86,8 @@ public:
   /// The kernel, and each function that it can call directly or through others.
   std::vector<const PtxFunction *> callTreeOf(const PtxFunction &kernel) const;
   /// The setmaxnreg instructions in that tree, dead or not.
-  std::vector<const PtxInstruction *> registerChangesOf(const PtxFunction &kernel) const;
+  std::vector<const PtxInstruction *>
+  registerChangesOf(const PtxFunction &kernel) const;
   const PtxInstruction *instructionAt(unsigned line) const;
   const PtxFunction *functionAt(unsigned line) const;
 
@@ -107,7 +109,8 @@ std::optional<uint64_t> parsePtxInteger(llvm::StringRef text);
 bool isSystemCall(llvm::StringRef name);
 
 /// Writes the kernel, and all that it calls, as a finished sketch.
-void sketchPtxKernel(const PtxModule &module, const PtxFunction &kernel, Sketch &sketch);
+void sketchPtxKernel(const PtxModule &module, const PtxFunction &kernel,
+                     Sketch &sketch);
 
 } // namespace kopt
 

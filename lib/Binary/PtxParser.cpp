@@ -20,7 +20,8 @@ static size_t endOfString(StringRef text, size_t begin) {
 /// Blanks comments and preprocessor lines, and keeps every offset.
 static std::string blankComments(StringRef text) {
   std::string code = text.str();
-  for (size_t at = 0; (at = text.find_first_of("\"/#", at)) != StringRef::npos;) {
+  for (size_t at = 0;
+       (at = text.find_first_of("\"/#", at)) != StringRef::npos;) {
     size_t end = at + 1;
     bool isComment = true;
     if (text[at] == '#' || text.substr(at).starts_with("//")) {
@@ -40,14 +41,18 @@ static std::string blankComments(StringRef text) {
 
 bool PtxModule::looksLikePtx(StringRef text) {
   constexpr size_t kLongestPreamble = 1 << 20;
-  return StringRef(blankComments(text.take_front(kLongestPreamble))).ltrim().starts_with(".version");
+  return StringRef(blankComments(text.take_front(kLongestPreamble)))
+      .ltrim()
+      .starts_with(".version");
 }
 
 static std::string unquote(StringRef literal) {
   std::string text;
-  for (StringRef rest = literal.drop_front().take_front(literal.size() - 2); !rest.empty();) {
+  for (StringRef rest = literal.drop_front().take_front(literal.size() - 2);
+       !rest.empty();) {
     unsigned code = 0;
-    if (rest.consume_front("\\") && rest.size() >= 3 && !rest.take_front(3).getAsInteger(8, code)) {
+    if (rest.consume_front("\\") && rest.size() >= 3 &&
+        !rest.take_front(3).getAsInteger(8, code)) {
       text += char(code);
       rest = rest.drop_front(3);
     } else {
@@ -62,7 +67,9 @@ namespace kopt {
 
 class PtxParser {
 public:
-  explicit PtxParser(PtxModule &module) : module(module), code(module.code) { advance(); }
+  explicit PtxParser(PtxModule &module) : module(module), code(module.code) {
+    advance();
+  }
 
   Error run() {
     bool isExtern = false;
@@ -88,7 +95,8 @@ public:
 private:
   void fail(const Twine &message) {
     if (!problem)
-      problem = makeFinding(Rule::InvalidInput, {module.file, line, column()}, message);
+      problem = makeFinding(Rule::InvalidInput, {module.file, line, column()},
+                            message);
     offset = code.size();
     token = code.substr(offset);
   }
@@ -97,7 +105,8 @@ private:
 
   /// Returns the token that it leaves.
   StringRef advance() {
-    for (; offset < code.size() && (isSpace(code[offset]) || !code[offset]); ++offset) {
+    for (; offset < code.size() && (isSpace(code[offset]) || !code[offset]);
+         ++offset) {
       if (code[offset] == '\n') {
         ++line;
         lineStart = offset + 1;
@@ -118,12 +127,15 @@ private:
     return std::exchange(token, code.slice(begin, offset));
   }
 
-  bool accept(StringRef expected) { return token == expected && !advance().empty(); }
+  bool accept(StringRef expected) {
+    return token == expected && !advance().empty();
+  }
 
   void skipPast(StringRef end) {
     for (int depth = 0; depth > 0 || !accept(end); advance()) {
       if (token.empty())
-        return fail("expected '" + end + "' before the end of the PTX; is the file truncated?");
+        return fail("expected '" + end +
+                    "' before the end of the PTX; is the file truncated?");
       depth += (token == "{") - (token == "}");
     }
   }
@@ -203,7 +215,8 @@ private:
     PtxFunction function;
     function.isKernel = isKernel;
     if (accept(".attribute")) {
-      for (int depth = 0; !token.empty() && (depth += (token == "(") - (token == ")")) > 0;)
+      for (int depth = 0;
+           !token.empty() && (depth += (token == "(") - (token == ")")) > 0;)
         advance();
       advance();
     }
@@ -221,7 +234,9 @@ private:
     module.functions.push_back(std::move(function));
   }
 
-  PtxSourcePoint parsePoint() { return {parseNumber(), parseNumber(), parseNumber()}; }
+  PtxSourcePoint parsePoint() {
+    return {parseNumber(), parseNumber(), parseNumber()};
+  }
 
   /// Code inlined from another file, such as a library's header, is placed at
   /// the line that called it.
@@ -231,7 +246,8 @@ private:
       while (!token.empty() && !accept("inlined_at"))
         advance();
       outermost = parsePoint();
-      auto known = callers.find({outermost.file, outermost.line, outermost.column});
+      auto known =
+          callers.find({outermost.file, outermost.line, outermost.column});
       if (known != callers.end())
         outermost = known->second;
     }
@@ -243,7 +259,8 @@ private:
   void parseRegisters(PtxScope &scope) {
     unsigned bits = 1;
     for (; token.starts_with("."); advance())
-      if (token.take_back(2).getAsInteger(10, bits) || !is_contained({16u, 32u, 64u}, bits))
+      if (token.take_back(2).getAsInteger(10, bits) ||
+          !is_contained({16u, 32u, 64u}, bits))
         bits = token.ends_with("pred") ? 1 : 64;
     for (; !token.empty() && !accept(";"); accept(",")) {
       std::string name = advance().str();
@@ -293,12 +310,14 @@ private:
     SmallVector<unsigned> open;
     do {
       if (token.empty() || (open.empty() && token != "{"))
-        return fail("the body of '" + function.name + "' is incomplete; is the file truncated?");
+        return fail("the body of '" + function.name +
+                    "' is incomplete; is the file truncated?");
       if (accept("{")) {
         function.scopes.emplace_back().parent = open.empty() ? 0 : open.back();
         open.push_back(function.scopes.size() - 1);
         if (open.size() > kMaxNestingDepth)
-          return fail("braces are nested more than " + Twine(kMaxNestingDepth) + " deep");
+          return fail("braces are nested more than " + Twine(kMaxNestingDepth) +
+                      " deep");
       } else if (accept("}")) {
         open.pop_back();
       } else if (accept(".loc")) {
@@ -324,20 +343,24 @@ private:
     if (!is_contained({"bra", "brx"}, branch.mnemonic()))
       return;
     auto find = [&](StringRef name) {
-      for (unsigned scope = branch.scope;; scope = function.scopes[scope].parent) {
-        if (auto found = labels.find({scope, name.trim()}); found != labels.end())
+      for (unsigned scope = branch.scope;;
+           scope = function.scopes[scope].parent) {
+        if (auto found = labels.find({scope, name.trim()});
+            found != labels.end())
           return found->second;
         if (scope == 0)
           break;
       }
       if (!problem)
-        problem = makeFinding(Rule::InvalidInput, {module.file, branch.line, branch.column},
+        problem = makeFinding(Rule::InvalidInput,
+                              {module.file, branch.line, branch.column},
                               "no label is named '" + name.trim() + "'");
       return Label();
     };
     if (branch.mnemonic() == "bra")
       return branch.targets.push_back(find(branch.operandText).instruction);
-    for (StringRef name : split(find(branch.operandText.rsplit(',').second).table, ','))
+    for (StringRef name :
+         split(find(branch.operandText.rsplit(',').second).table, ','))
       branch.targets.push_back(find(name).instruction);
   }
 
@@ -353,7 +376,8 @@ private:
 
 } // namespace kopt
 
-Expected<std::unique_ptr<PtxModule>> PtxModule::parse(std::string text, StringRef file) {
+Expected<std::unique_ptr<PtxModule>> PtxModule::parse(std::string text,
+                                                      StringRef file) {
   auto module = std::make_unique<PtxModule>();
   module->file = file.str();
   module->code = blankComments(text);

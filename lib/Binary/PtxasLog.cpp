@@ -8,7 +8,8 @@ using namespace kopt;
 using namespace llvm;
 
 const KernelLog *PtxasRun::findKernel(StringRef name) const {
-  auto found = find_if(kernels, [&](const KernelLog &kernel) { return kernel.name == name; });
+  auto found = find_if(
+      kernels, [&](const KernelLog &kernel) { return kernel.name == name; });
   return found == kernels.end() ? nullptr : &*found;
 }
 
@@ -28,7 +29,8 @@ static std::optional<uint64_t> numberBefore(StringRef text, StringRef suffix) {
     return std::nullopt;
   text = text.take_front(end);
   uint64_t number = 0;
-  if (text.take_back(text.size() - text.rtrim("0123456789").size()).getAsInteger(10, number))
+  if (text.take_back(text.size() - text.rtrim("0123456789").size())
+          .getAsInteger(10, number))
     return std::nullopt;
   return number;
 }
@@ -46,7 +48,8 @@ static StringRef quotedAfter(StringRef text, StringRef prefix) {
 static std::optional<PtxasMessage> parseMessage(StringRef line) {
   StringRef rest = line.split("ptxas ").second;
   PtxasMessage message;
-  if (auto [file, after] = rest.split(", line "); !after.consumeInteger(10, message.ptxLine) && after.consume_front(";")) {
+  if (auto [file, after] = rest.split(", line ");
+      !after.consumeInteger(10, message.ptxLine) && after.consume_front(";")) {
     message.ptxFile = file.str();
     rest = after;
   } else {
@@ -65,7 +68,8 @@ static std::optional<PtxasMessage> parseMessage(StringRef line) {
   message.known = classifyPtxasMessage(text);
   message.function = quotedAfter(text, "function '").str();
   if (message.function.empty())
-    message.function = text.split(" in function ").second.split(". ").first.str();
+    message.function =
+        text.split(" in function ").second.split(". ").first.str();
   if (!message.ptxLine)
     message.ptxLine = numberAfter(text, " line ");
   return message;
@@ -74,7 +78,8 @@ static std::optional<PtxasMessage> parseMessage(StringRef line) {
 namespace {
 
 /// ptxas names a kernel once, and the lines that follow name nothing. Where a
-/// parallel build has two kernels open at once, such a line is given to neither.
+/// parallel build has two kernels open at once, such a line is given to
+/// neither.
 class LogParser {
 public:
   explicit LogParser(bool splitsRuns) : splitsRuns(splitsRuns), runs(1) {}
@@ -93,7 +98,8 @@ public:
     for (PtxasRun &run : runs)
       for (KernelLog &kernel : run.kernels)
         if (kernel.ambiguous)
-          kernel = {kernel.name, kernel.arch, {}, {}, {}, {}, {}, kernel.logLine, true};
+          kernel = {kernel.name, kernel.arch,    {},  {}, {}, {},
+                    {},          kernel.logLine, true};
     if (lineCount == 0)
       runs.clear();
     return std::move(runs);
@@ -101,7 +107,9 @@ public:
 
 private:
   using KernelIndex = std::pair<size_t, size_t>;
-  KernelLog &at(KernelIndex index) { return runs[index.first].kernels[index.second]; }
+  KernelLog &at(KernelIndex index) {
+    return runs[index.first].kernels[index.second];
+  }
 
   /// Notes and the gmem line come before all of a process's kernels.
   void startRunIfOver() {
@@ -120,8 +128,10 @@ private:
       onUsage(text);
     } else if (numberBefore(text, " bytes gmem")) {
       startRunIfOver();
-    } else if (!text.starts_with("Compile time") && !text.starts_with("Overriding ")) {
-      if (message.function.empty() || !runs.back().findKernel(message.function) || !message.code.empty())
+    } else if (!text.starts_with("Compile time") &&
+               !text.starts_with("Overriding ")) {
+      if (message.function.empty() ||
+          !runs.back().findKernel(message.function) || !message.code.empty())
         startRunIfOver();
       message.logLine = lineNumber;
       runs.back().messages.push_back(std::move(message));
@@ -144,7 +154,9 @@ private:
     ownerIsCaller = isCallee;
     // Under -c a function's lines come first, and no kernel can be charged.
     if (!runs.back().kernels.empty())
-      owner = isCallee ? KernelIndex(runs.size() - 1, runs.back().kernels.size() - 1) : open.back();
+      owner = isCallee
+                  ? KernelIndex(runs.size() - 1, runs.back().kernels.size() - 1)
+                  : open.back();
     if (isCallee && owner && !open.empty())
       at(*owner).ambiguous = true;
   }
@@ -170,7 +182,8 @@ private:
     kernel.registers = numberBefore(text, " registers");
     // ptxas leaves out a zero.
     kernel.smemBytes = numberBefore(text, " bytes smem").value_or(0);
-    if (std::optional<uint64_t> bytes = numberBefore(text, " bytes cumulative stack"))
+    if (std::optional<uint64_t> bytes =
+            numberBefore(text, " bytes cumulative stack"))
       kernel.stackBytes = bytes;
   }
 
@@ -186,7 +199,9 @@ private:
 
 } // namespace
 
-std::vector<PtxasRun> kopt::parseBuildLog(StringRef text) { return LogParser(true).run(text); }
+std::vector<PtxasRun> kopt::parseBuildLog(StringRef text) {
+  return LogParser(true).run(text);
+}
 
 PtxasRun kopt::parsePtxasLog(StringRef text) {
   std::vector<PtxasRun> runs = LogParser(false).run(text);

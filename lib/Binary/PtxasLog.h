@@ -40,7 +40,8 @@ struct PtxasRun {
   const KernelLog *findKernel(llvm::StringRef name) const;
 };
 
-/// Skips lines that are not ptxas's, and any prefix or colour on those that are.
+/// Skips lines that are not ptxas's, and any prefix or colour on those that
+/// are.
 std::vector<PtxasRun> parseBuildLog(llvm::StringRef text);
 /// For text that is known to come from a single process.
 PtxasRun parsePtxasLog(llvm::StringRef text);

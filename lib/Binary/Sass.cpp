@@ -16,7 +16,8 @@ static constexpr size_t kInstructionBytes = 16;
 static constexpr unsigned kFirstWithSetmaxnreg = 90;
 
 bool kopt::canDecodeSass(Arch arch) {
-  return arch.sm < kFirstWithSetmaxnreg || is_contained({90u, 100u, 101u, 103u, 110u, 120u, 121u}, arch.sm);
+  return arch.sm < kFirstWithSetmaxnreg ||
+         is_contained({90u, 100u, 101u, 103u, 110u, 120u, 121u}, arch.sm);
 }
 
 SassSummary kopt::decodeSass(StringRef code, Arch arch) {
@@ -26,13 +27,16 @@ SassSummary kopt::decodeSass(StringRef code, Arch arch) {
   SassSummary summary;
   if (arch.sm < kFirstWithSetmaxnreg)
     return summary;
-  for (size_t offset = 0; offset + kInstructionBytes <= code.size(); offset += kInstructionBytes) {
+  for (size_t offset = 0; offset + kInstructionBytes <= code.size();
+       offset += kInstructionBytes) {
     uint64_t low = support::endian::read64le(code.data() + offset);
     uint64_t high = support::endian::read64le(code.data() + offset + 8);
     unsigned opcode = low & 0xfff;
     if (opcode == kSetmaxnreg) {
       bool isDealloc = (high >> 8 & 3) == 1;
-      summary.changes.push_back({isDealloc ? RegisterChange::Dec : RegisterChange::Inc, unsigned(low >> 32 & 0x1ff)});
+      summary.changes.push_back(
+          {isDealloc ? RegisterChange::Dec : RegisterChange::Inc,
+           unsigned(low >> 32 & 0x1ff)});
     } else if (opcode == kStoreLocal) {
       summary.localStores.push_back(offset);
     } else if (arch.sm == 90 && (opcode & ~kGmmaVariants) == kGmma) {
@@ -53,7 +57,10 @@ StringMap<SassSummary> kopt::readSassListing(StringRef listing) {
     StringRef operands = line.split("USETMAXREG").second;
     unsigned count = 0;
     if (current && !operands.split("0x").second.consumeInteger(16, count))
-      current->changes.push_back({operands.starts_with(".DEALLOC") ? RegisterChange::Dec : RegisterChange::Inc, count});
+      current->changes.push_back({operands.starts_with(".DEALLOC")
+                                      ? RegisterChange::Dec
+                                      : RegisterChange::Inc,
+                                  count});
   }
   return functions;
 }

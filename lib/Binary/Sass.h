@@ -19,8 +19,8 @@ struct SassSummary {
   std::vector<uint32_t> localStores;
 };
 
-/// The encoding is not documented, so it is used only for architectures on which
-/// tests compare it with nvdisasm.
+/// The encoding is not documented, so it is used only for architectures on
+/// which tests compare it with nvdisasm.
 bool canDecodeSass(Arch arch);
 SassSummary decodeSass(llvm::StringRef code, Arch arch);
 

@@ -22,13 +22,16 @@ struct KoptResult {
   std::map<std::string, std::string> rendered = {};
 };
 
-static KoptBytes toBytes(const std::string &text) { return {text.c_str(), text.size()}; }
+static KoptBytes toBytes(const std::string &text) {
+  return {text.c_str(), text.size()};
+}
 
 static llvm::MemoryBufferRef toBuffer(KoptBytes input, const char *name) {
   return {StringRef(input.data, input.size), name ? name : "<input>"};
 }
 
-static KoptResult *run(const KoptOptions *given, llvm::function_ref<Compilation(const Options &)> work) {
+static KoptResult *run(const KoptOptions *given,
+                       llvm::function_ref<Compilation(const Options &)> work) {
   if (given && !given->problems.ok())
     return new KoptResult{{given->problems}};
   return new KoptResult{work(given ? given->options : Options())};
@@ -36,7 +39,9 @@ static KoptResult *run(const KoptOptions *given, llvm::function_ref<Compilation(
 
 const char *koptVersion() { return KOPT_VERSION; }
 
-void koptRegisterDialects(void *registry) { registerDialects(*static_cast<mlir::DialectRegistry *>(registry)); }
+void koptRegisterDialects(void *registry) {
+  registerDialects(*static_cast<mlir::DialectRegistry *>(registry));
+}
 
 void koptRegisterPasses() { registerPasses(); }
 
@@ -52,27 +57,42 @@ bool koptOptionsSet(KoptOptions *options, const char *name, const char *value) {
 
 void koptOptionsDestroy(KoptOptions *options) { delete options; }
 
-KoptResult *koptCompile(KoptBytes input, const char *name, const KoptOptions *options) {
-  return run(options, [&](const Options &valid) { return compile(toBuffer(input, name), valid); });
+KoptResult *koptCompile(KoptBytes input, const char *name,
+                        const KoptOptions *options) {
+  return run(options, [&](const Options &valid) {
+    return compile(toBuffer(input, name), valid);
+  });
 }
 
-KoptResult *koptCheck(KoptBytes input, const char *name, const KoptOptions *options) {
-  return run(options, [&](const Options &valid) { return Compilation{check(toBuffer(input, name), valid)}; });
+KoptResult *koptCheck(KoptBytes input, const char *name,
+                      const KoptOptions *options) {
+  return run(options, [&](const Options &valid) {
+    return Compilation{check(toBuffer(input, name), valid)};
+  });
 }
 
-KoptResult *koptCheckPaths(const char *const *paths, size_t count, const KoptOptions *options) {
-  return run(options, [&](const Options &valid) { return Compilation{check(std::vector<std::string>(paths, paths + count), valid)}; });
+KoptResult *koptCheckPaths(const char *const *paths, size_t count,
+                           const KoptOptions *options) {
+  return run(options, [&](const Options &valid) {
+    return Compilation{
+        check(std::vector<std::string>(paths, paths + count), valid)};
+  });
 }
 
 static std::string describeLayout(SmemAllocOp alloc) {
   llvm::json::Array members;
-  for (const PlacedMember &placed : layoutOf(alloc.getType().getElementType()).value_or(AggregateLayout()).members)
-    members.push_back(llvm::json::Object{{"name", llvm::json::fixUTF8(placed.member.name.getValue())},
-                                         {"offset", placed.offset},
-                                         {"type", llvm::formatv("{0}", placed.member.type).str()}});
+  for (const PlacedMember &placed : layoutOf(alloc.getType().getElementType())
+                                        .value_or(AggregateLayout())
+                                        .members)
+    members.push_back(llvm::json::Object{
+        {"name", llvm::json::fixUTF8(placed.member.name.getValue())},
+        {"offset", placed.offset},
+        {"type", llvm::formatv("{0}", placed.member.type).str()}});
   Extent extent = alloc.getExtent();
   return llvm::formatv("{0}", llvm::json::Value(llvm::json::Object{
-      {"size", extent.sizeInBytes}, {"alignment", extent.alignment}, {"members", std::move(members)}}));
+                                  {"size", extent.sizeInBytes},
+                                  {"alignment", extent.alignment},
+                                  {"members", std::move(members)}}));
 }
 
 KoptResult *koptLayOut(const char *type, const char *attributes) {
@@ -82,25 +102,43 @@ KoptResult *koptLayOut(const char *type, const char *attributes) {
     mlir::DialectRegistry registry;
     registerDeviceDialects(registry);
     mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
-    mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &diagnostic) { report.diagnostics.push_back(toFinding(diagnostic)); });
-    std::string text = ("%0 = kopt.smem.alloc " + StringRef(attributes) + " : " + StringRef(type)).str();
+    mlir::ScopedDiagnosticHandler handler(
+        &context, [&](mlir::Diagnostic &diagnostic) {
+          report.diagnostics.push_back(toFinding(diagnostic));
+        });
+    std::string text = ("%0 = kopt.smem.alloc " + StringRef(attributes) +
+                        " : " + StringRef(type))
+                           .str();
     if (auto module = parseModule({text, "<type>"}, &context))
-      result->compilation.output = describeLayout(*module->getOps<SmemAllocOp>().begin());
+      result->compilation.output =
+          describeLayout(*module->getOps<SmemAllocOp>().begin());
   });
   if (fatal)
     report = toReport(llvm::createStringError(*fatal));
   return result;
 }
 
-int koptResultStatus(const KoptResult *result) { return result->compilation.report.exitStatus(); }
-KoptBytes koptResultOutput(const KoptResult *result) { return toBytes(result->compilation.output); }
-KoptBytes koptResultCubin(const KoptResult *result) { return toBytes(result->compilation.cubin); }
-KoptBytes koptResultPtx(const KoptResult *result) { return toBytes(result->compilation.ptx); }
+int koptResultStatus(const KoptResult *result) {
+  return result->compilation.report.exitStatus();
+}
+KoptBytes koptResultOutput(const KoptResult *result) {
+  return toBytes(result->compilation.output);
+}
+KoptBytes koptResultCubin(const KoptResult *result) {
+  return toBytes(result->compilation.cubin);
+}
+KoptBytes koptResultPtx(const KoptResult *result) {
+  return toBytes(result->compilation.ptx);
+}
 
 KoptBytes koptResultReport(KoptResult *result, const char *format) {
   auto [entry, isNew] = result->rendered.try_emplace(StringRef(format).str());
   llvm::raw_string_ostream os(entry->second);
-  for (auto [name, write] : {std::pair("json", &writeJson), {"table", &writeTable}, {"diagnostics", &writeDiagnostics}, {"html", &writeHtml}, {"sarif", &writeSarif}})
+  for (auto [name, write] : {std::pair("json", &writeJson),
+                             {"table", &writeTable},
+                             {"diagnostics", &writeDiagnostics},
+                             {"html", &writeHtml},
+                             {"sarif", &writeSarif}})
     if (isNew && entry->first == name)
       write(result->compilation.report, os);
   return toBytes(entry->second);
@@ -108,7 +146,8 @@ KoptBytes koptResultReport(KoptResult *result, const char *format) {
 
 KoptResult *koptResultFromJson(KoptBytes json) {
   llvm::Expected<Report> report = readJson({json.data, json.size});
-  return new KoptResult{{report ? std::move(*report) : toReport(report.takeError())}};
+  return new KoptResult{
+      {report ? std::move(*report) : toReport(report.takeError())}};
 }
 
 void koptResultDestroy(KoptResult *result) { delete result; }

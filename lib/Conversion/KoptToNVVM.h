@@ -18,7 +18,8 @@ namespace kopt {
 inline constexpr unsigned kSharedSpace = 3;
 
 /// A view of static shape and strides. A size that is dynamic is `dynamicSize`.
-mlir::Value buildView(mlir::ImplicitLocOpBuilder &b, mlir::MemRefType type, mlir::Value pointer, mlir::Value dynamicSize = {});
+mlir::Value buildView(mlir::ImplicitLocOpBuilder &b, mlir::MemRefType type,
+                      mlir::Value pointer, mlir::Value dynamicSize = {});
 
 mlir::Value lowerField(mlir::ImplicitLocOpBuilder &b, SmemFieldOp op);
 mlir::Value lowerAddress(mlir::ImplicitLocOpBuilder &b, SmemAddressOp op);
@@ -28,11 +29,15 @@ mlir::Value lowerDescriptor(mlir::ImplicitLocOpBuilder &b, SmemDescriptorOp op);
 
 mlir::Value lowerWgmma(mlir::ImplicitLocOpBuilder &b, WgmmaOp op);
 /// Passes the vectors through assembly that the optimizer cannot see into.
-llvm::SmallVector<mlir::Value> pinInPlace(mlir::ImplicitLocOpBuilder &b, mlir::ValueRange vectors);
+llvm::SmallVector<mlir::Value> pinInPlace(mlir::ImplicitLocOpBuilder &b,
+                                          mlir::ValueRange vectors);
 
 /// Assembly with side effects. `result` may be null.
-mlir::LLVM::InlineAsmOp buildAssembly(mlir::ImplicitLocOpBuilder &b, mlir::Type result, mlir::ValueRange operands,
-                                      llvm::StringRef text, llvm::StringRef constraints);
+mlir::LLVM::InlineAsmOp buildAssembly(mlir::ImplicitLocOpBuilder &b,
+                                      mlir::Type result,
+                                      mlir::ValueRange operands,
+                                      llvm::StringRef text,
+                                      llvm::StringRef constraints);
 
 } // namespace kopt
 

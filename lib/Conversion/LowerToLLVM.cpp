@@ -32,25 +32,37 @@ using namespace mlir;
 
 namespace {
 
-/// Which of the optional lowerings a module needs. Each that is left out saves a
-/// walk and the building of its patterns.
+/// Which of the optional lowerings a module needs. Each that is left out saves
+/// a walk and the building of its patterns.
 struct Needs {
-  bool vectorTransfers = true, vectorShapes = true, nvgpu = true, metadata = true, affine = true, arithmetic = true;
+  bool vectorTransfers = true, vectorShapes = true, nvgpu = true,
+       metadata = true, affine = true, arithmetic = true;
 
   static Needs of(Operation *module) {
     Needs needs{false, false, false, false, false, false};
     module->walk([&](Operation *op) {
       StringRef dialect = op->getName().getDialectNamespace();
-      auto isWide = [](Type type) { return isa<VectorType>(type) && cast<VectorType>(type).getRank() != 1; };
+      auto isWide = [](Type type) {
+        return isa<VectorType>(type) && cast<VectorType>(type).getRank() != 1;
+      };
       needs.vectorTransfers |= isa<VectorTransferOpInterface>(op);
       if (dialect == "vector" && !isa<vector::ExtractOp, vector::InsertOp>(op))
-        needs.vectorShapes |= !isa<vector::BitCastOp, vector::LoadOp, vector::StoreOp, vector::ShuffleOp,
-                                   vector::BroadcastOp, vector::FromElementsOp, vector::ToElementsOp, vector::ReductionOp, vector::FMAOp>(op) ||
-                              llvm::any_of(op->getOperandTypes(), isWide) || llvm::any_of(op->getResultTypes(), isWide);
-      needs.nvgpu |= dialect == "nvgpu" || llvm::any_of(op->getOperandTypes(), [](Type type) { return isa<nvgpu::NVGPUDialect>(type.getDialect()); });
-      needs.metadata |= isa<memref::SubViewOp, memref::ExpandShapeOp, memref::CollapseShapeOp>(op);
+        needs.vectorShapes |=
+            !isa<vector::BitCastOp, vector::LoadOp, vector::StoreOp,
+                 vector::ShuffleOp, vector::BroadcastOp, vector::FromElementsOp,
+                 vector::ToElementsOp, vector::ReductionOp, vector::FMAOp>(
+                op) ||
+            llvm::any_of(op->getOperandTypes(), isWide) ||
+            llvm::any_of(op->getResultTypes(), isWide);
+      needs.nvgpu |= dialect == "nvgpu" ||
+                     llvm::any_of(op->getOperandTypes(), [](Type type) {
+                       return isa<nvgpu::NVGPUDialect>(type.getDialect());
+                     });
+      needs.metadata |= isa<memref::SubViewOp, memref::ExpandShapeOp,
+                            memref::CollapseShapeOp>(op);
       needs.affine |= dialect == "affine";
-      needs.arithmetic |= isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op);
+      needs.arithmetic |=
+          isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op);
     });
     return needs;
   }
@@ -65,9 +77,11 @@ struct KeptAttribute {
 
 } // namespace
 
-static void addUpstreamPasses(OpPassManager &passes, const Needs &needs, bool barePointers) {
+static void addUpstreamPasses(OpPassManager &passes, const Needs &needs,
+                              bool barePointers) {
   if (needs.vectorTransfers)
-    passes.addPass(createConvertVectorToSCFPass(VectorTransferToSCFOptions().enableFullUnroll()));
+    passes.addPass(createConvertVectorToSCFPass(
+        VectorTransferToSCFOptions().enableFullUnroll()));
   if (needs.nvgpu)
     passes.addPass(createConvertNVGPUToNVVMPass());
   if (needs.metadata)
@@ -84,23 +98,28 @@ static void addUpstreamPasses(OpPassManager &passes, const Needs &needs, bool ba
   passes.addPass(createReconcileUnrealizedCastsPass());
 }
 
-/// The part of convert-vector-to-llvm that comes before its conversion. That pass
-/// itself does not know the GPU's address spaces.
+/// The part of convert-vector-to-llvm that comes before its conversion. That
+/// pass itself does not know the GPU's address spaces.
 static void unrollVectors(Operation *module) {
   RewritePatternSet patterns(module->getContext());
   vector::populateVectorToVectorCanonicalizationPatterns(patterns);
   vector::populateVectorBitCastLoweringPatterns(patterns);
   vector::populateVectorBroadcastLoweringPatterns(patterns);
-  vector::populateVectorContractLoweringPatterns(patterns, vector::VectorContractLowering::Dot);
-  vector::populateVectorMultiReductionLoweringPatterns(patterns, vector::VectorMultiReductionLowering::InnerParallel);
+  vector::populateVectorContractLoweringPatterns(
+      patterns, vector::VectorContractLowering::Dot);
+  vector::populateVectorMultiReductionLoweringPatterns(
+      patterns, vector::VectorMultiReductionLowering::InnerParallel);
   vector::populateVectorMaskOpLoweringPatterns(patterns);
   vector::populateVectorShapeCastLoweringPatterns(patterns);
   vector::populateVectorInterleaveLoweringPatterns(patterns);
-  vector::populateVectorTransposeLoweringPatterns(patterns, vector::VectorTransposeLowering::EltWise);
-  vector::populateVectorMaskMaterializationPatterns(patterns, /*force32BitVectorIndices=*/true);
+  vector::populateVectorTransposeLoweringPatterns(
+      patterns, vector::VectorTransposeLowering::EltWise);
+  vector::populateVectorMaskMaterializationPatterns(
+      patterns, /*force32BitVectorIndices=*/true);
   vector::populateVectorInsertExtractStridedSliceTransforms(patterns);
   vector::populateVectorRankReducingFMAPattern(patterns);
   vector::populateVectorGatherLoweringPatterns(patterns);
+  vector::populateVectorStepLoweringPatterns(patterns);
   vector::populateVectorFromElementsUnrollPatterns(patterns);
   vector::populateVectorToElementsUnrollPatterns(patterns);
   std::ignore = applyPatternsGreedily(module, std::move(patterns));
@@ -111,7 +130,8 @@ static void unrollVectors(Operation *module) {
 static bool looksLikeTensorMap(gpu::GPUFuncOp kernel, unsigned index) {
   constexpr uint64_t kTensorMapBytes = 128;
   auto type = kernel.getArgAttrOfType<TypeAttr>(index, "llvm.byval");
-  if (!type || DataLayout::closest(kernel).getTypeSize(type.getValue()) != kTensorMapBytes)
+  if (!type || DataLayout::closest(kernel).getTypeSize(type.getValue()) !=
+                   kTensorMapBytes)
     return false;
   llvm::SetVector<Value> addresses;
   addresses.insert(kernel.getArgument(index));
@@ -129,17 +149,24 @@ static bool looksLikeTensorMap(gpu::GPUFuncOp kernel, unsigned index) {
   return leavesKernel;
 }
 
-static void keepByValue(gpu::GPUFuncOp kernel, bool barePointers, SmallVectorImpl<KeptAttribute> &kept) {
+static void keepByValue(gpu::GPUFuncOp kernel, bool barePointers,
+                        SmallVectorImpl<KeptAttribute> &kept) {
   constexpr int64_t kTensorMapAlignment = 64;
   Builder b(kernel);
   unsigned parameter = 0;
   for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
-    auto keep = [&](StringRef name, Attribute value) { kept.push_back({kernel.getNameAttr(), parameter, b.getNamedAttr(name, value)}); };
-    if (Attribute byValue = kernel.getArgAttr(index, "llvm.byval"); byValue && !isa<BaseMemRefType>(type)) {
+    auto keep = [&](StringRef name, Attribute value) {
+      kept.push_back(
+          {kernel.getNameAttr(), parameter, b.getNamedAttr(name, value)});
+    };
+    if (Attribute byValue = kernel.getArgAttr(index, "llvm.byval");
+        byValue && !isa<BaseMemRefType>(type)) {
       bool isTensorMap = looksLikeTensorMap(kernel, index);
       keep("llvm.byval", byValue);
-      if (Attribute alignment = kernel.getArgAttr(index, "llvm.align"); alignment || isTensorMap)
-        keep("llvm.align", alignment ? alignment : b.getI64IntegerAttr(kTensorMapAlignment));
+      if (Attribute alignment = kernel.getArgAttr(index, "llvm.align");
+          alignment || isTensorMap)
+        keep("llvm.align",
+             alignment ? alignment : b.getI64IntegerAttr(kTensorMapAlignment));
       if (isTensorMap || kernel.getArgAttr(index, kGridConstantAttr))
         keep("nvvm.grid_constant", b.getUnitAttr());
     }
@@ -174,7 +201,8 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     passes.getDependentDialects(registry);
   }
 
-  SmallVector<KeptAttribute> recordSignatures(gpu::GPUModuleOp module, Reporter &reporter) {
+  SmallVector<KeptAttribute> recordSignatures(gpu::GPUModuleOp module,
+                                              Reporter &reporter) {
     SmallVector<KeptAttribute> kept;
     for (auto function : module.getOps<FunctionOpInterface>()) {
       if (!isKernel(function))
@@ -183,10 +211,14 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
       SmallVector<Type> types(function.getArgumentTypes());
       for (auto [index, type] : llvm::enumerate(types)) {
         auto memref = dyn_cast<BaseMemRefType>(type);
-        if (memref && barePointers && !LLVMTypeConverter::canConvertToBarePtr(memref))
-          std::ignore = reporter.emit(Rule::InvalidInput, function.getLoc(),
-                                      llvm::formatv("--bare-pointers needs static shapes and strides, got {0}", type),
-                                      "pass an !llvm.ptr and its sizes, or leave out the flag");
+        if (memref && barePointers &&
+            !LLVMTypeConverter::canConvertToBarePtr(memref))
+          std::ignore = reporter.emit(
+              Rule::InvalidInput, function.getLoc(),
+              llvm::formatv(
+                  "--bare-pointers needs static shapes and strides, got {0}",
+                  type),
+              "pass an !llvm.ptr and its sizes, or leave out the flag");
         if (!memref && function.getArgAttr(index, "llvm.byval"))
           type = NoneType::get(&getContext());
       }
@@ -199,10 +231,13 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     return kept;
   }
 
-  static void mendKernels(gpu::GPUModuleOp module, ArrayRef<KeptAttribute> kept) {
+  static void mendKernels(gpu::GPUModuleOp module,
+                          ArrayRef<KeptAttribute> kept) {
     SymbolTable symbols(module);
     for (const KeptAttribute &entry : kept)
-      symbols.lookup<LLVM::LLVMFuncOp>(entry.function).setArgAttr(entry.parameter, entry.attribute.getName(), entry.attribute.getValue());
+      symbols.lookup<LLVM::LLVMFuncOp>(entry.function)
+          .setArgAttr(entry.parameter, entry.attribute.getName(),
+                      entry.attribute.getValue());
     for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
       if (isKernel(function))
         function->setAttr("nvvm.kernel", UnitAttr::get(module.getContext()));
@@ -217,13 +252,18 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     for (Operation &symbol : module.getOps()) {
       Operation *left = nullptr;
       symbol.walk([&](Operation *op) {
-        if (!isa_and_nonnull<LLVM::LLVMDialect, NVVM::NVVMDialect>(op->getDialect()) && (!left || isa<UnrealizedConversionCastOp>(left)))
+        if (!isa_and_nonnull<LLVM::LLVMDialect, NVVM::NVVMDialect>(
+                op->getDialect()) &&
+            (!left || isa<UnrealizedConversionCastOp>(left)))
           left = op;
       });
       reporter.kernel = isKernel(&symbol) ? Kernel{&symbol}.name() : "";
       if (left)
-        std::ignore = reporter.emit(Rule::InvalidInput, left->getLoc(), "'" + left->getName().getStringRef() + "' has no lowering to NVVM here",
-                                    "lower it before kopt runs, or write it with other ops");
+        std::ignore = reporter.emit(
+            Rule::InvalidInput, left->getLoc(),
+            "'" + left->getName().getStringRef() +
+                "' has no lowering to NVVM here",
+            "lower it before kopt runs, or write it with other ops");
     }
   }
 
@@ -249,7 +289,9 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
   /// Upstream's pass for this would also annotate the host's functions.
   static void addLineInfo(gpu::GPUModuleOp module) {
     MLIRContext *context = module.getContext();
-    auto fileOf = [](FileLineColLoc place) { return LLVM::DIFileAttr::get(place.getContext(), place.getFilename(), ""); };
+    auto fileOf = [](FileLineColLoc place) {
+      return LLVM::DIFileAttr::get(place.getContext(), place.getFilename(), "");
+    };
     auto unique = [&] { return DistinctAttr::create(UnitAttr::get(context)); };
     LLVM::DICompileUnitAttr unit;
     for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
@@ -259,17 +301,24 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
       start = start ? start : FileLineColLoc::get(context, "unknown", 0, 0);
       LLVM::DIFileAttr file = fileOf(start);
       if (!unit)
-        unit = LLVM::DICompileUnitAttr::get(unique(), llvm::dwarf::DW_LANG_C, file, StringAttr::get(context, "kopt"), /*isOptimized=*/true,
-                                            LLVM::DIEmissionKind::DebugDirectivesOnly);
-      auto scope = LLVM::DISubprogramAttr::get(context, unique(), unit, file, function.getNameAttr(), function.getNameAttr(), file, start.getLine(),
-                                               start.getLine(), LLVM::DISubprogramFlags::Definition | LLVM::DISubprogramFlags::Optimized,
-                                               LLVM::DISubroutineTypeAttr::get(context, {}), {}, {});
+        unit = LLVM::DICompileUnitAttr::get(
+            unique(), llvm::dwarf::DW_LANG_C, file,
+            StringAttr::get(context, "kopt"), /*isOptimized=*/true,
+            LLVM::DIEmissionKind::DebugDirectivesOnly);
+      auto scope = LLVM::DISubprogramAttr::get(
+          context, unique(), unit, file, function.getNameAttr(),
+          function.getNameAttr(), file, start.getLine(), start.getLine(),
+          LLVM::DISubprogramFlags::Definition |
+              LLVM::DISubprogramFlags::Optimized,
+          LLVM::DISubroutineTypeAttr::get(context, {}), {}, {});
       function.getBody().walk([&](Operation *op) {
         auto place = dyn_cast<FileLineColLoc>(op->getLoc());
         if (!place)
           op->setLoc(start);
         else if (place.getFilename() != start.getFilename())
-          op->setLoc(FusedLoc::get(context, {place}, LLVM::DILexicalBlockFileAttr::get(context, scope, fileOf(place), 0)));
+          op->setLoc(FusedLoc::get(context, {place},
+                                   LLVM::DILexicalBlockFileAttr::get(
+                                       context, scope, fileOf(place), 0)));
       });
       function->setLoc(FusedLoc::get(context, {start}, scope));
     }

@@ -8,34 +8,52 @@
 using namespace kopt;
 using namespace mlir;
 
-LLVM::InlineAsmOp kopt::buildAssembly(ImplicitLocOpBuilder &b, Type result, ValueRange operands, StringRef text, StringRef constraints) {
-  return LLVM::InlineAsmOp::create(b, result ? TypeRange(result) : TypeRange(), operands, text, constraints, /*has_side_effects=*/true,
-                                   /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
+LLVM::InlineAsmOp kopt::buildAssembly(ImplicitLocOpBuilder &b, Type result,
+                                      ValueRange operands, StringRef text,
+                                      StringRef constraints) {
+  return LLVM::InlineAsmOp::create(
+      b, result ? TypeRange(result) : TypeRange(), operands, text, constraints,
+      /*has_side_effects=*/true,
+      /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
 }
 
 /// The vector as 32-bit registers.
-static SmallVector<Value> splitRegisters(ImplicitLocOpBuilder &b, Value vector) {
+static SmallVector<Value> splitRegisters(ImplicitLocOpBuilder &b,
+                                         Value vector) {
   auto type = cast<VectorType>(vector.getType());
   if (!type.getElementType().isF32()) {
-    type = VectorType::get(type.getNumElements() * type.getElementTypeBitWidth() / 32, b.getI32Type());
+    type = VectorType::get(type.getNumElements() *
+                               type.getElementTypeBitWidth() / 32,
+                           b.getI32Type());
     vector = vector::BitCastOp::create(b, type, vector);
   }
   SmallVector<Value> registers;
   for (int64_t index = 0; index < type.getNumElements(); ++index)
-    registers.push_back(LLVM::ExtractElementOp::create(b, vector, LLVM::ConstantOp::create(b, b.getI32Type(), index)));
+    registers.push_back(LLVM::ExtractElementOp::create(
+        b, vector, LLVM::ConstantOp::create(b, b.getI32Type(), index)));
   return registers;
 }
 
-static Value joinRegisters(ImplicitLocOpBuilder &b, ArrayRef<Value> registers, Type type) {
-  Value joined = LLVM::PoisonOp::create(b, VectorType::get(int64_t(registers.size()), registers.front().getType()));
+static Value joinRegisters(ImplicitLocOpBuilder &b, ArrayRef<Value> registers,
+                           Type type) {
+  Value joined =
+      LLVM::PoisonOp::create(b, VectorType::get(int64_t(registers.size()),
+                                                registers.front().getType()));
   for (auto [index, part] : llvm::enumerate(registers))
-    joined = LLVM::InsertElementOp::create(b, joined, part, LLVM::ConstantOp::create(b, b.getI32Type(), int64_t(index)));
-  return joined.getType() == type ? joined : vector::BitCastOp::create(b, cast<VectorType>(type), joined);
+    joined = LLVM::InsertElementOp::create(
+        b, joined, part,
+        LLVM::ConstantOp::create(b, b.getI32Type(), int64_t(index)));
+  return joined.getType() == type
+             ? joined
+             : vector::BitCastOp::create(b, cast<VectorType>(type), joined);
 }
 
 /// Assembly that reads and writes the registers as operands 0 to N-1. `inputs`
 /// are numbered from 2N.
-static SmallVector<Value> updateInAssembly(ImplicitLocOpBuilder &b, SmallVector<Value> registers, StringRef text, ValueRange inputs = {}) {
+static SmallVector<Value> updateInAssembly(ImplicitLocOpBuilder &b,
+                                           SmallVector<Value> registers,
+                                           StringRef text,
+                                           ValueRange inputs = {}) {
   size_t count = registers.size();
   Type scalar = registers.front().getType();
   std::string outputs, ties;
@@ -45,80 +63,133 @@ static SmallVector<Value> updateInAssembly(ImplicitLocOpBuilder &b, SmallVector<
   }
   for (Value input : inputs) {
     registers.push_back(input);
-    ties += input.getType().isInteger(64) ? "l," : input.getType().isF32() ? "f," : "r,";
+    ties += input.getType().isInteger(64) ? "l,"
+            : input.getType().isF32()     ? "f,"
+                                          : "r,";
   }
-  Type resultType = count == 1 ? scalar : LLVM::LLVMStructType::getLiteral(b.getContext(), SmallVector<Type>(count, scalar));
-  Value results = buildAssembly(b, resultType, registers, text, outputs + ties + "~{memory}").getRes();
+  Type resultType = count == 1
+                        ? scalar
+                        : LLVM::LLVMStructType::getLiteral(
+                              b.getContext(), SmallVector<Type>(count, scalar));
+  Value results = buildAssembly(b, resultType, registers, text,
+                                outputs + ties + "~{memory}")
+                      .getRes();
   registers.resize(count);
   for (auto [index, part] : llvm::enumerate(registers))
-    part = count == 1 ? results : LLVM::ExtractValueOp::create(b, results, int64_t(index));
+    part = count == 1
+               ? results
+               : LLVM::ExtractValueOp::create(b, results, int64_t(index));
   return registers;
 }
 
 /// Replaces each 64-row block of a value that may have several.
-static Value mapBlocks(ImplicitLocOpBuilder &b, Value value, function_ref<Value(Value block, int64_t index)> update) {
+static Value mapBlocks(ImplicitLocOpBuilder &b, Value value,
+                       function_ref<Value(Value block, int64_t index)> update) {
   auto type = cast<VectorType>(value.getType());
   if (type.getRank() == 1)
     return update(value, 0);
   for (int64_t index = 0; index < type.getDimSize(0); ++index)
-    value = vector::InsertOp::create(b, update(vector::ExtractOp::create(b, value, index), index), value, index);
+    value = vector::InsertOp::create(
+        b, update(vector::ExtractOp::create(b, value, index), index), value,
+        index);
   return value;
 }
 
-SmallVector<Value> kopt::pinInPlace(ImplicitLocOpBuilder &b, ValueRange vectors) {
+SmallVector<Value> kopt::pinInPlace(ImplicitLocOpBuilder &b,
+                                    ValueRange vectors) {
   return llvm::map_to_vector(vectors, [&](Value vector) {
-    return mapBlocks(b, vector, [&](Value block, int64_t) { return joinRegisters(b, updateInAssembly(b, splitRegisters(b, block), ""), block.getType()); });
+    return mapBlocks(b, vector, [&](Value block, int64_t) {
+      return joinRegisters(b, updateInAssembly(b, splitRegisters(b, block), ""),
+                           block.getType());
+    });
   });
 }
 
 static std::string operandList(int64_t first, int64_t count) {
-  auto names = llvm::map_range(llvm::seq(first, first + count), [](int64_t index) { return "$" + std::to_string(index); });
+  auto names =
+      llvm::map_range(llvm::seq(first, first + count), [](int64_t index) {
+        return "$" + std::to_string(index);
+      });
   return "{" + llvm::join(names, ", ") + "}";
 }
 
 /// Moves a descriptor on by whole instructions along K, and by 64 rows along M.
 /// The strides come from the descriptor itself, and fold to constants.
-static Value advance(ImplicitLocOpBuilder &b, Value descriptor, int64_t steps, int64_t blocks, bool isTransposed) {
-  auto constant = [&](int64_t value) -> Value { return LLVM::ConstantOp::create(b, b.getI64Type(), value); };
-  auto field = [&](int64_t shift) -> Value { return LLVM::AndOp::create(b, LLVM::LShrOp::create(b, descriptor, constant(shift)), constant(0x3fff)); };
+static Value advance(ImplicitLocOpBuilder &b, Value descriptor, int64_t steps,
+                     int64_t blocks, bool isTransposed) {
+  auto constant = [&](int64_t value) -> Value {
+    return LLVM::ConstantOp::create(b, b.getI64Type(), value);
+  };
+  auto field = [&](int64_t shift) -> Value {
+    return LLVM::AndOp::create(
+        b, LLVM::LShrOp::create(b, descriptor, constant(shift)),
+        constant(0x3fff));
+  };
   // All in units of 16 bytes, of which an instruction takes two.
   Value eightRows = field(32);
-  Value moved = LLVM::MulOp::create(b, eightRows, constant(isTransposed ? 2 * steps : 8 * blocks));
+  Value moved = LLVM::MulOp::create(
+      b, eightRows, constant(isTransposed ? 2 * steps : 8 * blocks));
   if (!isTransposed && steps) {
     Value width = LLVM::LShrOp::create(b, eightRows, constant(3));
-    Value across = LLVM::MulOp::create(b, LLVM::UDivOp::create(b, constant(2 * steps), width), field(16));
-    moved = LLVM::AddOp::create(b, moved, LLVM::AddOp::create(b, across, LLVM::URemOp::create(b, constant(2 * steps), width)));
+    Value across = LLVM::MulOp::create(
+        b, LLVM::UDivOp::create(b, constant(2 * steps), width), field(16));
+    moved = LLVM::AddOp::create(
+        b, moved,
+        LLVM::AddOp::create(
+            b, across, LLVM::URemOp::create(b, constant(2 * steps), width)));
   }
   // The sum stays in the low word, which saves ptxas a carry.
-  Value low = LLVM::AddOp::create(b, LLVM::TruncOp::create(b, b.getI32Type(), descriptor), LLVM::TruncOp::create(b, b.getI32Type(), moved));
-  return LLVM::OrOp::create(b, LLVM::AndOp::create(b, descriptor, constant(~int64_t(UINT32_MAX))), LLVM::ZExtOp::create(b, b.getI64Type(), low));
+  Value low = LLVM::AddOp::create(
+      b, LLVM::TruncOp::create(b, b.getI32Type(), descriptor),
+      LLVM::TruncOp::create(b, b.getI32Type(), moved));
+  return LLVM::OrOp::create(
+      b, LLVM::AndOp::create(b, descriptor, constant(~int64_t(UINT32_MAX))),
+      LLVM::ZExtOp::create(b, b.getI64Type(), low));
 }
 
 /// The inputs are whether to accumulate, then b, then a.
 static std::string instructionFor(WgmmaOp op) {
   Type element = op.getElement();
-  StringRef name = element.isF16() ? "f16" : element.isBF16() ? "bf16" : element.isTF32() ? "tf32" : isa<Float8E5M2Type>(element) ? "e5m2" : "e4m3";
+  StringRef name = element.isF16()                ? "f16"
+                   : element.isBF16()             ? "bf16"
+                   : element.isTF32()             ? "tf32"
+                   : isa<Float8E5M2Type>(element) ? "e5m2"
+                                                  : "e4m3";
   int64_t count = op.getType().getShape().back(), first = 2 * count;
   bool fromRegisters = isa<VectorType>(op.getA().getType());
   std::string transposes;
   if (op.getStepDepth() == 16)
-    transposes = (fromRegisters ? "" : ", " + std::to_string(op.getTransposeA())) + ", " + std::to_string(op.getTransposeB());
-  return llvm::formatv("{{\n.reg .pred p;\nsetp.ne.b32 p, ${0}, 0;\nwgmma.mma_async.sync.aligned.m64n{1}k{2}.f32.{3}.{3} {4}, {5}, ${6}, p, 1, 1{7};\n}",
-                       first, 2 * count, op.getStepDepth(), name, operandList(0, count),
-                       fromRegisters ? operandList(first + 2, 4) : "$" + std::to_string(first + 2), first + 1, transposes);
+    transposes =
+        (fromRegisters ? "" : ", " + std::to_string(op.getTransposeA())) +
+        ", " + std::to_string(op.getTransposeB());
+  return llvm::formatv("{{\n.reg .pred p;\nsetp.ne.b32 p, ${0}, "
+                       "0;\nwgmma.mma_async.sync.aligned.m64n{1}k{2}.f32.{3}.{"
+                       "3} {4}, {5}, ${6}, p, 1, 1{7};\n}",
+                       first, 2 * count, op.getStepDepth(), name,
+                       operandList(0, count),
+                       fromRegisters ? operandList(first + 2, 4)
+                                     : "$" + std::to_string(first + 2),
+                       first + 1, transposes);
 }
 
 Value kopt::lowerWgmma(ImplicitLocOpBuilder &b, WgmmaOp op) {
   std::string text = instructionFor(op);
   Value always = LLVM::ConstantOp::create(b, b.getI32Type(), 1);
-  Value atFirst = op.getAccumulate() ? LLVM::ZExtOp::create(b, b.getI32Type(), op.getAccumulate()) : always;
-  SmallVector<Value> aRegisters = isa<VectorType>(op.getA().getType()) ? splitRegisters(b, op.getA()) : SmallVector<Value>();
+  Value atFirst = op.getAccumulate() ? LLVM::ZExtOp::create(b, b.getI32Type(),
+                                                            op.getAccumulate())
+                                     : always;
+  SmallVector<Value> aRegisters = isa<VectorType>(op.getA().getType())
+                                      ? splitRegisters(b, op.getA())
+                                      : SmallVector<Value>();
   return mapBlocks(b, op.getAccumulator(), [&](Value block, int64_t index) {
     SmallVector<Value> sums = splitRegisters(b, block);
     for (int64_t step = 0; step < op.getDepth() / op.getStepDepth(); ++step) {
-      SmallVector<Value> inputs{step ? always : atFirst, advance(b, op.getB(), step, 0, op.getTransposeB())};
+      SmallVector<Value> inputs{
+          step ? always : atFirst,
+          advance(b, op.getB(), step, 0, op.getTransposeB())};
       if (aRegisters.empty())
-        inputs.push_back(advance(b, op.getA(), step, index, op.getTransposeA()));
+        inputs.push_back(
+            advance(b, op.getA(), step, index, op.getTransposeA()));
       else
         llvm::append_range(inputs, ArrayRef(aRegisters).slice(4 * step, 4));
       sums = updateInAssembly(b, sums, text, inputs);

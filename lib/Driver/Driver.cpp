@@ -19,7 +19,8 @@
 using namespace kopt;
 using namespace llvm;
 
-static constexpr StringLiteral kUsage = R"(usage: kopt compile FILE [options]   .mlir, MLIR bytecode or .ptx to a verified cubin
+static constexpr StringLiteral kUsage =
+    R"(usage: kopt compile FILE [options]   .mlir, MLIR bytecode or .ptx to a verified cubin
        kopt check FILE... [options]  verify PTX, cubins, libraries, logs or folders
        kopt explain ID_OR_CODE       the cause, cost and cure of a finding
        kopt FILE [passes]            an opt tool; --help-passes lists its flags
@@ -42,12 +43,17 @@ struct OutputOption {
 };
 
 constexpr OutputOption kOutputOptions[] = {
-    {"o", "FILE", "Where compile writes. Text goes to stdout without it", &CommandLine::output, nullptr},
-    {"json", "", "Print the report as JSON on stdout, also when the run fails", nullptr, &CommandLine::json},
-    {"html", "FILE", "Draw the report on one self-contained page", &CommandLine::html, nullptr},
-    {"sarif", "FILE", "Write the findings as SARIF; - is stdout", &CommandLine::sarif, nullptr},
+    {"o", "FILE", "Where compile writes. Text goes to stdout without it",
+     &CommandLine::output, nullptr},
+    {"json", "", "Print the report as JSON on stdout, also when the run fails",
+     nullptr, &CommandLine::json},
+    {"html", "FILE", "Draw the report on one self-contained page",
+     &CommandLine::html, nullptr},
+    {"sarif", "FILE", "Write the findings as SARIF; - is stdout",
+     &CommandLine::sarif, nullptr},
     {"quiet", "", "Print no table", nullptr, &CommandLine::quiet},
-    {"timing", "", "Print the time of each stage of compile", nullptr, &CommandLine::timing},
+    {"timing", "", "Print the time of each stage of compile", nullptr,
+     &CommandLine::timing},
 };
 
 } // namespace
@@ -55,19 +61,29 @@ constexpr OutputOption kOutputOptions[] = {
 static void writeHelp(raw_ostream &os) {
   os << kUsage << "\noptions:\n";
   auto writeOption = [&](const auto &option) {
-    os << formatv("  {0,-30}{1}\n", ((option.name.size() > 1 ? "--" : "-") + option.name + " " + option.valueName).str(), option.help);
+    os << formatv("  {0,-30}{1}\n",
+                  ((option.name.size() > 1 ? "--" : "-") + option.name + " " +
+                   option.valueName)
+                      .str(),
+                  option.help);
   };
   for_each(kOutputOptions, writeOption);
   for_each(allOptions(), writeOption);
-  os << "\nexit status: 0 with at most warnings, 1 for errors in the input, 2 for wrong\nusage or a broken toolchain\n";
+  os << "\nexit status: 0 with at most warnings, 1 for errors in the input, 2 "
+        "for wrong\nusage or a broken toolchain\n";
 }
 
-static Error wrongUsage(const Twine &message) { return makeError(Rule::InvalidUsage, {}, message, "see `kopt --help`"); }
+static Error wrongUsage(const Twine &message) {
+  return makeError(Rule::InvalidUsage, {}, message, "see `kopt --help`");
+}
 
 static Error parseOption(ArrayRef<StringRef> &arguments, CommandLine &line) {
   StringRef argument = arguments.consume_front();
-  auto [name, value] = argument.drop_front(argument.starts_with("--") ? 2 : 1).split('=');
-  auto isNamed = [name = name](const auto &option) { return option.name == name; };
+  auto [name, value] =
+      argument.drop_front(argument.starts_with("--") ? 2 : 1).split('=');
+  auto isNamed = [name = name](const auto &option) {
+    return option.name == name;
+  };
   const OutputOption *own = find_if(kOutputOptions, isNamed);
   const OptionInfo *shared = find_if(allOptions(), isNamed);
   bool isOwn = own != std::end(kOutputOptions);
@@ -107,17 +123,24 @@ static Error parse(ArrayRef<StringRef> arguments, CommandLine &line) {
   }
   if (line.inputs.empty())
     return wrongUsage("no input file is given");
-  if (line.json + (line.output == "-") + (line.sarif == "-") + (line.html == "-") > 1)
-    return wrongUsage("only one of --json, -o, --sarif and --html can use stdout");
+  if (line.json + (line.output == "-") + (line.sarif == "-") +
+          (line.html == "-") >
+      1)
+    return wrongUsage(
+        "only one of --json, -o, --sarif and --html can use stdout");
   for (const std::string *output : {&line.output, &line.html, &line.sarif})
-    for (const std::string &input : concat<std::string>(line.inputs, line.options.link))
-      if (sys::fs::is_regular_file(*output) && sys::fs::equivalent(*output, input))
-        return wrongUsage("'" + *output + "' is an input, and would be overwritten");
+    for (const std::string &input :
+         concat<std::string>(line.inputs, line.options.link))
+      if (sys::fs::is_regular_file(*output) &&
+          sys::fs::equivalent(*output, input))
+        return wrongUsage("'" + *output +
+                          "' is an input, and would be overwritten");
   return Error::success();
 }
 
 static void writePages(const CommandLine &line, Report &report) {
-  for (auto [path, write] : {std::pair(&line.html, &writeHtml), {&line.sarif, &writeSarif}}) {
+  for (auto [path, write] :
+       {std::pair(&line.html, &writeHtml), {&line.sarif, &writeSarif}}) {
     if (path->empty())
       continue;
     std::string text;
@@ -132,19 +155,22 @@ static int print(const CommandLine &line, const Report &report) {
   writeDiagnostics(report, errs());
   if (line.json)
     writeJson(report, outs());
-  else if (!line.quiet && line.output != "-" && line.sarif != "-" && line.html != "-")
+  else if (!line.quiet && line.output != "-" && line.sarif != "-" &&
+           line.html != "-")
     writeTable(report, outs());
   outs().flush();
   if (!outs().has_error())
     return report.exitStatus();
-  errs() << "kopt: error: cannot write to stdout: " << outs().error().message() << "\n";
+  errs() << "kopt: error: cannot write to stdout: " << outs().error().message()
+         << "\n";
   outs().clear_error();
   return 2;
 }
 
 static Report runCompile(CommandLine &line) {
   if (line.inputs.size() > 1)
-    return toReport(wrongUsage("compile takes one file; pass the others with --link"));
+    return toReport(
+        wrongUsage("compile takes one file; pass the others with --link"));
   auto input = readFile(line.inputs.front());
   if (!input)
     return toReport(input.takeError());
@@ -152,7 +178,8 @@ static Report runCompile(CommandLine &line) {
   if (line.timing)
     for (const auto &[stage, seconds] : result.timings)
       errs() << formatv("{0,8:f1} ms  {1}\n", seconds * 1000, stage);
-  if (line.output.empty() && !line.json && line.options.emit != "cubin" && line.options.emit != "fatbin")
+  if (line.output.empty() && !line.json && line.options.emit != "cubin" &&
+      line.options.emit != "fatbin")
     line.output = "-";
   // The output goes last, so that a run which fails leaves none.
   writePages(line, result.report);
@@ -166,7 +193,8 @@ static Report runCheck(CommandLine &line) {
   if (!line.output.empty())
     return toReport(wrongUsage("check writes no output file"));
   using Clock = std::chrono::steady_clock;
-  constexpr auto kBeforeFirstBar = std::chrono::milliseconds(500), kBetweenBars = std::chrono::milliseconds(100);
+  constexpr auto kBeforeFirstBar = std::chrono::milliseconds(500),
+                 kBetweenBars = std::chrono::milliseconds(100);
   Clock::time_point next = Clock::now() + kBeforeFirstBar;
   bool hasDrawn = false;
   if (sys::Process::StandardErrIsDisplayed())
@@ -176,8 +204,10 @@ static Report runCheck(CommandLine &line) {
         return;
       next = Clock::now() + kBetweenBars;
       hasDrawn = true;
-      errs() << formatv("\r\x1b[K[{0,-30}] {1}/{2} {3}", std::string(done * kWidth / total, '#'), done, total,
-                        sys::path::filename(file).take_front(kWidth).take_while(isPrint));
+      errs() << formatv(
+          "\r\x1b[K[{0,-30}] {1}/{2} {3}",
+          std::string(done * kWidth / total, '#'), done, total,
+          sys::path::filename(file).take_front(kWidth).take_while(isPrint));
     };
   Report report = check(line.inputs, line.options);
   if (hasDrawn)
@@ -196,8 +226,13 @@ static int runExplain(ArrayRef<StringRef> arguments) {
   }
   for (StringRef word : arguments)
     if (!explain(word, outs()))
-      return print({}, toReport(makeError(Rule::InvalidUsage, {}, "'" + word + "' is neither a finding id nor a ptxas code that kopt knows; did you mean " + nearestRuleId(word) + "?",
-                                          "`kopt explain` lists the ids")));
+      return print(
+          {}, toReport(makeError(Rule::InvalidUsage, {},
+                                 "'" + word +
+                                     "' is neither a finding id nor a ptxas "
+                                     "code that kopt knows; did you mean " +
+                                     nearestRuleId(word) + "?",
+                                 "`kopt explain` lists the ids")));
   return 0;
 }
 
@@ -206,7 +241,8 @@ int kopt::runKopt(int argc, char **argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   std::vector<StringRef> all(argv + 1, argv + argc);
   StringRef command = all.empty() ? "" : all.front();
-  if (is_contained(all, "--help") || is_contained(all, "-h") || (all.empty() && sys::Process::StandardInIsUserInput())) {
+  if (is_contained(all, "--help") || is_contained(all, "-h") ||
+      (all.empty() && sys::Process::StandardInIsUserInput())) {
     writeHelp(outs());
     return all.empty() ? 2 : 0;
   }

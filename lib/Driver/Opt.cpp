@@ -1,11 +1,11 @@
 //===- Opt.cpp - kopt as an opt tool --------------------------------------===//
 
 #include "Driver/Driver.h"
+#include "Pipeline/Stages.h"
 #include "Report/Catalogue.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
 #include "Support/Text.h"
-#include "Pipeline/Stages.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
@@ -57,16 +57,23 @@ int kopt::runOpt(int argc, char **argv) {
   registerDialects(registry);
   registerPasses();
   registerUpstreamPasses();
-  std::string header = mlir::registerCLIOptions("kopt, as an opt tool", registry);
+  std::string header =
+      mlir::registerCLIOptions("kopt, as an opt tool", registry);
   // No error may dump a whole module, and only this thread is guarded.
   std::vector<const char *> arguments(argv, argv + argc);
-  for (StringRef flag : {"--mlir-print-op-on-diagnostic=false", "--mlir-disable-threading=true"})
-    if (none_of(arguments, [&](StringRef given) { return given.contains(flag.drop_front(2).split('=').first); }))
+  for (StringRef flag :
+       {"--mlir-print-op-on-diagnostic=false", "--mlir-disable-threading=true"})
+    if (none_of(arguments, [&](StringRef given) {
+          return given.contains(flag.drop_front(2).split('=').first);
+        }))
       arguments.insert(arguments.begin() + 1, flag.data());
-  auto [inputPath, outputPath] = mlir::parseCLIOptions(int(arguments.size()), const_cast<char **>(arguments.data()), header);
-  mlir::MlirOptMainConfig config = mlir::MlirOptMainConfig::createFromCLOptions();
+  auto [inputPath, outputPath] = mlir::parseCLIOptions(
+      int(arguments.size()), const_cast<char **>(arguments.data()), header);
+  mlir::MlirOptMainConfig config =
+      mlir::MlirOptMainConfig::createFromCLOptions();
   if (config.shouldShowDialects() || config.shouldListPasses())
-    return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, inputPath, outputPath, registry));
+    return mlir::asMainReturnCode(
+        mlir::MlirOptMain(argc, argv, inputPath, outputPath, registry));
 
   auto input = readInput(inputPath);
   if (!input)
@@ -74,8 +81,13 @@ int kopt::runOpt(int argc, char **argv) {
   std::string output;
   raw_string_ostream os(output);
   bool succeeded = false;
-  if (auto fatal = runGuarded([&] { succeeded = mlir::succeeded(mlir::MlirOptMain(os, std::move(*input), registry, config)); }))
-    return fail(createStringError("this input cannot be compiled: " + StringRef(*fatal).split('\n').first), inputPath);
+  if (auto fatal = runGuarded([&] {
+        succeeded = mlir::succeeded(
+            mlir::MlirOptMain(os, std::move(*input), registry, config));
+      }))
+    return fail(createStringError("this input cannot be compiled: " +
+                                  StringRef(*fatal).split('\n').first),
+                inputPath);
   // With --split-input-file, the parts that passed are still of use on a pipe.
   if (succeeded || outputPath == "-")
     if (Error error = writeFile(outputPath, output))

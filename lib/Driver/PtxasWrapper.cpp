@@ -19,12 +19,14 @@
 using namespace kopt;
 using namespace llvm;
 
-/// kopt's own options come from KOPT_OPTIONS, each as `--name` or `--name=value`.
+/// kopt's own options come from KOPT_OPTIONS, each as `--name` or
+/// `--name=value`.
 static Error readOptions(Options &options) {
   BumpPtrAllocator memory;
   StringSaver saver(memory);
   SmallVector<const char *> words;
-  cl::TokenizeGNUCommandLine(sys::Process::GetEnv("KOPT_OPTIONS").value_or(""), saver, words);
+  cl::TokenizeGNUCommandLine(sys::Process::GetEnv("KOPT_OPTIONS").value_or(""),
+                             saver, words);
   for (size_t index = 0; index < words.size(); ++index) {
     auto [name, value] = StringRef(words[index]).ltrim('-').split('=');
     if (value.empty() && index + 1 < words.size() && words[index + 1][0] != '-')
@@ -39,20 +41,32 @@ static Error readOptions(Options &options) {
 static std::unique_ptr<PtxModule> findInput(ArrayRef<std::string> arguments) {
   std::unique_ptr<PtxModule> input;
   for (const std::string &argument : arguments) {
-    std::optional<std::string> text = sys::fs::is_regular_file(argument) ? expectedToOptional(readTextFile(argument)) : std::nullopt;
+    std::optional<std::string> text =
+        sys::fs::is_regular_file(argument)
+            ? expectedToOptional(readTextFile(argument))
+            : std::nullopt;
     if (!text || !PtxModule::looksLikePtx(*text))
       continue;
     if (input)
       return nullptr;
-    input = expectedToOptional(PtxModule::parse(std::move(*text), argument)).value_or(nullptr);
+    input = expectedToOptional(PtxModule::parse(std::move(*text), argument))
+                .value_or(nullptr);
   }
   return input;
 }
 
-static Report verifyRun(ArrayRef<std::string> arguments, StringRef output, const ProcessResult &run, StringRef ptxas, const Options &options) {
+static Report verifyRun(ArrayRef<std::string> arguments, StringRef output,
+                        const ProcessResult &run, StringRef ptxas,
+                        const Options &options) {
   std::unique_ptr<PtxModule> ptx = findInput(arguments);
   PtxasRun log = parsePtxasLog(run.out + run.err);
-  Evidence evidence{ptx ? ptx->file : output.str(), nullptr, ptx.get(), &log, arguments, nullptr, options.block};
+  Evidence evidence{ptx ? ptx->file : output.str(),
+                    nullptr,
+                    ptx.get(),
+                    &log,
+                    arguments,
+                    nullptr,
+                    options.block};
   evidence.ptxasPath = ptxas.str();
   if (run.exitCode != 0)
     return ptx ? explainRejection(evidence) : Report();
@@ -78,18 +92,28 @@ int kopt::runPtxasWrapper(int argc, char **argv) {
   if (Error error = readOptions(options))
     return fail(std::move(error));
   Expected<std::string> ptxas = findPtxas(options.ptxas);
-  Expected<ProcessResult> run = ptxas ? runProcess(*ptxas, arguments, options.ptxasTimeoutSeconds, /*sharesInput=*/true) : ptxas.takeError();
+  Expected<ProcessResult> run =
+      ptxas ? runProcess(*ptxas, arguments, options.ptxasTimeoutSeconds,
+                         /*sharesInput=*/true)
+            : ptxas.takeError();
   if (!run)
     return fail(run.takeError());
   outs() << run->out;
   outs().flush();
   errs() << run->err;
-  if (arguments.empty() || findPtxasOption(arguments, {"version", "V", "help", "h", "list-version", "version-ls", "list-arch"}))
+  if (arguments.empty() ||
+      findPtxasOption(arguments, {"version", "V", "help", "h", "list-version",
+                                  "version-ls", "list-arch"}))
     return run->exitCode;
 
-  StringRef output = findPtxasOption(arguments, {"o", "output-file"}).value_or("elf.o");
+  StringRef output =
+      findPtxasOption(arguments, {"o", "output-file"}).value_or("elf.o");
   Report report;
-  if (std::optional<std::string> fatal = runGuarded([&] { report = verifyRun(arguments, sys::fs::is_regular_file(output) ? output : "", *run, *ptxas, options); }))
+  if (std::optional<std::string> fatal = runGuarded([&] {
+        report =
+            verifyRun(arguments, sys::fs::is_regular_file(output) ? output : "",
+                      *run, *ptxas, options);
+      }))
     return fail(createStringError("the output cannot be checked: " + *fatal));
   applyOptions(report, options);
   writeDiagnostics(report, errs());

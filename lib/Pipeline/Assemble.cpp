@@ -25,11 +25,16 @@ static std::vector<SplitRequest> collectRequests(ArrayRef<Kernel> kernels) {
   std::vector<SplitRequest> requests;
   for (const Kernel &kernel : kernels) {
     auto roles = kernel.op->getAttrOfType<DictionaryAttr>(kRolesAttr);
-    auto warpgroups = roles ? roles.getAs<DenseI32ArrayAttr>("warpgroups") : nullptr;
+    auto warpgroups =
+        roles ? roles.getAs<DenseI32ArrayAttr>("warpgroups") : nullptr;
     auto counts = roles ? roles.getAs<DenseI32ArrayAttr>("registers") : nullptr;
-    auto asVector = [](ArrayRef<int32_t> numbers) { return std::vector<unsigned>(numbers.begin(), numbers.end()); };
-    if (warpgroups && counts && !counts.empty() && warpgroups.size() == counts.size())
-      requests.push_back({kernel.name(), asVector(warpgroups), asVector(counts)});
+    auto asVector = [](ArrayRef<int32_t> numbers) {
+      return std::vector<unsigned>(numbers.begin(), numbers.end());
+    };
+    if (warpgroups && counts && !counts.empty() &&
+        warpgroups.size() == counts.size())
+      requests.push_back(
+          {kernel.name(), asVector(warpgroups), asVector(counts)});
   }
   return requests;
 }
@@ -39,9 +44,11 @@ static std::vector<SplitRequest> collectRequests(ArrayRef<Kernel> kernels) {
 static void adoptSplit(const SplitRequest &request, SetmaxnregReport &report) {
   report.trials = request.trials;
   report.warpgroups.clear();
-  const SplitTrial &chosen = *llvm::find_if(request.trials, [](const SplitTrial &trial) { return trial.chosen; });
+  const SplitTrial &chosen = *llvm::find_if(
+      request.trials, [](const SplitTrial &trial) { return trial.chosen; });
   for (auto [warpgroups, count] : llvm::zip(request.warpgroups, chosen.counts))
-    report.warpgroups.insert(report.warpgroups.end(), warpgroups, {request.entryCount, count});
+    report.warpgroups.insert(report.warpgroups.end(), warpgroups,
+                             {request.entryCount, count});
 }
 
 namespace {
@@ -57,8 +64,13 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     registerNVVMDialectTranslation(registry);
   }
 
-  Expected<std::unique_ptr<PtxModule>> generatePtx(gpu::GPUModuleOp module, Arch target, const Ptxas &tool, Reporter &reporter) {
-    BackendJob job{target, tool.newestPtxVersion(), tool.path, link, findPtxasOption(ptxasArguments, {"c", "compile-only"}).has_value()};
+  Expected<std::unique_ptr<PtxModule>> generatePtx(gpu::GPUModuleOp module,
+                                                   Arch target,
+                                                   const Ptxas &tool,
+                                                   Reporter &reporter) {
+    BackendJob job{
+        target, tool.newestPtxVersion(), tool.path, link,
+        findPtxasOption(ptxasArguments, {"c", "compile-only"}).has_value()};
     readTargetOptions(module, job);
     Expected<std::string> text = generateCode(module, job);
     if (!text)
@@ -69,14 +81,19 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     Evidence evidence{"", nullptr, ptx->get(), nullptr, ptxasArguments};
     std::vector<Finding> findings;
     std::string pinned = pinPtx(evidence, findings);
-    // kopt-check-registers has spoken for a kernel whose own ops change registers.
+    // kopt-check-registers has spoken for a kernel whose own ops change
+    // registers.
     for (Finding &finding : findings)
       if (!job.link.empty())
         reporter.emit(std::move(finding));
-    return pinned == (*ptx)->text ? std::move(ptx) : PtxModule::parse(std::move(pinned), "<ptx>");
+    return pinned == (*ptx)->text
+               ? std::move(ptx)
+               : PtxModule::parse(std::move(pinned), "<ptx>");
   }
 
-  void replaceWithBinary(gpu::GPUModuleOp module, Arch target, const PtxModule &ptx, const Assembly &assembly, const Report &planned) {
+  void replaceWithBinary(gpu::GPUModuleOp module, Arch target,
+                         const PtxModule &ptx, const Assembly &assembly,
+                         const Report &planned) {
     OpBuilder b(module);
     std::string json;
     llvm::raw_string_ostream os(json);
@@ -84,40 +101,58 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     DictionaryAttr properties = b.getDictionaryAttr(
         {{kPtxProperty, b.getStringAttr(ptx.text)},
          {kLogProperty, b.getStringAttr(withoutTimings(assembly.log))},
-         {kArgumentsProperty, b.getStrArrayAttr(SmallVector<StringRef>(ptxasArguments.begin(), ptxasArguments.end()))},
+         {kArgumentsProperty,
+          b.getStrArrayAttr(SmallVector<StringRef>(ptxasArguments.begin(),
+                                                   ptxasArguments.end()))},
          {kPlannedProperty, b.getStringAttr(json)}});
-    Attribute chip = NVVM::NVVMTargetAttr::get(&getContext(), 3, "nvptx64-nvidia-cuda", target.name());
-    Attribute object = gpu::ObjectAttr::get(chip, gpu::CompilationTarget::Binary, b.getStringAttr(assembly.cubin), properties);
-    gpu::BinaryOp::create(b, module.getLoc(), module.getName(), module.getOffloadingHandlerAttr(), b.getArrayAttr(object));
+    Attribute chip = NVVM::NVVMTargetAttr::get(
+        &getContext(), 3, "nvptx64-nvidia-cuda", target.name());
+    Attribute object =
+        gpu::ObjectAttr::get(chip, gpu::CompilationTarget::Binary,
+                             b.getStringAttr(assembly.cubin), properties);
+    gpu::BinaryOp::create(b, module.getLoc(), module.getName(),
+                          module.getOffloadingHandlerAttr(),
+                          b.getArrayAttr(object));
     module.erase();
   }
 
   /// The same input must give the same output.
   static std::string withoutTimings(StringRef log) {
     SmallVector<StringRef> lines(llvm::split(log, '\n'));
-    llvm::erase_if(lines, [](StringRef line) { return line.contains("Compile time"); });
+    llvm::erase_if(
+        lines, [](StringRef line) { return line.contains("Compile time"); });
     return llvm::join(lines, "\n");
   }
 
-  Error assemble(gpu::GPUModuleOp module, ArrayRef<Kernel> kernels, const Ptxas &tool, Reporter &reporter) {
+  Error assemble(gpu::GPUModuleOp module, ArrayRef<Kernel> kernels,
+                 const Ptxas &tool, Reporter &reporter) {
     auto target = kernels.front().arch(arch);
     if (!target || !*target)
-      return target ? makeError(Rule::InvalidUsage, toSourceLocation(module.getLoc()), "the module names no target", "set the pass's arch option")
+      return target ? makeError(Rule::InvalidUsage,
+                                toSourceLocation(module.getLoc()),
+                                "the module names no target",
+                                "set the pass's arch option")
                     : target.takeError();
     auto ptx = generatePtx(module, **target, tool, reporter);
     if (!ptx)
       return ptx.takeError();
 
     std::vector<SplitRequest> requests = collectRequests(kernels);
-    bool needsLines = !requests.empty() || StringRef((*ptx)->text).contains(".loc");
-    std::vector<std::string> arguments = ptxasArgumentsFor(**ptx, tool, ptxasArguments, needsLines);
-    Expected<Assembly> assembly = requests.empty() ? tool.assemble((*ptx)->text, **target, arguments)
-                                                   : searchSplits(*ptx, requests, tool, **target, arguments);
+    bool needsLines =
+        !requests.empty() || StringRef((*ptx)->text).contains(".loc");
+    std::vector<std::string> arguments =
+        ptxasArgumentsFor(**ptx, tool, ptxasArguments, needsLines);
+    Expected<Assembly> assembly =
+        requests.empty()
+            ? tool.assemble((*ptx)->text, **target, arguments)
+            : searchSplits(*ptx, requests, tool, **target, arguments);
     if (!assembly)
       return assembly.takeError();
     if (assembly->cubin.empty()) {
       PtxasRun log = parsePtxasLog(assembly->log);
-      for (Finding &finding : explainRejection({"<ptx>", nullptr, ptx->get(), &log, ptxasArguments}).diagnostics) {
+      for (Finding &finding : explainRejection({"<ptx>", nullptr, ptx->get(),
+                                                &log, ptxasArguments})
+                                  .diagnostics) {
         if (finding.location.file == "<ptx>")
           finding.location = toSourceLocation(kernels.front().location());
         reporter.emit(std::move(finding));
@@ -146,8 +181,11 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     getOperation().walk([&](gpu::GPUModuleOp module) {
       Location location = module.getLoc();
       std::vector<Kernel> kernels = collectKernels(module);
-      if (Error error = kernels.empty() ? makeError(Rule::NoKernel, toSourceLocation(location), "this module has no kernel")
-                                        : assemble(module, kernels, *tool, reporter))
+      if (Error error =
+              kernels.empty()
+                  ? makeError(Rule::NoKernel, toSourceLocation(location),
+                              "this module has no kernel")
+                  : assemble(module, kernels, *tool, reporter))
         reporter.emit(std::move(error), location);
     });
     if (reporter.failed())

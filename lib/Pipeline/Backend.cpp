@@ -35,12 +35,14 @@ static constexpr unsigned kNewestPtxInLlvm = 90, kSharedSpace = 3;
 
 bool kopt::isLlvmFile(StringRef path) {
   file_magic magic;
-  return path.ends_with(".ll") || path.ends_with(".bc") || (!identify_magic(path, magic) && magic == file_magic::bitcode);
+  return path.ends_with(".ll") || path.ends_with(".bc") ||
+         (!identify_magic(path, magic) && magic == file_magic::bitcode);
 }
 
 void kopt::readTargetOptions(mlir::Operation *module, BackendJob &job) {
   auto targets = module->getAttrOfType<mlir::ArrayAttr>("targets");
-  auto target = targets ? mlir::dyn_cast<mlir::NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
+  auto target = targets ? mlir::dyn_cast<mlir::NVVM::NVVMTargetAttr>(targets[0])
+                        : nullptr;
   if (!target)
     return;
   job.flushesDenormals = target.hasFtz();
@@ -52,14 +54,18 @@ void kopt::readTargetOptions(mlir::Operation *module, BackendJob &job) {
 static SourceLocation locationOf(const DILocation *location) {
   if (!location || !location->getLine())
     return {};
-  return {location->getFilename().str(), location->getLine(), location->getColumn()};
+  return {location->getFilename().str(), location->getLine(),
+          location->getColumn()};
 }
 
 /// MLIR cannot say so, and LLVM could otherwise copy it into divergent paths.
 static void markAlignedAssemblyConvergent(Function &function) {
   for (Instruction &instruction : instructions(function))
-    if (auto *call = dyn_cast<CallInst>(&instruction); call && call->isInlineAsm() &&
-        cast<InlineAsm>(call->getCalledOperand())->getAsmString().contains(".aligned"))
+    if (auto *call = dyn_cast<CallInst>(&instruction);
+        call && call->isInlineAsm() &&
+        cast<InlineAsm>(call->getCalledOperand())
+            ->getAsmString()
+            .contains(".aligned"))
       call->setConvergent();
 }
 
@@ -80,7 +86,8 @@ namespace {
 
 class Backend {
 public:
-  Backend(mlir::Operation *source, const BackendJob &job) : source(source), job(job) {
+  Backend(mlir::Operation *source, const BackendJob &job)
+      : source(source), job(job) {
     context.setDiscardValueNames(!job.emitsLlvm && job.link.empty());
     context.setDiagnosticHandlerCallBack(&Backend::onDiagnostic, this);
   }
@@ -99,7 +106,9 @@ public:
   Finding explainFatalError(StringRef message) const {
     StringRef headline = message.split('\n').first;
     StringRef intrinsic = headline.split("intrinsic %").second.trim();
-    Finding finding = makeFinding(Rule::InvalidInput, toSourceLocation(source->getLoc()), "LLVM cannot compile this: " + headline.take_front(300));
+    Finding finding =
+        makeFinding(Rule::InvalidInput, toSourceLocation(source->getLoc()),
+                    "LLVM cannot compile this: " + headline.take_front(300));
     SmallVector<StringRef> parts;
     if (auto known = firstCalls.find(intrinsic); known != firstCalls.end())
       std::tie(finding.location, finding.kernel) = known->second;
@@ -107,12 +116,17 @@ public:
       finding.location = SourceLocation::parse(parts[1]);
     if (finding.kernel.empty())
       finding.kernel = message.split("In function: ").second.trim().str();
-    if (headline.contains("Cannot select") || headline.contains("support") || headline.contains("require")) {
+    if (headline.contains("Cannot select") || headline.contains("support") ||
+        headline.contains("require")) {
       finding.id = idOf(Rule::UnsupportedOnTarget).str();
       finding.fix = "choose a target that has it, or a newer ptxas";
     }
     if (!intrinsic.empty())
-      finding.message = ("'" + intrinsic + "' is not available on " + job.arch.name() + " with PTX " + Twine(ptxVersion() / 10) + "." + Twine(ptxVersion() % 10)).str();
+      finding.message =
+          ("'" + intrinsic + "' is not available on " + job.arch.name() +
+           " with PTX " + Twine(ptxVersion() / 10) + "." +
+           Twine(ptxVersion() % 10))
+              .str();
     return finding;
   }
 
@@ -120,10 +134,13 @@ public:
   std::optional<Finding> problem;
 
 private:
-  unsigned ptxVersion() const { return std::min(job.ptxVersion, kNewestPtxInLlvm); }
+  unsigned ptxVersion() const {
+    return std::min(job.ptxVersion, kNewestPtxInLlvm);
+  }
 
   bool fail(Finding finding) {
-    if (finding.location.file.empty() && finding.id != idOf(Rule::ToolchainFailed))
+    if (finding.location.file.empty() &&
+        finding.id != idOf(Rule::ToolchainFailed))
       finding.location = toSourceLocation(source->getLoc());
     problem = problem ? problem : std::move(finding);
     return false;
@@ -134,18 +151,24 @@ private:
       return;
     Finding finding = makeFinding(Rule::InvalidInput, {}, "");
     if (const auto *unsupported = dyn_cast<DiagnosticInfoUnsupported>(info)) {
-      finding = makeFinding(Rule::UnsupportedOnTarget, SourceLocation::parse(unsupported->isLocationAvailable() ? unsupported->getLocationStr() : ""),
-                            unsupported->getMessage());
+      finding =
+          makeFinding(Rule::UnsupportedOnTarget,
+                      SourceLocation::parse(unsupported->isLocationAvailable()
+                                                ? unsupported->getLocationStr()
+                                                : ""),
+                      unsupported->getMessage());
     } else {
       raw_string_ostream os(finding.message);
       DiagnosticPrinterRawOStream printer(os);
       info->print(printer);
     }
     auto &backend = *static_cast<Backend *>(self);
-    if (const auto *assembly = dyn_cast<DiagnosticInfoInlineAsm>(info); assembly && assembly->getInstruction())
+    if (const auto *assembly = dyn_cast<DiagnosticInfoInlineAsm>(info);
+        assembly && assembly->getInstruction())
       finding.location = locationOf(assembly->getInstruction()->getDebugLoc());
     for (auto &[text, place] : backend.firstCalls)
-      if (finding.location.file.empty() && !text.starts_with("llvm.") && StringRef(finding.message).contains(text))
+      if (finding.location.file.empty() && !text.starts_with("llvm.") &&
+          StringRef(finding.message).contains(text))
         finding.location = place.first;
     backend.fail(std::move(finding));
   }
@@ -161,15 +184,20 @@ private:
     Triple triple("nvptx64-nvidia-cuda");
     std::string error;
     machine.reset(TargetRegistry::lookupTarget(triple, error)
-                      ->createTargetMachine(triple, job.arch.name(), "+ptx" + utostr(ptxVersion()), {}, {}, {}, CodeGenOptLevel::Aggressive));
+                      ->createTargetMachine(triple, job.arch.name(),
+                                            "+ptx" + utostr(ptxVersion()), {},
+                                            {}, {},
+                                            CodeGenOptLevel::Aggressive));
   }
 
   bool translate() {
     module = mlir::translateModuleToLLVMIR(source, context, "kopt");
     if (!module)
-      return fail(makeFinding(Rule::InvalidInput, {}, "the module cannot be translated to LLVM IR"));
+      return fail(makeFinding(Rule::InvalidInput, {},
+                              "the module cannot be translated to LLVM IR"));
     adopt(*module);
-    module->addModuleFlag(Module::Override, "nvvm-reflect-ftz", job.flushesDenormals);
+    module->addModuleFlag(Module::Override, "nvvm-reflect-ftz",
+                          job.flushesDenormals);
     return true;
   }
 
@@ -183,11 +211,18 @@ private:
     if (!buffer)
       return fail(toFinding(buffer.takeError()));
     if (identify_magic((*buffer)->getBuffer()) != file_magic::bitcode)
-      *buffer = MemoryBuffer::getMemBufferCopy(expectedToOptional(decodeText((*buffer)->getBuffer())).value_or("?"), path);
+      *buffer = MemoryBuffer::getMemBufferCopy(
+          expectedToOptional(decodeText((*buffer)->getBuffer())).value_or("?"),
+          path);
     SMDiagnostic error;
-    std::unique_ptr<Module> other = getLazyIRModule(std::move(*buffer), error, context);
+    std::unique_ptr<Module> other =
+        getLazyIRModule(std::move(*buffer), error, context);
     if (!other)
-      return fail(makeFinding(Rule::InvalidInput, {path.str(), unsigned(std::max(error.getLineNo(), 0)), unsigned(error.getColumnNo() + 1)}, error.getMessage()));
+      return fail(
+          makeFinding(Rule::InvalidInput,
+                      {path.str(), unsigned(std::max(error.getLineNo(), 0)),
+                       unsigned(error.getColumnNo() + 1)},
+                      error.getMessage()));
     adopt(*other);
     // Its debug information could turn on ptxas's debug mode.
     if (flags != Linker::LinkOnlyNeeded) {
@@ -196,16 +231,23 @@ private:
       if (NamedMDNode *moduleFlags = other->getModuleFlagsMetadata())
         other->eraseNamedMetadata(moduleFlags);
     }
-    return !Linker::linkModules(*module, std::move(other), flags) || fail(makeFinding(Rule::InvalidInput, {path.str()}, "this file cannot be linked"));
+    return !Linker::linkModules(*module, std::move(other), flags) ||
+           fail(makeFinding(Rule::InvalidInput, {path.str()},
+                            "this file cannot be linked"));
   }
 
   bool link() {
-    if (!all_of(job.link, [&](StringRef path) { return linkFile(path, Linker::None); }))
+    if (!all_of(job.link,
+                [&](StringRef path) { return linkFile(path, Linker::None); }))
       return false;
-    if (none_of(*module, [](Function &function) { return function.isDeclaration() && function.getName().starts_with("__nv_"); }))
+    if (none_of(*module, [](Function &function) {
+          return function.isDeclaration() &&
+                 function.getName().starts_with("__nv_");
+        }))
       return true;
     Expected<std::string> libdevice = findLibdevice(job.ptxasPath);
-    return libdevice ? linkFile(*libdevice, Linker::LinkOnlyNeeded) : fail(toFinding(libdevice.takeError()));
+    return libdevice ? linkFile(*libdevice, Linker::LinkOnlyNeeded)
+                     : fail(toFinding(libdevice.takeError()));
   }
 
   bool verify() {
@@ -216,10 +258,14 @@ private:
     SourceLocation location;
     for (Function &function : *module)
       for (Instruction &instruction : instructions(function))
-        if (auto *call = dyn_cast<CallBase>(&instruction); call && call->isInlineAsm() && location.file.empty() &&
-            StringRef(message).contains(cast<InlineAsm>(call->getCalledOperand())->getAsmString()))
+        if (auto *call = dyn_cast<CallBase>(&instruction);
+            call && call->isInlineAsm() && location.file.empty() &&
+            StringRef(message).contains(
+                cast<InlineAsm>(call->getCalledOperand())->getAsmString()))
           location = locationOf(call->getDebugLoc());
-    return fail(makeFinding(Rule::InvalidInput, location, "LLVM rejects the code: " + StringRef(message).split('\n').first));
+    return fail(makeFinding(Rule::InvalidInput, location,
+                            "LLVM rejects the code: " +
+                                StringRef(message).split('\n').first));
   }
 
   void prepare() {
@@ -230,8 +276,10 @@ private:
       function.removeFnAttr("target-cpu");
       function.removeFnAttr("target-features");
       if (job.flushesDenormals)
-        function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
-      if (function.getCallingConv() != CallingConv::PTX_Kernel && (!job.relocatable || function.getName().starts_with("__nv_"))) {
+        function.addFnAttr("denormal-fp-math-f32",
+                           "preserve-sign,preserve-sign");
+      if (function.getCallingConv() != CallingConv::PTX_Kernel &&
+          (!job.relocatable || function.getName().starts_with("__nv_"))) {
         function.setLinkage(GlobalValue::InternalLinkage);
         function.setComdat(nullptr);
       }
@@ -241,8 +289,11 @@ private:
         mendSharedGlobal(global);
     for (GlobalValue &value : module->global_values()) {
       std::string name = value.getName().str();
-      std::replace_if(name.begin(), name.end(), [](char c) { return !isAlnum(c) && c != '$'; }, '_');
-      if (value.hasLocalLinkage() && (name != value.getName() || name.size() < 2 || isDigit(name.front())))
+      std::replace_if(
+          name.begin(), name.end(),
+          [](char c) { return !isAlnum(c) && c != '$'; }, '_');
+      if (value.hasLocalLinkage() &&
+          (name != value.getName() || name.size() < 2 || isDigit(name.front())))
         value.setName("kopt_" + name);
     }
   }
@@ -258,7 +309,8 @@ private:
     builder.registerFunctionAnalyses(functions);
     builder.registerLoopAnalyses(loops);
     builder.crossRegisterProxies(loops, functions, components, modules);
-    builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3).run(*module, modules);
+    builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3)
+        .run(*module, modules);
   }
 
   /// A failure in instruction selection names an intrinsic or quotes assembly,
@@ -269,9 +321,16 @@ private:
         auto *call = dyn_cast<CallInst>(&instruction);
         if (!call || (!call->isInlineAsm() && !call->getIntrinsicID()))
           continue;
-        StringRef key = call->isInlineAsm() ? cast<InlineAsm>(call->getCalledOperand())->getAsmString() : Intrinsic::getBaseName(call->getIntrinsicID());
+        StringRef key =
+            call->isInlineAsm()
+                ? cast<InlineAsm>(call->getCalledOperand())->getAsmString()
+                : Intrinsic::getBaseName(call->getIntrinsicID());
         if (!key.empty() && !firstCalls.contains(key))
-          firstCalls[key] = {locationOf(call->getDebugLoc()), function.getCallingConv() == CallingConv::PTX_Kernel ? function.getName().str() : ""};
+          firstCalls[key] = {locationOf(call->getDebugLoc()),
+                             function.getCallingConv() ==
+                                     CallingConv::PTX_Kernel
+                                 ? function.getName().str()
+                                 : ""};
       }
     }
   }
@@ -283,7 +342,8 @@ private:
       os << *module;
     } else {
       legacy::PassManager passes;
-      machine->addPassesToEmitFile(passes, os, nullptr, CodeGenFileType::AssemblyFile);
+      machine->addPassesToEmitFile(passes, os, nullptr,
+                                   CodeGenFileType::AssemblyFile);
       passes.run(*module);
     }
     output = text.str().str();
@@ -299,10 +359,12 @@ private:
 
 } // namespace
 
-Expected<std::string> kopt::generateCode(mlir::Operation *module, const BackendJob &job) {
+Expected<std::string> kopt::generateCode(mlir::Operation *module,
+                                         const BackendJob &job) {
   auto backend = std::make_unique<Backend>(module, job);
   if (std::optional<std::string> fatal = runGuarded([&] { backend->run(); }))
-    return make_error<FindingError>(backend.release()->explainFatalError(*fatal));
+    return make_error<FindingError>(
+        backend.release()->explainFatalError(*fatal));
   if (backend->problem)
     return make_error<FindingError>(*backend->problem);
   return std::move(backend->output);

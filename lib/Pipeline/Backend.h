@@ -24,7 +24,8 @@ struct BackendJob {
 };
 
 /// Whatever LLVM treats as fatal comes back as an error, at an op if possible.
-llvm::Expected<std::string> generateCode(mlir::Operation *module, const BackendJob &job);
+llvm::Expected<std::string> generateCode(mlir::Operation *module,
+                                         const BackendJob &job);
 
 /// Takes the flags and the files to link from the module's #nvvm.target.
 void readTargetOptions(mlir::Operation *module, BackendJob &job);

@@ -19,7 +19,8 @@ void kopt::applyOptions(Report &report, const Options &options) {
   if (!report.kernels.empty())
     for (const std::string &pattern : options.requireSetmaxnreg)
       requireSetmaxnreg(report, pattern);
-  enforceLimits(report, options.maxRegisters, options.maxLocalBytes, options.maxSpillBytes);
+  enforceLimits(report, options.maxRegisters, options.maxLocalBytes,
+                options.maxSpillBytes);
   if (!options.baseline.empty()) {
     Expected<std::string> text = readTextFile(options.baseline);
     Expected<Report> baseline = text ? readJson(*text) : text.takeError();
@@ -32,24 +33,37 @@ void kopt::applyOptions(Report &report, const Options &options) {
     applyPolicy(finding, options.allow, options.deny);
 }
 
-static Compilation failWith(Error error, StringRef file) { return {toReport(std::move(error), {file.str()})}; }
+static Compilation failWith(Error error, StringRef file) {
+  return {toReport(std::move(error), {file.str()})};
+}
 
-static Compilation compilePtx(std::string text, StringRef file, const Options &options) {
-  if (is_contained({"mlir", "nvvm", "llvm"}, StringRef(options.emit)) || !options.link.empty())
-    return failWith(makeError(Rule::InvalidUsage, {file.str()}, "PTX input cannot take --link, or be emitted as MLIR or LLVM IR"), file);
+static Compilation compilePtx(std::string text, StringRef file,
+                              const Options &options) {
+  if (is_contained({"mlir", "nvvm", "llvm"}, StringRef(options.emit)) ||
+      !options.link.empty())
+    return failWith(
+        makeError(
+            Rule::InvalidUsage, {file.str()},
+            "PTX input cannot take --link, or be emitted as MLIR or LLVM IR"),
+        file);
   Compilation result;
   StageTimer timer(result, "assemble and verify");
   ScanOptions scan = scanOptionsOf(options);
   scan.kernels.clear();
   PtxBuild build = buildPtx(std::move(text), file, scan, options.pinRegisters);
-  result = {std::move(build.report), "", std::move(build.cubin), std::move(build.ptx)};
+  result = {std::move(build.report), "", std::move(build.cubin),
+            std::move(build.ptx)};
   return result;
 }
 
-static Compilation compileUncached(MemoryBufferRef input, const Options &options) {
+static Compilation compileUncached(MemoryBufferRef input,
+                                   const Options &options) {
   StringRef file = input.getBufferIdentifier(), bytes = input.getBuffer();
   if (isBinaryContainer(bytes))
-    return failWith(makeError(Rule::InvalidInput, {file.str()}, "this is machine code already", "run `kopt check` on it"), file);
+    return failWith(makeError(Rule::InvalidInput, {file.str()},
+                              "this is machine code already",
+                              "run `kopt check` on it"),
+                    file);
   if (!isMlirBytecode(bytes)) {
     Expected<std::string> text = decodeText(bytes);
     if (!text)
@@ -61,10 +75,14 @@ static Compilation compileUncached(MemoryBufferRef input, const Options &options
 }
 
 /// Null if something that the result depends on cannot be read.
-static std::optional<CacheKey> keyOf(MemoryBufferRef input, const Options &options) {
-  std::optional<std::string> ptxas = expectedToOptional(findPtxas(options.ptxas));
-  // A target's own files to link, and a file of arguments, are out of sight here.
-  if (!ptxas || input.getBuffer().contains("link =") || input.getBuffer().contains("link=") ||
+static std::optional<CacheKey> keyOf(MemoryBufferRef input,
+                                     const Options &options) {
+  std::optional<std::string> ptxas =
+      expectedToOptional(findPtxas(options.ptxas));
+  // A target's own files to link, and a file of arguments, are out of sight
+  // here.
+  if (!ptxas || input.getBuffer().contains("link =") ||
+      input.getBuffer().contains("link=") ||
       findPtxasOption(options.ptxasArguments, {"options-file", "optf"}))
     return std::nullopt;
   CacheKey key;
@@ -78,35 +96,49 @@ static std::optional<CacheKey> keyOf(MemoryBufferRef input, const Options &optio
       return std::nullopt;
     key.add((*linked)->getBuffer());
   }
-  for (const std::vector<std::string> *list : {&options.link, &options.ptxasArguments, &options.allow, &options.deny})
+  for (const std::vector<std::string> *list :
+       {&options.link, &options.ptxasArguments, &options.allow, &options.deny})
     key.add(join(*list, StringRef("\0", 1)));
-  key.add(join(std::array{options.arch, options.emit, options.smemLayout, options.block ? joinNumbers(*options.block, ",") : ""}, " "));
-  key.add(joinNumbers(std::array{options.barePointers, options.pinRegisters, options.relocatable, options.lineInfo}, " "));
+  key.add(
+      join(std::array{options.arch, options.emit, options.smemLayout,
+                      options.block ? joinNumbers(*options.block, ",") : ""},
+           " "));
+  key.add(joinNumbers(std::array{options.barePointers, options.pinRegisters,
+                                 options.relocatable, options.lineInfo},
+                      " "));
   return key;
 }
 
 static std::optional<Compilation> replay(const CacheKey &key) {
   std::optional<std::vector<std::string>> fields = readCache(key);
-  std::optional<Report> report = fields && fields->size() == 4 ? expectedToOptional(readJson(fields->front())) : std::nullopt;
+  std::optional<Report> report =
+      fields && fields->size() == 4
+          ? expectedToOptional(readJson(fields->front()))
+          : std::nullopt;
   if (!report)
     return std::nullopt;
-  return Compilation{std::move(*report), std::move((*fields)[1]), std::move((*fields)[2]), std::move((*fields)[3])};
+  return Compilation{std::move(*report), std::move((*fields)[1]),
+                     std::move((*fields)[2]), std::move((*fields)[3])};
 }
 
 static void remember(const CacheKey &key, const Compilation &compilation) {
   std::string json;
   raw_string_ostream os(json);
   writeJson(compilation.report, os);
-  writeCache(key, {json, compilation.output, compilation.cubin, compilation.ptx});
+  writeCache(key,
+             {json, compilation.output, compilation.cubin, compilation.ptx});
 }
 
-static Expected<std::string> render(const Compilation &compilation, const Options &options) {
+static Expected<std::string> render(const Compilation &compilation,
+                                    const Options &options) {
   if (options.emit == "cubin" || options.emit == "ptx")
     return options.emit == "ptx" ? compilation.ptx : compilation.cubin;
   if (options.emit == "sass")
-    return disassemble(compilation.cubin, compilation.report.ptxasPath, options.ptxasTimeoutSeconds);
+    return disassemble(compilation.cubin, compilation.report.ptxasPath,
+                       options.ptxasTimeoutSeconds);
   if (options.emit == "fatbin")
-    return writeFatbin(compilation.cubin, compilation.ptx, *Arch::parse(compilation.report.kernels.front().arch));
+    return writeFatbin(compilation.cubin, compilation.ptx,
+                       *Arch::parse(compilation.report.kernels.front().arch));
   return compilation.output;
 }
 
@@ -123,7 +155,10 @@ static Compilation finish(Compilation compilation, const Options &options) {
 static Compilation guarded(StringRef file, function_ref<Compilation()> work) {
   Compilation result;
   if (std::optional<std::string> fatal = runGuarded([&] { result = work(); }))
-    return failWith(makeError(Rule::InvalidInput, {file.str()}, "this input cannot be compiled: " + StringRef(*fatal).split('\n').first), file);
+    return failWith(makeError(Rule::InvalidInput, {file.str()},
+                              "this input cannot be compiled: " +
+                                  StringRef(*fatal).split('\n').first),
+                    file);
   return result;
 }
 
@@ -137,15 +172,18 @@ Compilation kopt::compile(MemoryBufferRef input, const Options &options) {
     result = key ? replay(*key) : std::nullopt;
   }
   if (!result) {
-    result = guarded(input.getBufferIdentifier(), [&] { return compileUncached(input, options); });
+    result = guarded(input.getBufferIdentifier(),
+                     [&] { return compileUncached(input, options); });
     // A broken toolchain may be mended by the next run.
     if (key && result->report.exitStatus() != 2)
       remember(*key, *result);
   }
-  result->timings.insert(result->timings.begin(), lookup.timings.begin(), lookup.timings.end());
+  result->timings.insert(result->timings.begin(), lookup.timings.begin(),
+                         lookup.timings.end());
   return finish(std::move(*result), options);
 }
 
 Compilation kopt::compile(mlir::ModuleOp module, const Options &options) {
-  return finish(guarded("", [&] { return compileMlir(module, options); }), options);
+  return finish(guarded("", [&] { return compileMlir(module, options); }),
+                options);
 }

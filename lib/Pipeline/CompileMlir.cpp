@@ -12,16 +12,20 @@
 using namespace kopt;
 using namespace mlir;
 
-/// Removes the kernels that have errors, so that later stages can still report on
-/// the others. False if an error is the whole module's, or no kernel is left.
+/// Removes the kernels that have errors, so that later stages can still report
+/// on the others. False if an error is the whole module's, or no kernel is
+/// left.
 static bool dropFailedKernels(ModuleOp module, ArrayRef<Finding> findings) {
   llvm::StringSet<> failed;
   for (const Finding &finding : findings)
     if (finding.severity == Severity::Error)
       failed.insert(finding.kernel);
   std::vector<Kernel> kernels = collectKernels(module);
-  auto doomed = llvm::filter_to_vector(kernels, [&](const Kernel &kernel) { return failed.contains(kernel.name()); });
-  if (doomed.empty() || doomed.size() != failed.size() || doomed.size() == kernels.size())
+  auto doomed = llvm::filter_to_vector(kernels, [&](const Kernel &kernel) {
+    return failed.contains(kernel.name());
+  });
+  if (doomed.empty() || doomed.size() != failed.size() ||
+      doomed.size() == kernels.size())
     return false;
   for (const Kernel &kernel : doomed) {
     for (Operation *launch : kernel.launches) {
@@ -41,7 +45,9 @@ namespace {
 class StageRunner {
 public:
   StageRunner(MLIRContext *context, const Options &options)
-      : options(options), handler(context, [this](Diagnostic &diagnostic) { result.report.diagnostics.push_back(toFinding(diagnostic)); }) {}
+      : options(options), handler(context, [this](Diagnostic &diagnostic) {
+          result.report.diagnostics.push_back(toFinding(diagnostic));
+        }) {}
 
   void compile(ModuleOp module) {
     bool assembles = options.emit != "nvvm" && options.emit != "llvm";
@@ -80,14 +86,18 @@ public:
   void collectBinaries(ModuleOp module) {
     module.walk([&](gpu::BinaryOp binary) {
       auto json = binary->getAttrOfType<StringAttr>(kReportAttr);
-      std::optional<Report> report = json ? llvm::expectedToOptional(readJson(json)) : std::nullopt;
+      std::optional<Report> report =
+          json ? llvm::expectedToOptional(readJson(json)) : std::nullopt;
       if (!report)
         return;
       // Its findings have come as diagnostics.
       report->diagnostics.clear();
       result.report.append(std::move(*report));
       auto object = cast<gpu::ObjectAttr>(binary.getObjects()[0]);
-      if (auto ptx = object.getProperties() ? object.getProperties().getAs<StringAttr>(kPtxProperty) : nullptr) {
+      if (auto ptx =
+              object.getProperties()
+                  ? object.getProperties().getAs<StringAttr>(kPtxProperty)
+                  : nullptr) {
         result.cubin = object.getObject().str();
         result.ptx = ptx.str();
       }
@@ -101,7 +111,9 @@ private:
     DialectRegistry translations;
     createAssemble()->getDependentDialects(translations);
     module.getContext()->appendDialectRegistry(translations);
-    BackendJob job{*cantFail(collectKernels(module).front().arch("")), UINT_MAX, llvm::expectedToOptional(findPtxas(options.ptxas)).value_or("")};
+    BackendJob job{
+        *cantFail(collectKernels(module).front().arch("")), UINT_MAX,
+        llvm::expectedToOptional(findPtxas(options.ptxas)).value_or("")};
     llvm::copy_if(options.link, std::back_inserter(job.link), isLlvmFile);
     job.relocatable = options.relocatable;
     job.emitsLlvm = true;
@@ -116,7 +128,8 @@ private:
 
 } // namespace
 
-Compilation kopt::compileMlir(llvm::MemoryBufferRef input, const Options &options, bool verifiesBinaries) {
+Compilation kopt::compileMlir(llvm::MemoryBufferRef input,
+                              const Options &options, bool verifiesBinaries) {
   DialectRegistry registry;
   registerDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
@@ -127,7 +140,9 @@ Compilation kopt::compileMlir(llvm::MemoryBufferRef input, const Options &option
     StageTimer timer(runner.result, "parse");
     module = parseModule(input, &context);
   }
-  if (module && verifiesBinaries && module->walk([](gpu::BinaryOp) { return WalkResult::interrupt(); }).wasInterrupted()) {
+  if (module && verifiesBinaries &&
+      module->walk([](gpu::BinaryOp) { return WalkResult::interrupt(); })
+          .wasInterrupted()) {
     runner.run(createVerifySass(), *module);
     runner.collectBinaries(*module);
   } else if (module) {

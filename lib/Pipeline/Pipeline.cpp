@@ -58,14 +58,21 @@ std::vector<std::string> kopt::ptxasArgumentsOf(const Options &options) {
   return arguments;
 }
 
-std::vector<std::unique_ptr<Pass>> kopt::createStages(const Options &options, bool assembles) {
+std::vector<std::unique_ptr<Pass>> kopt::createStages(const Options &options,
+                                                      bool assembles) {
   using List = SmallVector<std::string>;
-  List arguments = llvm::to_vector_of<std::string>(ptxasArgumentsOf(options)), mlirFiles, llvmFiles;
+  List arguments = llvm::to_vector_of<std::string>(ptxasArgumentsOf(options)),
+       mlirFiles, llvmFiles;
   for (const std::string &path : options.link)
     (isLlvmFile(path) ? llvmFiles : mlirFiles).push_back(path);
 
   std::vector<std::unique_ptr<Pass>> stages;
-  stages.push_back(createPrepare({options.arch, mlirFiles, List(ArrayRef(options.allow)), List(ArrayRef(options.deny))}));
+  stages.push_back(createPrepare(
+      {options.arch,
+       options.block ? llvm::to_vector_of<unsigned>(*options.block)
+                     : SmallVector<unsigned>(),
+       mlirFiles, List(ArrayRef(options.allow)),
+       List(ArrayRef(options.deny))}));
   stages.push_back(createLowerRoles({arguments}));
   stages.push_back(createPlanSmem({"", options.smemLayout}));
   stages.push_back(createCheckRegisters({"", arguments}));
@@ -74,7 +81,9 @@ std::vector<std::unique_ptr<Pass>> kopt::createStages(const Options &options, bo
   stages.push_back(createConvertKoptToNVVM());
   stages.push_back(createLowerToLLVM({options.barePointers, options.lineInfo}));
   if (assembles) {
-    stages.push_back(createAssemble({"", options.ptxas, arguments, options.ptxasTimeoutSeconds, options.pinRegisters, llvmFiles}));
+    stages.push_back(createAssemble({"", options.ptxas, arguments,
+                                     options.ptxasTimeoutSeconds,
+                                     options.pinRegisters, llvmFiles}));
     stages.push_back(createVerifySass());
   }
   return stages;
@@ -88,22 +97,36 @@ void kopt::buildPipeline(OpPassManager &passes, const Options &options) {
 namespace {
 
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
-  Option<std::string> arch{*this, "arch", llvm::cl::desc("The target, if the input names none")};
-  Option<std::string> smemLayout{*this, "smem-layout", llvm::cl::desc("bump or pack"), llvm::cl::init("bump")};
-  Option<bool> barePointers{*this, "bare-pointers", llvm::cl::desc("Pass a static memref as one pointer")};
-  Option<bool> pinRegisters{*this, "pin-registers", llvm::cl::desc("Add launch bounds"), llvm::cl::init(true)};
-  Option<bool> relocatable{*this, "relocatable", llvm::cl::desc("Assemble with ptxas -c")};
-  Option<bool> lineInfo{*this, "line-info", llvm::cl::desc("Keep source lines"), llvm::cl::init(true)};
+  Option<std::string> arch{
+      *this, "arch", llvm::cl::desc("The target, if the input names none")};
+  Option<std::string> smemLayout{*this, "smem-layout",
+                                 llvm::cl::desc("bump or pack"),
+                                 llvm::cl::init("bump")};
+  Option<bool> barePointers{
+      *this, "bare-pointers",
+      llvm::cl::desc("Pass a static memref as one pointer")};
+  Option<bool> pinRegisters{*this, "pin-registers",
+                            llvm::cl::desc("Add launch bounds"),
+                            llvm::cl::init(true)};
+  Option<bool> relocatable{*this, "relocatable",
+                           llvm::cl::desc("Assemble with ptxas -c")};
+  Option<bool> lineInfo{*this, "line-info", llvm::cl::desc("Keep source lines"),
+                        llvm::cl::init(true)};
   Option<std::string> ptxas{*this, "ptxas", llvm::cl::desc("The ptxas to run")};
-  ListOption<std::string> ptxasArguments{*this, "ptxas-args", llvm::cl::desc("Extra arguments for ptxas")};
-  ListOption<std::string> link{*this, "link", llvm::cl::desc("Device code to link")};
-  ListOption<std::string> allow{*this, "allow", llvm::cl::desc("Errors to lower to warnings")};
-  ListOption<std::string> deny{*this, "deny", llvm::cl::desc("Warnings to raise to errors")};
+  ListOption<std::string> ptxasArguments{
+      *this, "ptxas-args", llvm::cl::desc("Extra arguments for ptxas")};
+  ListOption<std::string> link{*this, "link",
+                               llvm::cl::desc("Device code to link")};
+  ListOption<std::string> allow{*this, "allow",
+                                llvm::cl::desc("Errors to lower to warnings")};
+  ListOption<std::string> deny{*this, "deny",
+                               llvm::cl::desc("Warnings to raise to errors")};
 };
 
 } // namespace
 
-static void buildNamedPipeline(OpPassManager &passes, const PipelineOptions &given) {
+static void buildNamedPipeline(OpPassManager &passes,
+                               const PipelineOptions &given) {
   Options options;
   options.arch = given.arch;
   options.smemLayout = given.smemLayout;
@@ -112,8 +135,11 @@ static void buildNamedPipeline(OpPassManager &passes, const PipelineOptions &giv
   options.relocatable = given.relocatable;
   options.lineInfo = given.lineInfo;
   options.ptxas = given.ptxas;
-  for (auto [list, values] : {std::pair(&options.ptxasArguments, &given.ptxasArguments), {&options.link, &given.link},
-                              {&options.allow, &given.allow}, {&options.deny, &given.deny}})
+  for (auto [list, values] :
+       {std::pair(&options.ptxasArguments, &given.ptxasArguments),
+        {&options.link, &given.link},
+        {&options.allow, &given.allow},
+        {&options.deny, &given.deny}})
     list->assign(values->begin(), values->end());
   buildPipeline(passes, options);
 }
@@ -122,6 +148,8 @@ void kopt::registerPasses() {
   static std::once_flag once;
   std::call_once(once, [] {
     registerKoptPasses();
-    PassPipelineRegistration<PipelineOptions>("kopt-pipeline", "From kernels to a verified gpu.binary", buildNamedPipeline);
+    PassPipelineRegistration<PipelineOptions>(
+        "kopt-pipeline", "From kernels to a verified gpu.binary",
+        buildNamedPipeline);
   });
 }

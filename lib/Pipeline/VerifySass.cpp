@@ -13,8 +13,11 @@ using namespace kopt;
 using namespace mlir;
 
 /// Uses the PTX, the log and the plan if the object has them.
-static Report verifyObject(gpu::ObjectAttr object, const SourceLocation &location) {
-  DictionaryAttr properties = object.getProperties() ? object.getProperties() : DictionaryAttr::get(object.getContext());
+static Report verifyObject(gpu::ObjectAttr object,
+                           const SourceLocation &location) {
+  DictionaryAttr properties = object.getProperties()
+                                  ? object.getProperties()
+                                  : DictionaryAttr::get(object.getContext());
   auto text = [&](StringRef key) {
     auto value = properties.getAs<StringAttr>(key);
     return value ? value.getValue() : StringRef();
@@ -24,23 +27,31 @@ static Report verifyObject(gpu::ObjectAttr object, const SourceLocation &locatio
     return scanBytes({bytes, location.file}, ScanOptions());
 
   llvm::Expected<Cubin> cubin = Cubin::read(bytes);
-  auto ptx = cubin ? PtxModule::parse(text(kPtxProperty).str(), "<ptx>") : cubin.takeError();
+  auto ptx = cubin ? PtxModule::parse(text(kPtxProperty).str(), "<ptx>")
+                   : cubin.takeError();
   if (!ptx)
     return toReport(ptx.takeError(), location);
   PtxasRun log = parsePtxasLog(text(kLogProperty));
-  Report planned = llvm::expectedToOptional(readJson(text(kPlannedProperty))).value_or(Report());
+  Report planned = llvm::expectedToOptional(readJson(text(kPlannedProperty)))
+                       .value_or(Report());
   std::vector<std::string> arguments;
   if (auto list = properties.getAs<ArrayAttr>(kArgumentsProperty))
-    for (auto argument : llvm::make_filter_range(list, llvm::IsaPred<StringAttr>))
+    for (auto argument :
+         llvm::make_filter_range(list, llvm::IsaPred<StringAttr>))
       arguments.push_back(cast<StringAttr>(argument).str());
 
-  Evidence evidence{location.file, &*cubin, ptx->get(), properties.contains(kLogProperty) ? &log : nullptr, arguments, &planned};
+  Evidence evidence{
+      location.file, &*cubin,
+      ptx->get(),    properties.contains(kLogProperty) ? &log : nullptr,
+      arguments,     &planned};
   evidence.arch = (*ptx)->target;
   evidence.ptxasPath = planned.ptxasPath;
   Report report{planned.ptxasVersion, planned.ptxasPath};
   report.append(verifyCubin(evidence));
   for (Finding &finding : report.diagnostics) {
-    const KernelReport *kernel = finding.location.file == "<ptx>" ? planned.findKernel(finding.kernel) : nullptr;
+    const KernelReport *kernel = finding.location.file == "<ptx>"
+                                     ? planned.findKernel(finding.kernel)
+                                     : nullptr;
     if (finding.location.file == "<ptx>")
       finding.location = kernel ? kernel->location : location;
   }
@@ -56,7 +67,8 @@ struct VerifySassPass : kopt::impl::VerifySassBase<VerifySassPass> {
       Report report;
       for (auto object : binary.getObjects().getAsRange<gpu::ObjectAttr>())
         if (isa<NVVM::NVVMTargetAttr>(object.getTarget()))
-          report.append(verifyObject(object, toSourceLocation(binary.getLoc())));
+          report.append(
+              verifyObject(object, toSourceLocation(binary.getLoc())));
       for (Finding &finding : report.diagnostics) {
         reporter.applyPolicyTo(finding);
         reporter.emit(finding);

@@ -12,7 +12,8 @@ bool Footprint::merge(const Footprint &other) {
   return changed;
 }
 
-static void setAll(BitVector &bits, ArrayRef<unsigned> indices, bool value = true) {
+static void setAll(BitVector &bits, ArrayRef<unsigned> indices,
+                   bool value = true) {
   for (unsigned index : indices)
     bits[index] = value;
 }
@@ -30,7 +31,8 @@ struct Unfinished {
   bool barrierSinceFence = true;
 
   bool merge(const Unfinished &other) {
-    bool changed = other.barrierSinceFence && !std::exchange(barrierSinceFence, true);
+    bool changed =
+        other.barrierSinceFence && !std::exchange(barrierSinceFence, true);
     changed |= mergeBits(holds, other.holds);
     changed |= mergeBits(unfenced, other.unfenced);
     changed |= mergeBits(notFreed, other.notFreed);
@@ -74,8 +76,10 @@ struct Unfinished {
 
 class Tracer {
 public:
-  Tracer(const Route &route, const ReuseProblem &problem, std::optional<unsigned> hypothetical)
-      : route(route), problem(problem), hypothetical(hypothetical), none(problem.bufferCount) {}
+  Tracer(const Route &route, const ReuseProblem &problem,
+         std::optional<unsigned> hypothetical)
+      : route(route), problem(problem), hypothetical(hypothetical),
+        none(problem.bufferCount) {}
 
   Footprints run() {
     std::vector<Unfinished> states = traceUnfinished();
@@ -91,12 +95,15 @@ private:
     if (!event || event->kind != Event::Memory)
       return nullptr;
     const MemoryEffect &effect = problem.effects[event->effect];
-    return !effect.hypothetical || event->effect == hypothetical ? &effect : nullptr;
+    return !effect.hypothetical || event->effect == hypothetical ? &effect
+                                                                 : nullptr;
   }
 
   /// The state on the way into each step.
   std::vector<Unfinished> traceUnfinished() const {
-    std::vector<Unfinished> states(route.steps.size(), {BitVector(problem.holds.size()), none, none, {}, false});
+    std::vector<Unfinished> states(
+        route.steps.size(),
+        {BitVector(problem.holds.size()), none, none, {}, false});
     states.front().barrierSinceFence = true;
     for (bool changed = true; std::exchange(changed, false);) {
       for (auto [index, step] : enumerate(route.steps)) {
@@ -104,7 +111,9 @@ private:
         const MemoryEffect *effect = effectAt(index);
         if (effect)
           state.apply(*effect, problem);
-        if (effect ? effect->hypothetical : route.eventAt(index) && route.eventAt(index)->kind != Event::Memory)
+        if (effect ? effect->hypothetical
+                   : route.eventAt(index) &&
+                         route.eventAt(index)->kind != Event::Memory)
           state.barrierSinceFence = true;
         for (unsigned next : step.next)
           changed |= states[next].merge(state) && next <= index;
@@ -139,7 +148,8 @@ private:
     // A new allocation has no contents to keep, unless an old address is about.
     auto forgetContents = [&](unsigned step, BitVector &live) {
       const MemoryEffect *effect = effectAt(step);
-      if (effect && effect->allocates && !states[step].notFreed[*effect->allocates])
+      if (effect && effect->allocates &&
+          !states[step].notFreed[*effect->allocates])
         live.reset(*effect->allocates);
     };
     result.past.assign(route.steps.size(), none);
@@ -172,7 +182,8 @@ private:
 
 } // namespace
 
-Footprints kopt::traceFootprints(const Route &route, const ReuseProblem &problem,
+Footprints kopt::traceFootprints(const Route &route,
+                                 const ReuseProblem &problem,
                                  std::optional<unsigned> hypothetical) {
   return Tracer(route, problem, hypothetical).run();
 }

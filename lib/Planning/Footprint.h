@@ -15,7 +15,8 @@ struct Footprint {
   /// Handed to the async proxy with no proxy fence since the last barrier.
   llvm::BitVector asyncUnfenced;
 
-  explicit Footprint(unsigned buffers) : busy(buffers), unfenced(buffers), asyncUnfenced(buffers) {}
+  explicit Footprint(unsigned buffers)
+      : busy(buffers), unfenced(buffers), asyncUnfenced(buffers) {}
   /// Whether that added anything.
   bool merge(const Footprint &other);
 };

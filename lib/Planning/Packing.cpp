@@ -40,8 +40,9 @@ Error PackingProblem::validate() const {
   uint64_t total = 0;
   for (auto [index, buffer] : enumerate(buffers)) {
     if (!isPowerOf2_64(buffer.alignment))
-      return createStringError("alignment must be a power of two, got " + Twine(buffer.alignment) +
-                               " for buffer " + Twine(index));
+      return createStringError("alignment must be a power of two, got " +
+                               Twine(buffer.alignment) + " for buffer " +
+                               Twine(index));
     total = SaturatingAdd(total, buffer.sizeInBytes, buffer.alignment);
   }
   if (total >> 62)
@@ -49,7 +50,8 @@ Error PackingProblem::validate() const {
   return Error::success();
 }
 
-static PackingPlan planFor(const PackingProblem &problem, std::vector<uint64_t> offsets) {
+static PackingPlan planFor(const PackingProblem &problem,
+                           std::vector<uint64_t> offsets) {
   PackingPlan plan{std::move(offsets)};
   for (auto [buffer, offset] : zip(problem.buffers, plan.offsets))
     plan.sizeInBytes = std::max(plan.sizeInBytes, offset + buffer.sizeInBytes);
@@ -84,9 +86,15 @@ static PackingPlan firstFit(const PackingProblem &problem, Rank rank) {
       if (offset + buffer.sizeInBytes <= offsets[other])
         break;
       if (problem.conflict(index, other))
-        offset = alignTo(std::max(offset, offsets[other] + problem.buffers[other].sizeInBytes), buffer.alignment);
+        offset =
+            alignTo(std::max(offset, offsets[other] +
+                                         problem.buffers[other].sizeInBytes),
+                    buffer.alignment);
     }
-    byOffset.insert(partition_point(byOffset, [&](unsigned other) { return offsets[other] <= offset; }), index);
+    byOffset.insert(
+        partition_point(
+            byOffset, [&](unsigned other) { return offsets[other] <= offset; }),
+        index);
   }
   return planFor(problem, std::move(offsets));
 }
@@ -98,9 +106,13 @@ static PackingPlan bestFirstFit(const PackingProblem &problem) {
       firstFit(problem, [](Buffer) { return 0; }),
       firstFit(problem, [](Buffer buffer) { return buffer.sizeInBytes; }),
       firstFit(problem, [](Buffer buffer) {
-        return std::tuple(buffer.alignment, buffer.sizeInBytes % buffer.alignment == 0, buffer.sizeInBytes);
+        return std::tuple(buffer.alignment,
+                          buffer.sizeInBytes % buffer.alignment == 0,
+                          buffer.sizeInBytes);
       })};
-  return *min_element(plans, [](auto &left, auto &right) { return left.sizeInBytes < right.sizeInBytes; });
+  return *min_element(plans, [](auto &left, auto &right) {
+    return left.sizeInBytes < right.sizeInBytes;
+  });
 }
 
 namespace {
@@ -109,7 +121,8 @@ namespace {
 class Minimizer {
 public:
   Minimizer(const PackingProblem &problem, PackingPlan first)
-      : best(std::move(first)), problem(problem), search(problem), bound(search.lowerBound()) {
+      : best(std::move(first)), problem(problem), search(problem),
+        bound(search.lowerBound()) {
     for (const PackingProblem::Buffer &buffer : problem.buffers)
       grain = std::gcd(grain, buffer.sizeInBytes);
     // Every offset and end is then a multiple of the grain.
@@ -119,7 +132,8 @@ public:
 
   PackingSearch::Outcome attempt(uint64_t capacity, double effort) {
     capacity = alignDown(capacity, grain);
-    PackingSearch::Outcome outcome = search.fit(capacity, int64_t(std::min(effort, 1e18)));
+    PackingSearch::Outcome outcome =
+        search.fit(capacity, int64_t(std::min(effort, 1e18)));
     if (outcome == PackingSearch::Fits)
       best = planFor(problem, search.offsets());
     else if (outcome == PackingSearch::Impossible)
@@ -130,17 +144,22 @@ public:
 
   /// Bisects, and gives each round four times the effort of the last.
   void minimize(double effort) {
-    for (double slice = effort / 4096; effort > 0 && !best.optimal; slice *= 4) {
+    for (double slice = effort / 4096; effort > 0 && !best.optimal;
+         slice *= 4) {
       uint64_t hopeless = bound;
-      for (uint64_t target = bound; effort > 0 && !best.optimal && hopeless < best.sizeInBytes;) {
-        PackingSearch::Outcome outcome = attempt(target, std::min(slice, effort));
+      for (uint64_t target = bound;
+           effort > 0 && !best.optimal && hopeless < best.sizeInBytes;) {
+        PackingSearch::Outcome outcome =
+            attempt(target, std::min(slice, effort));
         effort -= outcome == PackingSearch::OutOfEffort ? slice : slice / 8;
         if (outcome != PackingSearch::Fits)
           hopeless = std::max(bound, alignDown(target, grain) + grain);
         // Where even the midpoint is too hard, go straight for any gain.
-        bool isHard = outcome == PackingSearch::OutOfEffort && target != bound &&
+        bool isHard = outcome == PackingSearch::OutOfEffort &&
+                      target != bound &&
                       (best.sizeInBytes - target) * 64 < best.sizeInBytes;
-        target = isHard ? best.sizeInBytes - 1 : hopeless + (best.sizeInBytes - hopeless) / 2;
+        target = isHard ? best.sizeInBytes - 1
+                        : hopeless + (best.sizeInBytes - hopeless) / 2;
       }
     }
   }
@@ -156,15 +175,18 @@ private:
 
 } // namespace
 
-PackingPlan kopt::packBuffers(const PackingProblem &problem, const PackingOptions &options) {
+PackingPlan kopt::packBuffers(const PackingProblem &problem,
+                              const PackingOptions &options) {
   if (problem.buffers.size() > kMostBuffersSearched)
     return bestFirstFit(problem);
   Minimizer minimizer(problem, bestFirstFit(problem));
   double effort = kDefaultEffort * options.effort;
   minimizer.minimize(effort);
-  uint64_t capacity = options.capacityInBytes.value_or(minimizer.best.sizeInBytes);
+  uint64_t capacity =
+      options.capacityInBytes.value_or(minimizer.best.sizeInBytes);
   if (minimizer.best.sizeInBytes > capacity && !minimizer.best.optimal &&
-      minimizer.attempt(capacity, effort * kEffortFactorToFit) == PackingSearch::OutOfEffort)
+      minimizer.attempt(capacity, effort * kEffortFactorToFit) ==
+          PackingSearch::OutOfEffort)
     minimizer.minimize(effort * kEffortFactorToFit / 4);
   return std::move(minimizer.best);
 }

@@ -16,12 +16,14 @@ static uint64_t roundUp(uint64_t value, uint64_t alignment) {
   return (value + alignment - 1) & ~(alignment - 1);
 }
 
-PackingSearch::PackingSearch(const PackingProblem &problem) : positions(problem.buffers.size()) {
+PackingSearch::PackingSearch(const PackingProblem &problem)
+    : positions(problem.buffers.size()) {
   uint64_t sizeBits = 0;
   for (const PackingProblem::Buffer &buffer : problem.buffers)
     sizeBits |= buffer.sizeInBytes;
   for (const PackingProblem::Buffer &buffer : problem.buffers) {
-    Item &item = items.emplace_back(Item{buffer.sizeInBytes, buffer.alignment, {}, {}});
+    Item &item =
+        items.emplace_back(Item{buffer.sizeInBytes, buffer.alignment, {}, {}});
     BitVector &row = adjacency.emplace_back(problem.buffers.size());
     for (unsigned other : buffer.conflicts.set_bits()) {
       if (item.size && problem.buffers[other].sizeInBytes) {
@@ -49,7 +51,8 @@ void PackingSearch::findCliques(const PackingProblem &problem) {
       auto candidates = wanted.any() ? wanted.set_bits() : open.set_bits();
       unsigned next = *candidates.begin();
       for (unsigned other : candidates)
-        if (problem.buffers[other].sizeInBytes > problem.buffers[next].sizeInBytes)
+        if (problem.buffers[other].sizeInBytes >
+            problem.buffers[next].sizeInBytes)
           next = other;
       members.set(next);
       open &= adjacency[next];
@@ -67,7 +70,8 @@ void PackingSearch::findCliques(const PackingProblem &problem) {
     return items[left].neighbours.size() < items[right].neighbours.size();
   });
   for (unsigned seed : seeds)
-    while (items[seed].cliques.empty() || (uncovered[seed].any() && cliques.size() < 2 * items.size() + 64))
+    while (items[seed].cliques.empty() ||
+           (uncovered[seed].any() && cliques.size() < 2 * items.size() + 64))
       grow(seed);
 }
 
@@ -83,7 +87,8 @@ uint64_t PackingSearch::heightOf(unsigned clique) const {
         continue;
       floor = std::min(floor, positions[member].lowest);
       total += roundUp(item.size, granule);
-      mostPadding = std::max(mostPadding, roundUp(item.size, granule) - item.size);
+      mostPadding =
+          std::max(mostPadding, roundUp(item.size, granule) - item.size);
     }
     if (floor != kNowhere)
       height = std::max(height, floor + total - mostPadding);
@@ -143,10 +148,12 @@ bool PackingSearch::liftAboveNeighbour(unsigned item) {
   effortLeft -= int64_t(items[item].neighbours.size());
   for (unsigned other : items[item].neighbours)
     if (!positions[other].placed)
-      lowestTop = std::min(lowestTop, positions[other].lowest + items[other].size);
+      lowestTop =
+          std::min(lowestTop, positions[other].lowest + items[other].size);
   if (lowestTop == kNowhere)
     return false;
-  set(item, {positions[item].rest, roundUp(lowestTop, items[item].alignment), false});
+  set(item,
+      {positions[item].rest, roundUp(lowestTop, items[item].alignment), false});
   return true;
 }
 
@@ -171,13 +178,17 @@ std::optional<uint64_t> PackingSearch::settleLevel(ArrayRef<unsigned> group) {
     set(item, {position.rest, level, false});
   }
   for (unsigned item : group)
-    if (positions[item].lowest == level && positions[item].rest < level && !liftAboveNeighbour(item))
+    if (positions[item].lowest == level && positions[item].rest < level &&
+        !liftAboveNeighbour(item))
       return std::nullopt;
   return changesFit(mark) ? std::optional(level) : std::nullopt;
 }
 
-std::vector<unsigned> PackingSearch::chooseCandidates(ArrayRef<unsigned> group, uint64_t level) {
-  auto isCandidate = [&](unsigned item) { return !positions[item].placed && positions[item].lowest == level; };
+std::vector<unsigned> PackingSearch::chooseCandidates(ArrayRef<unsigned> group,
+                                                      uint64_t level) {
+  auto isCandidate = [&](unsigned item) {
+    return !positions[item].placed && positions[item].lowest == level;
+  };
   BitVector open(cliques.size());
   for (unsigned item : make_filter_range(group, isCandidate))
     for (unsigned clique : items[item].cliques)
@@ -186,14 +197,17 @@ std::vector<unsigned> PackingSearch::chooseCandidates(ArrayRef<unsigned> group, 
   double bestUrgency = -1;
   for (unsigned clique : open.set_bits()) {
     effortLeft -= int64_t(cliques[clique].size() * (granules.size() + 1));
-    double ways = double(count_if(cliques[clique], isCandidate)) + (heightOf(clique) < capacity);
+    double ways = double(count_if(cliques[clique], isCandidate)) +
+                  (heightOf(clique) < capacity);
     double urgency = (1 + blame[clique]) / ways;
     if (urgency > bestUrgency)
       std::tie(best, bestUrgency) = std::pair(clique, urgency);
   }
   std::vector<unsigned> candidates;
   copy_if(cliques[best], std::back_inserter(candidates), isCandidate);
-  stable_sort(candidates, [&](unsigned left, unsigned right) { return items[left].priority > items[right].priority; });
+  stable_sort(candidates, [&](unsigned left, unsigned right) {
+    return items[left].priority > items[right].priority;
+  });
   return candidates;
 }
 
@@ -205,11 +219,14 @@ PackingSearch::Outcome PackingSearch::branch(ArrayRef<unsigned> group) {
     size_t mark = trail.size();
     for (unsigned item : candidates) {
       place(item);
-      if (Outcome outcome = changesFit(mark) ? solveApart(group) : Impossible; outcome != Impossible)
+      if (Outcome outcome = changesFit(mark) ? solveApart(group) : Impossible;
+          outcome != Impossible)
         return outcome;
       undoTo(mark);
     }
-    if (!all_of(candidates, [&](unsigned item) { return liftAboveNeighbour(item); }) || !changesFit(mark))
+    if (!all_of(candidates,
+                [&](unsigned item) { return liftAboveNeighbour(item); }) ||
+        !changesFit(mark))
       break;
   }
   return Impossible;
@@ -218,11 +235,15 @@ PackingSearch::Outcome PackingSearch::branch(ArrayRef<unsigned> group) {
 PackingSearch::Outcome PackingSearch::solve(ArrayRef<unsigned> group) {
   std::vector<uint64_t> state;
   for (unsigned item : group)
-    state.insert(state.end(), {item, positions[item].rest, positions[item].lowest});
+    state.insert(state.end(),
+                 {item, positions[item].rest, positions[item].lowest});
   // The shift keeps clear of the two keys that DenseMap reserves.
-  uint64_t hash = xxh3_64bits({reinterpret_cast<uint8_t *>(state.data()), state.size() * sizeof(uint64_t)}) >> 1;
+  uint64_t hash = xxh3_64bits({reinterpret_cast<uint8_t *>(state.data()),
+                               state.size() * sizeof(uint64_t)}) >>
+                  1;
   state = {};
-  if (auto known = failures.find(hash); known != failures.end() && known->second >= capacity)
+  if (auto known = failures.find(hash);
+      known != failures.end() && known->second >= capacity)
     return Impossible;
   Outcome outcome = branch(group);
   if (outcome == Impossible && failures.size() < kMostFailuresKept)
@@ -257,7 +278,9 @@ PackingSearch::Outcome PackingSearch::solveApart(ArrayRef<unsigned> group) {
     for (auto &[risk, part] : parts)
       for (unsigned item : part)
         risk = std::max(risk, blame[items[item].cliques.front()]);
-    stable_sort(parts, [](auto &left, auto &right) { return left.first > right.first; });
+    stable_sort(parts, [](auto &left, auto &right) {
+      return left.first > right.first;
+    });
   }
   for (auto &[risk, part] : parts)
     if (Outcome outcome = solve(part); outcome != Fits)
@@ -268,12 +291,16 @@ PackingSearch::Outcome PackingSearch::solveApart(ArrayRef<unsigned> group) {
 /// Long-lived and large buffers go first. Restarts vary the balance of the two,
 /// and add noise.
 void PackingSearch::choosePriorities() {
-  auto uniform = [&] { return double(random() >> 11) / double(uint64_t(1) << 53); };
+  auto uniform = [&] {
+    return double(random() >> 11) / double(uint64_t(1) << 53);
+  };
   unsigned style = restarts % 3;
   double noise = restarts < 3 ? 0 : uniform();
   for (Item &item : items) {
     auto span = double(item.cliques.size()), size = double(item.size);
-    item.priority = style == 0 ? span * size : style == 1 ? span * span * span * size : span;
+    item.priority = style == 0   ? span * size
+                    : style == 1 ? span * span * span * size
+                                 : span;
     item.priority *= 1 + noise * uniform();
   }
   for (double &count : blame)
@@ -287,7 +314,8 @@ static int64_t luby(unsigned index) {
   return (index + 1) / 2;
 }
 
-PackingSearch::Outcome PackingSearch::fit(uint64_t capacityInBytes, int64_t effort) {
+PackingSearch::Outcome PackingSearch::fit(uint64_t capacityInBytes,
+                                          int64_t effort) {
   capacity = capacityInBytes;
   undoTo(0);
   if (lowerBound() > capacity)

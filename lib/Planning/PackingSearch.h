@@ -1,10 +1,10 @@
 //===- PackingSearch.h - Does a set of buffers fit in a capacity? ---------===//
 //
 // In some best plan every buffer rests on the floor or on a buffer that it
-// conflicts with. The search builds such plans from the bottom up. At the lowest
-// open level it takes the clique with the least room to spare, and tries each
-// member that can go there, or none. Buffers that no longer constrain each other
-// are solved apart, and states that failed are remembered.
+// conflicts with. The search builds such plans from the bottom up. At the
+// lowest open level it takes the clique with the least room to spare, and tries
+// each member that can go there, or none. Buffers that no longer constrain each
+// other are solved apart, and states that failed are remembered.
 //
 //===----------------------------------------------------------------------===//
 
@@ -55,7 +55,8 @@ private:
   void place(unsigned item);
   bool liftAboveNeighbour(unsigned item);
   std::optional<uint64_t> settleLevel(llvm::ArrayRef<unsigned> group);
-  std::vector<unsigned> chooseCandidates(llvm::ArrayRef<unsigned> group, uint64_t level);
+  std::vector<unsigned> chooseCandidates(llvm::ArrayRef<unsigned> group,
+                                         uint64_t level);
   Outcome solveApart(llvm::ArrayRef<unsigned> group);
   Outcome solve(llvm::ArrayRef<unsigned> group);
   Outcome branch(llvm::ArrayRef<unsigned> group);

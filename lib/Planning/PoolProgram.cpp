@@ -8,7 +8,8 @@ using namespace kopt;
 using namespace llvm;
 
 static bool isBarrier(const Event *event) {
-  return event && is_contained({Event::BarrierSync, Event::BarrierArrive}, event->kind);
+  return event &&
+         is_contained({Event::BarrierSync, Event::BarrierArrive}, event->kind);
 }
 
 namespace {
@@ -43,26 +44,37 @@ static void takeCensus(const Route &route, Census &census) {
     }
     census[*use.id].users |= route.threads;
     census[*use.id].uncountable |= divergent[step] || !use.threads ||
-                                   (*use.threads % kWarpgroupSize && use.threads != route.flow.threadCount);
+                                   (*use.threads % kWarpgroupSize &&
+                                    use.threads != route.flow.threadCount);
   }
 }
 
-static void translateEvent(const Route &route, unsigned index, const Census &census, PoolStep &step) {
+static void translateEvent(const Route &route, unsigned index,
+                           const Census &census, PoolStep &step) {
   step.event = route.eventAt(index);
   step.kind = PoolStep::Skip;
   if (!step.event)
     return;
   switch (step.event->kind) {
-  case Event::RegisterChange: step.kind = PoolStep::Change; return;
-  case Event::SystemCall: step.kind = PoolStep::SystemCall; return;
+  case Event::RegisterChange:
+    step.kind = PoolStep::Change;
+    return;
+  case Event::SystemCall:
+    step.kind = PoolStep::SystemCall;
+    return;
   case Event::Wait:
-  case Event::OpaqueCall: step.kind = PoolStep::Wait; return;
-  case Event::Memory: return;
+  case Event::OpaqueCall:
+    step.kind = PoolStep::Wait;
+    return;
+  case Event::Memory:
+    return;
   case Event::ClusterWait:
-    step.kind = census[kClusterBarrier].uncountable ? PoolStep::Wait : PoolStep::ClusterWait;
+    step.kind = census[kClusterBarrier].uncountable ? PoolStep::Wait
+                                                    : PoolStep::ClusterWait;
     return;
   case Event::BarrierSync:
-  case Event::BarrierArrive: break;
+  case Event::BarrierArrive:
+    break;
   }
   bool waits = step.event->kind == Event::BarrierSync;
   BarrierUse use = route.barrierAt(index);
@@ -79,9 +91,10 @@ static void translateEvent(const Route &route, unsigned index, const Census &cen
 }
 
 /// A decision stays only if it is made by the whole warpgroup and matters.
-/// Otherwise the warpgroup goes straight to the join, by way of one wait and one
-/// call if the region has such steps.
-static void translateDecision(const Route &route, unsigned index, PoolProgram &program) {
+/// Otherwise the warpgroup goes straight to the join, by way of one wait and
+/// one call if the region has such steps.
+static void translateDecision(const Route &route, unsigned index,
+                              PoolProgram &program) {
   const Step &source = route.steps[index];
   const Event *wait = nullptr, *call = nullptr;
   bool matters = false;
@@ -104,13 +117,15 @@ static void translateDecision(const Route &route, unsigned index, PoolProgram &p
   } else {
     fork.kind = PoolStep::Skip;
     fork.next = {source.join};
-    for (auto [kind, event] : {std::pair(PoolStep::Wait, wait), {PoolStep::SystemCall, call}}) {
+    for (auto [kind, event] :
+         {std::pair(PoolStep::Wait, wait), {PoolStep::SystemCall, call}}) {
       if (!event)
         continue;
       PoolStep &summary = program.steps.emplace_back();
       summary.kind = kind;
       summary.event = event;
-      summary.next = std::exchange(fork.next, {unsigned(program.steps.size() - 1)});
+      summary.next =
+          std::exchange(fork.next, {unsigned(program.steps.size() - 1)});
     }
   }
   program.steps[index] = std::move(fork);
@@ -120,7 +135,8 @@ static void bypassSkips(PoolProgram &program, unsigned end) {
   auto resolve = [&](unsigned &target) {
     // More hops than there are steps is an empty endless loop.
     for (size_t hops = 0; program.steps[target].kind == PoolStep::Skip; ++hops)
-      target = hops > program.steps.size() ? end : program.steps[target].next.front();
+      target = hops > program.steps.size() ? end
+                                           : program.steps[target].next.front();
   };
   for (PoolStep &step : reverse(program.steps))
     for_each(step.next, resolve);
@@ -139,17 +155,20 @@ static void lookAhead(PoolProgram &program) {
   for (bool changed = true; std::exchange(changed, false);) {
     for (PoolStep &step : reverse(program.steps)) {
       auto summary = [&] {
-        return std::tuple(step.changeAhead, step.callAhead, step.deallocAhead, step.keysAhead.size());
+        return std::tuple(step.changeAhead, step.callAhead, step.deallocAhead,
+                          step.keysAhead.size());
       };
       auto before = summary();
       for (unsigned index : step.next) {
         const PoolStep &next = program.steps[index];
         step.changeAhead |= next.changeAhead;
         step.callAhead |= next.callAhead;
-        step.deallocAhead = step.deallocAhead ? step.deallocAhead : next.deallocAhead;
+        step.deallocAhead =
+            step.deallocAhead ? step.deallocAhead : next.deallocAhead;
         SmallVector<unsigned> keys;
-        std::set_union(step.keysAhead.begin(), step.keysAhead.end(), next.keysAhead.begin(),
-                       next.keysAhead.end(), std::back_inserter(keys));
+        std::set_union(step.keysAhead.begin(), step.keysAhead.end(),
+                       next.keysAhead.begin(), next.keysAhead.end(),
+                       std::back_inserter(keys));
         step.keysAhead = std::move(keys);
       }
       changed |= before != summary();

@@ -52,10 +52,12 @@ struct State {
   std::string fingerprint() const {
     std::string bytes;
     auto add = [&](auto... fields) {
-      (bytes.append(reinterpret_cast<const char *>(&fields), sizeof(fields)), ...);
+      (bytes.append(reinterpret_cast<const char *>(&fields), sizeof(fields)),
+       ...);
     };
     for (const Warpgroup &group : warpgroups)
-      add(group.step, uint16_t(group.count), group.synced, group.parked, group.arrivedAtCluster);
+      add(group.step, uint16_t(group.count), group.synced, group.parked,
+          group.arrivedAtCluster);
     for (unsigned threads : arrivals)
       add(uint8_t(threads / kWarpSize));
     add(testedInputs, triedAlloc, doubt.has_value());
@@ -71,7 +73,8 @@ struct State {
 class Search {
 public:
   Search(ArrayRef<Route> routes, unsigned entryCount)
-      : routes(routes), programs(buildPoolPrograms(routes)), entryCount(entryCount) {}
+      : routes(routes), programs(buildPoolPrograms(routes)),
+        entryCount(entryCount) {}
 
   PoolSearchResult run() {
     State start;
@@ -110,9 +113,11 @@ private:
   /// What the warpgroup's step would take from the pool.
   int demandOf(const State &state, unsigned group) const {
     const PoolStep &step = stepOf(state, group);
-    if (step.kind != PoolStep::Change || step.event->change.direction == RegisterChange::Dec)
+    if (step.kind != PoolStep::Change ||
+        step.event->change.direction == RegisterChange::Dec)
       return 0;
-    return std::max(0, int(step.event->change.count) - int(state.warpgroups[group].count));
+    return std::max(0, int(step.event->change.count) -
+                           int(state.warpgroups[group].count));
   }
 
   /// Completes the barriers at which everyone has arrived. A warpgroup that has
@@ -122,7 +127,8 @@ private:
     if (threads == routes.front().flow.threadCount)
       for (unsigned group : groups())
         if (stepOf(state, group).kind == PoolStep::End &&
-            !(barrier == kClusterBarrier && state.warpgroups[group].arrivedAtCluster))
+            !(barrier == kClusterBarrier &&
+              state.warpgroups[group].arrivedAtCluster))
           present += routes[group].threads.count();
     if (present < threads)
       return;
@@ -142,7 +148,8 @@ private:
   void push(State state) {
     // Some warpgroup may just have exited.
     for (unsigned group : groups())
-      if (const PoolStep &step = stepOf(state, group); state.warpgroups[group].parked)
+      if (const PoolStep &step = stepOf(state, group);
+          state.warpgroups[group].parked)
         releaseBarrier(state, step.barrier, step.barrierThreads);
     if (state.arrivals[kClusterBarrier])
       releaseBarrier(state, kClusterBarrier, routes.front().flow.threadCount);
@@ -178,7 +185,8 @@ private:
 
   bool isDecided(const State &state, unsigned group) const {
     auto found = state.outcomes.find(stepOf(state, group).decision.key);
-    return found != state.outcomes.end() && found->second.cursors[group] < found->second.values.size();
+    return found != state.outcomes.end() &&
+           found->second.cursors[group] < found->second.values.size();
   }
 
   void decide(const State &from, unsigned group) {
@@ -198,8 +206,9 @@ private:
           known.values.push_back(way);
         known.cursors[group] += provenance.repeats && !known.forgotten;
         // Both ways exist if the test has an input of its own to choose them.
-        isFree = decided || (isNew && provenance.inputs && !provenance.fromMemory &&
-                             !(provenance.inputs & state.testedInputs));
+        isFree =
+            decided || (isNew && provenance.inputs && !provenance.fromMemory &&
+                        !(provenance.inputs & state.testedInputs));
         state.testedInputs |= provenance.inputs;
       }
       if (!isFree && !state.doubt)
@@ -209,7 +218,8 @@ private:
     }
   }
 
-  void judge(const State &state, unsigned group, Misuse::Kind kind, bool wrong) {
+  void judge(const State &state, unsigned group, Misuse::Kind kind,
+             bool wrong) {
     const Warpgroup &self = state.warpgroups[group];
     const Event *op = stepOf(state, group).event;
     Site site{op, kind, group};
@@ -228,7 +238,8 @@ private:
     if (step.kind == PoolStep::Change) {
       RegisterChange change = step.event->change;
       bool isDec = change.direction == RegisterChange::Dec;
-      bool wrongWay = isDec ? change.count > group.count : change.count < group.count;
+      bool wrongWay =
+          isDec ? change.count > group.count : change.count < group.count;
       judge(state, index, Misuse::Direction, wrongWay);
       judge(state, index, Misuse::MissingSync, !group.synced);
       if (wrongWay)
@@ -238,7 +249,8 @@ private:
       group.last = step.event;
       group.synced = false;
     } else if (step.kind == PoolStep::SystemCall) {
-      judge(state, index, Misuse::CallWithTooFew, group.count < kMinRegistersForCall);
+      judge(state, index, Misuse::CallWithTooFew,
+            group.count < kMinRegistersForCall);
     } else if (step.kind != PoolStep::Arrive) {
       group.synced = true;
     }
@@ -274,24 +286,29 @@ private:
 
   bool hasWorkAhead(const State &state, unsigned group) const {
     const PoolStep &step = stepOf(state, group);
-    return step.changeAhead || (step.callAhead && state.warpgroups[group].count < kMinRegistersForCall);
+    return step.changeAhead ||
+           (step.callAhead &&
+            state.warpgroups[group].count < kMinRegistersForCall);
   }
 
   Stall describe(const State &state) const {
     Stall stall;
     for (auto [index, group] : enumerate(state.warpgroups)) {
       const PoolStep &step = stepOf(state, index);
-      stall.warpgroups.push_back({group.count, group.last, step.event, step.deallocAhead});
+      stall.warpgroups.push_back(
+          {group.count, group.last, step.event, step.deallocAhead});
     }
     return stall;
   }
 
   /// Takes one independent step, if there is one. A warpgroup that only loops
-  /// must not starve the others, so a step that leads nowhere new does not count.
+  /// must not starve the others, so a step that leads nowhere new does not
+  /// count.
   bool takeIndependentStep(const State &state, ArrayRef<unsigned> movable) {
     for (bool forking : {false, true}) {
       for (unsigned group : movable) {
-        bool forks = stepOf(state, group).kind == PoolStep::Decide && !isDecided(state, group);
+        bool forks = stepOf(state, group).kind == PoolStep::Decide &&
+                     !isDecided(state, group);
         if (forks != forking || !isIndependent(state, group))
           continue;
         size_t before = pending.size();
@@ -304,15 +321,19 @@ private:
   }
 
   void expand(const State &state) {
-    if (none_of(groups(), [&](unsigned group) { return hasWorkAhead(state, group); })) {
+    if (none_of(groups(),
+                [&](unsigned group) { return hasWorkAhead(state, group); })) {
       someAllocSucceeds |= state.triedAlloc;
       return;
     }
-    auto movable = to_vector(make_filter_range(groups(), [&](unsigned group) { return canMove(state, group); }));
+    auto movable = to_vector(make_filter_range(
+        groups(), [&](unsigned group) { return canMove(state, group); }));
     if (takeIndependentStep(state, movable))
       return;
 
-    bool starves = any_of(groups(), [&](unsigned group) { return demandOf(state, group) > freeRegisters(state); });
+    bool starves = any_of(groups(), [&](unsigned group) {
+      return demandOf(state, group) > freeRegisters(state);
+    });
     int demand = 0;
     bool onlyWaits = true;
     for (unsigned group : movable) {
@@ -327,7 +348,8 @@ private:
       return;
 
     bool reliefAhead = any_of(groups(), [&](unsigned group) {
-      return stepOf(state, group).deallocAhead && demandOf(state, group) <= freeRegisters(state);
+      return stepOf(state, group).deallocAhead &&
+             demandOf(state, group) <= freeRegisters(state);
     });
     if (movable.empty() || (!reliefAhead && demand == 0))
       recordHang(state);
@@ -341,7 +363,8 @@ private:
     result.hang = describe(state);
     result.hangIsCertain = !state.doubt;
     if (state.doubt)
-      result.doubtfulBranch = routes[state.doubt->first].locationOfBranch(state.doubt->second);
+      result.doubtfulBranch =
+          routes[state.doubt->first].locationOfBranch(state.doubt->second);
   }
 
   ArrayRef<Route> routes;

@@ -43,7 +43,8 @@ struct PoolSearchResult {
   bool gaveUp = false;
 };
 
-/// One route for each warpgroup. No register op may stand in a divergent region.
+/// One route for each warpgroup. No register op may stand in a divergent
+/// region.
 PoolSearchResult searchPool(llvm::ArrayRef<Route> routes, unsigned entryCount);
 
 } // namespace kopt

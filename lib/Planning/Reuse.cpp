@@ -1,8 +1,8 @@
 //===- Reuse.cpp - Which shared buffers may share bytes? ------------------===//
 //
 // For each pair of thread classes, two threads are walked through the kernel
-// side by side. They meet at the barriers that hold both, and go the same way at
-// a decision that they are sure to agree on.
+// side by side. They meet at the barriers that hold both, and go the same way
+// at a decision that they are sure to agree on.
 //
 //===----------------------------------------------------------------------===//
 
@@ -42,8 +42,10 @@ struct Stretch {
 class PairWalk {
 public:
   /// `shared` has a bit for each barrier id that holds both threads.
-  PairWalk(Walker &first, Walker &second, unsigned shared, bool sameBlock, std::vector<BitVector> &conflicts)
-      : walkers{&first, &second}, shared(shared), sameBlock(sameBlock), conflicts(conflicts) {
+  PairWalk(Walker &first, Walker &second, unsigned shared, bool sameBlock,
+           std::vector<BitVector> &conflicts)
+      : walkers{&first, &second}, shared(shared), sameBlock(sameBlock),
+        conflicts(conflicts) {
     for (unsigned side : {0, 1})
       for (unsigned step = 0; step < walkers[side]->route->end(); ++step)
         keys[side].insert(keyAt(side, step));
@@ -71,7 +73,9 @@ private:
     std::array<BitVector, 2> past;
   };
 
-  const Step &stepOf(unsigned side, unsigned step) const { return walkers[side]->route->steps[step]; }
+  const Step &stepOf(unsigned side, unsigned step) const {
+    return walkers[side]->route->steps[step];
+  }
 
   /// Memory can change between two threads' reads of it.
   unsigned keyAt(unsigned side, unsigned step) const {
@@ -89,7 +93,8 @@ private:
   }
 
   const Stretch &stretchFrom(unsigned side, unsigned start) {
-    auto [entry, isNew] = stretches[side].try_emplace(start, Stretch{Footprint(conflicts.size()), {}, {}});
+    auto [entry, isNew] = stretches[side].try_emplace(
+        start, Stretch{Footprint(conflicts.size()), {}, {}});
     Stretch &stretch = entry->second;
     if (!isNew)
       return stretch;
@@ -98,7 +103,8 @@ private:
     for (size_t i = 0; i < steps.size(); ++i) {
       unsigned step = steps[i];
       stretch.footprint.merge(walkers[side]->footprints.at[step]);
-      if (stepOf(side, step).next.empty() || barrierAt(side, step) || isSharedDecision(side, step))
+      if (stepOf(side, step).next.empty() || barrierAt(side, step) ||
+          isSharedDecision(side, step))
         stretch.stops.push_back(step);
       else
         steps.insert_range(stepOf(side, step).next);
@@ -133,24 +139,31 @@ private:
     auto [first, second] = state.first;
     const Step &one = stepOf(0, first), &other = stepOf(1, second);
     bool decides[] = {isSharedDecision(0, first), isSharedDecision(1, second)};
-    if (decides[0] && keyAt(0, first) == keyAt(1, second) && (state.second || !one.decision.provenance.repeats)) {
+    if (decides[0] && keyAt(0, first) == keyAt(1, second) &&
+        (state.second || !one.decision.provenance.repeats)) {
       for (unsigned way : {0, 1})
         reach({{one.next[way], other.next[way]}, state.second}, interval);
     } else if (decides[0] || decides[1]) {
-      advanceAlone(state, decides[0] && !(decides[1] && one.decision.provenance.repeats) ? 0 : 1, interval);
+      advanceAlone(
+          state,
+          decides[0] && !(decides[1] && one.decision.provenance.repeats) ? 0
+                                                                         : 1,
+          interval);
     } else if (one.next.empty() || other.next.empty()) {
       // Nothing orders what a thread did before it left.
       advanceAlone(state, one.next.empty(), interval);
     } else if (barrierAt(0, first) == barrierAt(1, second)) {
       reach({{one.next.front(), other.next.front()}, state.second},
             {{Footprint(conflicts.size()), Footprint(conflicts.size())},
-             {walkers[0]->footprints.past[first], walkers[1]->footprints.past[second]}});
+             {walkers[0]->footprints.past[first],
+              walkers[1]->footprints.past[second]}});
     }
   }
 
   void visit(const State &state) {
     Interval interval = states.at(state);
-    const Stretch &one = stretchFrom(0, state.first[0]), &other = stretchFrom(1, state.first[1]);
+    const Stretch &one = stretchFrom(0, state.first[0]),
+                  &other = stretchFrom(1, state.first[1]);
     interval.since[0].merge(one.footprint);
     interval.since[1].merge(other.footprint);
     for (unsigned first : one.stops)
@@ -174,7 +187,8 @@ private:
       addConflicts(theirs.asyncUnfenced, mine.footprint.unfenced);
       for (unsigned step : mine.steps) {
         walkers[side]->before[step] |= interval.past[1 - side];
-        walkers[side]->after[step] |= walkers[1 - side]->footprints.future[state.first[1 - side]];
+        walkers[side]->after[step] |=
+            walkers[1 - side]->footprints.future[state.first[1 - side]];
       }
     }
   }
@@ -191,12 +205,14 @@ private:
 
 } // namespace
 
-ReuseAnalysis::ReuseAnalysis(const Sketch &sketch, std::optional<Dim3> block, const ReuseProblem &problem)
+ReuseAnalysis::ReuseAnalysis(const Sketch &sketch, std::optional<Dim3> block,
+                             const ReuseProblem &problem)
     : problem(problem), flow(sketch, block) {
   ThreadSet everyone = threadRange(0, flow.threadCount);
   std::vector<ThreadSet> classes{everyone};
   auto separate = [&](const ThreadSet &these) {
-    for (size_t i = 0, count = classes.size(); i < count && count <= kMostClasses; ++i) {
+    for (size_t i = 0, count = classes.size();
+         i < count && count <= kMostClasses; ++i) {
       ThreadSet inside = classes[i] & these;
       if (inside.any() && inside != classes[i])
         classes.push_back(std::exchange(classes[i], inside) & ~these);
@@ -207,24 +223,29 @@ ReuseAnalysis::ReuseAnalysis(const Sketch &sketch, std::optional<Dim3> block, co
       separate(flow.taking(from, to));
     // Threads that name different barriers are different classes too.
     const Event *event = flow.eventOf(index);
-    if (!event || (event->kind != Event::BarrierSync && event->kind != Event::BarrierArrive))
+    if (!event || (event->kind != Event::BarrierSync &&
+                   event->kind != Event::BarrierArrive))
       continue;
     std::map<std::optional<uint64_t>, ThreadSet> byId;
     for (unsigned first = 0; first < flow.threadCount; first += kWarpSize) {
-      ThreadSet warp = threadRange(first, first + kWarpSize) & flow.reaching(index);
-      byId[flow.constantFor(flow.eventCallOf(index)->getArgOperand(2), warp)] |= warp;
+      ThreadSet warp =
+          threadRange(first, first + kWarpSize) & flow.reaching(index);
+      byId[flow.constantFor(flow.eventCallOf(index)->getArgOperand(2), warp)] |=
+          warp;
     }
     for_each(make_second_range(byId), separate);
   }
   classesAreExact = classes.size() <= kMostClasses;
-  for (const ThreadSet &threads : classesAreExact ? classes : std::vector{everyone})
+  for (const ThreadSet &threads :
+       classesAreExact ? classes : std::vector{everyone})
     routes.emplace_back(flow, threads, expressions);
 }
 
 /// Finds the barriers that order all their users: each phase must take exactly
 /// the threads that use the id, and all of them must wait. Returns the users.
 static std::array<ThreadSet, kClusterBarrier + 2>
-findOrderingBarriers(MutableArrayRef<Walker> walkers, bool knowsUsers, const ReuseProblem &problem,
+findOrderingBarriers(MutableArrayRef<Walker> walkers, bool knowsUsers,
+                     const ReuseProblem &problem,
                      std::optional<unsigned> hypothetical) {
   constexpr unsigned kHypotheticalBarrier = kClusterBarrier + 1;
   const ThreadFlow &flow = walkers.front().route->flow;
@@ -238,11 +259,13 @@ findOrderingBarriers(MutableArrayRef<Walker> walkers, bool knowsUsers, const Reu
       BarrierUse use{{}, flow.threadCount};
       if (!event)
         continue;
-      if (event->kind == Event::Memory && event->effect == hypothetical && problem.effects[event->effect].frees.empty()) {
+      if (event->kind == Event::Memory && event->effect == hypothetical &&
+          problem.effects[event->effect].frees.empty()) {
         use.id = kHypotheticalBarrier;
       } else if (event->kind == Event::ClusterWait) {
         use = {kClusterBarrier, event->ordersMemory ? flow.threadCount : 0};
-      } else if (event->kind == Event::BarrierSync || event->kind == Event::BarrierArrive) {
+      } else if (event->kind == Event::BarrierSync ||
+                 event->kind == Event::BarrierArrive) {
         use = route.barrierAt(step);
         anyId |= !use.id;
         if (use.id == kClusterBarrier)
@@ -259,8 +282,11 @@ findOrderingBarriers(MutableArrayRef<Walker> walkers, bool knowsUsers, const Reu
   }
   for (auto [threads, count] : zip(users, counts)) {
     bool wholeBlock = count == std::set<uint64_t>{flow.threadCount};
-    bool exact = knowsUsers && !anyId && count == std::set<uint64_t>{threads.count()};
-    threads = wholeBlock ? threadRange(0, flow.threadCount) : exact ? threads : ThreadSet();
+    bool exact =
+        knowsUsers && !anyId && count == std::set<uint64_t>{threads.count()};
+    threads = wholeBlock ? threadRange(0, flow.threadCount)
+              : exact    ? threads
+                         : ThreadSet();
   }
   return users;
 }
@@ -271,15 +297,18 @@ static void symmetrize(std::vector<BitVector> &matrix) {
       matrix[column].set(row);
 }
 
-std::vector<BitVector> ReuseAnalysis::findConflicts(std::optional<unsigned> hypothetical) const {
+std::vector<BitVector>
+ReuseAnalysis::findConflicts(std::optional<unsigned> hypothetical) const {
   unsigned count = problem.bufferCount;
   std::vector<Walker> walkers;
   for (const Route &route : routes) {
     std::vector<BitVector> nothing(route.steps.size(), BitVector(count));
     walkers.push_back({&route, traceFootprints(route, problem, hypothetical),
-                       std::vector<std::optional<unsigned>>(route.steps.size()), nothing, nothing});
+                       std::vector<std::optional<unsigned>>(route.steps.size()),
+                       nothing, nothing});
   }
-  auto users = findOrderingBarriers(walkers, classesAreExact && flow.knowsThreads(), problem, hypothetical);
+  auto users = findOrderingBarriers(
+      walkers, classesAreExact && flow.knowsThreads(), problem, hypothetical);
 
   bool complete = true;
   auto walkPairs = [&](bool sameBlock) {
@@ -288,14 +317,17 @@ std::vector<BitVector> ReuseAnalysis::findConflicts(std::optional<unsigned> hypo
       for (Walker &second : drop_begin(walkers, index)) {
         unsigned shared = 0;
         for (auto [id, threads] : enumerate(users))
-          if ((threads & first.route->threads).any() && (threads & second.route->threads).any() &&
+          if ((threads & first.route->threads).any() &&
+              (threads & second.route->threads).any() &&
               (sameBlock || id == kClusterBarrier))
             shared |= 1u << id;
-        complete = complete && PairWalk(first, second, shared, sameBlock, conflicts).run();
+        complete = complete &&
+                   PairWalk(first, second, shared, sameBlock, conflicts).run();
       }
     }
     for (Walker &walker : walkers) {
-      for (auto [footprint, before, after] : zip(walker.footprints.at, walker.before, walker.after)) {
+      for (auto [footprint, before, after] :
+           zip(walker.footprints.at, walker.before, walker.after)) {
         BitVector live = before;
         live &= after;
         for (unsigned buffer : footprint.busy.set_bits())
@@ -325,7 +357,9 @@ bool ReuseAnalysis::isRunByWholeBlock(unsigned effect) const {
     auto steps = seq(route.end());
     return any_of(steps, isEffect) && none_of(steps, [&](unsigned step) {
              const Step &fork = route.steps[step];
-             return fork.next.size() == 2 && flow.scopeOf(conditionOf(flow.blocks()[step])) != Scope::Block &&
+             return fork.next.size() == 2 &&
+                    flow.scopeOf(conditionOf(flow.blocks()[step])) !=
+                        Scope::Block &&
                     any_of(route.regionOf(step), isEffect);
            });
   });
@@ -337,7 +371,8 @@ std::vector<UseAfterFree> ReuseAnalysis::findUsesAfterFree() const {
   for (const Route &route : routes) {
     auto effectAt = [&](unsigned step) -> const MemoryEffect * {
       const Event *event = route.eventAt(step);
-      bool real = event && event->kind == Event::Memory && !problem.effects[event->effect].hypothetical;
+      bool real = event && event->kind == Event::Memory &&
+                  !problem.effects[event->effect].hypothetical;
       return real ? &problem.effects[event->effect] : nullptr;
     };
     for (unsigned free = 0; free < route.end(); ++free) {
@@ -354,15 +389,20 @@ std::vector<UseAfterFree> ReuseAnalysis::findUsesAfterFree() const {
         if (!effect || !is_contained(effect->certainlyUsed, buffer))
           continue;
         // Under two separate conditions, the two may never both run.
-        const BasicBlock *freeBlock = flow.blocks()[free], *useBlock = flow.blocks()[later[i]];
+        const BasicBlock *freeBlock = flow.blocks()[free],
+                         *useBlock = flow.blocks()[later[i]];
         bool follows = flow.dominators.dominates(freeBlock, useBlock) ||
                        flow.postDominators.dominates(useBlock, freeBlock) ||
                        flow.postDominators.dominates(freeBlock, useBlock);
         if (later[i] == free)
-          follows = flow.loops.getLoopFor(freeBlock) && flow.loops.getLoopFor(freeBlock)->getLoopLatch() &&
-                    flow.dominators.dominates(freeBlock, flow.loops.getLoopFor(freeBlock)->getLoopLatch());
+          follows =
+              flow.loops.getLoopFor(freeBlock) &&
+              flow.loops.getLoopFor(freeBlock)->getLoopLatch() &&
+              flow.dominators.dominates(
+                  freeBlock, flow.loops.getLoopFor(freeBlock)->getLoopLatch());
         if (follows && blamed.insert(route.eventAt(later[i])).second)
-          found.push_back({buffer, route.eventAt(later[i]), route.eventAt(free)});
+          found.push_back(
+              {buffer, route.eventAt(later[i]), route.eventAt(free)});
       }
     }
   }

@@ -66,11 +66,14 @@ struct UseAfterFree {
 
 class ReuseAnalysis {
 public:
-  ReuseAnalysis(const Sketch &sketch, std::optional<Dim3> block, const ReuseProblem &problem);
+  ReuseAnalysis(const Sketch &sketch, std::optional<Dim3> block,
+                const ReuseProblem &problem);
 
   /// A symmetric matrix, as it would be with the hypothetical effect in place.
-  std::vector<llvm::BitVector> findConflicts(std::optional<unsigned> hypothetical = {}) const;
-  /// Whether the whole block runs the effect together, as a barrier must be run.
+  std::vector<llvm::BitVector>
+  findConflicts(std::optional<unsigned> hypothetical = {}) const;
+  /// Whether the whole block runs the effect together, as a barrier must be
+  /// run.
   bool isRunByWholeBlock(unsigned effect) const;
   std::vector<UseAfterFree> findUsesAfterFree() const;
 

@@ -41,7 +41,8 @@ public:
 private:
   enum Tag : uint64_t { Constant = 1000, Identity, Counter, Call };
 
-  Entry combine(std::vector<uint64_t> expression, ArrayRef<const Value *> operands) {
+  Entry combine(std::vector<uint64_t> expression,
+                ArrayRef<const Value *> operands) {
     Entry entry;
     for (const Value *operand : operands) {
       Entry part = get(operand);
@@ -61,7 +62,8 @@ private:
     if (!isa<Instruction>(value) || flow.scopeOf(value) != Scope::Block)
       return {};
     Entry entry = combine({Identity, uintptr_t(value)}, {});
-    entry.provenance.repeats = flow.loops.getLoopFor(cast<Instruction>(value)->getParent());
+    entry.provenance.repeats =
+        flow.loops.getLoopFor(cast<Instruction>(value)->getParent());
     SetVector<const Value *> sources;
     sources.insert(value);
     for (size_t i = 0; i < sources.size(); ++i) {
@@ -69,7 +71,8 @@ private:
       if (!instruction)
         continue;
       if (std::optional<Marker> marker = Marker::of(instruction))
-        entry.provenance.fromMemory |= marker->kind == Marker::Load || marker->kind == Marker::Varying;
+        entry.provenance.fromMemory |=
+            marker->kind == Marker::Load || marker->kind == Marker::Varying;
       sources.insert(instruction->op_begin(), instruction->op_end());
       if (isa<PHINode>(instruction))
         sources.insert_range(flow.gatesOf(instruction->getParent()));
@@ -81,11 +84,15 @@ private:
     const BasicBlock *block = phi.getParent();
     const Loop *loop = flow.loops.getLoopFor(block);
     if (loop && loop->getHeader() == block && loop->isLoopSimplifyForm()) {
-      const auto *next = dyn_cast<BinaryOperator>(phi.getIncomingValueForBlock(loop->getLoopLatch()));
-      if (!next || next->getOperand(0) != &phi || !loop->isLoopInvariant(next->getOperand(1)))
+      const auto *next = dyn_cast<BinaryOperator>(
+          phi.getIncomingValueForBlock(loop->getLoopLatch()));
+      if (!next || next->getOperand(0) != &phi ||
+          !loop->isLoopInvariant(next->getOperand(1)))
         return byIdentity(&phi);
-      Entry entry = combine({Counter, loop->getLoopDepth(), next->getOpcode()},
-                            {phi.getIncomingValueForBlock(loop->getLoopPreheader()), next->getOperand(1)});
+      Entry entry =
+          combine({Counter, loop->getLoopDepth(), next->getOpcode()},
+                  {phi.getIncomingValueForBlock(loop->getLoopPreheader()),
+                   next->getOperand(1)});
       entry.provenance.repeats = true;
       return entry;
     }
@@ -106,12 +113,15 @@ private:
     if (isa<SelectInst>(instruction))
       if (auto condition = flow.constantFor(instruction.getOperand(0), threads))
         return get(instruction.getOperand(*condition ? 1 : 2));
-    if (!instruction.getType()->isIntegerTy(1) || !instruction.isBitwiseLogicOp())
+    if (!instruction.getType()->isIntegerTy(1) ||
+        !instruction.isBitwiseLogicOp())
       return std::nullopt;
     for (unsigned side : {0, 1}) {
-      if (auto constant = flow.constantFor(instruction.getOperand(side), threads)) {
+      if (auto constant =
+              flow.constantFor(instruction.getOperand(side), threads)) {
         Entry entry = get(instruction.getOperand(1 - side));
-        entry.negated ^= instruction.getOpcode() == Instruction::Xor && *constant;
+        entry.negated ^=
+            instruction.getOpcode() == Instruction::Xor && *constant;
         return entry;
       }
     }
@@ -120,7 +130,8 @@ private:
 
   Entry compute(const Value *value) {
     if (std::optional<uint64_t> constant = flow.constantFor(value, threads))
-      return combine({Constant, *constant, value->getType()->getIntegerBitWidth()}, {});
+      return combine(
+          {Constant, *constant, value->getType()->getIntegerBitWidth()}, {});
     const auto *instruction = dyn_cast<Instruction>(value);
     if (!instruction)
       return {};
@@ -145,7 +156,8 @@ private:
     const auto *comparison = dyn_cast<ICmpInst>(instruction);
     if (!comparison)
       return combine({instruction->getOpcode(), bits}, operands);
-    CmpInst::Predicate canonical = std::min(comparison->getPredicate(), comparison->getInversePredicate());
+    CmpInst::Predicate canonical =
+        std::min(comparison->getPredicate(), comparison->getInversePredicate());
     Entry entry = combine({Instruction::ICmp, canonical}, operands);
     entry.negated = canonical != comparison->getPredicate();
     return entry;
@@ -160,14 +172,16 @@ private:
 
 } // namespace
 
-Route::Route(const ThreadFlow &flow, const ThreadSet &threads, ExpressionTable &expressions)
+Route::Route(const ThreadFlow &flow, const ThreadSet &threads,
+             ExpressionTable &expressions)
     : flow(flow), threads(threads), steps(flow.blocks().size() + 1) {
   for (auto [index, block] : enumerate(flow.blocks())) {
     if ((flow.reaching(index) & threads).none())
       continue;
     Step &step = steps[index];
     for (const BasicBlock *successor : successors(block))
-      if ((flow.taking(block, successor) & threads).any() && !is_contained(step.next, flow.indexOf(successor)))
+      if ((flow.taking(block, successor) & threads).any() &&
+          !is_contained(step.next, flow.indexOf(successor)))
         step.next.push_back(flow.indexOf(successor));
     if (step.next.empty())
       step.next.push_back(end());
@@ -258,7 +272,8 @@ void Route::assignKeys(ExpressionTable &expressions) {
     const Value *condition = conditionOf(flow.blocks()[index]);
     Numbering::Entry entry = numbering.get(condition);
     step.decision = {entry.number, entry.provenance,
-                     !entry.number && flow.scopeOf(condition) > Scope::Warpgroup};
+                     !entry.number &&
+                         flow.scopeOf(condition) > Scope::Warpgroup};
     if (entry.negated)
       std::swap(step.next[0], step.next[1]);
     decisions.push_back(index);
@@ -278,11 +293,13 @@ void Route::assignKeys(ExpressionTable &expressions) {
       side.insert(first);
       for (size_t i = 0; i < side.size(); ++i) {
         unsigned step = side[i];
-        if (step == steps[gate].join || step == end() || !loop->contains(flow.blocks()[step]))
+        if (step == steps[gate].join || step == end() ||
+            !loop->contains(flow.blocks()[step]))
           continue;
         if (steps[step].decision.provenance.repeats) {
           controls[step].insert(decision.key ? decision.key * 2 + way : 0);
-          steps[step].decision.provenance.fromMemory |= decision.provenance.fromMemory;
+          steps[step].decision.provenance.fromMemory |=
+              decision.provenance.fromMemory;
         }
         if (step != gate)
           side.insert_range(steps[step].next);
@@ -293,7 +310,8 @@ void Route::assignKeys(ExpressionTable &expressions) {
     unsigned &key = steps[step].decision.key;
     std::vector<uint64_t> expression{0, key};
     append_range(expression, gates);
-    key = gates.count(0) || !key ? 0 : expressions.numberOf(std::move(expression));
+    key = gates.count(0) || !key ? 0
+                                 : expressions.numberOf(std::move(expression));
   }
 }
 

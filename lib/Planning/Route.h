@@ -46,7 +46,8 @@ struct Step {
 class ExpressionTable {
 public:
   unsigned numberOf(std::vector<uint64_t> expression) {
-    return numbers.try_emplace(std::move(expression), numbers.size() + 1).first->second;
+    return numbers.try_emplace(std::move(expression), numbers.size() + 1)
+        .first->second;
   }
 
 private:
@@ -62,7 +63,8 @@ struct BarrierUse {
 
 class Route {
 public:
-  Route(const ThreadFlow &flow, const ThreadSet &threads, ExpressionTable &expressions);
+  Route(const ThreadFlow &flow, const ThreadSet &threads,
+        ExpressionTable &expressions);
 
   const ThreadFlow &flow;
   ThreadSet threads;

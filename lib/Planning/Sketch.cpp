@@ -25,14 +25,16 @@ std::optional<Marker> Marker::of(const Value *value) {
   if (!call || isa<IntrinsicInst>(call))
     return std::nullopt;
   auto field = [&](unsigned index) {
-    return unsigned(cast<ConstantInt>(call->getArgOperand(index))->getZExtValue());
+    return unsigned(
+        cast<ConstantInt>(call->getArgOperand(index))->getZExtValue());
   };
   return Marker{Kind(field(0)), field(1)};
 }
 
 const CallInst *kopt::eventIn(const BasicBlock &block) {
   for (const Instruction &instruction : block)
-    if (auto marker = Marker::of(&instruction); marker && marker->kind == Marker::Event)
+    if (auto marker = Marker::of(&instruction);
+        marker && marker->kind == Marker::Event)
       return cast<CallInst>(&instruction);
   return nullptr;
 }
@@ -63,7 +65,9 @@ Value *Sketch::read(AllocaInst *variable) {
 }
 
 void Sketch::write(AllocaInst *variable, Value *value) {
-  builder.CreateStore(resize(value, variable->getAllocatedType()->getIntegerBitWidth()), variable);
+  builder.CreateStore(
+      resize(value, variable->getAllocatedType()->getIntegerBitWidth()),
+      variable);
 }
 
 Value *Sketch::resize(Value *value, unsigned bits, bool isSigned) {
@@ -73,8 +77,10 @@ Value *Sketch::resize(Value *value, unsigned bits, bool isSigned) {
 Value *Sketch::mark(Marker marker, unsigned bits, ArrayRef<Value *> operands) {
   ++markerCount;
   FunctionCallee callee = module.getOrInsertFunction(
-      "marker" + std::to_string(bits), FunctionType::get(builder.getIntNTy(bits), true));
-  SmallVector<Value *> arguments{builder.getInt32(marker.kind), builder.getInt32(marker.detail)};
+      "marker" + std::to_string(bits),
+      FunctionType::get(builder.getIntNTy(bits), true));
+  SmallVector<Value *> arguments{builder.getInt32(marker.kind),
+                                 builder.getInt32(marker.detail)};
   append_range(arguments, operands);
   return builder.CreateCall(callee, arguments);
 }
@@ -92,13 +98,16 @@ Value *Sketch::linearThreadId() {
   return id;
 }
 
-Value *Sketch::laneId() { return builder.CreateAnd(linearThreadId(), kWarpSize - 1); }
+Value *Sketch::laneId() {
+  return builder.CreateAnd(linearThreadId(), kWarpSize - 1);
+}
 
 Value *Sketch::input(const Twine &name, unsigned bits) {
   return mark({Marker::Input, numberOf(name)}, bits);
 }
 
-Value *Sketch::pure(const Twine &name, unsigned bits, ArrayRef<Value *> operands) {
+Value *Sketch::pure(const Twine &name, unsigned bits,
+                    ArrayRef<Value *> operands) {
   return mark({Marker::Pure, numberOf(name)}, bits, operands);
 }
 
@@ -110,7 +119,8 @@ Value *Sketch::varying(unsigned bits, Scope scope) {
   return mark({Marker::Varying, unsigned(scope)}, bits);
 }
 
-Value *Sketch::shuffle(StringRef mode, Value *value, Value *lane, Value *clamp) {
+Value *Sketch::shuffle(StringRef mode, Value *value, Value *lane,
+                       Value *clamp) {
   // The PTX ISA's rule for the source lane.
   IRBuilder<> &b = builder;
   Value *self = laneId();
@@ -122,9 +132,11 @@ Value *Sketch::shuffle(StringRef mode, Value *value, Value *lane, Value *clamp) 
   Value *limit = b.CreateOr(first, b.CreateAnd(clamp, withinSegment));
   Value *source = mode == "up"     ? b.CreateSub(self, lane)
                   : mode == "down" ? b.CreateAdd(self, lane)
-                  : mode == "bfly" ? b.CreateXor(self, lane)
-                                   : b.CreateOr(first, b.CreateAnd(lane, withinSegment));
-  Value *inRange = mode == "up" ? b.CreateICmpSGE(source, limit) : b.CreateICmpSLE(source, limit);
+                  : mode == "bfly"
+                      ? b.CreateXor(self, lane)
+                      : b.CreateOr(first, b.CreateAnd(lane, withinSegment));
+  Value *inRange = mode == "up" ? b.CreateICmpSGE(source, limit)
+                                : b.CreateICmpSLE(source, limit);
   return mark({Marker::Shuffle, 0}, value->getType()->getIntegerBitWidth(),
               {value, b.CreateSelect(inRange, source, self)});
 }
@@ -137,21 +149,25 @@ void Sketch::addEvent(Event event, ArrayRef<Value *> operands) {
   builder.SetInsertPoint(next);
 }
 
-void Sketch::addBarrier(Event::Kind kind, SourceLocation location, Value *id, Value *threads) {
+void Sketch::addBarrier(Event::Kind kind, SourceLocation location, Value *id,
+                        Value *threads) {
   Value *zero = builder.getInt32(0);
-  addEvent({kind, std::move(location)}, {id ? id : zero, threads ? threads : zero});
+  addEvent({kind, std::move(location)},
+           {id ? id : zero, threads ? threads : zero});
 }
 
 void Sketch::branch(Value *condition, BasicBlock *taken, BasicBlock *otherwise,
                     SourceLocation location) {
-  Metadata *index = ConstantAsMetadata::get(builder.getInt32(branchLocations.size()));
+  Metadata *index =
+      ConstantAsMetadata::get(builder.getInt32(branchLocations.size()));
   branchLocations.push_back(std::move(location));
   builder.CreateCondBr(resize(condition, 1), taken, otherwise)
       ->setMetadata(kLocationKey, MDNode::get(context, index));
   builder.SetInsertPoint(addBlock());
 }
 
-void Sketch::when(Value *condition, const SourceLocation &location, function_ref<void()> body) {
+void Sketch::when(Value *condition, const SourceLocation &location,
+                  function_ref<void()> body) {
   BasicBlock *inside = addBlock(), *after = addBlock();
   branch(condition, inside, after, location);
   builder.SetInsertPoint(inside);
@@ -164,7 +180,8 @@ SourceLocation Sketch::locationOf(const Instruction *branch) const {
   MDNode *node = branch->getMetadata(kLocationKey);
   if (!node)
     return {};
-  return branchLocations[mdconst::extract<ConstantInt>(node->getOperand(0))->getZExtValue()];
+  return branchLocations[mdconst::extract<ConstantInt>(node->getOperand(0))
+                             ->getZExtValue()];
 }
 
 void Sketch::jump(BasicBlock *target) {
@@ -204,12 +221,14 @@ void Sketch::bypassTraps() {
     if (!fork)
       continue;
     Instruction *branch = fork->getTerminator();
-    BasicBlock *sibling = branch->getSuccessor(branch->getSuccessor(0) == first);
+    BasicBlock *sibling =
+        branch->getSuccessor(branch->getSuccessor(0) == first);
     // A path that changes registers is a role of its own, not a failed check.
     bool isRole = false;
     for (BasicBlock *step = first; step; step = step->getSingleSuccessor())
       if (const CallInst *call = eventIn(*step))
-        isRole |= eventTable[Marker::of(call)->detail].kind != Event::SystemCall;
+        isRole |=
+            eventTable[Marker::of(call)->detail].kind != Event::SystemCall;
     if (!isRole)
       ReplaceInstWithInst(block.getTerminator(), BranchInst::Create(sibling));
   }
@@ -221,7 +240,8 @@ static bool spins(const Loop &loop) {
   auto addConditions = [&](bool exitsOnly) {
     for (BasicBlock *block : loop.blocks()) {
       auto *branch = dyn_cast<BranchInst>(block->getTerminator());
-      if (branch && branch->isConditional() && (!exitsOnly || loop.isLoopExiting(block)))
+      if (branch && branch->isConditional() &&
+          (!exitsOnly || loop.isLoopExiting(block)))
         slice.insert(branch->getCondition());
     }
   };
@@ -232,9 +252,11 @@ static bool spins(const Loop &loop) {
     if (!instruction || !loop.contains(instruction))
       continue;
     std::optional<Marker> marker = Marker::of(instruction);
-    if (marker && (marker->kind == Marker::Varying || marker->kind == Marker::Load))
+    if (marker &&
+        (marker->kind == Marker::Varying || marker->kind == Marker::Load))
       return true;
-    if (isa<PHINode>(instruction) && instruction->getParent() != loop.getHeader() &&
+    if (isa<PHINode>(instruction) &&
+        instruction->getParent() != loop.getHeader() &&
         !std::exchange(followsControl, true))
       addConditions(/*exitsOnly=*/false);
     slice.insert(instruction->op_begin(), instruction->op_end());
@@ -250,7 +272,8 @@ void Sketch::markSpinLoops() {
     SmallVector<BasicBlock *> exiting;
     loop->getExitingBlocks(exiting);
     if (!exiting.empty() && spins(*loop))
-      found.emplace_back(loop->getHeader(), locationOf(exiting.front()->getTerminator()));
+      found.emplace_back(loop->getHeader(),
+                         locationOf(exiting.front()->getTerminator()));
   }
   for (auto &[header, location] : found) {
     header->splitBasicBlock(header->getFirstNonPHIIt());
@@ -302,14 +325,15 @@ bool Sketch::peelLoops() {
     for (BasicBlock *block : loop->blocks()) {
       size += block->size();
       if (const CallInst *call = eventIn(*block))
-        matters |= eventTable[Marker::of(call)->detail].kind <= Event::BarrierArrive;
+        matters |=
+            eventTable[Marker::of(call)->detail].kind <= Event::BarrierArrive;
     }
     if (!matters || !loop->isLoopSimplifyForm() ||
         kernel->getInstructionCount() + size * kIterations > kMostInstructions)
       continue;
     ValueToValueMapTy copies;
-    peelLoop(loop, kIterations, /*PeelLast=*/false, &loops, &evolution, dominators,
-             &assumptions, /*PreserveLCSSA=*/true, copies);
+    peelLoop(loop, kIterations, /*PeelLast=*/false, &loops, &evolution,
+             dominators, &assumptions, /*PreserveLCSSA=*/true, copies);
     peeled = true;
   }
   return peeled;

@@ -83,14 +83,19 @@ public:
   void write(llvm::AllocaInst *variable, Value *value);
   Value *resize(Value *value, unsigned bits, bool isSigned = false);
 
-  Value *threadId(unsigned dimension) { return mark({Marker::ThreadId, dimension}, 32); }
-  Value *blockSize(unsigned dimension) { return mark({Marker::BlockSize, dimension}, 32); }
+  Value *threadId(unsigned dimension) {
+    return mark({Marker::ThreadId, dimension}, 32);
+  }
+  Value *blockSize(unsigned dimension) {
+    return mark({Marker::BlockSize, dimension}, 32);
+  }
   Value *linearThreadId();
   Value *laneId();
   /// A value that is fixed for a block, such as a parameter or a block id.
   Value *input(const llvm::Twine &name, unsigned bits);
   /// A function of its operands alone.
-  Value *pure(const llvm::Twine &name, unsigned bits, llvm::ArrayRef<Value *> operands);
+  Value *pure(const llvm::Twine &name, unsigned bits,
+              llvm::ArrayRef<Value *> operands);
   /// An ordinary read of memory that the block shares.
   Value *load(unsigned bits, llvm::ArrayRef<Value *> address);
   /// A value that can differ each time, such as the result of an atomic.
@@ -100,12 +105,13 @@ public:
 
   void addEvent(Event event, llvm::ArrayRef<Value *> operands = {});
   /// Null stands for barrier 0, and for the whole block.
-  void addBarrier(Event::Kind kind, SourceLocation location, Value *id = nullptr,
-                  Value *threads = nullptr);
-  void branch(Value *condition, llvm::BasicBlock *taken, llvm::BasicBlock *otherwise,
-              SourceLocation location);
+  void addBarrier(Event::Kind kind, SourceLocation location,
+                  Value *id = nullptr, Value *threads = nullptr);
+  void branch(Value *condition, llvm::BasicBlock *taken,
+              llvm::BasicBlock *otherwise, SourceLocation location);
   /// Runs `body` where `condition` holds.
-  void when(Value *condition, const SourceLocation &location, llvm::function_ref<void()> body);
+  void when(Value *condition, const SourceLocation &location,
+            llvm::function_ref<void()> body);
   /// These end the current block. What follows them is unreachable.
   void jump(llvm::BasicBlock *target);
   void exit();
@@ -125,7 +131,8 @@ public:
   SourceLocation locationOf(const llvm::Instruction *branch) const;
 
 private:
-  Value *mark(Marker marker, unsigned bits, llvm::ArrayRef<Value *> operands = {});
+  Value *mark(Marker marker, unsigned bits,
+              llvm::ArrayRef<Value *> operands = {});
   unsigned numberOf(const llvm::Twine &name);
   void bypassTraps();
   void markSpinLoops();

@@ -15,11 +15,15 @@ struct ThreadFlow::Lane {
   uint64_t value = 0;
 
   static Lane of(uint64_t value) { return {Known, value}; }
-  bool is(uint64_t constant) const { return state == Known && value == constant; }
+  bool is(uint64_t constant) const {
+    return state == Known && value == constant;
+  }
   Lane meet(Lane other) const {
     if (state == Pending)
       return other;
-    return other.state == Pending || (state == Known && other.is(value)) ? *this : Lane{Unknown};
+    return other.state == Pending || (state == Known && other.is(value))
+               ? *this
+               : Lane{Unknown};
   }
 };
 
@@ -33,9 +37,11 @@ const Value *kopt::conditionOf(const BasicBlock *block) {
 }
 
 ThreadFlow::ThreadFlow(const Sketch &sketch, std::optional<Dim3> block)
-    : sketch(sketch), threadCount(block ? volume(*block) : 1), dominators(sketch.function()),
-      postDominators(sketch.function()), loops(dominators), shape(block) {
-  for (const BasicBlock *next : ReversePostOrderTraversal<const Function *>(&sketch.function())) {
+    : sketch(sketch), threadCount(block ? volume(*block) : 1),
+      dominators(sketch.function()), postDominators(sketch.function()),
+      loops(dominators), shape(block) {
+  for (const BasicBlock *next :
+       ReversePostOrderTraversal<const Function *>(&sketch.function())) {
     indices[next] = order.size();
     order.push_back(next);
     eventCalls.push_back(eventIn(*next));
@@ -57,7 +63,8 @@ void ThreadFlow::findGates() {
     const Value *condition = conditionOf(fork);
     if (!condition)
       continue;
-    const BasicBlock *join = postDominators.getNode(fork)->getIDom()->getBlock();
+    const BasicBlock *join =
+        postDominators.getNode(fork)->getIDom()->getBlock();
     SetVector<const BasicBlock *> region(succ_begin(fork), succ_end(fork));
     for (size_t i = 0; i < region.size(); ++i) {
       const BasicBlock *block = region[i];
@@ -68,7 +75,9 @@ void ThreadFlow::findGates() {
         continue;
       const Loop *left = loops.getLoopFor(*pred_begin(block));
       bool leavesLoop = left && !left->contains(block) && left->contains(fork);
-      if (leavesLoop || dominators.dominates(dominators.getNode(block)->getIDom()->getBlock(), fork))
+      if (leavesLoop ||
+          dominators.dominates(dominators.getNode(block)->getIDom()->getBlock(),
+                               fork))
         gates[indexOf(block)].push_back(condition);
     }
   }
@@ -94,9 +103,11 @@ void ThreadFlow::findSlice() {
       }
 }
 
-ThreadSet ThreadFlow::taking(const BasicBlock *from, const BasicBlock *to) const {
+ThreadSet ThreadFlow::taking(const BasicBlock *from,
+                             const BasicBlock *to) const {
   ThreadSet threads;
-  for (auto [successor, takers] : zip_first(successors(from), taken[indexOf(from)]))
+  for (auto [successor, takers] :
+       zip_first(successors(from), taken[indexOf(from)]))
     if (successor == to)
       threads |= takers;
   return threads;
@@ -108,29 +119,45 @@ ThreadFlow::Lane ThreadFlow::laneOf(const Value *value, unsigned thread) const {
   auto found = lanes.find(value);
   if (found == lanes.end() || found->second.unknown[thread])
     return {Lane::Unknown};
-  return found->second.known[thread] ? Lane::of(found->second.values[thread]) : Lane{};
+  return found->second.known[thread] ? Lane::of(found->second.values[thread])
+                                     : Lane{};
 }
 
 /// Null where the result is undefined.
-static std::optional<APInt> fold(unsigned opcode, const APInt &left, const APInt &right) {
+static std::optional<APInt> fold(unsigned opcode, const APInt &left,
+                                 const APInt &right) {
   if (Instruction::isIntDivRem(opcode) && right.isZero())
     return std::nullopt;
   switch (opcode) {
-  case Instruction::Add: return left + right;
-  case Instruction::Sub: return left - right;
-  case Instruction::Mul: return left * right;
-  case Instruction::UDiv: return left.udiv(right);
-  case Instruction::SDiv: return left.sdiv(right);
-  case Instruction::URem: return left.urem(right);
-  case Instruction::SRem: return left.srem(right);
+  case Instruction::Add:
+    return left + right;
+  case Instruction::Sub:
+    return left - right;
+  case Instruction::Mul:
+    return left * right;
+  case Instruction::UDiv:
+    return left.udiv(right);
+  case Instruction::SDiv:
+    return left.sdiv(right);
+  case Instruction::URem:
+    return left.urem(right);
+  case Instruction::SRem:
+    return left.srem(right);
   // A shift by the width or more saturates, as in PTX.
-  case Instruction::Shl: return left.shl(right);
-  case Instruction::LShr: return left.lshr(right);
-  case Instruction::AShr: return left.ashr(right);
-  case Instruction::And: return left & right;
-  case Instruction::Or: return left | right;
-  case Instruction::Xor: return left ^ right;
-  default: return std::nullopt;
+  case Instruction::Shl:
+    return left.shl(right);
+  case Instruction::LShr:
+    return left.lshr(right);
+  case Instruction::AShr:
+    return left.ashr(right);
+  case Instruction::And:
+    return left & right;
+  case Instruction::Or:
+    return left | right;
+  case Instruction::Xor:
+    return left ^ right;
+  default:
+    return std::nullopt;
   }
 }
 
@@ -156,15 +183,19 @@ ThreadFlow::Lane ThreadFlow::evaluateMarker(const CallInst &call, Marker marker,
   return laneOf(call.getArgOperand(2), source);
 }
 
-ThreadFlow::Lane ThreadFlow::evaluate(const Instruction &instruction, unsigned thread) const {
-  auto operand = [&](unsigned index) { return laneOf(instruction.getOperand(index), thread); };
+ThreadFlow::Lane ThreadFlow::evaluate(const Instruction &instruction,
+                                      unsigned thread) const {
+  auto operand = [&](unsigned index) {
+    return laneOf(instruction.getOperand(index), thread);
+  };
   if (std::optional<Marker> marker = Marker::of(&instruction))
     return evaluateMarker(cast<CallInst>(instruction), *marker, thread);
   if (isa<SelectInst>(instruction)) {
     Lane condition = operand(0);
     if (condition.state == Lane::Unknown)
       return operand(1).meet(operand(2));
-    return condition.state == Lane::Known ? operand(condition.value ? 1 : 2) : condition;
+    return condition.state == Lane::Known ? operand(condition.value ? 1 : 2)
+                                          : condition;
   }
   if (!isa<CastInst, BinaryOperator, ICmpInst>(instruction))
     return {Lane::Unknown};
@@ -173,13 +204,17 @@ ThreadFlow::Lane ThreadFlow::evaluate(const Instruction &instruction, unsigned t
   unsigned opcode = instruction.getOpcode();
   Lane left = operand(0);
   if (isa<CastInst>(instruction)) {
-    uint64_t wide = opcode == Instruction::SExt ? SignExtend64(left.value, bits) : left.value;
+    uint64_t wide = opcode == Instruction::SExt ? SignExtend64(left.value, bits)
+                                                : left.value;
     return {left.state,
-            wide & maskTrailingOnes<uint64_t>(instruction.getType()->getIntegerBitWidth())};
+            wide & maskTrailingOnes<uint64_t>(
+                       instruction.getType()->getIntegerBitWidth())};
   }
   Lane right = operand(1);
-  if (is_contained({Instruction::And, Instruction::Mul, Instruction::Or}, opcode)) {
-    uint64_t absorbing = opcode == Instruction::Or ? maskTrailingOnes<uint64_t>(bits) : 0;
+  if (is_contained({Instruction::And, Instruction::Mul, Instruction::Or},
+                   opcode)) {
+    uint64_t absorbing =
+        opcode == Instruction::Or ? maskTrailingOnes<uint64_t>(bits) : 0;
     if (left.is(absorbing) || right.is(absorbing))
       return Lane::of(absorbing);
   }
@@ -194,15 +229,18 @@ ThreadFlow::Lane ThreadFlow::evaluate(const Instruction &instruction, unsigned t
   return result ? Lane::of(result->getZExtValue()) : Lane{Lane::Unknown};
 }
 
-bool ThreadFlow::update(const Instruction &instruction, const ThreadSet &threads) {
+bool ThreadFlow::update(const Instruction &instruction,
+                        const ThreadSet &threads) {
   Lanes &result = lanes.find(&instruction)->second;
   bool changed = false;
   auto merge = [&](const ThreadSet &among, auto laneFor) {
     ThreadSet open = among & ~result.unknown;
-    for (unsigned thread = open.none() ? threadCount : 0; thread < threadCount; ++thread) {
+    for (unsigned thread = open.none() ? threadCount : 0; thread < threadCount;
+         ++thread) {
       Lane lane = open[thread] ? laneFor(thread) : Lane{};
       bool wasKnown = result.known[thread];
-      if (lane.state == Lane::Pending || (wasKnown && lane.is(result.values[thread])))
+      if (lane.state == Lane::Pending ||
+          (wasKnown && lane.is(result.values[thread])))
         continue;
       changed = true;
       result.known[thread] = lane.state == Lane::Known && !wasKnown;
@@ -215,7 +253,8 @@ bool ThreadFlow::update(const Instruction &instruction, const ThreadSet &threads
   };
   const auto *phi = dyn_cast<PHINode>(&instruction);
   if (!phi) {
-    merge(threads, [&](unsigned thread) { return evaluate(instruction, thread); });
+    merge(threads,
+          [&](unsigned thread) { return evaluate(instruction, thread); });
     return changed;
   }
   for (const Use &incoming : phi->incoming_values())
@@ -251,8 +290,8 @@ void ThreadFlow::propagateConstants() {
   }
 }
 
-std::optional<uint64_t> ThreadFlow::constantFor(const Value *value,
-                                                const ThreadSet &threads) const {
+std::optional<uint64_t>
+ThreadFlow::constantFor(const Value *value, const ThreadSet &threads) const {
   if (!isEvaluated(value, threads))
     return std::nullopt;
   if (const auto *constant = dyn_cast<ConstantInt>(value))
@@ -269,12 +308,16 @@ std::optional<uint64_t> ThreadFlow::constantFor(const Value *value,
   return result;
 }
 
-bool ThreadFlow::isEvaluated(const Value *value, const ThreadSet &threads) const {
+bool ThreadFlow::isEvaluated(const Value *value,
+                             const ThreadSet &threads) const {
   auto found = lanes.find(value);
-  return found == lanes.end() ? isa<ConstantInt>(value) : (found->second.unknown & threads).none();
+  return found == lanes.end() ? isa<ConstantInt>(value)
+                              : (found->second.unknown & threads).none();
 }
 
-Scope ThreadFlow::scopeOf(const Value *value) const { return scopes.lookup(value); }
+Scope ThreadFlow::scopeOf(const Value *value) const {
+  return scopes.lookup(value);
+}
 
 Scope ThreadFlow::deriveScope(const Instruction &instruction) const {
   const Lanes &computed = lanes.find(&instruction)->second;
@@ -285,10 +328,11 @@ Scope ThreadFlow::deriveScope(const Instruction &instruction) const {
       if (!computed.known[thread])
         continue;
       if (previous && computed.values[*previous] != computed.values[thread])
-        scope = std::max(scope, *previous / kWarpSize == thread / kWarpSize ? Scope::Thread
-                                : *previous / kWarpgroupSize == thread / kWarpgroupSize
-                                    ? Scope::Warp
-                                    : Scope::Warpgroup);
+        scope = std::max(
+            scope, *previous / kWarpSize == thread / kWarpSize ? Scope::Thread
+                   : *previous / kWarpgroupSize == thread / kWarpgroupSize
+                       ? Scope::Warp
+                       : Scope::Warpgroup);
       previous = thread;
     }
     return scope;
@@ -301,7 +345,9 @@ Scope ThreadFlow::deriveScope(const Instruction &instruction) const {
       return Scope(marker->detail);
     if (marker->kind == Marker::Shuffle) {
       Scope value = scopeOf(instruction.getOperand(2));
-      return scopeOf(instruction.getOperand(3)) <= Scope::Warp ? std::min(value, Scope::Warp) : value;
+      return scopeOf(instruction.getOperand(3)) <= Scope::Warp
+                 ? std::min(value, Scope::Warp)
+                 : value;
     }
   }
   Scope scope = Scope::Block;

@@ -39,22 +39,29 @@ public:
   bool knowsThreads() const { return shape.has_value(); }
   /// In reverse post-order.
   llvm::ArrayRef<const llvm::BasicBlock *> blocks() const { return order; }
-  unsigned indexOf(const llvm::BasicBlock *block) const { return indices.lookup(block); }
+  unsigned indexOf(const llvm::BasicBlock *block) const {
+    return indices.lookup(block);
+  }
   /// Null if the block has none.
   const Event *eventOf(unsigned block) const;
-  const llvm::CallInst *eventCallOf(unsigned block) const { return eventCalls[block]; }
+  const llvm::CallInst *eventCallOf(unsigned block) const {
+    return eventCalls[block];
+  }
 
   /// The threads that may get there.
   const ThreadSet &reaching(unsigned block) const { return reached[block]; }
-  ThreadSet taking(const llvm::BasicBlock *from, const llvm::BasicBlock *to) const;
+  ThreadSet taking(const llvm::BasicBlock *from,
+                   const llvm::BasicBlock *to) const;
 
   /// The value, if all of `threads` that compute it get the same constant.
-  std::optional<uint64_t> constantFor(const llvm::Value *value, const ThreadSet &threads) const;
+  std::optional<uint64_t> constantFor(const llvm::Value *value,
+                                      const ThreadSet &threads) const;
   /// Whether each of `threads` that computes it gets some constant.
   bool isEvaluated(const llvm::Value *value, const ThreadSet &threads) const;
   Scope scopeOf(const llvm::Value *value) const;
   /// The conditions that select among the inputs of the block's phis.
-  llvm::ArrayRef<const llvm::Value *> gatesOf(const llvm::BasicBlock *block) const {
+  llvm::ArrayRef<const llvm::Value *>
+  gatesOf(const llvm::BasicBlock *block) const {
     return gates[indexOf(block)];
   }
 
@@ -73,7 +80,8 @@ private:
   bool updateSuccessors(unsigned block);
   Lane laneOf(const llvm::Value *value, unsigned thread) const;
   Lane evaluate(const llvm::Instruction &instruction, unsigned thread) const;
-  Lane evaluateMarker(const llvm::CallInst &call, Marker marker, unsigned thread) const;
+  Lane evaluateMarker(const llvm::CallInst &call, Marker marker,
+                      unsigned thread) const;
   void propagateScopes();
   Scope deriveScope(const llvm::Instruction &instruction) const;
 

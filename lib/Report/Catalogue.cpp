@@ -13,7 +13,8 @@ static constexpr RuleInfo kRules[] = {
 };
 
 static constexpr PtxasNoteInfo kNotes[] = {
-#define NOTE(name, codes, rule, ...) {NoteKind::name, codes, Rule::rule, __VA_ARGS__},
+#define NOTE(name, codes, rule, ...)                                           \
+  {NoteKind::name, codes, Rule::rule, __VA_ARGS__},
 #include "Report/PtxasNotes.def"
 };
 
@@ -22,11 +23,14 @@ char FindingError::ID;
 ArrayRef<RuleInfo> kopt::allRules() { return kRules; }
 
 const RuleInfo *kopt::findRule(StringRef id) {
-  const RuleInfo *found = find_if(kRules, [&](auto &rule) { return rule.id == id; });
+  const RuleInfo *found =
+      find_if(kRules, [&](auto &rule) { return rule.id == id; });
   return found == std::end(kRules) ? nullptr : found;
 }
 
-const PtxasNoteInfo &kopt::infoOf(NoteKind kind) { return kNotes[size_t(kind)]; }
+const PtxasNoteInfo &kopt::infoOf(NoteKind kind) {
+  return kNotes[size_t(kind)];
+}
 
 const PtxasNoteInfo *kopt::classifyPtxasMessage(StringRef message) {
   const PtxasNoteInfo *found =
@@ -72,7 +76,8 @@ static void writeEntry(raw_ostream &os, bool markdown, const RuleInfo &rule) {
              rule.cause, rule.cost, rule.cure);
 }
 
-static void writeEntry(raw_ostream &os, bool markdown, const PtxasNoteInfo &note) {
+static void writeEntry(raw_ostream &os, bool markdown,
+                       const PtxasNoteInfo &note) {
   StringRef cost = note.rule == Rule::PtxasNote
                        ? "ptxas places it for safety, not for overlap."
                        : kRules[size_t(note.rule)].cost;
@@ -115,9 +120,11 @@ void kopt::writeCatalogueMarkdown(raw_ostream &os) {
       writeEntry(os, /*markdown=*/true, note);
 }
 
-StringRef kopt::nearestSpelling(StringRef word, ArrayRef<StringRef> candidates) {
+StringRef kopt::nearestSpelling(StringRef word,
+                                ArrayRef<StringRef> candidates) {
   return *min_element(candidates, [&](StringRef left, StringRef right) {
-    return word.edit_distance_insensitive(left) < word.edit_distance_insensitive(right);
+    return word.edit_distance_insensitive(left) <
+           word.edit_distance_insensitive(right);
   });
 }
 
@@ -130,7 +137,8 @@ StringRef kopt::nearestRuleId(StringRef word) {
 
 Error kopt::makeError(Rule rule, SourceLocation location, const Twine &message,
                       const Twine &fix) {
-  return make_error<FindingError>(makeFinding(rule, std::move(location), message, fix));
+  return make_error<FindingError>(
+      makeFinding(rule, std::move(location), message, fix));
 }
 
 Finding kopt::toFinding(Error error, const SourceLocation &fallback) {

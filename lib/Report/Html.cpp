@@ -42,7 +42,8 @@ static std::string escaped(StringRef text) {
 }
 
 static std::string percent(uint64_t part, uint64_t whole) {
-  return formatv("{0:f3}%", 100.0 * double(part) / double(std::max<uint64_t>(whole, 1)));
+  return formatv("{0:f3}%",
+                 100.0 * double(part) / double(std::max<uint64_t>(whole, 1)));
 }
 
 /// Steps of the golden angle keep neighbours apart.
@@ -52,20 +53,24 @@ static std::string colorOf(size_t index) {
 
 static void writeFinding(const Finding &finding, raw_ostream &os) {
   StringRef severity = nameOf(finding.severity);
-  os << formatv("<div class='finding {0}'><b>{0}: {1}</b> <small>{2}</small>\n{3}",
-                severity, escaped(finding.id), escaped(finding.location.str()),
-                escaped(finding.message));
+  os << formatv(
+      "<div class='finding {0}'><b>{0}: {1}</b> <small>{2}</small>\n{3}",
+      severity, escaped(finding.id), escaped(finding.location.str()),
+      escaped(finding.message));
   for (const Note &note : finding.notes)
-    os << "\n<small>" << escaped(note.location.str()) << "</small> " << escaped(note.message);
+    os << "\n<small>" << escaped(note.location.str()) << "</small> "
+       << escaped(note.message);
   if (!finding.fix.empty())
     os << "\n<b>Fix:</b> " << escaped(finding.fix);
   os << "</div>\n";
 }
 
-/// The ranges of bytes below the total that no buffer takes, as offset and size.
+/// The ranges of bytes below the total that no buffer takes, as offset and
+/// size.
 static std::vector<std::pair<uint64_t, uint64_t>>
 paddingOf(std::vector<SmemBuffer> buffers) {
-  sort(buffers, [](auto &left, auto &right) { return left.offset < right.offset; });
+  sort(buffers,
+       [](auto &left, auto &right) { return left.offset < right.offset; });
   std::vector<std::pair<uint64_t, uint64_t>> gaps;
   uint64_t end = 0;
   for (const SmemBuffer &buffer : buffers) {
@@ -80,8 +85,10 @@ paddingOf(std::vector<SmemBuffer> buffers) {
 static void writeMemoryMap(const KernelReport &kernel, raw_ostream &os) {
   const std::vector<SmemBuffer> &buffers = *kernel.smem;
   uint64_t total = kernel.dynamicSmemBytes.value_or(0), limit = 0, padding = 0;
-  if (std::optional<Arch> arch = Arch::parse(kernel.arch); arch && arch->limits())
-    limit = arch->limits()->smemBytesPerBlock - kernel.staticSmemBytes.value_or(0);
+  if (std::optional<Arch> arch = Arch::parse(kernel.arch);
+      arch && arch->limits())
+    limit =
+        arch->limits()->smemBytesPerBlock - kernel.staticSmemBytes.value_or(0);
   // A small arena would vanish beside the limit.
   bool showsLimit = total * 2 > limit;
   uint64_t width = showsLimit ? std::max(total, limit) : total;
@@ -89,46 +96,59 @@ static void writeMemoryMap(const KernelReport &kernel, raw_ostream &os) {
   for (const SmemBuffer &buffer : buffers)
     steps = std::max(steps, buffer.lifetime ? (*buffer.lifetime)[1] : 0);
 
-  os << "<h3>Shared memory <small>by offset (across) and lifetime (down)</small></h3><div class='map'>";
+  os << "<h3>Shared memory <small>by offset (across) and lifetime "
+        "(down)</small></h3><div class='map'>";
   for (auto [offset, size] : paddingOf(buffers)) {
-    os << formatv("<div class='padding' style='left:{0};width:{1}' title='{2} B of padding'></div>",
+    os << formatv("<div class='padding' style='left:{0};width:{1}' title='{2} "
+                  "B of padding'></div>",
                   percent(offset, width), percent(size, width), size);
     padding += size;
   }
   for (auto [index, buffer] : enumerate(buffers)) {
     auto [first, end] = buffer.lifetime.value_or(std::array{0u, steps});
-    os << formatv("<div class='box' style='left:{0};width:{1};top:{2};height:{3};background:{4}' "
-                  "title=\"{5}: {6} B at {7}\">{5}</div>\n",
-                  percent(buffer.offset, width), percent(buffer.size, width),
-                  percent(first, steps), percent(end - first, steps), colorOf(index),
-                  escaped(buffer.name), buffer.size, buffer.offset);
+    os << formatv(
+        "<div class='box' "
+        "style='left:{0};width:{1};top:{2};height:{3};background:{4}' "
+        "title=\"{5}: {6} B at {7}\">{5}</div>\n",
+        percent(buffer.offset, width), percent(buffer.size, width),
+        percent(first, steps), percent(end - first, steps), colorOf(index),
+        escaped(buffer.name), buffer.size, buffer.offset);
   }
   if (showsLimit)
-    os << "<div class='limit' style='width:" << percent(limit, width) << "'></div>";
-  os << formatv("</div><div class='axis'><span>0</span><span>{0:N} B used, {1:N} B of it padding; "
+    os << "<div class='limit' style='width:" << percent(limit, width)
+       << "'></div>";
+  os << formatv("</div><div class='axis'><span>0</span><span>{0:N} B used, "
+                "{1:N} B of it padding; "
                 "the limit is {2:N} B</span><span>{3:N}</span></div>\n",
                 total, padding, limit, width);
 
   os << "<p><table><tr><th>buffer<th>offset<th>bytes<th>alignment<th>source\n";
   for (auto [index, buffer] : enumerate(buffers))
-    os << formatv("<tr><td><span class='swatch' style='background:{0}'></span>{1}"
-                  "<td>{2:N}<td>{3:N}<td>{4}<td><small>{5}</small>\n",
-                  colorOf(index), escaped(buffer.name), buffer.offset, buffer.size,
-                  buffer.alignment, escaped(buffer.location.str()));
+    os << formatv(
+        "<tr><td><span class='swatch' style='background:{0}'></span>{1}"
+        "<td>{2:N}<td>{3:N}<td>{4}<td><small>{5}</small>\n",
+        colorOf(index), escaped(buffer.name), buffer.offset, buffer.size,
+        buffer.alignment, escaped(buffer.location.str()));
   os << "</table>\n";
 }
 
-static void writeRegisterPool(ArrayRef<std::vector<unsigned>> warpgroups, raw_ostream &os) {
+static void writeRegisterPool(ArrayRef<std::vector<unsigned>> warpgroups,
+                              raw_ostream &os) {
   unsigned entry = warpgroups.front().front();
-  os << formatv("<h3>Register pool <small>{0} x {1} = {2}; the dashed line is the entry count"
-                "</small></h3><table>\n", warpgroups.size(), entry, warpgroups.size() * entry);
+  os << formatv("<h3>Register pool <small>{0} x {1} = {2}; the dashed line is "
+                "the entry count"
+                "</small></h3><table>\n",
+                warpgroups.size(), entry, warpgroups.size() * entry);
   for (auto [index, counts] : enumerate(warpgroups)) {
-    unsigned held = counts.size() > 1 ? *max_element(drop_begin(counts)) : entry;
+    unsigned held =
+        counts.size() > 1 ? *max_element(drop_begin(counts)) : entry;
     os << formatv("<tr><th>warpgroup {0}<td><div class='pool'><div class='box' "
-                  "style='width:{1};background:{2}'></div><div class='limit' style='width:{3}'>"
+                  "style='width:{1};background:{2}'></div><div class='limit' "
+                  "style='width:{3}'>"
                   "</div></div><td>{4}\n",
-                  index, percent(held, kMaxRegisterCount), colorOf(held > entry),
-                  percent(entry, kMaxRegisterCount), joinNumbers(counts, " &rarr; "));
+                  index, percent(held, kMaxRegisterCount),
+                  colorOf(held > entry), percent(entry, kMaxRegisterCount),
+                  joinNumbers(counts, " &rarr; "));
   }
   os << "</table>\n";
 }
@@ -147,7 +167,8 @@ static void writeKernel(const KernelReport &kernel, raw_ostream &os) {
 }
 
 void kopt::writeHtml(const Report &report, raw_ostream &os) {
-  os << kHead << "<h1>kopt: " << (report.ok() ? "passed" : "failed") << " <small>";
+  os << kHead << "<h1>kopt: " << (report.ok() ? "passed" : "failed")
+     << " <small>";
   if (report.diagnostics.empty())
     os << "with no findings";
   os << "</small></h1>\n";

@@ -75,6 +75,7 @@ static void fields(KernelArgument &argument, Visit visit) {
   visit("shape", argument.shape);
   visit("strides", argument.strides);
   visit("offset", argument.offset);
+  visit("contiguous", argument.contiguous);
 }
 
 template <typename Visit>
@@ -135,7 +136,10 @@ struct Writer {
     } else if constexpr (std::is_integral_v<T>) {
       json.value(value);
     } else if constexpr (is_detected<ValueOfRange, T>::value) {
-      json.array([&] { for (const auto &item : value) write(item); });
+      json.array([&] {
+        for (const auto &item : value)
+          write(item);
+      });
     } else {
       json.object([&] { fields(const_cast<T &>(value), *this); });
     }

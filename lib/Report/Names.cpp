@@ -19,7 +19,8 @@ ArrayRef<StringLiteral> kopt::enumNames(RegisterChange::Direction) {
 }
 
 ArrayRef<StringLiteral> kopt::enumNames(SetmaxnregStatus) {
-  static constexpr StringLiteral names[] = {"kept", "dropped", "none", "unknown"};
+  static constexpr StringLiteral names[] = {"kept", "dropped", "none",
+                                            "unknown"};
   return names;
 }
 
@@ -29,7 +30,8 @@ ArrayRef<StringLiteral> kopt::enumNames(PoolVerdict) {
 }
 
 ArrayRef<StringLiteral> kopt::enumNames(WgmmaStatus) {
-  static constexpr StringLiteral names[] = {"none", "pipelined", "serialized", "unknown"};
+  static constexpr StringLiteral names[] = {"none", "pipelined", "serialized",
+                                            "unknown"};
   return names;
 }
 

@@ -51,7 +51,8 @@ int Report::exitStatus() const {
 }
 
 const KernelReport *Report::findKernel(StringRef name) const {
-  auto found = find_if(kernels, [&](auto &kernel) { return kernel.name == name; });
+  auto found =
+      find_if(kernels, [&](auto &kernel) { return kernel.name == name; });
   return found == kernels.end() ? nullptr : &*found;
 }
 

@@ -15,8 +15,9 @@ static json::Object textOf(StringRef text) {
 static std::string uriOf(StringRef path) {
   std::string uri = path.starts_with("/") ? "file://" : "";
   for (char c : path)
-    uri += isAlnum(c) || StringRef("/-._~").contains(c) ? std::string(1, c)
-                                                        : "%" + toHex(StringRef(&c, 1));
+    uri += isAlnum(c) || StringRef("/-._~").contains(c)
+               ? std::string(1, c)
+               : "%" + toHex(StringRef(&c, 1));
   return uri;
 }
 
@@ -24,8 +25,9 @@ static json::Object locationOf(const SourceLocation &location) {
   json::Object physical{
       {"artifactLocation", json::Object{{"uri", uriOf(location.file)}}}};
   if (location.line)
-    physical["region"] = json::Object{{"startLine", location.line},
-                                      {"startColumn", std::max(location.column, 1u)}};
+    physical["region"] =
+        json::Object{{"startLine", location.line},
+                     {"startColumn", std::max(location.column, 1u)}};
   return json::Object{{"physicalLocation", std::move(physical)}};
 }
 
@@ -60,10 +62,12 @@ void kopt::writeSarif(const Report &report, raw_ostream &os) {
   for (const Finding &finding : report.diagnostics)
     results.push_back(resultOf(finding));
 
-  json::Object driver{{"name", "kopt"}, {"version", KOPT_VERSION}, {"rules", std::move(rules)}};
+  json::Object driver{
+      {"name", "kopt"}, {"version", KOPT_VERSION}, {"rules", std::move(rules)}};
   json::Object run{{"tool", json::Object{{"driver", std::move(driver)}}},
                    {"results", std::move(results)}};
   json::OStream(os, /*IndentSize=*/1)
-      .value(json::Object{{"version", "2.1.0"}, {"runs", json::Array{std::move(run)}}});
+      .value(json::Object{{"version", "2.1.0"},
+                          {"runs", json::Array{std::move(run)}}});
   os << "\n";
 }

@@ -43,9 +43,11 @@ static std::string describeSetmaxnreg(const SetmaxnregReport &setmaxnreg) {
 static std::string describeTrial(const SplitTrial &trial) {
   std::string outcome = "refused by ptxas";
   if (trial.spillBytes)
-    outcome = *trial.spillBytes ? utostr(*trial.spillBytes) + " B of spills" : "no spills";
+    outcome = *trial.spillBytes ? utostr(*trial.spillBytes) + " B of spills"
+                                : "no spills";
   return joinNumbers(trial.counts, "/") + ": " + outcome +
-         (trial.serialized ? ", wgmma serialized" : "") + (trial.chosen ? " (chosen)" : "");
+         (trial.serialized ? ", wgmma serialized" : "") +
+         (trial.chosen ? " (chosen)" : "");
 }
 
 std::vector<std::pair<StringRef, std::string>>
@@ -64,16 +66,19 @@ kopt::describeFigures(const KernelReport &kernel) {
   rows.emplace_back("wgmma", nameOf(kernel.wgmma));
   rows.emplace_back("local memory",
                     formatv("{0} B; spills store {1} B and load {2} B",
-                            figure(kernel.localMemorySize), figure(kernel.spillStoreBytes),
+                            figure(kernel.localMemorySize),
+                            figure(kernel.spillStoreBytes),
                             figure(kernel.spillLoadBytes)));
-  rows.emplace_back("shared memory",
-                    formatv("{0} B static + {1} B dynamic{2}{3}",
-                            figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
-                            kernel.hasRuntimeSmem ? " + what the launch adds" : "",
-                            kernel.needsSmemOptIn == true ? ", needs the opt-in" : ""));
+  rows.emplace_back(
+      "shared memory",
+      formatv("{0} B static + {1} B dynamic{2}{3}",
+              figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
+              kernel.hasRuntimeSmem ? " + what the launch adds" : "",
+              kernel.needsSmemOptIn == true ? ", needs the opt-in" : ""));
   std::string blocks = figure(kernel.blocksPerSm);
   if (kernel.smemBytesToNextBlock)
-    blocks += formatv("; one more with {0} B less shared memory", *kernel.smemBytesToNextBlock);
+    blocks += formatv("; one more with {0} B less shared memory",
+                      *kernel.smemBytesToNextBlock);
   rows.emplace_back("blocks per SM", blocks);
   return rows;
 }
@@ -94,14 +99,18 @@ static void writeColumns(ArrayRef<std::vector<std::string>> rows,
 }
 
 static void writeDetails(const KernelReport &kernel, raw_ostream &os) {
-  WithColor(os, raw_ostream::SAVEDCOLOR, /*Bold=*/true) << printable(readableName(kernel.name));
+  WithColor(os, raw_ostream::SAVEDCOLOR, /*Bold=*/true)
+      << printable(readableName(kernel.name));
   os << printable(formatv(" ({0}{1}, {2})\n", kernel.arch,
-                          kernel.relocatable ? ", relocatable" : "", kernel.file).str());
+                          kernel.relocatable ? ", relocatable" : "",
+                          kernel.file)
+                      .str());
   for (const auto &[label, value] : describeFigures(kernel))
     os << "  " << left_justify(label, 15) << value << "\n";
   if (!kernel.smem || kernel.smem->empty())
     return;
-  std::vector<std::vector<std::string>> rows{{"offset", "bytes", "align", "buffer"}};
+  std::vector<std::vector<std::string>> rows{
+      {"offset", "bytes", "align", "buffer"}};
   for (const SmemBuffer &buffer : *kernel.smem)
     rows.push_back({utostr(buffer.offset), utostr(buffer.size),
                     utostr(buffer.alignment), buffer.name});
@@ -110,8 +119,9 @@ static void writeDetails(const KernelReport &kernel, raw_ostream &os) {
 
 void kopt::writeTable(const Report &report, raw_ostream &os) {
   if (report.kernels.size() <= kMostKernelsInDetail) {
-    interleave(report.kernels, [&](auto &kernel) { writeDetails(kernel, os); },
-               [&] { os << "\n"; });
+    interleave(
+        report.kernels, [&](auto &kernel) { writeDetails(kernel, os); },
+        [&] { os << "\n"; });
     return;
   }
   std::vector<std::vector<std::string>> rows{
@@ -119,12 +129,13 @@ void kopt::writeTable(const Report &report, raw_ostream &os) {
        "setmaxnreg", "pool", "wgmma", "kernel"}};
   for (const KernelReport &kernel : report.kernels) {
     const SetmaxnregReport &setmaxnreg = kernel.setmaxnreg;
-    rows.push_back({kernel.arch, figure(kernel.registerCount),
-                    figure(kernel.localMemorySize), figure(kernel.spillStoreBytes),
-                    figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
-                    figure(kernel.blocksPerSm), nameOf(setmaxnreg.status).str(),
-                    setmaxnreg.pool ? nameOf(*setmaxnreg.pool).str() : "-",
-                    nameOf(kernel.wgmma).str(), readableName(kernel.name)});
+    rows.push_back(
+        {kernel.arch, figure(kernel.registerCount),
+         figure(kernel.localMemorySize), figure(kernel.spillStoreBytes),
+         figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
+         figure(kernel.blocksPerSm), nameOf(setmaxnreg.status).str(),
+         setmaxnreg.pool ? nameOf(*setmaxnreg.pool).str() : "-",
+         nameOf(kernel.wgmma).str(), readableName(kernel.name)});
   }
   writeColumns(rows, 0, os);
 }
@@ -155,7 +166,8 @@ private:
     auto [entry, isNew] = files.try_emplace(path);
     if (!isNew || !sys::fs::is_regular_file(path))
       return entry->second;
-    if (std::optional<std::string> text = expectedToOptional(readTextFile(path)))
+    if (std::optional<std::string> text =
+            expectedToOptional(readTextFile(path)))
       for (StringRef line : split(*text, '\n'))
         entry->second.push_back(line.str());
     return entry->second;
@@ -174,8 +186,8 @@ static void writeHeading(const SourceLocation &location, StringRef label,
 }
 
 void kopt::writeDiagnostics(const Report &report, raw_ostream &os) {
-  constexpr HighlightColor colors[] = {HighlightColor::Error, HighlightColor::Warning,
-                                       HighlightColor::Remark};
+  constexpr HighlightColor colors[] = {
+      HighlightColor::Error, HighlightColor::Warning, HighlightColor::Remark};
   SourceQuoter sources;
   for (const Finding &finding : report.diagnostics) {
     writeHeading(finding.location, nameOf(finding.severity),

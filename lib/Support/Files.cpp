@@ -35,21 +35,25 @@ static void removeTracked(StringRef path) {
 }
 
 static Error cannotRead(StringRef path, const Twine &why) {
-  return makeError(Rule::InvalidUsage, {}, "cannot read '" + path + "': " + why);
+  return makeError(Rule::InvalidUsage, {},
+                   "cannot read '" + path + "': " + why);
 }
 
 static Error tooLarge(StringRef path, uint64_t limitBytes) {
   return makeError(Rule::InvalidInput, {path.str()},
-                   "the input is over the size limit of " + Twine(limitBytes / kMiB) + " MiB");
+                   "the input is over the size limit of " +
+                       Twine(limitBytes / kMiB) + " MiB");
 }
 
-static Expected<std::unique_ptr<MemoryBuffer>> readStream(fs::file_t file, StringRef name) {
+static Expected<std::unique_ptr<MemoryBuffer>> readStream(fs::file_t file,
+                                                          StringRef name) {
   constexpr size_t kChunkBytes = 65536;
   SmallVector<char, 0> bytes;
   while (bytes.size() <= kMaxTextBytes) {
     size_t size = bytes.size();
     bytes.resize_for_overwrite(size + kChunkBytes);
-    Expected<size_t> count = fs::readNativeFile(file, {bytes.data() + size, kChunkBytes});
+    Expected<size_t> count =
+        fs::readNativeFile(file, {bytes.data() + size, kChunkBytes});
     if (!count)
       return cannotRead(name, toString(count.takeError()));
     bytes.truncate(size + *count);
@@ -86,7 +90,8 @@ Expected<std::string> kopt::readTextFile(StringRef path) {
   return decodeText((*buffer)->getBuffer());
 }
 
-static std::error_code writeAll(int descriptor, StringRef contents, bool close = true) {
+static std::error_code writeAll(int descriptor, StringRef contents,
+                                bool close = true) {
   raw_fd_ostream os(descriptor, close);
   os << contents;
   close ? os.close() : os.flush();
@@ -101,7 +106,8 @@ static std::error_code replaceFile(StringRef path, StringRef contents) {
   int descriptor = -1;
   // A device or a pipe cannot be replaced.
   if (fs::exists(path) && !fs::is_regular_file(path)) {
-    std::error_code error = fs::openFileForWrite(path, descriptor, fs::CD_OpenExisting);
+    std::error_code error =
+        fs::openFileForWrite(path, descriptor, fs::CD_OpenExisting);
     return error ? error : writeAll(descriptor, contents);
   }
 
@@ -116,7 +122,8 @@ static std::error_code replaceFile(StringRef path, StringRef contents) {
   temporary = (target.str().drop_back(excess) + temporary).str();
   track(temporary);
   scope_exit remove([&] { removeTracked(temporary); });
-  if (std::error_code error = fs::openFileForWrite(temporary, descriptor, fs::CD_CreateNew))
+  if (std::error_code error =
+          fs::openFileForWrite(temporary, descriptor, fs::CD_CreateNew))
     return error;
   if (std::error_code error = writeAll(descriptor, contents))
     return error;
@@ -130,17 +137,21 @@ Error kopt::writeFile(StringRef path, StringRef contents) {
   return Error::success();
 }
 
-TemporaryFile::TemporaryFile(std::string path) : filePath(std::move(path)) { track(filePath); }
+TemporaryFile::TemporaryFile(std::string path) : filePath(std::move(path)) {
+  track(filePath);
+}
 
 TemporaryFile::~TemporaryFile() {
   if (!filePath.empty())
     removeTracked(filePath);
 }
 
-Expected<TemporaryFile> TemporaryFile::create(StringRef extension, StringRef contents) {
+Expected<TemporaryFile> TemporaryFile::create(StringRef extension,
+                                              StringRef contents) {
   int descriptor = -1;
   SmallString<256> path;
-  std::error_code error = fs::createTemporaryFile("kopt", extension, descriptor, path);
+  std::error_code error =
+      fs::createTemporaryFile("kopt", extension, descriptor, path);
   if (!error) {
     TemporaryFile file(path.str().str());
     error = writeAll(descriptor, contents);
@@ -149,6 +160,7 @@ Expected<TemporaryFile> TemporaryFile::create(StringRef extension, StringRef con
   }
   sys::path::system_temp_directory(/*erasedOnReboot=*/true, path);
   return makeError(Rule::ToolchainFailed, {},
-                   "cannot write to the temporary folder '" + path + "': " + error.message(),
+                   "cannot write to the temporary folder '" + path +
+                       "': " + error.message(),
                    "set TMPDIR to a writable folder with free space");
 }

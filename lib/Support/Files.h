@@ -9,7 +9,8 @@
 namespace kopt {
 
 /// Maps a file, or reads a pipe. `-` is standard input.
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> readFile(llvm::StringRef path);
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readFile(llvm::StringRef path);
 llvm::Expected<std::string> readTextFile(llvm::StringRef path);
 
 /// Replaces `path` atomically. `-` is standard output.

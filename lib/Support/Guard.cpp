@@ -30,7 +30,8 @@ static void onFatalError(void *, const char *reason, bool) {
 
 namespace {
 
-/// The handlers are the process's, so they stay only while some guard needs them.
+/// The handlers are the process's, so they stay only while some guard needs
+/// them.
 class Handlers {
 public:
   Handlers() {

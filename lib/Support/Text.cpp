@@ -28,9 +28,11 @@ static Expected<std::string> toUtf8(StringRef bytes) {
 
   std::string text;
   ArrayRef<char> units(wide.data(), wide.size());
-  if (utf32 ? convertUTF32ToUTF8String(units, text) : convertUTF16ToUTF8String(units, text))
+  if (utf32 ? convertUTF32ToUTF8String(units, text)
+            : convertUTF16ToUTF8String(units, text))
     return text;
-  return createStringError(Twine("the file starts as ") + (utf32 ? "UTF-32" : "UTF-16") +
+  return createStringError(Twine("the file starts as ") +
+                           (utf32 ? "UTF-32" : "UTF-16") +
                            " but is cut short or damaged; save it as UTF-8");
 }
 
@@ -47,12 +49,14 @@ Expected<std::string> kopt::decodeText(StringRef bytes) {
   size_t size = 0;
   while (!rest.empty()) {
     // Files joined by `cat` have a mark at the start of each part.
-    if ((size == 0 || (*text)[size - 1] == '\n') && rest.consume_front(kUtf8Mark))
+    if ((size == 0 || (*text)[size - 1] == '\n') &&
+        rest.consume_front(kUtf8Mark))
       continue;
     char next = rest.front();
     if (next != '\r')
       rest = rest.drop_front();
-    else if (rest.consume_front("\r\r\n") || rest.consume_front("\r\n") || rest.consume_front("\r"))
+    else if (rest.consume_front("\r\r\n") || rest.consume_front("\r\n") ||
+             rest.consume_front("\r"))
       next = '\n';
     (*text)[size++] = next;
   }
@@ -85,7 +89,8 @@ Error kopt::checkNesting(StringRef text, StringRef file) {
     return makeError(Rule::InvalidInput,
                      {file.str(), unsigned(before.count('\n') + 1),
                       unsigned(at - before.rfind('\n'))},
-                     "nesting is deeper than the limit of " + Twine(kMaxNestingDepth));
+                     "nesting is deeper than the limit of " +
+                         Twine(kMaxNestingDepth));
   }
   return Error::success();
 }

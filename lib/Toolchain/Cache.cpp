@@ -34,15 +34,20 @@ void CacheKey::add(StringRef bytes) {
 void CacheKey::addTool(StringRef path) {
   struct stat status = {};
   stat(path.str().c_str(), &status);
-  add(formatv("{0} {1} {2} {3}.{4} {5}.{6}", path, status.st_ino, status.st_size, status.st_mtim.tv_sec,
-              status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec).str());
+  add(formatv("{0} {1} {2} {3}.{4} {5}.{6}", path, status.st_ino,
+              status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+              status.st_ctim.tv_sec, status.st_ctim.tv_nsec)
+          .str());
 }
 
-std::string CacheKey::hex() const { return toHex(BLAKE3(hasher).final(), /*LowerCase=*/true); }
+std::string CacheKey::hex() const {
+  return toHex(BLAKE3(hasher).final(), /*LowerCase=*/true);
+}
 
 /// Empty if there is no place for one.
 static std::string cacheFolder() {
-  if (std::optional<std::string> folder = sys::Process::GetEnv("KOPT_CACHE_DIR"))
+  if (std::optional<std::string> folder =
+          sys::Process::GetEnv("KOPT_CACHE_DIR"))
     return *folder;
   SmallString<256> folder;
   return sys::path::cache_directory(folder) ? (folder + "/kopt").str() : "";
@@ -62,7 +67,9 @@ std::optional<std::vector<std::string>> kopt::readCache(const CacheKey &key) {
   std::string folder = cacheFolder(), path = entryPath(folder, key);
   if (folder.empty() || !sys::fs::is_regular_file(path))
     return std::nullopt;
-  auto entry = MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false, /*IsVolatile=*/true);
+  auto entry = MemoryBuffer::getFile(path, /*IsText=*/false,
+                                     /*RequiresNullTerminator=*/false,
+                                     /*IsVolatile=*/true);
   if (!entry)
     return std::nullopt;
   auto [checksum, body] = (*entry)->getBuffer().split('\n');
@@ -71,18 +78,21 @@ std::optional<std::vector<std::string>> kopt::readCache(const CacheKey &key) {
   // Pruning goes by the time of access, which a mount may not record.
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
   std::vector<std::string> fields;
-  for (size_t size = 0; !body.consumeInteger(10, size); body = body.substr(1 + size))
+  for (size_t size = 0; !body.consumeInteger(10, size);
+       body = body.substr(1 + size))
     fields.push_back(body.substr(1, size).str());
   return fields;
 }
 
 void kopt::writeCache(const CacheKey &key, ArrayRef<StringRef> fields) {
   std::string folder = cacheFolder(), body;
-  if (folder.empty() || sys::fs::create_directories(folder, true, sys::fs::owner_all))
+  if (folder.empty() ||
+      sys::fs::create_directories(folder, true, sys::fs::owner_all))
     return;
   for (StringRef field : fields)
     body += (Twine(field.size()) + ":" + field).str();
-  consumeError(writeFile(entryPath(folder, key), checksumOf(key, body) + "\n" + body));
+  consumeError(
+      writeFile(entryPath(folder, key), checksumOf(key, body) + "\n" + body));
 
   CachePruningPolicy policy;
   policy.Expiration = std::chrono::seconds(0);

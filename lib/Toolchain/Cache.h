@@ -30,7 +30,8 @@ private:
 };
 
 std::optional<std::vector<std::string>> readCache(const CacheKey &key);
-/// Then drops the entries that were used longest ago, if the cache is too large.
+/// Then drops the entries that were used longest ago, if the cache is too
+/// large.
 void writeCache(const CacheKey &key, llvm::ArrayRef<llvm::StringRef> fields);
 
 } // namespace kopt

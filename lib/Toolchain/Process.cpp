@@ -1,4 +1,5 @@
-//===- Process.cpp - Running a tool, without a shell and under a time limit ===//
+//===- Process.cpp - Running a tool, without a shell and under a time limit
+//===//
 
 #include "Toolchain/Process.h"
 
@@ -37,10 +38,11 @@ struct Pipe {
 
 } // namespace
 
-/// The child leads its own process group, so that a wrapper script can be killed
-/// with its children, and it dies with kopt, so that it writes no orphan file.
-/// posix_spawn cannot ask for the second.
-static pid_t spawn(char *const *argv, const Pipe &out, const Pipe &err, bool sharesInput, volatile int &error) {
+/// The child leads its own process group, so that a wrapper script can be
+/// killed with its children, and it dies with kopt, so that it writes no orphan
+/// file. posix_spawn cannot ask for the second.
+static pid_t spawn(char *const *argv, const Pipe &out, const Pipe &err,
+                   bool sharesInput, volatile int &error) {
   // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork,bugprone-unsafe-functions)
   pid_t child = vfork();
   if (child == 0) {
@@ -61,14 +63,18 @@ static pid_t spawn(char *const *argv, const Pipe &out, const Pipe &err, bool sha
 }
 
 /// Reads both pipes to their ends. False at the deadline.
-static bool drain(Pipe &out, Pipe &err, ProcessResult &result, Clock::time_point deadline) {
+static bool drain(Pipe &out, Pipe &err, ProcessResult &result,
+                  Clock::time_point deadline) {
   while (out.ends[0] >= 0 || err.ends[0] >= 0) {
-    auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+    auto left =
+        std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now())
+            .count();
     if (left <= 0)
       return false;
     pollfd watched[] = {{out.ends[0], POLLIN, 0}, {err.ends[0], POLLIN, 0}};
     poll(watched, 2, int(std::min<int64_t>(left, 1000)));
-    for (auto [state, pipe, text] : {std::tuple(watched[0], &out, &result.out), {watched[1], &err, &result.err}}) {
+    for (auto [state, pipe, text] : {std::tuple(watched[0], &out, &result.out),
+                                     {watched[1], &err, &result.err}}) {
       if (!state.revents)
         continue;
       char chunk[16384];
@@ -84,7 +90,8 @@ static bool drain(Pipe &out, Pipe &err, ProcessResult &result, Clock::time_point
 
 /// A tool can close its pipes and go on running. False at the deadline.
 static bool reap(pid_t child, int &status, Clock::time_point deadline) {
-  for (auto pause = std::chrono::microseconds(20); waitpid(child, &status, WNOHANG) == 0;) {
+  for (auto pause = std::chrono::microseconds(20);
+       waitpid(child, &status, WNOHANG) == 0;) {
     if (Clock::now() > deadline)
       return false;
     std::this_thread::sleep_for(pause);
@@ -93,8 +100,10 @@ static bool reap(pid_t child, int &status, Clock::time_point deadline) {
   return true;
 }
 
-Expected<ProcessResult> kopt::runProcess(StringRef program, ArrayRef<std::string> arguments,
-                                         unsigned timeoutSeconds, bool sharesInput) {
+Expected<ProcessResult> kopt::runProcess(StringRef program,
+                                         ArrayRef<std::string> arguments,
+                                         unsigned timeoutSeconds,
+                                         bool sharesInput) {
   std::string path = program.str();
   std::vector<char *> argv{path.data()};
   for (const std::string &argument : arguments)
@@ -110,23 +119,27 @@ Expected<ProcessResult> kopt::runProcess(StringRef program, ArrayRef<std::string
   if (error) {
     if (child > 0)
       waitpid(child, &status, 0);
-    return makeError(Rule::ToolchainFailed, {}, "cannot run '" + program + "': " + std::strerror(error));
+    return makeError(Rule::ToolchainFailed, {},
+                     "cannot run '" + program + "': " + std::strerror(error));
   }
 
   ProcessResult result;
-  Clock::time_point deadline = Clock::now() + std::chrono::seconds(timeoutSeconds);
+  Clock::time_point deadline =
+      Clock::now() + std::chrono::seconds(timeoutSeconds);
   if (!drain(out, err, result, deadline) || !reap(child, status, deadline)) {
     kill(-child, SIGKILL);
     waitpid(child, &status, 0);
     return makeError(Rule::ToolchainFailed, {},
-                     "'" + program + "' timed out: it did not finish in " + Twine(timeoutSeconds) + " s",
+                     "'" + program + "' timed out: it did not finish in " +
+                         Twine(timeoutSeconds) + " s",
                      "if the input is very large, raise --ptxas-timeout");
   }
   if (WIFSIGNALED(status))
-    return makeError(Rule::ToolchainFailed, {},
-                     "'" + program + "' was killed by signal " + Twine(WTERMSIG(status)) + " (" +
-                         strsignal(WTERMSIG(status)) + ")",
-                     "if it did not run out of memory, try another version of it");
+    return makeError(
+        Rule::ToolchainFailed, {},
+        "'" + program + "' was killed by signal " + Twine(WTERMSIG(status)) +
+            " (" + strsignal(WTERMSIG(status)) + ")",
+        "if it did not run out of memory, try another version of it");
   result.exitCode = WEXITSTATUS(status);
   return result;
 }

@@ -13,11 +13,13 @@ struct ProcessResult {
   std::string out, err;
 };
 
-/// A tool that cannot start, is killed or runs out of time is a toolchain error.
-/// Safe to call from several threads, which llvm::sys::ExecuteAndWait with a
-/// time limit is not.
-llvm::Expected<ProcessResult> runProcess(llvm::StringRef program, llvm::ArrayRef<std::string> arguments,
-                                         unsigned timeoutSeconds, bool sharesInput = false);
+/// A tool that cannot start, is killed or runs out of time is a toolchain
+/// error. Safe to call from several threads, which llvm::sys::ExecuteAndWait
+/// with a time limit is not.
+llvm::Expected<ProcessResult> runProcess(llvm::StringRef program,
+                                         llvm::ArrayRef<std::string> arguments,
+                                         unsigned timeoutSeconds,
+                                         bool sharesInput = false);
 
 } // namespace kopt
 

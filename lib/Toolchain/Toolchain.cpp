@@ -19,7 +19,9 @@ namespace fs = llvm::sys::fs;
 
 static constexpr unsigned kOldestRelease = 1204;
 
-static std::string environment(StringRef name) { return sys::Process::GetEnv(name).value_or(""); }
+static std::string environment(StringRef name) {
+  return sys::Process::GetEnv(name).value_or("");
+}
 
 static std::string realPath(const Twine &path) {
   SmallString<256> real;
@@ -29,7 +31,8 @@ static std::string realPath(const Twine &path) {
 std::string kopt::ownBinaryPath() {
   Dl_info library = {};
   void *self = reinterpret_cast<void *>(&ownBinaryPath);
-  bool isLibrary = dladdr(self, &library) && StringRef(library.dli_fname).contains(".so");
+  bool isLibrary =
+      dladdr(self, &library) && StringRef(library.dli_fname).contains(".so");
   return realPath(isLibrary ? library.dli_fname : "/proc/self/exe");
 }
 
@@ -50,7 +53,8 @@ static std::vector<std::string> candidatesFor(StringRef relative) {
   for (StringRef folder : split(searchPath, ':'))
     if (relative.starts_with("bin/") && !folder.empty())
       paths.push_back((folder + relative.drop_front(3)).str());
-  // NVIDIA's wheels, as they lie beside kopt's wheel and in ./dev's build folder.
+  // NVIDIA's wheels, as they lie beside kopt's wheel and in ./dev's build
+  // folder.
   std::string prefix = toolkitOf(ownBinaryPath());
   add(prefix + "/nvidia/cu13");
   add("/usr/local/cuda");
@@ -63,21 +67,28 @@ static bool isUsableTool(const std::string &path) {
          !sys::path::filename(realPath(path)).starts_with("kopt");
 }
 
-static Expected<std::string> findProgram(StringRef name, StringRef variable, std::string requested, StringRef besideTool) {
+static Expected<std::string> findProgram(StringRef name, StringRef variable,
+                                         std::string requested,
+                                         StringRef besideTool) {
   if (requested.empty())
     requested = environment(variable);
   if (!requested.empty()) {
     if (isUsableTool(requested))
       return requested;
-    return makeError(Rule::ToolchainFailed, {}, "cannot run " + name + ": '" + requested + "' is not an executable " + name);
+    return makeError(Rule::ToolchainFailed, {},
+                     "cannot run " + name + ": '" + requested +
+                         "' is not an executable " + name);
   }
   std::vector<std::string> paths = candidatesFor(("bin/" + name).str());
   if (!besideTool.empty())
     paths.insert(paths.begin(), (toolkitOf(besideTool) + "/bin/" + name).str());
   if (auto found = find_if(paths, isUsableTool); found != paths.end())
     return *found;
-  return makeError(Rule::ToolchainFailed, {}, "cannot find " + name + " in CUDA_HOME, PATH or /usr/local/cuda",
-                   "install CUDA 12.4 or later, or `pip install nvidia-cuda-" + (name == "ptxas" ? "nvcc" : name) +
+  return makeError(Rule::ToolchainFailed, {},
+                   "cannot find " + name +
+                       " in CUDA_HOME, PATH or /usr/local/cuda",
+                   "install CUDA 12.4 or later, or `pip install nvidia-cuda-" +
+                       (name == "ptxas" ? "nvcc" : name) +
                        "` beside kopt, or set " + variable);
 }
 
@@ -95,12 +106,17 @@ Expected<std::string> kopt::findLibdevice(StringRef ptxasPath) {
   if (paths.front().empty()) {
     paths = candidatesFor(kRelative);
     paths.insert(paths.begin(), (toolkitOf(ptxasPath) + "/" + kRelative).str());
-    paths.emplace_back("/usr/lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc");
+    paths.emplace_back(
+        "/usr/lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc");
   }
-  if (auto found = find_if(paths, [](auto &path) { return fs::is_regular_file(path); }); found != paths.end())
+  if (auto found =
+          find_if(paths, [](auto &path) { return fs::is_regular_file(path); });
+      found != paths.end())
     return *found;
-  return makeError(Rule::ToolchainFailed, {}, "cannot find libdevice at '" + paths.front() + "'",
-                   "install a CUDA toolkit, or `pip install nvidia-nvvm` beside kopt, or set KOPT_LIBDEVICE");
+  return makeError(Rule::ToolchainFailed, {},
+                   "cannot find libdevice at '" + paths.front() + "'",
+                   "install a CUDA toolkit, or `pip install nvidia-nvvm` "
+                   "beside kopt, or set KOPT_LIBDEVICE");
 }
 
 Expected<Ptxas> Ptxas::open(StringRef requested, unsigned timeoutSeconds) {
@@ -109,18 +125,25 @@ Expected<Ptxas> Ptxas::open(StringRef requested, unsigned timeoutSeconds) {
   if (Error error = findPtxas(requested).moveInto(ptxas.path))
     return error;
   constexpr unsigned kSecondsForVersion = 20;
-  Expected<ProcessResult> banner = runProcess(ptxas.path, {"--version"}, std::min(timeoutSeconds, kSecondsForVersion));
+  Expected<ProcessResult> banner = runProcess(
+      ptxas.path, {"--version"}, std::min(timeoutSeconds, kSecondsForVersion));
   if (!banner)
     return banner.takeError();
-  StringRef version = StringRef(banner->out).split(", V").second.take_until(isSpace);
+  StringRef version =
+      StringRef(banner->out).split(", V").second.take_until(isSpace);
   ptxas.version = version.str();
   unsigned major = 0, minor = 0;
-  if (version.consumeInteger(10, major) || !version.consume_front(".") || version.consumeInteger(10, minor))
-    return makeError(Rule::ToolchainFailed, {}, "'" + ptxas.path + " --version' does not print a ptxas version",
+  if (version.consumeInteger(10, major) || !version.consume_front(".") ||
+      version.consumeInteger(10, minor))
+    return makeError(Rule::ToolchainFailed, {},
+                     "'" + ptxas.path +
+                         " --version' does not print a ptxas version",
                      "name a real ptxas with --ptxas");
   ptxas.release = major * 100 + minor;
   if (ptxas.release < kOldestRelease)
-    return makeError(Rule::ToolchainFailed, {}, "ptxas " + ptxas.version + " at '" + ptxas.path + "' is too old",
+    return makeError(Rule::ToolchainFailed, {},
+                     "ptxas " + ptxas.version + " at '" + ptxas.path +
+                         "' is too old",
                      "install CUDA 12.4 or later");
   return ptxas;
 }
@@ -128,65 +151,87 @@ Expected<Ptxas> Ptxas::open(StringRef requested, unsigned timeoutSeconds) {
 unsigned Ptxas::newestPtxVersion() const {
   if (release >= 1300)
     return 90 + std::min(release - 1300, 9u);
-  return release >= 1209 ? 88 : release >= 1208 ? 87 : release >= 1205 ? 85 : 84;
+  return release >= 1209   ? 88
+         : release >= 1208 ? 87
+         : release >= 1205 ? 85
+                           : 84;
 }
 
-Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch, std::vector<std::string> arguments) const {
+Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
+                                   std::vector<std::string> arguments) const {
   Expected<TemporaryFile> input = TemporaryFile::create("ptx", ptx);
   if (!input)
     return input.takeError();
   Expected<TemporaryFile> output = TemporaryFile::create("cubin");
   if (!output)
     return output.takeError();
-  arguments.insert(arguments.begin(), {"-arch=" + arch.name(), "-v", input->path(), "-o", output->path()});
+  arguments.insert(arguments.begin(), {"-arch=" + arch.name(), "-v",
+                                       input->path(), "-o", output->path()});
   Expected<ProcessResult> result = runProcess(path, arguments, timeoutSeconds);
   if (!result)
     return result.takeError();
 
   // A temporary name would make the log differ from run to run.
-  Assembly assembly{"", join(split(result->out + result->err, input->path()), "input")};
+  Assembly assembly{
+      "", join(split(result->out + result->err, input->path()), "input")};
   StringRef log = assembly.log;
-  if (log.contains("Unknown option") || log.contains("for option '") || log.contains("Could not open") ||
+  if (log.contains("for option 'gpu-name'") || log.contains("Could not open") ||
       log.contains("could not be opened") || log.contains("writing file"))
-    return makeError(Rule::ToolchainFailed, {}, "ptxas " + version + " cannot do this job: " + log.trim().take_front(400),
-                     "check --ptxas-arg and the temporary folder, or use a ptxas that knows " + arch.name());
+    return makeError(Rule::ToolchainFailed, {},
+                     "ptxas " + version +
+                         " cannot do this job: " + log.trim().take_front(400),
+                     "check the temporary folder, or use a ptxas that knows " +
+                         arch.name());
   if (result->exitCode != 0) {
-    if (log.contains("ptxas") && (log.contains("error ") || log.contains("fatal ")))
+    if (log.contains("ptxas") &&
+        (log.contains("error ") || log.contains("fatal ")))
       return assembly;
     return makeError(Rule::ToolchainFailed, {},
-                     "ptxas at '" + path + "' exited with status " + Twine(result->exitCode) +
-                         (log.empty() ? " and no message" : ": " + log.trim().take_front(400).str()));
+                     "ptxas at '" + path + "' exited with status " +
+                         Twine(result->exitCode) +
+                         (log.empty()
+                              ? " and no message"
+                              : ": " + log.trim().take_front(400).str()));
   }
   if (auto bytes = expectedToOptional(readFile(output->path())))
     assembly.cubin = (*bytes)->getBuffer().str();
   if (assembly.cubin.empty())
-    return makeError(Rule::ToolchainFailed, {}, "ptxas at '" + path + "' reported success but wrote no cubin",
+    return makeError(Rule::ToolchainFailed, {},
+                     "ptxas at '" + path +
+                         "' reported success but wrote no cubin",
                      "check that the temporary folder has free space");
   return assembly;
 }
 
-Expected<std::string> kopt::disassemble(StringRef cubin, StringRef ptxasPath, unsigned timeoutSeconds) {
+Expected<std::string> kopt::disassemble(StringRef cubin, StringRef ptxasPath,
+                                        unsigned timeoutSeconds) {
   Expected<std::string> tool = findNvdisasm(ptxasPath);
   if (!tool)
     return tool.takeError();
   Expected<TemporaryFile> input = TemporaryFile::create("cubin", cubin);
   if (!input)
     return input.takeError();
-  Expected<ProcessResult> result = runProcess(*tool, {"-c", input->path()}, timeoutSeconds);
+  Expected<ProcessResult> result =
+      runProcess(*tool, {"-c", input->path()}, timeoutSeconds);
   if (!result)
     return result.takeError();
   if (result->exitCode != 0)
-    return makeError(Rule::ToolchainFailed, {}, "'" + *tool + "' cannot read the cubin: " + StringRef(result->err).trim(),
+    return makeError(Rule::ToolchainFailed, {},
+                     "'" + *tool + "' cannot read the cubin: " +
+                         StringRef(result->err).trim(),
                      "set KOPT_NVDISASM to one that is as new as ptxas");
   return std::move(result->out);
 }
 
-std::optional<StringRef> kopt::findPtxasOption(ArrayRef<std::string> arguments, ArrayRef<StringRef> names) {
+std::optional<StringRef> kopt::findPtxasOption(ArrayRef<std::string> arguments,
+                                               ArrayRef<StringRef> names) {
   std::optional<StringRef> found;
   for (auto [index, argument] : enumerate(arguments)) {
     auto [name, value] = StringRef(argument).split('=');
     if (name.starts_with("-") && is_contained(names, name.ltrim('-')))
-      found = value.empty() && index + 1 < arguments.size() ? StringRef(arguments[index + 1]) : value;
+      found = value.empty() && index + 1 < arguments.size()
+                  ? StringRef(arguments[index + 1])
+                  : value;
   }
   return found;
 }

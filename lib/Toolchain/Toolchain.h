@@ -11,8 +11,8 @@
 
 namespace kopt {
 
-/// Each searches in the order that docs/cli.md gives. A path that the user names
-/// is never passed over in silence.
+/// Each searches in the order that docs/cli.md gives. A path that the user
+/// names is never passed over in silence.
 llvm::Expected<std::string> findPtxas(llvm::StringRef requested);
 llvm::Expected<std::string> findNvdisasm(llvm::StringRef ptxasPath);
 llvm::Expected<std::string> findLibdevice(llvm::StringRef ptxasPath);
@@ -33,21 +33,26 @@ struct Ptxas {
   unsigned timeoutSeconds = 0;
 
   /// Finds it and asks for its version.
-  static llvm::Expected<Ptxas> open(llvm::StringRef requested, unsigned timeoutSeconds);
+  static llvm::Expected<Ptxas> open(llvm::StringRef requested,
+                                    unsigned timeoutSeconds);
 
   /// The newest PTX that it reads, for example 87.
   unsigned newestPtxVersion() const;
   /// An error means that the toolchain is broken, and not the PTX.
-  llvm::Expected<Assembly> assemble(llvm::StringRef ptx, Arch arch, std::vector<std::string> arguments) const;
+  llvm::Expected<Assembly> assemble(llvm::StringRef ptx, Arch arch,
+                                    std::vector<std::string> arguments) const;
 };
 
 /// nvdisasm's listing.
-llvm::Expected<std::string> disassemble(llvm::StringRef cubin, llvm::StringRef ptxasPath, unsigned timeoutSeconds);
+llvm::Expected<std::string> disassemble(llvm::StringRef cubin,
+                                        llvm::StringRef ptxasPath,
+                                        unsigned timeoutSeconds);
 
 /// The value of one of ptxas's options, by any of its spellings: `--name=V`,
 /// `--name V`, `-name=V` or `-name V`.
-std::optional<llvm::StringRef> findPtxasOption(llvm::ArrayRef<std::string> arguments,
-                                               llvm::ArrayRef<llvm::StringRef> names);
+std::optional<llvm::StringRef>
+findPtxasOption(llvm::ArrayRef<std::string> arguments,
+                llvm::ArrayRef<llvm::StringRef> names);
 
 } // namespace kopt
 

@@ -7,26 +7,32 @@
 using namespace kopt;
 using namespace llvm;
 
-std::string kopt::pinPtx(const Evidence &evidence, std::vector<Finding> &findings) {
+std::string kopt::pinPtx(const Evidence &evidence,
+                         std::vector<Finding> &findings) {
   const PtxModule &ptx = *evidence.ptx;
   std::string pinned;
   size_t copied = 0;
   for (const PtxFunction &kernel : ptx.functions) {
-    std::vector<const PtxInstruction *> changes = kernel.isKernel ? ptx.registerChangesOf(kernel) : decltype(changes)();
+    std::vector<const PtxInstruction *> changes =
+        kernel.isKernel ? ptx.registerChangesOf(kernel) : decltype(changes)();
     if (changes.empty())
       continue;
     LaunchBounds bounds = boundsOf(kernel, evidence);
     if (!bounds.block && !bounds.maxRegisters) {
-      findings.push_back(makeFinding(Rule::BlockSizeUnknown, ptx.locationOf(*changes.front()),
-                                     "'" + readableName(kernel.name) + "' changes its registers, so its block size must be known",
-                                     "pass --block, or give the kernel its block size"));
+      findings.push_back(makeFinding(
+          Rule::BlockSizeUnknown, ptx.locationOf(*changes.front()),
+          "'" + readableName(kernel.name) +
+              "' changes its registers, so its block size must be known",
+          "pass --block, or give the kernel its block size"));
       findings.back().kernel = kernel.name.str();
     }
     std::string head = ptx.text.substr(copied, kernel.bodyOffset - copied);
     copied = kernel.bodyOffset;
     if (evidence.block && kernel.bounds.blockAssumed) {
       // ptxas refuses both bounds together, so the exact one takes the place.
-      size_t begin = head.rfind(".maxntid"), end = head.find_first_not_of("0123456789, \t", begin + strlen(".maxntid"));
+      size_t begin = head.rfind(".maxntid"),
+             end = head.find_first_not_of("0123456789, \t",
+                                          begin + strlen(".maxntid"));
       head.erase(begin, end - begin);
     }
     pinned += head;
@@ -40,13 +46,20 @@ std::string kopt::pinPtx(const Evidence &evidence, std::vector<Finding> &finding
   return pinned + ptx.text.substr(copied);
 }
 
-std::vector<std::string> kopt::ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas, std::vector<std::string> arguments, bool lineInfo) {
-  if (lineInfo && !ptx.isDebug && !findPtxasOption(arguments, {"g", "device-debug", "lineinfo", "generate-line-info"}))
+std::vector<std::string>
+kopt::ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
+                        std::vector<std::string> arguments, bool lineInfo) {
+  if (lineInfo && !ptx.isDebug &&
+      !findPtxasOption(arguments,
+                       {"g", "device-debug", "lineinfo", "generate-line-info"}))
     arguments.emplace_back("-lineinfo");
   // The count is written into the cubin, so it must not follow the machine.
   constexpr unsigned kFirstReleaseThatSplits = 1206, kFewestKernelsToSplit = 4;
-  if (ptxas.release >= kFirstReleaseThatSplits && !findPtxasOption(arguments, {"split-compile"}) &&
-      count_if(ptx.functions, [](const PtxFunction &function) { return function.isKernel; }) >= kFewestKernelsToSplit)
+  if (ptxas.release >= kFirstReleaseThatSplits &&
+      !findPtxasOption(arguments, {"split-compile"}) &&
+      count_if(ptx.functions, [](const PtxFunction &function) {
+        return function.isKernel;
+      }) >= kFewestKernelsToSplit)
     arguments.emplace_back("--split-compile=4");
   return arguments;
 }

@@ -11,14 +11,17 @@ namespace kopt {
 /// Follows the setmaxnreg of an `auto` role in the PTX, with the role's index.
 inline constexpr llvm::StringLiteral kRoleComment = "// kopt role ";
 
-/// The PTX, with the bounds that make ptxas keep setmaxnreg added to each kernel
-/// that lacks them. Every line keeps its number. A kernel for which no bound can
-/// be derived gets a finding.
+/// The PTX, with the bounds that make ptxas keep setmaxnreg added to each
+/// kernel that lacks them. Every line keeps its number. A kernel for which no
+/// bound can be derived gets a finding.
 std::string pinPtx(const Evidence &evidence, std::vector<Finding> &findings);
 
-/// The user's arguments, and those that kopt adds: line tables, and threads for a
-/// module of many kernels. Neither changes the machine code.
-std::vector<std::string> ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas, std::vector<std::string> arguments, bool lineInfo);
+/// The user's arguments, and those that kopt adds: line tables, and threads for
+/// a module of many kernels. Neither changes the machine code.
+std::vector<std::string> ptxasArgumentsFor(const PtxModule &ptx,
+                                           const Ptxas &ptxas,
+                                           std::vector<std::string> arguments,
+                                           bool lineInfo);
 
 /// A kernel in which some roles' counts are `auto`.
 struct SplitRequest {
@@ -32,8 +35,10 @@ struct SplitRequest {
 
 /// Assembles the PTX with other counts until no kernel spills or has its wgmma
 /// serialized, or no better split is left to try. Leaves the best in `ptx`.
-llvm::Expected<Assembly> searchSplits(std::unique_ptr<PtxModule> &ptx, llvm::MutableArrayRef<SplitRequest> requests,
-                                      const Ptxas &ptxas, Arch arch, llvm::ArrayRef<std::string> arguments);
+llvm::Expected<Assembly>
+searchSplits(std::unique_ptr<PtxModule> &ptx,
+             llvm::MutableArrayRef<SplitRequest> requests, const Ptxas &ptxas,
+             Arch arch, llvm::ArrayRef<std::string> arguments);
 
 } // namespace kopt
 

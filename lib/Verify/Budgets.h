@@ -9,13 +9,14 @@
 
 namespace kopt {
 
-/// Whether the symbol or its demangled form contains `pattern`, or matches it as
-/// a glob or a regular expression.
+/// Whether the symbol or its demangled form contains `pattern`, or matches it
+/// as a glob or a regular expression.
 bool matchesKernel(llvm::StringRef pattern, llvm::StringRef symbol);
 
 // Each adds an error to the report for every kernel that falls short.
 void requireSetmaxnreg(Report &report, llvm::StringRef pattern);
-void enforceLimits(Report &report, std::optional<uint64_t> registers, std::optional<uint64_t> localBytes,
+void enforceLimits(Report &report, std::optional<uint64_t> registers,
+                   std::optional<uint64_t> localBytes,
                    std::optional<uint64_t> spillBytes);
 void compareWithBaseline(Report &report, const Report &baseline);
 

@@ -14,19 +14,24 @@ using namespace llvm;
 static unsigned registersNeededBy(const PtxInstruction &instruction) {
   constexpr unsigned kOverhead = 26;
   StringRef vector = instruction.operandText.split('{').second.split('}').first;
-  return vector.empty() ? 0 : alignTo(vector.count(',') + 1 + kOverhead, kRegisterGranule);
+  return vector.empty()
+             ? 0
+             : alignTo(vector.count(',') + 1 + kOverhead, kRegisterGranule);
 }
 
 /// The widest instruction that can run from `start` on, before any setmaxnreg.
-static const PtxInstruction *widestFrom(const PtxFunction &function, unsigned start) {
+static const PtxInstruction *widestFrom(const PtxFunction &function,
+                                        unsigned start) {
   const PtxInstruction *widest = nullptr;
   SetVector<unsigned> reached;
   reached.insert(start);
   for (size_t i = 0; i < reached.size(); ++i) {
-    if (reached[i] >= function.body.size() || function.body[reached[i]].asRegisterChange())
+    if (reached[i] >= function.body.size() ||
+        function.body[reached[i]].asRegisterChange())
       continue;
     const PtxInstruction &instruction = function.body[reached[i]];
-    if (registersNeededBy(instruction) > (widest ? registersNeededBy(*widest) : 0))
+    if (registersNeededBy(instruction) >
+        (widest ? registersNeededBy(*widest) : 0))
       widest = &instruction;
     if (instruction.fallsThrough())
       reached.insert(reached[i] + 1);
@@ -36,40 +41,54 @@ static const PtxInstruction *widestFrom(const PtxFunction &function, unsigned st
 }
 
 /// Moves a C7507 finding to the op whose count is furthest below its need.
-static void blameLowCount(Finding &finding, const PtxFunction &kernel, const PtxModule &ptx) {
+static void blameLowCount(Finding &finding, const PtxFunction &kernel,
+                          const PtxModule &ptx) {
   int worst = INT_MIN;
   for (const PtxFunction *function : ptx.callTreeOf(kernel)) {
     for (auto [index, op] : enumerate(function->body)) {
       std::optional<RegisterChange> change = op.asRegisterChange();
-      const PtxInstruction *widest = change ? widestFrom(*function, index + 1) : nullptr;
-      if (!widest || int(registersNeededBy(*widest)) - int(change->count) <= worst)
+      const PtxInstruction *widest =
+          change ? widestFrom(*function, index + 1) : nullptr;
+      if (!widest ||
+          int(registersNeededBy(*widest)) - int(change->count) <= worst)
         continue;
       worst = int(registersNeededBy(*widest)) - int(change->count);
       finding.location = ptx.locationOf(op);
-      finding.notes = {{ptx.locationOf(*widest), formatv("this {0} needs about {1} registers, and runs with {2}",
-                                                         widest->mnemonic(), registersNeededBy(*widest), change->count)}};
-      finding.fix = formatv("raise this count from {0} to {1} or more, or move the {2} to a larger role", change->count,
-                            std::max(registersNeededBy(*widest), change->count + kRegisterGranule), widest->mnemonic());
+      finding.notes = {
+          {ptx.locationOf(*widest),
+           formatv("this {0} needs about {1} registers, and runs with {2}",
+                   widest->mnemonic(), registersNeededBy(*widest),
+                   change->count)}};
+      finding.fix = formatv("raise this count from {0} to {1} or more, or move "
+                            "the {2} to a larger role",
+                            change->count,
+                            std::max(registersNeededBy(*widest),
+                                     change->count + kRegisterGranule),
+                            widest->mnemonic());
     }
   }
 }
 
 /// The first call for which `matches` holds, given its callee's name.
-static const PtxInstruction *findCall(const PtxFunction &kernel, const PtxModule &ptx,
-                                      function_ref<bool(const PtxFunction &caller, StringRef callee)> matches) {
+static const PtxInstruction *findCall(
+    const PtxFunction &kernel, const PtxModule &ptx,
+    function_ref<bool(const PtxFunction &caller, StringRef callee)> matches) {
   for (const PtxFunction *function : ptx.callTreeOf(kernel))
     for (const PtxInstruction &instruction : function->body)
-      if (!instruction.callee().empty() && matches(*function, instruction.callee()))
+      if (!instruction.callee().empty() &&
+          matches(*function, instruction.callee()))
         return &instruction;
   return nullptr;
 }
 
-static const PtxInstruction *findAnyCall(const PtxFunction &kernel, const PtxModule &ptx) {
+static const PtxInstruction *findAnyCall(const PtxFunction &kernel,
+                                         const PtxModule &ptx) {
   return findCall(kernel, ptx, [](auto &, StringRef) { return true; });
 }
 
 /// An indirect, external or recursive call.
-static const PtxInstruction *findOpaqueCall(const PtxFunction &kernel, const PtxModule &ptx) {
+static const PtxInstruction *findOpaqueCall(const PtxFunction &kernel,
+                                            const PtxModule &ptx) {
   return findCall(kernel, ptx, [&](const PtxFunction &caller, StringRef name) {
     const PtxFunction *callee = ptx.findFunction(name);
     return callee ? is_contained(ptx.callTreeOf(*callee), &caller)
@@ -77,8 +96,10 @@ static const PtxInstruction *findOpaqueCall(const PtxFunction &kernel, const Ptx
   });
 }
 
-/// The reasons that can apply to the kernel, in the order that ptxas tests them.
-static SmallVector<NoteKind> suspectedCauses(const PtxFunction &kernel, const Evidence &evidence) {
+/// The reasons that can apply to the kernel, in the order that ptxas tests
+/// them.
+static SmallVector<NoteKind> suspectedCauses(const PtxFunction &kernel,
+                                             const Evidence &evidence) {
   SmallVector<NoteKind> causes;
   if (evidence.ptx->isDebug)
     causes.push_back(NoteKind::Debug);
@@ -94,14 +115,16 @@ static SmallVector<NoteKind> suspectedCauses(const PtxFunction &kernel, const Ev
   return causes;
 }
 
-static const PtxasMessage *findDropNote(const PtxFunction &kernel, const Evidence &evidence) {
+static const PtxasMessage *findDropNote(const PtxFunction &kernel,
+                                        const Evidence &evidence) {
   if (!evidence.log)
     return nullptr;
   SmallVector<NoteKind> order{NoteKind::Debug, NoteKind::Relocatable};
   append_range(order, suspectedCauses(kernel, evidence));
   if (findAnyCall(kernel, *evidence.ptx))
     order.push_back(NoteKind::ExternCall);
-  order.append({NoteKind::CountTooLow, NoteKind::ExternCall, NoteKind::NoEntryCount, NoteKind::DroppedOtherwise});
+  order.append({NoteKind::CountTooLow, NoteKind::ExternCall,
+                NoteKind::NoEntryCount, NoteKind::DroppedOtherwise});
   for (NoteKind kind : order)
     for (const PtxasMessage &message : evidence.log->messages)
       if (message.known && message.known->kind == kind)
@@ -110,27 +133,38 @@ static const PtxasMessage *findDropNote(const PtxFunction &kernel, const Evidenc
 }
 
 static std::string inPlainWords(const PtxasMessage &message) {
-  std::string words = message.known && !message.known->cause.empty() ? message.known->cause.str() : message.text;
+  std::string words = message.known && !message.known->cause.empty()
+                          ? message.known->cause.str()
+                          : message.text;
   return message.code.empty() ? words : words + " (" + message.code + ")";
 }
 
-Finding kopt::explainDrop(const PtxFunction &kernel, ArrayRef<RegisterRequest> missing, const Evidence &evidence) {
+Finding kopt::explainDrop(const PtxFunction &kernel,
+                          ArrayRef<RegisterRequest> missing,
+                          const Evidence &evidence) {
   const PtxModule &ptx = *evidence.ptx;
   PtxasMessage cause;
   cause.text = "there is no log to say why";
   if (const PtxasMessage *note = findDropNote(kernel, evidence)) {
     cause = *note;
-  } else if (SmallVector<NoteKind> causes = suspectedCauses(kernel, evidence); !causes.empty()) {
+  } else if (SmallVector<NoteKind> causes = suspectedCauses(kernel, evidence);
+             !causes.empty()) {
     cause.known = &infoOf(causes.front());
     cause.code = cause.known->usualCode().str();
   }
 
-  Finding finding = makeFinding(Rule::SetmaxnregDropped, missing.front().location,
-                                formatv("ptxas dropped setmaxnreg from '{0}': {1}", readableName(kernel.name), inPlainWords(cause)),
-                                cause.known ? cause.known->cure : "run `kopt check` on the PTX, which assembles it and reads the log");
+  Finding finding =
+      makeFinding(Rule::SetmaxnregDropped, missing.front().location,
+                  formatv("ptxas dropped setmaxnreg from '{0}': {1}",
+                          readableName(kernel.name), inPlainWords(cause)),
+                  cause.known ? cause.known->cure
+                              : "run `kopt check` on the PTX, which assembles "
+                                "it and reads the log");
   finding.ptxasCode = cause.code;
   for (const RegisterRequest &request : missing)
-    finding.notes.push_back({request.location, "'" + request.change.str() + "' is not in the machine code"});
+    finding.notes.push_back(
+        {request.location,
+         "'" + request.change.str() + "' is not in the machine code"});
   if (cause.known && cause.known->kind == NoteKind::CountTooLow)
     blameLowCount(finding, kernel, ptx);
   if (cause.known && cause.known->kind == NoteKind::ExternCall) {
@@ -141,7 +175,8 @@ Finding kopt::explainDrop(const PtxFunction &kernel, ArrayRef<RegisterRequest> m
   return finding;
 }
 
-static const PtxInstruction *findFirstWgmma(const PtxFunction &kernel, const PtxModule &ptx) {
+static const PtxInstruction *findFirstWgmma(const PtxFunction &kernel,
+                                            const PtxModule &ptx) {
   for (const PtxFunction *function : ptx.callTreeOf(kernel))
     for (const PtxInstruction &instruction : function->body)
       if (instruction.opcode.starts_with("wgmma.mma_async"))
@@ -150,12 +185,16 @@ static const PtxInstruction *findFirstWgmma(const PtxFunction &kernel, const Ptx
 }
 
 /// Says which op and which count are at fault. ptxas's own text names others.
-static void explainRegisterFailure(Finding &finding, NoteKind kind, const PtxFunction &kernel,
-                                   const PtxInstruction *op, const Evidence &evidence) {
+static void explainRegisterFailure(Finding &finding, NoteKind kind,
+                                   const PtxFunction &kernel,
+                                   const PtxInstruction *op,
+                                   const Evidence &evidence) {
   unsigned entryCount = checkPtxPool(kernel, evidence).entryCount;
   if (kind == NoteKind::DeallocAboveEntry) {
     if (op && op->asRegisterChange())
-      finding.message += formatv("; this one asks for {0}, and the kernel starts with {1}", op->asRegisterChange()->count, entryCount);
+      finding.message +=
+          formatv("; this one asks for {0}, and the kernel starts with {1}",
+                  op->asRegisterChange()->count, entryCount);
     return;
   }
   if (!op)
@@ -165,27 +204,40 @@ static void explainRegisterFailure(Finding &finding, NoteKind kind, const PtxFun
   if (!op)
     return;
   finding.location = evidence.ptx->locationOf(*op);
-  finding.message += formatv("; this {0} needs about {1}, and the kernel starts with {2}", op->mnemonic(),
-                             std::max(registersNeededBy(*op), entryCount + kRegisterGranule), entryCount);
+  finding.message +=
+      formatv("; this {0} needs about {1}, and the kernel starts with {2}",
+              op->mnemonic(),
+              std::max(registersNeededBy(*op), entryCount + kRegisterGranule),
+              entryCount);
 }
 
 /// Points the finding at the PTX that the message is about.
-static void locateInPtx(Finding &finding, const PtxasMessage &message, const Evidence &evidence) {
+static void locateInPtx(Finding &finding, const PtxasMessage &message,
+                        const Evidence &evidence) {
   const PtxModule &ptx = *evidence.ptx;
   const PtxInstruction *op = ptx.instructionAt(message.ptxLine);
   const PtxFunction *function = ptx.findFunction(message.function);
   if (!function && message.ptxLine)
     function = ptx.functionAt(message.ptxLine);
-  if (!function && isAbout(message, Rule::PtxasFailed) && ptx.functions.size() == 1)
+  if (!function && isAbout(message, Rule::PtxasFailed) &&
+      ptx.functions.size() == 1)
     function = &ptx.functions.front();
-  StringRef unresolved = StringRef(message.text).split("Unresolved extern function '").second.split('\'').first;
+  StringRef unresolved = StringRef(message.text)
+                             .split("Unresolved extern function '")
+                             .second.split('\'')
+                             .first;
   for (const PtxFunction &caller : ptx.functions)
-    if (!op && !unresolved.empty() && (op = findCall(caller, ptx, [&](auto &, StringRef name) { return name == unresolved; })))
+    if (!op && !unresolved.empty() &&
+        (op = findCall(caller, ptx, [&](auto &, StringRef name) {
+           return name == unresolved;
+         })))
       function = &caller;
   if (!op && function && isAbout(message, Rule::WgmmaSerialized))
     op = findFirstWgmma(*function, ptx);
 
-  finding.location = op ? ptx.locationOf(*op) : function ? ptx.locationOf(*function) : SourceLocation{ptx.file, message.ptxLine};
+  finding.location = op         ? ptx.locationOf(*op)
+                     : function ? ptx.locationOf(*function)
+                                : SourceLocation{ptx.file, message.ptxLine};
   if (!function)
     return;
   if (function->isKernel)
@@ -193,23 +245,34 @@ static void locateInPtx(Finding &finding, const PtxasMessage &message, const Evi
   if (!message.known)
     return;
   if (message.known->rule == Rule::PtxasFailed)
-    explainRegisterFailure(finding, message.known->kind, *function, op, evidence);
-  if (is_contained({NoteKind::SerializedByCall, NoteKind::SerializedByExtern}, message.known->kind))
+    explainRegisterFailure(finding, message.known->kind, *function, op,
+                           evidence);
+  if (is_contained({NoteKind::SerializedByCall, NoteKind::SerializedByExtern},
+                   message.known->kind))
     if (const PtxInstruction *call = findAnyCall(*function, ptx))
       finding.notes.push_back({ptx.locationOf(*call), "the call is here"});
 }
 
-Finding kopt::explainMessage(const PtxasMessage &message, const Evidence &evidence) {
+Finding kopt::explainMessage(const PtxasMessage &message,
+                             const Evidence &evidence) {
   StringRef text = message.text;
-  Rule rule = message.known ? message.known->rule : message.isError ? Rule::PtxasFailed : Rule::PtxasNote;
-  std::string lead = "ptxas: ", fix = message.known ? message.known->cure.str() : "";
+  Rule rule = message.known     ? message.known->rule
+              : message.isError ? Rule::PtxasFailed
+                                : Rule::PtxasNote;
+  std::string lead = "ptxas: ",
+              fix = message.known ? message.known->cure.str() : "";
   if (rule == Rule::SetmaxnregDropped) {
     lead = "ptxas dropped setmaxnreg: ";
   } else if (rule == Rule::WgmmaSerialized) {
-    lead = "ptxas serialized the wgmma in '" + readableName(message.function) + "': ";
-  } else if (message.isError && (text.contains("not supported on .target") || text.contains("requires .target") ||
-                                 text.contains("requires PTX ISA") || text.contains("cannot be compiled for architecture"))) {
-    rule = text.contains("'setmaxnreg") ? Rule::SetmaxnregUnsupported : Rule::UnsupportedOnTarget;
+    lead = "ptxas serialized the wgmma in '" + readableName(message.function) +
+           "': ";
+  } else if (message.isError &&
+             (text.contains("not supported on .target") ||
+              text.contains("requires .target") ||
+              text.contains("requires PTX ISA") ||
+              text.contains("cannot be compiled for architecture"))) {
+    rule = text.contains("'setmaxnreg") ? Rule::SetmaxnregUnsupported
+                                        : Rule::UnsupportedOnTarget;
     fix = allRules()[size_t(rule)].cure.str();
   } else if (message.isError && text.contains("too much shared data")) {
     rule = Rule::SmemCapacity;
@@ -218,7 +281,8 @@ Finding kopt::explainMessage(const PtxasMessage &message, const Evidence &eviden
     fix = "define it in this module, or pass its file with --link";
   }
 
-  Finding finding = makeFinding(rule, {evidence.file, message.logLine}, lead + inPlainWords(message), fix);
+  Finding finding = makeFinding(rule, {evidence.file, message.logLine},
+                                lead + inPlainWords(message), fix);
   finding.ptxasCode = message.code;
   finding.kernel = message.function;
   if (evidence.ptx)

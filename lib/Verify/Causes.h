@@ -9,12 +9,16 @@ namespace kopt {
 
 /// ptxas's note on a drop names no kernel. This finds the one that is this
 /// kernel's, or without a log infers it, and words the error.
-Finding explainDrop(const PtxFunction &kernel, llvm::ArrayRef<RegisterRequest> missing, const Evidence &evidence);
+Finding explainDrop(const PtxFunction &kernel,
+                    llvm::ArrayRef<RegisterRequest> missing,
+                    const Evidence &evidence);
 
 /// Any message of ptxas's, as a finding.
 Finding explainMessage(const PtxasMessage &message, const Evidence &evidence);
 
-inline bool isAbout(const PtxasMessage &message, Rule rule) { return message.known && message.known->rule == rule; }
+inline bool isAbout(const PtxasMessage &message, Rule rule) {
+  return message.known && message.known->rule == rule;
+}
 
 } // namespace kopt
 

@@ -14,14 +14,18 @@ using namespace kopt;
 using namespace llvm;
 
 static bool isWanted(Arch arch, const ScanOptions &options) {
-  return !options.arch || (arch.sm == options.arch->sm && (!options.arch->suffix || arch.suffix == options.arch->suffix));
+  return !options.arch ||
+         (arch.sm == options.arch->sm &&
+          (!options.arch->suffix || arch.suffix == options.arch->suffix));
 }
 
 namespace {
 
-/// Evidence that carries the options' filter. It must outlive any copy of itself.
+/// Evidence that carries the options' filter. It must outlive any copy of
+/// itself.
 struct FilteredEvidence : Evidence {
-  FilteredEvidence(StringRef name, const ScanOptions &options) : patterns(options.kernels) {
+  FilteredEvidence(StringRef name, const ScanOptions &options)
+      : patterns(options.kernels) {
     file = name.str();
     block = options.block;
     ptxasPath = options.ptxas;
@@ -32,7 +36,9 @@ struct FilteredEvidence : Evidence {
   FilteredEvidence(const FilteredEvidence &) = delete;
 
   bool operator()(StringRef name) const {
-    return any_of(patterns, [&](StringRef pattern) { return matchesKernel(pattern, name); });
+    return any_of(patterns, [&](StringRef pattern) {
+      return matchesKernel(pattern, name);
+    });
   }
   ArrayRef<std::string> patterns;
 };
@@ -40,7 +46,8 @@ struct FilteredEvidence : Evidence {
 /// Verifies one fatbin: each cubin against the PTX for its own target.
 class FatbinScan {
 public:
-  FatbinScan(const DeviceCode::Item &item, const ScanOptions &options) : item(item), options(options) {}
+  FatbinScan(const DeviceCode::Item &item, const ScanOptions &options)
+      : item(item), options(options) {}
 
   Report run() {
     for (const FatbinEntry &entry : item.fatbin.entries) {
@@ -55,7 +62,9 @@ public:
 
 private:
   const FatbinEntry *find(FatbinEntry::Kind kind, Arch arch) const {
-    auto found = find_if(item.fatbin.entries, [&](const FatbinEntry &entry) { return entry.kind == kind && entry.arch == arch; });
+    auto found = find_if(item.fatbin.entries, [&](const FatbinEntry &entry) {
+      return entry.kind == kind && entry.arch == arch;
+    });
     return found == item.fatbin.entries.end() ? nullptr : &*found;
   }
 
@@ -64,21 +73,28 @@ private:
     if (!text)
       return text.takeError();
     text->erase(text->find_last_not_of('\0') + 1);
-    return PtxModule::parse(std::move(*text), item.file + "(" + entry.arch.name() + ".ptx)");
+    return PtxModule::parse(std::move(*text),
+                            item.file + "(" + entry.arch.name() + ".ptx)");
   }
 
   Error visit(const FatbinEntry &entry) {
     if (entry.kind == FatbinEntry::Cubin)
       return visitCubin(entry);
     if (entry.kind == FatbinEntry::LtoIr) {
-      report.diagnostics.push_back(makeFinding(Rule::SetmaxnregUnverified, {item.file},
-                                               "the " + entry.arch.name() + " entry is LTO IR, whose machine code is made at link time",
-                                               "check the linked binary"));
+      report.diagnostics.push_back(makeFinding(
+          Rule::SetmaxnregUnverified, {item.file},
+          "the " + entry.arch.name() +
+              " entry is LTO IR, whose machine code is made at link time",
+          "check the linked binary"));
       return Error::success();
     }
     // PTX for a portable target is only a fallback for newer chips.
-    bool hasCubin = any_of(item.fatbin.entries, [](const FatbinEntry &other) { return other.kind == FatbinEntry::Cubin; });
-    if (entry.arch.hasSetmaxnreg() ? find(FatbinEntry::Cubin, entry.arch) != nullptr : hasCubin)
+    bool hasCubin = any_of(item.fatbin.entries, [](const FatbinEntry &other) {
+      return other.kind == FatbinEntry::Cubin;
+    });
+    if (entry.arch.hasSetmaxnreg()
+            ? find(FatbinEntry::Cubin, entry.arch) != nullptr
+            : hasCubin)
       return Error::success();
     auto ptx = readPtx(entry);
     if (!ptx)
@@ -98,7 +114,9 @@ private:
     if (!entry.arch.sm && !isWanted(cubin->arch, options))
       return Error::success();
     std::unique_ptr<PtxModule> ptx;
-    if (const FatbinEntry *source = entry.arch.hasSetmaxnreg() ? find(FatbinEntry::Ptx, entry.arch) : nullptr)
+    if (const FatbinEntry *source = entry.arch.hasSetmaxnreg()
+                                        ? find(FatbinEntry::Ptx, entry.arch)
+                                        : nullptr)
       if (Error error = readPtx(*source).moveInto(ptx))
         return error;
     FilteredEvidence evidence(item.file, options);
@@ -122,18 +140,21 @@ private:
 static void mergeLinkedCopies(Report &report) {
   std::map<std::pair<StringRef, StringRef>, KernelReport *> linked;
   for (KernelReport &kernel : report.kernels)
-    if (!kernel.relocatable && kernel.setmaxnreg.sass && kernel.setmaxnreg.sass->empty())
+    if (!kernel.relocatable && kernel.setmaxnreg.sass &&
+        kernel.setmaxnreg.sass->empty())
       linked[{kernel.name, kernel.arch}] = &kernel;
   BitVector isCopy(report.kernels.size());
   for (auto [index, kernel] : enumerate(report.kernels)) {
-    auto found = kernel.relocatable ? linked.find({kernel.name, kernel.arch}) : linked.end();
+    auto found = kernel.relocatable ? linked.find({kernel.name, kernel.arch})
+                                    : linked.end();
     if (found != linked.end() && found->second->file == kernel.file) {
       found->second->setmaxnreg = kernel.setmaxnreg;
       isCopy.set(index);
     }
   }
   const KernelReport *first = report.kernels.data();
-  erase_if(report.kernels, [&](const KernelReport &kernel) { return isCopy[&kernel - first]; });
+  erase_if(report.kernels,
+           [&](const KernelReport &kernel) { return isCopy[&kernel - first]; });
 }
 
 Report kopt::scanBytes(MemoryBufferRef input, const ScanOptions &options) {
@@ -161,7 +182,10 @@ Report kopt::scanBytes(MemoryBufferRef input, const ScanOptions &options) {
   };
   // Each thread holds one unpacked cubin, which bounds how many are worth it.
   constexpr unsigned kMostThreads = 8;
-  DefaultThreadPool pool(hardware_concurrency(options.threads ? options.threads : std::min(hardware_concurrency().compute_thread_count(), kMostThreads)));
+  DefaultThreadPool pool(hardware_concurrency(
+      options.threads ? options.threads
+                      : std::min(hardware_concurrency().compute_thread_count(),
+                                 kMostThreads)));
   for (size_t index = 0; index < parts.size(); ++index)
     parts.size() > 1 ? void(pool.async(scan, index)) : scan(index);
   pool.wait();
@@ -173,17 +197,20 @@ Report kopt::scanBytes(MemoryBufferRef input, const ScanOptions &options) {
   // One word on relocatable or LTO code is enough for a file.
   std::set<std::pair<std::string, std::string>> said;
   erase_if(report.diagnostics, [&](const Finding &finding) {
-    return finding.kernel.empty() && !said.emplace(finding.location.str(), finding.message).second;
+    return finding.kernel.empty() &&
+           !said.emplace(finding.location.str(), finding.message).second;
   });
   return report;
 }
 
-Report kopt::scanPair(MemoryBufferRef cubinFile, StringRef ptxPath, const ScanOptions &options) {
+Report kopt::scanPair(MemoryBufferRef cubinFile, StringRef ptxPath,
+                      const ScanOptions &options) {
   Expected<Cubin> cubin = Cubin::read(cubinFile.getBuffer());
   if (!cubin)
     return toReport(cubin.takeError(), {cubinFile.getBufferIdentifier().str()});
   Expected<std::string> text = readTextFile(ptxPath);
-  auto ptx = text ? PtxModule::parse(std::move(*text), ptxPath) : text.takeError();
+  auto ptx =
+      text ? PtxModule::parse(std::move(*text), ptxPath) : text.takeError();
   if (!ptx)
     return toReport(ptx.takeError(), {ptxPath.str()});
   if (!isWanted(cubin->arch, options))
@@ -194,13 +221,16 @@ Report kopt::scanPair(MemoryBufferRef cubinFile, StringRef ptxPath, const ScanOp
   return verifyCubin(evidence);
 }
 
-std::optional<Report> kopt::scanLog(StringRef text, StringRef file, const ScanOptions &options) {
+std::optional<Report> kopt::scanLog(StringRef text, StringRef file,
+                                    const ScanOptions &options) {
   std::vector<PtxasRun> runs = parseBuildLog(text);
   if (runs.empty())
     return std::nullopt;
   Report report;
   for (const PtxasRun &run : runs) {
-    if (!run.kernels.empty() && none_of(run.kernels, [&](auto &kernel) { return isWanted(Arch::parse(kernel.arch).value_or(Arch()), options); }))
+    if (!run.kernels.empty() && none_of(run.kernels, [&](auto &kernel) {
+          return isWanted(Arch::parse(kernel.arch).value_or(Arch()), options);
+        }))
       continue;
     FilteredEvidence evidence(file, options);
     evidence.log = &run;
@@ -209,7 +239,9 @@ std::optional<Report> kopt::scanLog(StringRef text, StringRef file, const ScanOp
   return report;
 }
 
-static Error assembleAndVerify(std::string text, StringRef file, const ScanOptions &options, bool pins, PtxBuild &build) {
+static Error assembleAndVerify(std::string text, StringRef file,
+                               const ScanOptions &options, bool pins,
+                               PtxBuild &build) {
   Expected<Ptxas> ptxas = Ptxas::open(options.ptxas, options.timeoutSeconds);
   if (!ptxas)
     return ptxas.takeError();
@@ -217,7 +249,9 @@ static Error assembleAndVerify(std::string text, StringRef file, const ScanOptio
   auto ptx = PtxModule::parse(std::move(text), file);
   if (!ptx)
     return ptx.takeError();
-  if (none_of((*ptx)->functions, [](const PtxFunction &function) { return function.isKernel; }) && pins)
+  if (none_of((*ptx)->functions,
+              [](const PtxFunction &function) { return function.isKernel; }) &&
+      pins)
     return makeError(Rule::NoKernel, {file.str()}, "the PTX has no .entry");
 
   FilteredEvidence evidence(file, options);
@@ -226,11 +260,16 @@ static Error assembleAndVerify(std::string text, StringRef file, const ScanOptio
   evidence.ptxasPath = ptxas->path;
   evidence.arch = options.arch.value_or((*ptx)->target);
   if (pins) {
-    if (Error error = PtxModule::parse(pinPtx(evidence, build.report.diagnostics), file).moveInto(*ptx))
+    if (Error error =
+            PtxModule::parse(pinPtx(evidence, build.report.diagnostics), file)
+                .moveInto(*ptx))
       return error;
     evidence.ptx = ptx->get();
   }
-  Expected<Assembly> assembly = ptxas->assemble((*ptx)->text, *evidence.arch, ptxasArgumentsFor(**ptx, *ptxas, options.ptxasArguments, options.lineInfo));
+  Expected<Assembly> assembly =
+      ptxas->assemble((*ptx)->text, *evidence.arch,
+                      ptxasArgumentsFor(**ptx, *ptxas, options.ptxasArguments,
+                                        options.lineInfo));
   if (!assembly)
     return assembly.takeError();
   PtxasRun log = parsePtxasLog(assembly->log);
@@ -241,7 +280,9 @@ static Error assembleAndVerify(std::string text, StringRef file, const ScanOptio
   }
   Expected<Cubin> cubin = Cubin::read(assembly->cubin);
   if (!cubin)
-    return makeError(Rule::ToolchainFailed, {}, "ptxas at '" + ptxas->path + "' wrote a bad file: " + toString(cubin.takeError()));
+    return makeError(Rule::ToolchainFailed, {},
+                     "ptxas at '" + ptxas->path +
+                         "' wrote a bad file: " + toString(cubin.takeError()));
   evidence.cubin = &*cubin;
   build.report.append(verifyCubin(evidence));
   build.cubin = std::move(assembly->cubin);
@@ -249,9 +290,11 @@ static Error assembleAndVerify(std::string text, StringRef file, const ScanOptio
   return Error::success();
 }
 
-PtxBuild kopt::buildPtx(std::string text, StringRef file, const ScanOptions &options, bool pins) {
+PtxBuild kopt::buildPtx(std::string text, StringRef file,
+                        const ScanOptions &options, bool pins) {
   PtxBuild build;
-  if (Error error = assembleAndVerify(std::move(text), file, options, pins, build))
+  if (Error error =
+          assembleAndVerify(std::move(text), file, options, pins, build))
     build.report.append(toReport(std::move(error), {file.str()}));
   return build;
 }

@@ -19,16 +19,19 @@ struct ScanOptions {
   unsigned timeoutSeconds = 600;
   bool lineInfo = true;
   unsigned threads = 0;
-  std::function<void(llvm::StringRef file, size_t done, size_t total)> onProgress;
+  std::function<void(llvm::StringRef file, size_t done, size_t total)>
+      onProgress;
 };
 
-/// A cubin, a fatbin, an object, an archive or a library; or PTX that is not to be
-/// assembled.
+/// A cubin, a fatbin, an object, an archive or a library; or PTX that is not to
+/// be assembled.
 Report scanBytes(llvm::MemoryBufferRef input, const ScanOptions &options);
 /// A cubin, and the file of the PTX that it came from.
-Report scanPair(llvm::MemoryBufferRef cubin, llvm::StringRef ptxPath, const ScanOptions &options);
+Report scanPair(llvm::MemoryBufferRef cubin, llvm::StringRef ptxPath,
+                const ScanOptions &options);
 /// Null if the text has no line from ptxas.
-std::optional<Report> scanLog(llvm::StringRef text, llvm::StringRef file, const ScanOptions &options);
+std::optional<Report> scanLog(llvm::StringRef text, llvm::StringRef file,
+                              const ScanOptions &options);
 
 struct PtxBuild {
   Report report;
@@ -36,7 +39,8 @@ struct PtxBuild {
 };
 
 /// Assembles the PTX and verifies the result.
-PtxBuild buildPtx(std::string text, llvm::StringRef file, const ScanOptions &options, bool pins);
+PtxBuild buildPtx(std::string text, llvm::StringRef file,
+                  const ScanOptions &options, bool pins);
 
 } // namespace kopt
 

@@ -1,8 +1,9 @@
 //===- SplitSearch.cpp - Choosing `auto` register counts ------------------===//
 //
-// A count is only an immediate in the PTX, so each trial edits the text and runs
-// nothing but ptxas. The line table says which role spilled. That role is short,
-// and the next split gives it more at the cost of the roles that were not.
+// A count is only an immediate in the PTX, so each trial edits the text and
+// runs nothing but ptxas. The line table says which role spilled. That role is
+// short, and the next split gives it more at the cost of the roles that were
+// not.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,17 +38,24 @@ struct Role {
 /// The search for one kernel.
 class KernelSearch {
 public:
-  KernelSearch(SplitRequest &request, const PtxModule &ptx, ArrayRef<std::string> arguments) : request(request) {
+  KernelSearch(SplitRequest &request, const PtxModule &ptx,
+               ArrayRef<std::string> arguments)
+      : request(request) {
     const PtxFunction &kernel = *ptx.findFunction(request.kernel);
     LaunchBounds bounds = kernel.bounds;
     addBoundsFromArguments(bounds, arguments);
     entryCap = bounds.entryCap();
     for (auto [warpgroups, count] : zip(request.warpgroups, request.counts))
-      roles.push_back({warpgroups, count == 0, count, count ? count : kMinRegisterCount});
+      roles.push_back(
+          {warpgroups, count == 0, count, count ? count : kMinRegisterCount});
     SmallVector<StringRef> lines(split(ptx.text, '\n'));
     for (auto [index, instruction] : enumerate(kernel.body)) {
       unsigned role = 0;
-      if (instruction.asRegisterChange() && to_integer(lines[instruction.line - 1].split(kRoleComment).second.trim(), role) && role < roles.size()) {
+      if (instruction.asRegisterChange() &&
+          to_integer(
+              lines[instruction.line - 1].split(kRoleComment).second.trim(),
+              role) &&
+          role < roles.size()) {
         roleOfLine[instruction.line] = role;
         survey(kernel, index, roles[role]);
       }
@@ -60,7 +68,8 @@ public:
   void rewrite(MutableArrayRef<std::string> lines) const {
     unsigned entryCount = entryCountOf(counts());
     for (auto [line, role] : roleOfLine)
-      lines[line - 1] = formatv("\tsetmaxnreg.{0}.sync.aligned.u32 {1}; {2}{3}", roles[role].count < entryCount ? "dec" : "inc",
+      lines[line - 1] = formatv("\tsetmaxnreg.{0}.sync.aligned.u32 {1}; {2}{3}",
+                                roles[role].count < entryCount ? "dec" : "inc",
                                 roles[role].count, kRoleComment, role);
   }
 
@@ -69,36 +78,54 @@ public:
     SplitTrial &trial = request.trials.emplace_back(SplitTrial{counts()});
     const CubinKernel *kernel = nullptr;
     if (cubin)
-      kernel = &*find_if(cubin->kernels, [&](auto &other) { return other.name == request.kernel; });
+      kernel = &*find_if(cubin->kernels, [&](auto &other) {
+        return other.name == request.kernel;
+      });
     const KernelLog *figures = log.findKernel(request.kernel);
-    SassSummary sass = kernel ? decodeSass(kernel->code, cubin->arch) : SassSummary();
+    SassSummary sass =
+        kernel ? decodeSass(kernel->code, cubin->arch) : SassSummary();
     if (figures && !sass.changes.empty())
-      trial.spillBytes = figures->spillStoreBytes.value_or(0) + figures->spillLoadBytes.value_or(0);
+      trial.spillBytes = figures->spillStoreBytes.value_or(0) +
+                         figures->spillLoadBytes.value_or(0);
 
     // For each role, a guess at how many more registers it needs.
     std::vector<unsigned> shortfall(roles.size());
     for (const PtxasMessage &message : log.messages) {
-      bool serializes = isAbout(message, Rule::WgmmaSerialized) && message.function == request.kernel;
+      bool serializes = isAbout(message, Rule::WgmmaSerialized) &&
+                        message.function == request.kernel;
       trial.serialized |= serializes;
-      bool lacksRegisters = serializes ? StringRef(message.text).contains("insufficient register")
-                                       : kernel && sass.changes.empty() && message.known && message.known->kind == NoteKind::CountTooLow;
+      bool lacksRegisters =
+          serializes ? StringRef(message.text).contains("insufficient register")
+                     : kernel && sass.changes.empty() && message.known &&
+                           message.known->kind == NoteKind::CountTooLow;
       for (auto [role, more] : zip(roles, shortfall))
-        if (lacksRegisters && (role.hasWgmma || (!serializes && role.pressure > role.count)))
-          more = std::max(2 * kRegisterGranule, serializes ? 0 : role.pressure - std::min(role.pressure, role.count));
+        if (lacksRegisters &&
+            (role.hasWgmma || (!serializes && role.pressure > role.count)))
+          more = std::max(2 * kRegisterGranule,
+                          serializes ? 0
+                                     : role.pressure -
+                                           std::min(role.pressure, role.count));
     }
     if (trial.spillBytes > 0u)
-      for (uint32_t offset : kernel->spillOffsets.empty() ? sass.localStores : kernel->spillOffsets)
+      for (uint32_t offset : kernel->spillOffsets.empty()
+                                 ? sass.localStores
+                                 : kernel->spillOffsets)
         for (auto [role, more] : zip(roles, shortfall))
           if (role.lines.contains(table->lookup(*kernel, offset).line))
-            more = std::max<unsigned>({more, kRegisterGranule, unsigned(kernel->stackBytes.value_or(0) / 4)});
+            more = std::max<unsigned>(
+                {more, kRegisterGranule,
+                 unsigned(kernel->stackBytes.value_or(0) / 4)});
 
-    isDone = (trial.spillBytes == 0u && !trial.serialized) || request.trials.size() == kMostTrials || !rebalance(shortfall);
+    isDone = (trial.spillBytes == 0u && !trial.serialized) ||
+             request.trials.size() == kMostTrials || !rebalance(shortfall);
     if (isDone)
       settle();
   }
 
   /// Whether the counts are those of the last trial.
-  bool isAsLastTried() const { return counts() == request.trials.back().counts; }
+  bool isAsLastTried() const {
+    return counts() == request.trials.back().counts;
+  }
 
 private:
   std::vector<unsigned> counts() const {
@@ -109,7 +136,9 @@ private:
     return result;
   }
 
-  unsigned entryCountOf(ArrayRef<unsigned> split) const { return std::min(entryCap, *max_element(split)); }
+  unsigned entryCountOf(ArrayRef<unsigned> split) const {
+    return std::min(entryCap, *max_element(split));
+  }
 
   /// Takes a value to be live from its first mention to its last.
   static void survey(const PtxFunction &kernel, unsigned start, Role &role) {
@@ -156,7 +185,9 @@ private:
   void grow(function_ref<unsigned(size_t role)> limit) {
     for (bool grew = true; std::exchange(grew, false);) {
       for (auto [index, role] : enumerate(roles)) {
-        if (!role.isAuto || role.count >= std::min(limit(index), kMaxRegisterCount) || spare() < int(kRegisterGranule * role.warpgroups))
+        if (!role.isAuto ||
+            role.count >= std::min(limit(index), kMaxRegisterCount) ||
+            spare() < int(kRegisterGranule * role.warpgroups))
           continue;
         role.count += kRegisterGranule;
         grew = true;
@@ -170,10 +201,16 @@ private:
   }
 
   void makeFirstGuess() {
-    unsigned heaviest = max_element(roles, [](auto &left, auto &right) { return left.pressure < right.pressure; })->pressure;
+    unsigned heaviest = max_element(roles, [](auto &left, auto &right) {
+                          return left.pressure < right.pressure;
+                        })->pressure;
     resetToFloors();
     grow([](size_t) { return kLightRoleCount; });
-    grow([&](size_t role) { return roles[role].hasWgmma || 2 * roles[role].pressure > heaviest ? kMaxRegisterCount : 0; });
+    grow([&](size_t role) {
+      return roles[role].hasWgmma || 2 * roles[role].pressure > heaviest
+                 ? kMaxRegisterCount
+                 : 0;
+    });
     grow([](size_t) { return kMaxRegisterCount; });
   }
 
@@ -186,15 +223,24 @@ private:
     resetToFloors();
     if (spare() < 0)
       return false;
-    grow([&](size_t role) { return shortfall[role] ? before[role] + shortfall[role] : 0; });
+    grow([&](size_t role) {
+      return shortfall[role] ? before[role] + shortfall[role] : 0;
+    });
     grow([&](size_t role) { return before[role]; });
     grow([](size_t) { return kMaxRegisterCount; });
-    return none_of(request.trials, [&](const SplitTrial &trial) { return trial.counts == counts(); });
+    return none_of(request.trials, [&](const SplitTrial &trial) {
+      return trial.counts == counts();
+    });
   }
 
   void settle() {
-    auto cost = [](const SplitTrial &trial) { return std::tuple(!trial.spillBytes, trial.serialized, trial.spillBytes); };
-    SplitTrial &best = *min_element(request.trials, [&](auto &left, auto &right) { return cost(left) < cost(right); });
+    auto cost = [](const SplitTrial &trial) {
+      return std::tuple(!trial.spillBytes, trial.serialized, trial.spillBytes);
+    };
+    SplitTrial &best =
+        *min_element(request.trials, [&](auto &left, auto &right) {
+          return cost(left) < cost(right);
+        });
     best.chosen = true;
     request.entryCount = entryCountOf(best.counts);
     for (auto [role, count] : zip(roles, best.counts))
@@ -209,8 +255,10 @@ private:
 
 } // namespace
 
-Expected<Assembly> kopt::searchSplits(std::unique_ptr<PtxModule> &ptx, MutableArrayRef<SplitRequest> requests, const Ptxas &ptxas,
-                                      Arch arch, ArrayRef<std::string> arguments) {
+Expected<Assembly> kopt::searchSplits(std::unique_ptr<PtxModule> &ptx,
+                                      MutableArrayRef<SplitRequest> requests,
+                                      const Ptxas &ptxas, Arch arch,
+                                      ArrayRef<std::string> arguments) {
   std::vector<KernelSearch> searches;
   for (SplitRequest &request : requests)
     searches.emplace_back(request, *ptx, arguments);
@@ -227,9 +275,11 @@ Expected<Assembly> kopt::searchSplits(std::unique_ptr<PtxModule> &ptx, MutableAr
     text = join(lines, "\n");
     auto [result, isNew] = results.try_emplace(text);
     if (isNew)
-      if (Error error = ptxas.assemble(text, arch, arguments).moveInto(result->second))
+      if (Error error =
+              ptxas.assemble(text, arch, arguments).moveInto(result->second))
         return error;
-    std::optional<Cubin> cubin = expectedToOptional(Cubin::read(result->second.cubin));
+    std::optional<Cubin> cubin =
+        expectedToOptional(Cubin::read(result->second.cubin));
     std::optional<LineTable> table;
     if (cubin)
       table.emplace(*cubin, ".nv_debug_line_sass");

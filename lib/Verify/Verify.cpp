@@ -12,10 +12,13 @@
 using namespace kopt;
 using namespace llvm;
 
-void kopt::addBoundsFromArguments(LaunchBounds &bounds, ArrayRef<std::string> ptxasArguments) {
+void kopt::addBoundsFromArguments(LaunchBounds &bounds,
+                                  ArrayRef<std::string> ptxasArguments) {
   auto number = [&](StringRef name) -> std::optional<unsigned> {
     unsigned value = 0;
-    bool valid = to_integer(findPtxasOption(ptxasArguments, name).value_or(""), value) && value;
+    bool valid =
+        to_integer(findPtxasOption(ptxasArguments, name).value_or(""), value) &&
+        value;
     return valid ? std::optional(value) : std::nullopt;
   };
   if (!bounds.minBlocks)
@@ -25,7 +28,8 @@ void kopt::addBoundsFromArguments(LaunchBounds &bounds, ArrayRef<std::string> pt
     bounds.maxRegisters = number("maxrregcount");
 }
 
-LaunchBounds kopt::boundsOf(const PtxFunction &kernel, const Evidence &evidence) {
+LaunchBounds kopt::boundsOf(const PtxFunction &kernel,
+                            const Evidence &evidence) {
   LaunchBounds bounds = kernel.bounds;
   addBoundsFromArguments(bounds, evidence.ptxasArguments);
   if (evidence.block && (!bounds.block || bounds.blockAssumed)) {
@@ -35,27 +39,36 @@ LaunchBounds kopt::boundsOf(const PtxFunction &kernel, const Evidence &evidence)
   return bounds;
 }
 
-PoolAnswer kopt::checkPtxPool(const PtxFunction &kernel, const Evidence &evidence, std::optional<unsigned> entryCount) {
+PoolAnswer kopt::checkPtxPool(const PtxFunction &kernel,
+                              const Evidence &evidence,
+                              std::optional<unsigned> entryCount) {
   Sketch sketch;
   sketchPtxKernel(*evidence.ptx, kernel, sketch);
-  PoolAnswer answer = checkRegisterPool(sketch, {boundsOf(kernel, evidence), entryCount, evidence.ptx->locationOf(kernel),
-                                                 /*toleratesCopiedOps=*/true});
+  PoolAnswer answer =
+      checkRegisterPool(sketch, {boundsOf(kernel, evidence), entryCount,
+                                 evidence.ptx->locationOf(kernel),
+                                 /*toleratesCopiedOps=*/true});
   for (Finding &finding : answer.findings)
     finding.kernel = kernel.name.str();
   return answer;
 }
 
-static bool isSelected(StringRef name, const Evidence &evidence) { return !evidence.selects || evidence.selects(name); }
+static bool isSelected(StringRef name, const Evidence &evidence) {
+  return !evidence.selects || evidence.selects(name);
+}
 
 static bool usesDynamicShared(const PtxFunction &kernel, const PtxModule &ptx) {
   for (const PtxFunction *function : ptx.callTreeOf(kernel))
     for (const PtxInstruction &instruction : function->body)
-      if (any_of(ptx.dynamicSharedArrays, [&](StringRef name) { return instruction.operandText.contains(name); }))
+      if (any_of(ptx.dynamicSharedArrays, [&](StringRef name) {
+            return instruction.operandText.contains(name);
+          }))
         return true;
   return false;
 }
 
-static void readPtxFigures(KernelReport &report, const PtxFunction &kernel, const Evidence &evidence) {
+static void readPtxFigures(KernelReport &report, const PtxFunction &kernel,
+                           const Evidence &evidence) {
   LaunchBounds bounds = boundsOf(kernel, evidence);
   if (!report.block) {
     report.block = bounds.block;
@@ -73,33 +86,43 @@ static void deriveOccupancy(KernelReport &report, Arch arch) {
     return;
   uint64_t smemBytes = *report.staticSmemBytes + *report.dynamicSmemBytes;
   report.needsSmemOptIn = smemBytes > kSmemBytesWithoutOptIn;
-  if (!arch.limits() || !report.block || !report.registerCount || volume(*report.block) > kMaxThreadsPerBlock)
+  if (!arch.limits() || !report.block || !report.registerCount ||
+      volume(*report.block) > kMaxThreadsPerBlock)
     return;
   auto blocksWith = [&](uint64_t bytes) {
-    return blocksPerSm(*arch.limits(), volume(*report.block), *report.registerCount, bytes);
+    return blocksPerSm(*arch.limits(), volume(*report.block),
+                       *report.registerCount, bytes);
   };
   unsigned blocks = blocksWith(smemBytes);
   report.blocksPerSm = blocks;
   if (blocksWith(0) > blocks)
-    report.smemBytesToNextBlock = smemBytes - smemBudgetBytes(*arch.limits(), blocks + 1);
+    report.smemBytesToNextBlock =
+        smemBytes - smemBudgetBytes(*arch.limits(), blocks + 1);
 }
 
-static Finding describeSpills(const KernelReport &report, SourceLocation location) {
-  return makeFinding(Rule::RegisterSpill, std::move(location),
-                     formatv("'{0}' spills registers: {1} bytes stored and {2} bytes loaded", readableName(report.name),
-                             report.spillStoreBytes.value_or(0), report.spillLoadBytes.value_or(0)),
-                     report.setmaxnreg.status == SetmaxnregStatus::Dropped
-                         ? "restore setmaxnreg first: without it every thread has only the entry count"
-                         : "give that warpgroup more registers, or keep fewer values live");
+static Finding describeSpills(const KernelReport &report,
+                              SourceLocation location) {
+  return makeFinding(
+      Rule::RegisterSpill, std::move(location),
+      formatv("'{0}' spills registers: {1} bytes stored and {2} bytes loaded",
+              readableName(report.name), report.spillStoreBytes.value_or(0),
+              report.spillLoadBytes.value_or(0)),
+      report.setmaxnreg.status == SetmaxnregStatus::Dropped
+          ? "restore setmaxnreg first: without it every thread has only the "
+            "entry count"
+          : "give that warpgroup more registers, or keep fewer values live");
 }
 
-/// Whether the PTX issues a wgmma straight after another, with no commit between.
+/// Whether the PTX issues a wgmma straight after another, with no commit
+/// between.
 static bool asksForOverlap(const PtxFunction &kernel) {
   bool open = false;
   for (const PtxInstruction &instruction : kernel.body) {
-    if (instruction.opcode.starts_with("wgmma.mma_async") && std::exchange(open, true))
+    if (instruction.opcode.starts_with("wgmma.mma_async") &&
+        std::exchange(open, true))
       return true;
-    open &= !instruction.opcode.starts_with("wgmma.commit") && !instruction.opcode.starts_with("wgmma.wait");
+    open &= !instruction.opcode.starts_with("wgmma.commit") &&
+            !instruction.opcode.starts_with("wgmma.wait");
   }
   return false;
 }
@@ -108,12 +131,16 @@ namespace {
 
 class KernelVerifier {
 public:
-  KernelVerifier(const Evidence &evidence, const CubinKernel &kernel, const SassSummary &sass, Arch arch,
+  KernelVerifier(const Evidence &evidence, const CubinKernel &kernel,
+                 const SassSummary &sass, Arch arch,
                  std::vector<Finding> &findings)
-      : evidence(evidence), kernel(kernel), sass(sass), arch(arch), findings(findings),
-        source(evidence.ptx ? evidence.ptx->findFunction(kernel.name) : nullptr) {}
+      : evidence(evidence), kernel(kernel), sass(sass), arch(arch),
+        findings(findings),
+        source(evidence.ptx ? evidence.ptx->findFunction(kernel.name)
+                            : nullptr) {}
 
-  KernelReport run(const KernelReport *planned, const KernelLog *log, std::optional<LineTable> &lines) {
+  KernelReport run(const KernelReport *planned, const KernelLog *log,
+                   std::optional<LineTable> &lines) {
     if (planned)
       report = *planned;
     readFigures(log);
@@ -132,7 +159,10 @@ private:
     findings.push_back(std::move(finding));
   }
 
-  SourceLocation location() const { return report.location.file.empty() ? SourceLocation{report.file} : report.location; }
+  SourceLocation location() const {
+    return report.location.file.empty() ? SourceLocation{report.file}
+                                        : report.location;
+  }
 
   void readFigures(const KernelLog *log) {
     report.name = kernel.name.str();
@@ -146,8 +176,11 @@ private:
     if (source)
       readPtxFigures(report, *source, evidence);
     if (!report.block) {
-      report.block = kernel.requiredBlock ? kernel.requiredBlock : evidence.block ? evidence.block : kernel.maxBlock;
-      report.blockAssumed = !kernel.requiredBlock && !evidence.block && kernel.maxBlock;
+      report.block = kernel.requiredBlock ? kernel.requiredBlock
+                     : evidence.block     ? evidence.block
+                                          : kernel.maxBlock;
+      report.blockAssumed =
+          !kernel.requiredBlock && !evidence.block && kernel.maxBlock;
     }
     report.cluster = kernel.cluster ? kernel.cluster : report.cluster;
     if (log) {
@@ -158,12 +191,15 @@ private:
     }
   }
 
-  bool isInSass(const RegisterChange &change) const { return is_contained(sass.changes, change); }
+  bool isInSass(const RegisterChange &change) const {
+    return is_contained(sass.changes, change);
+  }
 
   void verifySetmaxnreg() {
     SetmaxnregReport &result = report.setmaxnreg;
     result.sass = sass.changes;
-    result.status = sass.changes.empty() ? SetmaxnregStatus::None : SetmaxnregStatus::Kept;
+    result.status =
+        sass.changes.empty() ? SetmaxnregStatus::None : SetmaxnregStatus::Kept;
     if (!source) {
       if (sass.changes.empty() && mayHaveAsked())
         result.status = SetmaxnregStatus::Unknown;
@@ -171,20 +207,28 @@ private:
         result.pool = PoolVerdict::Unknown;
       return;
     }
-    std::vector<const PtxInstruction *> asked = evidence.ptx->registerChangesOf(*source);
+    std::vector<const PtxInstruction *> asked =
+        evidence.ptx->registerChangesOf(*source);
     if (asked.empty())
       return;
-    bool allPresent = all_of(asked, [&](auto *op) { return isInSass(*op->asRegisterChange()); });
-    unsigned entryCount = alignTo(kernel.registerCount.value_or(0), kRegisterGranule);
-    bool isProven = result.pool && !result.warpgroups.empty() && result.warpgroups.front().front() == entryCount;
+    bool allPresent = all_of(
+        asked, [&](auto *op) { return isInSass(*op->asRegisterChange()); });
+    unsigned entryCount =
+        alignTo(kernel.registerCount.value_or(0), kRegisterGranule);
+    bool isProven = result.pool && !result.warpgroups.empty() &&
+                    result.warpgroups.front().front() == entryCount;
     if (allPresent && isProven)
       return;
 
     // After a drop the cubin's count says nothing about the split.
-    PoolAnswer answer = checkPtxPool(*source, evidence, sass.changes.empty() ? std::nullopt : kernel.registerCount);
+    PoolAnswer answer = checkPtxPool(
+        *source, evidence,
+        sass.changes.empty() ? std::nullopt : kernel.registerCount);
     if (!result.pool || (!isProven && !sass.changes.empty()))
       adoptProof(answer);
-    erase_if(answer.requests, [&](const RegisterRequest &request) { return isInSass(request.change); });
+    erase_if(answer.requests, [&](const RegisterRequest &request) {
+      return isInSass(request.change);
+    });
     if (!answer.requests.empty())
       reportMissing(answer.requests);
   }
@@ -197,8 +241,10 @@ private:
   }
 
   bool logHas(Rule rule, StringRef function = "") const {
-    return evidence.log && any_of(evidence.log->messages, [&](const PtxasMessage &message) {
-             return isAbout(message, rule) && (function.empty() || message.function == function);
+    return evidence.log &&
+           any_of(evidence.log->messages, [&](const PtxasMessage &message) {
+             return isAbout(message, rule) &&
+                    (function.empty() || message.function == function);
            });
   }
 
@@ -208,8 +254,10 @@ private:
     report.setmaxnreg.warpgroups = answer.warpgroups;
     for (Finding &finding : answer.findings) {
       if (wasChecked)
-        finding.notes.push_back({location(), formatv("ptxas gave the kernel {0} registers at entry, which is not what its bounds imply",
-                                                     kernel.registerCount.value_or(0))});
+        finding.notes.push_back(
+            {location(), formatv("ptxas gave the kernel {0} registers at "
+                                 "entry, which is not what its bounds imply",
+                                 kernel.registerCount.value_or(0))});
       if (finding.severity == Severity::Error || !sass.changes.empty())
         add(std::move(finding));
     }
@@ -217,8 +265,10 @@ private:
 
   void reportMissing(ArrayRef<RegisterRequest> missing) {
     // With a log that names no drop, ptxas has proven more code dead than kopt.
-    bool mayBeDead = none_of(missing, [](auto &request) { return request.certain; });
-    bool wholeDrop = sass.changes.empty() && (!evidence.log || logHas(Rule::SetmaxnregDropped));
+    bool mayBeDead =
+        none_of(missing, [](auto &request) { return request.certain; });
+    bool wholeDrop = sass.changes.empty() &&
+                     (!evidence.log || logHas(Rule::SetmaxnregDropped));
     if (wholeDrop || !mayBeDead) {
       report.setmaxnreg.status = SetmaxnregStatus::Dropped;
       return add(explainDrop(*source, missing, evidence));
@@ -226,7 +276,9 @@ private:
     if (sass.changes.empty())
       report.setmaxnreg.status = SetmaxnregStatus::Unknown;
     add(makeFinding(Rule::SetmaxnregUnverified, missing.front().location,
-                    "'" + missing.front().change.str() + "' is not in the machine code; ptxas names no cause, so it has probably found the op dead",
+                    "'" + missing.front().change.str() +
+                        "' is not in the machine code; ptxas names no cause, "
+                        "so it has probably found the op dead",
                     "check the condition that leads to it"));
   }
 
@@ -240,18 +292,27 @@ private:
     } else if (source && asksForOverlap(*source) && sass.wgmmaCount > 1) {
       report.wgmma = WgmmaStatus::Serialized;
       add(makeFinding(Rule::WgmmaSerialized, location(),
-                      "ptxas serialized the wgmma in '" + readableName(kernel.name) + "': the PTX issues several at once, and the machine code waits for each",
-                      "run `kopt check` on the PTX or the build log, which gives the cause"));
+                      "ptxas serialized the wgmma in '" +
+                          readableName(kernel.name) +
+                          "': the PTX issues several at once, and the machine "
+                          "code waits for each",
+                      "run `kopt check` on the PTX or the build log, which "
+                      "gives the cause"));
     }
   }
 
   void reportSpills(std::optional<LineTable> &lines) {
     constexpr size_t kMostNotes = 5;
-    bool hasSourceLines = !source || source->body.empty() || source->body.back().source.line;
+    bool hasSourceLines =
+        !source || source->body.empty() || source->body.back().source.line;
     if (!lines)
-      lines.emplace(*evidence.cubin, hasSourceLines ? ".debug_line" : ".nv_debug_line_sass");
-    MapVector<std::string, std::pair<SourceLocation, unsigned>, std::map<std::string, unsigned>> counts;
-    for (uint32_t offset : kernel.spillOffsets.empty() ? sass.localStores : kernel.spillOffsets) {
+      lines.emplace(*evidence.cubin,
+                    hasSourceLines ? ".debug_line" : ".nv_debug_line_sass");
+    MapVector<std::string, std::pair<SourceLocation, unsigned>,
+              std::map<std::string, unsigned>>
+        counts;
+    for (uint32_t offset :
+         kernel.spillOffsets.empty() ? sass.localStores : kernel.spillOffsets) {
       SourceLocation place = lines->lookup(kernel, offset);
       if (!hasSourceLines)
         place.file = evidence.ptx->file;
@@ -259,32 +320,46 @@ private:
         ++counts.try_emplace(place.str(), place, 0).first->second.second;
     }
     auto places = counts.takeVector();
-    stable_sort(places, [](auto &left, auto &right) { return left.second.second > right.second.second; });
-    Finding finding = describeSpills(report, places.empty() ? location() : places.front().second.first);
+    stable_sort(places, [](auto &left, auto &right) {
+      return left.second.second > right.second.second;
+    });
+    Finding finding = describeSpills(
+        report, places.empty() ? location() : places.front().second.first);
     for (auto &[text, place] : ArrayRef(places).take_front(kMostNotes))
-      finding.notes.push_back({place.first, formatv("{0} spill instruction{1} here", place.second, place.second == 1 ? "" : "s")});
+      finding.notes.push_back(
+          {place.first, formatv("{0} spill instruction{1} here", place.second,
+                                place.second == 1 ? "" : "s")});
     add(std::move(finding));
   }
 
   /// The cubin's figures can exceed what the plan allowed for: linked code and
-  /// other kernels' alignment add static bytes, and ptxas chooses the registers.
+  /// other kernels' alignment add static bytes, and ptxas chooses the
+  /// registers.
   void verifyLaunch() {
-    uint64_t smemBytes = kernel.staticSmemBytes + report.dynamicSmemBytes.value_or(0);
+    uint64_t smemBytes =
+        kernel.staticSmemBytes + report.dynamicSmemBytes.value_or(0);
     if (arch.limits() && smemBytes > arch.limits()->smemBytesPerBlock &&
         report.dynamicSmemBytes <= arch.limits()->smemBytesPerBlock)
       add(makeFinding(Rule::SmemCapacity, location(),
-                      formatv("'{0}' needs {1} static + {2} dynamic bytes of shared memory, but {3} allows a block {4}",
-                              readableName(kernel.name), kernel.staticSmemBytes, report.dynamicSmemBytes.value_or(0), arch.name(),
+                      formatv("'{0}' needs {1} static + {2} dynamic bytes of "
+                              "shared memory, but {3} allows a block {4}",
+                              readableName(kernel.name), kernel.staticSmemBytes,
+                              report.dynamicSmemBytes.value_or(0), arch.name(),
                               arch.limits()->smemBytesPerBlock),
-                      "use fewer bytes; static bytes are rounded up to the largest alignment of any dynamic buffer in the module"));
-    if (report.setmaxnreg.pool == PoolVerdict::Hangs || report.setmaxnreg.status == SetmaxnregStatus::Dropped ||
+                      "use fewer bytes; static bytes are rounded up to the "
+                      "largest alignment of any dynamic buffer in the module"));
+    if (report.setmaxnreg.pool == PoolVerdict::Hangs ||
+        report.setmaxnreg.status == SetmaxnregStatus::Dropped ||
         !report.block || report.blockAssumed || !kernel.registerCount ||
         *kernel.registerCount <= registerCap(volume(*report.block), 1))
       return;
     add(makeFinding(Rule::RegistersUnlaunchable, location(),
-                    formatv("{0} threads x {1} registers do not fit in the {2} of an SM, so every launch fails",
-                            volume(*report.block), *kernel.registerCount, kRegistersPerSm),
-                    formatv("bound the kernel to {0} registers", registerCap(volume(*report.block), 1))));
+                    formatv("{0} threads x {1} registers do not fit in the {2} "
+                            "of an SM, so every launch fails",
+                            volume(*report.block), *kernel.registerCount,
+                            kRegistersPerSm),
+                    formatv("bound the kernel to {0} registers",
+                            registerCap(volume(*report.block), 1))));
   }
 
   const Evidence &evidence;
@@ -307,10 +382,12 @@ static auto indexByName(const Range &kernels) {
 }
 
 /// Adds the log's messages, but for those on drops that a kernel has answered.
-static void addMessages(Report &report, const Evidence &evidence, bool withDrops) {
+static void addMessages(Report &report, const Evidence &evidence,
+                        bool withDrops) {
   for (const PtxasMessage &message : evidence.log->messages) {
     StringRef text = message.text;
-    if (text.contains("aborted due to errors") || text.starts_with("Registers are spilled") ||
+    if (text.contains("aborted due to errors") ||
+        text.starts_with("Registers are spilled") ||
         (!withDrops && isAbout(message, Rule::SetmaxnregDropped)) ||
         (!message.function.empty() && !isSelected(message.function, evidence)))
       continue;
@@ -320,10 +397,13 @@ static void addMessages(Report &report, const Evidence &evidence, bool withDrops
 
 Report kopt::verifyCubin(const Evidence &evidence) {
   const Cubin &cubin = *evidence.cubin;
-  Arch arch = evidence.arch && evidence.arch->sm == cubin.arch.sm ? *evidence.arch : cubin.arch;
+  Arch arch = evidence.arch && evidence.arch->sm == cubin.arch.sm
+                  ? *evidence.arch
+                  : cubin.arch;
   StringMap<SassSummary> listed;
   if (!canDecodeSass(arch) && !cubin.kernels.empty()) {
-    Expected<std::string> listing = disassemble(cubin.bytes, evidence.ptxasPath, evidence.timeoutSeconds);
+    Expected<std::string> listing =
+        disassemble(cubin.bytes, evidence.ptxasPath, evidence.timeoutSeconds);
     if (!listing)
       return toReport(listing.takeError());
     listed = readSassListing(*listing);
@@ -335,26 +415,34 @@ Report kopt::verifyCubin(const Evidence &evidence) {
       kernels.push_back(&kernel);
   if (evidence.ptx)
     stable_sort(kernels, [&](auto *left, auto *right) {
-      return evidence.ptx->findFunction(left->name) < evidence.ptx->findFunction(right->name);
+      return evidence.ptx->findFunction(left->name) <
+             evidence.ptx->findFunction(right->name);
     });
 
   Report report, unplanned;
   PtxasRun noLog;
-  auto planned = indexByName((evidence.planned ? *evidence.planned : unplanned).kernels);
+  auto planned =
+      indexByName((evidence.planned ? *evidence.planned : unplanned).kernels);
   auto logs = indexByName((evidence.log ? *evidence.log : noLog).kernels);
   std::optional<LineTable> lines;
   for (const CubinKernel *kernel : kernels) {
-    SassSummary sass = canDecodeSass(arch) ? decodeSass(kernel->code, arch) : listed.lookup(kernel->name);
-    report.kernels.push_back(KernelVerifier(evidence, *kernel, sass, arch, report.diagnostics)
-                                 .run(planned.lookup(kernel->name), logs.lookup(kernel->name), lines));
+    SassSummary sass = canDecodeSass(arch) ? decodeSass(kernel->code, arch)
+                                           : listed.lookup(kernel->name);
+    report.kernels.push_back(
+        KernelVerifier(evidence, *kernel, sass, arch, report.diagnostics)
+            .run(planned.lookup(kernel->name), logs.lookup(kernel->name),
+                 lines));
   }
   if (evidence.log)
     addMessages(report, evidence, /*withDrops=*/!evidence.ptx);
-  if (cubin.relocatable && !evidence.ptx && any_of(report.kernels, [](auto &kernel) {
+  if (cubin.relocatable && !evidence.ptx &&
+      any_of(report.kernels, [](auto &kernel) {
         return kernel.setmaxnreg.status == SetmaxnregStatus::Unknown;
       }))
-    report.diagnostics.push_back(makeFinding(Rule::RelocatableCode, {evidence.file},
-        "the " + arch.name() + " code is relocatable, so ptxas has removed any setmaxnreg from it",
+    report.diagnostics.push_back(makeFinding(
+        Rule::RelocatableCode, {evidence.file},
+        "the " + arch.name() +
+            " code is relocatable, so ptxas has removed any setmaxnreg from it",
         "build kernels that use setmaxnreg without -rdc=true"));
   return report;
 }
@@ -377,9 +465,12 @@ Report kopt::verifyPtx(const Evidence &evidence) {
     entry.setmaxnreg.pool = answer.verdict;
     entry.setmaxnreg.warpgroups = answer.warpgroups;
     append_range(report.diagnostics, answer.findings);
-    report.diagnostics.push_back(makeFinding(Rule::SetmaxnregUnverified, entry.location,
-        "'" + readableName(kernel.name) + "' has PTX but no machine code, so the driver may drop its setmaxnreg when it compiles it",
-        "build machine code for " + entry.arch));
+    report.diagnostics.push_back(
+        makeFinding(Rule::SetmaxnregUnverified, entry.location,
+                    "'" + readableName(kernel.name) +
+                        "' has PTX but no machine code, so the driver may drop "
+                        "its setmaxnreg when it compiles it",
+                    "build machine code for " + entry.arch));
     report.diagnostics.back().kernel = entry.name;
   }
   return report;
@@ -389,7 +480,8 @@ Report kopt::explainRejection(const Evidence &evidence) {
   Report report;
   addMessages(report, evidence, /*withDrops=*/false);
   if (report.ok())
-    report.diagnostics.push_back(makeFinding(Rule::PtxasFailed, {evidence.file}, "ptxas rejected the PTX"));
+    report.diagnostics.push_back(makeFinding(Rule::PtxasFailed, {evidence.file},
+                                             "ptxas rejected the PTX"));
   return report;
 }
 
@@ -397,12 +489,17 @@ Report kopt::verifyLog(const Evidence &evidence) {
   const PtxasRun &log = *evidence.log;
   Report report;
   addMessages(report, evidence, /*withDrops=*/true);
-  auto isDrop = [](const PtxasMessage &message) { return isAbout(message, Rule::SetmaxnregDropped); };
+  auto isDrop = [](const PtxasMessage &message) {
+    return isAbout(message, Rule::SetmaxnregDropped);
+  };
   // There is one note for each kernel that lost it, and none names its kernel.
-  bool allDropped = size_t(count_if(log.messages, isDrop)) == log.kernels.size() &&
-                    none_of(log.kernels, [](const KernelLog &kernel) { return kernel.ambiguous; });
+  bool allDropped =
+      size_t(count_if(log.messages, isDrop)) == log.kernels.size() &&
+      none_of(log.kernels,
+              [](const KernelLog &kernel) { return kernel.ambiguous; });
   for (Finding &finding : report.diagnostics)
-    if (finding.id == idOf(Rule::SetmaxnregDropped) && allDropped && log.kernels.size() == 1)
+    if (finding.id == idOf(Rule::SetmaxnregDropped) && allDropped &&
+        log.kernels.size() == 1)
       finding.kernel = log.kernels.front().name;
 
   for (const KernelLog &kernel : log.kernels) {
@@ -420,15 +517,22 @@ Report kopt::verifyLog(const Evidence &evidence) {
     entry.staticSmemBytes = kernel.smemBytes;
     if (allDropped)
       entry.setmaxnreg.status = SetmaxnregStatus::Dropped;
-    if (any_of(log.messages, [&](auto &note) { return isAbout(note, Rule::WgmmaSerialized) && note.function == kernel.name; }))
+    if (any_of(log.messages, [&](auto &note) {
+          return isAbout(note, Rule::WgmmaSerialized) &&
+                 note.function == kernel.name;
+        }))
       entry.wgmma = WgmmaStatus::Serialized;
     size_t first = report.diagnostics.size();
     if (entry.spillStoreBytes > 0u || entry.spillLoadBytes > 0u)
       report.diagnostics.push_back(describeSpills(entry, entry.location));
     if (kernel.ambiguous)
-      report.diagnostics.push_back(makeFinding(Rule::LogAmbiguous, entry.location,
-          "the lines for '" + readableName(kernel.name) + "' are interleaved with another kernel's, as in a parallel build, so its figures are unknown",
-          "build with Ninja or `make --output-sync`, or check the objects instead"));
+      report.diagnostics.push_back(
+          makeFinding(Rule::LogAmbiguous, entry.location,
+                      "the lines for '" + readableName(kernel.name) +
+                          "' are interleaved with another kernel's, as in a "
+                          "parallel build, so its figures are unknown",
+                      "build with Ninja or `make --output-sync`, or check the "
+                      "objects instead"));
     for (Finding &finding : drop_begin(report.diagnostics, first))
       finding.kernel = kernel.name;
   }

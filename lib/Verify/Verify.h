@@ -27,7 +27,8 @@ struct Evidence {
   const Report *planned = nullptr;
   /// For kernels whose PTX does not give their exact block.
   std::optional<Dim3> block;
-  /// The target, where a fatbin or the PTX names it more exactly than the cubin.
+  /// The target, where a fatbin or the PTX names it more exactly than the
+  /// cubin.
   std::optional<Arch> arch;
   /// Which kernels to report. Null means all.
   llvm::function_ref<bool(llvm::StringRef)> selects;
@@ -48,7 +49,8 @@ Report verifyLog(const Evidence &evidence);
 /// The kernel's bounds, with those that flags add.
 LaunchBounds boundsOf(const PtxFunction &kernel, const Evidence &evidence);
 /// Adds the bounds that ptxas's arguments give, where `bounds` has none.
-void addBoundsFromArguments(LaunchBounds &bounds, llvm::ArrayRef<std::string> ptxasArguments);
+void addBoundsFromArguments(LaunchBounds &bounds,
+                            llvm::ArrayRef<std::string> ptxasArguments);
 
 /// Runs the register-pool proof on a PTX kernel, and names it in the findings.
 PoolAnswer checkPtxPool(const PtxFunction &kernel, const Evidence &evidence,

@@ -10,7 +10,8 @@
 
 namespace kopt {
 
-/// One field for each option of `kopt compile` and `kopt check`; see docs/cli.md.
+/// One field for each option of `kopt compile` and `kopt check`; see
+/// docs/cli.md.
 struct Options {
   std::string arch;
   std::string emit = "cubin";
@@ -33,10 +34,11 @@ struct Options {
   /// 0 for one on each core. The result does not depend on it.
   unsigned threads = 0;
   /// Called now and then during a check, by one thread at a time.
-  std::function<void(llvm::StringRef file, size_t done, size_t total)> onProgress;
+  std::function<void(llvm::StringRef file, size_t done, size_t total)>
+      onProgress;
 
-  /// Sets an option by its name on the command line, less the dashes, and checks
-  /// the value. A list is appended to. A flag ignores the value.
+  /// Sets an option by its name on the command line, less the dashes, and
+  /// checks the value. A list is appended to. A flag ignores the value.
   llvm::Error set(llvm::StringRef name, llvm::StringRef value = "");
 };
 

@@ -43,7 +43,8 @@ Compilation compile(llvm::MemoryBufferRef input, const Options &options);
 /// Compiles a copy of the module, in its context. It does not use the cache.
 Compilation compile(mlir::ModuleOp module, const Options &options);
 
-/// Checks PTX, MLIR, a cubin, a fatbin, an object, an archive, a library or a log.
+/// Checks PTX, MLIR, a cubin, a fatbin, an object, an archive, a library or a
+/// log.
 Report check(llvm::MemoryBufferRef input, const Options &options);
 /// The same for files and folders. `-` is standard input.
 Report check(llvm::ArrayRef<std::string> paths, const Options &options);

@@ -53,10 +53,12 @@ struct PackingPlan {
 PackingPlan bumpBuffers(const PackingProblem &problem);
 
 /// Never worse than `bumpBuffers`. The problem must be valid.
-PackingPlan packBuffers(const PackingProblem &problem, const PackingOptions &options = {});
+PackingPlan packBuffers(const PackingProblem &problem,
+                        const PackingOptions &options = {});
 
 /// Checks a plan with code that shares nothing with the packer.
-llvm::Error checkPacking(const PackingProblem &problem, const PackingPlan &plan);
+llvm::Error checkPacking(const PackingProblem &problem,
+                         const PackingPlan &plan);
 
 } // namespace kopt
 

@@ -112,6 +112,8 @@ struct KernelArgument {
   /// For a memref. Null where dynamic.
   std::vector<std::optional<int64_t>> shape, strides;
   std::optional<int64_t> offset;
+  /// For a memref: it is row-major, even where its strides are dynamic.
+  bool contiguous = false;
 };
 
 struct KernelReport {

@@ -17,26 +17,37 @@ using namespace kopt;
 using namespace mlir;
 
 bool kopt::forwardsAddresses(Operation *op) {
-  if (op->getNumRegions() || !assemblyOf(op).empty() || isa<CallOpInterface, LLVM::CallIntrinsicOp>(op))
+  if (op->getNumRegions() || !assemblyOf(op).empty() ||
+      isa<CallOpInterface, LLVM::CallIntrinsicOp>(op))
     return false;
-  return isMemoryEffectFree(op) || isa<NVVM::MapaOp, nvgpu::WarpgroupGenerateDescriptorOp, nvgpu::MBarrierGetOp>(op);
+  return isMemoryEffectFree(op) ||
+         isa<NVVM::MapaOp, nvgpu::WarpgroupGenerateDescriptorOp,
+             nvgpu::MBarrierGetOp>(op);
 }
 
-static std::optional<int64_t> mulAdd(std::optional<int64_t> count, int64_t unit, std::optional<int64_t> start) {
-  return count && start ? llvm::checkedMulAdd(*count, unit, *start) : std::nullopt;
+static std::optional<int64_t> mulAdd(std::optional<int64_t> count, int64_t unit,
+                                     std::optional<int64_t> start) {
+  return count && start ? llvm::checkedMulAdd(*count, unit, *start)
+                        : std::nullopt;
 }
 
-std::optional<int64_t> kopt::constantByteOffset(MemRefType type, ValueRange indices) {
+std::optional<int64_t> kopt::constantByteOffset(MemRefType type,
+                                                ValueRange indices) {
   SmallVector<int64_t> strides;
   int64_t start = 0;
-  std::optional<Extent> element = llvm::expectedToOptional(extentOf(MemRefType::get({8}, type.getElementType())));
-  if (!element || failed(type.getStridesAndOffset(strides, start)) || ShapedType::isDynamic(start))
+  std::optional<Extent> element = llvm::expectedToOptional(
+      extentOf(MemRefType::get({8}, type.getElementType())));
+  if (!element || failed(type.getStridesAndOffset(strides, start)) ||
+      ShapedType::isDynamic(start))
     return std::nullopt;
   std::optional<int64_t> elements = start;
   for (auto [index, stride] : llvm::zip(indices, strides))
-    elements = ShapedType::isDynamic(stride) ? std::nullopt : mulAdd(getConstantIntValue(index), stride, elements);
+    elements = ShapedType::isDynamic(stride)
+                   ? std::nullopt
+                   : mulAdd(getConstantIntValue(index), stride, elements);
   // Eight elements take as many bytes as one takes bits.
-  std::optional<int64_t> bits = mulAdd(elements, int64_t(element->sizeInBytes), 0);
+  std::optional<int64_t> bits =
+      mulAdd(elements, int64_t(element->sizeInBytes), 0);
   return bits && *bits % 8 == 0 ? std::optional(*bits / 8) : std::nullopt;
 }
 
@@ -48,32 +59,47 @@ static std::optional<int64_t> shiftOf(Operation *op) {
         return mulAdd(getConstantIntValue(view.getByteShift()), 1, 0);
       })
       .Case([](SmemFieldOp field) {
-        return mulAdd(field.getPlacedMember().offset, 1, constantByteOffset(field.getView().getType(), field.getIndices()));
+        return mulAdd(
+            field.getPlacedMember().offset, 1,
+            constantByteOffset(field.getView().getType(), field.getIndices()));
       })
-      .Case<SmemAddressOp, SmemDescriptorOp>([](auto access) { return constantByteOffset(access.getView().getType(), access.getIndices()); })
-      .Case([](nvgpu::MBarrierGetOp get) { return mulAdd(getConstantIntValue(get.getMbarId()), 8, 0); })
+      .Case<SmemAddressOp, SmemDescriptorOp>([](auto access) {
+        return constantByteOffset(access.getView().getType(),
+                                  access.getIndices());
+      })
+      .Case([](nvgpu::MBarrierGetOp get) {
+        return mulAdd(getConstantIntValue(get.getMbarId()), 8, 0);
+      })
       .Case([](LLVM::GEPOp gep) -> Shift {
-        std::optional<Extent> element = llvm::expectedToOptional(extentOf(gep.getElemType()));
+        std::optional<Extent> element =
+            llvm::expectedToOptional(extentOf(gep.getElemType()));
         if (!element || gep.getRawConstantIndices().size() != 1)
           return std::nullopt;
-        return mulAdd(gep.getDynamicIndices().empty() ? gep.getRawConstantIndices()[0] : getConstantIntValue(gep.getDynamicIndices()[0]),
+        return mulAdd(gep.getDynamicIndices().empty()
+                          ? gep.getRawConstantIndices()[0]
+                          : getConstantIntValue(gep.getDynamicIndices()[0]),
                       int64_t(element->sizeInBytes), 0);
       })
       .Case<arith::AddIOp, LLVM::AddOp>([](auto add) {
         Shift right = getConstantIntValue(add.getRhs());
         return right ? right : getConstantIntValue(add.getLhs());
       })
-      .Case<arith::SelectOp, LLVM::SelectOp, memref::ExtractAlignedPointerAsIndexOp, memref::ExtractStridedMetadataOp,
-            LLVM::IntToPtrOp, LLVM::PtrToIntOp, LLVM::AddrSpaceCastOp, LLVM::TruncOp, LLVM::ZExtOp, NVVM::MapaOp,
-            CastOpInterface, ViewLikeOpInterface, UnrealizedConversionCastOp>([](auto) { return 0; })
+      .Case<arith::SelectOp, LLVM::SelectOp,
+            memref::ExtractAlignedPointerAsIndexOp,
+            memref::ExtractStridedMetadataOp, LLVM::IntToPtrOp,
+            LLVM::PtrToIntOp, LLVM::AddrSpaceCastOp, LLVM::TruncOp,
+            LLVM::ZExtOp, NVVM::MapaOp, CastOpInterface, ViewLikeOpInterface,
+            UnrealizedConversionCastOp>([](auto) { return 0; })
       .Default(std::nullopt);
 }
 
 static bool canHoldAddress(OpResult result) {
   Operation *op = result.getOwner();
-  Type type = isa<VectorType>(result.getType()) ? getElementTypeOrSelf(result) : result.getType();
+  Type type = isa<VectorType>(result.getType()) ? getElementTypeOrSelf(result)
+                                                : result.getType();
   return !type.isInteger(1) && !isa<memref::DimOp, memref::RankOp>(op) &&
-         !(isa<memref::ExtractStridedMetadataOp>(op) && result.getResultNumber());
+         !(isa<memref::ExtractStridedMetadataOp>(op) &&
+           result.getResultNumber());
 }
 
 namespace {
@@ -83,7 +109,8 @@ struct OriginSet {
 
   void add(const Origin &origin) {
     for (Origin &known : origins) {
-      if (known.buffer != origin.buffer || known.memberSwizzle != origin.memberSwizzle)
+      if (known.buffer != origin.buffer ||
+          known.memberSwizzle != origin.memberSwizzle)
         continue;
       if (known.offset != origin.offset)
         known.offset.reset();
@@ -97,10 +124,12 @@ struct OriginSet {
     return left;
   }
   bool operator==(const OriginSet &other) const {
-    return std::is_permutation(origins.begin(), origins.end(), other.origins.begin(), other.origins.end());
+    return std::is_permutation(origins.begin(), origins.end(),
+                               other.origins.begin(), other.origins.end());
   }
   void print(raw_ostream &os) const {
-    llvm::interleaveComma(origins, os, [&](const Origin &origin) { os << origin.buffer; });
+    llvm::interleaveComma(origins, os,
+                          [&](const Origin &origin) { os << origin.buffer; });
   }
 };
 
@@ -109,13 +138,16 @@ struct OriginLattice : dataflow::Lattice<OriginSet> {
   using Lattice::Lattice;
 };
 
-class OriginAnalysis : public dataflow::SparseForwardDataFlowAnalysis<OriginLattice> {
+class OriginAnalysis
+    : public dataflow::SparseForwardDataFlowAnalysis<OriginLattice> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(OriginAnalysis)
-  OriginAnalysis(DataFlowSolver &solver, const DenseMap<Operation *, unsigned> &indices)
+  OriginAnalysis(DataFlowSolver &solver,
+                 const DenseMap<Operation *, unsigned> &indices)
       : SparseForwardDataFlowAnalysis(solver), indices(indices) {}
 
-  LogicalResult visitOperation(Operation *op, ArrayRef<const OriginLattice *> operands,
+  LogicalResult visitOperation(Operation *op,
+                               ArrayRef<const OriginLattice *> operands,
                                ArrayRef<OriginLattice *> results) override {
     OriginSet derived;
     if (auto found = indices.find(op); found != indices.end())
@@ -125,7 +157,8 @@ public:
         continue;
       for (Origin origin : operand->getValue().origins) {
         origin.offset = mulAdd(shiftOf(op), 1, origin.offset);
-        if (auto field = dyn_cast<SmemFieldOp>(op); field && field.getPlacedMember().swizzle)
+        if (auto field = dyn_cast<SmemFieldOp>(op);
+            field && field.getPlacedMember().swizzle)
           origin.memberSwizzle = field.getPlacedMember().swizzle;
         derived.add(origin);
       }
@@ -144,7 +177,8 @@ private:
 
 } // namespace
 
-BufferOrigins::BufferOrigins(const Kernel &kernel) : solver(DataFlowConfig().setInterprocedural(false)) {
+BufferOrigins::BufferOrigins(const Kernel &kernel)
+    : solver(DataFlowConfig().setInterprocedural(false)) {
   kernel.body().walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<SmemAllocOp, gpu::DynamicSharedMemoryOp>(op)) {
       indices[op] = buffers.size();
@@ -165,5 +199,7 @@ ArrayRef<Origin> BufferOrigins::of(Value value) const {
 
 std::string BufferOrigins::nameOf(unsigned buffer) const {
   auto alloc = dyn_cast<SmemAllocOp>(buffers[buffer]);
-  return alloc && alloc.getName() && !alloc.getName()->empty() ? alloc.getName()->str() : "buffer" + std::to_string(buffer);
+  return alloc && alloc.getName() && !alloc.getName()->empty()
+             ? alloc.getName()->str()
+             : "buffer" + std::to_string(buffer);
 }

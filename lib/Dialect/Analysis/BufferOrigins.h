@@ -26,7 +26,8 @@ struct Origin {
   Swizzle memberSwizzle;
 
   bool operator==(const Origin &other) const {
-    return buffer == other.buffer && offset == other.offset && memberSwizzle == other.memberSwizzle;
+    return buffer == other.buffer && offset == other.offset &&
+           memberSwizzle == other.memberSwizzle;
   }
 };
 
@@ -41,7 +42,9 @@ public:
 
   llvm::ArrayRef<Origin> of(mlir::Value value) const;
   /// Null for the buffer that is sized at run time.
-  SmemAllocOp allocOf(const Origin &origin) const { return mlir::dyn_cast<SmemAllocOp>(buffers[origin.buffer]); }
+  SmemAllocOp allocOf(const Origin &origin) const {
+    return mlir::dyn_cast<SmemAllocOp>(buffers[origin.buffer]);
+  }
   std::string nameOf(unsigned buffer) const;
 
 private:
@@ -53,7 +56,8 @@ private:
 bool forwardsAddresses(mlir::Operation *op);
 
 /// The bytes from a memref's base pointer to an element, if they are constant.
-std::optional<int64_t> constantByteOffset(mlir::MemRefType type, mlir::ValueRange indices);
+std::optional<int64_t> constantByteOffset(mlir::MemRefType type,
+                                          mlir::ValueRange indices);
 
 } // namespace kopt
 

@@ -19,7 +19,8 @@ static constexpr size_t kMostSuggestions = 24;
 
 static bool mayBeShared(Type type) {
   auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
-  return isSharedMemRef(type) || (pointer && llvm::is_contained({3u, 7u}, pointer.getAddressSpace()));
+  return isSharedMemRef(type) ||
+         (pointer && llvm::is_contained({3u, 7u}, pointer.getAddressSpace()));
 }
 
 namespace {
@@ -38,15 +39,20 @@ struct Slot {
     if (offset || other.offset)
       return offset == other.offset;
     auto isFixed = [](Value value) {
-      Operation *parent = value ? value.getParentRegion()->getParentOp() : nullptr;
-      return !value || (!isa<LoopLikeOpInterface>(parent) && !parent->getParentOfType<LoopLikeOpInterface>() &&
+      Operation *parent =
+          value ? value.getParentRegion()->getParentOp() : nullptr;
+      return !value || (!isa<LoopLikeOpInterface>(parent) &&
+                        !parent->getParentOfType<LoopLikeOpInterface>() &&
                         value.getParentBlock()->isEntryBlock());
     };
-    return address == other.address && index == other.index && isFixed(address) && isFixed(index);
+    return address == other.address && index == other.index &&
+           isFixed(address) && isFixed(index);
   }
 
   bool mayBe(const Slot &other) const {
-    bool overlap = llvm::any_of(buffers, [&](unsigned buffer) { return llvm::is_contained(other.buffers, buffer); });
+    bool overlap = llvm::any_of(buffers, [&](unsigned buffer) {
+      return llvm::is_contained(other.buffers, buffer);
+    });
     return overlap && (!offset || !other.offset || offset == other.offset);
   }
 };
@@ -62,7 +68,8 @@ struct Hold {
 
 class ProblemBuilder {
 public:
-  ProblemBuilder(const BufferOrigins &origins, ReuseProblem &problem) : origins(origins), problem(problem) {}
+  ProblemBuilder(const BufferOrigins &origins, ReuseProblem &problem)
+      : origins(origins), problem(problem) {}
 
   void run(const Kernel &kernel, SymbolTableCollection &symbols) {
     problem.bufferCount = origins.buffers.size();
@@ -92,25 +99,30 @@ private:
     for (const Origin &origin : origins.of(use.get()))
       buffers.push_back(origin.buffer);
     if (buffers.empty() && problem.escaping.any() &&
-        (mayBeShared(use.get().getType()) || (use.get().getType().isInteger(64) && classifyUse(use).queue)))
+        (mayBeShared(use.get().getType()) ||
+         (use.get().getType().isInteger(64) && classifyUse(use).queue)))
       llvm::append_range(buffers, problem.escaping.set_bits());
     return buffers;
   }
 
   Slot slotOf(OpOperand &use) const {
     Slot slot{buffersOf(use), {}, use.get(), {}};
-    slot.index = llvm::TypeSwitch<Operation *, Value>(use.getOwner())
-                     .Case<nvgpu::MBarrierInitOp, nvgpu::MBarrierTryWaitParityOp, nvgpu::MBarrierTestWaitOp, nvgpu::TmaAsyncLoadOp>(
-                         [](auto op) { return op.getMbarId(); })
-                     .Default(Value());
+    slot.index =
+        llvm::TypeSwitch<Operation *, Value>(use.getOwner())
+            .Case<nvgpu::MBarrierInitOp, nvgpu::MBarrierTryWaitParityOp,
+                  nvgpu::MBarrierTestWaitOp, nvgpu::TmaAsyncLoadOp>(
+                [](auto op) { return op.getMbarId(); })
+            .Default(Value());
     ArrayRef<Origin> found = origins.of(use.get());
-    std::optional<int64_t> index = slot.index ? getConstantIntValue(slot.index) : 0;
+    std::optional<int64_t> index =
+        slot.index ? getConstantIntValue(slot.index) : 0;
     if (found.size() == 1 && found.front().offset && index)
       slot.offset = *found.front().offset + 8 * *index;
     return slot;
   }
 
-  void openHolds(MemoryEffect &effect, ArrayRef<unsigned> buffers, const Slot &barrier, bool isFill) {
+  void openHolds(MemoryEffect &effect, ArrayRef<unsigned> buffers,
+                 const Slot &barrier, bool isFill) {
     for (unsigned buffer : buffers) {
       effect.opensHolds.push_back(holds.size());
       holds.push_back({buffer, barrier, isFill});
@@ -140,7 +152,8 @@ private:
     effect.touched.append(buffers);
     if (how.kind != BufferUse::Read && how.kind != BufferUse::AsyncFill)
       effect.written.append(buffers);
-    if (how.viaAsyncProxy || (how.kind == BufferUse::Escape && isa<CallOpInterface>(use.getOwner())))
+    if (how.viaAsyncProxy ||
+        (how.kind == BufferUse::Escape && isa<CallOpInterface>(use.getOwner())))
       effect.touchedAsync.append(buffers);
     if (how.queue) {
       effect.queue = how.queue;
@@ -189,18 +202,21 @@ private:
     }
   }
 
-  /// A load is over for the thread that waits on its mbarrier. Its issuer may not
-  /// wait, and then says with a dealloc that other threads' waits cover it.
+  /// A load is over for the thread that waits on its mbarrier. Its issuer may
+  /// not wait, and then says with a dealloc that other threads' waits cover it.
   void closeHolds() {
     for (const BarrierOp &op : barrierOps) {
       MemoryEffect &effect = problem.effects[op.effect];
       StringRef name = owners[op.effect]->getName().getStringRef();
       for (auto [index, hold] : llvm::enumerate(holds)) {
-        if (hold.isFill && name.contains("wait") && hold.barrier.mayBe(op.slot)) {
+        if (hold.isFill && name.contains("wait") &&
+            hold.barrier.mayBe(op.slot)) {
           effect.touched.push_back(hold.buffer);
           hold.isAwaited = true;
         }
-        if (op.kind == (hold.isFill ? BufferUse::MBarrierWait : BufferUse::MBarrierInvalidate) && hold.barrier.isSurely(op.slot))
+        if (op.kind == (hold.isFill ? BufferUse::MBarrierWait
+                                    : BufferUse::MBarrierInvalidate) &&
+            hold.barrier.isSurely(op.slot))
           effect.closesHolds.push_back(index);
       }
     }
@@ -228,7 +244,9 @@ private:
 
 /// A barrier ahead of each buffer's first use, or of an op around it; and a
 /// dealloc after the last use of each buffer that lives on.
-static std::vector<Suggestion> suggest(const Kernel &kernel, const BufferOrigins &origins, ProblemBuilder &builder,
+static std::vector<Suggestion> suggest(const Kernel &kernel,
+                                       const BufferOrigins &origins,
+                                       ProblemBuilder &builder,
                                        const ReuseProblem &problem) {
   std::vector<Suggestion> suggestions;
   DenseSet<Operation *> barriers;
@@ -239,16 +257,23 @@ static std::vector<Suggestion> suggest(const Kernel &kernel, const BufferOrigins
     for (Operation *op = users.front(); op != kernel.op; op = op->getParentOp())
       if (barriers.insert(op).second)
         suggestions.push_back({op, std::nullopt});
-    bool isFreed = llvm::any_of(problem.effects, [buffer = buffer](auto &effect) { return llvm::is_contained(effect.frees, buffer); });
+    bool isFreed =
+        llvm::any_of(problem.effects, [buffer = buffer](auto &effect) {
+          return llvm::is_contained(effect.frees, buffer);
+        });
     Operation *last = alloc->getBlock()->findAncestorOpInBlock(*users.back());
-    if (!isFreed && (problem.escaping[buffer] || llvm::is_contained(problem.holds, buffer)) && last && last->getNextNode())
+    if (!isFreed &&
+        (problem.escaping[buffer] ||
+         llvm::is_contained(problem.holds, buffer)) &&
+        last && last->getNextNode())
       suggestions.push_back({last->getNextNode(), buffer});
   }
   suggestions.resize(std::min(suggestions.size(), kMostSuggestions));
   return suggestions;
 }
 
-BufferReuse::BufferReuse(const Kernel &kernel, const BufferOrigins &origins, SymbolTableCollection &symbols) {
+BufferReuse::BufferReuse(const Kernel &kernel, const BufferOrigins &origins,
+                         SymbolTableCollection &symbols) {
   ProblemBuilder builder(origins, problem);
   builder.run(kernel, symbols);
   suggested = suggest(kernel, origins, builder, problem);
@@ -263,14 +288,17 @@ BufferReuse::BufferReuse(const Kernel &kernel, const BufferOrigins &origins, Sym
   }
   sketchKernel(kernel, symbols, sketch, [&](Operation *op) {
     for (unsigned effect : builder.effectsOf.lookup(op))
-      sketch.addEvent({Event::Memory, toSourceLocation(op->getLoc()), {}, effect});
+      sketch.addEvent(
+          {Event::Memory, toSourceLocation(op->getLoc()), {}, effect});
   });
   // A launch may be smaller than an upper bound, which changes who runs what.
   LaunchBounds bounds = kernel.bounds();
-  reuse.emplace(sketch, bounds.blockAssumed ? std::nullopt : bounds.block, problem);
+  reuse.emplace(sketch, bounds.blockAssumed ? std::nullopt : bounds.block,
+                problem);
 }
 
-std::vector<std::array<unsigned, 2>> kopt::drawnLifetimes(const Kernel &kernel, const BufferOrigins &origins) {
+std::vector<std::array<unsigned, 2>>
+kopt::drawnLifetimes(const Kernel &kernel, const BufferOrigins &origins) {
   DenseMap<Operation *, std::array<unsigned, 2>> spans;
   unsigned count = 0;
   kernel.op->walk([&](Operation *op, const WalkStage &stage) {
@@ -279,18 +307,24 @@ std::vector<std::array<unsigned, 2>> kopt::drawnLifetimes(const Kernel &kernel, 
     spans[op][1] = count;
   });
 
-  std::vector<std::array<unsigned, 2>> lifetimes(origins.buffers.size(), {count, 0});
+  std::vector<std::array<unsigned, 2>> lifetimes(origins.buffers.size(),
+                                                 {count, 0});
   llvm::BitVector open(origins.buffers.size());
   kernel.body().walk<WalkOrder::PreOrder>([&](Operation *op) {
     for (OpOperand &use : op->getOpOperands()) {
       for (const Origin &origin : origins.of(use.get())) {
         BufferUse::Kind kind = classifyUse(use).kind;
-        if (kind == BufferUse::Forward || (kind == BufferUse::Free && !open[origin.buffer]))
+        if (kind == BufferUse::Forward ||
+            (kind == BufferUse::Free && !open[origin.buffer]))
           continue;
-        open[origin.buffer] = kind == BufferUse::Escape || kind == BufferUse::MBarrierInit ||
-                              (open[origin.buffer] && kind != BufferUse::Free && kind != BufferUse::MBarrierInvalidate);
+        open[origin.buffer] = kind == BufferUse::Escape ||
+                              kind == BufferUse::MBarrierInit ||
+                              (open[origin.buffer] && kind != BufferUse::Free &&
+                               kind != BufferUse::MBarrierInvalidate);
         Operation *widest = op;
-        for (Operation *outer = op; !outer->isAncestor(origins.buffers[origin.buffer]); outer = outer->getParentOp())
+        for (Operation *outer = op;
+             !outer->isAncestor(origins.buffers[origin.buffer]);
+             outer = outer->getParentOp())
           widest = isa<LoopLikeOpInterface>(outer) ? outer : widest;
         auto &[begin, end] = lifetimes[origin.buffer];
         begin = std::min(begin, spans[widest][0]);
@@ -299,6 +333,8 @@ std::vector<std::array<unsigned, 2>> kopt::drawnLifetimes(const Kernel &kernel, 
     }
   });
   for (auto [buffer, lifetime] : llvm::enumerate(lifetimes))
-    lifetime = !lifetime[1] ? spans[origins.buffers[buffer]] : std::array{lifetime[0], open[buffer] ? count : lifetime[1]};
+    lifetime = !lifetime[1] ? spans[origins.buffers[buffer]]
+                            : std::array{lifetime[0],
+                                         open[buffer] ? count : lifetime[1]};
   return lifetimes;
 }

@@ -21,7 +21,8 @@ struct Suggestion {
 /// Buffers keep the indices that `origins` gives them.
 class BufferReuse {
 public:
-  BufferReuse(const Kernel &kernel, const BufferOrigins &origins, mlir::SymbolTableCollection &symbols);
+  BufferReuse(const Kernel &kernel, const BufferOrigins &origins,
+              mlir::SymbolTableCollection &symbols);
 
   const ReuseAnalysis &analysis() const { return *reuse; }
   llvm::ArrayRef<Suggestion> suggestions() const { return suggested; }
@@ -36,7 +37,8 @@ private:
 /// For each buffer, the half-open range of ops in program order that spans its
 /// uses, and the whole of any loop that it lives through. It is for drawing; no
 /// proof rests on it.
-std::vector<std::array<unsigned, 2>> drawnLifetimes(const Kernel &kernel, const BufferOrigins &origins);
+std::vector<std::array<unsigned, 2>>
+drawnLifetimes(const Kernel &kernel, const BufferOrigins &origins);
 
 } // namespace kopt
 

@@ -13,7 +13,8 @@ using namespace kopt;
 using namespace mlir;
 
 // From the PTX ISA.
-static constexpr unsigned kTensorAlignment = 128, kBulkAlignment = 16, kMBarrierAlignment = 8;
+static constexpr unsigned kTensorAlignment = 128, kBulkAlignment = 16,
+                          kMBarrierAlignment = 8;
 
 static unsigned alignmentOf(Type type) {
   return llvm::expectedToOptional(extentOf(type)).value_or(Extent()).alignment;
@@ -22,18 +23,22 @@ static unsigned alignmentOf(Type type) {
 static bool followsControlFlow(Operation *op) {
   if (isa<RegionBranchOpInterface, BranchOpInterface>(op))
     return true;
-  return isa<RegionBranchTerminatorOpInterface>(op) && isa<RegionBranchOpInterface>(op->getParentOp());
+  return isa<RegionBranchTerminatorOpInterface>(op) &&
+         isa<RegionBranchOpInterface>(op->getParentOp());
 }
 
 /// Assembly can do anything with an address, so it escapes. Its text says what
 /// must happen besides a dealloc before the bytes are free.
 static BufferUse classifyAssembly(StringRef text) {
   BufferUse use;
-  use.viaAsyncProxy = text.contains("cp.async.bulk") || text.contains("cp.reduce.async") || text.contains("wgmma");
+  use.viaAsyncProxy = text.contains("cp.async.bulk") ||
+                      text.contains("cp.reduce.async") ||
+                      text.contains("wgmma");
   use.remote = text.contains("mapa") || text.contains("multicast");
   if (text.contains("cp.async.bulk.tensor"))
     use.alignment = kTensorAlignment;
-  else if (use.viaAsyncProxy || text.contains("matrix") || text.contains("cp.async"))
+  else if (use.viaAsyncProxy || text.contains("matrix") ||
+           text.contains("cp.async"))
     use.alignment = kBulkAlignment;
   if (text.contains("wgmma"))
     use.queue = AsyncQueue::Wgmma;
@@ -42,37 +47,74 @@ static BufferUse classifyAssembly(StringRef text) {
   else if (text.contains("cp.async.c"))
     use.queue = AsyncQueue::Copy;
   if (text.contains("mbarrier.init") || text.contains("mbarrier.inval"))
-    use = {text.contains("mbarrier.init") ? BufferUse::MBarrierInit : BufferUse::MBarrierInvalidate, kMBarrierAlignment};
+    use = {text.contains("mbarrier.init") ? BufferUse::MBarrierInit
+                                          : BufferUse::MBarrierInvalidate,
+           kMBarrierAlignment};
   return use;
 }
 
 static std::optional<BufferUse> classifyAsync(OpOperand &use) {
   const BufferUse barrier{BufferUse::MBarrier, kMBarrierAlignment};
   auto fill = [&](auto op, Value destination, unsigned alignment) {
-    BufferUse result = use.get() == destination ? BufferUse{BufferUse::AsyncFill, alignment, {}, true} : barrier;
+    BufferUse result =
+        use.get() == destination
+            ? BufferUse{BufferUse::AsyncFill, alignment, {}, true}
+            : barrier;
     result.remote = bool(op.getMulticastMask());
     return result;
   };
   return llvm::TypeSwitch<Operation *, std::optional<BufferUse>>(use.getOwner())
-      .Case([&](nvgpu::TmaAsyncLoadOp op) { return fill(op, op.getDst(), kTensorAlignment); })
-      .Case([&](NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op) { return fill(op, op.getDstMem(), kTensorAlignment); })
-      .Case([&](NVVM::CpAsyncBulkGlobalToSharedClusterOp op) { return fill(op, op.getDstMem(), kBulkAlignment); })
-      .Case([&](NVVM::CpAsyncBulkSharedCTAToSharedClusterOp) { return BufferUse{BufferUse::Escape, kBulkAlignment, {}, true, true}; })
-      .Case<nvgpu::TmaAsyncStoreOp, NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp, NVVM::CpAsyncBulkTensorReduceOp>(
-          [](auto) { return BufferUse{BufferUse::Read, kTensorAlignment, AsyncQueue::Bulk, true}; })
-      .Case([](NVVM::CpAsyncBulkSharedCTAToGlobalOp) { return BufferUse{BufferUse::Read, kBulkAlignment, AsyncQueue::Bulk, true}; })
-      .Case<WgmmaOp, NVVM::WgmmaMmaAsyncOp, nvgpu::WarpgroupMmaOp>(
-          [](auto) { return BufferUse{BufferUse::Read, kBulkAlignment, AsyncQueue::Wgmma, true}; })
-      .Case([](NVVM::CpAsyncOp op) { return BufferUse{BufferUse::Write, op.getSize(), AsyncQueue::Copy}; })
-      .Case([](nvgpu::DeviceAsyncCopyOp op) {
-        uint64_t bytes = op.getDstElements().getZExtValue() * op.getDst().getType().getElementTypeBitWidth() / 8;
-        return BufferUse{BufferUse::Write, unsigned(llvm::bit_floor(std::clamp<uint64_t>(bytes, 1, 16))), AsyncQueue::Copy};
+      .Case([&](nvgpu::TmaAsyncLoadOp op) {
+        return fill(op, op.getDst(), kTensorAlignment);
       })
-      .Case<NVVM::MBarrierInitOp, nvgpu::MBarrierInitOp>([](auto) { return BufferUse{BufferUse::MBarrierInit, kMBarrierAlignment}; })
-      .Case([](NVVM::MBarrierInvalOp) { return BufferUse{BufferUse::MBarrierInvalidate, kMBarrierAlignment}; })
+      .Case([&](NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op) {
+        return fill(op, op.getDstMem(), kTensorAlignment);
+      })
+      .Case([&](NVVM::CpAsyncBulkGlobalToSharedClusterOp op) {
+        return fill(op, op.getDstMem(), kBulkAlignment);
+      })
+      .Case([&](NVVM::CpAsyncBulkSharedCTAToSharedClusterOp) {
+        return BufferUse{BufferUse::Escape, kBulkAlignment, {}, true, true};
+      })
+      .Case<nvgpu::TmaAsyncStoreOp, NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
+            NVVM::CpAsyncBulkTensorReduceOp>([](auto) {
+        return BufferUse{BufferUse::Read, kTensorAlignment, AsyncQueue::Bulk,
+                         true};
+      })
+      .Case([](NVVM::CpAsyncBulkSharedCTAToGlobalOp) {
+        return BufferUse{BufferUse::Read, kBulkAlignment, AsyncQueue::Bulk,
+                         true};
+      })
+      .Case<WgmmaOp, NVVM::WgmmaMmaAsyncOp, nvgpu::WarpgroupMmaOp>([](auto) {
+        return BufferUse{BufferUse::Read, kBulkAlignment, AsyncQueue::Wgmma,
+                         true};
+      })
+      .Case([](NVVM::CpAsyncOp op) {
+        return BufferUse{BufferUse::Write, op.getSize(), AsyncQueue::Copy};
+      })
+      .Case([](nvgpu::DeviceAsyncCopyOp op) {
+        uint64_t bytes = op.getDstElements().getZExtValue() *
+                         op.getDst().getType().getElementTypeBitWidth() / 8;
+        return BufferUse{
+            BufferUse::Write,
+            unsigned(llvm::bit_floor(std::clamp<uint64_t>(bytes, 1, 16))),
+            AsyncQueue::Copy};
+      })
+      .Case<NVVM::MBarrierInitOp, nvgpu::MBarrierInitOp>([](auto) {
+        return BufferUse{BufferUse::MBarrierInit, kMBarrierAlignment};
+      })
+      .Case([](NVVM::MBarrierInvalOp) {
+        return BufferUse{BufferUse::MBarrierInvalidate, kMBarrierAlignment};
+      })
       .Case<NVVM::MBarrierTryWaitParityOp, nvgpu::MBarrierTryWaitParityOp>(
-          [](auto) { return BufferUse{BufferUse::MBarrierWait, kMBarrierAlignment}; })
-      .Default([&](Operation *op) { return op->getName().getStringRef().contains(".mbarrier.") ? std::optional(barrier) : std::nullopt; });
+          [](auto) {
+            return BufferUse{BufferUse::MBarrierWait, kMBarrierAlignment};
+          })
+      .Default([&](Operation *op) {
+        return op->getName().getStringRef().contains(".mbarrier.")
+                   ? std::optional(barrier)
+                   : std::nullopt;
+      });
 }
 
 BufferUse kopt::classifyUse(OpOperand &use) {
@@ -84,40 +126,61 @@ BufferUse kopt::classifyUse(OpOperand &use) {
   if (isa<SmemDeallocOp>(op))
     return {BufferUse::Free};
   Type type = use.get().getType();
-  bool isDescriptor = isa<WgmmaOp, NVVM::WgmmaMmaAsyncOp, nvgpu::WarpgroupMmaOp>(op);
+  bool isDescriptor =
+      isa<WgmmaOp, NVVM::WgmmaMmaAsyncOp, nvgpu::WarpgroupMmaOp>(op);
   // An address that is stored, or that serves as a number.
-  if ((!isDescriptor && !isa<BaseMemRefType, LLVM::LLVMPointerType, nvgpu::MBarrierGroupType>(type)) ||
-      (isa<LLVM::StoreOp, memref::StoreOp>(op) && use.getOperandNumber() == 0) ||
-      (isa<LLVM::AtomicRMWOp, LLVM::AtomicCmpXchgOp>(op) && use.getOperandNumber() != 0))
+  if ((!isDescriptor &&
+       !isa<BaseMemRefType, LLVM::LLVMPointerType, nvgpu::MBarrierGroupType>(
+           type)) ||
+      (isa<LLVM::StoreOp, memref::StoreOp>(op) &&
+       use.getOperandNumber() == 0) ||
+      (isa<LLVM::AtomicRMWOp, LLVM::AtomicCmpXchgOp>(op) &&
+       use.getOperandNumber() != 0))
     return {};
   if (std::optional<BufferUse> async = classifyAsync(use))
     return *async;
   return llvm::TypeSwitch<Operation *, BufferUse>(op)
-      .Case([](SmemLoadOp load) { return BufferUse{BufferUse::Read, alignmentOf(load.getType())}; })
+      .Case([](SmemLoadOp load) {
+        return BufferUse{BufferUse::Read, alignmentOf(load.getType())};
+      })
       .Case([](SmemStoreOp store) {
         // A packed element is stored with atomics on its 32-bit word.
         Type stored = store.getValue().getType();
-        return BufferUse{BufferUse::Write, packedBitsOf(stored) ? 4 : alignmentOf(stored)};
+        return BufferUse{BufferUse::Write,
+                         packedBitsOf(stored) ? 4 : alignmentOf(stored)};
       })
-      .Case([](LLVM::LoadOp load) { return BufferUse{BufferUse::Read, load.getAlignment() ? 1 : alignmentOf(load.getType())}; })
+      .Case([](LLVM::LoadOp load) {
+        return BufferUse{BufferUse::Read,
+                         load.getAlignment() ? 1 : alignmentOf(load.getType())};
+      })
       .Case([](LLVM::StoreOp store) {
-        return BufferUse{BufferUse::Write, store.getAlignment() ? 1 : alignmentOf(store.getValue().getType())};
+        return BufferUse{
+            BufferUse::Write,
+            store.getAlignment() ? 1 : alignmentOf(store.getValue().getType())};
       })
-      .Case<NVVM::LdMatrixOp, nvgpu::LdMatrixOp, NVVM::WMMALoadOp>([](auto) { return BufferUse{BufferUse::Read, kBulkAlignment}; })
-      .Case<NVVM::StMatrixOp, NVVM::WMMAStoreOp>([](auto) { return BufferUse{BufferUse::Write, kBulkAlignment}; })
-      .Case([](nvgpu::WarpgroupMmaStoreOp) { return BufferUse{BufferUse::Write}; })
+      .Case<NVVM::LdMatrixOp, nvgpu::LdMatrixOp, NVVM::WMMALoadOp>(
+          [](auto) { return BufferUse{BufferUse::Read, kBulkAlignment}; })
+      .Case<NVVM::StMatrixOp, NVVM::WMMAStoreOp>(
+          [](auto) { return BufferUse{BufferUse::Write, kBulkAlignment}; })
+      .Case([](nvgpu::WarpgroupMmaStoreOp) {
+        return BufferUse{BufferUse::Write};
+      })
       .Default([&](Operation *) {
-        if (isa<CallOpInterface>(op) || !getEffectsRecursively(op) || !op->getName().getDialect())
+        if (isa<CallOpInterface>(op) || !getEffectsRecursively(op) ||
+            !op->getName().getDialect())
           return BufferUse{};
         auto effects = dyn_cast<MemoryEffectOpInterface>(op);
-        if (effects && effects.getEffectOnValue<MemoryEffects::Read>(use.get()) && !effects.getEffectOnValue<MemoryEffects::Write>(use.get()))
+        if (effects &&
+            effects.getEffectOnValue<MemoryEffects::Read>(use.get()) &&
+            !effects.getEffectOnValue<MemoryEffects::Write>(use.get()))
           return BufferUse{BufferUse::Read};
         return BufferUse{BufferUse::Write};
       });
 }
 
 std::optional<MemoryEffect> kopt::orderingEffectOf(Operation *op) {
-  auto onQueue = [](AsyncQueue queue, std::optional<unsigned> waitsForAllBut = std::nullopt) {
+  auto onQueue = [](AsyncQueue queue,
+                    std::optional<unsigned> waitsForAllBut = std::nullopt) {
     MemoryEffect effect;
     effect.queue = queue;
     effect.commits = !waitsForAllBut;
@@ -128,19 +191,40 @@ std::optional<MemoryEffect> kopt::orderingEffectOf(Operation *op) {
   fence.fencesAsyncProxy = true;
   using Result = std::optional<MemoryEffect>;
   return llvm::TypeSwitch<Operation *, Result>(op)
-      .Case<NVVM::CpAsyncCommitGroupOp, nvgpu::DeviceAsyncCreateGroupOp>([&](auto) { return onQueue(AsyncQueue::Copy); })
-      .Case([&](NVVM::CpAsyncWaitGroupOp wait) { return onQueue(AsyncQueue::Copy, wait.getN()); })
-      .Case([&](nvgpu::DeviceAsyncWaitOp wait) { return onQueue(AsyncQueue::Copy, wait.getNumGroups().value_or(0)); })
-      .Case([&](NVVM::CpAsyncBulkCommitGroupOp) { return onQueue(AsyncQueue::Bulk); })
-      .Case([&](NVVM::CpAsyncBulkWaitGroupOp wait) { return onQueue(AsyncQueue::Bulk, wait.getGroup()); })
-      .Case([&](NVVM::WgmmaGroupSyncAlignedOp) { return onQueue(AsyncQueue::Wgmma); })
-      .Case([&](NVVM::WgmmaWaitGroupSyncOp wait) { return onQueue(AsyncQueue::Wgmma, wait.getGroup()); })
-      .Case([&](WgmmaWaitOp wait) { return onQueue(AsyncQueue::Wgmma, wait.getPending()); })
+      .Case<NVVM::CpAsyncCommitGroupOp, nvgpu::DeviceAsyncCreateGroupOp>(
+          [&](auto) { return onQueue(AsyncQueue::Copy); })
+      .Case([&](NVVM::CpAsyncWaitGroupOp wait) {
+        return onQueue(AsyncQueue::Copy, wait.getN());
+      })
+      .Case([&](nvgpu::DeviceAsyncWaitOp wait) {
+        return onQueue(AsyncQueue::Copy, wait.getNumGroups().value_or(0));
+      })
+      .Case([&](NVVM::CpAsyncBulkCommitGroupOp) {
+        return onQueue(AsyncQueue::Bulk);
+      })
+      .Case([&](NVVM::CpAsyncBulkWaitGroupOp wait) {
+        return onQueue(AsyncQueue::Bulk, wait.getGroup());
+      })
+      .Case([&](NVVM::WgmmaGroupSyncAlignedOp) {
+        return onQueue(AsyncQueue::Wgmma);
+      })
+      .Case([&](NVVM::WgmmaWaitGroupSyncOp wait) {
+        return onQueue(AsyncQueue::Wgmma, wait.getGroup());
+      })
+      .Case([&](WgmmaWaitOp wait) {
+        return onQueue(AsyncQueue::Wgmma, wait.getPending());
+      })
       .Case([&](NVVM::FenceProxyOp op) {
-        return llvm::is_contained({NVVM::ProxyKind::async, NVVM::ProxyKind::async_shared}, op.getKind()) ? Result(fence) : std::nullopt;
+        return llvm::is_contained(
+                   {NVVM::ProxyKind::async, NVVM::ProxyKind::async_shared},
+                   op.getKind())
+                   ? Result(fence)
+                   : std::nullopt;
       })
       .Default([&](Operation *) {
         StringRef text = assemblyOf(op).trim();
-        return text.starts_with("fence.proxy.async") && !text.contains("global") ? Result(fence) : std::nullopt;
+        return text.starts_with("fence.proxy.async") && !text.contains("global")
+                   ? Result(fence)
+                   : std::nullopt;
       });
 }

@@ -11,7 +11,8 @@ namespace kopt {
 
 /// The innermost place in a file: for inlined code, the op's own line.
 SourceLocation toSourceLocation(mlir::Location location);
-mlir::Location toLocation(mlir::MLIRContext *context, const SourceLocation &location);
+mlir::Location toLocation(mlir::MLIRContext *context,
+                          const SourceLocation &location);
 
 /// Emits findings as diagnostics, under the allow and deny lists of the module.
 class Reporter {
@@ -25,8 +26,10 @@ public:
   void emit(Finding finding);
   void emit(llvm::Error error, mlir::Location fallback);
   /// Returns failure, so that a caller can stop with it.
-  mlir::LogicalResult emit(Rule rule, mlir::Location location, const llvm::Twine &message,
-                           const llvm::Twine &fix = "", std::vector<Note> notes = {});
+  mlir::LogicalResult emit(Rule rule, mlir::Location location,
+                           const llvm::Twine &message,
+                           const llvm::Twine &fix = "",
+                           std::vector<Note> notes = {});
   bool failed() const { return errorCount; }
   unsigned errors() const { return errorCount; }
 

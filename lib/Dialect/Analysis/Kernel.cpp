@@ -17,8 +17,9 @@ bool kopt::isKernel(Operation *op) {
   if (!function)
     return isa<gpu::LaunchOp>(op);
   auto llvmFunction = dyn_cast<LLVM::LLVMFuncOp>(op);
-  return !function.isExternal() && (op->hasAttr("gpu.kernel") || op->hasAttr("nvvm.kernel") ||
-                                    (llvmFunction && llvmFunction.getCConv() == LLVM::CConv::PTX_Kernel));
+  return !function.isExternal() &&
+         (op->hasAttr("gpu.kernel") || op->hasAttr("nvvm.kernel") ||
+          (llvmFunction && llvmFunction.getCConv() == LLVM::CConv::PTX_Kernel));
 }
 
 std::vector<Kernel> kopt::collectKernels(Operation *root) {
@@ -27,7 +28,8 @@ std::vector<Kernel> kopt::collectKernels(Operation *root) {
   DenseMap<Operation *, SmallVector<Operation *, 1>> launches;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
-      launches[symbols.lookupNearestSymbolFrom(op, launch.getKernel())].push_back(op);
+      launches[symbols.lookupNearestSymbolFrom(op, launch.getKernel())]
+          .push_back(op);
     if (isa<gpu::LaunchOp>(op))
       launches[op].push_back(op);
     if (!isKernel(op))
@@ -58,14 +60,18 @@ std::optional<Dim3> kopt::readExtent(Attribute attribute) {
 }
 
 DenseI32ArrayAttr kopt::extentAttr(MLIRContext *context, const Dim3 &extent) {
-  return DenseI32ArrayAttr::get(context, SmallVector<int32_t>(extent.begin(), extent.end()));
+  return DenseI32ArrayAttr::get(
+      context, SmallVector<int32_t>(extent.begin(), extent.end()));
 }
 
 std::optional<Dim3> kopt::constantBlockOf(Operation *launch) {
   auto outlined = dyn_cast<gpu::LaunchFuncOp>(launch);
-  gpu::KernelDim3 sizes = outlined ? outlined.getBlockSizeOperandValues() : cast<gpu::LaunchOp>(launch).getBlockSizeOperandValues();
+  gpu::KernelDim3 sizes =
+      outlined ? outlined.getBlockSizeOperandValues()
+               : cast<gpu::LaunchOp>(launch).getBlockSizeOperandValues();
   Dim3 block;
-  for (auto [size, slot] : llvm::zip(std::array{sizes.x, sizes.y, sizes.z}, block)) {
+  for (auto [size, slot] :
+       llvm::zip(std::array{sizes.x, sizes.y, sizes.z}, block)) {
     std::optional<int64_t> constant = getConstantIntValue(size);
     if (!constant)
       return std::nullopt;
@@ -75,7 +81,8 @@ std::optional<Dim3> kopt::constantBlockOf(Operation *launch) {
 }
 
 bool kopt::isLaunchable(const Dim3 &block) {
-  return *llvm::max_element(block) <= kMaxThreadsPerBlock && block[2] <= kMaxBlockDepth && volume(block) > 0 &&
+  return *llvm::max_element(block) <= kMaxThreadsPerBlock &&
+         block[2] <= kMaxBlockDepth && volume(block) > 0 &&
          volume(block) <= kMaxThreadsPerBlock;
 }
 
@@ -86,8 +93,10 @@ std::optional<Dim3> Kernel::knownBlock() const {
 
 LaunchBounds Kernel::bounds(ArrayRef<std::string> ptxasArguments) const {
   LaunchBounds bounds;
-  bounds.block = knownBlock() ? knownBlock() : readExtent(op->getAttr(kRequiredBlockAttr));
-  if (!bounds.block && !launches.empty() && llvm::all_equal(llvm::map_to_vector(launches, constantBlockOf)))
+  bounds.block =
+      knownBlock() ? knownBlock() : readExtent(op->getAttr(kRequiredBlockAttr));
+  if (!bounds.block && !launches.empty() &&
+      llvm::all_equal(llvm::map_to_vector(launches, constantBlockOf)))
     bounds.block = constantBlockOf(launches.front());
   if (!bounds.block) {
     bounds.block = readExtent(op->getAttr(kMaxBlockAttr));
@@ -95,7 +104,8 @@ LaunchBounds Kernel::bounds(ArrayRef<std::string> ptxasArguments) const {
   }
   if (bounds.block && !isLaunchable(*bounds.block))
     bounds.block.reset();
-  for (auto [name, bound] : {std::pair(kMinBlocksAttr, &bounds.minBlocks), {kMaxRegistersAttr, &bounds.maxRegisters}})
+  for (auto [name, bound] : {std::pair(kMinBlocksAttr, &bounds.minBlocks),
+                             {kMaxRegistersAttr, &bounds.maxRegisters}})
     if (auto number = op->getAttrOfType<IntegerAttr>(name))
       *bound = number.getValue().getLimitedValue(UINT16_MAX);
   addBoundsFromArguments(bounds, ptxasArguments);
@@ -117,14 +127,20 @@ llvm::Expected<std::optional<Arch>> Kernel::arch(StringRef requested) const {
   return parsed;
 }
 
-FunctionOpInterface kopt::calleeOf(Operation *op, SymbolTableCollection &symbols) {
+FunctionOpInterface kopt::calleeOf(Operation *op,
+                                   SymbolTableCollection &symbols) {
   auto call = dyn_cast<CallOpInterface>(op);
-  auto name = call ? dyn_cast_if_present<SymbolRefAttr>(call.getCallableForCallee()) : nullptr;
-  auto callee = name ? symbols.lookupNearestSymbolFrom<FunctionOpInterface>(op, name) : nullptr;
+  auto name =
+      call ? dyn_cast_if_present<SymbolRefAttr>(call.getCallableForCallee())
+           : nullptr;
+  auto callee =
+      name ? symbols.lookupNearestSymbolFrom<FunctionOpInterface>(op, name)
+           : nullptr;
   return callee && !callee.isExternal() ? callee : nullptr;
 }
 
-void Kernel::walkCallTree(SymbolTableCollection &symbols, function_ref<void(Operation *)> visit) const {
+void Kernel::walkCallTree(SymbolTableCollection &symbols,
+                          function_ref<void(Operation *)> visit) const {
   llvm::SetVector<Operation *> functions;
   functions.insert(op);
   for (size_t i = 0; i < functions.size(); ++i) {
@@ -150,14 +166,17 @@ std::optional<RegisterChange> kopt::asRegisterChange(Operation *op) {
     return RegisterChange{RegisterChange::Dec, unsigned(dealloc.getCount())};
   if (auto upstream = dyn_cast<NVVM::SetMaxRegisterOp>(op)) {
     bool raises = upstream.getAction() == NVVM::SetMaxRegisterAction::increase;
-    return RegisterChange{raises ? RegisterChange::Inc : RegisterChange::Dec, upstream.getRegCount()};
+    return RegisterChange{raises ? RegisterChange::Inc : RegisterChange::Dec,
+                          upstream.getRegCount()};
   }
   // Any other form is found in the PTX, and proven there.
   StringRef text = assemblyOf(op).trim();
   PtxInstruction instruction;
-  std::tie(instruction.opcode, instruction.operandText) = llvm::getToken(text.split(';').first);
+  std::tie(instruction.opcode, instruction.operandText) =
+      llvm::getToken(text.split(';').first);
   instruction.operandText = instruction.operandText.trim();
-  if (text.count("setmaxnreg") != 1 || !parsePtxInteger(instruction.operandText))
+  if (text.count("setmaxnreg") != 1 ||
+      !parsePtxInteger(instruction.operandText))
     return std::nullopt;
   return instruction.asRegisterChange();
 }

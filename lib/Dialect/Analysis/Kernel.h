@@ -34,7 +34,8 @@ struct Kernel {
   llvm::Expected<std::optional<Arch>> arch(llvm::StringRef requested) const;
 
   /// Visits its ops, and those of each function that it can call, once each.
-  void walkCallTree(mlir::SymbolTableCollection &symbols, llvm::function_ref<void(mlir::Operation *)> visit) const;
+  void walkCallTree(mlir::SymbolTableCollection &symbols,
+                    llvm::function_ref<void(mlir::Operation *)> visit) const;
 };
 
 bool isKernel(mlir::Operation *op);
@@ -42,11 +43,13 @@ bool isKernel(mlir::Operation *op);
 std::vector<Kernel> collectKernels(mlir::Operation *root);
 
 /// Null for an indirect call, and for a function that is only declared.
-mlir::FunctionOpInterface calleeOf(mlir::Operation *op, mlir::SymbolTableCollection &symbols);
+mlir::FunctionOpInterface calleeOf(mlir::Operation *op,
+                                   mlir::SymbolTableCollection &symbols);
 
 /// An array attribute of up to three sizes. A negative size reads as 0.
 std::optional<Dim3> readExtent(mlir::Attribute attribute);
-mlir::DenseI32ArrayAttr extentAttr(mlir::MLIRContext *context, const Dim3 &extent);
+mlir::DenseI32ArrayAttr extentAttr(mlir::MLIRContext *context,
+                                   const Dim3 &extent);
 /// Null unless all three sizes of the launch are constants.
 std::optional<Dim3> constantBlockOf(mlir::Operation *launch);
 bool isLaunchable(const Dim3 &block);

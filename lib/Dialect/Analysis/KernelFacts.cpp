@@ -20,17 +20,24 @@ static DenseI32ArrayAttr arrayOf(Builder &builder, ArrayRef<unsigned> numbers) {
 
 void kopt::recordPlan(Operation *kernel, const SmemPlan &plan) {
   Builder b(kernel);
-  auto number = [&](uint64_t value) { return b.getI64IntegerAttr(int64_t(value)); };
+  auto number = [&](uint64_t value) {
+    return b.getI64IntegerAttr(int64_t(value));
+  };
   SmallVector<Attribute> buffers;
   for (const SmemBuffer &buffer : plan.buffers)
-    buffers.push_back(b.getDictionaryAttr({{"name", b.getStringAttr(buffer.name)},
-                                           {"offset", number(buffer.offset)},
-                                           {"size", number(buffer.size)},
-                                           {"alignment", number(buffer.alignment)},
-                                           {"at", b.getStringAttr(buffer.location.str())},
-                                           {"lifetime", arrayOf(b, buffer.lifetime.value_or(std::array{0u, 0u}))}}));
-  NamedAttrList fields(ArrayRef<NamedAttribute>{{"bytes", number(plan.sizeInBytes)}, {"alignment", number(plan.alignment)},
-                       {"layout", b.getStringAttr(plan.layout)}, {"buffers", b.getArrayAttr(buffers)}});
+    buffers.push_back(b.getDictionaryAttr(
+        {{"name", b.getStringAttr(buffer.name)},
+         {"offset", number(buffer.offset)},
+         {"size", number(buffer.size)},
+         {"alignment", number(buffer.alignment)},
+         {"at", b.getStringAttr(buffer.location.str())},
+         {"lifetime",
+          arrayOf(b, buffer.lifetime.value_or(std::array{0u, 0u}))}}));
+  NamedAttrList fields(
+      ArrayRef<NamedAttribute>{{"bytes", number(plan.sizeInBytes)},
+                               {"alignment", number(plan.alignment)},
+                               {"layout", b.getStringAttr(plan.layout)},
+                               {"buffers", b.getArrayAttr(buffers)}});
   if (plan.optimal)
     fields.set("optimal", b.getBoolAttr(*plan.optimal));
   if (plan.hasRuntimeBuffer)
@@ -40,15 +47,23 @@ void kopt::recordPlan(Operation *kernel, const SmemPlan &plan) {
 
 void kopt::recordPool(Operation *kernel, const PoolAnswer &answer) {
   Builder b(kernel);
-  auto warpgroups = llvm::map_to_vector(answer.warpgroups, [&](auto &counts) -> Attribute { return arrayOf(b, counts); });
-  kernel->setAttr(kPoolAttr, b.getDictionaryAttr({{"verdict", b.getStringAttr(nameOf(answer.verdict))},
-                                                  {"warpgroups", b.getArrayAttr(warpgroups)}}));
+  auto warpgroups =
+      llvm::map_to_vector(answer.warpgroups, [&](auto &counts) -> Attribute {
+        return arrayOf(b, counts);
+      });
+  kernel->setAttr(
+      kPoolAttr,
+      b.getDictionaryAttr({{"verdict", b.getStringAttr(nameOf(answer.verdict))},
+                           {"warpgroups", b.getArrayAttr(warpgroups)}}));
 }
 
-void kopt::recordSignature(Operation *kernel, TypeRange types, bool barePointers) {
+void kopt::recordSignature(Operation *kernel, TypeRange types,
+                           bool barePointers) {
   Builder b(kernel);
-  kernel->setAttr(kSignatureAttr, b.getDictionaryAttr({{"types", b.getTypeArrayAttr(types)},
-                                                       {"bare_pointers", b.getBoolAttr(barePointers)}}));
+  kernel->setAttr(
+      kSignatureAttr,
+      b.getDictionaryAttr({{"types", b.getTypeArrayAttr(types)},
+                           {"bare_pointers", b.getBoolAttr(barePointers)}}));
 }
 
 static uint64_t numberIn(DictionaryAttr record, StringRef key) {
@@ -84,10 +99,14 @@ static void readPlan(DictionaryAttr plan, KernelReport &report) {
     report.smemOptimal = numberIn(plan, "optimal");
   report.smem.emplace();
   for (DictionaryAttr buffer : listIn<DictionaryAttr>(plan, "buffers")) {
-    report.smem->push_back({textIn(buffer, "name"), numberIn(buffer, "offset"), numberIn(buffer, "size"),
-                            numberIn(buffer, "alignment"), SourceLocation::parse(textIn(buffer, "at"))});
-    if (auto lifetime = buffer.getAs<DenseI32ArrayAttr>("lifetime"); lifetime && lifetime.size() == 2)
-      report.smem->back().lifetime = {unsigned(lifetime[0]), unsigned(lifetime[1])};
+    report.smem->push_back({textIn(buffer, "name"), numberIn(buffer, "offset"),
+                            numberIn(buffer, "size"),
+                            numberIn(buffer, "alignment"),
+                            SourceLocation::parse(textIn(buffer, "at"))});
+    if (auto lifetime = buffer.getAs<DenseI32ArrayAttr>("lifetime");
+        lifetime && lifetime.size() == 2)
+      report.smem->back().lifetime = {unsigned(lifetime[0]),
+                                      unsigned(lifetime[1])};
   }
 }
 
@@ -97,7 +116,8 @@ static void readPool(DictionaryAttr pool, SetmaxnregReport &report) {
       report.pool = PoolVerdict(value);
   for (DenseI32ArrayAttr counts : listIn<DenseI32ArrayAttr>(pool, "warpgroups"))
     if (!counts.empty())
-      report.warpgroups.emplace_back(counts.asArrayRef().begin(), counts.asArrayRef().end());
+      report.warpgroups.emplace_back(counts.asArrayRef().begin(),
+                                     counts.asArrayRef().end());
 }
 
 unsigned kopt::parameterCountOf(Type type, bool barePointers) {
@@ -115,14 +135,18 @@ static KernelArgument describeArgument(Type type, bool barePointers) {
   if (!type.isIntOrIndexOrFloat() && !(memref && memref.isStrided()))
     return argument;
   argument.kind = memref ? "memref" : "scalar";
-  llvm::raw_string_ostream(argument.type) << (memref ? memref.getElementType() : type);
+  llvm::raw_string_ostream(argument.type)
+      << (memref ? memref.getElementType() : type);
   if (!memref)
     return argument;
-  auto known = [](int64_t size) { return ShapedType::isDynamic(size) ? std::nullopt : std::optional(size); };
+  auto known = [](int64_t size) {
+    return ShapedType::isDynamic(size) ? std::nullopt : std::optional(size);
+  };
   auto [strides, offset] = memref.getStridesAndOffset();
   llvm::transform(memref.getShape(), std::back_inserter(argument.shape), known);
   llvm::transform(strides, std::back_inserter(argument.strides), known);
   argument.offset = known(offset);
+  argument.contiguous = memref.getLayout().isIdentity();
   return argument;
 }
 
@@ -141,7 +165,8 @@ KernelReport kopt::readFacts(Operation *kernel) {
   if (auto signature = kernel->getAttrOfType<DictionaryAttr>(kSignatureAttr)) {
     report.arguments.emplace();
     for (TypeAttr type : listIn<TypeAttr>(signature, "types"))
-      report.arguments->push_back(describeArgument(type.getValue(), numberIn(signature, "bare_pointers")));
+      report.arguments->push_back(describeArgument(
+          type.getValue(), numberIn(signature, "bare_pointers")));
   }
   return report;
 }

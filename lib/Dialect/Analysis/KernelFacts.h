@@ -25,7 +25,8 @@ struct SmemPlan {
 void recordPlan(mlir::Operation *kernel, const SmemPlan &plan);
 void recordPool(mlir::Operation *kernel, const PoolAnswer &answer);
 /// The argument types before lowering.
-void recordSignature(mlir::Operation *kernel, mlir::TypeRange types, bool barePointers);
+void recordSignature(mlir::Operation *kernel, mlir::TypeRange types,
+                     bool barePointers);
 
 /// Leaves unknown whatever is absent or malformed.
 KernelReport readFacts(mlir::Operation *kernel);

@@ -20,7 +20,8 @@ using llvm::BasicBlock;
 
 static constexpr size_t kDeepestCall = 64;
 
-/// Whether the wait follows a releasing arrive with no side effect between them.
+/// Whether the wait follows a releasing arrive with no side effect between
+/// them.
 static bool completesClusterBarrier(Operation *wait) {
   Operation *previous = wait->getPrevNode();
   while (previous && isMemoryEffectFree(previous))
@@ -41,7 +42,8 @@ struct SketchContext {
 class Sketcher {
 public:
   explicit Sketcher(SketchContext &context)
-      : values(context.sketch), context(context), sketch(context.sketch), b(context.sketch.builder) {}
+      : values(context.sketch), context(context), sketch(context.sketch),
+        b(context.sketch.builder) {}
 
   /// `leave` is called at each terminator that leaves the region, and must end
   /// the sketch's block or let it fall through to the region's end.
@@ -73,7 +75,9 @@ public:
 
 private:
   void writeYielding(Region &region, ValueRange results) {
-    writeRegion(region, [&](Operation *yield) { values.write(results, values.read(yield->getOperands())); });
+    writeRegion(region, [&](Operation *yield) {
+      values.write(results, values.read(yield->getOperands()));
+    });
   }
 
   void continueAt(BasicBlock *block) {
@@ -82,7 +86,8 @@ private:
   }
 
   /// Runs the first case whose condition holds, or else the last case.
-  void writeCases(Operation *op, unsigned count, function_ref<llvm::Value *(unsigned)> condition,
+  void writeCases(Operation *op, unsigned count,
+                  function_ref<llvm::Value *(unsigned)> condition,
                   function_ref<void(unsigned)> body) {
     BasicBlock *end = sketch.addBlock();
     for (unsigned index = 0; index + 1 < count; ++index) {
@@ -96,7 +101,8 @@ private:
   }
 
   llvm::Value *equals(Value flag, const APInt &constant) {
-    return b.CreateICmpEQ(values.read(flag), b.getInt(constant.sextOrTrunc(SketchValues::bitsOf(flag))));
+    return b.CreateICmpEQ(values.read(flag), b.getInt(constant.sextOrTrunc(
+                                                 SketchValues::bitsOf(flag))));
   }
 
   void writeBranch(Operation *op) {
@@ -104,16 +110,24 @@ private:
     unsigned count = op->getNumSuccessors();
     auto condition = [&](unsigned index) -> llvm::Value * {
       if (isSwitch)
-        return equals(op->getOperand(0), op->getAttrOfType<DenseIntElementsAttr>("case_values").getValues<APInt>()[index]);
-      return isa<cf::CondBranchOp, LLVM::CondBrOp>(op) ? values.read(op->getOperand(0)) : sketch.varying(1);
+        return equals(op->getOperand(0),
+                      op->getAttrOfType<DenseIntElementsAttr>("case_values")
+                          .getValues<APInt>()[index]);
+      return isa<cf::CondBranchOp, LLVM::CondBrOp>(op)
+                 ? values.read(op->getOperand(0))
+                 : sketch.varying(1);
     };
     writeCases(op, count, condition, [&](unsigned index) {
       // A switch lists its default first.
       unsigned successor = (index + isSwitch) % count;
       Block *target = op->getSuccessor(successor);
       auto branch = dyn_cast<BranchOpInterface>(op);
-      if (branch && !branch.getSuccessorOperands(successor).getProducedOperandCount())
-        values.write(target->getArguments(), values.read(branch.getSuccessorOperands(successor).getForwardedOperands()));
+      if (branch &&
+          !branch.getSuccessorOperands(successor).getProducedOperandCount())
+        values.write(
+            target->getArguments(),
+            values.read(
+                branch.getSuccessorOperands(successor).getForwardedOperands()));
       else
         values.forget(target->getArguments());
       sketch.jump(blocks[target]);
@@ -126,14 +140,19 @@ private:
     values.write(counter, values.read(loop.getLowerBound()));
     values.write(loop.getResults(), values.read(loop.getInitArgs()));
     continueAt(header);
-    llvm::Value *current = values.read(counter), *bound = values.read(loop.getUpperBound());
-    sketch.when(loop.getUnsignedCmp() ? b.CreateICmpULT(current, bound) : b.CreateICmpSLT(current, bound),
+    llvm::Value *current = values.read(counter),
+                *bound = values.read(loop.getUpperBound());
+    sketch.when(loop.getUnsignedCmp() ? b.CreateICmpULT(current, bound)
+                                      : b.CreateICmpSLT(current, bound),
                 toSourceLocation(loop.getLoc()), [&] {
-      values.write(loop.getRegionIterArgs(), values.read(loop.getResults()));
-      writeYielding(loop.getRegion(), loop.getResults());
-      values.write(counter, b.CreateAdd(current, values.read(loop.getStep())));
-      sketch.jump(header);
-    });
+                  values.write(loop.getRegionIterArgs(),
+                               values.read(loop.getResults()));
+                  writeYielding(loop.getRegion(), loop.getResults());
+                  values.write(
+                      counter,
+                      b.CreateAdd(current, values.read(loop.getStep())));
+                  sketch.jump(header);
+                });
   }
 
   void writeWhile(scf::WhileOp loop) {
@@ -143,11 +162,12 @@ private:
     writeRegion(loop.getBefore(), [](Operation *) {});
     scf::ConditionOp test = loop.getConditionOp();
     values.write(loop.getResults(), values.read(test.getArgs()));
-    sketch.when(values.read(test.getCondition()), toSourceLocation(loop.getLoc()), [&] {
-      values.write(loop.getAfterArguments(), values.read(test.getArgs()));
-      writeYielding(loop.getAfter(), loop.getBeforeArguments());
-      sketch.jump(header);
-    });
+    sketch.when(
+        values.read(test.getCondition()), toSourceLocation(loop.getLoc()), [&] {
+          values.write(loop.getAfterArguments(), values.read(test.getArgs()));
+          writeYielding(loop.getAfter(), loop.getBeforeArguments());
+          sketch.jump(header);
+        });
   }
 
   /// Each thread may run any of the regions, in any order, any number of times.
@@ -156,11 +176,13 @@ private:
     continueAt(header);
     for (Region &region : op->getRegions()) {
       // A function of the thread id, so that the loop does not count as a spin.
-      sketch.when(sketch.pure(Twine(uintptr_t(&region)), 1, {sketch.linearThreadId()}), toSourceLocation(op->getLoc()), [&] {
-        values.forget(region.getArguments());
-        writeYielding(region, {});
-        sketch.jump(header);
-      });
+      sketch.when(
+          sketch.pure(Twine(uintptr_t(&region)), 1, {sketch.linearThreadId()}),
+          toSourceLocation(op->getLoc()), [&] {
+            values.forget(region.getArguments());
+            writeYielding(region, {});
+            sketch.jump(header);
+          });
     }
     values.forget(op->getResults());
   }
@@ -168,17 +190,28 @@ private:
   void writeRegionOp(Operation *op) {
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](scf::IfOp fork) {
-          writeCases(op, 2, [&](unsigned) { return values.read(fork.getCondition()); },
-                     [&](unsigned index) { writeYielding(op->getRegion(index), op->getResults()); });
+          writeCases(
+              op, 2, [&](unsigned) { return values.read(fork.getCondition()); },
+              [&](unsigned index) {
+                writeYielding(op->getRegion(index), op->getResults());
+              });
         })
         .Case([&](scf::IndexSwitchOp fork) {
           unsigned count = op->getNumRegions();
-          writeCases(op, count, [&](unsigned index) { return equals(fork.getArg(), APInt(64, fork.getCases()[index])); },
-                     [&](unsigned index) { writeYielding(op->getRegion((index + 1) % count), op->getResults()); });
+          writeCases(
+              op, count,
+              [&](unsigned index) {
+                return equals(fork.getArg(), APInt(64, fork.getCases()[index]));
+              },
+              [&](unsigned index) {
+                writeYielding(op->getRegion((index + 1) % count),
+                              op->getResults());
+              });
         })
         .Case([&](scf::ForOp loop) { writeFor(loop); })
         .Case([&](scf::WhileOp loop) { writeWhile(loop); })
-        .Case<scf::ExecuteRegionOp, memref::AllocaScopeOp>([&](auto) { writeYielding(op->getRegion(0), op->getResults()); })
+        .Case<scf::ExecuteRegionOp, memref::AllocaScopeOp>(
+            [&](auto) { writeYielding(op->getRegion(0), op->getResults()); })
         .Default([&](Operation *) {
           if (isa<gpu::AllReduceOp>(op))
             sketch.addEvent({Event::Wait, toSourceLocation(op->getLoc())});
@@ -189,46 +222,64 @@ private:
   void writeCall(CallOpInterface call) {
     SourceLocation location = toSourceLocation(call.getLoc());
     FunctionOpInterface callee = calleeOf(call, context.symbols);
-    if (callee && !llvm::is_contained(context.callStack, callee) && context.callStack.size() < kDeepestCall && !sketch.isTooLarge()) {
+    if (callee && !llvm::is_contained(context.callStack, callee) &&
+        context.callStack.size() < kDeepestCall && !sketch.isTooLarge()) {
       Sketcher inner(context);
-      inner.values.write(callee.getArguments(), values.read(call.getArgOperands()));
+      inner.values.write(callee.getArguments(),
+                         values.read(call.getArgOperands()));
       context.callStack.push_back(callee);
       inner.writeRegion(callee.getFunctionBody(), [&](Operation *exit) {
-        values.write(call->getResults(), inner.values.read(exit->getOperands()));
+        values.write(call->getResults(),
+                     inner.values.read(exit->getOperands()));
       });
       context.callStack.pop_back();
       return;
     }
     values.forget(call->getResults());
-    auto symbol = dyn_cast_if_present<SymbolRefAttr>(call.getCallableForCallee());
+    auto symbol =
+        dyn_cast_if_present<SymbolRefAttr>(call.getCallableForCallee());
     StringRef name = symbol ? symbol.getLeafReference().getValue() : "";
     if (name.starts_with("__nv_"))
       return;
     bool mayChange = false;
     if (callee)
-      Kernel{callee}.walkCallTree(context.symbols, [&](Operation *op) { mayChange |= asRegisterChange(op).has_value(); });
-    sketch.addEvent({isSystemCall(name) ? Event::SystemCall : mayChange ? Event::OpaqueCall : Event::Wait, location});
+      Kernel{callee}.walkCallTree(context.symbols, [&](Operation *op) {
+        mayChange |= asRegisterChange(op).has_value();
+      });
+    sketch.addEvent({isSystemCall(name) ? Event::SystemCall
+                     : mayChange        ? Event::OpaqueCall
+                                        : Event::Wait,
+                     location});
   }
 
   /// Barriers and waits inside inline assembly or a raw intrinsic call.
-  void writeOpaqueSynchronization(Operation *op, StringRef text, const SourceLocation &location) {
-    static const llvm::Regex kBarrier("(^|[^m])bar(rier)?(\\.cta)?\\.(sync|arrive|red)[.a-z0-9]*[ \t]*([$0-9]*)[ \t]*,?[ \t]*([$0-9]*)");
+  void writeOpaqueSynchronization(Operation *op, StringRef text,
+                                  const SourceLocation &location) {
+    static const llvm::Regex kBarrier(
+        "(^|[^m])bar(rier)?(\\.cta)?\\.(sync|arrive|red)[.a-z0-9]*[ "
+        "\t]*([$0-9]*)[ \t]*,?[ \t]*([$0-9]*)");
     auto operand = [&](StringRef word) -> llvm::Value * {
       unsigned number = 0;
       if (llvm::to_integer(word, number))
         return b.getInt32(number);
-      bool isInput = word.consume_front("$") && llvm::to_integer(word, number) && !op->getNumResults() && number < op->getNumOperands();
+      bool isInput = word.consume_front("$") &&
+                     llvm::to_integer(word, number) && !op->getNumResults() &&
+                     number < op->getNumOperands();
       return isInput ? values.read(op->getOperand(number)) : sketch.varying(32);
     };
     SmallVector<StringRef> parts;
     if (kBarrier.match(text, &parts))
-      sketch.addBarrier(parts[4] == "arrive" ? Event::BarrierArrive : Event::BarrierSync, location, operand(parts[5]),
+      sketch.addBarrier(parts[4] == "arrive" ? Event::BarrierArrive
+                                             : Event::BarrierSync,
+                        location, operand(parts[5]),
                         parts[6].empty() ? nullptr : operand(parts[6]));
     else if (text.contains("barrier.cluster.arrive"))
-      sketch.addBarrier(Event::BarrierArrive, location, b.getInt32(kClusterBarrier));
+      sketch.addBarrier(Event::BarrierArrive, location,
+                        b.getInt32(kClusterBarrier));
     if (text.contains("barrier.cluster.wait"))
       sketch.addEvent({Event::ClusterWait, location});
-    if (text.contains("try_wait") || text.contains("test_wait") || text.contains("bra"))
+    if (text.contains("try_wait") || text.contains("test_wait") ||
+        text.contains("bra"))
       sketch.addEvent({Event::Wait, location});
   }
 
@@ -237,22 +288,37 @@ private:
     if (std::optional<RegisterChange> change = asRegisterChange(op))
       return sketch.addEvent({Event::RegisterChange, here(), *change});
     llvm::TypeSwitch<Operation *>(op)
-        .Case<gpu::BarrierOp, NVVM::Barrier0Op>([&](auto) { sketch.addBarrier(Event::BarrierSync, here()); })
+        .Case<gpu::BarrierOp, NVVM::Barrier0Op>(
+            [&](auto) { sketch.addBarrier(Event::BarrierSync, here()); })
         .Case<NVVM::BarrierOp, NVVM::BarrierArriveOp>([&](auto barrier) {
           llvm::Value *id = values.read(barrier.getBarrierId());
-          sketch.addBarrier(isa<NVVM::BarrierOp>(op) ? Event::BarrierSync : Event::BarrierArrive, here(), id,
+          sketch.addBarrier(isa<NVVM::BarrierOp>(op) ? Event::BarrierSync
+                                                     : Event::BarrierArrive,
+                            here(), id,
                             values.read(barrier.getNumberOfThreads()));
         })
-        .Case<NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp>(
-            [&](auto) { sketch.addBarrier(Event::BarrierArrive, here(), b.getInt32(kClusterBarrier)); })
-        .Case([&](NVVM::ClusterWaitOp) { sketch.addEvent({Event::ClusterWait, here(), {}, 0, completesClusterBarrier(op)}); })
-        .Case<NVVM::MBarrierTryWaitParityOp, NVVM::MBarrierTryWaitOp, NVVM::MBarrierTestWaitOp,
-              nvgpu::MBarrierTryWaitParityOp, nvgpu::MBarrierTestWaitOp>([&](auto) { sketch.addEvent({Event::Wait, here()}); })
-        .Case<gpu::PrintfOp, cf::AssertOp>([&](auto) { sketch.addEvent({Event::SystemCall, here()}); })
+        .Case<NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp>([&](auto) {
+          sketch.addBarrier(Event::BarrierArrive, here(),
+                            b.getInt32(kClusterBarrier));
+        })
+        .Case([&](NVVM::ClusterWaitOp) {
+          sketch.addEvent(
+              {Event::ClusterWait, here(), {}, 0, completesClusterBarrier(op)});
+        })
+        .Case<NVVM::MBarrierTryWaitParityOp, NVVM::MBarrierTryWaitOp,
+              NVVM::MBarrierTestWaitOp, nvgpu::MBarrierTryWaitParityOp,
+              nvgpu::MBarrierTestWaitOp>(
+            [&](auto) { sketch.addEvent({Event::Wait, here()}); })
+        .Case<gpu::PrintfOp, cf::AssertOp>(
+            [&](auto) { sketch.addEvent({Event::SystemCall, here()}); })
         .Case([&](NVVM::Exit) { sketch.exit(); })
         .Case([&](LLVM::Trap) { sketch.trap(); })
-        .Case([&](LLVM::CallIntrinsicOp call) { writeOpaqueSynchronization(op, call.getIntrin(), here()); })
-        .Case<LLVM::InlineAsmOp, NVVM::InlinePtxOp>([&](auto) { writeOpaqueSynchronization(op, assemblyOf(op), here()); });
+        .Case([&](LLVM::CallIntrinsicOp call) {
+          writeOpaqueSynchronization(op, call.getIntrin(), here());
+        })
+        .Case<LLVM::InlineAsmOp, NVVM::InlinePtxOp>([&](auto) {
+          writeOpaqueSynchronization(op, assemblyOf(op), here());
+        });
   }
 
   void writeOp(Operation *op) {
@@ -272,26 +338,33 @@ private:
 
 } // namespace
 
-static void bindLaunchValues(gpu::LaunchOp launch, SketchValues &values, Sketch &sketch) {
+static void bindLaunchValues(gpu::LaunchOp launch, SketchValues &values,
+                             Sketch &sketch) {
   llvm::SetVector<Value> captured;
   getUsedValuesDefinedAbove(launch.getBody(), captured);
   for (auto [index, value] : llvm::enumerate(captured)) {
     if (matchPattern(value, m_Constant()))
       values.evaluate(value.getDefiningOp());
     else
-      values.write(value, sketch.input("captured" + Twine(index), SketchValues::bitsOf(value)));
+      values.write(value, sketch.input("captured" + Twine(index),
+                                       SketchValues::bitsOf(value)));
   }
   gpu::KernelDim3 ids = launch.getThreadIds(), sizes = launch.getBlockSize();
-  values.write(ValueRange{ids.x, ids.y, ids.z}, {sketch.threadId(0), sketch.threadId(1), sketch.threadId(2)});
-  values.write(ValueRange{sizes.x, sizes.y, sizes.z}, {sketch.blockSize(0), sketch.blockSize(1), sketch.blockSize(2)});
+  values.write(ValueRange{ids.x, ids.y, ids.z},
+               {sketch.threadId(0), sketch.threadId(1), sketch.threadId(2)});
+  values.write(ValueRange{sizes.x, sizes.y, sizes.z},
+               {sketch.blockSize(0), sketch.blockSize(1), sketch.blockSize(2)});
 }
 
-void kopt::sketchKernel(const Kernel &kernel, SymbolTableCollection &symbols, Sketch &sketch,
+void kopt::sketchKernel(const Kernel &kernel, SymbolTableCollection &symbols,
+                        Sketch &sketch,
                         function_ref<void(Operation *)> beforeOp) {
   SketchContext context{sketch, symbols, beforeOp, {kernel.op}};
   Sketcher sketcher(context);
   for (BlockArgument argument : kernel.body().getArguments())
-    sketcher.values.write(argument, sketch.input("argument" + Twine(argument.getArgNumber()), SketchValues::bitsOf(argument)));
+    sketcher.values.write(
+        argument, sketch.input("argument" + Twine(argument.getArgNumber()),
+                               SketchValues::bitsOf(argument)));
   if (auto function = dyn_cast<gpu::GPUFuncOp>(kernel.op))
     sketcher.values.forget(function.getPrivateAttributions());
   if (auto launch = dyn_cast<gpu::LaunchOp>(kernel.op)) {

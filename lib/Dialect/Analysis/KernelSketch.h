@@ -9,8 +9,9 @@ namespace kopt {
 
 /// Writes the kernel, and all that it calls, as a finished sketch. `beforeOp`
 /// can add memory events.
-void sketchKernel(const Kernel &kernel, mlir::SymbolTableCollection &symbols, Sketch &sketch,
-                  llvm::function_ref<void(mlir::Operation *)> beforeOp = nullptr);
+void sketchKernel(
+    const Kernel &kernel, mlir::SymbolTableCollection &symbols, Sketch &sketch,
+    llvm::function_ref<void(mlir::Operation *)> beforeOp = nullptr);
 
 /// The values of one activation of a function, as variables of a sketch.
 class SketchValues {
@@ -19,9 +20,13 @@ public:
 
   /// Anything but an integer of up to 64 bits counts as 64 opaque bits.
   static unsigned bitsOf(mlir::Value value);
-  llvm::Value *read(mlir::Value value) { return value ? sketch.read(variableOf(value)) : nullptr; }
+  llvm::Value *read(mlir::Value value) {
+    return value ? sketch.read(variableOf(value)) : nullptr;
+  }
   llvm::SmallVector<llvm::Value *> read(mlir::ValueRange values);
-  void write(mlir::Value value, llvm::Value *content) { sketch.write(variableOf(value), content); }
+  void write(mlir::Value value, llvm::Value *content) {
+    sketch.write(variableOf(value), content);
+  }
   void write(mlir::ValueRange values, llvm::ArrayRef<llvm::Value *> contents);
   /// Makes the values unknown, and possibly different in every thread.
   void forget(mlir::ValueRange values);

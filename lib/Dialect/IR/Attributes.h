@@ -13,7 +13,8 @@ inline constexpr llvm::StringLiteral kLayoutAttr = "kopt.smem_layout";
 inline constexpr llvm::StringLiteral kPlanAttr = "kopt.smem_plan";
 inline constexpr llvm::StringLiteral kPoolAttr = "kopt.pool";
 inline constexpr llvm::StringLiteral kSignatureAttr = "kopt.signature";
-/// On a kernel with `auto` counts: its roles. On a register op: its role's index.
+/// On a kernel with `auto` counts: its roles. On a register op: its role's
+/// index.
 inline constexpr llvm::StringLiteral kRolesAttr = "kopt.roles";
 inline constexpr llvm::StringLiteral kRoleAttr = "kopt.role";
 /// On gpu.dynamic_shared_memory: where it starts.

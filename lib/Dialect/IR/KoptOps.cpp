@@ -16,16 +16,21 @@ static ParseResult parseCount(OpAsmParser &parser, IntegerAttr &count) {
   return success();
 }
 
-static void printCount(OpAsmPrinter &printer, Operation *, IntegerAttr count) { printer << count.getValue().getSExtValue(); }
+static void printCount(OpAsmPrinter &printer, Operation *, IntegerAttr count) {
+  printer << count.getValue().getSExtValue();
+}
 
 /// Reads an integer or a nested tuple of them. `nesting` records the brackets.
-static ParseResult parseTuple(OpAsmParser &parser, SmallVectorImpl<int64_t> &leaves, std::string &nesting) {
+static ParseResult parseTuple(OpAsmParser &parser,
+                              SmallVectorImpl<int64_t> &leaves,
+                              std::string &nesting) {
   if (failed(parser.parseOptionalLParen())) {
     nesting += '.';
     return parser.parseInteger(leaves.emplace_back());
   }
   nesting += '(';
-  if (parser.parseCommaSeparatedList([&] { return parseTuple(parser, leaves, nesting); }))
+  if (parser.parseCommaSeparatedList(
+          [&] { return parseTuple(parser, leaves, nesting); }))
     return failure();
   nesting += ')';
   return parser.parseRParen();
@@ -38,19 +43,27 @@ static ParseResult parseBufferType(OpAsmParser &parser, Type &type) {
   SmallVector<int64_t> shape, strides;
   std::string shapeNesting, strideNesting;
   Type element;
-  if (parseTuple(parser, shape, shapeNesting) || parser.parseColon() || parseTuple(parser, strides, strideNesting) ||
-      parser.parseKeyword("of") || parser.parseType(element))
+  if (parseTuple(parser, shape, shapeNesting) || parser.parseColon() ||
+      parseTuple(parser, strides, strideNesting) || parser.parseKeyword("of") ||
+      parser.parseType(element))
     return failure();
   if (shapeNesting != strideNesting)
-    return parser.emitError(location, "a layout's shape and strides must be nested alike");
+    return parser.emitError(
+        location, "a layout's shape and strides must be nested alike");
   if (*llvm::min_element(shape) < 0)
-    return parser.emitError(location, "a buffer's sizes must not be negative, got ") << *llvm::min_element(shape);
-  type = parser.getChecked<MemRefType>(location, shape, element, StridedLayoutAttr::get(parser.getContext(), 0, strides),
-                                       parser.getBuilder().getI64IntegerAttr(3));
+    return parser.emitError(location,
+                            "a buffer's sizes must not be negative, got ")
+           << *llvm::min_element(shape);
+  type = parser.getChecked<MemRefType>(
+      location, shape, element,
+      StridedLayoutAttr::get(parser.getContext(), 0, strides),
+      parser.getBuilder().getI64IntegerAttr(3));
   return success(bool(type));
 }
 
-static void printBufferType(OpAsmPrinter &printer, Operation *, Type type) { printer << ": " << type; }
+static void printBufferType(OpAsmPrinter &printer, Operation *, Type type) {
+  printer << ": " << type;
+}
 
 #define GET_OP_CLASSES
 #include "kopt/Dialect/IR/KoptOps.cpp.inc"
@@ -65,68 +78,90 @@ static LogicalResult report(Operation *op, llvm::Error error) {
 
 static llvm::Expected<Swizzle> patternOf(SmemAllocOp op) {
   if (op.getSwizzle() && op.getSwizzleBits())
-    return llvm::createStringError("a buffer has one swizzle, got both 'swizzle' and 'swizzle_bits'");
+    return llvm::createStringError(
+        "a buffer has one swizzle, got both 'swizzle' and 'swizzle_bits'");
   if (op.getSwizzle())
     return Swizzle::ofMode(*op.getSwizzle());
-  return op.getSwizzleBits() ? Swizzle::ofBits(*op.getSwizzleBits()) : Swizzle();
+  return op.getSwizzleBits() ? Swizzle::ofBits(*op.getSwizzleBits())
+                             : Swizzle();
 }
 
 Swizzle SmemAllocOp::getPattern() { return cantFail(patternOf(*this)); }
 
-Extent SmemAllocOp::getExtent() { return cantFail(extentOf(getType(), getAlignment(), getPattern())); }
+Extent SmemAllocOp::getExtent() {
+  return cantFail(extentOf(getType(), getAlignment(), getPattern()));
+}
 
 LogicalResult SmemAllocOp::verify() {
   // A misspelt alignment would otherwise pass as a discardable attribute.
   for (NamedAttribute attribute : (*this)->getAttrs()) {
     StringRef name = attribute.getName();
     if (!name.contains('.') && !llvm::is_contained(getAttributeNames(), name))
-      return emitOpError() << "has no attribute '" << name << "'; did you mean '"
-                           << nearestSpelling(name, getAttributeNames()) << "'?";
+      return emitOpError() << "has no attribute '" << name
+                           << "'; did you mean '"
+                           << nearestSpelling(name, getAttributeNames())
+                           << "'?";
   }
   llvm::Expected<Swizzle> pattern = patternOf(*this);
-  return report(*this, pattern ? extentOf(getType(), getAlignment(), *pattern).takeError() : pattern.takeError());
+  return report(
+      *this, pattern ? extentOf(getType(), getAlignment(), *pattern).takeError()
+                     : pattern.takeError());
 }
 
 template <typename Op>
 static LogicalResult verifyIndices(Op op) {
   MemRefType type = op.getView().getType();
   if (int64_t(op.getIndices().size()) != type.getRank())
-    return op.emitOpError() << "needs one index for each of " << type.getRank() << " dimensions, got " << op.getIndices().size();
+    return op.emitOpError() << "needs one index for each of " << type.getRank()
+                            << " dimensions, got " << op.getIndices().size();
   if (!type.isStrided())
     return op.emitOpError() << "needs a strided layout, got " << type;
-  return report(op, extentOf(MemRefType::get({8}, type.getElementType())).takeError());
+  return report(
+      op, extentOf(MemRefType::get({8}, type.getElementType())).takeError());
 }
 
-static std::optional<PlacedMember> findMember(const AggregateLayout &layout, StringRef name) {
-  const auto *found = llvm::find_if(layout.members, [&](auto &placed) { return placed.member.name == name; });
+static std::optional<PlacedMember> findMember(const AggregateLayout &layout,
+                                              StringRef name) {
+  const auto *found = llvm::find_if(
+      layout.members, [&](auto &placed) { return placed.member.name == name; });
   return found == layout.members.end() ? std::nullopt : std::optional(*found);
 }
 
 PlacedMember SmemFieldOp::getPlacedMember() {
-  return *findMember(*layoutOf(getView().getType().getElementType()), getMember());
+  return *findMember(*layoutOf(getView().getType().getElementType()),
+                     getMember());
 }
 
 LogicalResult SmemFieldOp::verify() {
   MemRefType source = getView().getType();
   std::optional<AggregateLayout> layout = layoutOf(source.getElementType());
   if (!layout)
-    return emitOpError() << "needs a memref of a struct or union, got " << source;
+    return emitOpError() << "needs a memref of a struct or union, got "
+                         << source;
   std::optional<PlacedMember> placed = findMember(*layout, getMember());
   if (!placed) {
-    auto names = llvm::map_to_vector(layout->members, [](auto &other) { return other.member.name.getValue(); });
-    return emitOpError() << "finds no member '" << getMember() << "'; did you mean '" << nearestSpelling(getMember(), names) << "'?";
+    auto names = llvm::map_to_vector(layout->members, [](auto &other) {
+      return other.member.name.getValue();
+    });
+    return emitOpError() << "finds no member '" << getMember()
+                         << "'; did you mean '"
+                         << nearestSpelling(getMember(), names) << "'?";
   }
   auto array = dyn_cast<MemRefType>(placed->member.type);
-  MemRefType expected = MemRefType::Builder(array ? array : MemRefType::get({}, placed->member.type))
-                            .setMemorySpace(source.getMemorySpace());
+  MemRefType expected =
+      MemRefType::Builder(array ? array
+                                : MemRefType::get({}, placed->member.type))
+          .setMemorySpace(source.getMemorySpace());
   if (getType() != expected)
-    return emitOpError() << "must have the member's type " << expected << ", got " << getType();
+    return emitOpError() << "must have the member's type " << expected
+                         << ", got " << getType();
   return verifyIndices(*this);
 }
 
 template <typename Op>
 static LogicalResult verifyAccessor(Op op) {
-  if (op.getSwizzleBits() && failed(report(op, Swizzle::ofBits(*op.getSwizzleBits()).takeError())))
+  if (op.getSwizzleBits() &&
+      failed(report(op, Swizzle::ofBits(*op.getSwizzleBits()).takeError())))
     return failure();
   return verifyIndices(op);
 }
@@ -138,17 +173,23 @@ static LogicalResult verifyTransfer(Op op) {
   if (failed(verifyAccessor(op)))
     return failure();
   if (!isa<IntegerType, IndexType, FloatType, VectorType>(element))
-    return op.emitOpError() << "needs numeric elements, got " << element << "; take a member with kopt.smem.field";
+    return op.emitOpError() << "needs numeric elements, got " << element
+                            << "; take a member with kopt.smem.field";
   if (value == element)
     return success();
   auto vector = dyn_cast<VectorType>(value);
-  if (!vector || vector.getRank() != 1 || vector.isScalable() || vector.getElementType() != element || !element.isIntOrFloat())
-    return op.emitOpError() << "moves " << element << " or a 1-D vector of it, got " << value;
+  if (!vector || vector.getRank() != 1 || vector.isScalable() ||
+      vector.getElementType() != element || !element.isIntOrFloat())
+    return op.emitOpError()
+           << "moves " << element << " or a 1-D vector of it, got " << value;
   uint64_t bits = vector.getNumElements() * element.getIntOrFloatBitWidth();
   if (bits < 8 || !llvm::isPowerOf2_64(bits) || element.isInteger(1))
-    return op.emitOpError() << "needs a vector whose size in bytes is a power of two, got " << value;
+    return op.emitOpError()
+           << "needs a vector whose size in bytes is a power of two, got "
+           << value;
   if (type.getRank() == 0 || !type.isLastDimUnitStride())
-    return op.emitOpError() << "needs a contiguous last dimension for a vector, got " << type;
+    return op.emitOpError()
+           << "needs a contiguous last dimension for a vector, got " << type;
   return success();
 }
 
@@ -160,9 +201,12 @@ LogicalResult SmemDescriptorOp::verify() {
   MemRefType type = getView().getType();
   if (failed(verifyAccessor(*this)))
     return failure();
-  if (type.getRank() < 2 || !type.isLastDimUnitStride() || packedBitsOf(type.getElementType()) ||
+  if (type.getRank() < 2 || !type.isLastDimUnitStride() ||
+      packedBitsOf(type.getElementType()) ||
       llvm::any_of(type.getStridesAndOffset().first, ShapedType::isDynamic))
-    return emitOpError() << "needs a matrix of whole-byte elements with static strides and contiguous rows, got " << type;
+    return emitOpError() << "needs a matrix of whole-byte elements with static "
+                            "strides and contiguous rows, got "
+                         << type;
   return success();
 }
 
@@ -171,28 +215,35 @@ LogicalResult SmemDescriptorOp::verify() {
 //===----------------------------------------------------------------------===//
 
 static LogicalResult verifyCount(Operation *op, int64_t count) {
-  if (count % kRegisterGranule == 0 && count >= kMinRegisterCount && count <= kMaxRegisterCount)
+  if (count % kRegisterGranule == 0 && count >= kMinRegisterCount &&
+      count <= kMaxRegisterCount)
     return success();
-  return op->emitOpError() << "register count must be a multiple of " << kRegisterGranule << " in [" << kMinRegisterCount
+  return op->emitOpError() << "register count must be a multiple of "
+                           << kRegisterGranule << " in [" << kMinRegisterCount
                            << ", " << kMaxRegisterCount << "], got " << count;
 }
 
 LogicalResult RegAllocOp::verify() { return verifyCount(*this, getCount()); }
 LogicalResult RegDeallocOp::verify() { return verifyCount(*this, getCount()); }
 
-ParseResult WarpSpecializeOp::parse(OpAsmParser &parser, OperationState &state) {
+ParseResult WarpSpecializeOp::parse(OpAsmParser &parser,
+                                    OperationState &state) {
   Builder &builder = parser.getBuilder();
   SmallVector<int32_t> warpgroups, registers;
   SmallVector<Attribute> names;
-  if (parser.parseOptionalAttrDictWithKeyword(state.attributes) || parser.parseKeyword("role"))
+  if (parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+      parser.parseKeyword("role"))
     return failure();
   do {
     std::string name;
     std::ignore = parser.parseOptionalString(&name);
     names.push_back(builder.getStringAttr(name));
     SmallVector<OpAsmParser::Argument> arguments;
-    if (parser.parseArgumentList(arguments, OpAsmParser::Delimiter::OptionalParen) || parser.parseKeyword("warpgroups") ||
-        parser.parseInteger(warpgroups.emplace_back()) || parser.parseKeyword("registers"))
+    if (parser.parseArgumentList(arguments,
+                                 OpAsmParser::Delimiter::OptionalParen) ||
+        parser.parseKeyword("warpgroups") ||
+        parser.parseInteger(warpgroups.emplace_back()) ||
+        parser.parseKeyword("registers"))
       return failure();
     registers.push_back(kAuto);
     SMLoc location = parser.getCurrentLocation();
@@ -200,7 +251,9 @@ ParseResult WarpSpecializeOp::parse(OpAsmParser &parser, OperationState &state) 
       if (parser.parseInteger(registers.back()))
         return failure();
       if (registers.back() == kAuto)
-        return parser.emitError(location, "register count must be 'auto' or at least ") << kMinRegisterCount << ", got 0";
+        return parser.emitError(location,
+                                "register count must be 'auto' or at least ")
+               << kMinRegisterCount << ", got 0";
     }
     for (OpAsmParser::Argument &argument : arguments)
       argument.type = builder.getIndexType();
@@ -210,14 +263,17 @@ ParseResult WarpSpecializeOp::parse(OpAsmParser &parser, OperationState &state) 
     if (role.empty())
       role.emplaceBlock();
   } while (succeeded(parser.parseOptionalKeyword("role")));
-  state.addAttribute(getWarpgroupsAttrName(state.name), builder.getDenseI32ArrayAttr(warpgroups));
-  state.addAttribute(getRegistersAttrName(state.name), builder.getDenseI32ArrayAttr(registers));
+  state.addAttribute(getWarpgroupsAttrName(state.name),
+                     builder.getDenseI32ArrayAttr(warpgroups));
+  state.addAttribute(getRegistersAttrName(state.name),
+                     builder.getDenseI32ArrayAttr(registers));
   state.addAttribute(getNamesAttrName(state.name), builder.getArrayAttr(names));
   return success();
 }
 
 void WarpSpecializeOp::print(OpAsmPrinter &printer) {
-  printer.printOptionalAttrDictWithKeyword((*this)->getAttrs(), getAttributeNames());
+  printer.printOptionalAttrDictWithKeyword((*this)->getAttrs(),
+                                           getAttributeNames());
   for (auto [index, role] : llvm::enumerate(getRoles())) {
     printer.printNewline();
     printer << "role ";
@@ -226,22 +282,31 @@ void WarpSpecializeOp::print(OpAsmPrinter &printer) {
     if (role.getNumArguments())
       printer << "(" << role.getArgument(0) << ") ";
     int32_t count = getRegisters()[index];
-    printer << "warpgroups " << getWarpgroups()[index] << " registers " << (count == kAuto ? "auto" : std::to_string(count)) << " ";
+    printer << "warpgroups " << getWarpgroups()[index] << " registers "
+            << (count == kAuto ? "auto" : std::to_string(count)) << " ";
     printer.printRegion(role, /*printEntryBlockArgs=*/false);
   }
 }
 
 LogicalResult WarpSpecializeOp::verify() {
   size_t roles = getRoles().size();
-  if (!roles || getWarpgroups().size() != roles || getRegisters().size() != roles || (getNames() && getNames()->size() != roles))
-    return emitOpError() << "needs a role, and one count of warpgroups and of registers for each";
+  if (!roles || getWarpgroups().size() != roles ||
+      getRegisters().size() != roles ||
+      (getNames() && getNames()->size() != roles))
+    return emitOpError() << "needs a role, and one count of warpgroups and of "
+                            "registers for each";
   constexpr int64_t kMost = kMaxThreadsPerBlock / kWarpgroupSize;
-  if (*llvm::min_element(getWarpgroups()) < 1 || llvm::sum_of(getWarpgroups(), int64_t(0)) > kMost)
-    return emitOpError() << "needs at least 1 warpgroup in each role and at most " << kMost << " in all";
+  if (*llvm::min_element(getWarpgroups()) < 1 ||
+      llvm::sum_of(getWarpgroups(), int64_t(0)) > kMost)
+    return emitOpError()
+           << "needs at least 1 warpgroup in each role and at most " << kMost
+           << " in all";
   if ((*this)->getParentOfType<WarpSpecializeOp>())
-    return emitOpError() << "must be run by the whole block, so it cannot stand in a role";
+    return emitOpError()
+           << "must be run by the whole block, so it cannot stand in a role";
   for (auto [role, count] : llvm::zip(getRoles(), getRegisters())) {
-    if (role.getNumArguments() > 1 || (role.getNumArguments() && !role.getArgument(0).getType().isIndex()))
+    if (role.getNumArguments() > 1 ||
+        (role.getNumArguments() && !role.getArgument(0).getType().isIndex()))
       return emitOpError() << "gives a role one index argument or none";
     if (count != kAuto && failed(verifyCount(*this, count)))
       return failure();
@@ -254,24 +319,39 @@ LogicalResult WarpSpecializeOp::verify() {
 //===----------------------------------------------------------------------===//
 
 static int64_t bitsOf(VectorType type) {
-  return type.getElementType().isIntOrFloat() ? type.getShape().back() * type.getElementTypeBitWidth() : 0;
+  return type.getElementType().isIntOrFloat()
+             ? type.getShape().back() * type.getElementTypeBitWidth()
+             : 0;
 }
 
 LogicalResult WgmmaOp::verify() {
   constexpr int64_t kMostValues = 128, kDeepest = 1024;
   Type element = getElement();
-  if (!isa<Float16Type, BFloat16Type, FloatTF32Type, Float8E4M3FNType, Float8E5M2Type>(element))
-    return emitOpError() << "multiplies f16, bf16, tf32, f8E4M3FN or f8E5M2, got " << element;
-  if (int64_t values = getType().getShape().back(); values % 4 || values > kMostValues)
-    return emitOpError() << "needs an accumulator of N / 2 values, for N a multiple of 8 up to 256, got " << values;
+  if (!isa<Float16Type, BFloat16Type, FloatTF32Type, Float8E4M3FNType,
+           Float8E5M2Type>(element))
+    return emitOpError()
+           << "multiplies f16, bf16, tf32, f8E4M3FN or f8E5M2, got " << element;
+  if (int64_t values = getType().getShape().back();
+      values % 4 || values > kMostValues)
+    return emitOpError() << "needs an accumulator of N / 2 values, for N a "
+                            "multiple of 8 up to 256, got "
+                         << values;
   if (getDepth() < 1 || getDepth() > kDeepest || getDepth() % getStepDepth())
-    return emitOpError() << "needs a depth that is a multiple of " << getStepDepth() << " up to " << kDeepest << ", got " << getDepth();
+    return emitOpError() << "needs a depth that is a multiple of "
+                         << getStepDepth() << " up to " << kDeepest << ", got "
+                         << getDepth();
   auto registers = dyn_cast<VectorType>(getA().getType());
-  if (registers && (bitsOf(registers) != getDepth() / getStepDepth() * 128 || getTransposeA()))
-    return emitOpError() << "takes 'a' from registers as " << getDepth() / 2 << " values that are not transposed, got " << registers;
-  if ((registers || getTransposeA()) && getType().getNumElements() != getType().getShape().back())
-    return emitOpError() << "covers more than 64 rows only with a K-major 'a' in shared memory";
-  if ((getTransposeA() || getTransposeB()) && element.getIntOrFloatBitWidth() != 16)
+  if (registers && (bitsOf(registers) != getDepth() / getStepDepth() * 128 ||
+                    getTransposeA()))
+    return emitOpError() << "takes 'a' from registers as " << getDepth() / 2
+                         << " values that are not transposed, got "
+                         << registers;
+  if ((registers || getTransposeA()) &&
+      getType().getNumElements() != getType().getShape().back())
+    return emitOpError() << "covers more than 64 rows only with a K-major 'a' "
+                            "in shared memory";
+  if ((getTransposeA() || getTransposeB()) &&
+      element.getIntOrFloatBitWidth() != 16)
     return emitOpError() << "can transpose only f16 and bf16, got " << element;
   return success();
 }
@@ -281,9 +361,13 @@ LogicalResult WgmmaStoreOp::verify() {
   if (failed(verifyIndices(*this)))
     return failure();
   int64_t columns = 2 * getAccumulator().getType().getShape().back();
-  if (!isa<Float16Type, BFloat16Type>(type.getElementType()) || type.getRank() < 2 || !type.isLastDimUnitStride() ||
-      type.getShape().back() < 16 || type.getShape().back() % 16 || columns % type.getShape().back())
-    return emitOpError() << "needs contiguous rows of f16 or bf16 whose length is a multiple of 16 and divides " << columns << ", got " << type;
+  if (!isa<Float16Type, BFloat16Type>(type.getElementType()) ||
+      type.getRank() < 2 || !type.isLastDimUnitStride() ||
+      type.getShape().back() < 16 || type.getShape().back() % 16 ||
+      columns % type.getShape().back())
+    return emitOpError() << "needs contiguous rows of f16 or bf16 whose length "
+                            "is a multiple of 16 and divides "
+                         << columns << ", got " << type;
   return success();
 }
 
@@ -298,6 +382,7 @@ LogicalResult WgmmaFenceOp::verify() { return verifyWholeRegisters(*this); }
 
 LogicalResult WgmmaWaitOp::verify() {
   if (getPending() < 0)
-    return emitOpError() << "needs a count of groups that is not negative, got " << getPending();
+    return emitOpError() << "needs a count of groups that is not negative, got "
+                         << getPending();
   return verifyWholeRegisters(*this);
 }

@@ -9,9 +9,15 @@ using namespace kopt;
 using namespace mlir;
 
 /// Null if the type cannot be a buffer.
-static SmemAllocOp createBuffer(ImplicitLocOpBuilder &b, Type type, StringRef name, std::optional<int64_t> alignment, Reporter &reporter) {
-  llvm::Error error = isSharedMemRef(type) ? extentOf(type, alignment).takeError()
-                                           : llvm::createStringError("a workgroup attribution must be a memref in shared memory");
+static SmemAllocOp createBuffer(ImplicitLocOpBuilder &b, Type type,
+                                StringRef name,
+                                std::optional<int64_t> alignment,
+                                Reporter &reporter) {
+  llvm::Error error =
+      isSharedMemRef(type)
+          ? extentOf(type, alignment).takeError()
+          : llvm::createStringError(
+                "a workgroup attribution must be a memref in shared memory");
   if (error) {
     reporter.emit(std::move(error), b.getLoc());
     return nullptr;
@@ -30,10 +36,14 @@ static void adoptAttributions(KernelOp kernel, Reporter &reporter) {
   for (auto [index, attribution] : llvm::enumerate(attributions)) {
     std::optional<int64_t> alignment;
     if constexpr (std::is_same_v<KernelOp, gpu::GPUFuncOp>)
-      if (Attribute asked = kernel.getWorkgroupAttributionAttr(index, "llvm.align"); asked && isSmallInteger(asked))
+      if (Attribute asked =
+              kernel.getWorkgroupAttributionAttr(index, "llvm.align");
+          asked && isSmallInteger(asked))
         alignment = cast<IntegerAttr>(asked).getValue().getSExtValue();
     b.setLoc(attribution.getLoc());
-    SmemAllocOp buffer = createBuffer(b, attribution.getType(), "workgroup" + std::to_string(index), alignment, reporter);
+    SmemAllocOp buffer =
+        createBuffer(b, attribution.getType(),
+                     "workgroup" + std::to_string(index), alignment, reporter);
     if (!buffer)
       return;
     buffer.setIsStatic(true);
@@ -41,20 +51,27 @@ static void adoptAttributions(KernelOp kernel, Reporter &reporter) {
   }
   if (attributions.empty())
     return;
-  entry.eraseArguments(attributions.front().getArgNumber(), attributions.size());
-  kernel->setAttr(KernelOp::getNumWorkgroupAttributionsAttrName(), b.getI64IntegerAttr(0));
+  entry.eraseArguments(attributions.front().getArgNumber(),
+                       attributions.size());
+  kernel->setAttr(KernelOp::getNumWorkgroupAttributionsAttrName(),
+                  b.getI64IntegerAttr(0));
   kernel->removeAttr("workgroup_attrib_attrs");
 }
 
-static bool isPacked(Type type) { return isSharedMemRef(type) && packedBitsOf(cast<MemRefType>(type).getElementType()); }
+static bool isPacked(Type type) {
+  return isSharedMemRef(type) &&
+         packedBitsOf(cast<MemRefType>(type).getElementType());
+}
 
-/// Upstream gives no alignment to a vector of packed elements, so each element is
-/// moved on its own.
-static void forEachElement(ImplicitLocOpBuilder &b, VectorType type, ValueRange indices,
-                           function_ref<void(int64_t position, ValueRange indices)> visit) {
+/// Upstream gives no alignment to a vector of packed elements, so each element
+/// is moved on its own.
+static void
+forEachElement(ImplicitLocOpBuilder &b, VectorType type, ValueRange indices,
+               function_ref<void(int64_t position, ValueRange indices)> visit) {
   SmallVector<Value> own(indices);
   for (int64_t position = 0; position < type.getNumElements(); ++position) {
-    own.back() = arith::AddIOp::create(b, indices.back(), arith::ConstantIndexOp::create(b, position));
+    own.back() = arith::AddIOp::create(
+        b, indices.back(), arith::ConstantIndexOp::create(b, position));
     visit(position, own);
   }
 }
@@ -64,31 +81,44 @@ static bool adoptPackedAccess(Operation *op, ImplicitLocOpBuilder &b) {
   // Like upstream's ops, these ignore a swizzle.
   DenseI32ArrayAttr raw = b.getDenseI32ArrayAttr({0, 0, 0});
   auto load = [&](TypedValue<MemRefType> view, ValueRange indices) -> Value {
-    return SmemLoadOp::create(b, view.getType().getElementType(), view, indices, raw);
+    return SmemLoadOp::create(b, view.getType().getElementType(), view, indices,
+                              raw);
   };
   return llvm::TypeSwitch<Operation *, bool>(op)
       .Case([&](memref::LoadOp scalar) {
-        scalar.replaceAllUsesWith(load(scalar.getMemref(), scalar.getIndices()));
+        scalar.replaceAllUsesWith(
+            load(scalar.getMemref(), scalar.getIndices()));
         return true;
       })
       .Case([&](memref::StoreOp scalar) {
-        SmemStoreOp::create(b, scalar.getValue(), scalar.getMemref(), scalar.getIndices(), raw);
+        SmemStoreOp::create(b, scalar.getValue(), scalar.getMemref(),
+                            scalar.getIndices(), raw);
         return true;
       })
       .Case([&](vector::LoadOp wide) {
         if (wide.getType().getRank() != 1 || wide.getIndices().empty())
           return false;
         SmallVector<Value> elements;
-        forEachElement(b, wide.getType(), wide.getIndices(), [&](int64_t, ValueRange at) { elements.push_back(load(wide.getBase(), at)); });
-        wide.replaceAllUsesWith(vector::FromElementsOp::create(b, wide.getType(), elements).getResult());
+        forEachElement(b, wide.getType(), wide.getIndices(),
+                       [&](int64_t, ValueRange at) {
+                         elements.push_back(load(wide.getBase(), at));
+                       });
+        wide.replaceAllUsesWith(
+            vector::FromElementsOp::create(b, wide.getType(), elements)
+                .getResult());
         return true;
       })
       .Case([&](vector::StoreOp wide) {
         if (wide.getVectorType().getRank() != 1 || wide.getIndices().empty())
           return false;
-        forEachElement(b, wide.getVectorType(), wide.getIndices(), [&](int64_t position, ValueRange at) {
-          SmemStoreOp::create(b, vector::ExtractOp::create(b, wide.getValueToStore(), position), wide.getBase(), at, raw);
-        });
+        forEachElement(b, wide.getVectorType(), wide.getIndices(),
+                       [&](int64_t position, ValueRange at) {
+                         SmemStoreOp::create(
+                             b,
+                             vector::ExtractOp::create(
+                                 b, wide.getValueToStore(), position),
+                             wide.getBase(), at, raw);
+                       });
         return true;
       })
       .Default(false);
@@ -99,7 +129,10 @@ static bool adoptOp(Operation *op, Reporter &reporter) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   return llvm::TypeSwitch<Operation *, bool>(op)
       .Case<memref::AllocOp, memref::AllocaOp>([&](auto alloc) {
-        SmemAllocOp buffer = isSharedMemRef(alloc.getType()) ? createBuffer(b, alloc.getType(), "", alloc.getAlignment(), reporter) : nullptr;
+        SmemAllocOp buffer = isSharedMemRef(alloc.getType())
+                                 ? createBuffer(b, alloc.getType(), "",
+                                                alloc.getAlignment(), reporter)
+                                 : nullptr;
         if (buffer)
           op->replaceAllUsesWith(buffer);
         return bool(buffer);
@@ -109,17 +142,23 @@ static bool adoptOp(Operation *op, Reporter &reporter) {
         return true;
       })
       .Case([&](memref::DeallocOp dealloc) {
-        return isSharedMemRef(dealloc.getMemref().getType()) && SmemDeallocOp::create(b, dealloc.getMemref());
+        return isSharedMemRef(dealloc.getMemref().getType()) &&
+               SmemDeallocOp::create(b, dealloc.getMemref());
       })
       .Case([&](nvgpu::MBarrierCreateOp create) {
         nvgpu::MBarrierGroupType group = create.getType();
         if (!isSharedSpace(group.getMemorySpace()))
           return false;
-        auto type = MemRefType::get({group.getNumBarriers()}, b.getI64Type(), AffineMap(), b.getI64IntegerAttr(3));
-        op->replaceAllUsesWith(UnrealizedConversionCastOp::create(b, group, SmemAllocOp::create(b, type, "mbarrier").getResult()));
+        auto type = MemRefType::get({group.getNumBarriers()}, b.getI64Type(),
+                                    AffineMap(), b.getI64IntegerAttr(3));
+        op->replaceAllUsesWith(UnrealizedConversionCastOp::create(
+            b, group, SmemAllocOp::create(b, type, "mbarrier").getResult()));
         return true;
       })
-      .Default([&](Operation *) { return llvm::any_of(op->getOperandTypes(), isPacked) && adoptPackedAccess(op, b); });
+      .Default([&](Operation *) {
+        return llvm::any_of(op->getOperandTypes(), isPacked) &&
+               adoptPackedAccess(op, b);
+      });
 }
 
 void kopt::adoptSharedMemory(const Kernel &kernel, Reporter &reporter) {

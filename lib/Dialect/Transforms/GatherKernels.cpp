@@ -25,10 +25,14 @@ static LogicalResult outlineLaunches(ModuleOp module) {
   module.walk([&](gpu::LaunchOp launch) {
     found = true;
     // Constants move in, so that roles and barrier counts can be evaluated.
-    std::ignore = sinkOperationsIntoLaunchOp(launch, [](Operation *op) { return op->hasTrait<OpTrait::ConstantLike>(); });
+    std::ignore = sinkOperationsIntoLaunchOp(launch, [](Operation *op) {
+      return op->hasTrait<OpTrait::ConstantLike>();
+    });
     auto builder = OpBuilder::atBlockBegin(&launch.getBody().front());
-    UnrealizedConversionCastOp::create(builder, launch.getLoc(), builder.getI1Type(), ValueRange())
-        ->setAttr(kCarrierAttr, builder.getDictionaryAttr(llvm::to_vector(launch->getDialectAttrs())));
+    UnrealizedConversionCastOp::create(builder, launch.getLoc(),
+                                       builder.getI1Type(), ValueRange())
+        ->setAttr(kCarrierAttr, builder.getDictionaryAttr(llvm::to_vector(
+                                    launch->getDialectAttrs())));
   });
   if (!found)
     return success();
@@ -42,20 +46,23 @@ static LogicalResult outlineLaunches(ModuleOp module) {
     if (!attributes)
       return;
     for (NamedAttribute attribute : attributes)
-      carrier->getParentOp()->setAttr(attribute.getName(), attribute.getValue());
+      carrier->getParentOp()->setAttr(attribute.getName(),
+                                      attribute.getValue());
     carrier.erase();
   });
   return success();
 }
 
 /// Copies the symbols, and all that they use, from beside them into `target`.
-static void copyWithDependencies(ArrayRef<Operation *> roots, gpu::GPUModuleOp target) {
+static void copyWithDependencies(ArrayRef<Operation *> roots,
+                                 gpu::GPUModuleOp target) {
   SymbolTableCollection symbols;
   llvm::SetVector<Operation *> needed(roots.begin(), roots.end());
   for (size_t i = 0; i < needed.size(); ++i)
     if (auto uses = SymbolTable::getSymbolUses(needed[i]))
       for (const SymbolTable::SymbolUse &use : *uses)
-        if (Operation *used = symbols.lookupNearestSymbolFrom(needed[i], use.getSymbolRef()))
+        if (Operation *used =
+                symbols.lookupNearestSymbolFrom(needed[i], use.getSymbolRef()))
           needed.insert(used);
   auto builder = OpBuilder::atBlockEnd(target.getBody());
   for (Operation *op : needed)
@@ -64,7 +71,8 @@ static void copyWithDependencies(ArrayRef<Operation *> roots, gpu::GPUModuleOp t
 
 /// Gives kernels that stand directly in a builtin.module a gpu.module.
 static void wrapLooseKernels(ModuleOp module) {
-  auto loose = llvm::filter_to_vector(llvm::make_pointer_range(module.getOps()), isKernel);
+  auto loose = llvm::filter_to_vector(llvm::make_pointer_range(module.getOps()),
+                                      isKernel);
   if (loose.empty())
     return;
   OpBuilder builder(module.getContext());
@@ -84,17 +92,22 @@ public:
   explicit Merger(Operation *target) : target(target), table(target) {}
 
   /// `renamed` is told of each symbol whose name changes.
-  void absorb(Operation *source, function_ref<void(StringAttr from, StringAttr to)> renamed = nullptr) {
+  void
+  absorb(Operation *source,
+         function_ref<void(StringAttr from, StringAttr to)> renamed = nullptr) {
     SymbolTable own(source);
-    auto ops = llvm::to_vector(llvm::make_pointer_range(source->getRegion(0).front()));
+    auto ops =
+        llvm::to_vector(llvm::make_pointer_range(source->getRegion(0).front()));
     for (Operation *op : ops) {
-      auto name = op->getAttrOfType<StringAttr>(SymbolTable::getSymbolAttrName());
+      auto name =
+          op->getAttrOfType<StringAttr>(SymbolTable::getSymbolAttrName());
       Operation *existing = name ? table.lookup(name) : nullptr;
       if (!existing || isDeclaration(op) || isDeclaration(existing))
         continue;
       StringAttr fresh = name;
       while (table.lookup(fresh) || own.lookup(fresh))
-        fresh = StringAttr::get(op->getContext(), name.getValue() + "_" + Twine(++suffixes[name]));
+        fresh = StringAttr::get(op->getContext(), name.getValue() + "_" +
+                                                      Twine(++suffixes[name]));
       std::ignore = SymbolTable::replaceAllSymbolUses(name, fresh, source);
       SymbolTable::setSymbolName(op, fresh);
       if (renamed)
@@ -137,13 +150,16 @@ static LogicalResult flatten(ModuleOp module) {
   return outlineLaunches(module);
 }
 
-static void linkFile(StringRef path, Merger &merger, MLIRContext *context, Reporter &reporter) {
+static void linkFile(StringRef path, Merger &merger, MLIRContext *context,
+                     Reporter &reporter) {
   auto buffer = readFile(path);
   if (!buffer)
     return reporter.emit(buffer.takeError(), UnknownLoc::get(context));
   OwningOpRef<ModuleOp> linked = parseModule(**buffer, context);
   if (!linked || failed(flatten(*linked))) {
-    std::ignore = reporter.emit(Rule::InvalidInput, FileLineColLoc::get(context, path, 0, 0), "this file cannot be linked");
+    std::ignore = reporter.emit(Rule::InvalidInput,
+                                FileLineColLoc::get(context, path, 0, 0),
+                                "this file cannot be linked");
     return;
   }
   auto modules = llvm::to_vector(linked->getOps<gpu::GPUModuleOp>());
@@ -153,17 +169,23 @@ static void linkFile(StringRef path, Merger &merger, MLIRContext *context, Repor
     merger.absorb(*linked);
 }
 
-gpu::GPUModuleOp kopt::gatherKernels(ModuleOp module, ArrayRef<std::string> link, Reporter &reporter) {
+gpu::GPUModuleOp kopt::gatherKernels(ModuleOp module,
+                                     ArrayRef<std::string> link,
+                                     Reporter &reporter) {
   if (failed(flatten(module))) {
-    std::ignore = reporter.emit(Rule::InvalidInput, module.getLoc(), "a gpu.launch cannot be outlined");
+    std::ignore = reporter.emit(Rule::InvalidInput, module.getLoc(),
+                                "a gpu.launch cannot be outlined");
     return nullptr;
   }
   auto modules = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
   if (modules.empty())
     return nullptr;
-  module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), UnitAttr::get(module.getContext()));
+  module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
+                  UnitAttr::get(module.getContext()));
   DenseMap<StringAttr, SmallVector<gpu::LaunchFuncOp>> launches;
-  module.walk([&](gpu::LaunchFuncOp launch) { launches[launch.getKernelModuleName()].push_back(launch); });
+  module.walk([&](gpu::LaunchFuncOp launch) {
+    launches[launch.getKernelModuleName()].push_back(launch);
+  });
 
   gpu::GPUModuleOp target = modules.front();
   llvm::SetVector<Attribute> targets;
@@ -174,14 +196,18 @@ gpu::GPUModuleOp kopt::gatherKernels(ModuleOp module, ArrayRef<std::string> link
     if (source == target)
       continue;
     DenseMap<StringAttr, StringAttr> names;
-    merger.absorb(source, [&](StringAttr from, StringAttr to) { names[from] = to; });
+    merger.absorb(source,
+                  [&](StringAttr from, StringAttr to) { names[from] = to; });
     for (gpu::LaunchFuncOp launch : launches.lookup(source.getSymNameAttr()))
-      launch.setKernelAttr(SymbolRefAttr::get(target.getSymNameAttr(),
-                                              {FlatSymbolRefAttr::get(names.lookup_or(launch.getKernelName(), launch.getKernelName()))}));
+      launch.setKernelAttr(SymbolRefAttr::get(
+          target.getSymNameAttr(),
+          {FlatSymbolRefAttr::get(names.lookup_or(launch.getKernelName(),
+                                                  launch.getKernelName()))}));
     source.erase();
   }
   if (!targets.empty())
-    target.setTargetsAttr(ArrayAttr::get(module.getContext(), targets.getArrayRef()));
+    target.setTargetsAttr(
+        ArrayAttr::get(module.getContext(), targets.getArrayRef()));
   for (const std::string &path : link)
     linkFile(path, merger, module.getContext(), reporter);
   return target;

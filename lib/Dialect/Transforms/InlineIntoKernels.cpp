@@ -20,7 +20,9 @@ static constexpr size_t kMostInlinedOps = 2'000'000;
 
 static bool isSharedAddress(Type type) {
   auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
-  return isSharedMemRef(type) || isa<nvgpu::MBarrierGroupType, nvgpu::WarpgroupMatrixDescriptorType>(type) ||
+  return isSharedMemRef(type) ||
+         isa<nvgpu::MBarrierGroupType, nvgpu::WarpgroupMatrixDescriptorType>(
+             type) ||
          (pointer && pointer.getAddressSpace() == 3);
 }
 
@@ -28,18 +30,25 @@ static bool isSharedAddress(Type type) {
 static bool belongsToKernel(Operation *op) {
   if (isa<memref::AllocOp, memref::AllocaOp>(op))
     return isSharedMemRef(op->getResult(0).getType());
-  if (isa<SmemAllocOp, SmemDeallocOp, SmemSizeOp, SmemAddressOp, SmemLoadOp, SmemStoreOp, SmemDescriptorOp, WgmmaOp, WgmmaStoreOp,
-          WarpSpecializeOp, gpu::DynamicSharedMemoryOp, nvgpu::MBarrierCreateOp>(op))
+  if (isa<SmemAllocOp, SmemDeallocOp, SmemSizeOp, SmemAddressOp, SmemLoadOp,
+          SmemStoreOp, SmemDescriptorOp, WgmmaOp, WgmmaStoreOp,
+          WarpSpecializeOp, gpu::DynamicSharedMemoryOp,
+          nvgpu::MBarrierCreateOp>(op))
     return true;
-  return !isa<CallOpInterface>(op) && llvm::any_of(op->getOperandTypes(), [](Type type) {
-    return isSharedMemRef(type) && packedBitsOf(cast<MemRefType>(type).getElementType());
-  });
+  return !isa<CallOpInterface>(op) &&
+         llvm::any_of(op->getOperandTypes(), [](Type type) {
+           return isSharedMemRef(type) &&
+                  packedBitsOf(cast<MemRefType>(type).getElementType());
+         });
 }
 
 /// Left in a loop, a stack slot would be allocated anew in each iteration.
 static void hoistStackSlot(Operation *op, Block &entry) {
-  if (!isa<memref::AllocaOp, LLVM::AllocaOp>(op) || isSharedMemRef(op->getResult(0).getType()) ||
-      !llvm::all_of(op->getOperands(), [](Value size) { return matchPattern(size, m_Constant()); }))
+  if (!isa<memref::AllocaOp, LLVM::AllocaOp>(op) ||
+      isSharedMemRef(op->getResult(0).getType()) ||
+      !llvm::all_of(op->getOperands(), [](Value size) {
+        return matchPattern(size, m_Constant());
+      }))
     return;
   op->moveBefore(&entry, entry.begin());
   OpBuilder builder(op);
@@ -56,6 +65,11 @@ public:
   void run(const Kernel &kernel) {
     SmallVector<Operation *> pending;
     kernel.body().walk([&](CallOpInterface call) { pending.push_back(call); });
+    usesWgmma = false;
+    kernel.walkCallTree(symbols, [&](Operation *op) {
+      usesWgmma |=
+          isa<WgmmaOp, NVVM::WgmmaMmaAsyncOp, nvgpu::WarpgroupMmaOp>(op);
+    });
     size_t budget = kMostInlinedOps;
     while (!pending.empty()) {
       auto call = cast<CallOpInterface>(pending.pop_back_val());
@@ -67,26 +81,36 @@ public:
         if (isa<CallOpInterface>(op))
           pending.push_back(op);
         if (--budget == 0) {
-          std::ignore = reporter.emit(Rule::InvalidInput, kernel.location(), "the kernel grows past " + Twine(kMostInlinedOps) +
-                                      " ops when its calls are inlined", "allocate shared buffers in the kernel, and use loops");
+          std::ignore = reporter.emit(
+              Rule::InvalidInput, kernel.location(),
+              "the kernel grows past " + Twine(kMostInlinedOps) +
+                  " ops when its calls are inlined",
+              "allocate shared buffers in the kernel, and use loops");
           return;
         }
       }
     }
   }
 
-  /// They can have no plan of their own. No other kernel calls them, as each such
-  /// call was inlined too, or refused.
+  /// They can have no plan of their own. No other kernel calls them, as each
+  /// such call was inlined too, or refused.
   void eraseLeftovers(ModuleOp module) {
     SmallVector<FunctionOpInterface> candidates;
     module.walk([&](FunctionOpInterface function) {
-      if (!isKernel(function) && !function.isExternal() && (inlined.contains(function) || isa<gpu::GPUModuleOp>(function->getParentOp())) &&
-          summaryOf(function).kernelOp)
+      if (!isKernel(function) && !function.isExternal() &&
+          (inlined.contains(function) ||
+           isa<gpu::GPUModuleOp>(function->getParentOp())) &&
+          (summaryOf(function).kernelOp ||
+           (inlined.contains(function) && function.isPrivate() &&
+            SymbolTable::symbolKnownUseEmpty(function,
+                                             function->getParentOp()))))
         candidates.push_back(function);
     });
     DenseSet<Operation *> called;
     for (const Kernel &kernel : collectKernels(module))
-      kernel.walkCallTree(symbols, [&](Operation *op) { called.insert(calleeOf(op, symbols)); });
+      kernel.walkCallTree(symbols, [&](Operation *op) {
+        called.insert(calleeOf(op, symbols));
+      });
     for (FunctionOpInterface function : candidates)
       if (!called.contains(function))
         function.erase();
@@ -115,21 +139,28 @@ private:
   bool shouldInline(CallOpInterface call, FunctionOpInterface callee) {
     Summary summary = summaryOf(callee);
     if (summary.kernelOp && summary.isRecursive)
-      std::ignore = reporter.emit(Rule::InvalidInput, summary.kernelOp->getLoc(),
-                                  "'" + summary.kernelOp->getName().getStringRef() + "' needs one place for each call path, but '" +
-                                      callee.getName() + "' is recursive",
-                                  "turn the recursion into a loop", {noteAt(call.getLoc(), "the kernel calls it here")});
+      std::ignore =
+          reporter.emit(Rule::InvalidInput, summary.kernelOp->getLoc(),
+                        "'" + summary.kernelOp->getName().getStringRef() +
+                            "' needs one place for each call path, but '" +
+                            callee.getName() + "' is recursive",
+                        "turn the recursion into a loop",
+                        {noteAt(call.getLoc(), "the kernel calls it here")});
     if (summary.isRecursive || summary.kernelOp)
       return !summary.isRecursive;
-    return !callee->hasAttr("no_inline") && (llvm::any_of(callee.getArgumentTypes(), isSharedAddress) ||
-                                             llvm::any_of(callee.getResultTypes(), isSharedAddress));
+    return !callee->hasAttr("no_inline") &&
+           (usesWgmma ||
+            llvm::any_of(callee.getArgumentTypes(), isSharedAddress) ||
+            llvm::any_of(callee.getResultTypes(), isSharedAddress));
   }
 
   /// Returns the new ops.
-  SmallVector<Operation *> inlineCall(CallOpInterface call, FunctionOpInterface callee) {
+  SmallVector<Operation *> inlineCall(CallOpInterface call,
+                                      FunctionOpInterface callee) {
     inlined.insert(callee);
     OpBuilder builder(call);
-    auto wrapper = scf::ExecuteRegionOp::create(builder, call.getLoc(), call->getResultTypes());
+    auto wrapper = scf::ExecuteRegionOp::create(builder, call.getLoc(),
+                                                call->getResultTypes());
     Region &body = wrapper.getRegion();
     IRMapping mapping;
     mapping.map(callee.getArguments(), call.getArgOperands());
@@ -149,12 +180,16 @@ private:
         added.push_back(op);
     });
 
-    auto yield = body.hasOneBlock() ? dyn_cast<scf::YieldOp>(body.front().getTerminator()) : nullptr;
-    call->replaceAllUsesWith(yield ? ValueRange(yield.getOperands()) : wrapper.getResults());
+    auto yield = body.hasOneBlock()
+                     ? dyn_cast<scf::YieldOp>(body.front().getTerminator())
+                     : nullptr;
+    call->replaceAllUsesWith(yield ? ValueRange(yield.getOperands())
+                                   : wrapper.getResults());
     call.erase();
     if (yield) {
       yield.erase();
-      wrapper->getBlock()->getOperations().splice(wrapper->getIterator(), body.front().getOperations());
+      wrapper->getBlock()->getOperations().splice(wrapper->getIterator(),
+                                                  body.front().getOperations());
       wrapper.erase();
     }
     return added;
@@ -164,12 +199,15 @@ private:
   SymbolTableCollection symbols;
   DenseMap<Operation *, Summary> summaries;
   DenseSet<Operation *> inlined;
+  /// Any call that is left makes ptxas serialize the kernel's wgmma (C7510).
+  bool usesWgmma = false;
 };
 
 } // namespace
 
 void kopt::inlineIntoKernels(ModuleOp module, Reporter &reporter) {
   Inliner inliner(reporter);
-  forEachKernel(module, reporter, [&](const Kernel &kernel) { inliner.run(kernel); });
+  forEachKernel(module, reporter,
+                [&](const Kernel &kernel) { inliner.run(kernel); });
   inliner.eraseLeftovers(module);
 }

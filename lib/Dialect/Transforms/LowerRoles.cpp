@@ -13,18 +13,23 @@ using namespace kopt;
 using namespace mlir;
 using llvm::formatv;
 
-/// Shares what the fixed roles leave among the `auto` ones, as evenly as it goes.
-static SmallVector<int32_t> firstCounts(WarpSpecializeOp op, unsigned entryCap) {
+/// Shares what the fixed roles leave among the `auto` ones, as evenly as it
+/// goes.
+static SmallVector<int32_t> firstCounts(WarpSpecializeOp op,
+                                        unsigned entryCap) {
   SmallVector<int32_t> counts(op.getRegisters());
   int64_t spare = 0;
   for (auto [count, warpgroups] : llvm::zip(counts, op.getWarpgroups())) {
-    count = count == WarpSpecializeOp::kAuto ? int32_t(kMinRegisterCount) : count;
+    count =
+        count == WarpSpecializeOp::kAuto ? int32_t(kMinRegisterCount) : count;
     spare += (int64_t(entryCap) - count) * warpgroups;
   }
   for (bool grew = true; std::exchange(grew, false);) {
-    for (auto [count, asked, warpgroups] : llvm::zip(counts, op.getRegisters(), op.getWarpgroups())) {
+    for (auto [count, asked, warpgroups] :
+         llvm::zip(counts, op.getRegisters(), op.getWarpgroups())) {
       int64_t cost = int64_t(kRegisterGranule) * warpgroups;
-      if (asked != WarpSpecializeOp::kAuto || count == kMaxRegisterCount || cost > spare)
+      if (asked != WarpSpecializeOp::kAuto || count == kMaxRegisterCount ||
+          cost > spare)
         continue;
       count += kRegisterGranule;
       spare -= cost;
@@ -42,23 +47,32 @@ static Value warpgroupIndex(ImplicitLocOpBuilder &b, const Dim3 &block) {
   for (unsigned dimension : {1, 2}) {
     stride *= block[dimension - 1];
     if (block[dimension] > 1)
-      thread = arith::AddIOp::create(b, thread, arith::MulIOp::create(b, gpu::ThreadIdOp::create(b, gpu::Dimension(dimension)),
-                                                                      arith::ConstantIndexOp::create(b, stride)));
+      thread = arith::AddIOp::create(
+          b, thread,
+          arith::MulIOp::create(
+              b, gpu::ThreadIdOp::create(b, gpu::Dimension(dimension)),
+              arith::ConstantIndexOp::create(b, stride)));
   }
-  auto constant = [&](int64_t value) -> Value { return arith::ConstantIntOp::create(b, value, 32); };
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantIntOp::create(b, value, 32);
+  };
   Value narrow = arith::IndexCastUIOp::create(b, b.getI32Type(), thread);
   Value own = arith::DivUIOp::create(b, narrow, constant(kWarpgroupSize));
   Value firstLane = constant(0);
-  return gpu::ShuffleOp::create(b, own, firstLane, constant(kopt::kWarpSize), gpu::ShuffleMode::IDX).getShuffleResult();
+  return gpu::ShuffleOp::create(b, own, firstLane, constant(kopt::kWarpSize),
+                                gpu::ShuffleMode::IDX)
+      .getShuffleResult();
 }
 
-static Operation *changeRegisters(ImplicitLocOpBuilder &b, int32_t from, int32_t to) {
+static Operation *changeRegisters(ImplicitLocOpBuilder &b, int32_t from,
+                                  int32_t to) {
   if (to < from)
     return RegDeallocOp::create(b, b.getI32IntegerAttr(to));
   return RegAllocOp::create(b, b.getI32IntegerAttr(to));
 }
 
-static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts, int32_t entryCount, const Dim3 &block, bool restores) {
+static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts,
+                    int32_t entryCount, const Dim3 &block, bool restores) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Value warpgroup = warpgroupIndex(b, block);
   int32_t first = 0;
@@ -66,7 +80,9 @@ static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts, int32_t entry
     int32_t end = first + op.getWarpgroups()[index];
     scf::IfOp branch;
     if (index + 1 < counts.size()) {
-      Value isOwn = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, warpgroup, arith::ConstantIntOp::create(b, end, 32));
+      Value isOwn =
+          arith::CmpIOp::create(b, arith::CmpIPredicate::ult, warpgroup,
+                                arith::ConstantIntOp::create(b, end, 32));
       branch = scf::IfOp::create(b, isOwn, /*withElseRegion=*/true);
       b.setInsertionPointToStart(branch.thenBlock());
     }
@@ -74,10 +90,13 @@ static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts, int32_t entry
     if (op.getRegisters()[index] == WarpSpecializeOp::kAuto)
       change->setAttr(kRoleAttr, b.getI32IntegerAttr(int32_t(index)));
     if (role.getNumArguments()) {
-      Value within = arith::SubIOp::create(b, warpgroup, arith::ConstantIntOp::create(b, first, 32));
-      role.getArgument(0).replaceAllUsesWith(arith::IndexCastUIOp::create(b, b.getIndexType(), within));
+      Value within = arith::SubIOp::create(
+          b, warpgroup, arith::ConstantIntOp::create(b, first, 32));
+      role.getArgument(0).replaceAllUsesWith(
+          arith::IndexCastUIOp::create(b, b.getIndexType(), within));
     }
-    b.getInsertionBlock()->getOperations().splice(b.getInsertionPoint(), role.front().getOperations());
+    b.getInsertionBlock()->getOperations().splice(b.getInsertionPoint(),
+                                                  role.front().getOperations());
     if (restores) {
       gpu::BarrierOp::create(b);
       changeRegisters(b, counts[index], entryCount);
@@ -92,33 +111,46 @@ static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts, int32_t entry
   op.erase();
 }
 
-static LogicalResult settleBlock(const Kernel &kernel, WarpSpecializeOp op, Reporter &reporter) {
+static LogicalResult settleBlock(const Kernel &kernel, WarpSpecializeOp op,
+                                 Reporter &reporter) {
   int32_t threads = llvm::sum_of(op.getWarpgroups()) * int32_t(kWarpgroupSize);
   LaunchBounds bounds = kernel.bounds();
-  if (!bounds.block || (bounds.blockAssumed && volume(*bounds.block) >= uint64_t(threads))) {
-    kernel.op->setAttr(kRequiredBlockAttr, DenseI32ArrayAttr::get(op.getContext(), {threads, 1, 1}));
+  if (!bounds.block ||
+      (bounds.blockAssumed && volume(*bounds.block) >= uint64_t(threads))) {
+    kernel.op->setAttr(
+        kRequiredBlockAttr,
+        DenseI32ArrayAttr::get(op.getContext(), {threads, 1, 1}));
     return success();
   }
   if (volume(*bounds.block) == uint64_t(threads))
     return success();
-  return reporter.emit(Rule::InvalidInput, op.getLoc(),
-                       formatv("the roles take {0} threads, but the block has {1}", threads, volume(*bounds.block)),
-                       "make the roles' warpgroups add up to the block", {noteAt(kernel.location(), "the kernel is here")});
+  return reporter.emit(
+      Rule::InvalidInput, op.getLoc(),
+      formatv("the roles take {0} threads, but the block has {1}", threads,
+              volume(*bounds.block)),
+      "make the roles' warpgroups add up to the block",
+      {noteAt(kernel.location(), "the kernel is here")});
 }
 
-static void lowerKernel(const Kernel &kernel, ArrayRef<std::string> ptxasArguments, SymbolTableCollection &symbols, Reporter &reporter) {
+static void lowerKernel(const Kernel &kernel,
+                        ArrayRef<std::string> ptxasArguments,
+                        SymbolTableCollection &symbols, Reporter &reporter) {
   SmallVector<WarpSpecializeOp> ops;
   bool changesByHand = false;
   kernel.walkCallTree(symbols, [&](Operation *op) {
     changesByHand |= asRegisterChange(op).has_value();
-    if (auto roles = dyn_cast<WarpSpecializeOp>(op); roles && kernel.op->isAncestor(op))
+    if (auto roles = dyn_cast<WarpSpecializeOp>(op);
+        roles && kernel.op->isAncestor(op))
       ops.push_back(roles);
   });
-  if (ops.empty() || llvm::any_of(ops, [&](WarpSpecializeOp op) { return failed(settleBlock(kernel, op, reporter)); }))
+  if (ops.empty() || llvm::any_of(ops, [&](WarpSpecializeOp op) {
+        return failed(settleBlock(kernel, op, reporter));
+      }))
     return;
   bool repeats = ops.size() > 1;
   for (Operation *op = ops.front(); op != kernel.op; op = op->getParentOp())
-    repeats |= isa<LoopLikeOpInterface>(op) || op->getBlock()->isReachable(op->getBlock());
+    repeats |= isa<LoopLikeOpInterface>(op) ||
+               op->getBlock()->isReachable(op->getBlock());
 
   LaunchBounds bounds = kernel.bounds(ptxasArguments);
   SmallVector<SmallVector<int32_t>> counts;
@@ -129,24 +161,33 @@ static void lowerKernel(const Kernel &kernel, ArrayRef<std::string> ptxasArgumen
     if (!llvm::is_contained(op.getRegisters(), WarpSpecializeOp::kAuto))
       continue;
     if (repeats || changesByHand) {
-      std::ignore = reporter.emit(Rule::InvalidInput, op.getLoc(), "'auto' needs this op to be the kernel's only register change, and to run once",
+      std::ignore = reporter.emit(Rule::InvalidInput, op.getLoc(),
+                                  "'auto' needs this op to be the kernel's "
+                                  "only register change, and to run once",
                                   "give each role a count");
       return;
     }
     Builder b(op);
-    kernel.op->setAttr(kRolesAttr, b.getDictionaryAttr({{"warpgroups", op.getWarpgroupsAttr()}, {"registers", op.getRegistersAttr()}}));
+    kernel.op->setAttr(kRolesAttr, b.getDictionaryAttr(
+                                       {{"warpgroups", op.getWarpgroupsAttr()},
+                                        {"registers", op.getRegistersAttr()}}));
   }
   // ptxas lowers the entry count to the largest alloc.
   for (auto [op, split] : llvm::zip(ops, counts))
-    lowerOp(op, split, std::min<int32_t>(largest, int32_t(bounds.entryCap())), *bounds.block, repeats);
+    lowerOp(op, split, std::min<int32_t>(largest, int32_t(bounds.entryCap())),
+            *bounds.block, repeats);
 }
 
-void kopt::lowerRoles(ModuleOp module, ArrayRef<std::string> ptxasArguments, Reporter &reporter) {
-  if (!module.walk([](WarpSpecializeOp) { return WalkResult::interrupt(); }).wasInterrupted())
+void kopt::lowerRoles(ModuleOp module, ArrayRef<std::string> ptxasArguments,
+                      Reporter &reporter) {
+  if (!module.walk([](WarpSpecializeOp) { return WalkResult::interrupt(); })
+           .wasInterrupted())
     return;
   inlineIntoKernels(module, reporter);
   SymbolTableCollection symbols;
-  forEachKernel(module, reporter, [&](const Kernel &kernel) { lowerKernel(kernel, ptxasArguments, symbols, reporter); });
+  forEachKernel(module, reporter, [&](const Kernel &kernel) {
+    lowerKernel(kernel, ptxasArguments, symbols, reporter);
+  });
 }
 
 namespace {

@@ -22,60 +22,80 @@ using namespace kopt;
 using namespace mlir;
 
 void kopt::registerDeviceDialects(DialectRegistry &registry) {
-  registry.insert<KoptDialect, affine::AffineDialect, arith::ArithDialect, cf::ControlFlowDialect, complex::ComplexDialect, DLTIDialect,
-                  func::FuncDialect, gpu::GPUDialect, index::IndexDialect, LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
-                  nvgpu::NVGPUDialect, NVVM::NVVMDialect, scf::SCFDialect, ub::UBDialect, vector::VectorDialect>();
+  registry.insert<KoptDialect, affine::AffineDialect, arith::ArithDialect,
+                  cf::ControlFlowDialect, complex::ComplexDialect, DLTIDialect,
+                  func::FuncDialect, gpu::GPUDialect, index::IndexDialect,
+                  LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
+                  nvgpu::NVGPUDialect, NVVM::NVVMDialect, scf::SCFDialect,
+                  ub::UBDialect, vector::VectorDialect>();
 }
 
 /// Upstream's verifier refuses these two, and their meaning is plain.
 static void acceptWhatUpstreamRefuses(ModuleOp module) {
   module.walk([](gpu::GPUFuncOp function) {
-    for (unsigned index = 0; index < function.getFunctionType().getNumInputs(); ++index)
-      if (Attribute marker = function.removeArgAttr(index, "nvvm.grid_constant"))
+    for (unsigned index = 0; index < function.getFunctionType().getNumInputs();
+         ++index)
+      if (Attribute marker =
+              function.removeArgAttr(index, "nvvm.grid_constant"))
         function.setArgAttr(index, kGridConstantAttr, marker);
   });
   module.walk([](gpu::DynamicSharedMemoryOp op) {
     MemRefType given = cast<MemRefType>(op->getResult(0).getType());
-    if (!isSharedMemRef(given) || isa<gpu::AddressSpaceAttr>(given.getMemorySpace()))
+    if (!isSharedMemRef(given) ||
+        isa<gpu::AddressSpaceAttr>(given.getMemorySpace()))
       return;
     OpBuilder builder(op);
-    MemRefType accepted = MemRefType::Builder(given).setMemorySpace(gpu::AddressSpaceAttr::get(op.getContext(), gpu::AddressSpace::Workgroup));
-    Value buffer = gpu::DynamicSharedMemoryOp::create(builder, op.getLoc(), accepted);
-    op->replaceAllUsesWith(UnrealizedConversionCastOp::create(builder, op.getLoc(), given, buffer));
+    MemRefType accepted =
+        MemRefType::Builder(given).setMemorySpace(gpu::AddressSpaceAttr::get(
+            op.getContext(), gpu::AddressSpace::Workgroup));
+    Value buffer =
+        gpu::DynamicSharedMemoryOp::create(builder, op.getLoc(), accepted);
+    op->replaceAllUsesWith(UnrealizedConversionCastOp::create(
+        builder, op.getLoc(), given, buffer));
     op.erase();
   });
 }
 
-static OwningOpRef<ModuleOp> parseBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext *context) {
+static OwningOpRef<ModuleOp>
+parseBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext *context) {
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(buffer), SMLoc());
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, ParserConfig(context, /*verifyAfterParse=*/false));
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(
+      sources, ParserConfig(context, /*verifyAfterParse=*/false));
   if (!module)
     return nullptr;
   acceptWhatUpstreamRefuses(*module);
   return succeeded(verify(*module)) ? std::move(module) : nullptr;
 }
 
-/// The encoding of upstream's ops changes between versions, and the reader's own
-/// errors do not say so.
-static OwningOpRef<ModuleOp> parseBytecode(llvm::MemoryBufferRef input, MLIRContext *context) {
+/// The encoding of upstream's ops changes between versions, and the reader's
+/// own errors do not say so.
+static OwningOpRef<ModuleOp> parseBytecode(llvm::MemoryBufferRef input,
+                                           MLIRContext *context) {
   std::string why;
   OwningOpRef<ModuleOp> module;
   {
-    ScopedDiagnosticHandler keepFirst(context, [&](Diagnostic &error) { why = why.empty() ? error.str() : why; });
-    module = parseBuffer(llvm::MemoryBuffer::getMemBufferCopy(input.getBuffer(), input.getBufferIdentifier()), context);
+    ScopedDiagnosticHandler keepFirst(context, [&](Diagnostic &error) {
+      why = why.empty() ? error.str() : why;
+    });
+    module = parseBuffer(llvm::MemoryBuffer::getMemBufferCopy(
+                             input.getBuffer(), input.getBufferIdentifier()),
+                         context);
   }
   if (module)
     return module;
   // The magic number and a one-byte version precede the producer's name.
-  StringRef producer = input.getBuffer().substr(5, 40).take_while(llvm::isPrint);
+  StringRef producer =
+      input.getBuffer().substr(5, 40).take_while(llvm::isPrint);
   emitError(FileLineColLoc::get(context, input.getBufferIdentifier(), 0, 0))
-      << "cannot read this bytecode, which was written by '" << producer << "': " << why
-      << "; bytecode from another MLIR version than " << LLVM_VERSION_MAJOR << " is not portable, so save it as text";
+      << "cannot read this bytecode, which was written by '" << producer
+      << "': " << why << "; bytecode from another MLIR version than "
+      << LLVM_VERSION_MAJOR << " is not portable, so save it as text";
   return nullptr;
 }
 
-OwningOpRef<ModuleOp> kopt::parseModule(llvm::MemoryBufferRef input, MLIRContext *context) {
+OwningOpRef<ModuleOp> kopt::parseModule(llvm::MemoryBufferRef input,
+                                        MLIRContext *context) {
   if (isBytecode(input))
     return parseBytecode(input, context);
   StringRef name = input.getBufferIdentifier();

@@ -16,14 +16,19 @@ static void pin(const Kernel &kernel, const LaunchBounds &bounds) {
     if (!kernel.op->hasAttr(name))
       kernel.op->setAttr(name, value);
   };
-  // A smaller launch would leave an alloc waiting for a dealloc that never runs.
+  // A smaller launch would leave an alloc waiting for a dealloc that never
+  // runs.
   if (bounds.block && !bounds.blockAssumed)
-    addIfAbsent(kRequiredBlockAttr, extentAttr(builder.getContext(), *bounds.block));
-  // ptxas ignores --maxrregcount beside .reqntid (C7508), but not the directive.
+    addIfAbsent(kRequiredBlockAttr,
+                extentAttr(builder.getContext(), *bounds.block));
+  // ptxas ignores --maxrregcount beside .reqntid (C7508), but not the
+  // directive.
   if (bounds.maxRegisters)
-    addIfAbsent(kMaxRegistersAttr, builder.getI32IntegerAttr(int32_t(*bounds.maxRegisters)));
+    addIfAbsent(kMaxRegistersAttr,
+                builder.getI32IntegerAttr(int32_t(*bounds.maxRegisters)));
   else if (bounds.block)
-    addIfAbsent(kMinBlocksAttr, builder.getI32IntegerAttr(int32_t(bounds.minBlocks.value_or(1))));
+    addIfAbsent(kMinBlocksAttr, builder.getI32IntegerAttr(
+                                    int32_t(bounds.minBlocks.value_or(1))));
 }
 
 namespace {
@@ -37,7 +42,9 @@ struct PinRegistersPass : kopt::impl::PinRegistersBase<PinRegistersPass> {
     SymbolTableCollection symbols;
     forEachKernel(getOperation(), reporter, [&](const Kernel &kernel) {
       bool changesRegisters = false;
-      kernel.walkCallTree(symbols, [&](Operation *op) { changesRegisters |= asRegisterChange(op).has_value(); });
+      kernel.walkCallTree(symbols, [&](Operation *op) {
+        changesRegisters |= asRegisterChange(op).has_value();
+      });
       if (changesRegisters)
         pin(kernel, kernel.bounds(ptxasArguments));
     });

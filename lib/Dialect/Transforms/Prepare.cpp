@@ -15,7 +15,8 @@ using namespace kopt;
 using namespace mlir;
 using llvm::formatv;
 
-void kopt::forEachKernel(ModuleOp module, Reporter &reporter, function_ref<void(const Kernel &)> visit) {
+void kopt::forEachKernel(ModuleOp module, Reporter &reporter,
+                         function_ref<void(const Kernel &)> visit) {
   for (const Kernel &kernel : collectKernels(module)) {
     reporter.kernel = kernel.name();
     visit(kernel);
@@ -25,41 +26,59 @@ void kopt::forEachKernel(ModuleOp module, Reporter &reporter, function_ref<void(
 
 static bool isPtxIdentifier(StringRef name) {
   auto isSymbol = [](char c) { return c == '_' || c == '$'; };
-  return !name.empty() && (llvm::isAlpha(name.front()) || (isSymbol(name.front()) && name.size() > 1)) &&
-         llvm::all_of(name, [&](char c) { return llvm::isAlnum(c) || isSymbol(c); }) && name != "WARP_SZ";
+  return !name.empty() &&
+         (llvm::isAlpha(name.front()) ||
+          (isSymbol(name.front()) && name.size() > 1)) &&
+         llvm::all_of(
+             name, [&](char c) { return llvm::isAlnum(c) || isSymbol(c); }) &&
+         name != "WARP_SZ";
 }
 
 /// Symbols that nothing outside can name are renamed on the way to PTX.
 static void checkName(Operation *op, Reporter &reporter) {
   auto symbol = dyn_cast<SymbolOpInterface>(op);
-  if (!symbol || isPtxIdentifier(symbol.getName()) || symbol.getName().starts_with("llvm."))
+  if (!symbol || isPtxIdentifier(symbol.getName()) ||
+      symbol.getName().starts_with("llvm."))
     return;
   auto function = dyn_cast<FunctionOpInterface>(op);
   auto global = dyn_cast<LLVM::GlobalOp>(op);
   bool isHidden = function ? !isKernel(op) && !function.isExternal()
-                  : global ? llvm::is_contained({LLVM::Linkage::Internal, LLVM::Linkage::Private}, global.getLinkage())
+                  : global ? llvm::is_contained({LLVM::Linkage::Internal,
+                                                 LLVM::Linkage::Private},
+                                                global.getLinkage())
                            : symbol.isPrivate();
   if (!isHidden)
-    std::ignore = reporter.emit(Rule::InvalidInput, op->getLoc(), "PTX cannot spell the name '" + symbol.getName() + "'",
-                                "use ASCII letters, digits, '_' and '$', and start with a letter");
+    std::ignore = reporter.emit(
+        Rule::InvalidInput, op->getLoc(),
+        "PTX cannot spell the name '" + symbol.getName() + "'",
+        "use ASCII letters, digits, '_' and '$', and start with a letter");
 }
 
 static void checkAttributeNames(Operation *op, Reporter &reporter) {
-  const StringRef known[] = {kRequiredBlockAttr, kMaxBlockAttr, kMinBlocksAttr, kMaxRegistersAttr, kClusterAttr,
-                             "nvvm.cluster_max_blocks", "nvvm.blocksareclusters", "nvvm.kernel", "known_block_size",
-                             "gpu.known_block_size", "known_grid_size", "known_cluster_size"};
+  const StringRef known[] = {
+      kRequiredBlockAttr,       kMaxBlockAttr,     kMinBlocksAttr,
+      kMaxRegistersAttr,        kClusterAttr,      "nvvm.cluster_max_blocks",
+      "nvvm.blocksareclusters", "nvvm.kernel",     "known_block_size",
+      "gpu.known_block_size",   "known_grid_size", "known_cluster_size"};
   for (NamedAttribute attribute : op->getDiscardableAttrs()) {
-    StringRef name = attribute.getName(), nearest = nearestSpelling(name, known);
-    if (name != nearest && (name.starts_with("nvvm.") || name.edit_distance(nearest) <= 2 || ("nvvm." + name).str() == nearest))
+    StringRef name = attribute.getName(),
+              nearest = nearestSpelling(name, known);
+    if (name != nearest &&
+        (name.starts_with("nvvm.") || name.edit_distance(nearest) <= 2 ||
+         ("nvvm." + name).str() == nearest))
       std::ignore = reporter.emit(Rule::InvalidInput, op->getLoc(),
-                                  "unknown attribute '" + name + "'; did you mean '" + nearest + "'?");
+                                  "unknown attribute '" + name +
+                                      "'; did you mean '" + nearest + "'?");
   }
   if (auto function = dyn_cast<FunctionOpInterface>(op))
     for (unsigned index = 0; index < function.getNumArguments(); ++index)
       for (NamedAttribute attribute : function.getArgAttrs(index))
-        if (attribute.getName().getValue().starts_with("nvvm.") && attribute.getName() != "nvvm.grid_constant")
-          std::ignore = reporter.emit(Rule::InvalidInput, op->getLoc(),
-                                      "unknown argument attribute '" + attribute.getName().getValue() + "'; did you mean 'nvvm.grid_constant'?");
+        if (attribute.getName().getValue().starts_with("nvvm.") &&
+            attribute.getName() != "nvvm.grid_constant")
+          std::ignore = reporter.emit(
+              Rule::InvalidInput, op->getLoc(),
+              "unknown argument attribute '" + attribute.getName().getValue() +
+                  "'; did you mean 'nvvm.grid_constant'?");
 }
 
 static void checkBlock(const Kernel &kernel, Reporter &reporter) {
@@ -67,7 +86,9 @@ static void checkBlock(const Kernel &kernel, Reporter &reporter) {
     Dim3 block;
     std::string source;
     Location location;
-    std::string str() const { return source + " is " + joinNumbers(block, " x "); }
+    std::string str() const {
+      return source + " is " + joinNumbers(block, " x ");
+    }
   };
   SmallVector<Claim> claims;
   auto claim = [&](std::optional<Dim3> block, StringRef source, Operation *op) {
@@ -75,32 +96,46 @@ static void checkBlock(const Kernel &kernel, Reporter &reporter) {
       claims.push_back({*block, source.str(), op->getLoc()});
   };
   claim(kernel.knownBlock(), "known_block_size", kernel.op);
-  claim(readExtent(kernel.op->getAttr(kRequiredBlockAttr)), kRequiredBlockAttr, kernel.op);
+  claim(readExtent(kernel.op->getAttr(kRequiredBlockAttr)), kRequiredBlockAttr,
+        kernel.op);
   bool isExact = !claims.empty();
   for (Operation *launch : kernel.launches)
     claim(constantBlockOf(launch), "the launch's block", launch);
-  claim(readExtent(kernel.op->getAttr(kMaxBlockAttr)), kMaxBlockAttr, kernel.op);
+  claim(readExtent(kernel.op->getAttr(kMaxBlockAttr)), kMaxBlockAttr,
+        kernel.op);
 
   for (const Claim &claim : claims) {
-    auto refuse = [&](const Twine &message, const Twine &fix) { std::ignore = reporter.emit(Rule::InvalidInput, claim.location, message, fix); };
+    auto refuse = [&](const Twine &message, const Twine &fix) {
+      std::ignore =
+          reporter.emit(Rule::InvalidInput, claim.location, message, fix);
+    };
     if (!isLaunchable(claim.block))
-      return refuse(formatv("a block has 1 to {0} threads, and at most {1} along z, but {2}", kMaxThreadsPerBlock, kMaxBlockDepth, claim.str()),
-                    "use a smaller block");
-    bool conflicts = claim.source == kMaxBlockAttr ? volume(claim.block) < volume(claims.front().block)
-                                                   : isExact && claim.block != claims.front().block;
+      return refuse(
+          formatv(
+              "a block has 1 to {0} threads, and at most {1} along z, but {2}",
+              kMaxThreadsPerBlock, kMaxBlockDepth, claim.str()),
+          "use a smaller block");
+    bool conflicts = claim.source == kMaxBlockAttr
+                         ? volume(claim.block) < volume(claims.front().block)
+                         : isExact && claim.block != claims.front().block;
     if (conflicts)
-      return refuse("the block sizes conflict: " + claims.front().str() + ", but " + claim.str(), "make them agree");
+      return refuse("the block sizes conflict: " + claims.front().str() +
+                        ", but " + claim.str(),
+                    "make them agree");
   }
   for (StringRef name : {kMinBlocksAttr, kMaxRegistersAttr})
-    if (auto bound = kernel.op->getAttrOfType<IntegerAttr>(name); bound && !bound.getValue().isStrictlyPositive())
-      std::ignore = reporter.emit(Rule::InvalidInput, kernel.location(), name + " must be positive");
+    if (auto bound = kernel.op->getAttrOfType<IntegerAttr>(name);
+        bound && !bound.getValue().isStrictlyPositive())
+      std::ignore = reporter.emit(Rule::InvalidInput, kernel.location(),
+                                  name + " must be positive");
 }
 
 /// Lowering keeps neither the launches nor `known_block_size` in sight.
 static void recordBlock(const Kernel &kernel) {
   LaunchBounds bounds = kernel.bounds();
   if (bounds.block && !bounds.blockAssumed)
-    kernel.op->setAttr("gpu.known_block_size", extentAttr(kernel.op->getContext(), *bounds.block));
+    kernel.op->setAttr("gpu.known_block_size",
+                       extentAttr(kernel.op->getContext(), *bounds.block));
 }
 
 namespace {
@@ -120,18 +155,24 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
     Builder builder(module);
     for (auto [name, ids] : {std::pair(kAllowAttr, &allow), {kDenyAttr, &deny}})
       if (!ids->empty())
-        module->setAttr(name, builder.getStrArrayAttr(SmallVector<StringRef>(ids->begin(), ids->end())));
+        module->setAttr(name, builder.getStrArrayAttr(SmallVector<StringRef>(
+                                  ids->begin(), ids->end())));
   }
 
   /// Leaves the module with one target, which keeps the flags that it had.
   void chooseTarget(gpu::GPUModuleOp module, Reporter &reporter) {
     llvm::MapVector<StringAttr, NVVM::NVVMTargetAttr> named;
     Builder builder(module);
-    for (Attribute target : module.getTargets().value_or(builder.getArrayAttr({}))) {
+    for (Attribute target :
+         module.getTargets().value_or(builder.getArrayAttr({}))) {
       auto nvvm = dyn_cast<NVVM::NVVMTargetAttr>(target);
-      llvm::Expected<Arch> parsed = nvvm ? Arch::parseSupported(nvvm.getChip()) : llvm::createStringError("kopt compiles only for #nvvm.target");
-      // A bare `#nvvm.target` names upstream's default chip, which is no choice.
-      if (!parsed && nvvm && nvvm.getChip() == NVVM::NVVMTargetAttr::get(&getContext()).getChip())
+      llvm::Expected<Arch> parsed =
+          nvvm ? Arch::parseSupported(nvvm.getChip())
+               : llvm::createStringError("kopt compiles only for #nvvm.target");
+      // A bare `#nvvm.target` names upstream's default chip, which is no
+      // choice.
+      if (!parsed && nvvm &&
+          nvvm.getChip() == NVVM::NVVMTargetAttr::get(&getContext()).getChip())
         consumeError(parsed.takeError());
       else if (!parsed)
         return reporter.emit(parsed.takeError(), module.getLoc());
@@ -139,16 +180,27 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
         named[builder.getStringAttr(parsed->name())] = nvvm;
     }
     if (arch.empty() && named.empty()) {
-      std::ignore = reporter.emit(Rule::InvalidUsage, module.getLoc(), "the input names no target", "pass --arch, for example --arch sm_90a");
+      std::ignore = reporter.emit(Rule::InvalidUsage, module.getLoc(),
+                                  "the input names no target",
+                                  "pass --arch, for example --arch sm_90a");
       return;
     }
-    llvm::Expected<Arch> chosen = Arch::parseSupported(arch.empty() ? named.front().first.getValue() : StringRef(arch));
+    llvm::Expected<Arch> chosen = Arch::parseSupported(
+        arch.empty() ? named.front().first.getValue() : StringRef(arch));
     if (!chosen)
-      return reporter.emit(makeFinding(Rule::InvalidUsage, {}, toString(chosen.takeError())));
-    NVVM::NVVMTargetAttr own = named.lookup(builder.getStringAttr(chosen->name()));
+      return reporter.emit(
+          makeFinding(Rule::InvalidUsage, {}, toString(chosen.takeError())));
+    NVVM::NVVMTargetAttr own =
+        named.lookup(builder.getStringAttr(chosen->name()));
     if (arch.empty() ? named.size() > 1 : !named.empty() && !own) {
-      std::ignore = reporter.emit(Rule::InvalidInput, module.getLoc(),
-          formatv("the targets conflict: the input names {0}{1}", llvm::join(llvm::map_range(named, [](auto &entry) { return entry.first.getValue(); }), " and "),
+      std::ignore = reporter.emit(
+          Rule::InvalidInput, module.getLoc(),
+          formatv("the targets conflict: the input names {0}{1}",
+                  llvm::join(llvm::map_range(named,
+                                             [](auto &entry) {
+                                               return entry.first.getValue();
+                                             }),
+                             " and "),
                   arch.empty() ? "" : ", but --arch is " + chosen->name()),
           "name one target, in the input or with --arch");
       return;
@@ -156,7 +208,8 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
     // Upstream's own test of each op against the chip does not know every chip.
     constexpr int kOptimizationLevel = 3;
     module.setTargetsAttr(builder.getArrayAttr(NVVM::NVVMTargetAttr::get(
-        &getContext(), kOptimizationLevel, "nvptx64-nvidia-cuda", chosen->name(), "", own ? own.getFlags() : nullptr,
+        &getContext(), kOptimizationLevel, "nvptx64-nvidia-cuda",
+        chosen->name(), "", own ? own.getFlags() : nullptr,
         own ? own.getLink() : nullptr, /*verifyTarget=*/false)));
   }
 
@@ -168,8 +221,13 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
     if (reporter.failed())
       return signalPassFailure();
     if (!kernels || collectKernels(kernels).empty()) {
-      Location location = kernels && !kernels.getBody()->empty() ? kernels.getBody()->front().getLoc() : module.getLoc();
-      std::ignore = reporter.emit(Rule::NoKernel, location, "the input has no kernel", "add the `kernel` keyword to a gpu.func, or `nvvm.kernel` to an llvm.func");
+      Location location = kernels && !kernels.getBody()->empty()
+                              ? kernels.getBody()->front().getLoc()
+                              : module.getLoc();
+      std::ignore =
+          reporter.emit(Rule::NoKernel, location, "the input has no kernel",
+                        "add the `kernel` keyword to a gpu.func, or "
+                        "`nvvm.kernel` to an llvm.func");
       return signalPassFailure();
     }
     chooseTarget(kernels, reporter);
@@ -179,6 +237,12 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
       checkAttributeNames(&op, reporter);
     }
     forEachKernel(module, reporter, [&](const Kernel &kernel) {
+      LaunchBounds own = kernel.bounds();
+      if (block.size() == 3 && (!own.block || own.blockAssumed) &&
+          !kernel.knownBlock())
+        kernel.op->setAttr(
+            "gpu.known_block_size",
+            extentAttr(&getContext(), {block[0], block[1], block[2]}));
       checkBlock(kernel, reporter);
       recordBlock(kernel);
     });

@@ -20,27 +20,34 @@
 namespace kopt {
 
 /// Calls `visit` on each kernel, with the reporter naming it.
-void forEachKernel(mlir::ModuleOp module, Reporter &reporter, llvm::function_ref<void(const Kernel &)> visit);
+void forEachKernel(mlir::ModuleOp module, Reporter &reporter,
+                   llvm::function_ref<void(const Kernel &)> visit);
 
 /// The dialects that device code may use.
 void registerDeviceDialects(mlir::DialectRegistry &registry);
 
-/// Parses MLIR text or bytecode as people save it, and verifies it. Errors go to
-/// the context's diagnostic handler.
-mlir::OwningOpRef<mlir::ModuleOp> parseModule(llvm::MemoryBufferRef input, mlir::MLIRContext *context);
+/// Parses MLIR text or bytecode as people save it, and verifies it. Errors go
+/// to the context's diagnostic handler.
+mlir::OwningOpRef<mlir::ModuleOp> parseModule(llvm::MemoryBufferRef input,
+                                              mlir::MLIRContext *context);
 
-/// Leaves one gpu.module that holds every kernel, or none if there is no kernel.
-mlir::gpu::GPUModuleOp gatherKernels(mlir::ModuleOp module, llvm::ArrayRef<std::string> link, Reporter &reporter);
+/// Leaves one gpu.module that holds every kernel, or none if there is no
+/// kernel.
+mlir::gpu::GPUModuleOp gatherKernels(mlir::ModuleOp module,
+                                     llvm::ArrayRef<std::string> link,
+                                     Reporter &reporter);
 
-/// Inlines each call that leads to a kopt op which belongs to the kernel, or that
-/// passes a shared address, and erases the functions that this leaves unused.
+/// Inlines each call that leads to a kopt op which belongs to the kernel, or
+/// that passes a shared address, and erases the functions that this leaves
+/// unused.
 void inlineIntoKernels(mlir::ModuleOp module, Reporter &reporter);
 
 /// Lowers each kopt.warp_specialize.
-void lowerRoles(mlir::ModuleOp module, llvm::ArrayRef<std::string> ptxasArguments, Reporter &reporter);
+void lowerRoles(mlir::ModuleOp module,
+                llvm::ArrayRef<std::string> ptxasArguments, Reporter &reporter);
 
-/// Turns upstream's ways to allocate shared memory into kopt.smem.alloc, and its
-/// accesses to packed elements into kopt's.
+/// Turns upstream's ways to allocate shared memory into kopt.smem.alloc, and
+/// its accesses to packed elements into kopt's.
 void adoptSharedMemory(const Kernel &kernel, Reporter &reporter);
 
 /// Builds the op's stores in front of it.
@@ -48,7 +55,9 @@ void expandWgmmaStore(WgmmaStoreOp op);
 
 /// Checks each use of a buffer, gives accessors their swizzle, and returns the
 /// alignment that the uses need of each buffer.
-llvm::SmallVector<uint64_t> checkBufferUses(const Kernel &kernel, const BufferOrigins &origins, Reporter &reporter);
+llvm::SmallVector<uint64_t> checkBufferUses(const Kernel &kernel,
+                                            const BufferOrigins &origins,
+                                            Reporter &reporter);
 
 } // namespace kopt
 

@@ -9,11 +9,13 @@
 
 namespace kopt {
 
-/// Memory space 3, `#gpu.address_space<workgroup>` or `#nvvm.memory_space<shared>`.
+/// Memory space 3, `#gpu.address_space<workgroup>` or
+/// `#nvvm.memory_space<shared>`.
 bool isSharedSpace(mlir::Attribute space);
 bool isSharedMemRef(mlir::Type type);
 
-/// XORs address bits [base + shift, base + shift + bits) into [base, base + bits).
+/// XORs address bits [base + shift, base + shift + bits) into [base, base +
+/// bits).
 struct Swizzle {
   int32_t bits = 0, base = 0, shift = 0;
 
@@ -22,14 +24,19 @@ struct Swizzle {
   static llvm::Expected<Swizzle> ofBits(llvm::ArrayRef<int32_t> bms);
 
   explicit operator bool() const { return bits != 0; }
-  uint64_t periodInBytes() const { return uint64_t(1) << (bits + base + shift); }
+  uint64_t periodInBytes() const {
+    return uint64_t(1) << (bits + base + shift);
+  }
   /// The row bytes of the hardware mode that it equals, or 0.
-  unsigned mode() const { return bits >= 1 && bits <= 3 && base == 4 && shift == 3 ? 16 << bits : 0; }
+  unsigned mode() const {
+    return bits >= 1 && bits <= 3 && base == 4 && shift == 3 ? 16 << bits : 0;
+  }
   /// For example `128`, `2, 3, 3` or `none`.
   std::string str() const;
 
   bool operator==(const Swizzle &other) const {
-    return bits == other.bits && (!bits || (base == other.base && shift == other.shift));
+    return bits == other.bits &&
+           (!bits || (base == other.base && shift == other.shift));
   }
   bool operator!=(const Swizzle &other) const { return !(*this == other); }
 };
@@ -44,7 +51,9 @@ unsigned packedBitsOf(mlir::Type element);
 
 /// The extent of a static memref, or of one element. The error says which rule
 /// the type breaks.
-llvm::Expected<Extent> extentOf(mlir::Type type, std::optional<int64_t> alignment = {}, Swizzle swizzle = {});
+llvm::Expected<Extent> extentOf(mlir::Type type,
+                                std::optional<int64_t> alignment = {},
+                                Swizzle swizzle = {});
 
 /// A member of a struct or union. 0 means that none is asked for.
 struct Member {
@@ -53,11 +62,13 @@ struct Member {
   int64_t alignment = 0, swizzle = 0;
 
   bool operator==(const Member &other) const {
-    return name == other.name && type == other.type && alignment == other.alignment && swizzle == other.swizzle;
+    return name == other.name && type == other.type &&
+           alignment == other.alignment && swizzle == other.swizzle;
   }
   // NOLINTNEXTLINE(readability-identifier-naming): found by LLVM's hashing.
   friend llvm::hash_code hash_value(const Member &member) {
-    return llvm::hash_combine(member.name, member.type, member.alignment, member.swizzle);
+    return llvm::hash_combine(member.name, member.type, member.alignment,
+                              member.swizzle);
   }
 };
 
@@ -72,7 +83,8 @@ struct AggregateLayout {
   Extent extent;
 };
 
-llvm::Expected<AggregateLayout> layOutMembers(llvm::ArrayRef<Member> members, bool isUnion);
+llvm::Expected<AggregateLayout> layOutMembers(llvm::ArrayRef<Member> members,
+                                              bool isUnion);
 /// Null unless the type is a struct or a union.
 std::optional<AggregateLayout> layoutOf(mlir::Type type);
 

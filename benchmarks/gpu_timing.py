@@ -1,0 +1,42 @@
+"""Timing several kernels against each other on one GPU."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+import torch
+
+ROUNDS = 9
+LAUNCHES = 10
+PAUSE_SECONDS = 0.05
+
+
+def interleaved_tflops(flops: float, contenders: Mapping[str, Callable[[], object]]) -> dict[str, list[float]]:
+    """Each contender's TFLOP/s in each round.
+
+    A GPU under load lowers its clock, which slows whichever kernel runs later. So each sample
+    follows a pause, and the order rotates.
+    """
+    names = list(contenders)
+    samples: dict[str, list[float]] = {name: [] for name in names}
+    for turn in range(ROUNDS):
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            time.sleep(PAUSE_SECONDS)
+            start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            contenders[name]()
+            start.record()
+            for _ in range(LAUNCHES):
+                contenders[name]()
+            stop.record()
+            stop.synchronize()
+            samples[name].append(flops * LAUNCHES / start.elapsed_time(stop) / 1e9)
+    return samples
+
+
+def print_against(baseline: str, samples: Mapping[str, list[float]]) -> dict[str, float]:
+    """Prints the medians, and returns their ratios to the baseline's."""
+    medians = {name: statistics.median(values) for name, values in samples.items()}
+    ratios = {name: median / medians[baseline] for name, median in medians.items()}
+    for name, values in samples.items():
+        print(f"  {name:34}{medians[name]:6.0f} TFLOP/s ({min(values):.0f} to {max(values):.0f})  {ratios[name]:.3f}")
+    return ratios

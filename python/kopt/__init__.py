@@ -1,0 +1,47 @@
+"""Compile GPU kernels whose shared memory and register split are verified."""
+
+from kopt._builders import (
+    Array,
+    SmemAllocator,
+    Struct,
+    StructView,
+    Union,
+    warpgroup_reg_alloc,
+    warpgroup_reg_dealloc,
+)
+from kopt._compile import Kernel, Module, Program, check, compile
+from kopt._launch import DriverError, TensorMap
+from kopt._native import version as _version
+from kopt._packing import Buffer, Plan, pack_buffers
+from kopt._report import CompileError, Finding, KernelProperties, KoptWarning, Report
+from kopt._sweep import Job, Outcome, compile_many
+
+__version__ = _version()
+
+__all__ = [
+    "Array",
+    "Buffer",
+    "CompileError",
+    "DriverError",
+    "Finding",
+    "Job",
+    "Kernel",
+    "KernelProperties",
+    "KoptWarning",
+    "Module",
+    "Outcome",
+    "Plan",
+    "Program",
+    "Report",
+    "SmemAllocator",
+    "Struct",
+    "StructView",
+    "TensorMap",
+    "Union",
+    "check",
+    "compile",
+    "compile_many",
+    "pack_buffers",
+    "warpgroup_reg_alloc",
+    "warpgroup_reg_dealloc",
+]

@@ -1,0 +1,122 @@
+"""From Python values to the bytes of a kernel's parameters."""
+
+import ctypes
+import numbers
+import operator
+import re
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+from kopt._arrays import DeviceArray
+from kopt._report import KernelProperties, Record
+
+_FLOAT_FORMATS = {"f16": "<e", "f32": "<f", "f64": "<d"}
+
+
+def _integer(value: Any, size: int, bits: int) -> bytes:
+    number = operator.index(value)
+    if not -(1 << bits - 1) <= number < 1 << bits:
+        raise ValueError(f"{number} does not fit in {bits} bits")
+    return (number % (1 << bits)).to_bytes(size, "little")
+
+
+def _scalar(value: Any, name: str, size: int) -> bytes:
+    if name != "bf16" and name not in _FLOAT_FORMATS:
+        return _integer(value, size, 1 if name == "i1" else 8 * size)
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"expected a number, got {type(value).__name__}")
+    if name != "bf16":
+        return struct.pack(_FLOAT_FORMATS[name], value)
+    (bits,) = struct.unpack("<I", struct.pack("<f", value))
+    return struct.pack("<H", (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 & 0xFFFF)
+
+
+def _by_value(value: Any, size: int) -> bytes:
+    if hasattr(value, "getPtr"):
+        if (type(value).__name__, size) != ("CUtensorMap", 128):
+            raise TypeError(f"expected {size} bytes, got {type(value).__name__}")
+        return ctypes.string_at(value.getPtr(), size)
+    if isinstance(value, int | float | str | DeviceArray):
+        raise TypeError(f"expected a tensor map or {size} bytes, got {type(value).__name__}")
+    data = bytes(value)
+    if len(data) != size:
+        raise ValueError(f"expected {size} bytes, got {len(data)}")
+    return data
+
+
+def _memref(array: Any, declared: Record) -> list[bytes]:
+    if not isinstance(array, DeviceArray):
+        raise TypeError(f"expected an array on the GPU, got {type(array).__name__}")
+    element = "i64" if declared.type == "index" else re.sub("^[su]i", "i", declared.type)
+    if array.element != element:
+        raise TypeError(f"expected elements of {declared.type}, got {array.element}")
+    if len(array.shape) != len(declared.shape) or any(
+        size not in (None, given) for size, given in zip(declared.shape, array.shape, strict=True)
+    ):
+        raise ValueError(f"expected the shape {declared.shape}, got {list(array.shape)}")
+    # A row-major memref of dynamic shape assumes strides that it does not state.
+    wanted, step = list(declared.strides), 1
+    for dimension in reversed(range(len(wanted)) if declared.contiguous else ()):
+        wanted[dimension], step = step, step * array.shape[dimension]
+    if any(
+        size > 1 and stride not in (None, given)
+        for stride, given, size in zip(wanted, array.strides, array.shape, strict=True)
+    ):
+        raise ValueError(f"expected the strides {wanted}, got {list(array.strides)}")
+
+    offset = declared.offset or 0
+    base = array.address - offset * array.element_bytes
+    words = (
+        [base] if declared.parameters == 1 else [base, base, offset, *array.shape, *array.strides]
+    )
+    return [_integer(word, 8, 64) for word in words]
+
+
+def _untyped(value: Any, size: int) -> bytes:
+    """PTX says only how large a parameter is."""
+    if isinstance(value, DeviceArray):
+        return _integer(value.address, size, 8 * size)
+    if hasattr(value, "tobytes"):
+        return _by_value(value.tobytes(), size)
+    if isinstance(value, int | float) and size <= 8:
+        return _scalar(value, f"{'f' if isinstance(value, float) else 'i'}{8 * size}", size)
+    return _by_value(value, size)
+
+
+def _encode(value: Any, declared: Record | None, size: int) -> list[bytes]:
+    if declared is None:
+        return [_untyped(value, size)]
+    if declared.kind == "memref":
+        return _memref(value, declared)
+    if declared.kind == "pointer":
+        return [
+            _integer(
+                value.address if isinstance(value, DeviceArray) else 0 if value is None else value,
+                size,
+                8 * size,
+            )
+        ]
+    if declared.kind == "scalar":
+        return [_scalar(value, declared.type, size)]
+    return [_by_value(value, size)]
+
+
+def encode_arguments(kernel: KernelProperties, values: Sequence[Any]) -> list[bytes]:
+    """Arrays must be DeviceArrays already. Raises TypeError or ValueError."""
+    sizes = kernel.parameter_sizes or []
+    declared: Sequence[Record | None] = (
+        [None] * len(sizes) if kernel.arguments is None else kernel.arguments
+    )
+    if len(values) != len(declared):
+        raise TypeError(f"'{kernel.name}' takes {len(declared)} arguments, got {len(values)}")
+    parameters: list[bytes] = []
+    for index, (value, argument) in enumerate(zip(values, declared, strict=True)):
+        try:
+            parameters += _encode(value, argument, sizes[len(parameters)])
+        except (TypeError, ValueError, OverflowError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"argument {index} of '{kernel.name}': {error}") from None
+    if [len(parameter) for parameter in parameters] != sizes:
+        raise TypeError(f"'{kernel.name}' has an argument of a type that kopt cannot pass")
+    return parameters

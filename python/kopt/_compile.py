@@ -1,0 +1,153 @@
+"""Compiling and checking."""
+
+import os
+import re
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from kopt import _launch, _native
+from kopt._report import CompileError, KernelProperties, KoptWarning, Record, Report
+
+Block = int | Sequence[int]
+
+
+class Kernel:
+    """One kernel of a module. Only `launch`, `bind` and `query_driver` need a GPU."""
+
+    def __init__(self, image: _launch.Image, properties: KernelProperties) -> None:
+        self.name = properties.name
+        self.properties = properties
+        self._image = image
+
+    def launch(
+        self,
+        grid: Block,
+        *args: Any,
+        stream: Any = None,
+        block: Block | None = None,
+        extra_smem: int = 0,
+    ) -> None:
+        """Checks the arguments against the kernel's parameters, and launches it.
+
+        The default stream is the current one of the arrays' library. `block` is for a kernel
+        that does not give its own. `extra_smem` adds bytes for `gpu.dynamic_shared_memory`.
+        """
+        self.bind(grid, *args, stream=stream, block=block, extra_smem=extra_smem)()
+
+    def bind(
+        self,
+        grid: Block,
+        *args: Any,
+        stream: Any = None,
+        block: Block | None = None,
+        extra_smem: int = 0,
+    ) -> Callable[[], None]:
+        """Does all the work of `launch` but the launch, and returns a function that does that."""
+        return _launch.Launch(self._image, self.properties, grid, block, extra_smem, args, stream)
+
+    def query_driver(self) -> Record:
+        """The driver's own figures, under the keys of `properties`."""
+        return _launch.query(self._image, self.properties)
+
+    def __repr__(self) -> str:
+        return f"<kopt.Kernel {self.name} for {self.properties.arch}>"
+
+
+class Module:
+    """A verified cubin. `output` is what the `emit` option names."""
+
+    def __init__(self, result: _native.Result) -> None:
+        self.report = Report(result.report)
+        self.output, self.cubin, self.ptx = result.output, result.cubin, result.ptx
+        image = _launch.Image(result.cubin)
+        self.kernels = {entry.name: Kernel(image, entry) for entry in self.report.kernels}
+
+
+def _is_path(source: Any) -> bool:
+    """A string is a path unless it looks like code."""
+    if isinstance(source, str):
+        return (
+            bool(source)
+            and not re.search(r"[\n{\0]", source)
+            and (os.path.exists(source) or not re.search(r"\s", source))
+        )
+    return isinstance(source, os.PathLike)
+
+
+def read_source(source: Any) -> tuple[bytes, str]:
+    """The bytes of a path, of text or of a host's MLIR module, and a name for locations."""
+    if _is_path(source):
+        return Path(source).read_bytes(), os.fspath(source)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source), "<bytes>"
+    # Text is the one form that crosses MLIR versions.
+    if hasattr(source, "operation"):
+        source = source.operation.get_asm(enable_debug_info=True)
+    if not isinstance(source, str):
+        raise TypeError(
+            f"expected text, bytes, a path or an MLIR module, got {type(source).__name__}"
+        )
+    return source.encode(errors="replace"), "<string>"
+
+
+def compile_quietly(data: bytes, name: str, options: dict[str, Any]) -> Module:
+    module = Module(_native.compile_bytes(data, name, options))
+    if not module.report.ok:
+        raise CompileError(module.report)
+    return module
+
+
+def compile(source: Any, arch: str | None = None, **options: Any) -> Module:
+    """Compiles MLIR or PTX, given as text, bytes, a path or a host's module.
+
+    The options are the command's: `smem_layout="pack"`, `link=[...]`, `allow=[...]`,
+    `ptxas_args=[...]`, `cache=False` and so on. Raises CompileError, and issues a KoptWarning
+    for each warning.
+    """
+    module = compile_quietly(*read_source(source), {"arch": arch, **options})
+    for finding in module.report.diagnostics:
+        if finding.severity == "warning":
+            warnings.warn(KoptWarning(finding), stacklevel=2)
+    return module
+
+
+def check(source: Any, **options: Any) -> Report:
+    """Checks a file, a folder, a list of them, bytes or text. Findings are in the report."""
+    if isinstance(source, list | tuple) or _is_path(source):
+        paths = source if isinstance(source, list | tuple) else [source]
+        return Report(_native.check_paths(paths, options).report)
+    return Report(_native.check_bytes(*read_source(source), options).report)
+
+
+class Program:
+    """A source with a variant for each target and block, each compiled on first request.
+
+    `source` is what `compile` takes, or a function from the target and the block to that.
+    """
+
+    def __init__(self, source: Any, **options: Any) -> None:
+        self._source, self._options = source, options
+        self._variants: dict[tuple[Any, ...], Module] = {}
+        self._locks: dict[tuple[Any, ...], threading.Lock] = {}
+
+    def variant(self, arch: str | None = None, block: Block | None = None) -> Module:
+        shape = None if block is None else _launch.dimensions(block, "block")
+        with self._locks.setdefault((arch, shape), threading.Lock()):
+            if (arch, shape) not in self._variants:
+                source = self._source(arch, shape) if callable(self._source) else self._source
+                self._variants[arch, shape] = compile(source, arch, block=shape, **self._options)
+            return self._variants[arch, shape]
+
+    def properties(
+        self, kernel: str, arch: str | None = None, block: Block | None = None
+    ) -> KernelProperties:
+        found = self.variant(arch, block).kernels[kernel].properties
+        if block is not None and found.block != list(_launch.dimensions(block, "block")):
+            raise ValueError(f"'{kernel}' gives its own block, {found.block}")
+        return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_locks": {}}

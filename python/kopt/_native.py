@@ -1,0 +1,163 @@
+"""The C API, through ctypes, which releases the GIL for each call."""
+
+import ctypes
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from ctypes import c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+class _Bytes(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("size", c_size_t))
+
+
+_SIGNATURES: dict[str, list[Any]] = {
+    "koptVersion": [c_char_p],
+    "koptOptionsCreate": [c_void_p],
+    "koptOptionsSet": [c_bool, c_void_p, c_char_p, c_char_p],
+    "koptOptionsDestroy": [None, c_void_p],
+    "koptCompile": [c_void_p, _Bytes, c_char_p, c_void_p],
+    "koptCheck": [c_void_p, _Bytes, c_char_p, c_void_p],
+    "koptCheckPaths": [c_void_p, c_void_p, c_size_t, c_void_p],
+    "koptLayOut": [c_void_p, c_char_p, c_char_p],
+    "koptResultStatus": [c_int, c_void_p],
+    "koptResultOutput": [_Bytes, c_void_p],
+    "koptResultCubin": [_Bytes, c_void_p],
+    "koptResultPtx": [_Bytes, c_void_p],
+    "koptResultReport": [_Bytes, c_void_p, c_char_p],
+    "koptResultFromJson": [c_void_p, _Bytes],
+    "koptResultDestroy": [None, c_void_p],
+    "koptPackingCreate": [c_void_p],
+    "koptPackingAddBuffer": [c_size_t, c_void_p, c_uint64, c_uint64, c_int64, c_int64],
+    "koptPackingAddConflict": [c_bool, c_void_p, c_size_t, c_size_t],
+    "koptPackingSolve": [c_char_p, c_void_p, c_uint64, c_double],
+    "koptPackingOffset": [c_uint64, c_void_p, c_size_t],
+    "koptPackingSize": [c_uint64, c_void_p],
+    "koptPackingIsOptimal": [c_bool, c_void_p],
+    "koptPackingDestroy": [None, c_void_p],
+}
+
+# Keyword arguments that are not spelt as their options are.
+_OPTION_NAMES = {"ptxas_args": "ptxas-arg", "kernels": "kernel"}
+_ON_BY_DEFAULT = {"pin_registers", "line_info", "cache"}
+_FLAGS = {"bare_pointers", "relocatable"} | {f"no_{name}" for name in _ON_BY_DEFAULT}
+
+
+def _load() -> ctypes.CDLL:
+    package = Path(__file__).resolve().parent
+    in_wheel, in_checkout = package / "libkopt.so", package.parents[1] / "build/lib/libkopt.so"
+    loaded = ctypes.CDLL(str(in_wheel if in_wheel.exists() else in_checkout))
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, arguments
+    return loaded
+
+
+library = _load()
+
+
+@dataclass(frozen=True)
+class Result:
+    """A KoptResult, copied out."""
+
+    report: str
+    output: bytes
+    cubin: bytes
+    ptx: str
+
+
+def version() -> str:
+    return str(library.koptVersion().decode())
+
+
+def c_strings(strings: Sequence[bytes]) -> "ctypes.Array[c_char_p]":
+    return (c_char_p * (len(strings) + 1))(*strings, None)
+
+
+def _c_string(text: "str | os.PathLike[str]") -> bytes:
+    encoded = os.fsencode(text)
+    if b"\0" in encoded:
+        raise ValueError(f"{text!r} has a NUL in it")
+    return encoded
+
+
+def _view(data: bytes) -> _Bytes:
+    return _Bytes(ctypes.cast(c_char_p(data), c_void_p), len(data))
+
+
+def _copy(view: _Bytes) -> bytes:
+    return ctypes.string_at(view.data, view.size)
+
+
+def _take(handle: int) -> Result:
+    try:
+        return Result(
+            _copy(library.koptResultReport(handle, b"json")).decode(),
+            _copy(library.koptResultOutput(handle)),
+            _copy(library.koptResultCubin(handle)),
+            _copy(library.koptResultPtx(handle)).decode(errors="replace"),
+        )
+    finally:
+        library.koptResultDestroy(handle)
+
+
+def _spell(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """One keyword argument, as the command line would give it."""
+    option = _OPTION_NAMES.get(name, name.replace("_", "-"))
+    if value is None:
+        return
+    if name in _ON_BY_DEFAULT:
+        if not value:
+            yield f"no-{option}", ""
+    elif name in _FLAGS:
+        if value:
+            yield option, ""
+    elif name == "block" and isinstance(value, tuple | list):
+        yield option, ",".join(map(str, value))
+    else:
+        for item in value if isinstance(value, tuple | list | set | frozenset) else [value]:
+            yield option, item if isinstance(item, os.PathLike) else str(item)
+
+
+@contextmanager
+def _options(options: Mapping[str, Any]) -> Iterator[int]:
+    handle = library.koptOptionsCreate()
+    try:
+        for keyword, given in options.items():
+            for name, value in _spell(keyword, given):
+                library.koptOptionsSet(handle, _c_string(name), _c_string(value))
+        yield handle
+    finally:
+        library.koptOptionsDestroy(handle)
+
+
+def compile_bytes(data: bytes, name: str, options: Mapping[str, Any]) -> Result:
+    with _options(options) as handle:
+        return _take(library.koptCompile(_view(data), _c_string(name), handle))
+
+
+def check_bytes(data: bytes, name: str, options: Mapping[str, Any]) -> Result:
+    with _options(options) as handle:
+        return _take(library.koptCheck(_view(data), _c_string(name), handle))
+
+
+def check_paths(paths: Sequence["str | os.PathLike[str]"], options: Mapping[str, Any]) -> Result:
+    with _options(options) as handle:
+        names = c_strings([_c_string(path) for path in paths])
+        return _take(library.koptCheckPaths(names, len(paths), handle))
+
+
+def lay_out(mlir_type: str, attributes: str) -> Result:
+    return _take(library.koptLayOut(_c_string(mlir_type), _c_string(attributes)))
+
+
+def render(report: str, form: str) -> str:
+    data = report.encode()
+    handle = library.koptResultFromJson(_view(data))
+    try:
+        return _copy(library.koptResultReport(handle, form.encode())).decode()
+    finally:
+        library.koptResultDestroy(handle)

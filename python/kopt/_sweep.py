@@ -1,0 +1,102 @@
+"""Compiling many variants, on any executor."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from kopt._compile import Module, compile_quietly, read_source
+from kopt._report import CompileError, Report
+
+
+class Job:
+    """One variant: what `compile` takes, and a `tag` of your own to know it by.
+
+    The source is read at once, so that a worker needs neither the file nor the host's MLIR.
+    """
+
+    def __init__(
+        self, source: Any, arch: str | None = None, *, tag: Any = None, **options: Any
+    ) -> None:
+        self.data, self.name = read_source(source)
+        self.tag = tag
+        self.options = {"arch": arch, **options}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Either a module, or the error that the variant or its worker ended with."""
+
+    job: Job
+    module: Module | None = None
+    error: BaseException | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.module is not None
+
+    @property
+    def report(self) -> Report | None:
+        if self.module is not None:
+            return self.module.report
+        return self.error.report if isinstance(self.error, CompileError) else None
+
+
+def _run(data: bytes, name: str, options: dict[str, Any]) -> Module | CompileError:
+    try:
+        return compile_quietly(data, name, options)
+    except CompileError as error:
+        return error
+
+
+def _outcome(job: Job, future: "Future[Module | CompileError]") -> Outcome:
+    try:
+        result = future.result()
+    except Exception as error:
+        return Outcome(job, error=error)
+    return Outcome(job, module=result) if isinstance(result, Module) else Outcome(job, error=result)
+
+
+def _draw_bar(done: int, total: int) -> None:
+    bar = "#" * (30 * done // total)
+    print(
+        f"\r[{bar:30}] {done}/{total} variants",
+        end="\n" * (done == total),
+        file=sys.stderr,
+        flush=True,
+    )
+
+
+def compile_many(
+    jobs: Iterable[Any],
+    executor: Executor | None = None,
+    *,
+    progress: bool | Callable[[int, int], object] | None = None,
+    **options: Any,
+) -> list[Outcome]:
+    """Compiles each Job, or source, and returns the outcomes in the same order.
+
+    `options` apply where a job does not set its own. The default executor has a thread for each
+    core. `progress` draws a bar, by default only on a terminal, or is called with the number done
+    and the total. Findings are in each outcome's report, and raise no warning.
+    """
+    work = [job if isinstance(job, Job) else Job(job) for job in jobs]
+    draws = sys.stderr.isatty() if progress is None else progress
+    show = progress if callable(progress) else _draw_bar if draws else None
+    with nullcontext(executor) if executor else ThreadPoolExecutor(os.cpu_count()) as pool:
+        futures = [
+            pool.submit(
+                _run,
+                job.data,
+                job.name,
+                options | {key: value for key, value in job.options.items() if value is not None},
+            )
+            for job in work
+        ]
+        for done, _ in enumerate(as_completed(futures), start=1):
+            if show:
+                show(done, len(work))
+    return [_outcome(job, future) for job, future in zip(work, futures, strict=True)]
