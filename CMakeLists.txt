@@ -6,7 +6,7 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   message(FATAL_ERROR "kopt must be built with clang; ./dev build does so")
 endif()
 
-option(KOPT_BUILD_TESTS "Build the unit tests and the benchmarks" ON)
+option(KOPT_BUILD_TESTS "Add the target `tests`" ON)
 option(KOPT_BUILD_FUZZERS "Build only the libFuzzer targets, with sanitizers" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
@@ -32,10 +32,22 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-unused-pa
 add_link_options(-fuse-ld=lld -Wl,--gc-sections)
 
 if(KOPT_BUILD_FUZZERS)
-  add_compile_options(-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
+                      -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+endif()
+
+if(KOPT_BUILD_FUZZERS)
+  add_subdirectory(lib)
+  add_subdirectory(test/fuzz)
+  return()
 endif()
 
 add_subdirectory(include/kopt)
 add_subdirectory(lib)
 add_subdirectory(tools)
+include(cmake/KoptInstall.cmake)
+if(KOPT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,7 +1,7 @@
 """Does a Hopper GPU agree with kopt on which register splits hang?
 
 Block 0 runs a generated split. Block 1 is a watchdog that traps if block 0 has not finished, so no
-launch can spin. A trap ends its CUDA context, so each launch has a process of its own.
+launch can spin. A trap ends its CUDA context, so a process stops at its first.
 """
 
 import multiprocessing
@@ -96,6 +96,13 @@ def observe(module: kopt.Module) -> str:
     return str({"CUDA_SUCCESS": "safe", "CUDA_ERROR_LAUNCH_FAILED": "hangs"}.get(status, status))
 
 
+def observe_batch(modules: list[kopt.Module]) -> list[str]:
+    seen: list[str] = []
+    for module in modules:
+        seen.append(observe(module) if set(seen) <= {"safe"} else "not run")
+    return seen
+
+
 def main() -> int:
     rng = random.Random(0)
     splits: dict[Split, None] = {}
@@ -104,9 +111,18 @@ def main() -> int:
     outcomes = kopt.compile_many([split.source() for split in splits], arch="sm_90a", allow="register-pool-exceeded")
     modules = [outcome.module for outcome in outcomes if outcome.module]
     assert len(modules) == len(splits), [str(outcome.error) for outcome in outcomes if outcome.error]
-    with multiprocessing.get_context("spawn").Pool(4, maxtasksperchild=1) as pool:
-        observed = pool.map(observe, modules, chunksize=1)
     predicted = [module.kernels["k"].properties.setmaxnreg.pool for module in modules]
+    # Starting CUDA takes seconds, so the splits that should finish share one process.
+    batches = [[index for index, said in enumerate(predicted) if said == "safe"]]
+    batches += [[index] for index, said in enumerate(predicted) if said != "safe"]
+    observed = [""] * len(modules)
+    with multiprocessing.get_context("spawn").Pool(8, maxtasksperchild=1) as pool:
+        results = pool.imap(observe_batch, [[modules[index] for index in batch] for batch in batches])
+        for batch, result in zip(batches, results, strict=True):
+            print(".", end="", flush=True)
+            for index, seen in zip(batch, result, strict=True):
+                observed[index] = seen
+    print()
     for (said, seen), count in sorted(Counter(zip(predicted, observed, strict=True)).items()):
         print(f"kopt says {said:8} the GPU says {seen:8} {count}")
     wrong = [split for split, said, seen in zip(splits, predicted, observed, strict=True) if said != seen]

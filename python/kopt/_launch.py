@@ -132,7 +132,7 @@ class TensorMap:
         with _inside(_context_for(view.device)):
             encoded = _call(
                 "cuTensorMapEncodeTiled",
-                driver.CUtensorMapDataType[f"CU_TENSOR_MAP_DATA_TYPE_{element}"],
+                getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{element}"),
                 len(box),
                 view.address,
                 [driver.cuuint64_t(size) for size in reversed(view.shape)],
@@ -144,9 +144,7 @@ class TensorMap:
                 [driver.cuuint32_t(size) for size in reversed(box)],
                 [driver.cuuint32_t(1)] * len(box),
                 driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-                driver.CUtensorMapSwizzle[
-                    f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}"
-                ],
+                getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}"),
                 driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                 driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             )
@@ -249,7 +247,7 @@ def query(image: Image, kernel: KernelProperties) -> Record:
         attributes = _driver().CUfunction_attribute
         figures = Record(
             {
-                key: _call("cuFuncGetAttribute", attributes[f"CU_FUNC_ATTRIBUTE_{name}"], function)
+                key: _call("cuFuncGetAttribute", getattr(attributes, f"CU_FUNC_ATTRIBUTE_{name}"), function)
                 for key, name in names.items()
             }
         )

@@ -1,0 +1,7 @@
+foreach(parser Log Ptx Cubin Fatbin)
+  string(TOLOWER fuzz-${parser} fuzzer)
+  add_executable(${fuzzer} Fuzz${parser}.cpp)
+  kopt_static_closure(archives ${KOPT_LLVM_LIBRARIES})
+  target_link_libraries(${fuzzer} PRIVATE KoptCore ${archives} ${KOPT_ZLIB} ${KOPT_ZSTD} ${KOPT_LZ4})
+  target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+endforeach()
