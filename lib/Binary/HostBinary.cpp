@@ -122,6 +122,10 @@ private:
     Expected<MemoryBufferRef> member = child.getMemoryBufferRef();
     if (!member)
       return damaged("archive", member.takeError());
+    // LLVM does not check that the last member is whole.
+    StringRef whole = child.getParent()->getData();
+    if (!child.getParent()->isThin() && member->getBufferSize() > size_t(whole.end() - member->getBufferStart()))
+      return damaged("archive", createStringError("a member runs past its end"));
     return visit(*member,
                  file + "(" + member->getBufferIdentifier().str() + ")",
                  depth + 1);

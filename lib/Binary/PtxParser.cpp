@@ -362,6 +362,8 @@ private:
     for (StringRef name :
          split(find(branch.operandText.rsplit(',').second).table, ','))
       branch.targets.push_back(find(name).instruction);
+    if (branch.targets.empty())
+      fail("a brx.idx names no table of .branchtargets");
   }
 
   PtxModule &module;

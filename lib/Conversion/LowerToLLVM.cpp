@@ -14,6 +14,7 @@
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
@@ -248,6 +249,24 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     }
   }
 
+  /// Upstream gives each func.func a C wrapper, and sends a call of a declaration
+  /// through one that no other file defines.
+  static void removeWrappers(gpu::GPUModuleOp module, ArrayRef<std::pair<StringAttr, bool>> functions) {
+    SymbolTable symbols(module);
+    for (auto [name, isDeclaration] : functions) {
+      Operation *wrapper = symbols.lookup(("_mlir_ciface_" + name.getValue()).str());
+      auto function = symbols.lookup<LLVM::LLVMFuncOp>(name);
+      if (!wrapper || !function)
+        continue;
+      if (isDeclaration) {
+        function.getBody().dropAllReferences();
+        function.getBody().getBlocks().clear();
+        function.setLinkage(LLVM::Linkage::External);
+      }
+      symbols.erase(wrapper);
+    }
+  }
+
   static void refuseLeftovers(gpu::GPUModuleOp module, Reporter &reporter) {
     for (Operation &symbol : module.getOps()) {
       Operation *left = nullptr;
@@ -271,6 +290,10 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     SmallVector<KeptAttribute> kept = recordSignatures(module, reporter);
     if (reporter.failed())
       return failure();
+    SmallVector<std::pair<StringAttr, bool>> unwrapped;
+    for (auto function : module.getOps<func::FuncOp>())
+      if (!function->hasAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName()))
+        unwrapped.emplace_back(function.getNameAttr(), function.isExternal());
     Needs needs = Needs::of(module);
     if (needs.vectorShapes)
       unrollVectors(module);
@@ -278,6 +301,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     addUpstreamPasses(passes, needs, barePointers);
     if (failed(runPipeline(passes, module)))
       return failure();
+    removeWrappers(module, unwrapped);
     mendKernels(module, kept);
     refuseLeftovers(module, reporter);
     stripDebugInfo(module);

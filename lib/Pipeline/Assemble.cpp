@@ -160,6 +160,9 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
       return Error::success();
     }
 
+    if (Error error = Cubin::read(assembly->cubin).takeError())
+      return tool.blameBadOutput(std::move(error));
+
     Report planned{tool.version, tool.path};
     for (const Kernel &kernel : kernels) {
       KernelReport &entry = planned.kernels.emplace_back(readFacts(kernel.op));

@@ -110,8 +110,8 @@ public:
         makeFinding(Rule::InvalidInput, toSourceLocation(source->getLoc()),
                     "LLVM cannot compile this: " + headline.take_front(300));
     SmallVector<StringRef> parts;
-    if (auto known = firstCalls.find(intrinsic); known != firstCalls.end())
-      std::tie(finding.location, finding.kernel) = known->second;
+    if (const auto *known = findCall(intrinsic.empty() ? message : intrinsic))
+      std::tie(finding.location, finding.kernel) = *known;
     else if (Regex(", ([^,]+:[0-9]+:[0-9]+)").match(headline, &parts))
       finding.location = SourceLocation::parse(parts[1]);
     if (finding.kernel.empty())
@@ -136,6 +136,15 @@ public:
 private:
   unsigned ptxVersion() const {
     return std::min(job.ptxVersion, kNewestPtxInLlvm);
+  }
+
+  /// The place and the kernel of the intrinsic that `message` is, or of the
+  /// assembly that it quotes.
+  const std::pair<SourceLocation, std::string> *findCall(StringRef message) const {
+    for (const auto &[key, place] : firstCalls)
+      if (key == message || message.contains(("'" + key + "'").str()))
+        return &place;
+    return nullptr;
   }
 
   bool fail(Finding finding) {
@@ -166,10 +175,8 @@ private:
     if (const auto *assembly = dyn_cast<DiagnosticInfoInlineAsm>(info);
         assembly && assembly->getInstruction())
       finding.location = locationOf(assembly->getInstruction()->getDebugLoc());
-    for (auto &[text, place] : backend.firstCalls)
-      if (finding.location.file.empty() && !text.starts_with("llvm.") &&
-          StringRef(finding.message).contains(text))
-        finding.location = place.first;
+    else if (const auto *known = backend.findCall(finding.message); known && finding.location.file.empty())
+      finding.location = known->first;
     backend.fail(std::move(finding));
   }
 

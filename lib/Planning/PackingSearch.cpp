@@ -36,6 +36,7 @@ PackingSearch::PackingSearch(const PackingProblem &problem)
   }
   findCliques(problem);
   blame.resize(cliques.size());
+  findBound();
 }
 
 /// Grows cliques greedily until they cover every conflict, or are many. They
@@ -96,11 +97,60 @@ uint64_t PackingSearch::heightOf(unsigned clique) const {
   return height;
 }
 
-uint64_t PackingSearch::lowerBound() const {
-  uint64_t bound = 0;
+/// The same, but exact for the clique on its own: padding and all, in the best
+/// order. Any height above `limit` is given as `limit + 1`, and 0 means that the
+/// clique is too large to try.
+uint64_t PackingSearch::stackedHeightOf(unsigned clique, uint64_t limit, size_t mostMembers) {
+  SmallVector<unsigned, 16> open;
+  uint64_t total = 0;
+  for (unsigned member : cliques[clique]) {
+    if (!positions[member].placed) {
+      open.push_back(member);
+      total += items[member].size;
+    }
+  }
+  if (open.size() > mostMembers)
+    return 0;
+  stacks.resize(std::max(stacks.size(), size_t(1) << open.size()), kNowhere);
+  // Each entry is a subset and the bytes outside it, by rising size of subset.
+  SmallVector<std::pair<unsigned, uint64_t>, 64> reached{{0, total}};
+  stacks[0] = 0;
+  for (size_t next = 0; next < reached.size(); ++next) {
+    auto [subset, left] = reached[next];
+    for (auto [bit, member] : enumerate(open)) {
+      const Item &item = items[member];
+      uint64_t offset = roundUp(std::max(stacks[subset], positions[member].lowest), item.alignment);
+      unsigned larger = subset | 1u << bit;
+      if (larger == subset || offset + left > limit)
+        continue;
+      if (stacks[larger] == kNowhere)
+        reached.emplace_back(larger, left - item.size);
+      stacks[larger] = std::min(stacks[larger], offset + item.size);
+    }
+  }
+  effortLeft -= int64_t(reached.size() * open.size());
+  uint64_t height = std::min(stacks[(size_t(1) << open.size()) - 1], limit + 1);
+  for (auto [subset, left] : reached)
+    stacks[subset] = kNowhere;
+  return height;
+}
+
+void PackingSearch::findBound() {
+  std::vector<std::pair<uint64_t, unsigned>> tallest;
   for (unsigned clique = 0; clique < cliques.size(); ++clique)
-    bound = std::max(bound, heightOf(clique));
-  return bound;
+    tallest.emplace_back(heightOf(clique), clique);
+  sort(tallest, std::greater());
+  constexpr size_t kCliquesStacked = 4, kMostMembers = 16;
+  for (auto [height, clique] : ArrayRef(tallest).take_front(kCliquesStacked)) {
+    bound = std::max(bound, height);
+    // A tight limit keeps most subsets out of reach.
+    for (uint64_t slack = 0; granules.size() > 1; slack = 2 * slack + 64) {
+      uint64_t limit = bound + slack, stacked = stackedHeightOf(clique, limit, kMostMembers);
+      bound = std::max(bound, stacked);
+      if (stacked <= limit)
+        break;
+    }
+  }
 }
 
 void PackingSearch::set(unsigned item, Position position) {
@@ -113,6 +163,8 @@ void PackingSearch::undoTo(size_t mark) {
 }
 
 bool PackingSearch::changesFit(size_t mark) {
+  constexpr size_t kMostMembersStacked = 12;
+  uint64_t largestGranule = *max_element(granules);
   BitVector touched(cliques.size());
   for (auto &[item, previous] : drop_begin(trail, mark)) {
     if (positions[item].lowest + items[item].size > capacity)
@@ -123,7 +175,10 @@ bool PackingSearch::changesFit(size_t mark) {
   }
   for (unsigned clique : touched.set_bits()) {
     effortLeft -= int64_t(cliques[clique].size() * granules.size());
-    if (heightOf(clique) > capacity) {
+    uint64_t height = heightOf(clique);
+    // Padding matters only where there is little room to spare.
+    bool isTight = granules.size() > 1 && capacity - height < 2 * largestGranule;
+    if (height > capacity || (isTight && stackedHeightOf(clique, capacity, kMostMembersStacked) > capacity)) {
       ++blame[clique];
       return false;
     }

@@ -26,7 +26,7 @@ public:
   explicit PackingSearch(const PackingProblem &problem);
 
   /// No plan is smaller.
-  uint64_t lowerBound() const;
+  uint64_t lowerBound() const { return bound; }
   /// Restarts with other orders until it has an answer or has made about
   /// `effort` elementary steps.
   Outcome fit(uint64_t capacityInBytes, int64_t effort);
@@ -47,8 +47,10 @@ private:
   };
 
   void findCliques(const PackingProblem &problem);
+  void findBound();
   void choosePriorities();
   uint64_t heightOf(unsigned clique) const;
+  uint64_t stackedHeightOf(unsigned clique, uint64_t limit, size_t mostMembers);
   void set(unsigned item, Position position);
   void undoTo(size_t mark);
   bool changesFit(size_t mark);
@@ -73,7 +75,10 @@ private:
   std::vector<double> blame;
   /// The hash of a state, and the largest capacity that it does not fit in.
   llvm::DenseMap<uint64_t, uint64_t> failures;
-  uint64_t capacity = 0;
+  /// For each subset of a clique, the least height of a stack of it. All
+  /// entries are at their largest between uses.
+  std::vector<uint64_t> stacks;
+  uint64_t bound = 0, capacity = 0;
   int64_t effortLeft = 0;
   unsigned restarts = 0;
   std::mt19937_64 random;

@@ -19,6 +19,8 @@ struct BarrierCensus {
   /// Some use is not by a whole warpgroup, or has a count that is not known, so
   /// arrivals cannot be counted.
   bool uncountable = false;
+  /// Some user does not wait, and so may arrive twice in one phase.
+  bool hasArrive = false;
   ThreadSet users;
 };
 using Census = std::array<BarrierCensus, kClusterBarrier + 1>;
@@ -43,6 +45,7 @@ static void takeCensus(const Route &route, Census &census) {
       continue;
     }
     census[*use.id].users |= route.threads;
+    census[*use.id].hasArrive |= route.eventAt(step)->kind == Event::BarrierArrive && use.id != kClusterBarrier;
     census[*use.id].uncountable |= divergent[step] || !use.threads ||
                                    (*use.threads % kWarpgroupSize &&
                                     use.threads != route.flow.threadCount);
@@ -87,7 +90,8 @@ static void translateEvent(const Route &route, unsigned index,
     step.kind = waits ? PoolStep::LocalSync : PoolStep::Skip;
   step.barrier = *use.id;
   step.barrierThreads = *use.threads;
-  step.oversubscribed = census[*use.id].users.count() > *use.threads;
+  step.excusesExited = use.excusesExited;
+  step.oversubscribed = census[*use.id].hasArrive || census[*use.id].users.count() > *use.threads;
 }
 
 /// A decision stays only if it is made by the whole warpgroup and matters.

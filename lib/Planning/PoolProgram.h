@@ -25,8 +25,9 @@ struct PoolStep {
   const Event *event = nullptr;
   llvm::SmallVector<unsigned, 2> next;
   unsigned barrier = 0, barrierThreads = 0;
-  /// Whether more warpgroups use the barrier than one phase takes, so that the
-  /// order of arrival matters.
+  bool excusesExited = false;
+  /// Whether more arrivals can come than one phase takes, so that their order
+  /// matters.
   bool oversubscribed = false;
   Decision decision;
 

@@ -120,11 +120,10 @@ private:
                            int(state.warpgroups[group].count));
   }
 
-  /// Completes the barriers at which everyone has arrived. A warpgroup that has
-  /// exited counts as arrived at a barrier for the whole block.
-  void releaseBarrier(State &state, unsigned barrier, unsigned threads) const {
+  /// Completes the barrier if everyone has arrived.
+  void releaseBarrier(State &state, unsigned barrier, unsigned threads, bool excusesExited) const {
     unsigned present = state.arrivals[barrier];
-    if (threads == routes.front().flow.threadCount)
+    if (excusesExited)
       for (unsigned group : groups())
         if (stepOf(state, group).kind == PoolStep::End &&
             !(barrier == kClusterBarrier &&
@@ -150,9 +149,9 @@ private:
     for (unsigned group : groups())
       if (const PoolStep &step = stepOf(state, group);
           state.warpgroups[group].parked)
-        releaseBarrier(state, step.barrier, step.barrierThreads);
+        releaseBarrier(state, step.barrier, step.barrierThreads, step.excusesExited);
     if (state.arrivals[kClusterBarrier])
-      releaseBarrier(state, kClusterBarrier, routes.front().flow.threadCount);
+      releaseBarrier(state, kClusterBarrier, routes.front().flow.threadCount, /*excusesExited=*/true);
     forgetSpentOutcomes(state);
     if (seen.insert(state.fingerprint()).second)
       pending.push_back(std::move(state));
@@ -261,7 +260,7 @@ private:
     if (step.kind == PoolStep::Sync || step.kind == PoolStep::Arrive) {
       group.arrivedAtCluster |= step.barrier == kClusterBarrier;
       state.arrivals[step.barrier] += routes[index].threads.count();
-      releaseBarrier(state, step.barrier, step.barrierThreads);
+      releaseBarrier(state, step.barrier, step.barrierThreads, step.excusesExited);
     }
     push(std::move(state));
   }

@@ -320,7 +320,8 @@ BarrierUse Route::barrierAt(unsigned step) const {
   ThreadSet arriving = threads & flow.reaching(step);
   BarrierUse use{flow.constantFor(call->getArgOperand(2), arriving),
                  flow.constantFor(call->getArgOperand(3), arriving)};
-  if (use.threads == 0u || use.threads == alignTo(flow.threadCount, kWarpSize))
+  use.excusesExited = use.threads == 0u;
+  if (use.excusesExited || use.threads == alignTo(flow.threadCount, kWarpSize))
     use.threads = flow.threadCount;
   if (use.id > kClusterBarrier)
     use.id.reset();

@@ -59,6 +59,8 @@ struct BarrierUse {
   std::optional<uint64_t> id;
   /// The whole block's count if the op gives none.
   std::optional<uint64_t> threads;
+  /// The op gives no count, so threads that have exited are not waited for.
+  bool excusesExited = false;
 };
 
 class Route {

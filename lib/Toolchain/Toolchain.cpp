@@ -203,6 +203,10 @@ Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
   return assembly;
 }
 
+Error Ptxas::blameBadOutput(Error why) const {
+  return makeError(Rule::ToolchainFailed, {}, "ptxas at '" + path + "' wrote a bad file: " + toString(std::move(why)));
+}
+
 Expected<std::string> kopt::disassemble(StringRef cubin, StringRef ptxasPath,
                                         unsigned timeoutSeconds) {
   Expected<std::string> tool = findNvdisasm(ptxasPath);

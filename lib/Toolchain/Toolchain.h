@@ -41,6 +41,8 @@ struct Ptxas {
   /// An error means that the toolchain is broken, and not the PTX.
   llvm::Expected<Assembly> assemble(llvm::StringRef ptx, Arch arch,
                                     std::vector<std::string> arguments) const;
+  /// For a cubin of its own that cannot be read.
+  llvm::Error blameBadOutput(llvm::Error why) const;
 };
 
 /// nvdisasm's listing.

@@ -280,9 +280,7 @@ static Error assembleAndVerify(std::string text, StringRef file,
   }
   Expected<Cubin> cubin = Cubin::read(assembly->cubin);
   if (!cubin)
-    return makeError(Rule::ToolchainFailed, {},
-                     "ptxas at '" + ptxas->path +
-                         "' wrote a bad file: " + toString(cubin.takeError()));
+    return ptxas->blameBadOutput(cubin.takeError());
   evidence.cubin = &*cubin;
   build.report.append(verifyCubin(evidence));
   build.cubin = std::move(assembly->cubin);

@@ -31,6 +31,7 @@ def write_corpus(folder):
 
     fatbins = folders["fatbin"]
     subprocess.run(["ar", "rcD", fatbins / "archive", fatbins / "small"], check=True)
+    (fatbins / "cut-archive").write_bytes((fatbins / "archive").read_bytes()[:600])
     embed = ["ld", "-r", "-b", "binary", "-z", "noexecstack", "small", "-o", "object"]
     subprocess.run(embed, cwd=fatbins, check=True)
     if packer := shutil.which("fatbinary"):

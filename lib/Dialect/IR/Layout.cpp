@@ -180,7 +180,7 @@ Expected<AggregateLayout> kopt::layOutMembers(ArrayRef<Member> members,
   DenseSet<StringAttr> names;
   for (const Member &member : members) {
     if (!names.insert(member.name).second)
-      return refuse("member names must differ, got {0} twice", member.name);
+      return refuse("member names must differ, got \"{0}\" twice", member.name);
     Expected<Swizzle> swizzle =
         member.swizzle ? Swizzle::ofMode(member.swizzle) : Swizzle();
     Expected<Extent> extent =
@@ -188,7 +188,7 @@ Expected<AggregateLayout> kopt::layOutMembers(ArrayRef<Member> members,
                            *swizzle)
                 : swizzle.takeError();
     if (!extent)
-      return refuse("in member {0}: {1}", member.name,
+      return refuse("in member \"{0}\": {1}", member.name,
                     toString(extent.takeError()));
     uint64_t offset =
         isUnion ? 0

@@ -1,0 +1,1 @@
+__device__ int triple(int value) { return 3 * value; }

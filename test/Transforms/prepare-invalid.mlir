@@ -1,0 +1,98 @@
+// RUN: kopt %s -split-input-file -verify-diagnostics --kopt-prepare=arch=sm_90a
+
+gpu.module @m {
+  // expected-error @below {{PTX cannot spell the name 'two words'}}
+  gpu.func @"two words"() kernel {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  // expected-error @below {{PTX cannot spell the name 'a.b'}}
+  gpu.func @a.b() kernel {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  // expected-error @below {{PTX cannot spell the name '1st'}}
+  gpu.func @"1st"() kernel {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  // expected-error @below {{PTX cannot spell the name 'größe'}}
+  gpu.func @"größe"() kernel {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  // expected-error @below {{unknown attribute 'nvvm.maxreg'; did you mean 'nvvm.maxnreg'?}}
+  gpu.func @k() kernel attributes {nvvm.maxreg = 64 : i32} {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  // expected-error @below {{did you mean 'known_block_size'?}}
+  gpu.func @k() kernel attributes {know_block_size = array<i32: 64, 1, 1>} {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  // expected-error @below {{a block has 1 to 1024 threads}}
+  gpu.func @k() kernel attributes {known_block_size = array<i32: 64, 32, 1>} {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  // expected-error @below {{at most 64 along z}}
+  gpu.func @k() kernel attributes {nvvm.reqntid = array<i32: 1, 1, 128>} {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  // expected-error @below {{known_block_size is 128 x 1 x 1, but nvvm.reqntid is 256 x 1 x 1}}
+  gpu.func @k() kernel attributes {known_block_size = array<i32: 128, 1, 1>, nvvm.reqntid = array<i32: 256>} {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @m {
+  // expected-error @below {{the input has no kernel}}
+  gpu.func @helper() {
+    gpu.return
+  }
+}
+
+// -----
+
+// expected-error @below {{the input names sm_80, but --arch is sm_90a}}
+gpu.module @m [#nvvm.target<chip = "sm_80">] {
+  gpu.func @k() kernel {
+    gpu.return
+  }
+}

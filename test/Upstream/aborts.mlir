@@ -1,0 +1,77 @@
+// Inputs on which stock MLIR aborts, or fails with no location.
+
+// RUN: rm -rf %t && split-file %s %t && cd %t
+
+//--- intrinsic.mlir
+// RUN: not kopt compile intrinsic.mlir --arch sm_80 2>&1 | FileCheck %s --check-prefix INTRINSIC
+// INTRINSIC: intrinsic.mlir:{{[0-9]+}}:5: error: 'llvm.nvvm.barrier.cluster.wait' is not available on sm_80 {{.*}} [unsupported-on-target]
+// No PTX version needs to be given.
+// RUN: kopt compile intrinsic.mlir --arch SM_90A | FileCheck %s --check-prefix FINE
+// FINE: k (sm_90a
+gpu.module @m {
+  gpu.func @k() kernel {
+    nvvm.cluster.wait
+    gpu.return
+  }
+}
+
+//--- assembly.mlir
+// RUN: not kopt compile assembly.mlir --arch sm_80 2>&1 | FileCheck %s --check-prefix ASSEMBLY
+// ASSEMBLY: assembly.mlir:{{[0-9]+}}:5: error: ptxas: {{.*}} [unsupported-on-target]
+gpu.module @m {
+  gpu.func @k() kernel {
+    llvm.inline_asm has_side_effects "wgmma.fence.sync.aligned;", "" : () -> ()
+    gpu.return
+  }
+}
+
+//--- operand.mlir
+// RUN: not %kopt-compile operand.mlir 2>&1 | FileCheck %s --check-prefix OPERAND
+// OPERAND: operand.mlir:{{[0-9]+}}:5: error: {{.*}}operand number
+gpu.module @m {
+  gpu.func @k(%x: i32) kernel {
+    llvm.inline_asm has_side_effects "nanosleep.u32 $3;", "r" %x : (i32) -> ()
+    gpu.return
+  }
+}
+
+//--- helper-name.mlir
+// A name that nothing outside can see needs no PTX spelling.
+// RUN: %kopt-compile helper-name.mlir | FileCheck %s --check-prefix FINE
+gpu.module @m {
+  func.func @"my-helper.ü"() attributes {no_inline} {
+    gpu.barrier
+    return
+  }
+  gpu.func @k() kernel {
+    func.call @"my-helper.ü"() : () -> ()
+    gpu.return
+  }
+}
+
+//--- narrow-index.mlir
+// RUN: %kopt-compile narrow-index.mlir | FileCheck %s --check-prefix FINE
+module attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
+  gpu.module @m attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
+    gpu.func @k(%out: memref<?xf32>) kernel {
+      %i = gpu.thread_id x
+      %a = kopt.smem.alloc : memref<64xf32, 3>
+      %x = kopt.smem.load %a[%i] : memref<64xf32, 3> -> f32
+      %y = memref.load %a[%i] : memref<64xf32, 3>
+      %z = arith.addf %x, %y : f32
+      memref.store %z, %out[%i] : memref<?xf32>
+      gpu.return
+    }
+  }
+}
+
+//--- unlowered.mlir
+// RUN: not %kopt-compile unlowered.mlir 2>&1 | FileCheck %s --check-prefix UNLOWERED
+// UNLOWERED: unlowered.mlir:{{[0-9]+}}:5: error:
+// UNLOWERED-NOT: gpu.module
+gpu.module @m {
+  gpu.func @k(%a: memref<4xf32>, %i: index) kernel {
+    memref.dma_wait %a[%i], %i : memref<4xf32>
+    gpu.return
+  }
+}

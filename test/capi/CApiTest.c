@@ -1,0 +1,88 @@
+/*===- CApiTest.c - The C API, used from C --------------------------------===*/
+
+#include "kopt-c/Kopt.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static int failures = 0;
+
+static void expect(bool holds, const char *what, int line) {
+  if (!holds)
+    fprintf(stderr, "line %d: %s\n", line, what);
+  failures += !holds;
+}
+#define EXPECT(condition) expect(condition, #condition, __LINE__)
+
+static bool has(KoptBytes bytes, const char *text) { return strstr(bytes.data, text) != NULL; }
+
+static KoptBytes bytesOf(const char *text) { return (KoptBytes){text, strlen(text)}; }
+
+static const char kSource[] = "gpu.module @m {\n"
+                              "  gpu.func @k() kernel {\n"
+                              "    kopt.warp_specialize\n"
+                              "    role warpgroups 1 registers 40 {}\n"
+                              "    role warpgroups 2 registers 232 {}\n"
+                              "    gpu.return\n"
+                              "  }\n"
+                              "}\n";
+
+static void compilesAndChecks(void) {
+  KoptOptions *options = koptOptionsCreate();
+  EXPECT(koptOptionsSet(options, "arch", "sm_90a"));
+  EXPECT(koptOptionsSet(options, "no-cache", NULL));
+  KoptResult *compiled = koptCompile(bytesOf(kSource), "k.mlir", options);
+  EXPECT(koptResultStatus(compiled) == 0);
+  EXPECT(has(koptResultPtx(compiled), "setmaxnreg.inc"));
+
+  KoptResult *checked = koptCheck(koptResultCubin(compiled), "k.cubin", NULL);
+  EXPECT(has(koptResultReport(checked, "json"), "\"status\": \"kept\""));
+  KoptResult *stored = koptResultFromJson(koptResultReport(checked, "json"));
+  EXPECT(has(koptResultReport(stored, "table"), "168 at entry"));
+
+  EXPECT(koptOptionsSet(options, "relocatable", NULL));
+  KoptResult *dropped = koptCompile(bytesOf(kSource), "k.mlir", options);
+  EXPECT(koptResultStatus(dropped) == 1);
+  EXPECT(koptResultCubin(dropped).size == 0);
+  EXPECT(has(koptResultReport(dropped, "diagnostics"), "k.mlir:3:5: error"));
+
+  koptResultDestroy(dropped);
+  koptResultDestroy(stored);
+  koptResultDestroy(checked);
+  koptResultDestroy(compiled);
+  koptOptionsDestroy(options);
+}
+
+static void refusesBadOptions(void) {
+  KoptOptions *options = koptOptionsCreate();
+  EXPECT(!koptOptionsSet(options, "arhc", "sm_90a"));
+  KoptResult *result = koptCompile(bytesOf(kSource), NULL, options);
+  EXPECT(koptResultStatus(result) == 2);
+  EXPECT(has(koptResultReport(result, "diagnostics"), "did you mean '--arch'"));
+  koptResultDestroy(result);
+  koptOptionsDestroy(options);
+}
+
+static void packs(void) {
+  KoptPacking *packing = koptPackingCreate();
+  size_t early = koptPackingAddBuffer(packing, 100, 4, 0, 1);
+  size_t late = koptPackingAddBuffer(packing, 60, 64, 1, 2);
+  EXPECT(koptPackingSolve(packing, UINT64_MAX, 1) == NULL);
+  EXPECT(koptPackingSize(packing) == 100 && koptPackingIsOptimal(packing));
+
+  EXPECT(koptPackingAddConflict(packing, early, late));
+  EXPECT(koptPackingSolve(packing, UINT64_MAX, 1) == NULL);
+  EXPECT(koptPackingOffset(packing, late) == 0 && koptPackingOffset(packing, early) == 60);
+
+  koptPackingAddBuffer(packing, 1, 3, 0, 1);
+  EXPECT(koptPackingSolve(packing, UINT64_MAX, 1) != NULL);
+  koptPackingDestroy(packing);
+}
+
+int main(void) {
+  koptRegisterPasses();
+  compilesAndChecks();
+  refusesBadOptions();
+  packs();
+  return failures != 0;
+}

@@ -1,0 +1,153 @@
+import pickle
+import random
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+
+import pytest
+
+import kopt
+from gemm_variants import SOURCE, Variant
+from kopt._arguments import encode_arguments
+from kopt._arrays import DeviceArray
+from support import SMALL, ids, kernel
+
+GREEDY = SMALL.read_text().replace("232", "240")
+ABORTS_LLVM = kernel("nvvm.cluster.wait")
+
+
+def test_text_bytes_and_paths_give_one_cubin(small):
+    for source in (str(SMALL), SMALL.read_text(), SMALL.read_bytes()):
+        assert kopt.compile(source, "sm_90a", line_info=False).cubin == kopt.compile(SMALL, "sm_90a", line_info=False).cubin
+    properties = small.kernels["double"].properties
+    assert (properties.register_count, properties["local_memory_size"]) == (168, 0)
+    assert properties in small.report.kernels
+
+
+def test_errors_are_structured():
+    with pytest.raises(kopt.CompileError, match="24/240/240 fits") as raised:
+        kopt.compile(GREEDY, "sm_90a")
+    (finding,) = pickle.loads(pickle.dumps(raised.value)).diagnostics
+    assert (finding.id, finding.kernel, finding.location) == ("register-pool-exceeded", "double", "<string>:8:5")
+
+
+def test_warnings_are_python_warnings():
+    with pytest.warns(kopt.KoptWarning, match="gains nothing") as caught:
+        kopt.compile(kernel("kopt.reg.alloc 200"), "sm_90a")
+    assert caught[0].message.finding.id == "register-split-useless"
+    assert caught[0].filename == __file__
+
+
+def test_a_bad_option_is_an_error():
+    with pytest.raises(kopt.CompileError, match="did you mean '--smem-layout'"):
+        kopt.compile(SMALL, "sm_90a", smem_layuot="pack")
+
+
+def test_modules_and_reports_pickle(small):
+    copy = pickle.loads(pickle.dumps(small))
+    assert (copy.cubin, copy.ptx, copy.report) == (small.cubin, small.ptx, small.report)
+    assert copy.kernels["double"].properties.setmaxnreg.status == "kept"
+
+
+def test_fatal_errors_in_llvm_spare_the_process_and_its_other_threads(small):
+    def attempt(index):
+        try:
+            return kopt.compile(*((SMALL, "sm_90a") if index % 2 else (ABORTS_LLVM, "sm_80")), cache=False).cubin
+        except kopt.CompileError as error:
+            return ids(error.report)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(attempt, range(24))) == [["unsupported-on-target"], small.cubin] * 12
+
+
+def test_deep_nesting_needs_no_stack_from_the_caller():
+    results = []
+    nested = kernel("scf.execute_region {\n" * 900 + "scf.yield }\n" * 900)
+    previous = threading.stack_size(256 * 1024)
+    thread = threading.Thread(target=lambda: results.append(kopt.compile(nested, "sm_90a")))
+    thread.start()
+    threading.stack_size(previous)
+    thread.join()
+    assert results[0].report.ok
+
+
+def test_variants_compile_on_first_request():
+    asked = []
+
+    def source(arch, block):
+        asked.append((arch, block))
+        return "gpu.module @m { gpu.func @k() kernel { gpu.return } }"
+
+    program = kopt.Program(source)
+    assert asked == []
+    assert program.properties("k", "sm_80", 1024).blocks_per_sm == 2
+    assert program.properties("k", "sm_86", 1024).blocks_per_sm == 1
+    assert program.properties("k", "sm_80", (1024, 1)).register_count > 0
+    assert asked == [("sm_80", (1024, 1, 1)), ("sm_86", (1024, 1, 1))]
+
+
+def test_arguments_are_checked_against_the_parameters():
+    source = kernel("", "%a: memref<?x4xf32>, %n: i8, %x: bf16, %map: !llvm.ptr {llvm.byval = !llvm.array<16 x i8>}")
+    properties = kopt.compile(source, "sm_90a").kernels["k"].properties
+
+    def encode(shape=(3, 4), strides=(4, 1), n=-1, by_value=bytes(16)):
+        return encode_arguments(properties, [DeviceArray(4096, 0, "f32", 4, shape, strides, None), n, 1.5, by_value])
+
+    assert [int.from_bytes(word, "little") for word in encode()] == [4096, 4096, 0, 3, 4, 4, 1, 255, 0x3FC0, 0]
+    for wrong, message in [({"shape": (3, 5)}, "shape"), ({"strides": (8, 1)}, "strides"), ({"n": 256}, "fit"), ({"by_value": b"1"}, "16 bytes")]:
+        with pytest.raises(ValueError, match=message):
+            encode(**wrong)
+    with pytest.raises(TypeError, match="argument 1 of 'k'"):
+        encode(n=1.0)
+    with pytest.raises(TypeError, match="takes 4 arguments, got 0"):
+        encode_arguments(properties, [])
+
+
+def test_pack_buffers():
+    buffers = [kopt.Buffer(4096, 128, 0, 3), kopt.Buffer(100, 4, 2, 5), kopt.Buffer(4096, 128, 3, 5)]
+    assert kopt.pack_buffers(buffers) == kopt.Plan([0, 4096, 0], 4196, optimal=True)
+    assert kopt.pack_buffers(buffers, capacity=10).size == 4196
+    assert kopt.pack_buffers(buffers, conflicts=[(0, 2)]).size == 8292
+    assert kopt.pack_buffers([]) == kopt.Plan([], 0, optimal=True)
+    for wrong in (kopt.Buffer(-1), kopt.Buffer(1, 3), kopt.Buffer(1, 1, 5, 4), kopt.Buffer(2**62)):
+        with pytest.raises(ValueError):
+            kopt.pack_buffers([wrong])
+
+
+def test_a_tight_capacity_is_met():
+    """A rectangle is cut into pieces, so a plan with no waste exists."""
+    rng, pieces = random.Random(5), [(0, 200, 65536)]
+    while len(pieces) < 120:
+        start, end, size = pieces.pop(rng.randrange(len(pieces)))
+        time, share = rng.randint(start, end), rng.randint(0, size)
+        halves = [(start, time, size), (time, end, size)] if rng.random() < 0.6 else [(start, end, share), (start, end, size - share)]
+        pieces += [piece for piece in halves if piece[0] < piece[1] and piece[2]]
+    assert kopt.pack_buffers([kopt.Buffer(size, 1, start, end) for start, end, size in pieces], 65536).size == 65536
+
+
+def sweep(executor):
+    seen = []
+    jobs = [kopt.Job(SMALL, tag="good"), kopt.Job(GREEDY), kopt.Job(ABORTS_LLVM, "sm_80"), "{"]
+    outcomes = kopt.compile_many(jobs, executor, arch="sm_90a", progress=lambda *counts: seen.append(counts))
+    outcomes = pickle.loads(pickle.dumps(outcomes))
+    assert [ids(outcome.report) for outcome in outcomes] == [[], ["register-pool-exceeded"], ["unsupported-on-target"], ["invalid-input"]]
+    assert [outcome.ok for outcome in outcomes] == [True, False, False, False]
+    assert outcomes[0].job.tag == "good"
+    assert seen == [(done, 4) for done in (1, 2, 3, 4)]
+
+
+def test_compile_many_on_threads_and_processes():
+    sweep(None)
+    with ProcessPoolExecutor(2, get_context("spawn")) as executor:
+        sweep(executor)
+
+
+def test_compile_many_on_dask():
+    from distributed import Client
+
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1") as client:
+        sweep(client.get_executor())
+
+
+def test_the_default_variant_is_the_example():
+    assert Variant().source() == SOURCE.read_text()

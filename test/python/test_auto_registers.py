@@ -1,0 +1,45 @@
+"""The search for `auto` counts."""
+
+import kopt
+from support import ids, kernel
+
+
+def holding(values):
+    """Code that keeps this many loaded values live across a barrier."""
+    loads = [f"%v{index} = llvm.load volatile %data : !llvm.ptr -> f32" for index in range(values)]
+    stores = [f"llvm.store volatile %v{index}, %data : f32, !llvm.ptr" for index in range(values)]
+    return "\n".join([*loads, "gpu.barrier", *stores])
+
+
+def search(producer, consumer, consumer_count="auto"):
+    roles = f"""kopt.warp_specialize
+        role warpgroups 1 registers auto {{ {holding(producer)} }}
+        role warpgroups 2 registers {consumer_count} {{ {holding(consumer)} }}"""
+    (outcome,) = kopt.compile_many([kernel(roles, "%data: !llvm.ptr", 384)], arch="sm_90a", cache=False)
+    return outcome.report, outcome.report.kernels[0].setmaxnreg
+
+
+def chosen(setmaxnreg):
+    (trial,) = [trial for trial in setmaxnreg.trials if trial.chosen]
+    assert {change["count"] for change in setmaxnreg.sass} == set(trial.counts)
+    assert (setmaxnreg.status, setmaxnreg.pool) == ("kept", "safe")
+    return trial
+
+
+def test_it_finds_a_split_without_spills_in_few_runs():
+    for producer, consumer in [(2, 232), (70, 190), (200, 100), (150, 150)]:
+        report, setmaxnreg = search(producer, consumer)
+        assert ids(report) == [], (producer, consumer, setmaxnreg.trials)
+        assert chosen(setmaxnreg).spill_bytes == 0
+        assert len(setmaxnreg.trials) <= 4, setmaxnreg.trials
+
+
+def test_it_keeps_the_best_when_nothing_fits():
+    report, setmaxnreg = search(60, 230)
+    assert ids(report) == ["register-spill"]
+    assert chosen(setmaxnreg).spill_bytes == min(trial.spill_bytes for trial in setmaxnreg.trials)
+    assert search(60, 230)[0] == report
+
+
+def test_a_fixed_count_stays():
+    assert chosen(search(10, 10, 200)[1]).counts == [104, 200]

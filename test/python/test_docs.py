@@ -1,0 +1,74 @@
+"""The docs say what is true, and what users have stored still opens."""
+
+import re
+
+import pytest
+
+import kopt
+from kopt import _native
+from support import BUILD, KOPT, ROOT, SMALL, kernel, run
+
+DOCS = ROOT / "docs"
+STORED = ROOT / "test" / "Inputs" / "stored"
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+def test_generated_pages_are_current():
+    assert (DOCS / "findings.md").read_text() == run(KOPT, "explain", "--markdown").stdout
+    for name in ("ops.md", "passes.md"):
+        assert (DOCS / name).read_text() == (BUILD / "include/kopt" / name).read_text()
+
+
+def test_every_example_in_the_op_reference_parses():
+    examples = blocks(DOCS / "ops.md", "mlir")
+    assert len(examples) >= 17
+    run(KOPT, "--split-input-file", input="// -----\n".join(kernel(example, "%i: index") for example in examples))
+
+
+def test_the_readme_shows_the_small_example_and_its_report(small):
+    readme = ROOT / "README.md"
+    assert blocks(readme, "mlir")[0] == SMALL.read_text()
+    assert str(small.report).split("\n", 1)[1] in readme.read_text()
+
+
+def test_every_option_and_report_key_is_documented(small):
+    options = set(re.findall(r"(?m)^  (--?[a-z-]+)", run(KOPT, "--help").stdout))
+    assert {option for option in options if f"`{option}" not in (DOCS / "cli.md").read_text()} == set()
+    keys = set(re.findall(r'"(\w+)":', small.report.json))
+    assert {key for key in keys if f"`{key}`" not in (DOCS / "report.md").read_text()} == set()
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
+        for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_python_page_runs(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    examples = [example for example in blocks(DOCS / "python.md", "python") if "torch" not in example]
+    assert examples
+    exec("\n".join(examples), {})
+
+
+@pytest.mark.parametrize("page", ["cpp.md", "c.md", "plugin.md"])
+def test_the_shell_examples_run(page, tmp_path, ptxas):
+    """The pages' `sh` blocks are run from the root. Their `text` blocks are not."""
+    (script,) = blocks(DOCS / page, "sh")
+    run("bash", "-ec", script, cwd=ROOT, env={"TMPDIR": tmp_path, "KOPT_PTXAS": ptxas})
+
+
+@pytest.mark.parametrize("name", ["all-ops.mlir", "all-ops.mlirbc"])
+def test_stored_modules_still_open(name):
+    assert run(KOPT, STORED / name).stdout == run(KOPT, STORED / "all-ops.mlir").stdout
+    assert "kopt.warp_specialize" in run(KOPT, STORED / name).stdout
+
+
+def test_a_stored_report_still_opens_whole():
+    stored = (STORED / "report.json").read_text()
+    before, after = kopt.Report(stored), kopt.Report(_native.render(stored, "json"))
+    for old, new in zip(before.kernels + before.diagnostics, after.kernels + after.diagnostics, strict=True):
+        assert old.items() <= new.items()
