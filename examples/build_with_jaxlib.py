@@ -1,7 +1,7 @@
 """A frontend on jaxlib's MLIR, which has never heard of kopt's dialect."""
 
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects import gpu
+from jaxlib.mlir._mlir_libs import _jax_mlir_ext
 
 import kopt
 
@@ -12,15 +12,22 @@ gpu.module @kernels {
 """
 
 
+def new_context() -> ir.Context:
+    registry, context = ir.DialectRegistry(), ir.Context()
+    _jax_mlir_ext.register_dialects(registry)
+    context.append_dialect_registry(registry)
+    context.load_all_available_dialects()
+    return context
+
+
 def empty_kernel() -> tuple[ir.Module, ir.InsertionPoint]:
     module = ir.Module.parse(EMPTY_KERNEL)
-    kernels = next(op for op in module.body.operations if isinstance(op, gpu.GPUModuleOp))
-    function = kernels.regions[0].blocks[0].operations[0]
+    function = module.body.operations[0].regions[0].blocks[0].operations[0]
     return module, ir.InsertionPoint.at_block_begin(function.regions[0].blocks[0])
 
 
 if __name__ == "__main__":
-    with ir.Context(), ir.Location.unknown():
+    with new_context(), ir.Location.unknown():
         module, body = empty_kernel()
         with body:
             smem = kopt.SmemAllocator(ir)

@@ -118,12 +118,12 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
       %blocks_across = arith.divui %tile_n, %c64 : i32
       %blocks_down = arith.divui %half_m, %c64 : i32
       %blocks = arith.muli %blocks_across, %blocks_down : i32
-      %unset = ub.poison : !sums
+      %zeros = arith.constant dense<0.0> : !sums
 
       scf.for %pair = %first_pair to %pairs step %clusters
           iter_args(%first = %c0) -> i32 : i32 {
         %issued = scf.for %step = %c0 to %steps step %c1
-            iter_args(%so_far = %unset) -> !sums : i32 {
+            iter_args(%so_far = %zeros) -> !sums : i32 {
           %turn = arith.addi %first, %step : i32
           %stage = func.call @wait(%full, %turn) : (!barriers, i32) -> index
           %a_tile = kopt.smem.descriptor %a[%stage, %own_rows_i, %i0] : !a_ring

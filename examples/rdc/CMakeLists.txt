@@ -6,7 +6,7 @@ set(CMAKE_CUDA_ARCHITECTURES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # The PTX goes in too, so that `kopt check` can compare the machine code with it.
 add_compile_options("-gencode=arch=compute_90a,code=[sm_90a,compute_90a]")
-add_link_options("$<DEVICE_LINK:-gencode=arch=compute_90a,code=sm_90a>")
+add_link_options("$<DEVICE_LINK:-arch=sm_90a>")
 
 # The files whose kernels use setmaxnreg are whole programs.
 add_library(whole_program OBJECT roles.cu)

@@ -135,10 +135,9 @@ private:
   Value lowerRest(ImplicitLocOpBuilder &b, gpu::DynamicSharedMemoryOp op) {
     auto planned = op->getAttrOfType<IntegerAttr>(kOffsetAttr);
     int64_t offset = planned ? planned.getInt() : 0;
-    Value total = LLVM::ZExtOp::create(
-        b, b.getI64Type(), NVVM::DynamicSmemSize::create(b, b.getI32Type()));
+    Value total = NVVM::DynamicSmemSize::create(b, b.getI32Type());
     Value size = LLVM::SubOp::create(
-        b, total, LLVM::ConstantOp::create(b, b.getI64Type(), offset));
+        b, total, LLVM::ConstantOp::create(b, b.getI32Type(), offset));
     return buildView(b, op.getType(), addressInArena(b, op, offset), size);
   }
 

@@ -9,12 +9,16 @@
 using namespace kopt;
 using namespace mlir;
 
-static Type descriptorTypeOf(MemRefType type) {
-  Builder b(type.getContext());
+/// A module's data layout can narrow the index type, and descriptors with it.
+static Type indexTypeAt(ImplicitLocOpBuilder &b) {
+  return b.getIntegerType(*DataLayout::closest(b.getInsertionBlock()->getParentOp()).getTypeIndexBitwidth(b.getIndexType()));
+}
+
+static Type descriptorTypeOf(ImplicitLocOpBuilder &b, MemRefType type) {
   Type pointer = LLVM::LLVMPointerType::get(b.getContext(), kSharedSpace);
-  SmallVector<Type> fields{pointer, pointer, b.getI64Type()};
+  SmallVector<Type> fields{pointer, pointer, indexTypeAt(b)};
   if (type.getRank())
-    fields.append(2, LLVM::LLVMArrayType::get(b.getI64Type(), type.getRank()));
+    fields.append(2, LLVM::LLVMArrayType::get(fields.back(), type.getRank()));
   return LLVM::LLVMStructType::getLiteral(b.getContext(), fields);
 }
 
@@ -27,12 +31,13 @@ static Value castTo(ImplicitLocOpBuilder &b, Type type, Value value) {
 Value kopt::buildView(ImplicitLocOpBuilder &b, MemRefType type, Value pointer,
                       Value dynamicSize) {
   Location location = b.getLoc();
-  auto constant = [&](int64_t value) -> Value {
-    return LLVM::ConstantOp::create(b, b.getI64Type(), value);
-  };
+  Type index = indexTypeAt(b);
+  auto constant = [&](int64_t value) -> Value { return LLVM::ConstantOp::create(b, index, value); };
+  if (dynamicSize && dynamicSize.getType() != index)
+    dynamicSize = LLVM::ZExtOp::create(b, index, dynamicSize);
   auto [strides, offset] = type.getStridesAndOffset();
   MemRefDescriptor descriptor =
-      MemRefDescriptor::poison(b, location, descriptorTypeOf(type));
+      MemRefDescriptor::poison(b, location, descriptorTypeOf(b, type));
   descriptor.setAllocatedPtr(b, location, pointer);
   descriptor.setAlignedPtr(b, location, pointer);
   descriptor.setOffset(b, location, constant(offset));
@@ -55,7 +60,7 @@ public:
   template <typename Op>
   Element(ImplicitLocOpBuilder &b, Op op)
       : b(b), type(op.getView().getType()), indices(op.getIndices()),
-        descriptor(castTo(b, descriptorTypeOf(type), op.getView())),
+        descriptor(castTo(b, descriptorTypeOf(b, type), op.getView())),
         packedBits(packedBitsOf(type.getElementType())),
         unitBytes(int64_t(
             cantFail(extentOf(MemRefType::get({8}, type.getElementType())))
@@ -83,8 +88,8 @@ public:
     return LLVM::AndOp::create(b, value, constant(bits));
   }
   Value narrow(Value value) const {
-    return LLVM::TruncOp::create(b, b.getI32Type(),
-                                 castTo(b, b.getI64Type(), value));
+    value = castTo(b, indexTypeAt(b), value);
+ return value.getType().isInteger(32) ? value : LLVM::TruncOp::create(b, b.getI32Type(), value);
   }
   Value base() { return descriptor.alignedPtr(b, b.getLoc()); }
   Value toInteger(Value pointer) const {

@@ -16,7 +16,7 @@
 using namespace kopt;
 using namespace llvm;
 
-static constexpr size_t kMostStates = 200'000;
+static constexpr size_t kMostStates = 40'000;
 /// How far one warpgroup may run ahead in a loop before kopt stops tying the
 /// others to its decisions.
 static constexpr size_t kLongestLead = 6;

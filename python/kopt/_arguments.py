@@ -45,7 +45,7 @@ def _by_value(value: Any, size: int) -> bytes:
     return data
 
 
-def _memref(array: Any, declared: Record) -> list[bytes]:
+def _memref(array: Any, declared: Record, sizes: Sequence[int]) -> list[bytes]:
     if not isinstance(array, DeviceArray):
         raise TypeError(f"expected an array on the GPU, got {type(array).__name__}")
     element = "i64" if declared.type == "index" else re.sub("^[su]i", "i", declared.type)
@@ -70,7 +70,7 @@ def _memref(array: Any, declared: Record) -> list[bytes]:
     words = (
         [base] if declared.parameters == 1 else [base, base, offset, *array.shape, *array.strides]
     )
-    return [_integer(word, 8, 64) for word in words]
+    return [_integer(word, size, 8 * size) for word, size in zip(words, sizes, strict=False)]
 
 
 def _untyped(value: Any, size: int) -> bytes:
@@ -84,11 +84,13 @@ def _untyped(value: Any, size: int) -> bytes:
     return _by_value(value, size)
 
 
-def _encode(value: Any, declared: Record | None, size: int) -> list[bytes]:
+def _encode(value: Any, declared: Record | None, sizes: Sequence[int]) -> list[bytes]:
+    """`sizes` are those of the parameters from this argument on."""
+    size = sizes[0]
     if declared is None:
         return [_untyped(value, size)]
     if declared.kind == "memref":
-        return _memref(value, declared)
+        return _memref(value, declared, sizes)
     if declared.kind == "pointer":
         return [
             _integer(
@@ -113,7 +115,7 @@ def encode_arguments(kernel: KernelProperties, values: Sequence[Any]) -> list[by
     parameters: list[bytes] = []
     for index, (value, argument) in enumerate(zip(values, declared, strict=True)):
         try:
-            parameters += _encode(value, argument, sizes[len(parameters)])
+            parameters += _encode(value, argument, sizes[len(parameters) :])
         except (TypeError, ValueError, OverflowError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"argument {index} of '{kernel.name}': {error}") from None

@@ -51,7 +51,7 @@ gpu.module @m {
 
 //--- narrow-index.mlir
 // RUN: %kopt-compile narrow-index.mlir | FileCheck %s --check-prefix FINE
-module attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
+module {
   gpu.module @m attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
     gpu.func @k(%out: memref<?xf32>) kernel {
       %i = gpu.thread_id x
@@ -63,6 +63,14 @@ module attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
       gpu.return
     }
   }
+}
+
+//--- crash.mlir
+// Upstream's verifier crashes on these two layouts, which leaves no place to name.
+// RUN: not %kopt-compile crash.mlir 2>&1 | FileCheck %s --check-prefix CRASH
+// CRASH: crash.mlir: error: this input cannot be compiled
+module attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
+  gpu.module @m attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {}
 }
 
 //--- unlowered.mlir

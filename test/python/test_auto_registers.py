@@ -4,17 +4,19 @@ import kopt
 from support import ids, kernel
 
 
-def holding(values):
+def holding(values, element):
     """Code that keeps this many loaded values live across a barrier."""
-    loads = [f"%v{index} = llvm.load volatile %data : !llvm.ptr -> f32" for index in range(values)]
-    stores = [f"llvm.store volatile %v{index}, %data : f32, !llvm.ptr" for index in range(values)]
+    loads = [f"%v{index} = llvm.load volatile %own : !llvm.ptr -> {element}" for index in range(values)]
+    stores = [f"llvm.store volatile %v{index}, %own : {element}, !llvm.ptr" for index in range(values)]
     return "\n".join([*loads, "gpu.barrier", *stores])
 
 
 def search(producer, consumer, consumer_count="auto"):
-    roles = f"""kopt.warp_specialize
-        role warpgroups 1 registers auto {{ {holding(producer)} }}
-        role warpgroups 2 registers {consumer_count} {{ {holding(consumer)} }}"""
+    roles = f"""%lane = arith.index_cast %tid : index to i64
+        %own = llvm.getelementptr %data[%lane] : (!llvm.ptr, i64) -> !llvm.ptr, f32
+        kopt.warp_specialize
+        role warpgroups 1 registers auto {{ {holding(producer, "i32")} }}
+        role warpgroups 2 registers {consumer_count} {{ {holding(consumer, "f32")} }}"""
     (outcome,) = kopt.compile_many([kernel(roles, "%data: !llvm.ptr", 384)], arch="sm_90a", cache=False)
     return outcome.report, outcome.report.kernels[0].setmaxnreg
 

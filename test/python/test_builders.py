@@ -7,13 +7,13 @@ import pytest
 from jaxlib.mlir import ir
 
 import kopt
-from build_with_jaxlib import empty_kernel
+from build_with_jaxlib import empty_kernel, new_context
 from support import EXAMPLES
 
 
 @pytest.fixture
 def module():
-    with ir.Context(), ir.Location.unknown():
+    with new_context(), ir.Location.unknown():
         built, body = empty_kernel()
         with body:
             yield built

@@ -49,7 +49,7 @@ def test_bytecode_from_another_version(tmp_path):
 
 
 def test_input_past_the_limits_is_refused(tmp_path):
-    assert "nested" in kopt.check(kernel("scf.execute_region {\n" * 100_000)).errors[0].message
+    assert "deeper" in kopt.check(kernel("scf.execute_region {\n" * 100_000)).errors[0].message
     assert "nested" in kopt.check(".version 8.0 .target sm_90a .entry k()" + "{" * 100_000).errors[0].message
     with open(tmp_path / "huge", "wb") as huge:
         huge.truncate(1 << 30)
@@ -103,7 +103,7 @@ def test_libdevice_is_needed_only_when_it_is_used(monkeypatch):
     monkeypatch.setenv("KOPT_LIBDEVICE", "/missing")
     assert kopt.compile(SMALL, "sm_90a").report.ok
     with pytest.raises(kopt.CompileError, match="cannot find libdevice"):
-        kopt.compile(kernel("%y = math.sin %x : f32", "%x: f32"), "sm_90a")
+        kopt.compile(kernel("%y = math.sin %x : f32\nllvm.store %y, %out : f32, !llvm.ptr", "%x: f32, %out: !llvm.ptr"), "sm_90a")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -1,0 +1,32 @@
+"""Time and memory for ten times the input. Needs GNU time."""
+
+import tempfile
+from pathlib import Path
+
+from workloads import KOPT, Command, interleaved_seconds, many_buffers, many_kernels, peak_mebibytes
+
+CASES = [
+    ("kernels", many_kernels, 64, "bump"),
+    ("buffers", many_buffers, 100, "bump"),
+    ("buffers", many_buffers, 100, "pack"),
+]
+
+
+def main() -> None:
+    for unit, generate, count, layout in CASES:
+        with tempfile.TemporaryDirectory() as folder:
+            commands: dict[str, Command] = {}
+            for size in (count, 10 * count):
+                source = Path(folder, f"{size}.mlir")
+                source.write_text(generate(size))
+                commands[str(size)] = [KOPT, "compile", source, "--arch=sm_90a", "--no-cache", f"--smem-layout={layout}"]
+            quick, slow = interleaved_seconds(commands, rounds=3).values()
+            small, large = map(peak_mebibytes, commands.values())
+        print(
+            f"{count} to {10 * count} {unit}, {layout}: {quick:.2f} to {slow:.2f} s (x{slow / quick:.1f}), "
+            f"{small:.0f} to {large:.0f} MiB (x{large / small:.1f})"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Inputs for the compile-time benchmarks."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+KOPT = Path(__file__).parents[1] / "build/bin/kopt"
+
+Command = Sequence[str | Path]
+
+
+def small_kernel(index: int) -> str:
+    """In upstream's ops alone, with the bounds that stock MLIR needs to keep setmaxnreg."""
+    return f"""
+  gpu.func @k{index}(%data: memref<4096xf32>, %steps: index) kernel
+      attributes {{known_block_size = array<i32: 384, 1, 1>, nvvm.minctasm = 1 : i32}} {{
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %c128 = arith.constant 128 : index
+    %start = arith.constant {index}.0 : f32
+    %thread = gpu.thread_id x
+    %produces = arith.cmpi ult, %thread, %c128 : index
+    scf.if %produces {{
+      nvvm.setmaxregister decrease 40
+      memref.store %start, %data[%thread] : memref<4096xf32>
+    }} else {{
+      nvvm.setmaxregister increase 232
+      %sum = scf.for %step = %c0 to %steps step %c1 iter_args(%so_far = %start) -> f32 {{
+        %at = arith.addi %thread, %step : index
+        %value = memref.load %data[%at] : memref<4096xf32>
+        %more = arith.addf %so_far, %value : f32
+        scf.yield %more : f32
+      }}
+      memref.store %sum, %data[%thread] : memref<4096xf32>
+    }}
+    gpu.return
+  }}"""
+
+
+def many_kernels(count: int) -> str:
+    kernels = "".join(small_kernel(index) for index in range(count))
+    return f"module attributes {{gpu.container_module}} {{ gpu.module @kernels {{{kernels}\n}} }}\n"
+
+
+def many_buffers(count: int) -> str:
+    """A chain of exchanges, each through a buffer of its own."""
+    steps = "".join(
+        f"""
+    %b{index} = kopt.smem.alloc : memref<32xi32, 3>
+    memref.store %v{index}, %b{index}[%thread] : memref<32xi32, 3>
+    gpu.barrier
+    %v{index + 1} = memref.load %b{index}[%other] : memref<32xi32, 3>"""
+        for index in range(count)
+    )
+    return f"""gpu.module @kernels {{
+  gpu.func @k(%data: memref<32xi32>, %mask: index) kernel
+      attributes {{known_block_size = array<i32: 32, 1, 1>}} {{
+    %thread = gpu.thread_id x
+    %other = arith.xori %thread, %mask : index
+    %v0 = memref.load %data[%thread] : memref<32xi32>{steps}
+    memref.store %v{count}, %data[%thread] : memref<32xi32>
+    gpu.return
+  }}
+}}
+"""
+
+
+def interleaved_seconds(commands: Mapping[str, Command], rounds: int) -> dict[str, float]:
+    """The median wall time of each whole process. The first round only warms the caches."""
+    samples: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(rounds + 1):
+        for name, command in commands.items():
+            start = time.perf_counter()
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            samples[name].append(time.perf_counter() - start)
+    return {name: statistics.median(values[1:]) for name, values in samples.items()}
+
+
+def peak_mebibytes(command: Command) -> float:
+    """The largest resident set of the process or of any child."""
+    timed = ["/usr/bin/time", "--format=%M", *command]
+    done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True)
+    return int(done.stderr.splitlines()[-1]) / 1024
