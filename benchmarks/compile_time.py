@@ -17,7 +17,12 @@ STOCK = [
 
 def in_upstream_ops(source: Path) -> str:
     """Stock MLIR gets the GEMM with kopt's work done: planned, pinned and lowered to its ops."""
-    passes = ["--kopt-lower-roles", "--kopt-plan-smem", "--kopt-pin-registers", "--convert-kopt-to-nvvm"]
+    passes = [
+        "--kopt-lower-roles",
+        "--kopt-plan-smem",
+        "--kopt-pin-registers",
+        "--convert-kopt-to-nvvm",
+    ]
     text = subprocess.check_output([KOPT, source, *passes], text=True)
     return text.replace(' [#nvvm.target<chip = "sm_90a">]', "").replace("kopt.smem_plan", "plan")
 
@@ -39,8 +44,13 @@ def measure(name: str, text: str, folder: Path) -> None:
         },
         rounds=15,
     )
-    cells = (f"{side} {value * 1000:4.0f} ms ({value / seconds['stock']:.2f})" for side, value in seconds.items())
-    print(f"{name:14}", *cells, f"kopt is {seconds['kopt'] / seconds['ptxas']:.2f} of ptxas", sep="  ")
+    cells = (
+        f"{side} {value * 1000:4.0f} ms ({value / seconds['stock']:.2f})"
+        for side, value in seconds.items()
+    )
+    print(
+        f"{name:14}", *cells, f"kopt is {seconds['kopt'] / seconds['ptxas']:.2f} of ptxas", sep="  "
+    )
 
 
 def main() -> None:

@@ -22,9 +22,14 @@ def choose_variants() -> dict[Variant, kopt.Kernel]:
     """Keeps the variants with no finding, and of those the deepest pipeline for each tile."""
     tiles = [(128, 128), (128, 256), (256, 128), (256, 192), (256, 256)]
     splits: list[tuple[int | str, int | str]] = [("auto", "auto"), (24, 240), (32, 240), (88, 208)]
-    variants = [Variant(*tile, stages, *split) for tile, stages, split in itertools.product(tiles, (3, 4, 5), splits)]
+    variants = [
+        Variant(*tile, stages, *split)
+        for tile, stages, split in itertools.product(tiles, (3, 4, 5), splits)
+    ]
     kept, rejected = {}, defaultdict[str, int](int)
-    for outcome in kopt.compile_many(kopt.Job(variant.source(), tag=variant) for variant in variants):
+    for outcome in kopt.compile_many(
+        kopt.Job(variant.source(), tag=variant) for variant in variants
+    ):
         assert outcome.report is not None, outcome.error
         if outcome.report.diagnostics:
             rejected[outcome.report.diagnostics[0].id] += 1
@@ -35,7 +40,8 @@ def choose_variants() -> dict[Variant, kopt.Kernel]:
     return {
         variant: kernel
         for variant, kernel in kept.items()
-        if variant.stages == deepest[variant.tile_m, variant.tile_n] and variant.producer in ("auto", 24)
+        if variant.stages == deepest[variant.tile_m, variant.tile_n]
+        and variant.producer in ("auto", 24)
     }
 
 
@@ -50,23 +56,36 @@ def without_setmaxnreg(kernel: kopt.Kernel) -> kopt.Kernel:
     return module.kernels["gemm"]
 
 
-def bind(kernel: kopt.Kernel, variant: Variant, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> Callable[[], object]:
+def bind(
+    kernel: kopt.Kernel, variant: Variant, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor
+) -> Callable[[], object]:
     boxes = ((a, variant.tile_m), (b, variant.tile_n // 2), (c, 64))
     maps = [kopt.TensorMap(tensor, (rows, 64), swizzle=128) for tensor, rows in boxes]
     for key, figure in kernel.query_driver().items():
-        assert kernel.properties[key] == figure or kernel.properties.arguments is None, f"the driver's {key} is {figure}"
+        assert kernel.properties[key] == figure or kernel.properties.arguments is None, (
+            f"the driver's {key} is {figure}"
+        )
     return kernel.bind(BLOCKS, *maps, *c.shape, a.shape[1])
 
 
 def main() -> None:
     print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
     kernels = {str(variant): (kernel, variant) for variant, kernel in choose_variants().items()}
-    kernels["256x192, setmaxnreg removed"] = without_setmaxnreg(kernels[str(Variant())][0]), Variant()
+    kernels["256x192, setmaxnreg removed"] = (
+        without_setmaxnreg(kernels[str(Variant())][0]),
+        Variant(),
+    )
 
     ratios = defaultdict(list)
     for m, n, k in SHAPES:
-        a, b, c = (torch.randn(shape, dtype=torch.bfloat16, device="cuda") for shape in ((m, k), (n, k), (m, n)))
-        contenders: dict[str, Callable[[], object]] = {"cuBLAS": partial(torch.mm, a, b.T, out=c), "Triton": triton_gemm.bind(a, b, c, BLOCKS)}
+        a, b, c = (
+            torch.randn(shape, dtype=torch.bfloat16, device="cuda")
+            for shape in ((m, k), (n, k), (m, n))
+        )
+        contenders: dict[str, Callable[[], object]] = {
+            "cuBLAS": partial(torch.mm, a, b.T, out=c),
+            "Triton": triton_gemm.bind(a, b, c, BLOCKS),
+        }
         contenders |= {name: bind(*entry, a, b, c) for name, entry in kernels.items()}
         reference = a.double() @ b.double().T
         for launch in contenders.values():
@@ -74,7 +93,9 @@ def main() -> None:
             launch()
             torch.testing.assert_close(c.double(), reference, rtol=2**-8, atol=0.02)
         print(f"{m} x {n} x {k}")
-        for name, ratio in print_against("cuBLAS", interleaved_tflops(2 * m * n * k, contenders)).items():
+        for name, ratio in print_against(
+            "cuBLAS", interleaved_tflops(2 * m * n * k, contenders)
+        ).items():
             ratios[name].append(ratio)
     print("geometric mean, of cuBLAS")
     for name, values in ratios.items():

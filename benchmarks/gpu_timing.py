@@ -11,7 +11,9 @@ LAUNCHES = 10
 PAUSE_SECONDS = 0.05
 
 
-def interleaved_tflops(flops: float, contenders: Mapping[str, Callable[[], object]]) -> dict[str, list[float]]:
+def interleaved_tflops(
+    flops: float, contenders: Mapping[str, Callable[[], object]]
+) -> dict[str, list[float]]:
     """Each contender's TFLOP/s in each round.
 
     A GPU under load lowers its clock, which slows whichever kernel runs later. So each sample
@@ -38,5 +40,7 @@ def print_against(baseline: str, samples: Mapping[str, list[float]]) -> dict[str
     medians = {name: statistics.median(values) for name, values in samples.items()}
     ratios = {name: median / medians[baseline] for name, median in medians.items()}
     for name, values in samples.items():
-        print(f"  {name:34}{medians[name]:6.0f} TFLOP/s ({min(values):.0f} to {max(values):.0f})  {ratios[name]:.3f}")
+        print(
+            f"  {name:34}{medians[name]:6.0f} TFLOP/s ({min(values):.0f} to {max(values):.0f})  {ratios[name]:.3f}"
+        )
     return ratios

@@ -21,7 +21,10 @@ def disassemble(nvdisasm: Path, cubin: Path) -> dict[str, list[dict[str, object]
     listing = subprocess.check_output([nvdisasm, "-c", cubin], text=True, stderr=subprocess.DEVNULL)
     sections = re.split(r"\.section\s+\.text\.([\w$]+)", listing)
     return {
-        name: [{"op": "dec" if op == "DEALLOC" else "inc", "count": int(count, 16)} for op, count in re.findall(r"USETMAXREG\.(\w+).* (0x\w+)", code)]
+        name: [
+            {"op": "dec" if op == "DEALLOC" else "inc", "count": int(count, 16)}
+            for op, count in re.findall(r"USETMAXREG\.(\w+).* (0x\w+)", code)
+        ]
         for name, code in zip(sections[1::2], sections[2::2], strict=True)
     }
 
@@ -46,9 +49,19 @@ def main() -> None:
     report = json.loads(subprocess.check_output(ours))
     listed = set(re.findall(r"Function (\S+):", subprocess.check_output(theirs, text=True)))
     unlisted = [kernel for kernel in report["kernels"] if kernel["name"] not in listed]
-    print(f"{len(report['kernels'])} kernels, {len(report['diagnostics'])} findings, {len(unlisted)} kernels that cuobjdump does not list")
-    print({name: round(value, 2) for name, value in interleaved_seconds({"kopt": ours, "cuobjdump": theirs}, 3).items()}, "seconds")
-    print(f"peak {peak_mebibytes(ours):.0f} MiB, with a mapped file of {library.stat().st_size / 2**20:.0f} MiB")
+    print(
+        f"{len(report['kernels'])} kernels, {len(report['diagnostics'])} findings, {len(unlisted)} kernels that cuobjdump does not list"
+    )
+    print(
+        {
+            name: round(value, 2)
+            for name, value in interleaved_seconds({"kopt": ours, "cuobjdump": theirs}, 3).items()
+        },
+        "seconds",
+    )
+    print(
+        f"peak {peak_mebibytes(ours):.0f} MiB, with a mapped file of {library.stat().st_size / 2**20:.0f} MiB"
+    )
 
     found = defaultdict(list)
     for kernel in report["kernels"]:

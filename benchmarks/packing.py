@@ -36,7 +36,9 @@ def main() -> None:
         runs = [timed(random_buffers(rng, rng.randint(*sizes), 16)) for _ in range(200)]
         median = statistics.median(seconds for _, seconds in runs)
         proven = sum(plan.optimal for plan, _ in runs)
-        print(f"{sizes[0]} to {sizes[1]} buffers: median {median * 1000:.2f} ms, {proven} of 200 proven optimal")
+        print(
+            f"{sizes[0]} to {sizes[1]} buffers: median {median * 1000:.2f} ms, {proven} of 200 proven optimal"
+        )
     for steps in (1000, 100, 10):
         plan, seconds = timed(random_buffers(rng, 1000, steps))
         print(f"1000 buffers over {steps} steps: {seconds:.2f} s")
@@ -44,9 +46,14 @@ def main() -> None:
     for path in sorted(Path(sys.argv[1]).glob("*.csv")) if len(sys.argv) > 1 else ():
         capacity = int(path.suffixes[0][1:])
         rows = csv.DictReader(path.read_text().splitlines())
-        buffers = [kopt.Buffer(int(row["size"]), 1, int(row["lower"]), int(row["upper"])) for row in rows]
+        buffers = [
+            kopt.Buffer(int(row["size"]), 1, int(row["lower"]), int(row["upper"])) for row in rows
+        ]
         plan, seconds = timed(buffers, capacity)
-        print(f"{path.name}: {len(buffers)} buffers, {plan.size / capacity:.4f} of capacity, {seconds:.2f} s", flush=True)
+        print(
+            f"{path.name}: {len(buffers)} buffers, {plan.size / capacity:.4f} of capacity, {seconds:.2f} s",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

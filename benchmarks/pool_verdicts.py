@@ -64,18 +64,25 @@ class Split:
                 for old, new in zip((self.entry, *counts), counts, strict=False)
             ]
             cases.append(f"case {warpgroup} {{\n" + "gpu.barrier\n".join(phases) + "scf.yield\n}")
-        return KERNEL.format(threads=128 * len(self.counts), blocks=self.blocks, cases="\n".join(cases))
+        return KERNEL.format(
+            threads=128 * len(self.counts), blocks=self.blocks, cases="\n".join(cases)
+        )
 
 
 def generate(rng: random.Random) -> Split:
     """Most phases end within a step of the pool's size, where a wrong rule would show."""
-    warpgroups, blocks, entry = rng.choice([(2, 2, 128), (3, 1, 168), (3, 2, 80), (4, 1, 128), (5, 1, 96), (2, 3, 80)])
+    warpgroups, blocks, entry = rng.choice(
+        [(2, 2, 128), (3, 1, 168), (3, 2, 80), (4, 1, 128), (5, 1, 96), (2, 3, 80)]
+    )
     phases: list[list[int]] = []
     for _ in range(rng.choice([1, 1, 2, 3])):
         target = warpgroups * entry + rng.choice([-16, -8, 0, 0, 0, 8, 8])
         counts = [entry]
         while sum(counts) != target or max(counts) <= entry:
-            counts = [entry if rng.random() < 0.15 else rng.randrange(24, 257, 8) for _ in range(warpgroups)]
+            counts = [
+                entry if rng.random() < 0.15 else rng.randrange(24, 257, 8)
+                for _ in range(warpgroups)
+            ]
         phases.append(counts)
     if rng.random() < 0.15:
         # The deallocs come one barrier too late.
@@ -108,16 +115,22 @@ def main() -> int:
     splits: dict[Split, None] = {}
     while len(splits) < 120:
         splits[generate(rng)] = None
-    outcomes = kopt.compile_many([split.source() for split in splits], arch="sm_90a", allow="register-pool-exceeded")
+    outcomes = kopt.compile_many(
+        [split.source() for split in splits], arch="sm_90a", allow="register-pool-exceeded"
+    )
     modules = [outcome.module for outcome in outcomes if outcome.module]
-    assert len(modules) == len(splits), [str(outcome.error) for outcome in outcomes if outcome.error]
+    assert len(modules) == len(splits), [
+        str(outcome.error) for outcome in outcomes if outcome.error
+    ]
     predicted = [module.kernels["k"].properties.setmaxnreg.pool for module in modules]
     # Starting CUDA takes seconds, so the splits that should finish share one process.
     batches = [[index for index, said in enumerate(predicted) if said == "safe"]]
     batches += [[index] for index, said in enumerate(predicted) if said != "safe"]
     observed = [""] * len(modules)
     with multiprocessing.get_context("spawn").Pool(8, maxtasksperchild=1) as pool:
-        results = pool.imap(observe_batch, [[modules[index] for index in batch] for batch in batches])
+        results = pool.imap(
+            observe_batch, [[modules[index] for index in batch] for batch in batches]
+        )
         for batch, result in zip(batches, results, strict=True):
             print(".", end="", flush=True)
             for index, seen in zip(batch, result, strict=True):
@@ -125,7 +138,9 @@ def main() -> int:
     print()
     for (said, seen), count in sorted(Counter(zip(predicted, observed, strict=True)).items()):
         print(f"kopt says {said:8} the GPU says {seen:8} {count}")
-    wrong = [split for split, said, seen in zip(splits, predicted, observed, strict=True) if said != seen]
+    wrong = [
+        split for split, said, seen in zip(splits, predicted, observed, strict=True) if said != seen
+    ]
     print(*wrong, sep="\n")
     return bool(wrong)
 

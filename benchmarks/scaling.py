@@ -19,7 +19,14 @@ def main() -> None:
             for size in (count, 10 * count):
                 source = Path(folder, f"{size}.mlir")
                 source.write_text(generate(size))
-                commands[str(size)] = [KOPT, "compile", source, "--arch=sm_90a", "--no-cache", f"--smem-layout={layout}"]
+                commands[str(size)] = [
+                    KOPT,
+                    "compile",
+                    source,
+                    "--arch=sm_90a",
+                    "--no-cache",
+                    f"--smem-layout={layout}",
+                ]
             quick, slow = interleaved_seconds(commands, rounds=3).values()
             small, large = map(peak_mebibytes, commands.values())
         print(

@@ -73,7 +73,9 @@ def interleaved_seconds(commands: Mapping[str, Command], rounds: int) -> dict[st
     for _ in range(rounds + 1):
         for name, command in commands.items():
             start = time.perf_counter()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            subprocess.run(
+                command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
             samples[name].append(time.perf_counter() - start)
     return {name: statistics.median(values[1:]) for name, values in samples.items()}
 
@@ -81,5 +83,7 @@ def interleaved_seconds(commands: Mapping[str, Command], rounds: int) -> dict[st
 def peak_mebibytes(command: Command) -> float:
     """The largest resident set of the process or of any child."""
     timed = ["/usr/bin/time", "--format=%M", *command]
-    done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(
+        timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True
+    )
     return int(done.stderr.splitlines()[-1]) / 1024

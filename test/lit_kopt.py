@@ -21,12 +21,16 @@ def configure(config, kopt_tools, llvm_tools):
     environment["KOPT_CACHE_DIR"] = str(Path(config.test_exec_root, "cache"))
 
     config.substitutions.append(("%kopt-compile", "kopt compile --arch sm_90a"))
-    config.substitutions.append(("%kopt-plugin", str(Path(kopt_tools).parent / "lib/KoptPlugin.so")))
+    config.substitutions.append(
+        ("%kopt-plugin", str(Path(kopt_tools).parent / "lib/KoptPlugin.so"))
+    )
 
     # kopt itself knows best whether it can find a tool.
     for feature, kind in (("ptxas", "ptx"), ("nvdisasm", "sass")):
         command = [Path(kopt_tools, "kopt"), "compile", "-", "--arch=sm_90a", f"--emit={kind}"]
-        if subprocess.run(command, input=PROBE.encode(), env=environment, capture_output=True).stdout:
+        if subprocess.run(
+            command, input=PROBE.encode(), env=environment, capture_output=True
+        ).stdout:
             config.available_features.add(feature)
     if shutil.which("nvcc"):
         config.available_features.add("nvcc")

@@ -28,7 +28,8 @@ struct ScratchOp : Op<ScratchOp, OpTrait::ZeroOperands, OpTrait::OneResult> {
 
 struct ToyDialect : Dialect {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ToyDialect)
-  explicit ToyDialect(MLIRContext *context) : Dialect(getDialectNamespace(), context, TypeID::get<ToyDialect>()) {
+  explicit ToyDialect(MLIRContext *context)
+      : Dialect(getDialectNamespace(), context, TypeID::get<ToyDialect>()) {
     addOperations<ScratchOp>();
   }
   static StringRef getDialectNamespace() { return "toy"; }
@@ -37,14 +38,17 @@ struct ToyDialect : Dialect {
 struct LowerToy : PassWrapper<LowerToy, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerToy)
   StringRef getArgument() const override { return "toy-lower"; }
-  void getDependentDialects(DialectRegistry &registry) const override { registry.insert<kopt::KoptDialect>(); }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<kopt::KoptDialect>();
+  }
 
   void runOnOperation() override {
     getOperation().walk([](ScratchOp scratch) {
       // kopt's findings point at whatever location the op is given.
       OpBuilder builder(scratch);
       auto type = cast<MemRefType>(scratch->getResult(0).getType());
-      auto buffer = kopt::SmemAllocOp::create(builder, scratch.getLoc(), type, "scratch");
+      auto buffer =
+          kopt::SmemAllocOp::create(builder, scratch.getLoc(), type, "scratch");
       buffer.setAlignment(128);
       scratch->replaceAllUsesWith(buffer);
       scratch.erase();
@@ -69,7 +73,8 @@ static int compileFile(StringRef path, const DialectRegistry &registry) {
   if (!compiled.report.ok())
     return compiled.report.exitStatus();
   kopt::writeTable(compiled.report, llvm::outs());
-  return kopt::check(llvm::MemoryBufferRef(compiled.cubin, "cubin"), options).exitStatus();
+  return kopt::check(llvm::MemoryBufferRef(compiled.cubin, "cubin"), options)
+      .exitStatus();
 }
 
 int main(int argc, char **argv) {
@@ -80,5 +85,6 @@ int main(int argc, char **argv) {
     return compileFile(argv[2], registry);
   kopt::registerPasses();
   PassRegistration<LowerToy>();
-  return asMainReturnCode(MlirOptMain(argc, argv, "The toy frontend", registry));
+  return asMainReturnCode(
+      MlirOptMain(argc, argv, "The toy frontend", registry));
 }

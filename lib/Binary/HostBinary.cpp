@@ -124,8 +124,11 @@ private:
       return damaged("archive", member.takeError());
     // LLVM does not check that the last member is whole.
     StringRef whole = child.getParent()->getData();
-    if (!child.getParent()->isThin() && member->getBufferSize() > size_t(whole.end() - member->getBufferStart()))
-      return damaged("archive", createStringError("a member runs past its end"));
+    if (!child.getParent()->isThin() &&
+        member->getBufferSize() >
+            size_t(whole.end() - member->getBufferStart()))
+      return damaged("archive",
+                     createStringError("a member runs past its end"));
     return visit(*member,
                  file + "(" + member->getBufferIdentifier().str() + ")",
                  depth + 1);

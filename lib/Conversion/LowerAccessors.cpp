@@ -11,7 +11,9 @@ using namespace mlir;
 
 /// A module's data layout can narrow the index type, and descriptors with it.
 static Type indexTypeAt(ImplicitLocOpBuilder &b) {
-  return b.getIntegerType(*DataLayout::closest(b.getInsertionBlock()->getParentOp()).getTypeIndexBitwidth(b.getIndexType()));
+  return b.getIntegerType(
+      *DataLayout::closest(b.getInsertionBlock()->getParentOp())
+           .getTypeIndexBitwidth(b.getIndexType()));
 }
 
 static Type descriptorTypeOf(ImplicitLocOpBuilder &b, MemRefType type) {
@@ -32,7 +34,9 @@ Value kopt::buildView(ImplicitLocOpBuilder &b, MemRefType type, Value pointer,
                       Value dynamicSize) {
   Location location = b.getLoc();
   Type index = indexTypeAt(b);
-  auto constant = [&](int64_t value) -> Value { return LLVM::ConstantOp::create(b, index, value); };
+  auto constant = [&](int64_t value) -> Value {
+    return LLVM::ConstantOp::create(b, index, value);
+  };
   if (dynamicSize && dynamicSize.getType() != index)
     dynamicSize = LLVM::ZExtOp::create(b, index, dynamicSize);
   auto [strides, offset] = type.getStridesAndOffset();
@@ -89,7 +93,9 @@ public:
   }
   Value narrow(Value value) const {
     value = castTo(b, indexTypeAt(b), value);
- return value.getType().isInteger(32) ? value : LLVM::TruncOp::create(b, b.getI32Type(), value);
+    return value.getType().isInteger(32)
+               ? value
+               : LLVM::TruncOp::create(b, b.getI32Type(), value);
   }
   Value base() { return descriptor.alignedPtr(b, b.getLoc()); }
   Value toInteger(Value pointer) const {

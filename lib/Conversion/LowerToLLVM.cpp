@@ -249,12 +249,14 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     }
   }
 
-  /// Upstream gives each func.func a C wrapper, and sends a call of a declaration
-  /// through one that no other file defines.
-  static void removeWrappers(gpu::GPUModuleOp module, ArrayRef<std::pair<StringAttr, bool>> functions) {
+  /// Upstream gives each func.func a C wrapper, and sends a call of a
+  /// declaration through one that no other file defines.
+  static void removeWrappers(gpu::GPUModuleOp module,
+                             ArrayRef<std::pair<StringAttr, bool>> functions) {
     SymbolTable symbols(module);
     for (auto [name, isDeclaration] : functions) {
-      Operation *wrapper = symbols.lookup(("_mlir_ciface_" + name.getValue()).str());
+      Operation *wrapper =
+          symbols.lookup(("_mlir_ciface_" + name.getValue()).str());
       auto function = symbols.lookup<LLVM::LLVMFuncOp>(name);
       if (!wrapper || !function)
         continue;

@@ -140,7 +140,8 @@ private:
 
   /// The place and the kernel of the intrinsic that `message` is, or of the
   /// assembly that it quotes.
-  const std::pair<SourceLocation, std::string> *findCall(StringRef message) const {
+  const std::pair<SourceLocation, std::string> *
+  findCall(StringRef message) const {
     for (const auto &[key, place] : firstCalls)
       if (key == message || message.contains(("'" + key + "'").str()))
         return &place;
@@ -175,7 +176,8 @@ private:
     if (const auto *assembly = dyn_cast<DiagnosticInfoInlineAsm>(info);
         assembly && assembly->getInstruction())
       finding.location = locationOf(assembly->getInstruction()->getDebugLoc());
-    else if (const auto *known = backend.findCall(finding.message); known && finding.location.file.empty())
+    else if (const auto *known = backend.findCall(finding.message);
+             known && finding.location.file.empty())
       finding.location = known->first;
     backend.fail(std::move(finding));
   }

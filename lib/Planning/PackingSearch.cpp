@@ -98,9 +98,10 @@ uint64_t PackingSearch::heightOf(unsigned clique) const {
 }
 
 /// The same, but exact for the clique on its own: padding and all, in the best
-/// order. Any height above `limit` is given as `limit + 1`, and 0 means that the
-/// clique is too large to try.
-uint64_t PackingSearch::stackedHeightOf(unsigned clique, uint64_t limit, size_t mostMembers) {
+/// order. Any height above `limit` is given as `limit + 1`, and 0 means that
+/// the clique is too large to try.
+uint64_t PackingSearch::stackedHeightOf(unsigned clique, uint64_t limit,
+                                        size_t mostMembers) {
   SmallVector<unsigned, 16> open;
   uint64_t total = 0;
   for (unsigned member : cliques[clique]) {
@@ -119,7 +120,8 @@ uint64_t PackingSearch::stackedHeightOf(unsigned clique, uint64_t limit, size_t 
     auto [subset, left] = reached[next];
     for (auto [bit, member] : enumerate(open)) {
       const Item &item = items[member];
-      uint64_t offset = roundUp(std::max(stacks[subset], positions[member].lowest), item.alignment);
+      uint64_t offset = roundUp(
+          std::max(stacks[subset], positions[member].lowest), item.alignment);
       unsigned larger = subset | 1u << bit;
       if (larger == subset || offset + left > limit)
         continue;
@@ -145,7 +147,8 @@ void PackingSearch::findBound() {
     bound = std::max(bound, height);
     // A tight limit keeps most subsets out of reach.
     for (uint64_t slack = 0; granules.size() > 1; slack = 2 * slack + 64) {
-      uint64_t limit = bound + slack, stacked = stackedHeightOf(clique, limit, kMostMembers);
+      uint64_t limit = bound + slack,
+               stacked = stackedHeightOf(clique, limit, kMostMembers);
       bound = std::max(bound, stacked);
       if (stacked <= limit)
         break;
@@ -177,8 +180,11 @@ bool PackingSearch::changesFit(size_t mark) {
     effortLeft -= int64_t(cliques[clique].size() * granules.size());
     uint64_t height = heightOf(clique);
     // Padding matters only where there is little room to spare.
-    bool isTight = granules.size() > 1 && capacity - height < 2 * largestGranule;
-    if (height > capacity || (isTight && stackedHeightOf(clique, capacity, kMostMembersStacked) > capacity)) {
+    bool isTight =
+        granules.size() > 1 && capacity - height < 2 * largestGranule;
+    if (height > capacity ||
+        (isTight &&
+         stackedHeightOf(clique, capacity, kMostMembersStacked) > capacity)) {
       ++blame[clique];
       return false;
     }

@@ -45,7 +45,9 @@ static void takeCensus(const Route &route, Census &census) {
       continue;
     }
     census[*use.id].users |= route.threads;
-    census[*use.id].hasArrive |= route.eventAt(step)->kind == Event::BarrierArrive && use.id != kClusterBarrier;
+    census[*use.id].hasArrive |=
+        route.eventAt(step)->kind == Event::BarrierArrive &&
+        use.id != kClusterBarrier;
     census[*use.id].uncountable |= divergent[step] || !use.threads ||
                                    (*use.threads % kWarpgroupSize &&
                                     use.threads != route.flow.threadCount);
@@ -91,7 +93,8 @@ static void translateEvent(const Route &route, unsigned index,
   step.barrier = *use.id;
   step.barrierThreads = *use.threads;
   step.excusesExited = use.excusesExited;
-  step.oversubscribed = census[*use.id].hasArrive || census[*use.id].users.count() > *use.threads;
+  step.oversubscribed =
+      census[*use.id].hasArrive || census[*use.id].users.count() > *use.threads;
 }
 
 /// A decision stays only if it is made by the whole warpgroup and matters.

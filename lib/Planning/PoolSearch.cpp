@@ -121,7 +121,8 @@ private:
   }
 
   /// Completes the barrier if everyone has arrived.
-  void releaseBarrier(State &state, unsigned barrier, unsigned threads, bool excusesExited) const {
+  void releaseBarrier(State &state, unsigned barrier, unsigned threads,
+                      bool excusesExited) const {
     unsigned present = state.arrivals[barrier];
     if (excusesExited)
       for (unsigned group : groups())
@@ -149,9 +150,11 @@ private:
     for (unsigned group : groups())
       if (const PoolStep &step = stepOf(state, group);
           state.warpgroups[group].parked)
-        releaseBarrier(state, step.barrier, step.barrierThreads, step.excusesExited);
+        releaseBarrier(state, step.barrier, step.barrierThreads,
+                       step.excusesExited);
     if (state.arrivals[kClusterBarrier])
-      releaseBarrier(state, kClusterBarrier, routes.front().flow.threadCount, /*excusesExited=*/true);
+      releaseBarrier(state, kClusterBarrier, routes.front().flow.threadCount,
+                     /*excusesExited=*/true);
     forgetSpentOutcomes(state);
     if (seen.insert(state.fingerprint()).second)
       pending.push_back(std::move(state));
@@ -260,7 +263,8 @@ private:
     if (step.kind == PoolStep::Sync || step.kind == PoolStep::Arrive) {
       group.arrivedAtCluster |= step.barrier == kClusterBarrier;
       state.arrivals[step.barrier] += routes[index].threads.count();
-      releaseBarrier(state, step.barrier, step.barrierThreads, step.excusesExited);
+      releaseBarrier(state, step.barrier, step.barrierThreads,
+                     step.excusesExited);
     }
     push(std::move(state));
   }
@@ -304,6 +308,7 @@ private:
   /// must not starve the others, so a step that leads nowhere new does not
   /// count.
   bool takeIndependentStep(const State &state, ArrayRef<unsigned> movable) {
+    // Forks multiply the states, so they go last.
     for (bool forking : {false, true}) {
       for (unsigned group : movable) {
         bool forks = stepOf(state, group).kind == PoolStep::Decide &&
@@ -325,8 +330,17 @@ private:
       someAllocSucceeds |= state.triedAlloc;
       return;
     }
-    auto movable = to_vector(make_filter_range(
-        groups(), [&](unsigned group) { return canMove(state, group); }));
+    // A warpgroup that is done with its registers matters only to a barrier.
+    bool someNeedsBarrier = any_of(groups(), [&](unsigned group) {
+      return hasWorkAhead(state, group) &&
+             is_contained(
+                 {PoolStep::Sync, PoolStep::Arrive, PoolStep::ClusterWait},
+                 stepOf(state, group).kind);
+    });
+    auto movable = to_vector(make_filter_range(groups(), [&](unsigned group) {
+      return canMove(state, group) &&
+             (someNeedsBarrier || hasWorkAhead(state, group));
+    }));
     if (takeIndependentStep(state, movable))
       return;
 

@@ -204,7 +204,9 @@ Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
 }
 
 Error Ptxas::blameBadOutput(Error why) const {
-  return makeError(Rule::ToolchainFailed, {}, "ptxas at '" + path + "' wrote a bad file: " + toString(std::move(why)));
+  return makeError(Rule::ToolchainFailed, {},
+                   "ptxas at '" + path +
+                       "' wrote a bad file: " + toString(std::move(why)));
 }
 
 Expected<std::string> kopt::disassemble(StringRef cubin, StringRef ptxasPath,

@@ -107,7 +107,10 @@ public:
                                            std::min(role.pressure, role.count));
     }
     if (trial.spillBytes > 0u)
-      blameSpills(*kernel, kernel->spillOffsets.empty() ? sass.localStores : kernel->spillOffsets, *table, shortfall);
+      blameSpills(*kernel,
+                  kernel->spillOffsets.empty() ? sass.localStores
+                                               : kernel->spillOffsets,
+                  *table, shortfall);
 
     isDone = (trial.spillBytes == 0u && !trial.serialized) ||
              request.trials.size() == kMostTrials || !rebalance(shortfall);
@@ -167,15 +170,19 @@ private:
       role.pressure = std::max<unsigned>(role.pressure, live += change);
   }
 
-  /// Shares the stack frame among the roles that spill. ptxas allocates code that
-  /// several roles run for the lowest of their counts.
-  void blameSpills(const CubinKernel &kernel, ArrayRef<uint32_t> offsets, const LineTable &table, MutableArrayRef<unsigned> shortfall) const {
+  /// Shares the stack frame among the roles that spill. ptxas allocates code
+  /// that several roles run for the lowest of their counts.
+  void blameSpills(const CubinKernel &kernel, ArrayRef<uint32_t> offsets,
+                   const LineTable &table,
+                   MutableArrayRef<unsigned> shortfall) const {
     std::vector<uint64_t> spills(roles.size());
     for (uint32_t offset : offsets) {
       unsigned line = table.lookup(kernel, offset).line;
-      auto culprit = min_element(roles, [&](const Role &left, const Role &right) {
-        return std::pair(!left.lines.contains(line), left.count) < std::pair(!right.lines.contains(line), right.count);
-      });
+      auto culprit =
+          min_element(roles, [&](const Role &left, const Role &right) {
+            return std::pair(!left.lines.contains(line), left.count) <
+                   std::pair(!right.lines.contains(line), right.count);
+          });
       spills[culprit - roles.begin()] += culprit->lines.contains(line);
     }
     // A value that one role spills may be stored by code that all of them run,
@@ -184,7 +191,9 @@ private:
     uint64_t most = *max_element(spills);
     for (auto [count, more] : zip(spills, shortfall))
       if (count && count * kSmallShare > most)
-        more = std::max<unsigned>({more, kRegisterGranule, unsigned(kernel.stackBytes.value_or(0) / 4 * count / most)});
+        more = std::max<unsigned>(
+            {more, kRegisterGranule,
+             unsigned(kernel.stackBytes.value_or(0) / 4 * count / most)});
   }
 
   int spare() const {

@@ -144,7 +144,10 @@ class TensorMap:
                 [driver.cuuint32_t(size) for size in reversed(box)],
                 [driver.cuuint32_t(1)] * len(box),
                 driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-                getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}"),
+                getattr(
+                    driver.CUtensorMapSwizzle,
+                    f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}",
+                ),
                 driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                 driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             )
@@ -247,7 +250,9 @@ def query(image: Image, kernel: KernelProperties) -> Record:
         attributes = _driver().CUfunction_attribute
         figures = Record(
             {
-                key: _call("cuFuncGetAttribute", getattr(attributes, f"CU_FUNC_ATTRIBUTE_{name}"), function)
+                key: _call(
+                    "cuFuncGetAttribute", getattr(attributes, f"CU_FUNC_ATTRIBUTE_{name}"), function
+                )
                 for key, name in names.items()
             }
         )

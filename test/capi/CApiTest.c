@@ -14,9 +14,13 @@ static void expect(bool holds, const char *what, int line) {
 }
 #define EXPECT(condition) expect(condition, #condition, __LINE__)
 
-static bool has(KoptBytes bytes, const char *text) { return strstr(bytes.data, text) != NULL; }
+static bool has(KoptBytes bytes, const char *text) {
+  return strstr(bytes.data, text) != NULL;
+}
 
-static KoptBytes bytesOf(const char *text) { return (KoptBytes){text, strlen(text)}; }
+static KoptBytes bytesOf(const char *text) {
+  return (KoptBytes){text, strlen(text)};
+}
 
 static const char kSource[] = "gpu.module @m {\n"
                               "  gpu.func @k() kernel {\n"
@@ -72,7 +76,8 @@ static void packs(void) {
 
   EXPECT(koptPackingAddConflict(packing, early, late));
   EXPECT(koptPackingSolve(packing, UINT64_MAX, 1) == NULL);
-  EXPECT(koptPackingOffset(packing, late) == 0 && koptPackingOffset(packing, early) == 60);
+  EXPECT(koptPackingOffset(packing, late) == 0 &&
+         koptPackingOffset(packing, early) == 60);
 
   koptPackingAddBuffer(packing, 1, 3, 0, 1);
   EXPECT(koptPackingSolve(packing, UINT64_MAX, 1) != NULL);

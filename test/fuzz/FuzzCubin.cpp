@@ -3,7 +3,8 @@
 #include "Verify/Verify.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  auto cubin = llvm::expectedToOptional(kopt::Cubin::read({reinterpret_cast<const char *>(data), size}));
+  auto cubin = llvm::expectedToOptional(
+      kopt::Cubin::read({reinterpret_cast<const char *>(data), size}));
   // Another architecture would start nvdisasm.
   if (!cubin || !kopt::canDecodeSass(cubin->arch))
     return 0;

@@ -3,7 +3,8 @@
 #include "Verify/Assemble.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  auto ptx = llvm::expectedToOptional(kopt::PtxModule::parse(std::string(data, data + size), "ptx"));
+  auto ptx = llvm::expectedToOptional(
+      kopt::PtxModule::parse(std::string(data, data + size), "ptx"));
   if (!ptx)
     return 0;
   kopt::Evidence evidence{"ptx", nullptr, ptx->get()};

@@ -26,7 +26,10 @@ def write_corpus(folder):
         shutil.copy(source, folders["ptx"])
         for flag in ("-lineinfo", "-c"):
             name = source.stem + flag
-            done = subprocess.run([ptxas, "-v", "-arch=sm_90a", flag, source, "-o", folders["cubin"] / name], capture_output=True)
+            done = subprocess.run(
+                [ptxas, "-v", "-arch=sm_90a", flag, source, "-o", folders["cubin"] / name],
+                capture_output=True,
+            )
             (folders["log"] / name).write_bytes(done.stderr)
 
     fatbins = folders["fatbin"]
@@ -37,7 +40,17 @@ def write_corpus(folder):
     if packer := shutil.which("fatbinary"):
         for mode in ("speed", "size"):
             image = f"--image3=kind=elf,sm=90a,file={folders['cubin'] / 'small'}"
-            subprocess.run([packer, f"--create={fatbins / mode}", "-64", "--compress-all", f"--compress-mode={mode}", image], check=False)
+            subprocess.run(
+                [
+                    packer,
+                    f"--create={fatbins / mode}",
+                    "-64",
+                    "--compress-all",
+                    f"--compress-mode={mode}",
+                    image,
+                ],
+                check=False,
+            )
     # Inputs that once broke a parser.
     for found in (Path(__file__).parent / "found").glob("*-*"):
         shutil.copy(found, folders[found.name.split("-")[0]])

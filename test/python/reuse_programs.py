@@ -18,7 +18,9 @@ def generate(rng, buffers, depth=0, groups=tuple(range(GROUPS))):
     program = []
     buffer = rng.randrange(buffers)
     for _ in range(rng.randint(1, 3) if depth else rng.randint(5, 9)):
-        kind = rng.choices(["use", "barrier", "flag", "role", "loop", "copy", "wait"], [5, 6, 1, 1, 1, 0.5, 0.7])[0]
+        kind = rng.choices(
+            ["use", "barrier", "flag", "role", "loop", "copy", "wait"], [5, 6, 1, 1, 1, 0.5, 0.7]
+        )[0]
         if kind in ("use", "copy"):
             buffer = rng.randrange(buffers) if rng.random() < 0.7 else buffer
             program.append((kind, buffer))
@@ -27,10 +29,25 @@ def generate(rng, buffers, depth=0, groups=tuple(range(GROUPS))):
         elif kind == "wait":
             program.append((kind, rng.randrange(2)))
         elif depth < 2 and kind == "flag":
-            program.append((kind, rng.randrange(2), *(generate(rng, buffers, depth + 1, groups) for _ in range(2))))
+            program.append(
+                (
+                    kind,
+                    rng.randrange(2),
+                    *(generate(rng, buffers, depth + 1, groups) for _ in range(2)),
+                )
+            )
         elif depth < 2 and kind == "role" and len(groups) > 1:
             cut = rng.randrange(1, len(groups))
-            program.append((kind, groups[cut], *(generate(rng, buffers, depth + 1, part) for part in (groups[:cut], groups[cut:]))))
+            program.append(
+                (
+                    kind,
+                    groups[cut],
+                    *(
+                        generate(rng, buffers, depth + 1, part)
+                        for part in (groups[:cut], groups[cut:])
+                    ),
+                )
+            )
         elif depth < 2 and kind == "loop":
             program.append((kind, generate(rng, buffers, depth + 1, groups)))
     return program
@@ -60,7 +77,13 @@ def _write(program, fresh):
                 yield f"{n}n = arith.constant {64 * rest[0]} : index"
                 yield f"{n} = arith.cmpi ult, %tid, {n}n : index"
             condition = n if kind == "role" else f"%flag{rest[0]}"
-            yield from (f"scf.if {condition} {{", *_write(rest[1], fresh), "} else {", *_write(rest[2], fresh), "}")
+            yield from (
+                f"scf.if {condition} {{",
+                *_write(rest[1], fresh),
+                "} else {",
+                *_write(rest[2], fresh),
+                "}",
+            )
 
 
 def to_mlir(program, buffers):
@@ -94,12 +117,21 @@ def _accesses(program, inputs):
                     while len(in_flight[group]) > what:
                         in_flight[group].pop(0)[3] = clocks[group][group]
                     continue
-                accesses.append([what, group, list(clocks[group]), clocks[group][group] if kind == "use" else float("inf")])
+                accesses.append(
+                    [
+                        what,
+                        group,
+                        list(clocks[group]),
+                        clocks[group][group] if kind == "use" else float("inf"),
+                    ]
+                )
                 if kind == "copy":
                     in_flight[group].append(accesses[-1])
         for _, members in {trace[0] for trace in traces if trace}:
             if all(traces[group][:1] == [("barrier", members)] for group in members):
-                merged = [max(times) for times in zip(*(clocks[group] for group in members), strict=True)]
+                merged = [
+                    max(times) for times in zip(*(clocks[group] for group in members), strict=True)
+                ]
                 for group in members:
                     traces[group].pop(0)
                     clocks[group] = [time + (other == group) for other, time in enumerate(merged)]

@@ -28,8 +28,14 @@ def ids(report):
 
 
 def run(*command, env=None, check=True, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900,
-                          env=os.environ | {key: str(value) for key, value in (env or {}).items()}, **options)
+    done = subprocess.run(
+        list(map(str, command)),
+        capture_output=True,
+        text=True,
+        timeout=900,
+        env=os.environ | {key: str(value) for key, value in (env or {}).items()},
+        **options,
+    )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 

@@ -18,7 +18,10 @@ ABORTS_LLVM = kernel("nvvm.cluster.wait")
 
 def test_text_bytes_and_paths_give_one_cubin(small):
     for source in (str(SMALL), SMALL.read_text(), SMALL.read_bytes()):
-        assert kopt.compile(source, "sm_90a", line_info=False).cubin == kopt.compile(SMALL, "sm_90a", line_info=False).cubin
+        assert (
+            kopt.compile(source, "sm_90a", line_info=False).cubin
+            == kopt.compile(SMALL, "sm_90a", line_info=False).cubin
+        )
     properties = small.kernels["double"].properties
     assert (properties.register_count, properties["local_memory_size"]) == (168, 0)
     assert properties in small.report.kernels
@@ -28,7 +31,11 @@ def test_errors_are_structured():
     with pytest.raises(kopt.CompileError, match="24/240/240 fits") as raised:
         kopt.compile(GREEDY, "sm_90a")
     (finding,) = pickle.loads(pickle.dumps(raised.value)).diagnostics
-    assert (finding.id, finding.kernel, finding.location) == ("register-pool-exceeded", "double", "<string>:8:5")
+    assert (finding.id, finding.kernel, finding.location) == (
+        "register-pool-exceeded",
+        "double",
+        "<string>:8:5",
+    )
 
 
 def test_warnings_are_python_warnings():
@@ -52,7 +59,9 @@ def test_modules_and_reports_pickle(small):
 def test_fatal_errors_in_llvm_spare_the_process_and_its_other_threads(small):
     def attempt(index):
         try:
-            return kopt.compile(*((SMALL, "sm_90a") if index % 2 else (ABORTS_LLVM, "sm_80")), cache=False).cubin
+            return kopt.compile(
+                *((SMALL, "sm_90a") if index % 2 else (ABORTS_LLVM, "sm_80")), cache=False
+            ).cubin
         except kopt.CompileError as error:
             return ids(error.report)
 
@@ -87,14 +96,35 @@ def test_variants_compile_on_first_request():
 
 
 def test_arguments_are_checked_against_the_parameters():
-    source = kernel("", "%a: memref<?x4xf32>, %n: i8, %x: bf16, %map: !llvm.ptr {llvm.byval = !llvm.array<16 x i8>}")
+    source = kernel(
+        "",
+        "%a: memref<?x4xf32>, %n: i8, %x: bf16, %map: !llvm.ptr {llvm.byval = !llvm.array<16 x i8>}",
+    )
     properties = kopt.compile(source, "sm_90a").kernels["k"].properties
 
     def encode(shape=(3, 4), strides=(4, 1), n=-1, by_value=bytes(16)):
-        return encode_arguments(properties, [DeviceArray(4096, 0, "f32", 4, shape, strides, None), n, 1.5, by_value])
+        return encode_arguments(
+            properties, [DeviceArray(4096, 0, "f32", 4, shape, strides, None), n, 1.5, by_value]
+        )
 
-    assert [int.from_bytes(word, "little") for word in encode()] == [4096, 4096, 0, 3, 4, 4, 1, 255, 0x3FC0, 0]
-    for wrong, message in [({"shape": (3, 5)}, "shape"), ({"strides": (8, 1)}, "strides"), ({"n": 256}, "fit"), ({"by_value": b"1"}, "16 bytes")]:
+    assert [int.from_bytes(word, "little") for word in encode()] == [
+        4096,
+        4096,
+        0,
+        3,
+        4,
+        4,
+        1,
+        255,
+        0x3FC0,
+        0,
+    ]
+    for wrong, message in [
+        ({"shape": (3, 5)}, "shape"),
+        ({"strides": (8, 1)}, "strides"),
+        ({"n": 256}, "fit"),
+        ({"by_value": b"1"}, "16 bytes"),
+    ]:
         with pytest.raises(ValueError, match=message):
             encode(**wrong)
     with pytest.raises(TypeError, match="argument 1 of 'k'"):
@@ -104,7 +134,11 @@ def test_arguments_are_checked_against_the_parameters():
 
 
 def test_pack_buffers():
-    buffers = [kopt.Buffer(4096, 128, 0, 3), kopt.Buffer(100, 4, 2, 5), kopt.Buffer(4096, 128, 3, 5)]
+    buffers = [
+        kopt.Buffer(4096, 128, 0, 3),
+        kopt.Buffer(100, 4, 2, 5),
+        kopt.Buffer(4096, 128, 3, 5),
+    ]
     assert kopt.pack_buffers(buffers) == kopt.Plan([0, 4096, 0], 4196, optimal=True)
     assert kopt.pack_buffers(buffers, capacity=10).size == 4196
     assert kopt.pack_buffers(buffers, conflicts=[(0, 2)]).size == 8292
@@ -120,17 +154,33 @@ def test_a_tight_capacity_is_met():
     while len(pieces) < 120:
         start, end, size = pieces.pop(rng.randrange(len(pieces)))
         time, share = rng.randint(start, end), rng.randint(0, size)
-        halves = [(start, time, size), (time, end, size)] if rng.random() < 0.6 else [(start, end, share), (start, end, size - share)]
+        halves = (
+            [(start, time, size), (time, end, size)]
+            if rng.random() < 0.6
+            else [(start, end, share), (start, end, size - share)]
+        )
         pieces += [piece for piece in halves if piece[0] < piece[1] and piece[2]]
-    assert kopt.pack_buffers([kopt.Buffer(size, 1, start, end) for start, end, size in pieces], 65536).size == 65536
+    assert (
+        kopt.pack_buffers(
+            [kopt.Buffer(size, 1, start, end) for start, end, size in pieces], 65536
+        ).size
+        == 65536
+    )
 
 
 def sweep(executor):
     seen = []
     jobs = [kopt.Job(SMALL, tag="good"), kopt.Job(GREEDY), kopt.Job(ABORTS_LLVM, "sm_80"), "{"]
-    outcomes = kopt.compile_many(jobs, executor, arch="sm_90a", progress=lambda *counts: seen.append(counts))
+    outcomes = kopt.compile_many(
+        jobs, executor, arch="sm_90a", progress=lambda *counts: seen.append(counts)
+    )
     outcomes = pickle.loads(pickle.dumps(outcomes))
-    assert [ids(outcome.report) for outcome in outcomes] == [[], ["register-pool-exceeded"], ["unsupported-on-target"], ["invalid-input"]]
+    assert [ids(outcome.report) for outcome in outcomes] == [
+        [],
+        ["register-pool-exceeded"],
+        ["unsupported-on-target"],
+        ["invalid-input"],
+    ]
     assert [outcome.ok for outcome in outcomes] == [True, False, False, False]
     assert outcomes[0].job.tag == "good"
     assert seen == [(done, 4) for done in (1, 2, 3, 4)]
@@ -145,7 +195,9 @@ def test_compile_many_on_threads_and_processes():
 def test_compile_many_on_dask():
     from distributed import Client
 
-    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1") as client:
+    with Client(
+        n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+    ) as client:
         sweep(client.get_executor())
 
 

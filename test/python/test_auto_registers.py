@@ -6,8 +6,12 @@ from support import ids, kernel
 
 def holding(values, element):
     """Code that keeps this many loaded values live across a barrier."""
-    loads = [f"%v{index} = llvm.load volatile %own : !llvm.ptr -> {element}" for index in range(values)]
-    stores = [f"llvm.store volatile %v{index}, %own : {element}, !llvm.ptr" for index in range(values)]
+    loads = [
+        f"%v{index} = llvm.load volatile %own : !llvm.ptr -> {element}" for index in range(values)
+    ]
+    stores = [
+        f"llvm.store volatile %v{index}, %own : {element}, !llvm.ptr" for index in range(values)
+    ]
     return "\n".join([*loads, "gpu.barrier", *stores])
 
 
@@ -17,7 +21,9 @@ def search(producer, consumer, consumer_count="auto"):
         kopt.warp_specialize
         role warpgroups 1 registers auto {{ {holding(producer, "i32")} }}
         role warpgroups 2 registers {consumer_count} {{ {holding(consumer, "f32")} }}"""
-    (outcome,) = kopt.compile_many([kernel(roles, "%data: !llvm.ptr", 384)], arch="sm_90a", cache=False)
+    (outcome,) = kopt.compile_many(
+        [kernel(roles, "%data: !llvm.ptr", 384)], arch="sm_90a", cache=False
+    )
     return outcome.report, outcome.report.kernels[0].setmaxnreg
 
 

@@ -28,14 +28,21 @@ def test_each_kind_of_allocation(module):
     smem = kopt.SmemAllocator(ir)
     inner = kopt.Union(bits="i32", halves=kopt.Array(ir.F16Type.get(), 4))
     smem.allocate(3, name="raw")
-    state = smem.allocate(kopt.Struct(tag="i8", items=kopt.Array(inner, 2), wide=kopt.Array("i64", alignment=32)), 8)
+    state = smem.allocate(
+        kopt.Struct(tag="i8", items=kopt.Array(inner, 2), wide=kopt.Array("i64", alignment=32)), 8
+    )
     assert str(state.items[1].halves.type) == "memref<4xf16, 3>"
     assert str(state["wide"].type) == "memref<i64, 3>"
     smem.deallocate(smem.allocate_array("i4", 6))
     smem.allocate_tensor(ir.F32Type.get(), ((2, 4), 8), ((1, 16), 2))
     smem.size()
     (properties,) = kopt.compile(module, "sm_90a").report.kernels
-    assert [(buffer.offset, buffer.size) for buffer in properties.smem] == [(0, 3), (32, 64), (96, 3), (100, 256)]
+    assert [(buffer.offset, buffer.size) for buffer in properties.smem] == [
+        (0, 3),
+        (32, 64),
+        (96, 3),
+        (100, 256),
+    ]
 
 
 def test_a_finding_points_at_the_python_line(module):
@@ -49,7 +56,9 @@ def test_a_finding_points_at_the_python_line(module):
 def test_a_dealloc_reaches_the_machine_code(module):
     kopt.warpgroup_reg_dealloc(ir, 40)
     with pytest.warns(kopt.KoptWarning):
-        assert kopt.compile(module, "sm_90a").report.kernels[0].setmaxnreg.sass == [{"op": "dec", "count": 40}]
+        assert kopt.compile(module, "sm_90a").report.kernels[0].setmaxnreg.sass == [
+            {"op": "dec", "count": 40}
+        ]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,15 @@ WRAPPER = BUILD / "bin" / "kopt-ptxas"
 def assemble(ptxas, ptx, path, *flags, arch="sm_90a"):
     """Writes PATH.ptx and PATH.cubin, and returns the log."""
     path.with_suffix(".ptx").write_text(ptx)
-    return run(ptxas, f"-arch={arch}", "-v", *flags, path.with_suffix(".ptx"), "-o", path.with_suffix(".cubin")).stderr
+    return run(
+        ptxas,
+        f"-arch={arch}",
+        "-v",
+        *flags,
+        path.with_suffix(".ptx"),
+        "-o",
+        path.with_suffix(".cubin"),
+    ).stderr
 
 
 def statuses(report):
@@ -33,18 +41,29 @@ def two_kernels():
 def test_only_the_kernel_that_lost_it_is_blamed(each_ptxas):
     report = kopt.check(two_kernels(), ptxas=each_ptxas)
     assert statuses(report) == {"split": "dropped", "bounded": "kept"}
-    assert [(finding.kernel, finding.ptxas_code) for finding in report.diagnostics] == [("split", "C7508")]
+    assert [(finding.kernel, finding.ptxas_code) for finding in report.diagnostics] == [
+        ("split", "C7508")
+    ]
 
 
 @pytest.mark.parametrize(("flag", "code"), [("-c", "C7504"), ("-g", "C7505")])
 def test_flags_that_drop_it(each_ptxas, flag, code):
-    assert [finding.ptxas_code for finding in kopt.check(BOUNDED, ptxas=each_ptxas, ptxas_args=[flag]).errors] == [code]
+    assert [
+        finding.ptxas_code
+        for finding in kopt.check(BOUNDED, ptxas=each_ptxas, ptxas_args=[flag]).errors
+    ] == [code]
 
 
 @pytest.mark.parametrize("example", ["gemm", "attention"])
 def test_the_examples_on_each_ptxas(each_ptxas, example):
-    (properties,) = kopt.compile(ROOT / "examples" / f"{example}.mlir", ptxas=each_ptxas).report.kernels
-    assert (properties.setmaxnreg.status, properties.wgmma, properties.local_memory_size) == ("kept", "pipelined", 0)
+    (properties,) = kopt.compile(
+        ROOT / "examples" / f"{example}.mlir", ptxas=each_ptxas
+    ).report.kernels
+    assert (properties.setmaxnreg.status, properties.wgmma, properties.local_memory_size) == (
+        "kept",
+        "pipelined",
+        0,
+    )
 
 
 def test_a_dead_request_is_no_drop(each_ptxas):
@@ -58,10 +77,17 @@ def test_a_cubin_alone_leaves_the_rest_unknown(each_ptxas, tmp_path):
     report = kopt.check(tmp_path / "k.cubin")
     assert report.ok
     assert statuses(report) == {"split": "unknown", "bounded": "kept"}
-    assert {(entry.arch, tuple(entry.parameter_sizes), entry.dynamic_smem_bytes) for entry in report.kernels} == {("sm_90a", (8,), None)}
+    assert {
+        (entry.arch, tuple(entry.parameter_sizes), entry.dynamic_smem_bytes)
+        for entry in report.kernels
+    } == {("sm_90a", (8,), None)}
     assert ids(kopt.check(tmp_path / "k.cubin", require_setmaxnreg="bound*")) == []
-    assert ids(kopt.check(tmp_path / "k.cubin", require_setmaxnreg="split")) == ["setmaxnreg-missing"]
-    assert ids(kopt.check(tmp_path / "k.cubin", require_setmaxnreg="typo")) == ["setmaxnreg-missing"]
+    assert ids(kopt.check(tmp_path / "k.cubin", require_setmaxnreg="split")) == [
+        "setmaxnreg-missing"
+    ]
+    assert ids(kopt.check(tmp_path / "k.cubin", require_setmaxnreg="typo")) == [
+        "setmaxnreg-missing"
+    ]
 
 
 def test_a_folder_pairs_each_cubin_with_its_ptx(ptxas, tmp_path):
@@ -84,7 +110,11 @@ def test_the_decoder_agrees_with_nvdisasm(nvdisasm, tmp_path, monkeypatch, arch)
     if arch == "107a" and "13.5" not in run(nvdisasm, "--version").stdout:
         pytest.skip("needs an nvdisasm that knows sm_107")
     monkeypatch.setenv("KOPT_NVDISASM", str(nvdisasm) if arch == "107a" else "/missing")
-    changes = "".join(f"setmaxnreg.{op}.sync.aligned.u32 {count};\nbar.sync 0;\n" for count in range(24, 249, 8) for op, count in (("dec", count), ("inc", 256)))
+    changes = "".join(
+        f"setmaxnreg.{op}.sync.aligned.u32 {count};\nbar.sync 0;\n"
+        for count in range(24, 249, 8)
+        for op, count in (("dec", count), ("inc", 256))
+    )
     ptx = f".version 9.4\n.target sm_{arch}\n.address_size 64\n.visible .entry k() .reqntid 128 .minnctapersm 1 {{\n{changes}}}"
     assemble(next((BUILD / "ptxas-newest").rglob("ptxas")), ptx, tmp_path / "k", arch=f"sm_{arch}")
     listed = re.findall(r"USETMAXREG\.(\w+).* (0x\w+)", run(nvdisasm, tmp_path / "k.cubin").stdout)
@@ -105,7 +135,12 @@ def test_wgmma_is_read_from_the_machine_code(each_ptxas, tmp_path):
 
 def test_objects_archives_and_libraries(tmp_path):
     (tmp_path / "k").write_bytes(kopt.compile(SMALL, "sm_90a", emit="fatbin").output)
-    for command in ("ld -r -b binary -z noexecstack k -o k.o", "ar rc k.a k.o", "ar rcT thin.a k.o", "ld -shared k.o -o k.so"):
+    for command in (
+        "ld -r -b binary -z noexecstack k -o k.o",
+        "ar rc k.a k.o",
+        "ar rcT thin.a k.o",
+        "ld -shared k.o -o k.so",
+    ):
         run(*command.split(), cwd=tmp_path)
     for name in ("k", "k.o", "k.a", "thin.a", "k.so"):
         assert statuses(kopt.check(tmp_path / name)) == {"double": "kept"}, name
@@ -120,30 +155,48 @@ def test_a_truncated_binary_is_an_error(kind):
 
 
 def test_a_decompression_bomb_is_refused():
-    entry = struct.pack("<HHIQIIHHIIIQQQ", 2, 0x101, 64, 8, 8, 0, 8, 1, 90, 0, 0, 0x8011, 0, 1 << 40) + bytes(8)
+    entry = struct.pack(
+        "<HHIQIIHHIIIQQQ", 2, 0x101, 64, 8, 8, 0, 8, 1, 90, 0, 0, 0x8011, 0, 1 << 40
+    ) + bytes(8)
     (finding,) = kopt.check(struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry)) + entry).diagnostics
     assert "over the limit of 512 MiB" in finding.message
 
 
 def test_logs_as_build_tools_print_them(each_ptxas, tmp_path):
-    log = assemble(each_ptxas, UNBOUNDED, tmp_path / "a") + assemble(each_ptxas, BOUNDED.replace("split", "_Z4goodPi"), tmp_path / "b")
+    log = assemble(each_ptxas, UNBOUNDED, tmp_path / "a") + assemble(
+        each_ptxas, BOUNDED.replace("split", "_Z4goodPi"), tmp_path / "b"
+    )
     clean = kopt.check(log.encode())
     assert statuses(clean) == {"split": "dropped", "_Z4goodPi": "unknown"}
     assert clean.kernels[1].register_count == 168
     assert "good(int*)" in str(clean)
     for prefix in ("  ", "2026-01-01T00:00:00Z ", "#12 3.456 ", "\x1b[1m\x1b[32m1>\x1b[0m"):
-        assert kopt.check("".join(f"{prefix}{line}\r\n" for line in log.splitlines()).encode()) == clean
+        assert (
+            kopt.check("".join(f"{prefix}{line}\r\n" for line in log.splitlines()).encode())
+            == clean
+        )
 
 
 def test_interleaved_logs_give_no_kernel_anothers_figures(ptxas, tmp_path):
-    first, second = assemble(ptxas, BOUNDED, tmp_path / "a"), assemble(ptxas, BOUNDED.replace("split", "other").replace("384", "256"), tmp_path / "b")
-    report = kopt.check("\n".join(line for pair in zip(first.splitlines(), second.splitlines(), strict=True) for line in pair))
+    first, second = (
+        assemble(ptxas, BOUNDED, tmp_path / "a"),
+        assemble(ptxas, BOUNDED.replace("split", "other").replace("384", "256"), tmp_path / "b"),
+    )
+    report = kopt.check(
+        "\n".join(
+            line
+            for pair in zip(first.splitlines(), second.splitlines(), strict=True)
+            for line in pair
+        )
+    )
     assert ids(report) == ["log-ambiguous"] * 2
     assert [entry.register_count for entry in report.kernels] == [None, None]
 
 
 def test_an_unknown_note_is_passed_on_whole():
-    (finding,) = kopt.check("[3/9] nvcc k.cu\nptxas info    : (C9999) Something new: a 'b' c\n").diagnostics
+    (finding,) = kopt.check(
+        "[3/9] nvcc k.cu\nptxas info    : (C9999) Something new: a 'b' c\n"
+    ).diagnostics
     assert (finding.id, finding.ptxas_code) == ("ptxas-note", "C9999")
     assert "Something new: a 'b' c" in finding.message
 
@@ -151,7 +204,11 @@ def test_an_unknown_note_is_passed_on_whole():
 def test_a_baseline_shows_what_changed(small, tmp_path):
     (tmp_path / "old.json").write_text(small.report.json)
     assert ids(kopt.check(SMALL, arch="sm_90a", baseline=tmp_path / "old.json")) == []
-    (finding,) = kopt.check(SMALL.read_text().replace("128xf32, 3", "256xf32, 3"), arch="sm_90a", baseline=tmp_path / "old.json").errors
+    (finding,) = kopt.check(
+        SMALL.read_text().replace("128xf32, 3", "256xf32, 3"),
+        arch="sm_90a",
+        baseline=tmp_path / "old.json",
+    ).errors
     assert "dynamic shared bytes 512 -> 1024" in finding.message
 
 

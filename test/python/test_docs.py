@@ -25,7 +25,11 @@ def test_generated_pages_are_current():
 def test_every_example_in_the_op_reference_parses():
     examples = blocks(DOCS / "ops.md", "mlir")
     assert len(examples) >= 17
-    run(KOPT, "--split-input-file", input="// -----\n".join(kernel(example, "%i: index") for example in examples))
+    run(
+        KOPT,
+        "--split-input-file",
+        input="// -----\n".join(kernel(example, "%i: index") for example in examples),
+    )
 
 
 def test_the_readme_shows_the_small_example_and_its_report(small):
@@ -36,7 +40,9 @@ def test_the_readme_shows_the_small_example_and_its_report(small):
 
 def test_every_option_and_report_key_is_documented(small):
     options = set(re.findall(r"(?m)^  (--?[a-z-]+)", run(KOPT, "--help").stdout))
-    assert {option for option in options if f"`{option}" not in (DOCS / "cli.md").read_text()} == set()
+    assert {
+        option for option in options if f"`{option}" not in (DOCS / "cli.md").read_text()
+    } == set()
     keys = set(re.findall(r'"(\w+)":', small.report.json))
     assert {key for key in keys if f"`{key}`" not in (DOCS / "report.md").read_text()} == set()
 
@@ -49,14 +55,16 @@ def test_links_lead_somewhere():
 
 def test_the_python_page_runs(monkeypatch):
     monkeypatch.chdir(ROOT)
-    examples = [example for example in blocks(DOCS / "python.md", "python") if "torch" not in example]
+    examples = [
+        example for example in blocks(DOCS / "python.md", "python") if "torch" not in example
+    ]
     assert examples
     exec("\n".join(examples), {})
 
 
 @pytest.mark.parametrize("page", ["cpp.md", "c.md", "plugin.md"])
 def test_the_shell_examples_run(page, tmp_path, ptxas):
-    """The pages' `sh` blocks are run from the root. Their `text` blocks are not."""
+    """cpp.md's builds the example frontend against an installed kopt, and runs its suite."""
     (script,) = blocks(DOCS / page, "sh")
     run("bash", "-ec", script, cwd=ROOT, env={"TMPDIR": tmp_path, "KOPT_PTXAS": ptxas})
 
@@ -70,5 +78,7 @@ def test_stored_modules_still_open(name):
 def test_a_stored_report_still_opens_whole():
     stored = (STORED / "report.json").read_text()
     before, after = kopt.Report(stored), kopt.Report(_native.render(stored, "json"))
-    for old, new in zip(before.kernels + before.diagnostics, after.kernels + after.diagnostics, strict=True):
+    for old, new in zip(
+        before.kernels + before.diagnostics, after.kernels + after.diagnostics, strict=True
+    ):
         assert old.items() <= new.items()

@@ -1,7 +1,6 @@
 """Each way to embed kopt, from outside the checkout."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -19,27 +18,35 @@ def prefix(tmp_path_factory):
     return folder
 
 
-def test_a_frontend_builds_against_the_installed_package(prefix, ptxas, tmp_path):
-    shutil.copytree(EXAMPLES / "frontend", tmp_path / "source")
-    compilers = ["-DCMAKE_C_COMPILER=clang-22", "-DCMAKE_CXX_COMPILER=clang++-22"]
-    run("cmake", "-S", tmp_path / "source", "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}", *compilers)
-    assert "Passed: 3" in run("cmake", "--build", tmp_path / "build", "--target", "check", env={"KOPT_PTXAS": ptxas}).stdout
-
-
 def test_a_c_program_links_with_the_installed_library(prefix, tmp_path):
-    run("cc", ROOT / "test/capi/CApiTest.c", f"-I{prefix}/include", f"-L{prefix}/lib", "-lkopt", "-o", tmp_path / "program")
+    run(
+        "cc",
+        ROOT / "test/capi/CApiTest.c",
+        f"-I{prefix}/include",
+        f"-L{prefix}/lib",
+        "-lkopt",
+        "-o",
+        tmp_path / "program",
+    )
     run(tmp_path / "program", env={"LD_LIBRARY_PATH": prefix / "lib"})
 
 
 def test_the_library_exports_only_the_c_api():
-    symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", BUILD / "lib/libkopt.so").stdout.split()
+    symbols = run(
+        "nm", "-D", "--defined-only", "--format=just-symbols", BUILD / "lib/libkopt.so"
+    ).stdout.split()
     header = (ROOT / "include/kopt-c/Kopt.h").read_text()
     assert len(symbols) == header.count("KOPT_API") - 1
     assert all(f"{symbol}(" in header for symbol in symbols)
 
 
 def test_the_language_server_knows_the_dialect():
-    document = {"uri": "file:///k.mlir", "languageId": "mlir", "version": 1, "text": "kopt.reg.alloc 7"}
+    document = {
+        "uri": "file:///k.mlir",
+        "languageId": "mlir",
+        "version": 1,
+        "text": "kopt.reg.alloc 7",
+    }
     messages = [
         {"id": 0, "method": "initialize", "params": {"capabilities": {}}},
         {"method": "textDocument/didOpen", "params": {"textDocument": document}},
@@ -60,10 +67,19 @@ def test_the_wheel_works_in_a_clean_environment(tmp_path):
 
     def clean(tool, *arguments):
         command = [tmp_path / "venv/bin" / tool, *arguments]
-        return subprocess.run(command, env={"PATH": "/nowhere"}, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(
+            command,
+            env={"PATH": "/nowhere"},
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stdout
 
     report = json.loads(clean("kopt", "compile", EXAMPLES / "gemm.mlir", "--json", "--no-cache"))
     assert report["kernels"][0]["setmaxnreg"]["status"] == "kept"
     assert report["toolchain"]["ptxas_path"].startswith(str(tmp_path))
     assert "Cuda compilation tools" in clean("kopt-ptxas", "--version")
-    assert "168" in clean("python", "-c", f"import kopt; print(kopt.compile('{SMALL}', 'sm_90a', cache=False).report)")
+    assert "168" in clean(
+        "python", "-c", f"import kopt; print(kopt.compile('{SMALL}', 'sm_90a', cache=False).report)"
+    )

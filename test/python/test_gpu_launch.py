@@ -9,11 +9,13 @@ import pytest
 import kopt
 from support import EXAMPLES, SMALL, kernel
 
-SCALE = kernel("""
+SCALE = kernel(
+    """
     %x = memref.load %in[%tid] : memref<?xf32, strided<[?]>>
     %y = arith.mulf %x, %factor : f32
     memref.store %y, %out[%tid] : memref<128xf32>""",
-    "%in: memref<?xf32, strided<[?]>>, %factor: f32, %out: memref<128xf32>")
+    "%in: memref<?xf32, strided<[?]>>, %factor: f32, %out: memref<128xf32>",
+)
 
 
 def test_the_gemm_example_runs_beside_triton(torch, capsys):
@@ -44,7 +46,11 @@ def test_strided_tensors_on_a_stream(torch):
 
 def test_cupy_arrays_and_an_explicit_stream(torch):
     cupy = pytest.importorskip("cupy")
-    given, out, stream = cupy.arange(128, dtype="f4"), cupy.zeros(128, "f4"), cupy.cuda.Stream(non_blocking=True)
+    given, out, stream = (
+        cupy.arange(128, dtype="f4"),
+        cupy.zeros(128, "f4"),
+        cupy.cuda.Stream(non_blocking=True),
+    )
     kopt.compile(SCALE, "sm_90a").kernels["k"].launch(1, given, 2, out, stream=stream)
     stream.synchronize()
     assert out.tolist() == list(range(0, 256, 2))
@@ -69,21 +75,24 @@ def test_a_kernel_from_ptx_takes_arguments_by_size(torch):
 
 
 def test_local_memory_is_what_the_driver_says(torch):
-    source = kernel("""
+    source = kernel(
+        """
         %own = memref.alloca() : memref<64xi32>
         %word = memref.load %out[%tid] : memref<1024xi32>
         %at = arith.index_cast %word : i32 to index
         memref.store %word, %own[%at] : memref<64xi32>
         %back = memref.load %own[%tid] : memref<64xi32>
         %more = func.call @helper(%back, %tid) : (i32, index) -> i32
-        memref.store %more, %out[%tid] : memref<1024xi32>""", before="""
+        memref.store %more, %out[%tid] : memref<1024xi32>""",
+        before="""
         func.func @helper(%word: i32, %other: index) -> i32 attributes {no_inline} {
           %own = memref.alloca() : memref<100xi32>
           %at = arith.index_cast %word : i32 to index
           memref.store %word, %own[%at] : memref<100xi32>
           %back = memref.load %own[%other] : memref<100xi32>
           return %back : i32
-        }""")
+        }""",
+    )
     compiled = kopt.compile(source, "sm_90a").kernels["k"]
     assert compiled.properties.local_memory_size >= 656
     assert compiled.query_driver().items() <= compiled.properties.items()

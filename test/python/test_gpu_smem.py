@@ -34,7 +34,10 @@ def test_addresses_are_as_planned(torch, seed, static_bytes):
             %fixed = llvm.mlir.addressof @fixed : !llvm.ptr<3>
             %byte = arith.constant 1 : i8
             llvm.store volatile %byte, %fixed : i8, !llvm.ptr<3>""")
-    compiled, out = build(kernel("".join(body), threads=1, before=static * bool(static_bytes))), words(torch)
+    compiled, out = (
+        build(kernel("".join(body), threads=1, before=static * bool(static_bytes))),
+        words(torch),
+    )
     compiled.launch(1, out)
 
     planned = compiled.properties
@@ -48,8 +51,13 @@ def test_addresses_are_as_planned(torch, seed, static_bytes):
 @pytest.mark.parametrize("swizzle", [None, 32, 64, 128])
 def test_a_tile_from_tma_reads_back_through_the_accessors(torch, swizzle):
     columns = (swizzle or 64) // 4
-    tile, half = f"memref<32x{columns}xi32, 3>", f"memref<19x{columns}xi32, strided<[{columns}, 1], offset: {13 * columns}>, 3>"
-    compiled = build(kernel(f"""
+    tile, half = (
+        f"memref<32x{columns}xi32, 3>",
+        f"memref<19x{columns}xi32, strided<[{columns}, 1], offset: {13 * columns}>, 3>",
+    )
+    compiled = build(
+        kernel(
+            f"""
         %pad = kopt.smem.alloc : memref<3xi8, 3>
         %tile = kopt.smem.alloc {{{f"swizzle = {swizzle}" * bool(swizzle)}}} : {tile}
         %full = kopt.smem.alloc : memref<1xi64, 3>
@@ -93,7 +101,10 @@ def test_a_tile_from_tma_reads_back_through_the_accessors(torch, swizzle):
             vector.store %four, %vectors[%tid, %column] : memref<?x?xi32>, vector<4xi32>
           }}
         }}""",
-        "%scalars: memref<?x?xi32>, %map: !llvm.ptr {llvm.byval = !llvm.array<128 x i8>}, %vectors: memref<?x?xi32>", 32))
+            "%scalars: memref<?x?xi32>, %map: !llvm.ptr {llvm.byval = !llvm.array<128 x i8>}, %vectors: memref<?x?xi32>",
+            32,
+        )
+    )
     source = torch.arange(32 * columns, dtype=torch.int32, device="cuda").view(32, columns)
     scalars, vectors = torch.full_like(source, -1), torch.full_like(source[13:], -1)
     compiled.launch(1, scalars, kopt.TensorMap(source, source.shape, swizzle), vectors)
@@ -101,10 +112,14 @@ def test_a_tile_from_tma_reads_back_through_the_accessors(torch, swizzle):
     assert torch.equal(vectors, source[13:])
 
 
-@pytest.mark.parametrize(("element", "bits"), [("i4", 4), ("f4E2M1FN", 4), ("f6E3M2FN", 6), ("i2", 2)])
+@pytest.mark.parametrize(
+    ("element", "bits"), [("i4", 4), ("f4E2M1FN", 4), ("f6E3M2FN", 6), ("i2", 2)]
+)
 def test_packed_stores_from_many_threads_keep_their_neighbours(torch, element, bits):
     packed = f"memref<1016x{element}, 3>"
-    compiled = build(kernel(f"""
+    compiled = build(
+        kernel(
+            f"""
         %left = kopt.smem.alloc : memref<1xi8, 3>
         %packed = kopt.smem.alloc : {packed}
         %right = kopt.smem.alloc : memref<1xi8, 3>
@@ -135,7 +150,10 @@ def test_packed_stores_from_many_threads_keep_their_neighbours(torch, element, b
           %both = arith.addi %l, %r : i8
           %sum = arith.extui %both : i8 to i32
           memref.store %sum, %out[%count] : memref<1024xi32>
-        }}""", threads=1016))
+        }}""",
+            threads=1016,
+        )
+    )
     given = torch.randint(0, 1 << 20, (1024,), dtype=torch.int32, device="cuda")
     out = given.clone()
     compiled.launch(1, out)
@@ -146,7 +164,8 @@ def test_packed_stores_from_many_threads_keep_their_neighbours(torch, element, b
 def test_struct_members_and_the_runtime_buffer_do_not_overlap(torch):
     stages = "memref<128x!kopt.struct<tag: i8, pair: memref<2xi32>, wide: i64>, 3>"
     rest = "memref<?xi8, #gpu.address_space<workgroup>>"
-    compiled = build(kernel(f"""
+    compiled = build(
+        kernel(f"""
         %all = kopt.smem.alloc : {stages}
         %rest = gpu.dynamic_shared_memory : {rest}
         %other = arith.xori %tid, %c32 : index
@@ -166,7 +185,8 @@ def test_struct_members_and_the_runtime_buffer_do_not_overlap(torch):
         %size = memref.dim %rest, %c0 : {rest}
         %extra = arith.index_cast %size : index to i32
         %sum = arith.addi %seen, %extra : i32
-        memref.store %sum, %out[%tid] : memref<1024xi32>"""))
+        memref.store %sum, %out[%tid] : memref<1024xi32>""")
+    )
     out = words(torch)
     compiled.launch(1, out, extra_smem=60000)
     assert out[:128].tolist() == [(thread ^ 32) + 60000 for thread in range(128)]
@@ -196,7 +216,9 @@ def test_packed_kernels_give_the_same_results(torch, seed):
           memref.store %v8, %out[%tid] : memref<1024xi32>
         }}"""
     given = torch.randint(0, 1000, (1024,), dtype=torch.int32, device="cuda")
-    bump, pack = (build(kernel(loop, threads=256), smem_layout=layout) for layout in ("bump", "pack"))
+    bump, pack = (
+        build(kernel(loop, threads=256), smem_layout=layout) for layout in ("bump", "pack")
+    )
     expected, actual = given.clone(), given.clone()
     bump.launch(1, expected)
     pack.launch(1, actual)

@@ -33,12 +33,18 @@ def test_buffers_are_aligned_and_never_overlap(layout):
     for _ in range(25):
         buffers = [random_buffer(rng) for _ in range(rng.randint(1, 12))]
         # Each address escapes, so all buffers are live together.
-        body = "".join(f"""
+        body = "".join(
+            f"""
             %b{index} = {text}
             %p{index} = memref.extract_aligned_pointer_as_index %b{index} : {text.split(" : ")[1]} -> index
-            llvm.inline_asm has_side_effects "", "l" %w{index} : (i64) -> ()""".replace("llvm.inline", f"%w{index} = arith.index_cast %p{index} : index to i64\nllvm.inline")
-            for index, (text, _, _) in enumerate(buffers))
-        properties = kopt.compile(kernel(body), "sm_90a", smem_layout=layout).kernels["k"].properties
+            llvm.inline_asm has_side_effects "", "l" %w{index} : (i64) -> ()""".replace(
+                "llvm.inline", f"%w{index} = arith.index_cast %p{index} : index to i64\nllvm.inline"
+            )
+            for index, (text, _, _) in enumerate(buffers)
+        )
+        properties = (
+            kopt.compile(kernel(body), "sm_90a", smem_layout=layout).kernels["k"].properties
+        )
         spans = []
         for (_, reach, alignment), placed in zip(buffers, properties.smem, strict=True):
             assert placed.offset % alignment == 0
@@ -59,12 +65,21 @@ def random_aggregate(rng, declarations, depth=0):
         shape = tuple(rng.randint(1, 3) for _ in range(rng.choice([0, 0, 1, 2])))
         alignment = natural * rng.choice([1, 2, 4]) if rng.random() < 0.2 else None
         members[f"m{index}"] = kopt.Array(element, shape, alignment)
-        fields.append(f"{f'alignas({alignment}) ' * bool(alignment)}{in_c} m{index}{''.join(f'[{size}]' for size in shape)};")
-    keyword, kind = rng.choice([("struct", kopt.Struct), ("struct", kopt.Struct), ("union", kopt.Union)])
+        fields.append(
+            f"{f'alignas({alignment}) ' * bool(alignment)}{in_c} m{index}{''.join(f'[{size}]' for size in shape)};"
+        )
+    keyword, kind = rng.choice(
+        [("struct", kopt.Struct), ("struct", kopt.Struct), ("union", kopt.Union)]
+    )
     aggregate, name = kind(members), f"T{len(declarations)}"
     claims = [f"sizeof({name}) == {aggregate.size}", f"alignof({name}) == {aggregate.alignment}"]
-    claims += [f"__builtin_offsetof({name}, {member}) == {offset}" for member, offset in aggregate.offsets.items()]
-    declarations.append(f"{keyword} {name} {{ {' '.join(fields)} }};\nstatic_assert({' && '.join(claims)});\n")
+    claims += [
+        f"__builtin_offsetof({name}, {member}) == {offset}"
+        for member, offset in aggregate.offsets.items()
+    ]
+    declarations.append(
+        f"{keyword} {name} {{ {' '.join(fields)} }};\nstatic_assert({' && '.join(claims)});\n"
+    )
     return aggregate, name
 
 

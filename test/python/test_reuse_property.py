@@ -8,7 +8,12 @@ from reuse_programs import can_share, generate, to_mlir
 def test_buffers_that_share_bytes_never_race():
     rng = random.Random(7)
     programs = [generate(rng, 3) for _ in range(250)]
-    outcomes = kopt.compile_many([to_mlir(program, 3) for program in programs], arch="sm_90a", smem_layout="pack", cache=False)
+    outcomes = kopt.compile_many(
+        [to_mlir(program, 3) for program in programs],
+        arch="sm_90a",
+        smem_layout="pack",
+        cache=False,
+    )
     shared = 0
     for program, outcome in zip(programs, outcomes, strict=True):
         assert outcome.ok, outcome.error

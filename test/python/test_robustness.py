@@ -13,7 +13,9 @@ import kopt
 from support import BUILD, KOPT, ROOT, SMALL, ids, kernel, run, run_kopt
 
 COMPILE = ("compile", SMALL, "--arch=sm_90a")
-BANNER = 'case "$1" in --version) echo "Cuda compilation tools, release 13.0, V13.0.88"; exit;; esac\n'
+BANNER = (
+    'case "$1" in --version) echo "Cuda compilation tools, release 13.0, V13.0.88"; exit;; esac\n'
+)
 
 
 def stand_in(folder, script):
@@ -29,7 +31,17 @@ def only_message(report):
 
 
 @pytest.mark.parametrize("source", [SMALL, ROOT / "test/Inputs/split.ptx"])
-@pytest.mark.parametrize(("encoding", "line_end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("utf-32", "\n"), ("utf-8", "\r"), ("latin-1", "\n")])
+@pytest.mark.parametrize(
+    ("encoding", "line_end"),
+    [
+        ("utf-8-sig", "\r\n"),
+        ("utf-16", "\r\n"),
+        ("utf-16-be", "\n"),
+        ("utf-32", "\n"),
+        ("utf-8", "\r"),
+        ("latin-1", "\n"),
+    ],
+)
 def test_any_encoding_gives_the_clean_files_result(tmp_path, source, encoding, line_end):
     path, text = tmp_path / "größe 100% $(x).txt", "// Größe\n" + source.read_text()
     results = []
@@ -45,15 +57,30 @@ def test_bytecode_from_another_version(tmp_path):
     bytecode = (tmp_path / "k.mlirbc").read_bytes()
     assert kopt.compile(bytecode, "sm_90a").report.ok
     with pytest.raises(kopt.CompileError, match=r"written by 'MLIR19.*another MLIR version"):
-        kopt.compile(bytecode.replace(b"MLIR22", b"MLIR19").replace(b"thread_id", b"thread_no"), "sm_90a")
+        kopt.compile(
+            bytecode.replace(b"MLIR22", b"MLIR19").replace(b"thread_id", b"thread_no"), "sm_90a"
+        )
 
 
 def test_input_past_the_limits_is_refused(tmp_path):
     assert "deeper" in kopt.check(kernel("scf.execute_region {\n" * 100_000)).errors[0].message
-    assert "nested" in kopt.check(".version 8.0 .target sm_90a .entry k()" + "{" * 100_000).errors[0].message
+    assert (
+        "nested"
+        in kopt.check(".version 8.0 .target sm_90a .entry k()" + "{" * 100_000).errors[0].message
+    )
     with open(tmp_path / "huge", "wb") as huge:
         huge.truncate(1 << 30)
-    capped = run("sh", "-c", 'ulimit -d 500000; exec "$@"', "sh", KOPT, "compile", huge.name, "--arch=sm_90a", check=False)
+    capped = run(
+        "sh",
+        "-c",
+        'ulimit -d 500000; exec "$@"',
+        "sh",
+        KOPT,
+        "compile",
+        huge.name,
+        "--arch=sm_90a",
+        check=False,
+    )
     assert (capped.returncode, "size limit" in capped.stderr) == (1, True)
 
 
@@ -73,7 +100,9 @@ def test_input_past_the_limits_is_refused(tmp_path):
 def test_a_broken_ptxas(tmp_path, script, message):
     output = tmp_path / "out"
     output.write_text("earlier")
-    status, report = run_kopt(*COMPILE, "--ptxas", stand_in(tmp_path, script), "--ptxas-timeout=1", "-o", output)
+    status, report = run_kopt(
+        *COMPILE, "--ptxas", stand_in(tmp_path, script), "--ptxas-timeout=1", "-o", output
+    )
     assert (status, output.read_text()) == (2, "earlier")
     assert message in only_message(report)
 
@@ -103,14 +132,23 @@ def test_libdevice_is_needed_only_when_it_is_used(monkeypatch):
     monkeypatch.setenv("KOPT_LIBDEVICE", "/missing")
     assert kopt.compile(SMALL, "sm_90a").report.ok
     with pytest.raises(kopt.CompileError, match="cannot find libdevice"):
-        kopt.compile(kernel("%y = math.sin %x : f32\nllvm.store %y, %out : f32, !llvm.ptr", "%x: f32, %out: !llvm.ptr"), "sm_90a")
+        kopt.compile(
+            kernel(
+                "%y = math.sin %x : f32\nllvm.store %y, %out : f32, !llvm.ptr",
+                "%x: f32, %out: !llvm.ptr",
+            ),
+            "sm_90a",
+        )
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_file(tmp_path, number):
     (scratch := tmp_path / "scratch").mkdir()
     slow = stand_in(tmp_path, f'{BANNER}touch "{tmp_path}/started"; exec sleep 60')
-    process = subprocess.Popen([KOPT, *COMPILE, "--ptxas", slow, "-o", scratch / "out"], env=os.environ | {"TMPDIR": str(scratch)})
+    process = subprocess.Popen(
+        [KOPT, *COMPILE, "--ptxas", slow, "-o", scratch / "out"],
+        env=os.environ | {"TMPDIR": str(scratch)},
+    )
     while process.poll() is None and not (tmp_path / "started").exists():
         time.sleep(0.01)
     assert len(list(scratch.iterdir())) == 2
@@ -121,16 +159,30 @@ def test_a_signal_leaves_no_file(tmp_path, number):
 
 @pytest.mark.parametrize("kind", ["cubin", "ptx", "fatbin", "mlir", "nvvm", "llvm"])
 def test_output_is_the_same_each_time(tmp_path, kind):
-    (source := tmp_path / "many.mlir").write_text("".join(f"module {{ {SMALL.read_text()} }}" for _ in range(24)))
+    (source := tmp_path / "many.mlir").write_text(
+        "".join(f"module {{ {SMALL.read_text()} }}" for _ in range(24))
+    )
     for name, prefix in (("all", []), ("one", ["taskset", "-c", min(os.sched_getaffinity(0))])):
-        run(*prefix, KOPT, "compile", source, "--arch=sm_90a", "--no-cache", f"--emit={kind}", "-o", tmp_path / name)
+        run(
+            *prefix,
+            KOPT,
+            "compile",
+            source,
+            "--arch=sm_90a",
+            "--no-cache",
+            f"--emit={kind}",
+            "-o",
+            tmp_path / name,
+        )
     assert (tmp_path / "all").read_bytes() == (tmp_path / "one").read_bytes()
 
 
 @pytest.fixture
 def counted(tmp_path, ptxas):
     """Compiles with a ptxas that counts its runs, and returns the module and the count."""
-    tool = stand_in(tmp_path, f'[ "$1" = --version ] || echo >> "{tmp_path}/runs"; exec "{ptxas}" "$@"')
+    tool = stand_in(
+        tmp_path, f'[ "$1" = --version ] || echo >> "{tmp_path}/runs"; exec "{ptxas}" "$@"'
+    )
 
     def compile_counting(source=SMALL, **options):
         (outcome,) = kopt.compile_many([source], arch="sm_90a", ptxas=tool, **options)
@@ -150,7 +202,12 @@ def test_the_key_covers_what_the_result_depends_on(counted, tmp_path):
     assert [counted(link=[helper])[1], counted(link=[helper])[1]] == [1, 1]
     helper.write_text("; changed")
     assert counted(link=[helper])[1] == 2
-    assert [counted()[1], counted(bare_pointers=True)[1], counted(cache=False)[1], counted()[1]] == [3, 4, 5, 5]
+    assert [
+        counted()[1],
+        counted(bare_pointers=True)[1],
+        counted(cache=False)[1],
+        counted()[1],
+    ] == [3, 4, 5, 5]
     with open(tmp_path / "stand in; ptxas", "a") as tool:
         tool.write("# upgraded")
     assert counted()[1] == 6
@@ -169,7 +226,9 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(counted, cache_folder, mo
 def test_the_cache_is_bounded_under_concurrent_processes(cache_folder):
     def compile_one(index):
         source = kernel(f"%a = kopt.smem.alloc : memref<{index % 20 + 1}xi8, 3>")
-        _, report = run_kopt("compile", "-", "--arch=sm_90a", input=source, env={"KOPT_CACHE_MAX_BYTES": 50_000})
+        _, report = run_kopt(
+            "compile", "-", "--arch=sm_90a", input=source, env={"KOPT_CACHE_MAX_BYTES": 50_000}
+        )
         return report["kernels"][0]["dynamic_smem_bytes"]
 
     with ThreadPoolExecutor(4) as pool:
@@ -181,4 +240,8 @@ def test_the_fuzzers_replay_their_corpus(tmp_path):
     run(sys.executable, ROOT / "test/fuzz/corpus.py", tmp_path)
     for parser in ("log", "ptx", "cubin", "fatbin"):
         inputs = sorted((tmp_path / parser).iterdir())
-        assert run(BUILD / f"fuzz/bin/fuzz-{parser}", *inputs).stderr.count("Executed ") == len(inputs) > 2
+        assert (
+            run(BUILD / f"fuzz/bin/fuzz-{parser}", *inputs).stderr.count("Executed ")
+            == len(inputs)
+            > 2
+        )

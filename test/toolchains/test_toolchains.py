@@ -12,7 +12,13 @@ HERE = Path(__file__).parent
 
 
 def compile_with_cute(name, folder):
-    run(sys.executable, HERE / "cute_kernels.py", name, cwd=folder, env={"CUTE_DSL_DUMP_DIR": folder})
+    run(
+        sys.executable,
+        HERE / "cute_kernels.py",
+        name,
+        cwd=folder,
+        env={"CUTE_DSL_DUMP_DIR": folder},
+    )
     return next(folder.glob("*.ptx"))
 
 
@@ -46,10 +52,22 @@ def test_triton_compiles_through_the_wrapper(tmp_path):
 
 def test_cutlass_loses_it_under_rdc_and_keeps_it_without(tmp_path):
     headers = Path(cutlass_library.__file__).parent / "source/include"
-    command = ["nvcc", "-std=c++17", "--expt-relaxed-constexpr", f"-I{headers}", "-c", HERE / "cutlass_gemm.cu",
-               "-gencode=arch=compute_90a,code=[sm_90a,compute_90a]", "-o", tmp_path / "gemm.o"]
+    command = [
+        "nvcc",
+        "-std=c++17",
+        "--expt-relaxed-constexpr",
+        f"-I{headers}",
+        "-c",
+        HERE / "cutlass_gemm.cu",
+        "-gencode=arch=compute_90a,code=[sm_90a,compute_90a]",
+        "-o",
+        tmp_path / "gemm.o",
+    ]
     log = run(*command, "-rdc=true").stderr
-    assert {finding.ptxas_code for finding in kopt.check(log.encode()).diagnostics} == {"C7504", "C7509"}
+    assert {finding.ptxas_code for finding in kopt.check(log.encode()).diagnostics} == {
+        "C7504",
+        "C7509",
+    }
     report = kopt.check(tmp_path / "gemm.o")
     assert [finding.ptxas_code for finding in report.errors] == ["C7504"]
     assert report.kernels[0].wgmma == "serialized"
@@ -57,4 +75,9 @@ def test_cutlass_loses_it_under_rdc_and_keeps_it_without(tmp_path):
     run(*command, "-DNDEBUG")
     report = kopt.check(tmp_path / "gemm.o")
     (entry,) = report.kernels
-    assert (ids(report), entry.setmaxnreg.status, entry.setmaxnreg.pool, entry.wgmma) == ([], "kept", "safe", "pipelined")
+    assert (ids(report), entry.setmaxnreg.status, entry.setmaxnreg.pool, entry.wgmma) == (
+        [],
+        "kept",
+        "safe",
+        "pipelined",
+    )

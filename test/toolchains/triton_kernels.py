@@ -20,5 +20,7 @@ def product(left, right, out, size, specialize: tl.constexpr):
 
 signature = dict.fromkeys(("left", "right", "out"), "*bf16")
 for specialize, warps in ((False, 8), (True, 4)):
-    source = ASTSource(product, signature | {"size": "i32", "specialize": "constexpr"}, {"specialize": specialize})
+    source = ASTSource(
+        product, signature | {"size": "i32", "specialize": "constexpr"}, {"specialize": specialize}
+    )
     triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": warps, "num_stages": 3})

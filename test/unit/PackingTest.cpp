@@ -34,7 +34,10 @@ static uint64_t bruteForce(const PackingProblem &problem) {
         if (problem.conflict(index, other))
           offset = std::max(offset, ends[other]);
       const PackingProblem::Buffer &buffer = problem.buffers[index];
-      ends[index] = buffer.sizeInBytes ? llvm::alignTo(offset, buffer.alignment) + buffer.sizeInBytes : 0;
+      ends[index] =
+          buffer.sizeInBytes
+              ? llvm::alignTo(offset, buffer.alignment) + buffer.sizeInBytes
+              : 0;
     }
     best = std::min(best, *llvm::max_element(ends));
   } while (std::next_permutation(order.begin(), order.end()));
@@ -56,7 +59,8 @@ TEST(Packing, IsValidRepeatableAndNoWorseThanBump) {
   std::mt19937 random(2);
   for (unsigned round = 0; round < 40; ++round) {
     PackingProblem problem = randomProblem(random, 60);
-    PackingPlan plan = packBuffers(problem, {std::nullopt, 0.01}), bumped = bumpBuffers(problem);
+    PackingPlan plan = packBuffers(problem, {std::nullopt, 0.01}),
+                bumped = bumpBuffers(problem);
     EXPECT_EQ(toString(checkPacking(problem, plan)), "");
     EXPECT_EQ(toString(checkPacking(problem, bumped)), "");
     EXPECT_LE(plan.sizeInBytes, bumped.sizeInBytes);
@@ -69,7 +73,10 @@ TEST(Packing, TheCheckerRefusesBadPlans) {
   problem.addBuffer(8, 1);
   problem.addBuffer(8, 4);
   problem.addConflict(0, 1);
-  EXPECT_EQ(toString(checkPacking(problem, {{0, 4}, 16})), "buffers 0 and 1 overlap");
-  EXPECT_EQ(toString(checkPacking(problem, {{0, 9}, 32})), "buffer 1 is misaligned");
-  EXPECT_EQ(toString(checkPacking(problem, {{0, 8}, 15})), "buffer 1 ends past the plan's size");
+  EXPECT_EQ(toString(checkPacking(problem, {{0, 4}, 16})),
+            "buffers 0 and 1 overlap");
+  EXPECT_EQ(toString(checkPacking(problem, {{0, 9}, 32})),
+            "buffer 1 is misaligned");
+  EXPECT_EQ(toString(checkPacking(problem, {{0, 8}, 15})),
+            "buffer 1 ends past the plan's size");
 }

@@ -22,12 +22,16 @@ using Program = std::vector<Op>;
 /// pair barrier holds warpgroups 0 and 1.
 class Simulation {
 public:
-  Simulation(std::vector<Program> all, unsigned entry, bool flag) : programs(std::move(all)), entry(entry) {
+  Simulation(std::vector<Program> all, unsigned entry, bool flag)
+      : programs(std::move(all)), entry(entry) {
     for (Program &program : programs)
-      llvm::erase_if(program, [&](const Op &op) { return op.needsFlag == !flag; });
+      llvm::erase_if(program,
+                     [&](const Op &op) { return op.needsFlag == !flag; });
   }
 
-  bool canStarve() { return explore({std::vector<Group>(programs.size(), {0, entry, false}), 0}); }
+  bool canStarve() {
+    return explore({std::vector<Group>(programs.size(), {0, entry, false}), 0});
+  }
 
 private:
   /// The next op, the count, and whether it has arrived at that op.
@@ -36,7 +40,8 @@ private:
 
   const Op *nextOp(const State &state, size_t index) const {
     size_t position = std::get<0>(state.first[index]);
-    return position < programs[index].size() ? &programs[index][position] : nullptr;
+    return position < programs[index].size() ? &programs[index][position]
+                                             : nullptr;
   }
 
   void release(State &state, Op::Kind kind) const {
@@ -53,7 +58,8 @@ private:
     std::vector<State> successors;
     for (auto [index, group] : llvm::enumerate(state.first)) {
       held += std::get<1>(group);
-      bool parked = std::get<2>(group) && nextOp(state, index)->kind == Op::BlockBarrier;
+      bool parked =
+          std::get<2>(group) && nextOp(state, index)->kind == Op::BlockBarrier;
       allAtBarrier &= parked || !nextOp(state, index);
       someParked |= parked;
     }
@@ -65,7 +71,8 @@ private:
       auto &[position, count, parked] = next.first[index];
       if (!op || parked)
         continue;
-      if (op->kind == Op::Change && held - count + op->count > entry * programs.size()) {
+      if (op->kind == Op::Change &&
+          held - count + op->count > entry * programs.size()) {
         starves = true;
         continue;
       }
@@ -78,7 +85,10 @@ private:
       }
       successors.push_back(std::move(next));
     }
-    return successors.empty() ? starves : llvm::any_of(successors, [&](const State &next) { return explore(next); });
+    return successors.empty()
+               ? starves
+               : llvm::any_of(successors,
+                              [&](const State &next) { return explore(next); });
   }
 
   std::vector<Program> programs;
@@ -88,18 +98,25 @@ private:
 
 } // namespace
 
-/// Only a warpgroup's last change depends on the flag, so each has one direction.
-static Program randomProgram(std::mt19937 &random, unsigned index, unsigned entry) {
+/// Only a warpgroup's last change depends on the flag, so each has one
+/// direction.
+static Program randomProgram(std::mt19937 &random, unsigned index,
+                             unsigned entry) {
   Program program;
   bool mayChange = true;
   for (unsigned length = random() % 5; length > 0; --length) {
     unsigned roll = random() % 10;
-    std::optional<bool> needsFlag = random() % 6 ? std::nullopt : std::optional<bool>(random() % 2);
+    std::optional<bool> needsFlag =
+        random() % 6 ? std::nullopt : std::optional<bool>(random() % 2);
     if (roll < 6 && mayChange) {
-      program.push_back({Op::Change, unsigned(entry - 64 + 16 * (random() % 8)), needsFlag});
+      program.push_back(
+          {Op::Change, unsigned(entry - 64 + 16 * (random() % 8)), needsFlag});
       mayChange = !needsFlag;
     } else {
-      program.push_back({roll < 8 || index > 1 ? Op::BlockBarrier : roll == 8 ? Op::PairBarrier : Op::PairArrive, 0, needsFlag});
+      program.push_back({roll < 8 || index > 1 ? Op::BlockBarrier
+                         : roll == 8           ? Op::PairBarrier
+                                               : Op::PairArrive,
+                         0, needsFlag});
     }
   }
   return program;
@@ -109,25 +126,39 @@ static PoolAnswer askModel(llvm::ArrayRef<Program> programs, unsigned entry) {
   Sketch sketch;
   llvm::IRBuilder<> &b = sketch.builder;
   llvm::Value *flag = sketch.input("flag", 1);
-  llvm::Value *warpgroup = b.CreateUDiv(sketch.threadId(0), b.getInt32(kWarpgroupSize));
+  llvm::Value *warpgroup =
+      b.CreateUDiv(sketch.threadId(0), b.getInt32(kWarpgroupSize));
   for (size_t index = 0; index < programs.size(); ++index) {
     sketch.when(b.CreateICmpEQ(warpgroup, b.getInt32(index)), {}, [&] {
       unsigned count = entry;
       for (const Op &op : programs[index]) {
-        sketch.when(!op.needsFlag ? b.getTrue() : *op.needsFlag ? flag : b.CreateNot(flag), {}, [&] {
-          if (op.kind == Op::Change)
-            sketch.addEvent({Event::RegisterChange, {},
-                             {op.count < std::exchange(count, op.count) ? RegisterChange::Dec : RegisterChange::Inc, op.count}});
-          else if (op.kind == Op::BlockBarrier)
-            sketch.addBarrier(Event::BarrierSync, {});
-          else
-            sketch.addBarrier(op.kind == Op::PairBarrier ? Event::BarrierSync : Event::BarrierArrive, {}, b.getInt32(1), b.getInt32(2 * kWarpgroupSize));
-        });
+        sketch.when(!op.needsFlag   ? b.getTrue()
+                    : *op.needsFlag ? flag
+                                    : b.CreateNot(flag),
+                    {}, [&] {
+                      if (op.kind == Op::Change)
+                        sketch.addEvent(
+                            {Event::RegisterChange,
+                             {},
+                             {op.count < std::exchange(count, op.count)
+                                  ? RegisterChange::Dec
+                                  : RegisterChange::Inc,
+                              op.count}});
+                      else if (op.kind == Op::BlockBarrier)
+                        sketch.addBarrier(Event::BarrierSync, {});
+                      else
+                        sketch.addBarrier(
+                            op.kind == Op::PairBarrier ? Event::BarrierSync
+                                                       : Event::BarrierArrive,
+                            {}, b.getInt32(1), b.getInt32(2 * kWarpgroupSize));
+                    });
       }
     });
   }
   sketch.finish();
-  return checkRegisterPool(sketch, {{Dim3{unsigned(programs.size()) * kWarpgroupSize, 1, 1}}, entry});
+  return checkRegisterPool(
+      sketch,
+      {{Dim3{unsigned(programs.size()) * kWarpgroupSize, 1, 1}}, entry});
 }
 
 TEST(RegisterPool, AgreesWithExhaustiveSimulation) {
@@ -138,7 +169,8 @@ TEST(RegisterPool, AgreesWithExhaustiveSimulation) {
     std::vector<Program> programs(2 + round % 3);
     for (auto [index, program] : llvm::enumerate(programs))
       program = randomProgram(random, index, kEntry);
-    bool hangs = Simulation(programs, kEntry, false).canStarve() || Simulation(programs, kEntry, true).canStarve();
+    bool hangs = Simulation(programs, kEntry, false).canStarve() ||
+                 Simulation(programs, kEntry, true).canStarve();
     PoolVerdict verdict = askModel(programs, kEntry).verdict;
     ASSERT_NE(verdict, hangs ? PoolVerdict::Safe : PoolVerdict::Hangs) << round;
     ++verdicts[verdict];
