@@ -40,7 +40,6 @@ def print_against(baseline: str, samples: Mapping[str, list[float]]) -> dict[str
     medians = {name: statistics.median(values) for name, values in samples.items()}
     ratios = {name: median / medians[baseline] for name, median in medians.items()}
     for name, values in samples.items():
-        print(
-            f"  {name:34}{medians[name]:6.0f} TFLOP/s ({min(values):.0f} to {max(values):.0f})  {ratios[name]:.3f}"
-        )
+        spread = f"{min(values):.0f} to {max(values):.0f}"
+        print(f"  {name:34}{medians[name]:6.0f} TFLOP/s ({spread})  {ratios[name]:.3f}")
     return ratios

@@ -50,7 +50,8 @@ def main() -> None:
     listed = set(re.findall(r"Function (\S+):", subprocess.check_output(theirs, text=True)))
     unlisted = [kernel for kernel in report["kernels"] if kernel["name"] not in listed]
     print(
-        f"{len(report['kernels'])} kernels, {len(report['diagnostics'])} findings, {len(unlisted)} kernels that cuobjdump does not list"
+        f"{len(report['kernels'])} kernels, {len(report['diagnostics'])} findings, "
+        f"{len(unlisted)} kernels that cuobjdump does not list"
     )
     print(
         {
@@ -60,7 +61,8 @@ def main() -> None:
         "seconds",
     )
     print(
-        f"peak {peak_mebibytes(ours):.0f} MiB, with a mapped file of {library.stat().st_size / 2**20:.0f} MiB"
+        f"peak {peak_mebibytes(ours):.0f} MiB, "
+        f"with a mapped file of {library.stat().st_size / 2**20:.0f} MiB"
     )
 
     found = defaultdict(list)

@@ -37,7 +37,8 @@ def main() -> None:
         median = statistics.median(seconds for _, seconds in runs)
         proven = sum(plan.optimal for plan, _ in runs)
         print(
-            f"{sizes[0]} to {sizes[1]} buffers: median {median * 1000:.2f} ms, {proven} of 200 proven optimal"
+            f"{sizes[0]} to {sizes[1]} buffers: median {median * 1000:.2f} ms, "
+            f"{proven} of 200 proven optimal"
         )
     for steps in (1000, 100, 10):
         plan, seconds = timed(random_buffers(rng, 1000, steps))
@@ -51,7 +52,8 @@ def main() -> None:
         ]
         plan, seconds = timed(buffers, capacity)
         print(
-            f"{path.name}: {len(buffers)} buffers, {plan.size / capacity:.4f} of capacity, {seconds:.2f} s",
+            f"{path.name}: {len(buffers)} buffers, "
+            f"{plan.size / capacity:.4f} of capacity, {seconds:.2f} s",
             flush=True,
         )
 

@@ -30,7 +30,8 @@ def main() -> None:
             quick, slow = interleaved_seconds(commands, rounds=3).values()
             small, large = map(peak_mebibytes, commands.values())
         print(
-            f"{count} to {10 * count} {unit}, {layout}: {quick:.2f} to {slow:.2f} s (x{slow / quick:.1f}), "
+            f"{count} to {10 * count} {unit}, {layout}: "
+            f"{quick:.2f} to {slow:.2f} s (x{slow / quick:.1f}), "
             f"{small:.0f} to {large:.0f} MiB (x{large / small:.1f})"
         )
 

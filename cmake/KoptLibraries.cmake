@@ -9,7 +9,9 @@ find_library(KOPT_LZ4_SHARED lz4 REQUIRED)
 # A precompiled header takes a pass file from 20 s to about 2.
 function(kopt_precompile target header)
   target_precompile_headers(${target} PRIVATE ${header})
-  target_compile_options(${target} PRIVATE -fpch-instantiate-templates)
+  # apt dates a header by its package, so after an upgrade ninja would keep a
+  # precompiled header that clang refuses.
+  target_compile_options(${target} PRIVATE -fpch-instantiate-templates "SHELL:-Xclang -fno-pch-timestamp")
 endfunction()
 
 # The archives behind the given MLIR and LLVM targets. Debian's static MLIR

@@ -1,5 +1,6 @@
 //===- LowerToLLVM.cpp - Upstream's lowerings, with their gaps closed -----===//
 
+#include "Conversion/ExpandForNVVM.h"
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/Transforms/Steps.h"
 
@@ -10,17 +11,14 @@
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
-#include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
-#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
-#include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/BinaryFormat/Dwarf.h"
 
 namespace kopt {
@@ -36,25 +34,12 @@ namespace {
 /// Which of the optional lowerings a module needs. Each that is left out saves
 /// a walk and the building of its patterns.
 struct Needs {
-  bool vectorTransfers = true, vectorShapes = true, nvgpu = true,
-       metadata = true, affine = true, arithmetic = true;
+  bool nvgpu = true, metadata = true, affine = true, arithmetic = true;
 
   static Needs of(Operation *module) {
-    Needs needs{false, false, false, false, false, false};
+    Needs needs{false, false, false, false};
     module->walk([&](Operation *op) {
       StringRef dialect = op->getName().getDialectNamespace();
-      auto isWide = [](Type type) {
-        return isa<VectorType>(type) && cast<VectorType>(type).getRank() != 1;
-      };
-      needs.vectorTransfers |= isa<VectorTransferOpInterface>(op);
-      if (dialect == "vector" && !isa<vector::ExtractOp, vector::InsertOp>(op))
-        needs.vectorShapes |=
-            !isa<vector::BitCastOp, vector::LoadOp, vector::StoreOp,
-                 vector::ShuffleOp, vector::BroadcastOp, vector::FromElementsOp,
-                 vector::ToElementsOp, vector::ReductionOp, vector::FMAOp>(
-                op) ||
-            llvm::any_of(op->getOperandTypes(), isWide) ||
-            llvm::any_of(op->getResultTypes(), isWide);
       needs.nvgpu |= dialect == "nvgpu" ||
                      llvm::any_of(op->getOperandTypes(), [](Type type) {
                        return isa<nvgpu::NVGPUDialect>(type.getDialect());
@@ -80,14 +65,11 @@ struct KeptAttribute {
 
 static void addUpstreamPasses(OpPassManager &passes, const Needs &needs,
                               bool barePointers) {
-  if (needs.vectorTransfers)
-    passes.addPass(createConvertVectorToSCFPass(
-        VectorTransferToSCFOptions().enableFullUnroll()));
   if (needs.nvgpu)
     passes.addPass(createConvertNVGPUToNVVMPass());
   if (needs.metadata)
     passes.addPass(memref::createExpandStridedMetadataPass());
-  if (needs.affine || needs.metadata || needs.vectorTransfers)
+  if (needs.affine || needs.metadata)
     passes.addPass(createLowerAffinePass());
   if (needs.arithmetic)
     passes.addPass(arith::createArithExpandOpsPass());
@@ -97,33 +79,6 @@ static void addUpstreamPasses(OpPassManager &passes, const Needs &needs,
   options.useBarePtrCallConv = barePointers;
   passes.addPass(createConvertGpuOpsToNVVMOps(options));
   passes.addPass(createReconcileUnrealizedCastsPass());
-}
-
-/// The part of convert-vector-to-llvm that comes before its conversion. That
-/// pass itself does not know the GPU's address spaces.
-static void unrollVectors(Operation *module) {
-  RewritePatternSet patterns(module->getContext());
-  vector::populateVectorToVectorCanonicalizationPatterns(patterns);
-  vector::populateVectorBitCastLoweringPatterns(patterns);
-  vector::populateVectorBroadcastLoweringPatterns(patterns);
-  vector::populateVectorContractLoweringPatterns(
-      patterns, vector::VectorContractLowering::Dot);
-  vector::populateVectorMultiReductionLoweringPatterns(
-      patterns, vector::VectorMultiReductionLowering::InnerParallel);
-  vector::populateVectorMaskOpLoweringPatterns(patterns);
-  vector::populateVectorShapeCastLoweringPatterns(patterns);
-  vector::populateVectorInterleaveLoweringPatterns(patterns);
-  vector::populateVectorTransposeLoweringPatterns(
-      patterns, vector::VectorTransposeLowering::EltWise);
-  vector::populateVectorMaskMaterializationPatterns(
-      patterns, /*force32BitVectorIndices=*/true);
-  vector::populateVectorInsertExtractStridedSliceTransforms(patterns);
-  vector::populateVectorRankReducingFMAPattern(patterns);
-  vector::populateVectorGatherLoweringPatterns(patterns);
-  vector::populateVectorStepLoweringPatterns(patterns);
-  vector::populateVectorFromElementsUnrollPatterns(patterns);
-  vector::populateVectorToElementsUnrollPatterns(patterns);
-  std::ignore = applyPatternsGreedily(module, std::move(patterns));
 }
 
 /// TMA reads a tensor map in place. A plain byval parameter whose address is
@@ -200,6 +155,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     OpPassManager passes;
     addUpstreamPasses(passes, Needs(), barePointers);
     passes.getDependentDialects(registry);
+    registry.insert<affine::AffineDialect, ub::UBDialect>();
   }
 
   SmallVector<KeptAttribute> recordSignatures(gpu::GPUModuleOp module,
@@ -296,11 +252,9 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     for (auto function : module.getOps<func::FuncOp>())
       if (!function->hasAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName()))
         unwrapped.emplace_back(function.getNameAttr(), function.isExternal());
-    Needs needs = Needs::of(module);
-    if (needs.vectorShapes)
-      unrollVectors(module);
+    expandForNVVM(module);
     OpPassManager passes(gpu::GPUModuleOp::getOperationName());
-    addUpstreamPasses(passes, needs, barePointers);
+    addUpstreamPasses(passes, Needs::of(module), barePointers);
     if (failed(runPipeline(passes, module)))
       return failure();
     removeWrappers(module, unwrapped);

@@ -133,6 +133,18 @@ private:
   }
 
   bool checkLaunch() {
+    // ptxas ignores such a hint, and with it setmaxnreg.
+    if (unsigned blocks = problem.bounds.minBlocks.value_or(1);
+        !problem.entryCount &&
+        uint64_t(blocks) * flow.threadCount > kMaxThreadsPerSm) {
+      report(Rule::RegistersUnlaunchable, problem.location,
+             formatv("the kernel asks for {0} blocks per SM, but no SM holds "
+                     "more than {1} of {2} threads",
+                     blocks, kMaxThreadsPerSm / flow.threadCount,
+                     flow.threadCount),
+             "lower the minimum-blocks hint");
+      return false;
+    }
     unsigned most = registerCap(flow.threadCount, 1);
     if (answer.entryCount <= most)
       return true;

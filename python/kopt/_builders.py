@@ -101,7 +101,8 @@ class Struct:
             name: member if isinstance(member, Array) else Array(member)
             for name, member in given.items()
         }
-        self._text = f"!kopt.{self._keyword}<{', '.join(f'{_quoted(name)}: {member}' for name, member in self.members.items())}>"
+        fields = (f"{_quoted(name)}: {member}" for name, member in self.members.items())
+        self._text = f"!kopt.{self._keyword}<{', '.join(fields)}>"
         layout = _lay_out(f"memref<{self}, 3>", {})
         self.size: int = layout["size"]
         self.alignment: int = layout["alignment"]

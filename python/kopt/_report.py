@@ -80,7 +80,7 @@ class Report:
         return _native.render(self.json, "table")
 
     def __repr__(self) -> str:
-        return f"<kopt.Report ok={self.ok}, {len(self.kernels)} kernels, {len(self.diagnostics)} findings>"
+        return f"<kopt.Report of {len(self.kernels)} kernels, ok={self.ok}>"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Report) and self.json == other.json

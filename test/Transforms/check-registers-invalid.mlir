@@ -190,3 +190,14 @@ gpu.module @no_block {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @impossible_hint {
+  // expected-error @below {{asks for 8 blocks per SM, but no SM holds more than 5 of 384 threads}}
+  gpu.func @impossible_hint() kernel
+      attributes {known_block_size = array<i32: 384, 1, 1>, nvvm.minctasm = 8 : i32} {
+    kopt.reg.dealloc 40
+    gpu.return
+  }
+}

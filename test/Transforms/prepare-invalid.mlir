@@ -96,3 +96,16 @@ gpu.module @m [#nvvm.target<chip = "sm_80">] {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @m {
+  gpu.func @k() kernel {
+    gpu.return
+  }
+}
+func.func @host() {
+  // expected-error @below {{'kopt.reg.dealloc' is in host code}}
+  kopt.reg.dealloc 40
+  return
+}

@@ -37,6 +37,6 @@ def launch_roles(out: cute.Pointer):
     roles(out).launch(grid=(1, 1, 1), block=(384, 1, 1), min_blocks_per_mp=1)
 
 
-pointer = make_ptr(cutlass.Int32, 0, cute.AddressSpace.gmem)
+pointer = make_ptr(cutlass.Int32, 0, cutlass.AddressSpace.gmem)
 launcher = {"alone": launch_alone, "roles": launch_roles}[sys.argv[1]]
 cute.compile[cute.GPUArch("sm_90a"), cute.KeepPTX, cute.KeepCUBIN](launcher, pointer)

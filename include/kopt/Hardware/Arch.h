@@ -24,6 +24,9 @@ inline constexpr unsigned kMinRegisterCount = 24;
 inline constexpr unsigned kMaxRegisterCount = 256;
 inline constexpr uint64_t kSmemBytesWithoutOptIn = 49152;
 
+/// On the architectures that hold the most.
+inline constexpr unsigned kMaxThreadsPerSm = 2048;
+
 /// Measured on Hopper: printf and assert fault below this count.
 inline constexpr unsigned kMinRegistersForCall = 32;
 /// Measured on Hopper: dynamic shared memory starts at address 1024 whatever

@@ -28,7 +28,7 @@ static Value chooseRows(ImplicitLocOpBuilder &b, WgmmaStoreOp op) {
   return rows;
 }
 
-static Value linearThreadId(ImplicitLocOpBuilder &b) {
+Value kopt::buildLinearThreadId(ImplicitLocOpBuilder &b) {
   Value id = gpu::ThreadIdOp::create(b, gpu::Dimension::z);
   for (gpu::Dimension dimension : {gpu::Dimension::y, gpu::Dimension::x}) {
     Value scaled =
@@ -47,7 +47,7 @@ void kopt::expandWgmmaStore(WgmmaStoreOp op) {
   auto plus = [&](Value left, Value right) -> Value {
     return arith::AddIOp::create(b, left, right);
   };
-  Value thread = linearThreadId(b);
+  Value thread = buildLinearThreadId(b);
   auto bits = [&](int64_t mask, int64_t shift) -> Value {
     return arith::ShRUIOp::create(
         b, arith::AndIOp::create(b, thread, constant(mask)), constant(shift));

@@ -18,11 +18,10 @@ using namespace mlir;
 /// Calls that each make two calls double the code at every level.
 static constexpr size_t kMostInlinedOps = 2'000'000;
 
+/// Upstream cannot pass nvgpu's types to a function at all.
 static bool isSharedAddress(Type type) {
   auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
-  return isSharedMemRef(type) ||
-         isa<nvgpu::MBarrierGroupType, nvgpu::WarpgroupMatrixDescriptorType>(
-             type) ||
+  return isSharedMemRef(type) || isa<nvgpu::NVGPUDialect>(type.getDialect()) ||
          (pointer && pointer.getAddressSpace() == 3);
 }
 

@@ -41,18 +41,8 @@ static SmallVector<int32_t> firstCounts(WarpSpecializeOp op,
 
 /// The broadcast tells ptxas that the value is the same across a warp, which
 /// keeps what depends on it in uniform registers.
-static Value warpgroupIndex(ImplicitLocOpBuilder &b, const Dim3 &block) {
-  Value thread = gpu::ThreadIdOp::create(b, gpu::Dimension::x);
-  int64_t stride = 1;
-  for (unsigned dimension : {1, 2}) {
-    stride *= block[dimension - 1];
-    if (block[dimension] > 1)
-      thread = arith::AddIOp::create(
-          b, thread,
-          arith::MulIOp::create(
-              b, gpu::ThreadIdOp::create(b, gpu::Dimension(dimension)),
-              arith::ConstantIndexOp::create(b, stride)));
-  }
+static Value warpgroupIndex(ImplicitLocOpBuilder &b) {
+  Value thread = buildLinearThreadId(b);
   auto constant = [&](int64_t value) -> Value {
     return arith::ConstantIntOp::create(b, value, 32);
   };
@@ -72,9 +62,9 @@ static Operation *changeRegisters(ImplicitLocOpBuilder &b, int32_t from,
 }
 
 static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts,
-                    int32_t entryCount, const Dim3 &block, bool restores) {
+                    int32_t entryCount, bool restores) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value warpgroup = warpgroupIndex(b, block);
+  Value warpgroup = warpgroupIndex(b);
   int32_t first = 0;
   for (auto [index, role] : llvm::enumerate(op.getRoles())) {
     int32_t end = first + op.getWarpgroups()[index];
@@ -175,7 +165,7 @@ static void lowerKernel(const Kernel &kernel,
   // ptxas lowers the entry count to the largest alloc.
   for (auto [op, split] : llvm::zip(ops, counts))
     lowerOp(op, split, std::min<int32_t>(largest, int32_t(bounds.entryCap())),
-            *bounds.block, repeats);
+            repeats);
 }
 
 void kopt::lowerRoles(ModuleOp module, ArrayRef<std::string> ptxasArguments,

@@ -3,8 +3,10 @@
 #include "Dialect/Transforms/Steps.h"
 #include "Report/Names.h"
 
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/DLTI/DLTI.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_PREPARE
@@ -130,6 +132,52 @@ static void checkBlock(const Kernel &kernel, Reporter &reporter) {
                                   name + " must be positive");
 }
 
+/// Outlining copies a kernel's callees, and leaves the originals with the host.
+static void checkHostCode(ModuleOp module, gpu::GPUModuleOp kernels,
+                          Reporter &reporter) {
+  auto findKoptOp = [](Operation *function) {
+    Operation *found = nullptr;
+    function->walk([&](Operation *op) {
+      found =
+          !found && isa_and_nonnull<KoptDialect>(op->getDialect()) ? op : found;
+    });
+    return found;
+  };
+  auto functions = llvm::to_vector(module.getOps<FunctionOpInterface>());
+  if (llvm::none_of(functions, findKoptOp))
+    return;
+  auto isLeftBehind = [&](FunctionOpInterface function) {
+    return kernels.lookupSymbol(function.getName()) &&
+           SymbolTable::symbolKnownUseEmpty(function, module);
+  };
+  for (auto *unused = llvm::find_if(functions, isLeftBehind);
+       unused != functions.end();
+       unused = llvm::find_if(functions, isLeftBehind)) {
+    unused->erase();
+    functions.erase(unused);
+  }
+  for (FunctionOpInterface function : functions)
+    if (Operation *op = findKoptOp(function))
+      std::ignore = reporter.emit(
+          Rule::InvalidInput, op->getLoc(),
+          "'" + op->getName().getStringRef() + "' is in host code",
+          "move it into a kernel, or into a function that only kernels call");
+}
+
+/// The analyses follow scf's loops and conditions, and not affine's.
+static LogicalResult lowerAffineRegions(gpu::GPUModuleOp kernels) {
+  auto isAffine = [](Operation *op) {
+    return op->getName().getDialectNamespace() == "affine"
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  if (!kernels.walk(isAffine).wasInterrupted())
+    return success();
+  auto passes = PassManager::on<gpu::GPUModuleOp>(kernels.getContext());
+  passes.addPass(createLowerAffinePass());
+  return passes.run(kernels);
+}
+
 /// Lowering keeps neither the launches nor `known_block_size` in sight.
 static void recordBlock(const Kernel &kernel) {
   LaunchBounds bounds = kernel.bounds();
@@ -147,6 +195,7 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
     PrepareBase::getDependentDialects(registry);
     // Nothing may load a dialect once passes run: not outlining, nor a parser.
     registry.insert<cf::ControlFlowDialect, DLTIDialect>();
+    createLowerAffinePass()->getDependentDialects(registry);
     if (!link.empty())
       registerDeviceDialects(registry);
   }
@@ -230,7 +279,10 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
                         "`nvvm.kernel` to an llvm.func");
       return signalPassFailure();
     }
+    if (failed(lowerAffineRegions(kernels)))
+      return signalPassFailure();
     chooseTarget(kernels, reporter);
+    checkHostCode(module, kernels, reporter);
     for (Operation &op : kernels.getOps()) {
       reporter.kernel = isKernel(&op) ? Kernel{&op}.name() : "";
       checkName(&op, reporter);

@@ -50,6 +50,8 @@ void lowerRoles(mlir::ModuleOp module,
 /// its accesses to packed elements into kopt's.
 void adoptSharedMemory(const Kernel &kernel, Reporter &reporter);
 
+mlir::Value buildLinearThreadId(mlir::ImplicitLocOpBuilder &b);
+
 /// Builds the op's stores in front of it.
 void expandWgmmaStore(WgmmaStoreOp op);
 

@@ -1,0 +1,337 @@
+//===- VerifyKernel.cpp - The figures and findings of one kernel ----------===//
+
+#include "Verify/VerifyKernel.h"
+
+#include "Report/Names.h"
+#include "Verify/Causes.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace kopt;
+using namespace llvm;
+
+static bool usesDynamicShared(const PtxFunction &kernel, const PtxModule &ptx) {
+  for (const PtxFunction *function : ptx.callTreeOf(kernel))
+    for (const PtxInstruction &instruction : function->body)
+      if (any_of(ptx.dynamicSharedArrays, [&](StringRef name) {
+            return instruction.operandText.contains(name);
+          }))
+        return true;
+  return false;
+}
+
+void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
+                          const Evidence &evidence) {
+  LaunchBounds bounds = boundsOf(kernel, evidence);
+  if (!report.block) {
+    report.block = bounds.block;
+    report.blockAssumed = bounds.blockAssumed;
+  }
+  report.cluster = kernel.cluster;
+  if (report.location.file.empty())
+    report.location = evidence.ptx->locationOf(kernel);
+  if (!report.dynamicSmemBytes && !usesDynamicShared(kernel, *evidence.ptx))
+    report.dynamicSmemBytes = 0;
+}
+
+static void deriveOccupancy(KernelReport &report, Arch arch) {
+  if (!report.staticSmemBytes || !report.dynamicSmemBytes)
+    return;
+  uint64_t smemBytes = *report.staticSmemBytes + *report.dynamicSmemBytes;
+  report.needsSmemOptIn = smemBytes > kSmemBytesWithoutOptIn;
+  if (!arch.limits() || !report.block || !report.registerCount ||
+      volume(*report.block) > kMaxThreadsPerBlock)
+    return;
+  auto blocksWith = [&](uint64_t bytes) {
+    return blocksPerSm(*arch.limits(), volume(*report.block),
+                       *report.registerCount, bytes);
+  };
+  unsigned blocks = blocksWith(smemBytes);
+  report.blocksPerSm = blocks;
+  if (blocksWith(0) > blocks)
+    report.smemBytesToNextBlock =
+        smemBytes - smemBudgetBytes(*arch.limits(), blocks + 1);
+}
+
+Finding kopt::describeSpills(const KernelReport &report,
+                             SourceLocation location) {
+  return makeFinding(
+      Rule::RegisterSpill, std::move(location),
+      formatv("'{0}' spills registers: {1} bytes stored and {2} bytes loaded",
+              readableName(report.name), report.spillStoreBytes.value_or(0),
+              report.spillLoadBytes.value_or(0)),
+      report.setmaxnreg.status == SetmaxnregStatus::Dropped
+          ? "restore setmaxnreg first: without it every thread has only the "
+            "entry count"
+          : "give that warpgroup more registers, or keep fewer values live");
+}
+
+/// Whether the PTX issues a wgmma straight after another, with no commit
+/// between.
+static bool asksForOverlap(const PtxFunction &kernel) {
+  bool open = false;
+  for (const PtxInstruction &instruction : kernel.body) {
+    if (instruction.opcode.starts_with("wgmma.mma_async") &&
+        std::exchange(open, true))
+      return true;
+    open &= !instruction.opcode.starts_with("wgmma.commit") &&
+            !instruction.opcode.starts_with("wgmma.wait");
+  }
+  return false;
+}
+
+namespace {
+
+class KernelVerifier {
+public:
+  KernelVerifier(const Evidence &evidence, const CubinKernel &kernel,
+                 const SassSummary &sass, Arch arch,
+                 std::vector<Finding> &findings)
+      : evidence(evidence), kernel(kernel), sass(sass), arch(arch),
+        findings(findings),
+        source(evidence.ptx ? evidence.ptx->findFunction(kernel.name)
+                            : nullptr) {}
+
+  KernelReport run(const KernelReport *planned, const KernelLog *log,
+                   std::optional<LineTable> &lines) {
+    if (planned)
+      report = *planned;
+    readFigures(log);
+    deriveOccupancy(report, arch);
+    verifySetmaxnreg();
+    verifyWgmma();
+    if (report.spillStoreBytes > 0u || report.spillLoadBytes > 0u)
+      reportSpills(lines);
+    verifyLaunch();
+    return std::move(report);
+  }
+
+private:
+  void add(Finding finding) {
+    finding.kernel = report.name;
+    findings.push_back(std::move(finding));
+  }
+
+  SourceLocation location() const {
+    return report.location.file.empty() ? SourceLocation{report.file}
+                                        : report.location;
+  }
+
+  void readFigures(const KernelLog *log) {
+    report.name = kernel.name.str();
+    report.file = report.file.empty() ? evidence.file : report.file;
+    report.arch = arch.name();
+    report.relocatable = evidence.cubin->relocatable;
+    report.registerCount = kernel.registerCount;
+    report.localMemorySize = kernel.stackBytes;
+    report.staticSmemBytes = kernel.staticSmemBytes;
+    report.parameterSizes = kernel.parameterSizes;
+    if (source)
+      readPtxFigures(report, *source, evidence);
+    if (!report.block) {
+      report.block = kernel.requiredBlock ? kernel.requiredBlock
+                     : evidence.block     ? evidence.block
+                                          : kernel.maxBlock;
+      report.blockAssumed =
+          !kernel.requiredBlock && !evidence.block && kernel.maxBlock;
+    }
+    report.cluster = kernel.cluster ? kernel.cluster : report.cluster;
+    if (log) {
+      report.spillStoreBytes = log->spillStoreBytes;
+      report.spillLoadBytes = log->spillLoadBytes;
+    } else if (kernel.stackBytes == 0u && !report.relocatable) {
+      report.spillStoreBytes = report.spillLoadBytes = 0;
+    }
+  }
+
+  bool isInSass(const RegisterChange &change) const {
+    return is_contained(sass.changes, change);
+  }
+
+  void verifySetmaxnreg() {
+    SetmaxnregReport &result = report.setmaxnreg;
+    result.sass = sass.changes;
+    result.status =
+        sass.changes.empty() ? SetmaxnregStatus::None : SetmaxnregStatus::Kept;
+    if (!source) {
+      if (sass.changes.empty() && mayHaveAsked())
+        result.status = SetmaxnregStatus::Unknown;
+      if (!sass.changes.empty())
+        result.pool = PoolVerdict::Unknown;
+      return;
+    }
+    std::vector<const PtxInstruction *> asked =
+        evidence.ptx->registerChangesOf(*source);
+    if (asked.empty())
+      return;
+    bool allPresent = all_of(
+        asked, [&](auto *op) { return isInSass(*op->asRegisterChange()); });
+    unsigned entryCount =
+        alignTo(kernel.registerCount.value_or(0), kRegisterGranule);
+    bool isProven = result.pool && !result.warpgroups.empty() &&
+                    result.warpgroups.front().front() == entryCount;
+    if (allPresent && isProven)
+      return;
+
+    // After a drop the cubin's count says nothing about the split.
+    PoolAnswer answer = checkPtxPool(
+        *source, evidence,
+        sass.changes.empty() ? std::nullopt : kernel.registerCount);
+    if (!result.pool || (!isProven && !sass.changes.empty()))
+      adoptProof(answer);
+    erase_if(answer.requests, [&](const RegisterRequest &request) {
+      return isInSass(request.change);
+    });
+    if (!answer.requests.empty())
+      reportMissing(answer.requests);
+  }
+
+  /// A cubin alone does not always say whether it was built for an `f` target.
+  bool mayHaveAsked() const {
+    if (evidence.log)
+      return logHas(Rule::SetmaxnregDropped);
+    return arch.hasSetmaxnreg() || (arch.sm >= 100 && !evidence.arch);
+  }
+
+  bool logHas(Rule rule, StringRef function = "") const {
+    return evidence.log &&
+           any_of(evidence.log->messages, [&](const PtxasMessage &message) {
+             return isAbout(message, rule) &&
+                    (function.empty() || message.function == function);
+           });
+  }
+
+  void adoptProof(PoolAnswer &answer) {
+    bool wasChecked = report.setmaxnreg.pool.has_value();
+    report.setmaxnreg.pool = answer.verdict;
+    report.setmaxnreg.warpgroups = answer.warpgroups;
+    for (Finding &finding : answer.findings) {
+      if (wasChecked)
+        finding.notes.push_back(
+            {location(), formatv("ptxas gave the kernel {0} registers at "
+                                 "entry, which is not what its bounds imply",
+                                 kernel.registerCount.value_or(0))});
+      if (finding.severity == Severity::Error || !sass.changes.empty())
+        add(std::move(finding));
+    }
+  }
+
+  void reportMissing(ArrayRef<RegisterRequest> missing) {
+    // With a log that names no drop, ptxas has proven more code dead than kopt.
+    bool mayBeDead =
+        none_of(missing, [](auto &request) { return request.certain; });
+    bool wholeDrop = sass.changes.empty() &&
+                     (!evidence.log || logHas(Rule::SetmaxnregDropped));
+    if (wholeDrop || !mayBeDead) {
+      report.setmaxnreg.status = SetmaxnregStatus::Dropped;
+      return add(explainDrop(*source, missing, evidence));
+    }
+    if (sass.changes.empty())
+      report.setmaxnreg.status = SetmaxnregStatus::Unknown;
+    add(makeFinding(Rule::SetmaxnregUnverified, missing.front().location,
+                    "'" + missing.front().change.str() +
+                        "' is not in the machine code; ptxas names no cause, "
+                        "so it has probably found the op dead",
+                    "check the condition that leads to it"));
+  }
+
+  void verifyWgmma() {
+    if (logHas(Rule::WgmmaSerialized, kernel.name)) {
+      report.wgmma = WgmmaStatus::Serialized;
+    } else if (!sass.wgmmaCount) {
+      report.wgmma = WgmmaStatus::None;
+    } else if (sass.wgmmaOverlap || evidence.log) {
+      report.wgmma = WgmmaStatus::Pipelined;
+    } else if (source && asksForOverlap(*source) && sass.wgmmaCount > 1) {
+      report.wgmma = WgmmaStatus::Serialized;
+      add(makeFinding(Rule::WgmmaSerialized, location(),
+                      "ptxas serialized the wgmma in '" +
+                          readableName(kernel.name) +
+                          "': the PTX issues several at once, and the machine "
+                          "code waits for each",
+                      "run `kopt check` on the PTX or the build log, which "
+                      "gives the cause"));
+    }
+  }
+
+  void reportSpills(std::optional<LineTable> &lines) {
+    constexpr size_t kMostNotes = 5;
+    bool hasSourceLines =
+        !source || source->body.empty() || source->body.back().source.line;
+    if (!lines)
+      lines.emplace(*evidence.cubin,
+                    hasSourceLines ? ".debug_line" : ".nv_debug_line_sass");
+    MapVector<std::string, std::pair<SourceLocation, unsigned>,
+              std::map<std::string, unsigned>>
+        counts;
+    for (uint32_t offset :
+         kernel.spillOffsets.empty() ? sass.localStores : kernel.spillOffsets) {
+      SourceLocation place = lines->lookup(kernel, offset);
+      if (!hasSourceLines)
+        place.file = evidence.ptx->file;
+      if (place.line)
+        ++counts.try_emplace(place.str(), place, 0).first->second.second;
+    }
+    auto places = counts.takeVector();
+    stable_sort(places, [](auto &left, auto &right) {
+      return left.second.second > right.second.second;
+    });
+    Finding finding = describeSpills(
+        report, places.empty() ? location() : places.front().second.first);
+    for (auto &[text, place] : ArrayRef(places).take_front(kMostNotes))
+      finding.notes.push_back(
+          {place.first, formatv("{0} spill instruction{1} here", place.second,
+                                place.second == 1 ? "" : "s")});
+    add(std::move(finding));
+  }
+
+  /// The cubin's figures can exceed what the plan allowed for: linked code and
+  /// other kernels' alignment add static bytes, and ptxas chooses the
+  /// registers.
+  void verifyLaunch() {
+    uint64_t smemBytes =
+        kernel.staticSmemBytes + report.dynamicSmemBytes.value_or(0);
+    if (arch.limits() && smemBytes > arch.limits()->smemBytesPerBlock &&
+        report.dynamicSmemBytes <= arch.limits()->smemBytesPerBlock)
+      add(makeFinding(Rule::SmemCapacity, location(),
+                      formatv("'{0}' needs {1} static + {2} dynamic bytes of "
+                              "shared memory, but {3} allows a block {4}",
+                              readableName(kernel.name), kernel.staticSmemBytes,
+                              report.dynamicSmemBytes.value_or(0), arch.name(),
+                              arch.limits()->smemBytesPerBlock),
+                      "use fewer bytes; static bytes are rounded up to the "
+                      "largest alignment of any dynamic buffer in the module"));
+    if (report.setmaxnreg.pool == PoolVerdict::Hangs ||
+        report.setmaxnreg.status == SetmaxnregStatus::Dropped ||
+        !report.block || report.blockAssumed || !kernel.registerCount ||
+        *kernel.registerCount <= registerCap(volume(*report.block), 1))
+      return;
+    add(makeFinding(Rule::RegistersUnlaunchable, location(),
+                    formatv("{0} threads x {1} registers do not fit in the {2} "
+                            "of an SM, so every launch fails",
+                            volume(*report.block), *kernel.registerCount,
+                            kRegistersPerSm),
+                    formatv("bound the kernel to {0} registers",
+                            registerCap(volume(*report.block), 1))));
+  }
+
+  const Evidence &evidence;
+  const CubinKernel &kernel;
+  const SassSummary &sass;
+  Arch arch;
+  std::vector<Finding> &findings;
+  const PtxFunction *source;
+  KernelReport report;
+};
+
+} // namespace
+
+KernelReport kopt::verifyKernel(const Evidence &evidence,
+                                const KernelEvidence &kernel,
+                                std::optional<LineTable> &lines,
+                                std::vector<Finding> &findings) {
+  return KernelVerifier(evidence, kernel.code, kernel.sass, kernel.arch,
+                        findings)
+      .run(kernel.planned, kernel.log, lines);
+}

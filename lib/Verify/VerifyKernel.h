@@ -1,0 +1,33 @@
+//===- VerifyKernel.h - The figures and findings of one kernel ------------===//
+
+#ifndef KOPT_LIB_VERIFY_VERIFYKERNEL_H
+#define KOPT_LIB_VERIFY_VERIFYKERNEL_H
+
+#include "Verify/Verify.h"
+
+namespace kopt {
+
+/// One kernel's part of the evidence. The pointers may be null.
+struct KernelEvidence {
+  const CubinKernel &code;
+  const SassSummary &sass;
+  Arch arch;
+  const KernelReport *planned;
+  const KernelLog *log;
+};
+
+/// `lines` is read from the cubin when a kernel first needs it.
+KernelReport verifyKernel(const Evidence &evidence,
+                          const KernelEvidence &kernel,
+                          std::optional<LineTable> &lines,
+                          std::vector<Finding> &findings);
+
+/// Fills in what the PTX alone tells.
+void readPtxFigures(KernelReport &report, const PtxFunction &kernel,
+                    const Evidence &evidence);
+
+Finding describeSpills(const KernelReport &report, SourceLocation location);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_VERIFY_VERIFYKERNEL_H
