@@ -1,6 +1,7 @@
 """The bf16 GEMM against cuBLAS and Triton. Needs a Hopper GPU and PyTorch."""
 
 import itertools
+import math
 import re
 import statistics
 from collections import defaultdict
@@ -15,7 +16,13 @@ from gemm_variants import Variant
 from gpu_timing import interleaved_tflops, print_against
 
 SHAPES = [(4096, 4096, 4096), (8192, 6144, 4096), (8192, 8192, 8192)]
-BLOCKS = torch.cuda.get_device_properties().multi_processor_count // 2 * 2
+CLUSTERS = torch.cuda.get_device_properties().multi_processor_count // 2
+
+
+def blocks_for(variant: Variant, m: int, n: int) -> int:
+    """The fewest blocks that need no more waves than the whole GPU would."""
+    pairs = math.ceil(m / (2 * variant.tile_m)) * math.ceil(n / variant.tile_n)
+    return 2 * math.ceil(pairs / math.ceil(pairs / CLUSTERS))
 
 
 def choose_variants() -> dict[Variant, kopt.Kernel]:
@@ -65,7 +72,7 @@ def bind(
         assert kernel.properties[key] == figure or kernel.properties.arguments is None, (
             f"the driver's {key} is {figure}"
         )
-    return kernel.bind(BLOCKS, *maps, *c.shape, a.shape[1])
+    return kernel.bind(blocks_for(variant, *c.shape), *maps, *c.shape, a.shape[1])
 
 
 def main() -> None:
@@ -84,7 +91,7 @@ def main() -> None:
         )
         contenders: dict[str, Callable[[], object]] = {
             "cuBLAS": partial(torch.mm, a, b.T, out=c),
-            "Triton": triton_gemm.bind(a, b, c, BLOCKS),
+            "Triton": triton_gemm.bind(a, b, c, blocks_for(Variant(128, 256), m, n)),
         }
         contenders |= {name: bind(*entry, a, b, c) for name, entry in kernels.items()}
         reference = a.double() @ b.double().T

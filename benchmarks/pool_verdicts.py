@@ -2,6 +2,9 @@
 
 Block 0 runs a generated split. Block 1 is a watchdog that traps if block 0 has not finished, so no
 launch can spin. A trap ends its CUDA context, so a process stops at its first.
+
+Run it on a GPU that nothing else uses. With several such processes at once, a launch has outlived
+its watchdog until its process was killed, so they run one after another.
 """
 
 import multiprocessing
@@ -127,13 +130,13 @@ def main() -> int:
     batches = [[index for index, said in enumerate(predicted) if said == "safe"]]
     batches += [[index] for index, said in enumerate(predicted) if said != "safe"]
     observed = [""] * len(modules)
-    with multiprocessing.get_context("spawn").Pool(8, maxtasksperchild=1) as pool:
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         results = pool.imap(
             observe_batch, [[modules[index] for index in batch] for batch in batches]
         )
-        for batch, result in zip(batches, results, strict=True):
+        for batch in batches:
             print(".", end="", flush=True)
-            for index, seen in zip(batch, result, strict=True):
+            for index, seen in zip(batch, results.next(timeout=30), strict=True):
                 observed[index] = seen
     print()
     for (said, seen), count in sorted(Counter(zip(predicted, observed, strict=True)).items()):

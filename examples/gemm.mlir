@@ -1,9 +1,10 @@
 // C = A * B^T in bf16, for A of m x k and B of n x k, on sm_90a.
 //
-// The kernel is persistent: launch one block on each SM. A producer warpgroup
-// fills a ring of stages with TMA, and two consumer warpgroups multiply them with
-// wgmma. Two blocks form a cluster that works on two tiles, one above the other.
-// Each loads half of the B tile that they share, and multicasts it to both.
+// The kernel is persistent: launch at most one block on each SM.
+// A producer warpgroup fills a ring of stages with TMA, and two consumer
+// warpgroups multiply them with wgmma. Two blocks form a cluster that works on two
+// tiles, one above the other. Each loads half of the B tile that they share, and
+// multicasts it to both.
 //
 // The tensor maps use the 128-byte swizzle. Their boxes are 64 wide, and
 // #tile_m (A), #tile_n / 2 (B) and 64 (C) high.
@@ -71,7 +72,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
       nvvm.mbarrier.init %is_empty, %c4 : !llvm.ptr<3>, i32
       nvvm.fence.mbarrier.init
     }
-    nvvm.cluster.arrive
+    nvvm.cluster.arrive.relaxed
     nvvm.cluster.wait
 
     kopt.warp_specialize
@@ -178,7 +179,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     }
 
     // A block must outlive the other's arrivals at its barriers.
-    nvvm.cluster.arrive
+    nvvm.cluster.arrive.relaxed
     nvvm.cluster.wait
     gpu.return
   }

@@ -139,6 +139,7 @@ uint64_t PackingSearch::stackedHeightOf(unsigned clique, uint64_t limit,
 
 void PackingSearch::findBound() {
   std::vector<std::pair<uint64_t, unsigned>> tallest;
+  tallest.reserve(cliques.size());
   for (unsigned clique = 0; clique < cliques.size(); ++clique)
     tallest.emplace_back(heightOf(clique), clique);
   sort(tallest, std::greater());
@@ -274,7 +275,8 @@ std::vector<unsigned> PackingSearch::chooseCandidates(ArrayRef<unsigned> group,
 
 PackingSearch::Outcome PackingSearch::branch(ArrayRef<unsigned> group) {
   while (std::optional<uint64_t> level = settleLevel(group)) {
-    if ((effortLeft -= int64_t(8 * group.size())) < 0)
+    effortLeft -= int64_t(8 * group.size());
+    if (effortLeft < 0)
       return OutOfEffort;
     std::vector<unsigned> candidates = chooseCandidates(group, *level);
     size_t mark = trail.size();

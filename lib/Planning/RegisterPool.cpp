@@ -352,6 +352,7 @@ private:
 
   static std::vector<unsigned> wantedCounts(const Stall &stall) {
     std::vector<unsigned> wanted;
+    wanted.reserve(stall.warpgroups.size());
     for (const Stall::Warpgroup &group : stall.warpgroups)
       wanted.push_back(isAlloc(group.blockedAt) ? group.blockedAt->change.count
                                                 : group.count);

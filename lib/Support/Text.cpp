@@ -70,7 +70,7 @@ Error kopt::checkNesting(StringRef text, StringRef file) {
   for (size_t at = 0; at < text.size(); ++at) {
     char c = text[at];
     if (c == '"') {
-      while (++at < text.size() && text[at] != '"' && text[at] != '\n')
+      for (++at; at < text.size() && text[at] != '"' && text[at] != '\n'; ++at)
         at += text[at] == '\\';
     } else if (c == '/' && text.substr(at).starts_with("//")) {
       at = std::min(text.find('\n', at), text.size());

@@ -169,7 +169,8 @@ Finding kopt::explainDrop(const PtxFunction &kernel,
     blameLowCount(finding, kernel, ptx);
   if (cause.known && cause.known->kind == NoteKind::ExternCall) {
     const PtxInstruction *call = findOpaqueCall(kernel, ptx);
-    if (call || (call = findAnyCall(kernel, ptx)))
+    call = call ? call : findAnyCall(kernel, ptx);
+    if (call)
       finding.notes.push_back({ptx.locationOf(*call), "the call is here"});
   }
   return finding;
@@ -226,12 +227,13 @@ static void locateInPtx(Finding &finding, const PtxasMessage &message,
                              .split("Unresolved extern function '")
                              .second.split('\'')
                              .first;
-  for (const PtxFunction &caller : ptx.functions)
-    if (!op && !unresolved.empty() &&
-        (op = findCall(caller, ptx, [&](auto &, StringRef name) {
-           return name == unresolved;
-         })))
-      function = &caller;
+  for (const PtxFunction &caller : ptx.functions) {
+    if (op || unresolved.empty())
+      break;
+    op = findCall(caller, ptx,
+                  [&](auto &, StringRef name) { return name == unresolved; });
+    function = op ? &caller : function;
+  }
   if (!op && function && isAbout(message, Rule::WgmmaSerialized))
     op = findFirstWgmma(*function, ptx);
 

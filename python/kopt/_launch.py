@@ -148,7 +148,7 @@ class TensorMap:
                     driver.CUtensorMapSwizzle,
                     f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}",
                 ),
-                driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
                 driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             )
         self._bytes = ctypes.string_at(encoded.getPtr(), _TENSOR_MAP_BYTES)

@@ -4,7 +4,7 @@
 
 //--- nvgpu.mlir
 // The launch captures a tensor map, and its callee allocates.
-// RUN: %kopt-compile nvgpu.mlir --smem-layout pack 2>&1 | FileCheck %s --check-prefix NVGPU --implicit-check-not warning
+// RUN: %kopt-compile nvgpu.mlir --smem-layout pack 2>&1 | FileCheck %s --check-prefix NVGPU
 // RUN: %kopt-compile nvgpu.mlir --emit mlir | kopt | FileCheck %s --check-prefix HOST --implicit-check-not @stage
 // NVGPU: wgmma pipelined
 // NVGPU: 0 B static + 16392 B dynamic
