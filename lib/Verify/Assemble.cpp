@@ -54,7 +54,7 @@ kopt::ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
                        {"g", "device-debug", "lineinfo", "generate-line-info"}))
     arguments.emplace_back("-lineinfo");
   // The count is written into the cubin, so it must not follow the machine.
-  constexpr unsigned kFirstReleaseThatSplits = 1206, kFewestKernelsToSplit = 4;
+  constexpr unsigned kFirstReleaseThatSplits = 1208, kFewestKernelsToSplit = 4;
   if (ptxas.release >= kFirstReleaseThatSplits &&
       !findPtxasOption(arguments, {"split-compile"}) &&
       count_if(ptx.functions, [](const PtxFunction &function) {
