@@ -16,7 +16,7 @@ from gemm_variants import Variant
 from gpu_timing import interleaved_tflops, print_against
 
 SHAPES = [(4096, 4096, 4096), (8192, 6144, 4096), (8192, 8192, 8192)]
-CLUSTERS = torch.cuda.get_device_properties().multi_processor_count // 2
+CLUSTERS: int = torch.cuda.get_device_properties().multi_processor_count // 2
 
 
 def blocks_for(variant: Variant, m: int, n: int) -> int:

@@ -25,11 +25,10 @@ def test_generated_pages_are_current():
 def test_every_example_in_the_op_reference_parses():
     examples = blocks(DOCS / "ops.md", "mlir")
     assert len(examples) >= 17
-    run(
-        KOPT,
-        "--split-input-file",
-        input="// -----\n".join(kernel(example, "%i: index") for example in examples),
-    )
+    # The kernel around each example defines %c0 already.
+    bodies = [example.replace("%c0 = arith.constant 0 : index", "") for example in examples]
+    kernels = [kernel(body, "%i: index") for body in bodies]
+    run(KOPT, "--split-input-file", input="// -----\n".join(kernels))
 
 
 def test_the_readme_shows_the_small_example_and_its_report(small):
