@@ -81,7 +81,7 @@ def test_input_past_the_limits_is_refused(tmp_path):
         "--arch=sm_90a",
         check=False,
     )
-    assert (capped.returncode, "size limit" in capped.stderr) == (1, True)
+    assert (capped.returncode, "limit of 256 MiB" in capped.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -148,6 +148,8 @@ def test_a_signal_leaves_no_file(tmp_path, number):
     process = subprocess.Popen(
         [KOPT, *COMPILE, "--ptxas", slow, "-o", scratch / "out"],
         env=os.environ | {"TMPDIR": str(scratch)},
+        # A shell starts background jobs with SIGINT ignored, and children inherit that.
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     )
     while process.poll() is None and not (tmp_path / "started").exists():
         time.sleep(0.01)
