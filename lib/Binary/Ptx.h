@@ -37,6 +37,7 @@ struct PtxInstruction {
 
   llvm::StringRef mnemonic() const { return opcode.split('.').first; }
   bool has(llvm::StringRef modifier) const;
+  bool isWgmma() const { return opcode.starts_with("wgmma.mma_async"); }
   /// Split at the commas outside brackets.
   llvm::SmallVector<llvm::StringRef> operands() const;
   /// The operand that names the function, for a call.

@@ -8,8 +8,6 @@
 using namespace kopt;
 using namespace llvm;
 
-static constexpr size_t kDeepestCall = 64;
-
 /// The names and numbers in an operand.
 static SmallVector<StringRef> wordsOf(StringRef operand) {
   SmallVector<StringRef> words;

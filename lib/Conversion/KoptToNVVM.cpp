@@ -3,6 +3,7 @@
 #include "Conversion/KoptToNVVM.h"
 
 #include "Dialect/Analysis/KernelFacts.h"
+#include "Dialect/IR/AddressSpace.h"
 #include "Dialect/Transforms/Steps.h"
 #include "Verify/Assemble.h"
 

@@ -15,8 +15,6 @@
 
 namespace kopt {
 
-inline constexpr unsigned kSharedSpace = 3;
-
 /// A view of static shape and strides. A size that is dynamic is `dynamicSize`,
 /// an i32.
 mlir::Value buildView(mlir::ImplicitLocOpBuilder &b, mlir::MemRefType type,

@@ -1,6 +1,7 @@
 //===- LowerAccessors.cpp - Addresses, loads and stores in shared memory --===//
 
 #include "Conversion/KoptToNVVM.h"
+#include "Dialect/IR/AddressSpace.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -151,6 +151,12 @@ static void writePages(const CommandLine &line, Report &report) {
   }
 }
 
+int kopt::printError(Error error, StringRef file) {
+  Report report = toReport(std::move(error), {file.str()});
+  writeDiagnostics(report, errs());
+  return report.exitStatus();
+}
+
 static int print(const CommandLine &line, const Report &report) {
   writeDiagnostics(report, errs());
   if (line.json)

@@ -8,6 +8,8 @@
 #ifndef KOPT_LIB_DRIVER_DRIVER_H
 #define KOPT_LIB_DRIVER_DRIVER_H
 
+#include "llvm/Support/Error.h"
+
 namespace kopt {
 
 int runKopt(int argc, char **argv);
@@ -15,6 +17,9 @@ int runKopt(int argc, char **argv);
 int runPtxasWrapper(int argc, char **argv);
 /// kopt as an opt tool.
 int runOpt(int argc, char **argv);
+
+/// Prints the error as a finding, at `file` if it has no place of its own.
+int printError(llvm::Error error, llvm::StringRef file = "");
 
 } // namespace kopt
 

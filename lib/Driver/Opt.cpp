@@ -46,12 +46,6 @@ static Expected<std::unique_ptr<MemoryBuffer>> readInput(StringRef path) {
   return MemoryBuffer::getMemBufferCopy(*text, name);
 }
 
-static int fail(Error error, StringRef file) {
-  Report report = toReport(std::move(error), {file.str()});
-  writeDiagnostics(report, errs());
-  return report.exitStatus();
-}
-
 int kopt::runOpt(int argc, char **argv) {
   mlir::DialectRegistry registry;
   registerDialects(registry);
@@ -77,7 +71,7 @@ int kopt::runOpt(int argc, char **argv) {
 
   auto input = readInput(inputPath);
   if (!input)
-    return fail(input.takeError(), inputPath);
+    return printError(input.takeError(), inputPath);
   std::string output;
   raw_string_ostream os(output);
   bool succeeded = false;
@@ -85,12 +79,12 @@ int kopt::runOpt(int argc, char **argv) {
         succeeded = mlir::succeeded(
             mlir::MlirOptMain(os, std::move(*input), registry, config));
       }))
-    return fail(createStringError("this input cannot be compiled: " +
-                                  StringRef(*fatal).split('\n').first),
-                inputPath);
+    return printError(createStringError("this input cannot be compiled: " +
+                                        StringRef(*fatal).split('\n').first),
+                      inputPath);
   // With --split-input-file, the parts that passed are still of use on a pipe.
   if (succeeded || outputPath == "-")
     if (Error error = writeFile(outputPath, output))
-      return fail(std::move(error), inputPath);
+      return printError(std::move(error), inputPath);
   return succeeded ? 0 : 1;
 }

@@ -80,24 +80,18 @@ static Report verifyRun(ArrayRef<std::string> arguments, StringRef output,
   return verifyCubin(evidence);
 }
 
-static int fail(Error error) {
-  Report report = toReport(std::move(error));
-  writeDiagnostics(report, errs());
-  return report.exitStatus();
-}
-
 int kopt::runPtxasWrapper(int argc, char **argv) {
   std::vector<std::string> arguments(argv + 1, argv + argc);
   Options options;
   if (Error error = readOptions(options))
-    return fail(std::move(error));
+    return printError(std::move(error));
   Expected<std::string> ptxas = findPtxas(options.ptxas);
   Expected<ProcessResult> run =
       ptxas ? runProcess(*ptxas, arguments, options.ptxasTimeoutSeconds,
                          /*sharesInput=*/true)
             : ptxas.takeError();
   if (!run)
-    return fail(run.takeError());
+    return printError(run.takeError());
   outs() << run->out;
   outs().flush();
   errs() << run->err;
@@ -114,7 +108,8 @@ int kopt::runPtxasWrapper(int argc, char **argv) {
             verifyRun(arguments, sys::fs::is_regular_file(output) ? output : "",
                       *run, *ptxas, options);
       }))
-    return fail(createStringError("the output cannot be checked: " + *fatal));
+    return printError(
+        createStringError("the output cannot be checked: " + *fatal));
   applyOptions(report, options);
   writeDiagnostics(report, errs());
   return run->exitCode ? run->exitCode : report.exitStatus();

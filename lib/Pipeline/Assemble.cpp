@@ -6,6 +6,7 @@
 #include "Dialect/Transforms/Steps.h"
 #include "Pipeline/Backend.h"
 #include "Pipeline/BinaryProperties.h"
+#include "Report/Json.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
@@ -95,16 +96,13 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
                          const PtxModule &ptx, const Assembly &assembly,
                          const Report &planned) {
     OpBuilder b(module);
-    std::string json;
-    llvm::raw_string_ostream os(json);
-    writeJson(planned, os);
     DictionaryAttr properties = b.getDictionaryAttr(
         {{kPtxProperty, b.getStringAttr(ptx.text)},
          {kLogProperty, b.getStringAttr(withoutTimings(assembly.log))},
          {kArgumentsProperty,
           b.getStrArrayAttr(SmallVector<StringRef>(ptxasArguments.begin(),
                                                    ptxasArguments.end()))},
-         {kPlannedProperty, b.getStringAttr(json)}});
+         {kPlannedProperty, b.getStringAttr(toJson(planned))}});
     Attribute chip = NVVM::NVVMTargetAttr::get(
         &getContext(), 3, "nvptx64-nvidia-cuda", target.name());
     Attribute object =

@@ -3,6 +3,7 @@
 #include "Pipeline/Backend.h"
 
 #include "Dialect/Analysis/Findings.h"
+#include "Dialect/IR/AddressSpace.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
 #include "Support/Text.h"
@@ -31,7 +32,7 @@
 using namespace kopt;
 using namespace llvm;
 
-static constexpr unsigned kNewestPtxInLlvm = 90, kSharedSpace = 3;
+static constexpr unsigned kNewestPtxInLlvm = 90;
 
 bool kopt::isLlvmFile(StringRef path) {
   file_magic magic;

@@ -2,6 +2,7 @@
 
 #include "Binary/HostBinary.h"
 #include "Pipeline/Stages.h"
+#include "Report/Json.h"
 #include "Report/Names.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
@@ -122,11 +123,8 @@ static std::optional<Compilation> replay(const CacheKey &key) {
 }
 
 static void remember(const CacheKey &key, const Compilation &compilation) {
-  std::string json;
-  raw_string_ostream os(json);
-  writeJson(compilation.report, os);
-  writeCache(key,
-             {json, compilation.output, compilation.cubin, compilation.ptx});
+  writeCache(key, {toJson(compilation.report), compilation.output,
+                   compilation.cubin, compilation.ptx});
 }
 
 static Expected<std::string> render(const Compilation &compilation,

@@ -2,6 +2,7 @@
 
 #include "Dialect/Transforms/Steps.h"
 #include "Pipeline/BinaryProperties.h"
+#include "Report/Json.h"
 #include "Verify/Scan.h"
 
 namespace kopt {
@@ -73,10 +74,8 @@ struct VerifySassPass : kopt::impl::VerifySassBase<VerifySassPass> {
         reporter.applyPolicyTo(finding);
         reporter.emit(finding);
       }
-      std::string json;
-      llvm::raw_string_ostream os(json);
-      writeJson(report, os);
-      binary->setAttr(kReportAttr, StringAttr::get(&getContext(), json));
+      binary->setAttr(kReportAttr,
+                      StringAttr::get(&getContext(), toJson(report)));
     });
     if (reporter.failed())
       signalPassFailure();

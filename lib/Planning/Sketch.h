@@ -27,6 +27,9 @@ enum class Scope { Block, Warpgroup, Warp, Thread };
 /// The cluster barrier is modelled as one more named barrier.
 inline constexpr unsigned kClusterBarrier = 16;
 
+/// A deeper call is not inlined.
+inline constexpr size_t kDeepestCall = 64;
+
 struct Event {
   enum Kind {
     RegisterChange,

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Report/Json.h"
 #include "Report/Names.h"
 #include "Support/Text.h"
 
@@ -211,6 +212,13 @@ struct Reader {
 };
 
 } // namespace
+
+std::string kopt::toJson(const Report &report) {
+  std::string json;
+  raw_string_ostream os(json);
+  writeJson(report, os);
+  return json;
+}
 
 void kopt::writeJson(const Report &report, raw_ostream &os) {
   json::OStream json(os, /*IndentSize=*/1);

@@ -180,7 +180,7 @@ static const PtxInstruction *findFirstWgmma(const PtxFunction &kernel,
                                             const PtxModule &ptx) {
   for (const PtxFunction *function : ptx.callTreeOf(kernel))
     for (const PtxInstruction &instruction : function->body)
-      if (instruction.opcode.starts_with("wgmma.mma_async"))
+      if (instruction.isWgmma())
         return &instruction;
   return nullptr;
 }

@@ -152,7 +152,7 @@ private:
       if (!reached.contains(index))
         continue;
       role.lines.insert(instruction.line);
-      role.hasWgmma |= instruction.opcode.starts_with("wgmma.mma_async");
+      role.hasWgmma |= instruction.isWgmma();
       SmallVector<StringRef> words;
       SplitString(instruction.operandText, words, " \t\n,{}[]+");
       for (StringRef word : words)

@@ -72,8 +72,7 @@ Finding kopt::describeSpills(const KernelReport &report,
 static bool asksForOverlap(const PtxFunction &kernel) {
   bool open = false;
   for (const PtxInstruction &instruction : kernel.body) {
-    if (instruction.opcode.starts_with("wgmma.mma_async") &&
-        std::exchange(open, true))
+    if (instruction.isWgmma() && std::exchange(open, true))
       return true;
     open &= !instruction.opcode.starts_with("wgmma.commit") &&
             !instruction.opcode.starts_with("wgmma.wait");

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from kopt._arrays import DeviceArray
+from kopt._arrays import DeviceArray, row_major_strides
 from kopt._report import KernelProperties, Record
 
 _FLOAT_FORMATS = {"f16": "<e", "f32": "<f", "f64": "<d"}
@@ -56,9 +56,7 @@ def _memref(array: Any, declared: Record, sizes: Sequence[int]) -> list[bytes]:
     ):
         raise ValueError(f"expected the shape {declared.shape}, got {list(array.shape)}")
     # A row-major memref of dynamic shape assumes strides that it does not state.
-    wanted, step = list(declared.strides), 1
-    for dimension in reversed(range(len(wanted)) if declared.contiguous else ()):
-        wanted[dimension], step = step, step * array.shape[dimension]
+    wanted = list(row_major_strides(array.shape) if declared.contiguous else declared.strides)
     if any(
         size > 1 and stride not in (None, given)
         for stride, given, size in zip(wanted, array.strides, array.shape, strict=True)

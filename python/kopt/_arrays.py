@@ -69,7 +69,7 @@ def view_array(value: Any, stream: int) -> DeviceArray:
     capsule = value.__dlpack__(stream=stream or 1)
     tensor = _Tensor.from_address(_capsule_pointer(capsule, b"dltensor"))
     shape = tuple(tensor.shape[: tensor.rank])
-    strides = tuple(tensor.strides[: tensor.rank]) if tensor.strides else _row_major(shape)
+    strides = tuple(tensor.strides[: tensor.rank]) if tensor.strides else row_major_strides(shape)
     element = _NAMES.get(tensor.code) or f"{_PREFIXES.get(tensor.code, 'opaque')}{tensor.bits}"
     size = tensor.bits * tensor.lanes // 8
     return DeviceArray(
@@ -77,7 +77,7 @@ def view_array(value: Any, stream: int) -> DeviceArray:
     )
 
 
-def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
+def row_major_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     strides = [1] * len(shape)
     for dimension in reversed(range(1, len(shape))):
         strides[dimension - 1] = strides[dimension] * shape[dimension]

@@ -3,6 +3,7 @@
 #include "Dialect/Analysis/Findings.h"
 
 #include "Dialect/IR/Attributes.h"
+#include "Report/Json.h"
 
 using namespace kopt;
 using namespace mlir;
@@ -53,9 +54,7 @@ void Reporter::emit(Finding finding) {
         << Twine(note.message);
 
   // The whole finding rides along, for a handler that wants more than text.
-  std::string json;
-  llvm::raw_string_ostream os(json);
-  writeJson({"", "", {}, {std::move(finding)}}, os);
+  std::string json = toJson({"", "", {}, {std::move(finding)}});
   diagnostic.getMetadata().emplace_back(
       Attribute(StringAttr::get(context, json)));
   context->getDiagEngine().emit(std::move(diagnostic));

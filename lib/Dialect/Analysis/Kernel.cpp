@@ -152,6 +152,14 @@ void Kernel::walkCallTree(SymbolTableCollection &symbols,
   }
 }
 
+bool Kernel::changesRegisters(SymbolTableCollection &symbols) const {
+  bool found = false;
+  walkCallTree(symbols, [&](Operation *inner) {
+    found |= asRegisterChange(inner).has_value();
+  });
+  return found;
+}
+
 StringRef kopt::assemblyOf(Operation *op) {
   if (auto assembly = dyn_cast<LLVM::InlineAsmOp>(op))
     return assembly.getAsmString();

@@ -36,6 +36,8 @@ struct Kernel {
   /// Visits its ops, and those of each function that it can call, once each.
   void walkCallTree(mlir::SymbolTableCollection &symbols,
                     llvm::function_ref<void(mlir::Operation *)> visit) const;
+  /// Whether there is a register op in that tree.
+  bool changesRegisters(mlir::SymbolTableCollection &symbols) const;
 };
 
 bool isKernel(mlir::Operation *op);

@@ -18,8 +18,6 @@ using namespace kopt;
 using namespace mlir;
 using llvm::BasicBlock;
 
-static constexpr size_t kDeepestCall = 64;
-
 /// Whether the wait follows a releasing arrive with no side effect between
 /// them.
 static bool completesClusterBarrier(Operation *wait) {
@@ -241,11 +239,7 @@ private:
     StringRef name = symbol ? symbol.getLeafReference().getValue() : "";
     if (name.starts_with("__nv_"))
       return;
-    bool mayChange = false;
-    if (callee)
-      Kernel{callee}.walkCallTree(context.symbols, [&](Operation *op) {
-        mayChange |= asRegisterChange(op).has_value();
-      });
+    bool mayChange = callee && Kernel{callee}.changesRegisters(context.symbols);
     sketch.addEvent({isSystemCall(name) ? Event::SystemCall
                      : mayChange        ? Event::OpaqueCall
                                         : Event::Wait,

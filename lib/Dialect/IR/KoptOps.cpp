@@ -1,5 +1,6 @@
 //===- KoptOps.cpp - Syntax and verifiers of kopt's ops -------------------===//
 
+#include "Dialect/IR/AddressSpace.h"
 #include "Report/Catalogue.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
@@ -57,7 +58,7 @@ static ParseResult parseBufferType(OpAsmParser &parser, Type &type) {
   type = parser.getChecked<MemRefType>(
       location, shape, element,
       StridedLayoutAttr::get(parser.getContext(), 0, strides),
-      parser.getBuilder().getI64IntegerAttr(3));
+      parser.getBuilder().getI64IntegerAttr(kSharedSpace));
   return success(bool(type));
 }
 

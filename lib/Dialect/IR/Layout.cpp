@@ -1,5 +1,6 @@
 //===- Layout.cpp - How many bytes a type takes in shared memory ----------===//
 
+#include "Dialect/IR/AddressSpace.h"
 #include "kopt/Dialect/IR/Kopt.h"
 #include "kopt/Hardware/Arch.h"
 
@@ -21,7 +22,7 @@ static llvm::Error refuse(const char *format, Arguments &&...arguments) {
 
 bool kopt::isSharedSpace(Attribute space) {
   if (auto number = dyn_cast_or_null<IntegerAttr>(space))
-    return number.getValue() == 3;
+    return number.getValue() == kSharedSpace;
   if (auto nvvm = dyn_cast_or_null<NVVM::NVVMMemorySpaceAttr>(space))
     return nvvm.getValue() == NVVM::NVVMMemorySpace::Shared;
   auto gpu = dyn_cast_or_null<gpu::AddressSpaceAttr>(space);

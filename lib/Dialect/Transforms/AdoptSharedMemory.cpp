@@ -1,5 +1,6 @@
 //===- AdoptSharedMemory.cpp - Upstream's shared memory, as kopt's ops ----===//
 
+#include "Dialect/IR/AddressSpace.h"
 #include "Dialect/Transforms/Steps.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
@@ -58,7 +59,7 @@ static void adoptAttributions(KernelOp kernel, Reporter &reporter) {
   kernel->removeAttr("workgroup_attrib_attrs");
 }
 
-static bool isPacked(Type type) {
+bool kopt::isPackedMemRef(Type type) {
   return isSharedMemRef(type) &&
          packedBitsOf(cast<MemRefType>(type).getElementType());
 }
@@ -149,14 +150,15 @@ static bool adoptOp(Operation *op, Reporter &reporter) {
         nvgpu::MBarrierGroupType group = create.getType();
         if (!isSharedSpace(group.getMemorySpace()))
           return false;
-        auto type = MemRefType::get({group.getNumBarriers()}, b.getI64Type(),
-                                    AffineMap(), b.getI64IntegerAttr(3));
+        auto type =
+            MemRefType::get({group.getNumBarriers()}, b.getI64Type(),
+                            AffineMap(), b.getI64IntegerAttr(kSharedSpace));
         op->replaceAllUsesWith(UnrealizedConversionCastOp::create(
             b, group, SmemAllocOp::create(b, type, "mbarrier").getResult()));
         return true;
       })
       .Default([&](Operation *) {
-        return llvm::any_of(op->getOperandTypes(), isPacked) &&
+        return llvm::any_of(op->getOperandTypes(), isPackedMemRef) &&
                adoptPackedAccess(op, b);
       });
 }

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/IR/AddressSpace.h"
 #include "Dialect/Transforms/Steps.h"
 
 using namespace kopt;
@@ -78,8 +79,9 @@ void kopt::expandWgmmaStore(WgmmaStoreOp op) {
     indices.back() = plus(firstColumn, constant(column));
     NVVM::StMatrixOp::create(
         b,
-        SmemAddressOp::create(b, LLVM::LLVMPointerType::get(b.getContext(), 3),
-                              op.getView(), indices, DenseI32ArrayAttr()),
+        SmemAddressOp::create(
+            b, LLVM::LLVMPointerType::get(b.getContext(), kSharedSpace),
+            op.getView(), indices, DenseI32ArrayAttr()),
         words, NVVM::MMALayout::row,
         NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
         NVVM::LdStMatrixEltType::B16);

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/IR/AddressSpace.h"
 #include "Dialect/Transforms/Steps.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
@@ -22,7 +23,7 @@ static constexpr size_t kMostInlinedOps = 2'000'000;
 static bool isSharedAddress(Type type) {
   auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
   return isSharedMemRef(type) || isa<nvgpu::NVGPUDialect>(type.getDialect()) ||
-         (pointer && pointer.getAddressSpace() == 3);
+         (pointer && pointer.getAddressSpace() == kSharedSpace);
 }
 
 /// Whether the op has a meaning only as part of one kernel.
@@ -35,10 +36,7 @@ static bool belongsToKernel(Operation *op) {
           nvgpu::MBarrierCreateOp>(op))
     return true;
   return !isa<CallOpInterface>(op) &&
-         llvm::any_of(op->getOperandTypes(), [](Type type) {
-           return isSharedMemRef(type) &&
-                  packedBitsOf(cast<MemRefType>(type).getElementType());
-         });
+         llvm::any_of(op->getOperandTypes(), isPackedMemRef);
 }
 
 /// Left in a loop, a stack slot would be allocated anew in each iteration.

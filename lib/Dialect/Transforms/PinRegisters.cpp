@@ -41,11 +41,7 @@ struct PinRegistersPass : kopt::impl::PinRegistersBase<PinRegistersPass> {
     lowerRoles(getOperation(), ptxasArguments, reporter);
     SymbolTableCollection symbols;
     forEachKernel(getOperation(), reporter, [&](const Kernel &kernel) {
-      bool changesRegisters = false;
-      kernel.walkCallTree(symbols, [&](Operation *op) {
-        changesRegisters |= asRegisterChange(op).has_value();
-      });
-      if (changesRegisters)
+      if (kernel.changesRegisters(symbols))
         pin(kernel, kernel.bounds(ptxasArguments));
     });
     if (reporter.failed())

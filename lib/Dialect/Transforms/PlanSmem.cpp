@@ -2,6 +2,7 @@
 
 #include "Dialect/Analysis/BufferReuse.h"
 #include "Dialect/Analysis/KernelFacts.h"
+#include "Dialect/IR/AddressSpace.h"
 #include "Dialect/Transforms/Steps.h"
 #include "kopt/Planning/Packing.h"
 
@@ -25,7 +26,7 @@ static uint64_t sharedBytesOf(Operation *symbol) {
         .value_or(Extent())
         .sizeInBytes;
   if (auto global = dyn_cast_or_null<LLVM::GlobalOp>(symbol);
-      global && global.getAddrSpace() == 3)
+      global && global.getAddrSpace() == kSharedSpace)
     return DataLayout::closest(global).getTypeSize(global.getType());
   return 0;
 }
@@ -36,7 +37,7 @@ static bool isExternalArray(Operation *symbol) {
     return isSharedMemRef(global.getType()) && global.isExternal() &&
            !sharedBytesOf(symbol);
   auto global = dyn_cast_or_null<LLVM::GlobalOp>(symbol);
-  return global && global.getAddrSpace() == 3 &&
+  return global && global.getAddrSpace() == kSharedSpace &&
          global.getLinkage() == LLVM::Linkage::External &&
          !sharedBytesOf(symbol);
 }
@@ -174,8 +175,6 @@ private:
                                           : PackingOptions{capacity()});
     if (llvm::Error error = checkPacking(problem, packed))
       reporter.emit(std::move(error), kernel.location());
-    plan.optimal =
-        hypothetical || plan.layout != "pack" ? plan.optimal : packed.optimal;
     return packed;
   }
 
@@ -183,6 +182,8 @@ private:
     for (auto [buffer, offset] : llvm::zip(plan.buffers, placed.offsets))
       buffer.offset = offset;
     arenaBytes = placed.sizeInBytes;
+    if (plan.layout == "pack")
+      plan.optimal = placed.optimal;
     // A packed store touches the whole 32-bit word that its element is in.
     plan.sizeInBytes = llvm::alignTo(
         arenaBytes, std::max<uint64_t>(runtimeAlignment, storesWords ? 4 : 1));

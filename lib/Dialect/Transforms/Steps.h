@@ -50,6 +50,9 @@ void lowerRoles(mlir::ModuleOp module,
 /// its accesses to packed elements into kopt's.
 void adoptSharedMemory(const Kernel &kernel, Reporter &reporter);
 
+/// Whether it is a shared memref of sub-byte elements.
+bool isPackedMemRef(mlir::Type type);
+
 mlir::Value buildLinearThreadId(mlir::ImplicitLocOpBuilder &b);
 
 /// Builds the op's stores in front of it.

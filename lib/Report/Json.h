@@ -1,0 +1,14 @@
+//===- Json.h - A report as JSON text -------------------------------------===//
+
+#ifndef KOPT_LIB_REPORT_JSON_H
+#define KOPT_LIB_REPORT_JSON_H
+
+#include "kopt/Report/Report.h"
+
+namespace kopt {
+
+std::string toJson(const Report &report);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_REPORT_JSON_H
