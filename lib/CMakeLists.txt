@@ -1,6 +1,7 @@
 # The folders that know nothing of MLIR.
 file(GLOB core_sources CONFIGURE_DEPENDS
-  Hardware/*.cpp Support/*.cpp Report/*.cpp Planning/*.cpp Binary/*.cpp Toolchain/*.cpp Verify/*.cpp)
+  Hardware/*.cpp Support/*.cpp Report/*.cpp Packing/*.cpp Model/*.cpp Proofs/*/*.cpp Ptx/*.cpp
+  Binary/*.cpp Toolchain/*.cpp Verify/*.cpp Build/*.cpp)
 add_library(KoptCore STATIC ${core_sources})
 kopt_precompile(KoptCore CorePrecompiled.h)
 if(KOPT_BUILD_FUZZERS)

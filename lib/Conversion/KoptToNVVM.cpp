@@ -5,7 +5,7 @@
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/Transforms/Steps.h"
-#include "Verify/Assemble.h"
+#include "Build/Assemble.h"
 
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "llvm/ADT/TypeSwitch.h"

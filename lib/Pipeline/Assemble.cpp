@@ -1,6 +1,6 @@
 //===- Assemble.cpp - Turn each lowered gpu.module into a gpu.binary ------===//
 
-#include "Verify/Assemble.h"
+#include "Build/Assemble.h"
 
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/Transforms/Steps.h"

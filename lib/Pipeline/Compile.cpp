@@ -9,7 +9,7 @@
 #include "Support/Text.h"
 #include "Toolchain/Cache.h"
 #include "Verify/Budgets.h"
-#include "Verify/Scan.h"
+#include "Build/Scan.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

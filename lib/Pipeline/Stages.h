@@ -3,7 +3,7 @@
 #ifndef KOPT_LIB_PIPELINE_STAGES_H
 #define KOPT_LIB_PIPELINE_STAGES_H
 
-#include "Verify/Scan.h"
+#include "Build/Scan.h"
 #include "kopt/Pipeline/Pipeline.h"
 
 #include "mlir/Pass/Pass.h"

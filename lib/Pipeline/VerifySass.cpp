@@ -3,7 +3,7 @@
 #include "Dialect/Transforms/Steps.h"
 #include "Pipeline/BinaryProperties.h"
 #include "Report/Json.h"
-#include "Verify/Scan.h"
+#include "Build/Scan.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_VERIFYSASS

@@ -10,7 +10,7 @@
 #define KOPT_LIB_VERIFY_VERIFY_H
 
 #include "Binary/Cubin.h"
-#include "Binary/Ptx.h"
+#include "Ptx/Ptx.h"
 #include "Binary/PtxasLog.h"
 #include "Binary/Sass.h"
 

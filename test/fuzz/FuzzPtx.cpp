@@ -1,6 +1,6 @@
 //===- FuzzPtx.cpp - Any bytes, as PTX for the pool proof -----------------===//
 
-#include "Verify/Assemble.h"
+#include "Build/Assemble.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   auto ptx = llvm::expectedToOptional(

@@ -1,6 +1,6 @@
 //===- RegisterPoolTest.cpp - The pool model against every interleaving ---===//
 
-#include "Planning/RegisterPool.h"
+#include "Proofs/Registers/RegisterPool.h"
 
 #include <gtest/gtest.h>
 #include <random>

@@ -4,7 +4,7 @@
 #define KOPT_LIB_DIALECT_ANALYSIS_BUFFERREUSE_H
 
 #include "Dialect/Analysis/BufferOrigins.h"
-#include "Planning/Reuse.h"
+#include "Proofs/Reuse/Reuse.h"
 
 namespace kopt {
 

@@ -3,7 +3,7 @@
 #ifndef KOPT_LIB_DIALECT_ANALYSIS_BUFFERUSES_H
 #define KOPT_LIB_DIALECT_ANALYSIS_BUFFERUSES_H
 
-#include "Planning/Reuse.h"
+#include "Proofs/Reuse/Reuse.h"
 
 #include "mlir/IR/Operation.h"
 

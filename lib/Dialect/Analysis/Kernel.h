@@ -3,7 +3,7 @@
 #ifndef KOPT_LIB_DIALECT_ANALYSIS_KERNEL_H
 #define KOPT_LIB_DIALECT_ANALYSIS_KERNEL_H
 
-#include "Planning/RegisterPool.h"
+#include "Proofs/Registers/RegisterPool.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/BuiltinOps.h"

@@ -8,7 +8,7 @@
 #ifndef KOPT_LIB_DIALECT_ANALYSIS_KERNELFACTS_H
 #define KOPT_LIB_DIALECT_ANALYSIS_KERNELFACTS_H
 
-#include "Planning/RegisterPool.h"
+#include "Proofs/Registers/RegisterPool.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 

@@ -2,7 +2,7 @@
 
 #include "Dialect/Analysis/KernelSketch.h"
 
-#include "Binary/Ptx.h"
+#include "Ptx/Ptx.h"
 #include "Dialect/Analysis/Findings.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

@@ -1,0 +1,298 @@
+//===- Scan.cpp - Verifying each format that other toolchains produce -----===//
+
+#include "Build/Scan.h"
+
+#include "Binary/HostBinary.h"
+#include "Support/Files.h"
+#include "Verify/Budgets.h"
+
+#include "llvm/Support/ThreadPool.h"
+
+#include <mutex>
+
+using namespace kopt;
+using namespace llvm;
+
+static bool isWanted(Arch arch, const ScanOptions &options) {
+  return !options.arch ||
+         (arch.sm == options.arch->sm &&
+          (!options.arch->suffix || arch.suffix == options.arch->suffix));
+}
+
+namespace {
+
+/// Evidence that carries the options' filter. It must outlive any copy of
+/// itself.
+struct FilteredEvidence : Evidence {
+  FilteredEvidence(StringRef name, const ScanOptions &options)
+      : patterns(options.kernels) {
+    file = name.str();
+    block = options.block;
+    ptxasPath = options.ptxas;
+    timeoutSeconds = options.timeoutSeconds;
+    if (!patterns.empty())
+      selects = *this;
+  }
+  FilteredEvidence(const FilteredEvidence &) = delete;
+
+  bool operator()(StringRef name) const {
+    return any_of(patterns, [&](StringRef pattern) {
+      return matchesKernel(pattern, name);
+    });
+  }
+  ArrayRef<std::string> patterns;
+};
+
+/// Verifies one fatbin: each cubin against the PTX for its own target.
+class FatbinScan {
+public:
+  FatbinScan(const DeviceCode::Item &item, const ScanOptions &options)
+      : item(item), options(options) {}
+
+  Report run() {
+    for (const FatbinEntry &entry : item.fatbin.entries) {
+      // A bare cubin says its target only once it is read.
+      if (entry.arch.sm && !isWanted(entry.arch, options))
+        continue;
+      if (Error error = visit(entry))
+        report.append(toReport(std::move(error), {item.file}));
+    }
+    return std::move(report);
+  }
+
+private:
+  const FatbinEntry *find(FatbinEntry::Kind kind, Arch arch) const {
+    auto found = find_if(item.fatbin.entries, [&](const FatbinEntry &entry) {
+      return entry.kind == kind && entry.arch == arch;
+    });
+    return found == item.fatbin.entries.end() ? nullptr : &*found;
+  }
+
+  Expected<std::unique_ptr<PtxModule>> readPtx(const FatbinEntry &entry) const {
+    Expected<std::string> text = entry.unpack();
+    if (!text)
+      return text.takeError();
+    text->erase(text->find_last_not_of('\0') + 1);
+    return PtxModule::parse(std::move(*text),
+                            item.file + "(" + entry.arch.name() + ".ptx)");
+  }
+
+  Error visit(const FatbinEntry &entry) {
+    if (entry.kind == FatbinEntry::Cubin)
+      return visitCubin(entry);
+    if (entry.kind == FatbinEntry::LtoIr) {
+      report.diagnostics.push_back(makeFinding(
+          Rule::SetmaxnregUnverified, {item.file},
+          "the " + entry.arch.name() +
+              " entry is LTO IR, whose machine code is made at link time",
+          "check the linked binary"));
+      return Error::success();
+    }
+    // PTX for a portable target is only a fallback for newer chips.
+    bool hasCubin = any_of(item.fatbin.entries, [](const FatbinEntry &other) {
+      return other.kind == FatbinEntry::Cubin;
+    });
+    if (entry.arch.hasSetmaxnreg()
+            ? find(FatbinEntry::Cubin, entry.arch) != nullptr
+            : hasCubin)
+      return Error::success();
+    auto ptx = readPtx(entry);
+    if (!ptx)
+      return ptx.takeError();
+    FilteredEvidence evidence(item.file, options);
+    evidence.ptx = ptx->get();
+    report.append(verifyPtx(evidence));
+    return Error::success();
+  }
+
+  Error visitCubin(const FatbinEntry &entry) {
+    // The copy also aligns it, which an archive does not.
+    Expected<std::string> bytes = entry.unpack();
+    Expected<Cubin> cubin = bytes ? Cubin::read(*bytes) : bytes.takeError();
+    if (!cubin)
+      return cubin.takeError();
+    if (!entry.arch.sm && !isWanted(cubin->arch, options))
+      return Error::success();
+    std::unique_ptr<PtxModule> ptx;
+    if (const FatbinEntry *source = entry.arch.hasSetmaxnreg()
+                                        ? find(FatbinEntry::Ptx, entry.arch)
+                                        : nullptr)
+      if (Error error = readPtx(*source).moveInto(ptx))
+        return error;
+    FilteredEvidence evidence(item.file, options);
+    evidence.cubin = &*cubin;
+    evidence.ptx = ptx.get();
+    if (entry.arch.sm)
+      evidence.arch = entry.arch;
+    report.append(verifyCubin(evidence));
+    return Error::success();
+  }
+
+  const DeviceCode::Item &item;
+  const ScanOptions &options;
+  Report report;
+};
+
+} // namespace
+
+/// A library built with -rdc holds each kernel twice. The linked copy has the
+/// final figures, and only the relocatable one has the PTX beside it.
+static void mergeLinkedCopies(Report &report) {
+  std::map<std::pair<StringRef, StringRef>, KernelReport *> linked;
+  for (KernelReport &kernel : report.kernels)
+    if (!kernel.relocatable && kernel.setmaxnreg.sass &&
+        kernel.setmaxnreg.sass->empty())
+      linked[{kernel.name, kernel.arch}] = &kernel;
+  BitVector isCopy(report.kernels.size());
+  for (auto [index, kernel] : enumerate(report.kernels)) {
+    auto found = kernel.relocatable ? linked.find({kernel.name, kernel.arch})
+                                    : linked.end();
+    if (found != linked.end() && found->second->file == kernel.file) {
+      found->second->setmaxnreg = kernel.setmaxnreg;
+      isCopy.set(index);
+    }
+  }
+  const KernelReport *first = report.kernels.data();
+  erase_if(report.kernels,
+           [&](const KernelReport &kernel) { return isCopy[&kernel - first]; });
+}
+
+Report kopt::scanBytes(MemoryBufferRef input, const ScanOptions &options) {
+  StringRef file = input.getBufferIdentifier();
+  if (!isBinaryContainer(input.getBuffer())) {
+    auto ptx = PtxModule::parse(input.getBuffer().rtrim('\0').str(), file);
+    if (!ptx)
+      return toReport(ptx.takeError(), {file.str()});
+    FilteredEvidence evidence(file, options);
+    evidence.ptx = ptx->get();
+    return verifyPtx(evidence);
+  }
+  Expected<DeviceCode> code = findDeviceCode(input);
+  if (!code)
+    return toReport(code.takeError(), {file.str()});
+
+  std::vector<Report> parts(code->items.size());
+  std::mutex mutex;
+  size_t done = 0;
+  auto scan = [&](size_t index) {
+    parts[index] = FatbinScan(code->items[index], options).run();
+    std::scoped_lock lock(mutex);
+    if (options.onProgress)
+      options.onProgress(file, ++done, parts.size());
+  };
+  // Each thread holds one unpacked cubin, which bounds how many are worth it.
+  constexpr unsigned kMostThreads = 8;
+  DefaultThreadPool pool(hardware_concurrency(
+      options.threads ? options.threads
+                      : std::min(hardware_concurrency().compute_thread_count(),
+                                 kMostThreads)));
+  for (size_t index = 0; index < parts.size(); ++index)
+    parts.size() > 1 ? void(pool.async(scan, index)) : scan(index);
+  pool.wait();
+
+  Report report;
+  for (Report &part : parts)
+    report.append(std::move(part));
+  mergeLinkedCopies(report);
+  // One word on relocatable or LTO code is enough for a file.
+  std::set<std::pair<std::string, std::string>> said;
+  erase_if(report.diagnostics, [&](const Finding &finding) {
+    return finding.kernel.empty() &&
+           !said.emplace(finding.location.str(), finding.message).second;
+  });
+  return report;
+}
+
+Report kopt::scanPair(MemoryBufferRef cubinFile, StringRef ptxPath,
+                      const ScanOptions &options) {
+  Expected<Cubin> cubin = Cubin::read(cubinFile.getBuffer());
+  if (!cubin)
+    return toReport(cubin.takeError(), {cubinFile.getBufferIdentifier().str()});
+  Expected<std::string> text = readTextFile(ptxPath);
+  auto ptx =
+      text ? PtxModule::parse(std::move(*text), ptxPath) : text.takeError();
+  if (!ptx)
+    return toReport(ptx.takeError(), {ptxPath.str()});
+  if (!isWanted(cubin->arch, options))
+    return {};
+  FilteredEvidence evidence(cubinFile.getBufferIdentifier(), options);
+  evidence.cubin = &*cubin;
+  evidence.ptx = ptx->get();
+  return verifyCubin(evidence);
+}
+
+std::optional<Report> kopt::scanLog(StringRef text, StringRef file,
+                                    const ScanOptions &options) {
+  std::vector<PtxasRun> runs = parseBuildLog(text);
+  if (runs.empty())
+    return std::nullopt;
+  Report report;
+  for (const PtxasRun &run : runs) {
+    if (!run.kernels.empty() && none_of(run.kernels, [&](auto &kernel) {
+          return isWanted(Arch::parse(kernel.arch).value_or(Arch()), options);
+        }))
+      continue;
+    FilteredEvidence evidence(file, options);
+    evidence.log = &run;
+    report.append(verifyLog(evidence));
+  }
+  return report;
+}
+
+static Error assembleAndVerify(std::string text, StringRef file,
+                               const ScanOptions &options, bool pins,
+                               PtxBuild &build) {
+  Expected<Ptxas> ptxas = Ptxas::open(options.ptxas, options.timeoutSeconds);
+  if (!ptxas)
+    return ptxas.takeError();
+  build.report = {ptxas->version, ptxas->path};
+  auto ptx = PtxModule::parse(std::move(text), file);
+  if (!ptx)
+    return ptx.takeError();
+  if (none_of((*ptx)->functions,
+              [](const PtxFunction &function) { return function.isKernel; }) &&
+      pins)
+    return makeError(Rule::NoKernel, {file.str()}, "the PTX has no .entry");
+
+  FilteredEvidence evidence(file, options);
+  evidence.ptx = ptx->get();
+  evidence.ptxasArguments = options.ptxasArguments;
+  evidence.ptxasPath = ptxas->path;
+  evidence.arch = options.arch.value_or((*ptx)->target);
+  if (pins) {
+    if (Error error =
+            PtxModule::parse(pinPtx(evidence, build.report.diagnostics), file)
+                .moveInto(*ptx))
+      return error;
+    evidence.ptx = ptx->get();
+  }
+  Expected<Assembly> assembly =
+      ptxas->assemble((*ptx)->text, *evidence.arch,
+                      ptxasArgumentsFor(**ptx, *ptxas, options.ptxasArguments,
+                                        options.lineInfo));
+  if (!assembly)
+    return assembly.takeError();
+  PtxasRun log = parsePtxasLog(assembly->log);
+  evidence.log = &log;
+  if (assembly->cubin.empty()) {
+    build.report.append(explainRejection(evidence));
+    return Error::success();
+  }
+  Expected<Cubin> cubin = Cubin::read(assembly->cubin);
+  if (!cubin)
+    return ptxas->blameBadOutput(cubin.takeError());
+  evidence.cubin = &*cubin;
+  build.report.append(verifyCubin(evidence));
+  build.cubin = std::move(assembly->cubin);
+  build.ptx = (*ptx)->text;
+  return Error::success();
+}
+
+PtxBuild kopt::buildPtx(std::string text, StringRef file,
+                        const ScanOptions &options, bool pins) {
+  PtxBuild build;
+  if (Error error =
+          assembleAndVerify(std::move(text), file, options, pins, build))
+    build.report.append(toReport(std::move(error), {file.str()}));
+  return build;
+}

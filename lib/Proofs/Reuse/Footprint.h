@@ -1,0 +1,43 @@
+//===- Footprint.h - The buffers that a thread keeps busy at each step ----===//
+
+#ifndef KOPT_LIB_PROOFS_REUSE_FOOTPRINT_H
+#define KOPT_LIB_PROOFS_REUSE_FOOTPRINT_H
+
+#include "Proofs/Reuse/Reuse.h"
+
+namespace kopt {
+
+struct Footprint {
+  /// Touched, or busy with something that this thread started.
+  llvm::BitVector busy;
+  /// Written with ordinary stores since the thread's last proxy fence.
+  llvm::BitVector unfenced;
+  /// Handed to the async proxy with no proxy fence since the last barrier.
+  llvm::BitVector asyncUnfenced;
+
+  explicit Footprint(unsigned buffers)
+      : busy(buffers), unfenced(buffers), asyncUnfenced(buffers) {}
+  /// Whether that added anything.
+  bool merge(const Footprint &other);
+};
+
+/// For each step of a route.
+struct Footprints {
+  std::vector<Footprint> at;
+  /// Buffers touched before the step, and at or after it, in one allocation.
+  std::vector<llvm::BitVector> past, future;
+};
+
+Footprints traceFootprints(const Route &route, const ReuseProblem &problem,
+                           std::optional<unsigned> hypothetical);
+
+/// Adds `from` to `into`, and says whether that changed it.
+inline bool mergeBits(llvm::BitVector &into, const llvm::BitVector &from) {
+  bool grows = from.test(into);
+  into |= from;
+  return grows;
+}
+
+} // namespace kopt
+
+#endif // KOPT_LIB_PROOFS_REUSE_FOOTPRINT_H

@@ -1,0 +1,92 @@
+//===- Reuse.h - Which shared buffers may share bytes? --------------------===//
+//
+// Two buffers conflict if some thread can touch one while another thread, or
+// the same, touches the other with no barrier between them that holds both; or
+// if one is touched between two touches of the other, whose contents must last.
+// Whatever keeps a buffer busy, such as a copy in flight, touches it at every
+// step until it ends. docs/shared-memory.md has the rules.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_PROOFS_REUSE_REUSE_H
+#define KOPT_LIB_PROOFS_REUSE_REUSE_H
+
+#include "Model/Route.h"
+
+#include "llvm/ADT/BitVector.h"
+
+namespace kopt {
+
+/// The asynchronous ops that a thread commits in groups and waits for in order.
+enum class AsyncQueue { Copy, Bulk, Wgmma };
+
+/// What an op does to buffers. Buffers and holds are indices into the problem.
+struct MemoryEffect {
+  using Indices = llvm::SmallVector<unsigned, 2>;
+  Indices touched;
+  /// Those of `touched` that it writes with ordinary stores.
+  Indices written;
+  /// Those of `touched` that it reaches through the async proxy.
+  Indices touchedAsync;
+  bool fencesAsyncProxy = false;
+
+  std::optional<unsigned> allocates;
+  Indices frees;
+  /// The buffer that it uses or frees, if there is only one that it can be.
+  Indices certainlyUsed;
+
+  Indices opensHolds, closesHolds;
+  /// Joins the open group of the queue.
+  Indices enqueued;
+  std::optional<AsyncQueue> queue;
+  bool commits = false;
+  /// Waits until at most this many committed groups are in flight.
+  std::optional<unsigned> waitsForAllBut;
+
+  /// Not in the kernel: an op that advice might suggest. It is a barrier for
+  /// the block if it frees nothing.
+  bool hypothetical = false;
+};
+
+struct ReuseProblem {
+  unsigned bufferCount = 0;
+  std::vector<MemoryEffect> effects;
+  /// For each hold, the buffer that it keeps busy.
+  std::vector<unsigned> holds;
+  /// Buffers whose address any thread may have, until it frees them.
+  llvm::BitVector escaping;
+  /// Buffers that other blocks of the cluster reach.
+  llvm::BitVector remote;
+};
+
+struct UseAfterFree {
+  unsigned buffer;
+  const Event *use, *free;
+};
+
+class ReuseAnalysis {
+public:
+  ReuseAnalysis(const Sketch &sketch, std::optional<Dim3> block,
+                const ReuseProblem &problem);
+
+  /// A symmetric matrix, as it would be with the hypothetical effect in place.
+  std::vector<llvm::BitVector>
+  findConflicts(std::optional<unsigned> hypothetical = {}) const;
+  /// Whether the whole block runs the effect together, as a barrier must be
+  /// run.
+  bool isRunByWholeBlock(unsigned effect) const;
+  std::vector<UseAfterFree> findUsesAfterFree() const;
+
+private:
+  const ReuseProblem &problem;
+  ThreadFlow flow;
+  ExpressionTable expressions;
+  /// One for each class of threads that take the same edges.
+  std::vector<Route> routes;
+  /// False if there were too many classes, and one route stands for all.
+  bool classesAreExact = true;
+};
+
+} // namespace kopt
+
+#endif // KOPT_LIB_PROOFS_REUSE_REUSE_H
