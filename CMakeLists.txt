@@ -7,6 +7,7 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 
 option(KOPT_BUILD_TESTS "Add the target `tests`" ON)
+option(KOPT_ENABLE_ASSERTIONS "Check kopt's own invariants as it runs" ON)
 option(KOPT_BUILD_FUZZERS "Build only the libFuzzer targets, with sanitizers" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
@@ -24,8 +25,8 @@ include(cmake/KoptLibraries.cmake)
 
 include_directories(include lib ${PROJECT_BINARY_DIR}/include)
 include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-# NDEBUG must match Debian's LLVM, which is built without assertions.
-add_compile_definitions(NDEBUG KOPT_VERSION="${PROJECT_VERSION}")
+add_compile_options($<IF:$<BOOL:${KOPT_ENABLE_ASSERTIONS}>,-UNDEBUG,-DNDEBUG>)
+add_compile_definitions(KOPT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-unused-parameter
                     -Wno-deprecated-declarations
                     -fno-exceptions -ffunction-sections -fdata-sections)

@@ -2,7 +2,7 @@
 
 include(CMakePackageConfigHelpers)
 
-install(TARGETS KoptCore KoptCompiler KoptC EXPORT Kopt INCLUDES DESTINATION include)
+install(TARGETS KoptC EXPORT Kopt INCLUDES DESTINATION include)
 install(EXPORT Kopt NAMESPACE Kopt:: FILE KoptTargets.cmake DESTINATION lib/cmake/kopt)
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ DESTINATION include
         FILES_MATCHING PATTERN "*.h" PATTERN "*.td" PATTERN "*.h.inc" PATTERN CMakeFiles EXCLUDE)

@@ -7,11 +7,28 @@ find_library(KOPT_ZSTD_SHARED zstd REQUIRED)
 find_library(KOPT_LZ4_SHARED lz4 REQUIRED)
 
 # A precompiled header takes a pass file from 20 s to about 2.
-function(kopt_precompile target header)
-  target_precompile_headers(${target} PRIVATE ${header})
+function(kopt_precompile target)
+  target_precompile_headers(${target} ${ARGN})
   # apt dates a header by its package, so after an upgrade ninja would keep a
   # precompiled header that clang refuses.
   target_compile_options(${target} PRIVATE -fpch-instantiate-templates "SHELL:-Xclang -fno-pch-timestamp")
+endfunction()
+
+# The library of one folder of lib/. It shares the precompiled header of the last
+# library that named one.
+function(kopt_add_library folder)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" HEADER LINKS)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(Kopt${folder} STATIC ${sources})
+  list(TRANSFORM given_LINKS PREPEND Kopt)
+  target_link_libraries(Kopt${folder} PUBLIC ${given_LINKS})
+  if(given_HEADER)
+    kopt_precompile(Kopt${folder} PRIVATE ${given_HEADER})
+    set(kopt_header_owner Kopt${folder} PARENT_SCOPE)
+  else()
+    kopt_precompile(Kopt${folder} REUSE_FROM ${kopt_header_owner})
+  endif()
+  set(kopt_libraries ${kopt_libraries} Kopt${folder} PARENT_SCOPE)
 endfunction()
 
 # The archives behind the given MLIR and LLVM targets. Debian's static MLIR

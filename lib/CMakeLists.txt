@@ -1,18 +1,32 @@
-# The folders that know nothing of MLIR.
-file(GLOB core_sources CONFIGURE_DEPENDS
-  Hardware/*.cpp Support/*.cpp Report/*.cpp Packing/*.cpp Model/*.cpp Proofs/*/*.cpp Ptx/*.cpp
-  Binary/*.cpp Toolchain/*.cpp Verify/*.cpp Build/*.cpp)
-add_library(KoptCore STATIC ${core_sources})
-kopt_precompile(KoptCore CorePrecompiled.h)
+# One library for each folder. Each links, and includes, only those above it.
+kopt_add_library(Support  HEADER CorePrecompiled.h)
+kopt_add_library(Hardware)
+kopt_add_library(Report    LINKS Support Hardware)
+kopt_add_library(Packing)
+kopt_add_library(Model     LINKS Report)
+kopt_add_library(Proofs    LINKS Model)
+kopt_add_library(Ptx       LINKS Model)
+kopt_add_library(Binary    LINKS Report)
+kopt_add_library(Toolchain LINKS Report)
+kopt_add_library(Verify    LINKS Proofs Ptx Binary)
+kopt_add_library(Build     LINKS Verify Toolchain)
+add_library(KoptCore INTERFACE)
+target_link_libraries(KoptCore INTERFACE KoptBuild KoptPacking)
 if(KOPT_BUILD_FUZZERS)
   return()
 endif()
 
-file(GLOB_RECURSE mlir_sources CONFIGURE_DEPENDS Dialect/*.cpp Conversion/*.cpp Pipeline/*.cpp Driver/*.cpp CAPI/*.cpp)
-add_library(KoptCompiler STATIC ${mlir_sources})
-add_dependencies(KoptCompiler KoptGenerated)
-target_link_libraries(KoptCompiler PUBLIC KoptCore)
-kopt_precompile(KoptCompiler MlirPrecompiled.h)
+# The rest use MLIR.
+kopt_add_library(Dialect    LINKS Packing Proofs Ptx HEADER MlirPrecompiled.h)
+add_dependencies(KoptDialect KoptGenerated)
+kopt_add_library(Conversion LINKS Dialect)
+kopt_add_library(Pipeline   LINKS Conversion Build)
+kopt_add_library(Driver     LINKS Pipeline)
+kopt_add_library(CAPI       LINKS Driver)
+add_library(KoptCompiler INTERFACE)
+target_link_libraries(KoptCompiler INTERFACE KoptCAPI)
+
+install(TARGETS ${kopt_libraries} KoptCore KoptCompiler EXPORT Kopt INCLUDES DESTINATION include)
 
 # The C API, with an MLIR of its own and no other symbol, so that it loads beside
 # any other LLVM.

@@ -4,7 +4,7 @@ find_package(GTest REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(kopt-unit-tests EXCLUDE_FROM_ALL ${unit_sources})
 target_link_libraries(kopt-unit-tests PRIVATE KoptCompiler GTest::gtest_main)
-kopt_precompile(kopt-unit-tests <gtest/gtest.h>)
+kopt_precompile(kopt-unit-tests PRIVATE <gtest/gtest.h>)
 kopt_link_static(kopt-unit-tests)
 add_test(NAME unit COMMAND kopt-unit-tests)
 

@@ -2,6 +2,7 @@
 
 #include "Build/Assemble.h"
 
+#include "Ptx/PtxasOptions.h"
 #include "Report/Names.h"
 
 using namespace kopt;

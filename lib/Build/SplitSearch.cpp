@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Build/Assemble.h"
+#include "Ptx/PtxasOptions.h"
 #include "Verify/Causes.h"
 
 #include "llvm/ADT/SetVector.h"

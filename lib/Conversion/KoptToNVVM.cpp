@@ -2,10 +2,10 @@
 
 #include "Conversion/KoptToNVVM.h"
 
+#include "Build/Assemble.h"
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/Transforms/Steps.h"
-#include "Build/Assemble.h"
 
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "llvm/ADT/TypeSwitch.h"

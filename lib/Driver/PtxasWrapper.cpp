@@ -7,6 +7,7 @@
 
 #include "Driver/Driver.h"
 #include "Pipeline/Stages.h"
+#include "Ptx/PtxasOptions.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
 #include "Toolchain/Process.h"

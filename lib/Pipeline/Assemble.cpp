@@ -6,6 +6,7 @@
 #include "Dialect/Transforms/Steps.h"
 #include "Pipeline/Backend.h"
 #include "Pipeline/BinaryProperties.h"
+#include "Ptx/PtxasOptions.h"
 #include "Report/Json.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"

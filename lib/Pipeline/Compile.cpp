@@ -1,7 +1,9 @@
 //===- Compile.cpp - `kopt compile`, as a function ------------------------===//
 
 #include "Binary/HostBinary.h"
+#include "Build/Scan.h"
 #include "Pipeline/Stages.h"
+#include "Ptx/PtxasOptions.h"
 #include "Report/Json.h"
 #include "Report/Names.h"
 #include "Support/Files.h"
@@ -9,7 +11,6 @@
 #include "Support/Text.h"
 #include "Toolchain/Cache.h"
 #include "Verify/Budgets.h"
-#include "Build/Scan.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

@@ -2,6 +2,7 @@
 
 #include "Pipeline/OptionTable.h"
 #include "Report/Catalogue.h"
+#include "Support/Spelling.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"

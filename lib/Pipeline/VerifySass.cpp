@@ -1,9 +1,9 @@
 //===- VerifySass.cpp - Confirm that the machine code has what was asked --===//
 
+#include "Build/Scan.h"
 #include "Dialect/Transforms/Steps.h"
 #include "Pipeline/BinaryProperties.h"
 #include "Report/Json.h"
-#include "Build/Scan.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_VERIFYSASS

@@ -3,6 +3,8 @@
 #include "Report/Catalogue.h"
 
 #include "Report/Names.h"
+#include "Support/IoError.h"
+#include "Support/Spelling.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -120,14 +122,6 @@ void kopt::writeCatalogueMarkdown(raw_ostream &os) {
       writeEntry(os, /*markdown=*/true, note);
 }
 
-StringRef kopt::nearestSpelling(StringRef word,
-                                ArrayRef<StringRef> candidates) {
-  return *min_element(candidates, [&](StringRef left, StringRef right) {
-    return word.edit_distance_insensitive(left) <
-           word.edit_distance_insensitive(right);
-  });
-}
-
 StringRef kopt::nearestRuleId(StringRef word) {
   SmallVector<StringRef> ids;
   for (const RuleInfo &rule : kRules)
@@ -146,6 +140,12 @@ Finding kopt::toFinding(Error error, const SourceLocation &fallback) {
   handleAllErrors(
       std::move(error),
       [&](FindingError &carried) { finding = std::move(carried.finding); },
+      [&](const IoError &io) {
+        Rule rule = io.kind == IoError::Unreadable  ? Rule::InvalidUsage
+                    : io.kind == IoError::Malformed ? Rule::InvalidInput
+                                                    : Rule::ToolchainFailed;
+        finding = makeFinding(rule, io.location, io.text, io.fix);
+      },
       [&](const ErrorInfoBase &plain) {
         finding = makeFinding(Rule::InvalidInput, fallback, plain.message());
       });

@@ -57,9 +57,6 @@ void applyPolicy(Finding &finding, llvm::ArrayRef<std::string> allow,
 bool explain(llvm::StringRef idOrCode, llvm::raw_ostream &os);
 void writeCatalogueMarkdown(llvm::raw_ostream &os);
 
-/// The candidate that `word` is most likely a misspelling of.
-llvm::StringRef nearestSpelling(llvm::StringRef word,
-                                llvm::ArrayRef<llvm::StringRef> candidates);
 llvm::StringRef nearestRuleId(llvm::StringRef word);
 
 /// A finding that travels as an llvm::Error.

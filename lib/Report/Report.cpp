@@ -8,29 +8,6 @@
 using namespace kopt;
 using namespace llvm;
 
-std::string SourceLocation::str() const {
-  std::string text = file;
-  if (line)
-    text += ":" + utostr(line);
-  if (line && column)
-    text += ":" + utostr(column);
-  return text;
-}
-
-SourceLocation SourceLocation::parse(StringRef text) {
-  SourceLocation location;
-  for (int numbers = 0; numbers < 2; ++numbers) {
-    auto [head, tail] = text.rsplit(':');
-    unsigned number = 0;
-    if (tail.getAsInteger(10, number))
-      break;
-    location.column = std::exchange(location.line, number);
-    text = head;
-  }
-  location.file = text.str();
-  return location;
-}
-
 std::string RegisterChange::str() const {
   return (nameOf(direction) + " " + Twine(count)).str();
 }

@@ -2,8 +2,8 @@
 
 #include "Support/Files.h"
 
-#include "Report/Catalogue.h"
 #include "Support/InputLimits.h"
+#include "Support/IoError.h"
 #include "Support/Text.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -35,14 +35,13 @@ static void removeTracked(StringRef path) {
 }
 
 static Error cannotRead(StringRef path, const Twine &why) {
-  return makeError(Rule::InvalidUsage, {},
-                   "cannot read '" + path + "': " + why);
+  return ioError(IoError::Unreadable, {}, "cannot read '" + path + "': " + why);
 }
 
 static Error tooLarge(StringRef path, uint64_t limitBytes) {
-  return makeError(Rule::InvalidInput, {path.str()},
-                   "the input is over the size limit of " +
-                       Twine(limitBytes / kMiB) + " MiB");
+  return ioError(IoError::Malformed, {path.str()},
+                 "the input is over the size limit of " +
+                     Twine(limitBytes / kMiB) + " MiB");
 }
 
 static Expected<std::unique_ptr<MemoryBuffer>> readStream(fs::file_t file,
@@ -132,8 +131,8 @@ static std::error_code replaceFile(StringRef path, StringRef contents) {
 
 Error kopt::writeFile(StringRef path, StringRef contents) {
   if (std::error_code error = replaceFile(path, contents))
-    return makeError(Rule::ToolchainFailed, {},
-                     "cannot write '" + path + "': " + error.message());
+    return ioError(IoError::Unwritable, {},
+                   "cannot write '" + path + "': " + error.message());
   return Error::success();
 }
 
@@ -159,8 +158,8 @@ Expected<TemporaryFile> TemporaryFile::create(StringRef extension,
       return file;
   }
   sys::path::system_temp_directory(/*erasedOnReboot=*/true, path);
-  return makeError(Rule::ToolchainFailed, {},
-                   "cannot write to the temporary folder '" + path +
-                       "': " + error.message(),
-                   "set TMPDIR to a writable folder with free space");
+  return ioError(IoError::Unwritable, {},
+                 "cannot write to the temporary folder '" + path +
+                     "': " + error.message(),
+                 "set TMPDIR to a writable folder with free space");
 }

@@ -2,8 +2,8 @@
 
 #include "Support/Text.h"
 
-#include "Report/Catalogue.h"
 #include "Support/InputLimits.h"
+#include "Support/IoError.h"
 
 #include "llvm/Support/ConvertUTF.h"
 
@@ -86,11 +86,11 @@ Error kopt::checkNesting(StringRef text, StringRef file) {
     if (depth + angles <= kMaxNestingDepth)
       continue;
     StringRef before = text.take_front(at);
-    return makeError(Rule::InvalidInput,
-                     {file.str(), unsigned(before.count('\n') + 1),
-                      unsigned(at - before.rfind('\n'))},
-                     "nesting is deeper than the limit of " +
-                         Twine(kMaxNestingDepth));
+    return ioError(IoError::Malformed,
+                   {file.str(), unsigned(before.count('\n') + 1),
+                    unsigned(at - before.rfind('\n'))},
+                   "nesting is deeper than the limit of " +
+                       Twine(kMaxNestingDepth));
   }
   return Error::success();
 }

@@ -228,16 +228,3 @@ Expected<std::string> kopt::disassemble(StringRef cubin, StringRef ptxasPath,
                      "set KOPT_NVDISASM to one that is as new as ptxas");
   return std::move(result->out);
 }
-
-std::optional<StringRef> kopt::findPtxasOption(ArrayRef<std::string> arguments,
-                                               ArrayRef<StringRef> names) {
-  std::optional<StringRef> found;
-  for (auto [index, argument] : enumerate(arguments)) {
-    auto [name, value] = StringRef(argument).split('=');
-    if (name.starts_with("-") && is_contained(names, name.ltrim('-')))
-      found = value.empty() && index + 1 < arguments.size()
-                  ? StringRef(arguments[index + 1])
-                  : value;
-  }
-  return found;
-}

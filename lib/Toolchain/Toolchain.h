@@ -50,12 +50,6 @@ llvm::Expected<std::string> disassemble(llvm::StringRef cubin,
                                         llvm::StringRef ptxasPath,
                                         unsigned timeoutSeconds);
 
-/// The value of one of ptxas's options, by any of its spellings: `--name=V`,
-/// `--name V`, `-name=V` or `-name V`.
-std::optional<llvm::StringRef>
-findPtxasOption(llvm::ArrayRef<std::string> arguments,
-                llvm::ArrayRef<llvm::StringRef> names);
-
 } // namespace kopt
 
 #endif // KOPT_LIB_TOOLCHAIN_TOOLCHAIN_H

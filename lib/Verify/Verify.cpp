@@ -2,6 +2,7 @@
 
 #include "Verify/Verify.h"
 
+#include "Ptx/PtxasOptions.h"
 #include "Report/Names.h"
 #include "Toolchain/Toolchain.h"
 #include "Verify/Causes.h"
@@ -9,22 +10,6 @@
 
 using namespace kopt;
 using namespace llvm;
-
-void kopt::addBoundsFromArguments(LaunchBounds &bounds,
-                                  ArrayRef<std::string> ptxasArguments) {
-  auto number = [&](StringRef name) -> std::optional<unsigned> {
-    unsigned value = 0;
-    bool valid =
-        to_integer(findPtxasOption(ptxasArguments, name).value_or(""), value) &&
-        value;
-    return valid ? std::optional(value) : std::nullopt;
-  };
-  if (!bounds.minBlocks)
-    bounds.minBlocks = number("minnctapersm");
-  // The kernel's own directives overrule this flag.
-  if (!bounds.fixEntryCount())
-    bounds.maxRegisters = number("maxrregcount");
-}
 
 LaunchBounds kopt::boundsOf(const PtxFunction &kernel,
                             const Evidence &evidence) {

@@ -10,9 +10,9 @@
 #define KOPT_LIB_VERIFY_VERIFY_H
 
 #include "Binary/Cubin.h"
-#include "Ptx/Ptx.h"
 #include "Binary/PtxasLog.h"
 #include "Binary/Sass.h"
+#include "Ptx/Ptx.h"
 
 namespace kopt {
 
@@ -48,9 +48,6 @@ Report verifyLog(const Evidence &evidence);
 
 /// The kernel's bounds, with those that flags add.
 LaunchBounds boundsOf(const PtxFunction &kernel, const Evidence &evidence);
-/// Adds the bounds that ptxas's arguments give, where `bounds` has none.
-void addBoundsFromArguments(LaunchBounds &bounds,
-                            llvm::ArrayRef<std::string> ptxasArguments);
 
 /// Runs the register-pool proof on a PTX kernel, and names it in the findings.
 PoolAnswer checkPtxPool(const PtxFunction &kernel, const Evidence &evidence,

@@ -1,7 +1,7 @@
 //===- FuzzLog.cpp - Any bytes, as a build log ----------------------------===//
 
-#include "Support/Text.h"
 #include "Build/Scan.h"
+#include "Support/Text.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   auto text = llvm::expectedToOptional(

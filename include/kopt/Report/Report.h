@@ -9,6 +9,7 @@
 #define KOPT_REPORT_REPORT_H
 
 #include "kopt/Hardware/Arch.h"
+#include "kopt/Support/SourceLocation.h"
 
 #include "llvm/Support/raw_ostream.h"
 
@@ -16,22 +17,6 @@
 #include <vector>
 
 namespace kopt {
-
-/// A place in the user's input. Parts that are not known are empty or 0.
-struct SourceLocation {
-  std::string file;
-  unsigned line = 0;
-  unsigned column = 0;
-
-  /// `file:line:column`, less the parts that are not known.
-  std::string str() const;
-  static SourceLocation parse(llvm::StringRef text);
-
-  bool operator==(const SourceLocation &other) const {
-    return std::tie(line, column, file) ==
-           std::tie(other.line, other.column, other.file);
-  }
-};
 
 enum class Severity { Error, Warning, Remark };
 

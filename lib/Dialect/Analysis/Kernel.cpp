@@ -2,8 +2,9 @@
 
 #include "Dialect/Analysis/Kernel.h"
 
+#include "Ptx/Ptx.h"
+#include "Ptx/PtxasOptions.h"
 #include "Report/Catalogue.h"
-#include "Verify/Verify.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

@@ -2,8 +2,8 @@
 
 #include "Dialect/Analysis/KernelSketch.h"
 
-#include "Ptx/Ptx.h"
 #include "Dialect/Analysis/Findings.h"
+#include "Ptx/Ptx.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

@@ -1,7 +1,7 @@
 //===- KoptDialect.cpp - The dialect, its attributes and its types --------===//
 
 #include "Dialect/IR/Attributes.h"
-#include "Report/Catalogue.h"
+#include "Support/Spelling.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Bytecode/BytecodeImplementation.h"

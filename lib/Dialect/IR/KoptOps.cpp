@@ -1,8 +1,9 @@
 //===- KoptOps.cpp - Syntax and verifiers of kopt's ops -------------------===//
 
 #include "Dialect/IR/AddressSpace.h"
-#include "Report/Catalogue.h"
+#include "Support/Spelling.h"
 #include "kopt/Dialect/IR/Kopt.h"
+#include "kopt/Hardware/Arch.h"
 
 #include "mlir/IR/TypeUtilities.h"
 

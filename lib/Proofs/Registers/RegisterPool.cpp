@@ -12,16 +12,6 @@
 using namespace kopt;
 using namespace llvm;
 
-unsigned LaunchBounds::entryCap() const {
-  // ptxas lets an explicit bound overrule the block size.
-  unsigned cap = maxRegisters ? std::max(*maxRegisters, kMinRegisterCount)
-                              : kMaxRegisterCount;
-  if (block && (minBlocks || !maxRegisters))
-    cap = std::min(cap, registerCap(volume(*block), minBlocks.value_or(1)));
-  return std::clamp<unsigned>(alignTo(cap, kRegisterGranule), kMinRegisterCount,
-                              kMaxRegisterCount);
-}
-
 static bool isChange(const Event *event) {
   return event && event->kind == Event::RegisterChange;
 }

@@ -9,23 +9,10 @@
 #ifndef KOPT_LIB_PROOFS_REGISTERS_REGISTERPOOL_H
 #define KOPT_LIB_PROOFS_REGISTERS_REGISTERPOOL_H
 
+#include "Hardware/LaunchBounds.h"
 #include "Model/Sketch.h"
 
 namespace kopt {
-
-/// What a kernel says about its launch and its registers.
-struct LaunchBounds {
-  std::optional<Dim3> block;
-  /// `block` is only an upper bound.
-  bool blockAssumed = false;
-  std::optional<unsigned> minBlocks;
-  std::optional<unsigned> maxRegisters;
-
-  /// Whether ptxas can work out the entry count from them.
-  bool fixEntryCount() const { return maxRegisters || (block && minBlocks); }
-  /// The most registers that ptxas gives a thread at entry, once pinned.
-  unsigned entryCap() const;
-};
 
 struct PoolProblem {
   LaunchBounds bounds;

@@ -2,6 +2,7 @@
 
 #include "Dialect/Transforms/Steps.h"
 #include "Report/Names.h"
+#include "Support/Spelling.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"

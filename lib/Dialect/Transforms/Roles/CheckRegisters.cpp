@@ -1,9 +1,9 @@
 //===- CheckRegisters.cpp - Prove that no register split can hang ---------===//
 
-#include "Ptx/Ptx.h"
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/Analysis/KernelSketch.h"
 #include "Dialect/Transforms/Steps.h"
+#include "Ptx/Ptx.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_CHECKREGISTERS
