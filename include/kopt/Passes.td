@@ -59,9 +59,22 @@ def PlanSmem : KoptPass<"kopt-plan-smem"> {
 def CheckRegisters : KoptPass<"kopt-check-registers"> {
   let summary = "Prove that no register split can hang";
   let description = [{
-    Uses the entry count that the kernel will have once it is pinned.
+    Uses the entry count that the kernel will have once it is pinned. It exists to
+    fail early and at the op: it changes nothing, and the verdict in the report
+    comes from the PTX.
   }];
-  let options = [kArch, kPtxasArguments];
+  let options = [
+    kArch, kPtxasArguments,
+    Option<"errorsOnly", "errors-only", "bool", "false",
+           "Leave warnings to kopt-verify-sass, which sees more">];
+}
+
+def PrintModel : KoptPass<"kopt-print-model"> {
+  let summary = "Print the model that the checks on MLIR read";
+  let description = [{
+    Writes to standard output, and changes nothing. `kopt compile --emit model`
+    prints the model of the final PTX in the same form.
+  }];
 }
 
 def PinRegisters : KoptPass<"kopt-pin-registers"> {
@@ -69,7 +82,8 @@ def PinRegisters : KoptPass<"kopt-pin-registers"> {
   let description = [{
     Adds `nvvm.reqntid` and `nvvm.minctasm`, and changes no bound that is there.
     This activates a split that ptxas might have ignored, so run
-    `kopt-check-registers` first.
+    `kopt-check-registers` first. It is for IR that another tool will assemble;
+    `kopt-pipeline` pins the PTX instead, by the same rule.
   }];
   let options = [kPtxasArguments];
 }
@@ -105,7 +119,7 @@ def Assemble : KoptPass<"kopt-assemble"> {
     kArch, kPtxas, kPtxasArguments,
     Option<"timeoutSeconds", "ptxas-timeout", "unsigned", "600", "Seconds that ptxas may take">,
     Option<"pinRegisters", "pin-registers", "bool", "false",
-           "Pin kernels whose setmaxnreg comes from linked code">,
+           "Add the bounds of kopt-pin-registers to the PTX">,
     ListOption<"link", "link", "std::string", "LLVM IR or bitcode files to link">];
 }
 

@@ -30,6 +30,7 @@ enum Attribute : uint8_t {
   RegisterCount = 0x2f,
   ClusterSize = 0x3d,
   WideParameterInfo = 0x45,
+  BarrierCount = 0x4c,
   Annotations = 0x55,
 };
 
@@ -92,6 +93,8 @@ static void readKernelRecord(const Record &record, CubinKernel &kernel) {
     kernel.parameterSizes[ordinal] = record.attribute == ParameterInfo
                                          ? record.word(2) >> 18
                                          : record.word(2) & 0xffff;
+  } else if (record.attribute == BarrierCount) {
+    kernel.barriers = record.value & 0xff;
   } else if (record.attribute == Annotations) {
     for (size_t word = 0; record.word(word) == kSpill; word += 2)
       kernel.spillOffsets.push_back(record.word(word + 1));
@@ -200,6 +203,9 @@ private:
     kernel.code = contents.lookup((".text." + kernel.name).str());
     if (kernel.code.empty())
       return createStringError("kernel '" + kernel.name + "' has no code");
+    // Before there was an attribute, the count stood in the section's flags.
+    if (kernel.section < sections.size())
+      kernel.barriers = sections[kernel.section].sh_flags >> 20 & 0x1f;
     // From sm_90 on, a linked section counts the bytes that the driver
     // reserves.
     constexpr uint64_t kReservedBytes = 1024;

@@ -17,6 +17,8 @@ struct CubinKernel {
   std::optional<unsigned> registerCount;
   std::optional<uint64_t> stackBytes;
   uint64_t staticSmemBytes = 0;
+  /// The highest id of a named barrier, plus one.
+  unsigned barriers = 0;
   std::optional<Dim3> requiredBlock, maxBlock, cluster;
   std::vector<unsigned> parameterSizes;
   /// The offsets of spill stores and loads. ptxas 12.4 does not record them.

@@ -1,55 +1,36 @@
-//===- Assemble.cpp - From PTX to a cubin that keeps its setmaxnreg -------===//
+//===- Assemble.cpp - The one path from PTX to a verified cubin -----------===//
 
 #include "Build/Assemble.h"
 
+#include "Ptx/PtxModel.h"
 #include "Ptx/PtxasOptions.h"
 #include "Report/Names.h"
 
 using namespace kopt;
 using namespace llvm;
 
-std::string kopt::pinPtx(const Evidence &evidence,
-                         std::vector<Finding> &findings) {
-  const PtxModule &ptx = *evidence.ptx;
-  std::string pinned;
-  size_t copied = 0;
-  for (const PtxFunction &kernel : ptx.functions) {
-    std::vector<const PtxInstruction *> changes =
-        kernel.isKernel ? ptx.registerChangesOf(kernel) : decltype(changes)();
-    if (changes.empty())
-      continue;
-    LaunchBounds bounds = boundsOf(kernel, evidence);
-    if (!bounds.block && !bounds.maxRegisters) {
-      findings.push_back(makeFinding(
-          Rule::BlockSizeUnknown, ptx.locationOf(*changes.front()),
-          "'" + readableName(kernel.name) +
-              "' changes its registers, so its block size must be known",
-          "pass --block, or give the kernel its block size"));
-      findings.back().kernel = kernel.name.str();
-    }
-    std::string head = ptx.text.substr(copied, kernel.bodyOffset - copied);
-    copied = kernel.bodyOffset;
-    if (evidence.block && kernel.bounds.blockAssumed) {
-      // ptxas refuses both bounds together, so the exact one takes the place.
-      size_t begin = head.rfind(".maxntid"),
-             end = head.find_first_not_of("0123456789, \t",
-                                          begin + strlen(".maxntid"));
-      head.erase(begin, end - begin);
-    }
-    pinned += head;
-    if (evidence.block && (!kernel.bounds.block || kernel.bounds.blockAssumed))
-      pinned += " .reqntid " + joinNumbers(*evidence.block, ", ") + " ";
-    if (bounds.maxRegisters && !kernel.bounds.maxRegisters)
-      pinned += " .maxnreg " + utostr(*bounds.maxRegisters) + " ";
-    else if (bounds.block && !bounds.maxRegisters && !kernel.bounds.minBlocks)
-      pinned += " .minnctapersm " + utostr(bounds.minBlocks.value_or(1)) + " ";
-  }
-  return pinned + ptx.text.substr(copied);
+std::vector<std::string> kopt::ptxasArgumentsOf(const Options &options) {
+  std::vector<std::string> arguments = options.ptxasArguments;
+  if (options.relocatable)
+    arguments.emplace_back("-c");
+  return arguments;
 }
 
-std::vector<std::string>
-kopt::ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
-                        std::vector<std::string> arguments, bool lineInfo) {
+Evidence kopt::evidenceFor(StringRef file, const Options &options) {
+  Evidence evidence{file.str()};
+  evidence.block = options.block;
+  evidence.kernels = options.kernels;
+  evidence.disassemble = [&options](StringRef cubin) {
+    return disassemble(cubin, options.ptxas, options.ptxasTimeoutSeconds);
+  };
+  return evidence;
+}
+
+/// The user's arguments, and those that kopt adds: line tables, and threads for
+/// a module of many kernels. Neither changes the machine code.
+static std::vector<std::string>
+ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
+                  std::vector<std::string> arguments, bool lineInfo) {
   if (lineInfo && !ptx.isDebug &&
       !findPtxasOption(arguments,
                        {"g", "device-debug", "lineinfo", "generate-line-info"}))
@@ -63,4 +44,92 @@ kopt::ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
       }) >= kFewestKernelsToSplit)
     arguments.emplace_back("--split-compile=4");
   return arguments;
+}
+
+PtxBuild::PtxBuild(std::unique_ptr<PtxModule> ptx, Ptxas tool, Options given)
+    : module(std::move(ptx)), ptxas(std::move(tool)), options(std::move(given)),
+      arguments(ptxasArgumentsOf(options)),
+      evidence(evidenceFor(module->file, options)) {
+  options.ptxas = ptxas.path;
+  evidence.ptx = module.get();
+  evidence.ptxasArguments = arguments;
+  evidence.arch = Arch::parse(options.arch).value_or(module->target);
+}
+
+void PtxBuild::addPlan(KernelReport kernel) {
+  KernelReport &entry = evidence.planned[kernel.name];
+  entry = std::move(kernel);
+}
+
+std::vector<Finding> PtxBuild::pin() {
+  std::vector<Finding> findings;
+  for (const PtxFunction &kernel : module->functions) {
+    std::vector<const PtxInstruction *> changes =
+        kernel.isKernel ? module->registerChangesOf(kernel)
+                        : decltype(changes)();
+    if (changes.empty())
+      continue;
+    LaunchBounds bounds = boundsOf(kernel, evidence).pinned();
+    module->addBounds(kernel, bounds);
+    if (bounds.fixEntryCount())
+      continue;
+    findings.push_back(makeFinding(
+        Rule::BlockSizeUnknown, module->locationOf(*changes.front()),
+        "'" + readableName(kernel.name) +
+            "' changes its registers, so its block size must be known",
+        "pass --block, or give the kernel its block size"));
+    findings.back().kernel = kernel.name.str();
+  }
+  return findings;
+}
+
+Error PtxBuild::assemble() {
+  // The search reads in the line table which role spills.
+  if (Error error =
+          searchSplits(*module, evidence, splits, ptxas,
+                       ptxasArgumentsFor(*module, ptxas, arguments,
+                                         options.lineInfo || !splits.empty()))
+              .moveInto(assembly))
+    return error;
+  if (wasRejected())
+    return Error::success();
+  Error error = Cubin::read(assembly.cubin).takeError();
+  return error ? ptxas.blameBadOutput(std::move(error)) : Error::success();
+}
+
+Report PtxBuild::verify() const {
+  Report report{ptxas.version, ptxas.path};
+  PtxasRun log = parsePtxasLog(assembly.log);
+  Evidence all = evidence;
+  all.log = &log;
+  if (wasRejected()) {
+    report.append(explainRejection(all));
+    return report;
+  }
+  Cubin cubin = cantFail(Cubin::read(assembly.cubin));
+  all.cubin = &cubin;
+  report.append(verifyCubin(all));
+  return report;
+}
+
+Report PtxBuild::plan() const {
+  Report report{ptxas.version, ptxas.path};
+  for (const PtxFunction &kernel : module->functions)
+    if (auto found = evidence.planned.find(kernel.name);
+        found != evidence.planned.end())
+      report.kernels.push_back(found->second);
+  return report;
+}
+
+std::string PtxBuild::printModels() const {
+  std::string text;
+  raw_string_ostream os(text);
+  for (const PtxFunction &kernel : module->functions) {
+    if (!kernel.isKernel)
+      continue;
+    os << (text.empty() ? "" : "\n");
+    printModel(*buildModel(*module, kernel), kernel.name,
+               boundsOf(kernel, evidence).block, os);
+  }
+  return text;
 }

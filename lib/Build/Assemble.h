@@ -1,44 +1,57 @@
-//===- Assemble.h - From PTX to a cubin that keeps its setmaxnreg ---------===//
+//===- Assemble.h - The one path from PTX to a verified cubin -------------===//
 
 #ifndef KOPT_LIB_BUILD_ASSEMBLE_H
 #define KOPT_LIB_BUILD_ASSEMBLE_H
 
-#include "Toolchain/Toolchain.h"
-#include "Verify/Verify.h"
+#include "Build/SplitSearch.h"
+#include "kopt/Pipeline/Options.h"
 
 namespace kopt {
 
-/// Follows the setmaxnreg of an `auto` role in the PTX, with the role's index.
-inline constexpr llvm::StringLiteral kRoleComment = "// kopt role ";
+/// With `-c` for --relocatable.
+std::vector<std::string> ptxasArgumentsOf(const Options &options);
 
-/// The PTX, with the bounds that make ptxas keep setmaxnreg added to each
-/// kernel that lacks them. Every line keeps its number. A kernel for which no
-/// bound can be derived gets a finding.
-std::string pinPtx(const Evidence &evidence, std::vector<Finding> &findings);
+/// Evidence with nothing but what the options say, which must outlive it.
+Evidence evidenceFor(llvm::StringRef file, const Options &options);
 
-/// The user's arguments, and those that kopt adds: line tables, and threads for
-/// a module of many kernels. Neither changes the machine code.
-std::vector<std::string> ptxasArgumentsFor(const PtxModule &ptx,
-                                           const Ptxas &ptxas,
-                                           std::vector<std::string> arguments,
-                                           bool lineInfo);
+/// One module on its way through ptxas, whether a user wrote it or LLVM did.
+class PtxBuild {
+public:
+  PtxBuild(std::unique_ptr<PtxModule> module, Ptxas ptxas, Options options);
+  PtxBuild(const PtxBuild &) = delete;
 
-/// A kernel in which some roles' counts are `auto`.
-struct SplitRequest {
-  std::string kernel;
-  /// For each role. A count of 0 is to be chosen.
-  std::vector<unsigned> warpgroups, counts;
-  /// Filled in by the search.
-  std::vector<SplitTrial> trials;
-  unsigned entryCount = 0;
+  /// What MLIR says of a kernel, for the report and for its exact block.
+  void addPlan(KernelReport kernel);
+  void requestSplit(SplitRequest request) {
+    splits.push_back(std::move(request));
+  }
+
+  /// Adds the bounds that make ptxas keep setmaxnreg. A kernel for which none
+  /// can be derived gets a finding.
+  std::vector<Finding> pin();
+  /// Chooses the `auto` counts, and runs ptxas. An error means that the
+  /// toolchain is broken, and not the PTX.
+  llvm::Error assemble();
+  bool wasRejected() const { return assembly.cubin.empty(); }
+  /// Every verdict, from the PTX that was assembled and from what came of it.
+  Report verify() const;
+
+  const PtxModule &ptx() const { return *module; }
+  const Assembly &output() const { return assembly; }
+  /// With the trials of the search for `auto` counts.
+  Report plan() const;
+  /// The model of each kernel, as text.
+  std::string printModels() const;
+
+private:
+  std::unique_ptr<PtxModule> module;
+  Ptxas ptxas;
+  Options options;
+  std::vector<std::string> arguments;
+  Evidence evidence;
+  std::vector<SplitRequest> splits;
+  Assembly assembly;
 };
-
-/// Assembles the PTX with other counts until no kernel spills or has its wgmma
-/// serialized, or no better split is left to try. Leaves the best in `ptx`.
-llvm::Expected<Assembly>
-searchSplits(std::unique_ptr<PtxModule> &ptx,
-             llvm::MutableArrayRef<SplitRequest> requests, const Ptxas &ptxas,
-             Arch arch, llvm::ArrayRef<std::string> arguments);
 
 } // namespace kopt
 

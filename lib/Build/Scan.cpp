@@ -4,7 +4,6 @@
 
 #include "Binary/HostBinary.h"
 #include "Support/Files.h"
-#include "Verify/Budgets.h"
 
 #include "llvm/Support/ThreadPool.h"
 
@@ -13,40 +12,18 @@
 using namespace kopt;
 using namespace llvm;
 
-static bool isWanted(Arch arch, const ScanOptions &options) {
-  return !options.arch ||
-         (arch.sm == options.arch->sm &&
-          (!options.arch->suffix || arch.suffix == options.arch->suffix));
+static bool isWanted(Arch arch, const Options &options) {
+  std::optional<Arch> wanted = Arch::parse(options.arch);
+  return !wanted || (arch.sm == wanted->sm &&
+                     (!wanted->suffix || arch.suffix == wanted->suffix));
 }
 
 namespace {
 
-/// Evidence that carries the options' filter. It must outlive any copy of
-/// itself.
-struct FilteredEvidence : Evidence {
-  FilteredEvidence(StringRef name, const ScanOptions &options)
-      : patterns(options.kernels) {
-    file = name.str();
-    block = options.block;
-    ptxasPath = options.ptxas;
-    timeoutSeconds = options.timeoutSeconds;
-    if (!patterns.empty())
-      selects = *this;
-  }
-  FilteredEvidence(const FilteredEvidence &) = delete;
-
-  bool operator()(StringRef name) const {
-    return any_of(patterns, [&](StringRef pattern) {
-      return matchesKernel(pattern, name);
-    });
-  }
-  ArrayRef<std::string> patterns;
-};
-
 /// Verifies one fatbin: each cubin against the PTX for its own target.
 class FatbinScan {
 public:
-  FatbinScan(const DeviceCode::Item &item, const ScanOptions &options)
+  FatbinScan(const DeviceCode::Item &item, const Options &options)
       : item(item), options(options) {}
 
   Report run() {
@@ -99,7 +76,7 @@ private:
     auto ptx = readPtx(entry);
     if (!ptx)
       return ptx.takeError();
-    FilteredEvidence evidence(item.file, options);
+    Evidence evidence = evidenceFor(item.file, options);
     evidence.ptx = ptx->get();
     report.append(verifyPtx(evidence));
     return Error::success();
@@ -119,7 +96,7 @@ private:
                                         : nullptr)
       if (Error error = readPtx(*source).moveInto(ptx))
         return error;
-    FilteredEvidence evidence(item.file, options);
+    Evidence evidence = evidenceFor(item.file, options);
     evidence.cubin = &*cubin;
     evidence.ptx = ptx.get();
     if (entry.arch.sm)
@@ -129,7 +106,7 @@ private:
   }
 
   const DeviceCode::Item &item;
-  const ScanOptions &options;
+  const Options &options;
   Report report;
 };
 
@@ -157,13 +134,13 @@ static void mergeLinkedCopies(Report &report) {
            [&](const KernelReport &kernel) { return isCopy[&kernel - first]; });
 }
 
-Report kopt::scanBytes(MemoryBufferRef input, const ScanOptions &options) {
+Report kopt::scanBytes(MemoryBufferRef input, const Options &options) {
   StringRef file = input.getBufferIdentifier();
   if (!isBinaryContainer(input.getBuffer())) {
     auto ptx = PtxModule::parse(input.getBuffer().rtrim('\0').str(), file);
     if (!ptx)
       return toReport(ptx.takeError(), {file.str()});
-    FilteredEvidence evidence(file, options);
+    Evidence evidence = evidenceFor(file, options);
     evidence.ptx = ptx->get();
     return verifyPtx(evidence);
   }
@@ -204,7 +181,7 @@ Report kopt::scanBytes(MemoryBufferRef input, const ScanOptions &options) {
 }
 
 Report kopt::scanPair(MemoryBufferRef cubinFile, StringRef ptxPath,
-                      const ScanOptions &options) {
+                      const Options &options) {
   Expected<Cubin> cubin = Cubin::read(cubinFile.getBuffer());
   if (!cubin)
     return toReport(cubin.takeError(), {cubinFile.getBufferIdentifier().str()});
@@ -215,14 +192,14 @@ Report kopt::scanPair(MemoryBufferRef cubinFile, StringRef ptxPath,
     return toReport(ptx.takeError(), {ptxPath.str()});
   if (!isWanted(cubin->arch, options))
     return {};
-  FilteredEvidence evidence(cubinFile.getBufferIdentifier(), options);
+  Evidence evidence = evidenceFor(cubinFile.getBufferIdentifier(), options);
   evidence.cubin = &*cubin;
   evidence.ptx = ptx->get();
   return verifyCubin(evidence);
 }
 
 std::optional<Report> kopt::scanLog(StringRef text, StringRef file,
-                                    const ScanOptions &options) {
+                                    const Options &options) {
   std::vector<PtxasRun> runs = parseBuildLog(text);
   if (runs.empty())
     return std::nullopt;
@@ -232,67 +209,9 @@ std::optional<Report> kopt::scanLog(StringRef text, StringRef file,
           return isWanted(Arch::parse(kernel.arch).value_or(Arch()), options);
         }))
       continue;
-    FilteredEvidence evidence(file, options);
+    Evidence evidence = evidenceFor(file, options);
     evidence.log = &run;
     report.append(verifyLog(evidence));
   }
   return report;
-}
-
-static Error assembleAndVerify(std::string text, StringRef file,
-                               const ScanOptions &options, bool pins,
-                               PtxBuild &build) {
-  Expected<Ptxas> ptxas = Ptxas::open(options.ptxas, options.timeoutSeconds);
-  if (!ptxas)
-    return ptxas.takeError();
-  build.report = {ptxas->version, ptxas->path};
-  auto ptx = PtxModule::parse(std::move(text), file);
-  if (!ptx)
-    return ptx.takeError();
-  if (none_of((*ptx)->functions,
-              [](const PtxFunction &function) { return function.isKernel; }) &&
-      pins)
-    return makeError(Rule::NoKernel, {file.str()}, "the PTX has no .entry");
-
-  FilteredEvidence evidence(file, options);
-  evidence.ptx = ptx->get();
-  evidence.ptxasArguments = options.ptxasArguments;
-  evidence.ptxasPath = ptxas->path;
-  evidence.arch = options.arch.value_or((*ptx)->target);
-  if (pins) {
-    if (Error error =
-            PtxModule::parse(pinPtx(evidence, build.report.diagnostics), file)
-                .moveInto(*ptx))
-      return error;
-    evidence.ptx = ptx->get();
-  }
-  Expected<Assembly> assembly =
-      ptxas->assemble((*ptx)->text, *evidence.arch,
-                      ptxasArgumentsFor(**ptx, *ptxas, options.ptxasArguments,
-                                        options.lineInfo));
-  if (!assembly)
-    return assembly.takeError();
-  PtxasRun log = parsePtxasLog(assembly->log);
-  evidence.log = &log;
-  if (assembly->cubin.empty()) {
-    build.report.append(explainRejection(evidence));
-    return Error::success();
-  }
-  Expected<Cubin> cubin = Cubin::read(assembly->cubin);
-  if (!cubin)
-    return ptxas->blameBadOutput(cubin.takeError());
-  evidence.cubin = &*cubin;
-  build.report.append(verifyCubin(evidence));
-  build.cubin = std::move(assembly->cubin);
-  build.ptx = (*ptx)->text;
-  return Error::success();
-}
-
-PtxBuild kopt::buildPtx(std::string text, StringRef file,
-                        const ScanOptions &options, bool pins) {
-  PtxBuild build;
-  if (Error error =
-          assembleAndVerify(std::move(text), file, options, pins, build))
-    build.report.append(toReport(std::move(error), {file.str()}));
-  return build;
 }

@@ -3,28 +3,27 @@
 // A count is only an immediate in the PTX, so each trial edits the text and
 // runs nothing but ptxas. The line table says which role spilled. That role is
 // short, and the next split gives it more at the cost of the roles that were
-// not.
+// not. A split that the pool proof refuses fails without a run of ptxas.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Build/Assemble.h"
-#include "Ptx/PtxasOptions.h"
-#include "Verify/Causes.h"
+#include "Build/SplitSearch.h"
 
-#include "llvm/ADT/SetVector.h"
-#include "llvm/Support/FormatVariadic.h"
+#include "Model/ThreadFlow.h"
+#include "Ptx/PtxModel.h"
+#include "Verify/Causes.h"
 
 using namespace kopt;
 using namespace llvm;
 
-static constexpr unsigned kMostTrials = 8;
+static constexpr unsigned kMostPtxasRuns = 8;
 /// Enough for a role that only issues copies.
 static constexpr unsigned kLightRoleCount = 40;
 
 namespace {
 
 struct Role {
-  unsigned warpgroups = 0;
+  unsigned firstWarpgroup = 0, warpgroups = 0;
   bool isAuto = false;
   unsigned count = 0;
   /// Any lower count is known to be short.
@@ -34,55 +33,42 @@ struct Role {
   /// A rough count of the registers that its code keeps live.
   unsigned pressure = 0;
   bool hasWgmma = false;
+  /// Its setmaxnreg, of which LLVM may have made copies.
+  SmallVector<std::pair<const PtxInstruction *, Event *>, 1> changes;
 };
 
 /// The search for one kernel.
 class KernelSearch {
 public:
-  KernelSearch(SplitRequest &request, const PtxModule &ptx,
-               ArrayRef<std::string> arguments)
-      : request(request) {
-    const PtxFunction &kernel = *ptx.findFunction(request.kernel);
-    LaunchBounds bounds = kernel.bounds;
-    addBoundsFromArguments(bounds, arguments);
-    entryCap = bounds.entryCap();
+  KernelSearch(const SplitRequest &request, PtxModule &ptx,
+               const PtxFunction &kernel, Evidence &evidence)
+      : ptx(ptx), name(kernel.name), model(buildModel(ptx, kernel)),
+        problem{boundsOf(kernel, evidence)},
+        trials(evidence.planned[name].setmaxnreg.trials),
+        entryCap(problem.bounds.entryCap()) {
+    unsigned first = 0;
     for (auto [warpgroups, count] : zip(request.warpgroups, request.counts))
-      roles.push_back(
-          {warpgroups, count == 0, count, count ? count : kMinRegisterCount});
-    SmallVector<StringRef> lines(split(ptx.text, '\n'));
-    for (auto [index, instruction] : enumerate(kernel.body)) {
-      unsigned role = 0;
-      if (instruction.asRegisterChange() &&
-          to_integer(
-              lines[instruction.line - 1].split(kRoleComment).second.trim(),
-              role) &&
-          role < roles.size()) {
-        roleOfLine[instruction.line] = role;
-        survey(kernel, index, roles[role]);
-      }
-    }
+      roles.push_back({std::exchange(first, first + warpgroups), warpgroups,
+                       count == 0, count, count ? count : kMinRegisterCount});
+    isDone = !findChanges(kernel);
+    if (isDone)
+      return;
     makeFirstGuess();
+    // If the proof refuses them all, the verifier will say why.
+    if (!findProvenSplit())
+      settle();
   }
 
   bool isDone = false;
 
-  void rewrite(MutableArrayRef<std::string> lines) const {
-    unsigned entryCount = entryCountOf(counts());
-    for (auto [line, role] : roleOfLine)
-      lines[line - 1] = formatv("\tsetmaxnreg.{0}.sync.aligned.u32 {1}; {2}{3}",
-                                roles[role].count < entryCount ? "dec" : "inc",
-                                roles[role].count, kRoleComment, role);
-  }
-
   /// Records the trial and moves on to the next split, or back to the best.
   void judge(const Cubin *cubin, const PtxasRun &log, const LineTable *table) {
-    SplitTrial &trial = request.trials.emplace_back(SplitTrial{counts()});
+    SplitTrial &trial = trials.emplace_back(SplitTrial{counts()});
     const CubinKernel *kernel = nullptr;
     if (cubin)
-      kernel = &*find_if(cubin->kernels, [&](auto &other) {
-        return other.name == request.kernel;
-      });
-    const KernelLog *figures = log.findKernel(request.kernel);
+      kernel = &*find_if(cubin->kernels,
+                         [&](auto &other) { return other.name == name; });
+    const KernelLog *figures = log.findKernel(name);
     SassSummary sass =
         kernel ? decodeSass(kernel->code, cubin->arch) : SassSummary();
     if (figures && !sass.changes.empty())
@@ -92,8 +78,8 @@ public:
     // For each role, a guess at how many more registers it needs.
     std::vector<unsigned> shortfall(roles.size());
     for (const PtxasMessage &message : log.messages) {
-      bool serializes = isAbout(message, Rule::WgmmaSerialized) &&
-                        message.function == request.kernel;
+      bool serializes =
+          isAbout(message, Rule::WgmmaSerialized) && message.function == name;
       trial.serialized |= serializes;
       bool lacksRegisters =
           serializes ? StringRef(message.text).contains("insufficient register")
@@ -113,15 +99,10 @@ public:
                                                : kernel->spillOffsets,
                   *table, shortfall);
 
-    isDone = (trial.spillBytes == 0u && !trial.serialized) ||
-             request.trials.size() == kMostTrials || !rebalance(shortfall);
-    if (isDone)
+    if ((trial.spillBytes == 0u && !trial.serialized) ||
+        ++ptxasRuns == kMostPtxasRuns || !rebalance(shortfall) ||
+        !findProvenSplit())
       settle();
-  }
-
-  /// Whether the counts are those of the last trial.
-  bool isAsLastTried() const {
-    return counts() == request.trials.back().counts;
   }
 
 private:
@@ -133,36 +114,98 @@ private:
     return result;
   }
 
-  unsigned entryCountOf(ArrayRef<unsigned> split) const {
-    return std::min(entryCap, *max_element(split));
+  /// A setmaxnreg is a role's if that role's threads, and no others, reach it.
+  /// False if some role has none to itself, so that no count can be changed.
+  bool findChanges(const PtxFunction &kernel) {
+    ThreadFlow flow(*model, problem.bounds.block);
+    if (flow.threadCount !=
+        (roles.back().firstWarpgroup + roles.back().warpgroups) *
+            kWarpgroupSize)
+      return false;
+    for (unsigned block = 0; block < flow.blocks().size(); ++block) {
+      EventSite site = flow.eventOf(block);
+      if (!site || site->kind != Event::RegisterChange ||
+          flow.reaching(block).none())
+        continue;
+      auto role = find_if(roles, [&](const Role &other) {
+        return (flow.reaching(block) & ~threadsOf(other)).none();
+      });
+      auto op = find_if(kernel.body, [&](const PtxInstruction &instruction) {
+        return instruction.begin == site->origin;
+      });
+      if (role == roles.end() || op == kernel.body.end())
+        return false;
+      role->changes.emplace_back(
+          &*op, &model->events[site.event - model->events.data()]);
+      survey(kernel, op - kernel.body.begin(), *role);
+    }
+    return none_of(roles,
+                   [](const Role &role) { return role.changes.empty(); });
+  }
+
+  static ThreadSet threadsOf(const Role &role) {
+    return threadRange(role.firstWarpgroup * kWarpgroupSize,
+                       (role.firstWarpgroup + role.warpgroups) *
+                           kWarpgroupSize);
+  }
+
+  /// Puts the counts into the PTX and its model.
+  void apply() {
+    unsigned entryCount = std::min(entryCap, *max_element(counts()));
+    for (const Role &role : roles) {
+      for (auto [instruction, event] : role.changes) {
+        event->change = {role.count < entryCount ? RegisterChange::Dec
+                                                 : RegisterChange::Inc,
+                         role.count};
+        ptx.setRegisterChange(*instruction, event->change);
+      }
+    }
+  }
+
+  /// Moves on from the current counts until the proof accepts them. False if it
+  /// accepts none that is new.
+  bool findProvenSplit() {
+    while (true) {
+      apply();
+      PoolAnswer answer = checkRegisterPool(*model, problem);
+      if (answer.verdict != PoolVerdict::Hangs)
+        return true;
+      trials.push_back({counts()});
+      trials.back().refusal =
+          find_if(answer.findings, [](const Finding &finding) {
+            return finding.severity == Severity::Error;
+          })->id;
+      std::vector<unsigned> shortfall(roles.size());
+      for (auto [role, more] : zip(roles, shortfall))
+        for (unsigned warp = 0; warp < kMaxThreadsPerBlock / kWarpSize; ++warp)
+          if ((answer.warpsShortForCall >> warp & 1) &&
+              threadsOf(role)[warp * kWarpSize])
+            more = kRegisterGranule;
+      if (!rebalance(shortfall))
+        return false;
+    }
   }
 
   /// Takes a value to be live from its first mention to its last.
   static void survey(const PtxFunction &kernel, unsigned start, Role &role) {
-    SetVector<unsigned> reached;
-    reached.insert(start);
-    for (size_t i = 0; i < reached.size(); ++i) {
-      if (reached[i] >= kernel.body.size())
-        continue;
-      if (kernel.body[reached[i]].fallsThrough())
-        reached.insert(reached[i] + 1);
-      reached.insert_range(kernel.body[reached[i]].targets);
-    }
-    DenseMap<StringRef, std::pair<unsigned, unsigned>> spans;
-    for (auto [index, instruction] : enumerate(kernel.body)) {
-      if (!reached.contains(index))
-        continue;
+    std::vector<unsigned> reached = kernel.reachableFrom(start);
+    sort(reached);
+    DenseMap<unsigned, std::pair<unsigned, unsigned>> spans;
+    for (unsigned index : reached) {
+      const PtxInstruction &instruction = kernel.body[index];
       role.lines.insert(instruction.line);
       role.hasWgmma |= instruction.isWgmma();
-      SmallVector<StringRef> words;
-      SplitString(instruction.operandText, words, " \t\n,{}[]+");
-      for (StringRef word : words)
-        if (word.starts_with("%r") || word.starts_with("%f"))
-          spans.try_emplace(word, index, index).first->second.second = index;
+      for (const PtxOperand &operand : instruction.operands)
+        operand.walk([&](const PtxOperand &part) {
+          if (part.kind == PtxOperand::Register)
+            spans.try_emplace(part.index, index, index).first->second.second =
+                index;
+        });
     }
     std::vector<int> changes(kernel.body.size() + 1);
-    for (auto &[name, span] : spans) {
-      int width = name.starts_with("%rd") || name.starts_with("%fd") ? 2 : 1;
+    for (auto &[number, span] : spans) {
+      // A predicate has a file of its own.
+      int width = (kernel.registers[number].bits + 16) / 32;
       changes[span.first] += width;
       changes[span.second + 1] -= width;
     }
@@ -251,71 +294,64 @@ private:
     });
     grow([&](size_t role) { return before[role]; });
     grow([](size_t) { return kMaxRegisterCount; });
-    return none_of(request.trials, [&](const SplitTrial &trial) {
+    return none_of(trials, [&](const SplitTrial &trial) {
       return trial.counts == counts();
     });
   }
 
   void settle() {
     auto cost = [](const SplitTrial &trial) {
-      return std::tuple(!trial.spillBytes, trial.serialized, trial.spillBytes);
+      return std::tuple(!trial.refusal.empty(), !trial.spillBytes,
+                        trial.serialized, trial.spillBytes);
     };
-    SplitTrial &best =
-        *min_element(request.trials, [&](auto &left, auto &right) {
-          return cost(left) < cost(right);
-        });
+    SplitTrial &best = *min_element(trials, [&](auto &left, auto &right) {
+      return cost(left) < cost(right);
+    });
     best.chosen = true;
-    request.entryCount = entryCountOf(best.counts);
     for (auto [role, count] : zip(roles, best.counts))
       role.count = count;
+    apply();
+    isDone = true;
   }
 
-  SplitRequest &request;
-  unsigned entryCap = 0;
+  PtxModule &ptx;
+  StringRef name;
+  std::unique_ptr<KernelModel> model;
+  PoolProblem problem;
+  std::vector<SplitTrial> &trials;
+  unsigned entryCap = 0, ptxasRuns = 0;
   std::vector<Role> roles;
-  std::map<unsigned, unsigned> roleOfLine;
 };
 
 } // namespace
 
-Expected<Assembly> kopt::searchSplits(std::unique_ptr<PtxModule> &ptx,
-                                      MutableArrayRef<SplitRequest> requests,
-                                      const Ptxas &ptxas, Arch arch,
+Expected<Assembly> kopt::searchSplits(PtxModule &ptx, Evidence &evidence,
+                                      ArrayRef<SplitRequest> requests,
+                                      const Ptxas &ptxas,
                                       ArrayRef<std::string> arguments) {
   std::vector<KernelSearch> searches;
-  for (SplitRequest &request : requests)
-    searches.emplace_back(request, *ptx, arguments);
-  std::vector<std::string> lines;
-  for (StringRef line : split(ptx->text, '\n'))
-    lines.push_back(line.str());
+  for (const SplitRequest &request : requests)
+    if (const PtxFunction *kernel = ptx.findFunction(request.kernel))
+      searches.emplace_back(request, ptx, *kernel, evidence);
 
   // All kernels share each run of ptxas.
   std::map<std::string, Assembly> results;
-  std::string text;
-  for (bool isSearching = true; isSearching;) {
-    for (const KernelSearch &search : searches)
-      search.rewrite(lines);
-    text = join(lines, "\n");
-    auto [result, isNew] = results.try_emplace(text);
+  while (true) {
+    auto [result, isNew] = results.try_emplace(ptx.text());
     if (isNew)
-      if (Error error =
-              ptxas.assemble(text, arch, arguments).moveInto(result->second))
+      if (Error error = ptxas.assemble(result->first, *evidence.arch, arguments)
+                            .moveInto(result->second))
         return error;
+    if (all_of(searches, std::mem_fn(&KernelSearch::isDone)))
+      return std::move(result->second);
     std::optional<Cubin> cubin =
         expectedToOptional(Cubin::read(result->second.cubin));
     std::optional<LineTable> table;
     if (cubin)
       table.emplace(*cubin, ".nv_debug_line_sass");
     PtxasRun log = parsePtxasLog(result->second.log);
-    isSearching = false;
-    for (KernelSearch &search : searches) {
-      if (search.isDone)
-        continue;
-      search.judge(cubin ? &*cubin : nullptr, log, table ? &*table : nullptr);
-      isSearching |= !search.isDone || !search.isAsLastTried();
-    }
+    for (KernelSearch &search : searches)
+      if (!search.isDone)
+        search.judge(cubin ? &*cubin : nullptr, log, table ? &*table : nullptr);
   }
-  if (Error error = PtxModule::parse(text, ptx->file).moveInto(ptx))
-    return error;
-  return std::move(results[text]);
 }

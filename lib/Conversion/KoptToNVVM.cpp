@@ -2,7 +2,6 @@
 
 #include "Conversion/KoptToNVVM.h"
 
-#include "Build/Assemble.h"
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/Transforms/Steps.h"
@@ -145,13 +144,16 @@ private:
   static void lowerChange(ImplicitLocOpBuilder &b, Operation *op) {
     RegisterChange change = *asRegisterChange(op);
     bool raises = change.direction == RegisterChange::Inc;
+    // Two `auto` roles may start with one count. An operand that the text does
+    // not use keeps LLVM from merging their ops.
     if (auto role = op->getAttrOfType<IntegerAttr>(kRoleAttr))
-      buildAssembly(b, nullptr, {},
-                    llvm::formatv("setmaxnreg.{0}.sync.aligned.u32 {1}; {2}{3}",
-                                  raises ? "inc" : "dec", change.count,
-                                  kRoleComment, role.getInt())
+      buildAssembly(b, nullptr,
+                    LLVM::ConstantOp::create(b, b.getI32Type(), role.getInt())
+                        .getResult(),
+                    llvm::formatv("setmaxnreg.{0}.sync.aligned.u32 {1};",
+                                  raises ? "inc" : "dec", change.count)
                         .str(),
-                    "~{memory}");
+                    "n,~{memory}");
     else
       NVVM::SetMaxRegisterOp::create(
           b, change.count,

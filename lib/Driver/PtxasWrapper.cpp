@@ -58,17 +58,15 @@ static std::unique_ptr<PtxModule> findInput(ArrayRef<std::string> arguments) {
 
 static Report verifyRun(ArrayRef<std::string> arguments, StringRef output,
                         const ProcessResult &run, StringRef ptxas,
-                        const Options &options) {
+                        Options options) {
   std::unique_ptr<PtxModule> ptx = findInput(arguments);
   PtxasRun log = parsePtxasLog(run.out + run.err);
-  Evidence evidence{ptx ? ptx->file : output.str(),
-                    nullptr,
-                    ptx.get(),
-                    &log,
-                    arguments,
-                    nullptr,
-                    options.block};
-  evidence.ptxasPath = ptxas.str();
+  options.ptxas = ptxas.str();
+  options.kernels.clear();
+  Evidence evidence = evidenceFor(ptx ? ptx->file : output, options);
+  evidence.ptx = ptx.get();
+  evidence.log = &log;
+  evidence.ptxasArguments = arguments;
   if (run.exitCode != 0)
     return ptx ? explainRejection(evidence) : Report();
   auto bytes = expectedToOptional(readFile(output));

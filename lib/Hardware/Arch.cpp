@@ -20,13 +20,13 @@ static constexpr ArchLimits kLimits[] = {
     {87, 163 * kKiB, 164 * kKiB, 1024, 128, 1536, 16},
     {88, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 16},
     {89, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24},
-    {90, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32},
-    {100, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32},
-    {101, 227 * kKiB, 228 * kKiB, 1024, 128, 1536, 24}, // CUDA 12's sm_110
-    {103, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32},
-    {110, 227 * kKiB, 228 * kKiB, 1024, 128, 1536, 24},
-    {120, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24},
-    {121, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24},
+    {90, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32, 64},
+    {100, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32, 64},
+    {101, 227 * kKiB, 228 * kKiB, 1024, 128, 1536, 24, 24}, // CUDA 12's sm_110
+    {103, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32, 64},
+    {110, 227 * kKiB, 228 * kKiB, 1024, 128, 1536, 24, 24},
+    {120, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24, 24},
+    {121, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24, 24},
 };
 
 // An SM has four register files, and a warp lives in one of them.
@@ -100,7 +100,8 @@ unsigned kopt::registerCap(unsigned threads, unsigned blocks) {
 }
 
 unsigned kopt::blocksPerSm(const ArchLimits &limits, unsigned threads,
-                           unsigned regsPerThread, uint64_t smemBytes) {
+                           unsigned regsPerThread, uint64_t smemBytes,
+                           unsigned barriers) {
   if (threads == 0 || threads > kMaxThreadsPerBlock ||
       smemBytes > limits.smemBytesPerBlock)
     return 0;
@@ -112,8 +113,10 @@ unsigned kopt::blocksPerSm(const ArchLimits &limits, unsigned threads,
   uint64_t charged = alignTo(smemBytes + limits.reservedSmemBytesPerBlock,
                              limits.smemGranuleBytes);
   uint64_t bySmem = limits.smemBytesPerSm / std::max<uint64_t>(charged, 1);
-  return std::min(
-      {uint64_t(limits.blocksPerSm), byRegisters, byThreads, bySmem});
+  uint64_t bySlots = limits.blocksPerSm;
+  if (barriers && limits.barriersPerSm)
+    bySlots = std::min<uint64_t>(bySlots, limits.barriersPerSm / barriers);
+  return std::min({bySlots, byRegisters, byThreads, bySmem});
 }
 
 uint64_t kopt::smemBudgetBytes(const ArchLimits &limits, unsigned blocks) {

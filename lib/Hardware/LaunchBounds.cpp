@@ -16,3 +16,16 @@ unsigned LaunchBounds::entryCap() const {
   return std::clamp<unsigned>(alignTo(cap, kRegisterGranule), kMinRegisterCount,
                               kMaxRegisterCount);
 }
+
+LaunchBounds LaunchBounds::pinned() const {
+  LaunchBounds bounds = *this;
+  if (block && !fixEntryCount())
+    bounds.minBlocks = 1;
+  return bounds;
+}
+
+bool kopt::isLaunchable(const Dim3 &block) {
+  return std::max(block[0], block[1]) <= kMaxThreadsPerBlock &&
+         block[2] <= kMaxBlockDepth && volume(block) > 0 &&
+         volume(block) <= kMaxThreadsPerBlock;
+}

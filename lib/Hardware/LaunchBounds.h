@@ -19,7 +19,16 @@ struct LaunchBounds {
   bool fixEntryCount() const { return maxRegisters || (block && minBlocks); }
   /// The most registers that ptxas gives a thread at entry, once pinned.
   unsigned entryCap() const;
+  /// With the bound that makes ptxas keep setmaxnreg, if it needs one more.
+  ///
+  /// All of the result goes into the kernel. An exact block must, because a
+  /// smaller launch would leave an alloc waiting for a dealloc that never runs.
+  /// A register bound from a flag must, because ptxas ignores --maxrregcount
+  /// beside .reqntid (C7508), but not the directive.
+  LaunchBounds pinned() const;
 };
+
+bool isLaunchable(const Dim3 &block);
 
 } // namespace kopt
 

@@ -2,6 +2,8 @@
 
 #include "Model/ThreadFlow.h"
 
+#include "Model/Arithmetic.h"
+
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/CFG.h"
@@ -14,7 +16,9 @@ struct ThreadFlow::Lane {
   enum State { Pending, Known, Unknown } state = Pending;
   uint64_t value = 0;
 
-  static Lane of(uint64_t value) { return {Known, value}; }
+  static Lane of(std::optional<uint64_t> value) {
+    return value ? Lane{Known, *value} : Lane{Unknown};
+  }
   bool is(uint64_t constant) const {
     return state == Known && value == constant;
   }
@@ -27,80 +31,78 @@ struct ThreadFlow::Lane {
   }
 };
 
+/// An operand, looked up once for all threads.
+class ThreadFlow::Input {
+public:
+  Input(const ThreadFlow &flow, const Value *value) {
+    if (const auto *constant = dyn_cast<ConstantInt>(value))
+      uniform = Lane::of(constant->getZExtValue());
+    else if (auto found = flow.lanes.find(value); found != flow.lanes.end())
+      lanes = &found->second;
+  }
+  Lane operator[](unsigned thread) const {
+    if (!lanes || lanes->unknown[thread])
+      return uniform;
+    return lanes->known[thread] ? Lane::of(lanes->values[thread]) : Lane{};
+  }
+  unsigned changedAt() const { return lanes ? lanes->changedAt : 0; }
+
+private:
+  const Lanes *lanes = nullptr;
+  Lane uniform{Lane::Unknown};
+};
+
 ThreadSet kopt::threadRange(unsigned begin, unsigned end) {
+  assert(begin <= end && end <= kMaxThreadsPerBlock);
   return ~ThreadSet() >> (kMaxThreadsPerBlock - (end - begin)) << begin;
 }
 
-const Value *kopt::conditionOf(const BasicBlock *block) {
-  const auto *branch = dyn_cast<BranchInst>(block->getTerminator());
-  return branch && branch->isConditional() ? branch->getCondition() : nullptr;
-}
-
-ThreadFlow::ThreadFlow(const Sketch &sketch, std::optional<Dim3> block)
-    : sketch(sketch), threadCount(block ? volume(*block) : 1),
-      dominators(sketch.function()), postDominators(sketch.function()),
+ThreadFlow::ThreadFlow(const KernelModel &model, std::optional<Dim3> block,
+                       bool evaluatesAllEvents)
+    : model(model), threadCount(block ? volume(*block) : 1),
+      dominators(model.function()), postDominators(model.function()),
       loops(dominators), shape(block) {
   for (const BasicBlock *next :
-       ReversePostOrderTraversal<const Function *>(&sketch.function())) {
+       ReversePostOrderTraversal<const Function *>(&model.function())) {
     indices[next] = order.size();
     order.push_back(next);
-    eventCalls.push_back(eventIn(*next));
+    sites.push_back(model.eventIn(*next));
+    assert(!(sites.back() && conditionOf(next)) && "an event ends its block");
   }
+  findSlice(evaluatesAllEvents);
   findGates();
-  findSlice();
-  propagateConstants();
-  propagateScopes();
+  do {
+    propagateConstants();
+    propagateScopes();
+  } while (distrustReductions());
 }
 
-const Event *ThreadFlow::eventOf(unsigned block) const {
-  const CallInst *call = eventCalls[block];
-  return call ? &sketch.events()[Marker::of(call)->detail] : nullptr;
-}
-
-void ThreadFlow::findGates() {
-  gates.resize(order.size());
-  for (const BasicBlock *fork : order) {
-    const Value *condition = conditionOf(fork);
-    if (!condition)
-      continue;
-    const BasicBlock *join =
-        postDominators.getNode(fork)->getIDom()->getBlock();
-    SetVector<const BasicBlock *> region(succ_begin(fork), succ_end(fork));
-    for (size_t i = 0; i < region.size(); ++i) {
-      const BasicBlock *block = region[i];
-      if (block != join)
-        region.insert(succ_begin(block), succ_end(block));
-      // Threads enter a loop together, and those that stay count alike.
-      if (!isa<PHINode>(block->front()) || loops.isLoopHeader(block))
-        continue;
-      const Loop *left = loops.getLoopFor(*pred_begin(block));
-      bool leavesLoop = left && !left->contains(block) && left->contains(fork);
-      if (leavesLoop ||
-          dominators.dominates(dominators.getNode(block)->getIDom()->getBlock(),
-                               fork))
-        gates[indexOf(block)].push_back(condition);
-    }
-  }
-}
-
-void ThreadFlow::findSlice() {
+void ThreadFlow::findSlice(bool evaluatesAllEvents) {
   SetVector<const Value *> needed;
-  for (auto [block, call] : zip(order, eventCalls)) {
+  for (auto [block, site] : zip(order, sites)) {
     if (const Value *condition = conditionOf(block))
       needed.insert(condition);
-    if (call)
-      needed.insert(call->arg_begin(), call->arg_end());
+    if (site && (evaluatesAllEvents || site->isNamedBarrier()))
+      needed.insert_range(inputsOf(*site.call));
   }
   for (size_t i = 0; i < needed.size(); ++i)
     if (const auto *instruction = dyn_cast<Instruction>(needed[i]))
-      needed.insert(instruction->op_begin(), instruction->op_end());
+      needed.insert_range(inputsOf(*instruction));
   slice.resize(order.size());
+  lanes.reserve(needed.size());
   for (auto [block, instructions] : zip(order, slice))
     for (const Instruction &instruction : *block)
       if (needed.contains(&instruction)) {
         instructions.push_back(&instruction);
         lanes.try_emplace(&instruction);
       }
+}
+
+const Event *ThreadFlow::firstUnknown() const {
+  for (auto [site, threads] : zip(sites, reached))
+    if (site && site->kind == Event::Unknown && threads.any())
+      return site.event;
+  return nullptr;
 }
 
 ThreadSet ThreadFlow::taking(const BasicBlock *from,
@@ -113,58 +115,36 @@ ThreadSet ThreadFlow::taking(const BasicBlock *from,
   return threads;
 }
 
-ThreadFlow::Lane ThreadFlow::laneOf(const Value *value, unsigned thread) const {
-  if (const auto *constant = dyn_cast<ConstantInt>(value))
-    return Lane::of(constant->getZExtValue());
-  auto found = lanes.find(value);
-  if (found == lanes.end() || found->second.unknown[thread])
-    return {Lane::Unknown};
-  return found->second.known[thread] ? Lane::of(found->second.values[thread])
-                                     : Lane{};
-}
-
-/// Null where the result is undefined.
-static std::optional<APInt> fold(unsigned opcode, const APInt &left,
-                                 const APInt &right) {
-  if (Instruction::isIntDivRem(opcode) && right.isZero())
-    return std::nullopt;
-  switch (opcode) {
-  case Instruction::Add:
-    return left + right;
-  case Instruction::Sub:
-    return left - right;
-  case Instruction::Mul:
-    return left * right;
-  case Instruction::UDiv:
-    return left.udiv(right);
-  case Instruction::SDiv:
-    return left.sdiv(right);
-  case Instruction::URem:
-    return left.urem(right);
-  case Instruction::SRem:
-    return left.srem(right);
-  // A shift by the width or more saturates, as in PTX.
-  case Instruction::Shl:
-    return left.shl(right);
-  case Instruction::LShr:
-    return left.lshr(right);
-  case Instruction::AShr:
-    return left.ashr(right);
-  case Instruction::And:
-    return left & right;
-  case Instruction::Or:
-    return left | right;
-  case Instruction::Xor:
-    return left ^ right;
-  default:
-    return std::nullopt;
+static uint64_t combine(Reduction how, uint64_t a, uint64_t b, unsigned bits) {
+  switch (how) {
+  case Reduction::Add:
+    return (a + b) & maskTrailingOnes<uint64_t>(bits);
+  case Reduction::And:
+    return a & b;
+  case Reduction::Or:
+    return a | b;
+  case Reduction::Xor:
+    return a ^ b;
+  case Reduction::UMin:
+    return std::min(a, b);
+  case Reduction::UMax:
+    return std::max(a, b);
+  case Reduction::SMin:
+  case Reduction::SMax:
+    return (SignExtend64(a, bits) < SignExtend64(b, bits)) ==
+                   (how == Reduction::SMin)
+               ? a
+               : b;
   }
+  llvm_unreachable("not a reduction");
 }
 
-ThreadFlow::Lane ThreadFlow::evaluateMarker(const CallInst &call, Marker marker,
+ThreadFlow::Lane ThreadFlow::evaluateMarker(Marker marker,
+                                            ArrayRef<Input> inputs,
+                                            unsigned bits, unsigned block,
                                             unsigned thread) const {
-  if (!shape)
-    return {Lane::Unknown};
+  if (marker.kind == Marker::LinearThreadId)
+    return Lane::of(thread);
   if (marker.kind == Marker::BlockSize)
     return Lane::of((*shape)[marker.detail]);
   if (marker.kind == Marker::ThreadId) {
@@ -172,71 +152,43 @@ ThreadFlow::Lane ThreadFlow::evaluateMarker(const CallInst &call, Marker marker,
       thread /= (*shape)[dimension];
     return Lane::of(thread % (*shape)[marker.detail]);
   }
-  if (marker.kind != Marker::Shuffle)
-    return {Lane::Unknown};
-  Lane lane = laneOf(call.getArgOperand(3), thread);
-  if (lane.state != Lane::Known)
-    return lane;
-  unsigned source = alignDown(thread, kWarpSize) + lane.value % kWarpSize;
-  if (!reached[indexOf(call.getParent())][source])
-    return {Lane::Unknown};
-  return laneOf(call.getArgOperand(2), source);
-}
-
-ThreadFlow::Lane ThreadFlow::evaluate(const Instruction &instruction,
-                                      unsigned thread) const {
-  auto operand = [&](unsigned index) {
-    return laneOf(instruction.getOperand(index), thread);
+  Lane selector = inputs[1][thread];
+  if (selector.state != Lane::Known)
+    return selector;
+  auto fromLane = [&](uint64_t lane) {
+    unsigned source = alignDown(thread, kWarpSize) + lane % kWarpSize;
+    return reached[block][source] ? inputs[0][source] : Lane{Lane::Unknown};
   };
-  if (std::optional<Marker> marker = Marker::of(&instruction))
-    return evaluateMarker(cast<CallInst>(instruction), *marker, thread);
-  if (isa<SelectInst>(instruction)) {
-    Lane condition = operand(0);
-    if (condition.state == Lane::Unknown)
-      return operand(1).meet(operand(2));
-    return condition.state == Lane::Known ? operand(condition.value ? 1 : 2)
-                                          : condition;
+  if (marker.kind == Marker::Shuffle)
+    return fromLane(selector.value);
+  std::optional<uint64_t> result;
+  for (uint64_t mask = selector.value; mask; mask &= mask - 1) {
+    Lane lane = fromLane(countr_zero(mask));
+    if (lane.state != Lane::Known)
+      return lane;
+    result = result
+                 ? combine(Reduction(marker.detail), *result, lane.value, bits)
+                 : lane.value;
   }
-  if (!isa<CastInst, BinaryOperator, ICmpInst>(instruction))
-    return {Lane::Unknown};
-
-  unsigned bits = instruction.getOperand(0)->getType()->getIntegerBitWidth();
-  unsigned opcode = instruction.getOpcode();
-  Lane left = operand(0);
-  if (isa<CastInst>(instruction)) {
-    uint64_t wide = opcode == Instruction::SExt ? SignExtend64(left.value, bits)
-                                                : left.value;
-    return {left.state,
-            wide & maskTrailingOnes<uint64_t>(
-                       instruction.getType()->getIntegerBitWidth())};
-  }
-  Lane right = operand(1);
-  if (is_contained({Instruction::And, Instruction::Mul, Instruction::Or},
-                   opcode)) {
-    uint64_t absorbing =
-        opcode == Instruction::Or ? maskTrailingOnes<uint64_t>(bits) : 0;
-    if (left.is(absorbing) || right.is(absorbing))
-      return Lane::of(absorbing);
-  }
-  if (left.state == Lane::Pending || right.state == Lane::Pending)
-    return {};
-  if (left.state == Lane::Unknown || right.state == Lane::Unknown)
-    return {Lane::Unknown};
-  APInt a(bits, left.value), b(bits, right.value);
-  if (const auto *comparison = dyn_cast<ICmpInst>(&instruction))
-    return Lane::of(ICmpInst::compare(a, b, comparison->getPredicate()));
-  std::optional<APInt> result = fold(opcode, a, b);
-  return result ? Lane::of(result->getZExtValue()) : Lane{Lane::Unknown};
+  return Lane::of(selector.value >> thread % kWarpSize & 1 ? result
+                                                           : std::nullopt);
 }
 
-bool ThreadFlow::update(const Instruction &instruction,
-                        const ThreadSet &threads) {
+bool ThreadFlow::update(const Instruction &instruction, unsigned block) {
   Lanes &result = lanes.find(&instruction)->second;
+  if ((reached[block] & ~result.unknown).none())
+    return false;
+  SmallVector<Input, 3> inputs;
+  unsigned newest = enteredAt[block];
+  for (const Value *value : inputsOf(instruction))
+    newest = std::max(newest, inputs.emplace_back(*this, value).changedAt());
+  if (newest < std::exchange(result.updatedAt, ++clock))
+    return false;
+
   bool changed = false;
   auto merge = [&](const ThreadSet &among, auto laneFor) {
     ThreadSet open = among & ~result.unknown;
-    for (unsigned thread = open.none() ? threadCount : 0; thread < threadCount;
-         ++thread) {
+    for (unsigned thread = 0; thread < threadCount; ++thread) {
       Lane lane = open[thread] ? laneFor(thread) : Lane{};
       bool wasKnown = result.known[thread];
       if (lane.state == Lane::Pending ||
@@ -251,43 +203,86 @@ bool ThreadFlow::update(const Instruction &instruction,
       }
     }
   };
-  const auto *phi = dyn_cast<PHINode>(&instruction);
-  if (!phi) {
-    merge(threads,
-          [&](unsigned thread) { return evaluate(instruction, thread); });
-    return changed;
+  std::optional<Marker> marker = Marker::of(&instruction);
+  if (const auto *phi = dyn_cast<PHINode>(&instruction)) {
+    for (auto [input, from] : zip(inputs, phi->blocks()))
+      merge(taking(from, order[block]),
+            [input = input](unsigned thread) { return input[thread]; });
+  } else if (isa<SelectInst>(instruction)) {
+    merge(reached[block], [&](unsigned thread) {
+      Lane condition = inputs[0][thread];
+      if (condition.state == Lane::Unknown)
+        return inputs[1][thread].meet(inputs[2][thread]);
+      return condition.state == Lane::Known
+                 ? inputs[condition.value ? 1 : 2][thread]
+                 : condition;
+    });
+  } else if (std::optional<Arithmetic> op = Arithmetic::of(instruction)) {
+    merge(reached[block], [&](unsigned thread) {
+      Lane left = inputs.front()[thread], right = inputs.back()[thread];
+      if (left.state == Lane::Known && right.state == Lane::Known)
+        return Lane::of(op->apply({left.value, right.value}));
+      if (left.state == Lane::Pending || right.state == Lane::Pending)
+        return Lane{};
+      Lane known = left.state == Lane::Known ? left : right;
+      return Lane::of(known.state == Lane::Known ? op->absorb(known.value)
+                                                 : std::nullopt);
+    });
+  } else if (shape && marker && !result.isOpaque &&
+             is_contained({Marker::ThreadId, Marker::LinearThreadId,
+                           Marker::BlockSize, Marker::Shuffle, Marker::Reduce},
+                          marker->kind)) {
+    unsigned bits = instruction.getType()->getIntegerBitWidth();
+    merge(reached[block], [&](unsigned thread) {
+      return evaluateMarker(*marker, inputs, bits, block, thread);
+    });
+  } else {
+    result.unknown |= reached[block];
+    result.known.reset();
+    changed = true;
   }
-  for (const Use &incoming : phi->incoming_values())
-    merge(taking(phi->getIncomingBlock(incoming), phi->getParent()),
-          [&](unsigned thread) { return laneOf(incoming, thread); });
+  if (changed)
+    result.changedAt = ++clock;
   return changed;
 }
 
 bool ThreadFlow::updateSuccessors(unsigned block) {
   std::array<ThreadSet, 2> ways{reached[block], {}};
   if (const Value *condition = conditionOf(order[block])) {
+    Input input(*this, condition);
     for (unsigned thread = 0; thread < threadCount; ++thread) {
-      Lane lane = reached[block][thread] ? laneOf(condition, thread) : Lane{};
+      Lane lane = reached[block][thread] ? input[thread] : Lane{};
       ways[0][thread] = lane.state == Lane::Unknown || lane.is(1);
       ways[1][thread] = lane.state == Lane::Unknown || lane.is(0);
     }
   }
-  for (auto [successor, threads] : zip_first(successors(order[block]), ways))
+  if (std::exchange(taken[block], ways) == ways)
+    return false;
+  for (auto [successor, threads] : zip_first(successors(order[block]), ways)) {
     reached[indexOf(successor)] |= threads;
-  return std::exchange(taken[block], ways) != ways;
+    enteredAt[indexOf(successor)] = ++clock;
+  }
+  return true;
 }
 
 void ThreadFlow::propagateConstants() {
   reached.resize(order.size());
+  enteredAt.resize(order.size(), clock);
   taken.resize(order.size());
   reached.front() = threadRange(0, threadCount);
   for (bool changed = true; std::exchange(changed, false);) {
     for (unsigned block = 0; block < order.size(); ++block) {
       for (const Instruction *instruction : slice[block])
-        changed |= update(*instruction, reached[block]);
+        changed |= update(*instruction, block);
       changed |= updateSuccessors(block);
     }
   }
+}
+
+std::optional<uint64_t> ThreadFlow::valueFor(const Value *value,
+                                             unsigned thread) const {
+  Lane lane = Input(*this, value)[thread];
+  return lane.state == Lane::Known ? std::optional(lane.value) : std::nullopt;
 }
 
 std::optional<uint64_t>
@@ -297,9 +292,10 @@ ThreadFlow::constantFor(const Value *value, const ThreadSet &threads) const {
   if (const auto *constant = dyn_cast<ConstantInt>(value))
     return constant->getZExtValue();
   const Lanes &found = lanes.find(value)->second;
+  ThreadSet computing = threads & found.known;
   std::optional<uint64_t> result;
   for (unsigned thread = 0; thread < threadCount; ++thread) {
-    if (!threads[thread] || !found.known[thread])
+    if (!computing[thread])
       continue;
     if (result && result != found.values[thread])
       return std::nullopt;
@@ -313,59 +309,4 @@ bool ThreadFlow::isEvaluated(const Value *value,
   auto found = lanes.find(value);
   return found == lanes.end() ? isa<ConstantInt>(value)
                               : (found->second.unknown & threads).none();
-}
-
-Scope ThreadFlow::scopeOf(const Value *value) const {
-  return scopes.lookup(value);
-}
-
-Scope ThreadFlow::deriveScope(const Instruction &instruction) const {
-  const Lanes &computed = lanes.find(&instruction)->second;
-  if (shape && computed.unknown.none()) {
-    Scope scope = Scope::Block;
-    std::optional<unsigned> previous;
-    for (unsigned thread = 0; thread < threadCount; ++thread) {
-      if (!computed.known[thread])
-        continue;
-      if (previous && computed.values[*previous] != computed.values[thread])
-        scope = std::max(
-            scope, *previous / kWarpSize == thread / kWarpSize ? Scope::Thread
-                   : *previous / kWarpgroupSize == thread / kWarpgroupSize
-                       ? Scope::Warp
-                       : Scope::Warpgroup);
-      previous = thread;
-    }
-    return scope;
-  }
-
-  if (std::optional<Marker> marker = Marker::of(&instruction)) {
-    if (marker->kind == Marker::ThreadId)
-      return Scope::Thread;
-    if (marker->kind == Marker::Varying)
-      return Scope(marker->detail);
-    if (marker->kind == Marker::Shuffle) {
-      Scope value = scopeOf(instruction.getOperand(2));
-      return scopeOf(instruction.getOperand(3)) <= Scope::Warp
-                 ? std::min(value, Scope::Warp)
-                 : value;
-    }
-  }
-  Scope scope = Scope::Block;
-  for (const Value *operand : instruction.operands())
-    scope = std::max(scope, scopeOf(operand));
-  if (isa<PHINode>(instruction))
-    for (const Value *gate : gatesOf(instruction.getParent()))
-      scope = std::max(scope, scopeOf(gate));
-  return scope;
-}
-
-void ThreadFlow::propagateScopes() {
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (const auto &instructions : slice) {
-      for (const Instruction *instruction : instructions) {
-        Scope scope = deriveScope(*instruction);
-        changed |= std::exchange(scopes[instruction], scope) != scope;
-      }
-    }
-  }
 }

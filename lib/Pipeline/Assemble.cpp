@@ -1,13 +1,11 @@
 //===- Assemble.cpp - Turn each lowered gpu.module into a gpu.binary ------===//
 
-#include "Build/Assemble.h"
-
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/Transforms/Steps.h"
 #include "Pipeline/Backend.h"
-#include "Pipeline/BinaryProperties.h"
+#include "Pipeline/GpuBinary.h"
+#include "Pipeline/Stages.h"
 #include "Ptx/PtxasOptions.h"
-#include "Report/Json.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
@@ -23,40 +21,27 @@ using namespace kopt;
 using namespace mlir;
 using llvm::Error, llvm::Expected;
 
-static std::vector<SplitRequest> collectRequests(ArrayRef<Kernel> kernels) {
-  std::vector<SplitRequest> requests;
-  for (const Kernel &kernel : kernels) {
-    auto roles = kernel.op->getAttrOfType<DictionaryAttr>(kRolesAttr);
-    auto warpgroups =
-        roles ? roles.getAs<DenseI32ArrayAttr>("warpgroups") : nullptr;
-    auto counts = roles ? roles.getAs<DenseI32ArrayAttr>("registers") : nullptr;
-    auto asVector = [](ArrayRef<int32_t> numbers) {
-      return std::vector<unsigned>(numbers.begin(), numbers.end());
-    };
-    if (warpgroups && counts && !counts.empty() &&
-        warpgroups.size() == counts.size())
-      requests.push_back(
-          {kernel.name(), asVector(warpgroups), asVector(counts)});
-  }
-  return requests;
-}
-
-/// Each role changes its count once, first of all, so the proof for the first
-/// counts holds for any others that fit the pool.
-static void adoptSplit(const SplitRequest &request, SetmaxnregReport &report) {
-  report.trials = request.trials;
-  report.warpgroups.clear();
-  const SplitTrial &chosen = *llvm::find_if(
-      request.trials, [](const SplitTrial &trial) { return trial.chosen; });
-  for (auto [warpgroups, count] : llvm::zip(request.warpgroups, chosen.counts))
-    report.warpgroups.insert(report.warpgroups.end(), warpgroups,
-                             {request.entryCount, count});
+static void describeKernel(const Kernel &kernel, PtxBuild &build) {
+  build.addPlan(readFacts(kernel.op));
+  auto roles = kernel.op->getAttrOfType<DictionaryAttr>(kRolesAttr);
+  auto warpgroups =
+      roles ? roles.getAs<DenseI32ArrayAttr>("warpgroups") : nullptr;
+  auto counts = roles ? roles.getAs<DenseI32ArrayAttr>("registers") : nullptr;
+  auto asVector = [](ArrayRef<int32_t> numbers) {
+    return std::vector<unsigned>(numbers.begin(), numbers.end());
+  };
+  if (warpgroups && counts && !counts.empty() &&
+      warpgroups.size() == counts.size())
+    build.requestSplit({kernel.name(), asVector(warpgroups), asVector(counts)});
 }
 
 namespace {
 
 struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
   using AssembleBase::AssembleBase;
+
+  /// If set, it takes over each build that ptxas has accepted.
+  BuildHandler onBuilt;
 
   void getDependentDialects(DialectRegistry &registry) const override {
     AssembleBase::getDependentDialects(registry);
@@ -66,110 +51,58 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     registerNVVMDialectTranslation(registry);
   }
 
-  Expected<std::unique_ptr<PtxModule>> generatePtx(gpu::GPUModuleOp module,
-                                                   Arch target,
-                                                   const Ptxas &tool,
-                                                   Reporter &reporter) {
-    BackendJob job{
-        target, tool.newestPtxVersion(), tool.path, link,
-        findPtxasOption(ptxasArguments, {"c", "compile-only"}).has_value()};
-    readTargetOptions(module, job);
-    Expected<std::string> text = generateCode(module, job);
-    if (!text)
-      return text.takeError();
-    auto ptx = PtxModule::parse(std::move(*text), "<ptx>");
-    if (!ptx || !pinRegisters)
-      return ptx;
-    Evidence evidence{"", nullptr, ptx->get(), nullptr, ptxasArguments};
-    std::vector<Finding> findings;
-    std::string pinned = pinPtx(evidence, findings);
-    // kopt-check-registers has spoken for a kernel whose own ops change
-    // registers.
-    for (Finding &finding : findings)
-      if (!job.link.empty())
-        reporter.emit(std::move(finding));
-    return pinned == (*ptx)->text
-               ? std::move(ptx)
-               : PtxModule::parse(std::move(pinned), "<ptx>");
-  }
-
-  void replaceWithBinary(gpu::GPUModuleOp module, Arch target,
-                         const PtxModule &ptx, const Assembly &assembly,
-                         const Report &planned) {
-    OpBuilder b(module);
-    DictionaryAttr properties = b.getDictionaryAttr(
-        {{kPtxProperty, b.getStringAttr(ptx.text)},
-         {kLogProperty, b.getStringAttr(withoutTimings(assembly.log))},
-         {kArgumentsProperty,
-          b.getStrArrayAttr(SmallVector<StringRef>(ptxasArguments.begin(),
-                                                   ptxasArguments.end()))},
-         {kPlannedProperty, b.getStringAttr(toJson(planned))}});
-    Attribute chip = NVVM::NVVMTargetAttr::get(
-        &getContext(), 3, "nvptx64-nvidia-cuda", target.name());
-    Attribute object =
-        gpu::ObjectAttr::get(chip, gpu::CompilationTarget::Binary,
-                             b.getStringAttr(assembly.cubin), properties);
-    gpu::BinaryOp::create(b, module.getLoc(), module.getName(),
-                          module.getOffloadingHandlerAttr(),
-                          b.getArrayAttr(object));
-    module.erase();
-  }
-
-  /// The same input must give the same output.
-  static std::string withoutTimings(StringRef log) {
-    SmallVector<StringRef> lines(llvm::split(log, '\n'));
-    llvm::erase_if(
-        lines, [](StringRef line) { return line.contains("Compile time"); });
-    return llvm::join(lines, "\n");
-  }
-
-  Error assemble(gpu::GPUModuleOp module, ArrayRef<Kernel> kernels,
-                 const Ptxas &tool, Reporter &reporter) {
-    auto target = kernels.front().arch(arch);
+  Expected<std::string> generatePtx(gpu::GPUModuleOp module,
+                                    const Kernel &first, const Ptxas &tool) {
+    auto target = first.arch(arch);
     if (!target || !*target)
       return target ? makeError(Rule::InvalidUsage,
                                 toSourceLocation(module.getLoc()),
                                 "the module names no target",
                                 "set the pass's arch option")
                     : target.takeError();
-    auto ptx = generatePtx(module, **target, tool, reporter);
+    BackendJob job{
+        **target, tool.newestPtxVersion(), tool.path, link,
+        findPtxasOption(ptxasArguments, {"c", "compile-only"}).has_value()};
+    readTargetOptions(module, job);
+    return generateCode(module, job);
+  }
+
+  Error assemble(gpu::GPUModuleOp module, ArrayRef<Kernel> kernels,
+                 const Ptxas &tool, Reporter &reporter) {
+    Expected<std::string> text = generatePtx(module, kernels.front(), tool);
+    if (!text)
+      return text.takeError();
+    Options options;
+    options.ptxasArguments = ptxasArguments;
+    auto ptx = PtxModule::parse(std::move(*text), kGeneratedPtx);
     if (!ptx)
       return ptx.takeError();
+    options.lineInfo = (*ptx)->hasSourceLines();
+    auto owner = std::make_unique<PtxBuild>(std::move(*ptx), tool, options);
+    PtxBuild &build = *owner;
+    for (const Kernel &kernel : kernels)
+      describeKernel(kernel, build);
 
-    std::vector<SplitRequest> requests = collectRequests(kernels);
-    bool needsLines =
-        !requests.empty() || StringRef((*ptx)->text).contains(".loc");
-    std::vector<std::string> arguments =
-        ptxasArgumentsFor(**ptx, tool, ptxasArguments, needsLines);
-    Expected<Assembly> assembly =
-        requests.empty()
-            ? tool.assemble((*ptx)->text, **target, arguments)
-            : searchSplits(*ptx, requests, tool, **target, arguments);
-    if (!assembly)
-      return assembly.takeError();
-    if (assembly->cubin.empty()) {
-      PtxasRun log = parsePtxasLog(assembly->log);
-      for (Finding &finding : explainRejection({"<ptx>", nullptr, ptx->get(),
-                                                &log, ptxasArguments})
-                                  .diagnostics) {
-        if (finding.location.file == "<ptx>")
-          finding.location = toSourceLocation(kernels.front().location());
+    auto emit = [&](std::vector<Finding> findings) {
+      if (!findings.empty())
+        moveOutOfGeneratedPtx(findings, build.plan(),
+                              toSourceLocation(kernels.front().location()));
+      for (Finding &finding : findings)
         reporter.emit(std::move(finding));
-      }
+    };
+    unsigned errors = reporter.errors();
+    if (pinRegisters)
+      emit(build.pin());
+    if (reporter.errors() > errors)
       return Error::success();
-    }
-
-    if (Error error = Cubin::read(assembly->cubin).takeError())
-      return tool.blameBadOutput(std::move(error));
-
-    Report planned{tool.version, tool.path};
-    for (const Kernel &kernel : kernels) {
-      KernelReport &entry = planned.kernels.emplace_back(readFacts(kernel.op));
-      for (const SplitRequest &request : requests)
-        if (request.kernel == entry.name)
-          adoptSplit(request, entry.setmaxnreg);
-    }
-    replaceWithBinary(module, **target, **ptx, *assembly, planned);
+    if (Error error = build.assemble())
+      return error;
+    if (build.wasRejected())
+      emit(build.verify().diagnostics);
+    else if (onBuilt)
+      onBuilt(module, std::move(owner));
+    else
+      replaceWithBinary(module, build, ptxasArguments);
     return Error::success();
   }
 
@@ -196,3 +129,15 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
 };
 
 } // namespace
+
+std::unique_ptr<Pass> kopt::createAssembleStage(const Options &options,
+                                                BuildHandler onBuilt) {
+  auto pass = std::make_unique<AssemblePass>(AssembleOptions{
+      "", options.ptxas,
+      llvm::to_vector_of<std::string>(ptxasArgumentsOf(options)),
+      options.ptxasTimeoutSeconds, options.pinRegisters,
+      llvm::to_vector_of<std::string>(
+          llvm::make_filter_range(options.link, isLlvmFile))});
+  pass->onBuilt = std::move(onBuilt);
+  return pass;
+}

@@ -1,6 +1,7 @@
 //===- Check.cpp - `kopt check`, as a function ----------------------------===//
 
 #include "Binary/HostBinary.h"
+#include "Build/Scan.h"
 #include "Pipeline/Stages.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
@@ -13,18 +14,6 @@
 
 using namespace kopt;
 using namespace llvm;
-
-ScanOptions kopt::scanOptionsOf(const Options &options) {
-  return {Arch::parse(options.arch),
-          options.kernels,
-          options.block,
-          options.ptxas,
-          ptxasArgumentsOf(options),
-          options.ptxasTimeoutSeconds,
-          options.lineInfo,
-          options.threads,
-          options.onProgress};
-}
 
 static bool looksLikeMlir(StringRef text) {
   return text.contains("gpu.module") || text.contains("gpu.launch") ||
@@ -53,18 +42,17 @@ static Report checkBuffer(MemoryBufferRef input, const Options &options) {
   StringRef bytes = input.getBuffer();
   SourceLocation file{input.getBufferIdentifier().str()};
   if (isBinaryContainer(bytes))
-    return scanBytes(input, scanOptionsOf(options));
+    return scanBytes(input, options);
   if (isMlirBytecode(bytes))
     return checkMlir(input, options);
   Expected<std::string> text = decodeText(bytes);
   if (!text)
     return toReport(text.takeError(), file);
   if (PtxModule::looksLikePtx(*text))
-    return buildPtx(std::move(*text), file.file, scanOptionsOf(options),
-                    /*pins=*/false)
+    return compilePtx(std::move(*text), file.file, options,
+                      /*pins=*/false)
         .report;
-  if (std::optional<Report> log =
-          scanLog(*text, file.file, scanOptionsOf(options));
+  if (std::optional<Report> log = scanLog(*text, file.file, options);
       log && !StringRef(*text).contains("gpu.binary"))
     return std::move(*log);
   if (looksLikeMlir(*text) || StringRef(file.file).ends_with(".mlir"))
@@ -116,8 +104,7 @@ static Report checkFolder(StringRef folder, const Options &options) {
     StringRef bytes = (*buffer)->getBuffer(),
               extension = sys::path::extension(path);
     if (extension == ".cubin" && !sibling(".ptx").empty())
-      report.append(
-          scanPair(**buffer, sibling(".ptx"), scanOptionsOf(options)));
+      report.append(scanPair(**buffer, sibling(".ptx"), options));
     else if (extension == ".ptx"
                  ? sibling(".cubin").empty()
                  : extension == ".cubin" || extension == ".fatbin" ||
@@ -126,7 +113,7 @@ static Report checkFolder(StringRef folder, const Options &options) {
       report.append(checkBuffer(**buffer, options));
     else if (extension == ".log")
       report.append(scanLog(expectedToOptional(decodeText(bytes)).value_or(""),
-                            path, scanOptionsOf(options))
+                            path, options)
                         .value_or(Report()));
   }
   return report;
@@ -168,7 +155,7 @@ Report kopt::check(ArrayRef<std::string> paths, const Options &options) {
         report.append(checkFolder(path, options));
       } else if (ptx != paths.end()) {
         auto buffer = readFile(path);
-        report.append(buffer ? scanPair(**buffer, *ptx, scanOptionsOf(options))
+        report.append(buffer ? scanPair(**buffer, *ptx, options)
                              : toReport(buffer.takeError()));
       } else if (none_of(paths, [&](StringRef other) {
                    return isCubinOf(other, path);

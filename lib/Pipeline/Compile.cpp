@@ -1,7 +1,6 @@
 //===- Compile.cpp - `kopt compile`, as a function ------------------------===//
 
 #include "Binary/HostBinary.h"
-#include "Build/Scan.h"
 #include "Pipeline/Stages.h"
 #include "Ptx/PtxasOptions.h"
 #include "Report/Json.h"
@@ -39,8 +38,44 @@ static Compilation failWith(Error error, StringRef file) {
   return {toReport(std::move(error), {file.str()})};
 }
 
-static Compilation compilePtx(std::string text, StringRef file,
-                              const Options &options) {
+void kopt::takeOutputs(const PtxBuild &build, const Options &options,
+                       Compilation &into) {
+  into.cubin = build.output().cubin;
+  into.ptx = build.ptx().text();
+  if (options.emit == "model")
+    into.output = build.printModels();
+}
+
+Compilation kopt::compilePtx(std::string text, StringRef file,
+                             const Options &options, bool pins) {
+  Expected<Ptxas> ptxas =
+      Ptxas::open(options.ptxas, options.ptxasTimeoutSeconds);
+  if (!ptxas)
+    return failWith(ptxas.takeError(), file);
+  Compilation result{{ptxas->version, ptxas->path}};
+  auto run = [&]() -> Error {
+    auto ptx = PtxModule::parse(std::move(text), file);
+    if (!ptx)
+      return ptx.takeError();
+    if (pins && none_of((*ptx)->functions, std::mem_fn(&PtxFunction::isKernel)))
+      return makeError(Rule::NoKernel, {file.str()}, "the PTX has no .entry");
+    StageTimer timer(result, "assemble and verify");
+    PtxBuild build(std::move(*ptx), *ptxas, options);
+    if (pins)
+      result.report.diagnostics = build.pin();
+    if (Error error = build.assemble())
+      return error;
+    result.report.append(build.verify());
+    takeOutputs(build, options, result);
+    return Error::success();
+  };
+  if (Error error = run())
+    result.report.append(toReport(std::move(error), {file.str()}));
+  return result;
+}
+
+static Compilation compilePtxInput(std::string text, StringRef file,
+                                   Options options) {
   if (is_contained({"mlir", "nvvm", "llvm"}, StringRef(options.emit)) ||
       !options.link.empty())
     return failWith(
@@ -48,14 +83,9 @@ static Compilation compilePtx(std::string text, StringRef file,
             Rule::InvalidUsage, {file.str()},
             "PTX input cannot take --link, or be emitted as MLIR or LLVM IR"),
         file);
-  Compilation result;
-  StageTimer timer(result, "assemble and verify");
-  ScanOptions scan = scanOptionsOf(options);
-  scan.kernels.clear();
-  PtxBuild build = buildPtx(std::move(text), file, scan, options.pinRegisters);
-  result = {std::move(build.report), "", std::move(build.cubin),
-            std::move(build.ptx)};
-  return result;
+  // What is written is verified whole.
+  options.kernels.clear();
+  return compilePtx(std::move(text), file, options, options.pinRegisters);
 }
 
 static Compilation compileUncached(MemoryBufferRef input,
@@ -71,7 +101,7 @@ static Compilation compileUncached(MemoryBufferRef input,
     if (!text)
       return failWith(text.takeError(), file);
     if (PtxModule::looksLikePtx(*text))
-      return compilePtx(std::move(*text), file, options);
+      return compilePtxInput(std::move(*text), file, options);
   }
   return compileMlir(input, options);
 }

@@ -2,7 +2,7 @@
 
 #include "Dialect/Transforms/Steps.h"
 #include "Pipeline/Backend.h"
-#include "Pipeline/BinaryProperties.h"
+#include "Pipeline/GpuBinary.h"
 #include "Pipeline/Stages.h"
 #include "Toolchain/Toolchain.h"
 
@@ -51,10 +51,12 @@ public:
 
   void compile(ModuleOp module) {
     bool assembles = options.emit != "nvvm" && options.emit != "llvm";
-    for (std::unique_ptr<Pass> &stage : createStages(options, assembles))
+    for (std::unique_ptr<Pass> &stage :
+         createLoweringStages(options, assembles))
       if (!run(std::move(stage), module))
-        break;
-    collectBinaries(module);
+        return;
+    if (assembles)
+      assemble(module);
     if (!result.report.ok())
       return;
     if (options.emit == "llvm")
@@ -83,30 +85,55 @@ public:
     }
   }
 
-  void collectBinaries(ModuleOp module) {
+  /// Those that came with the input.
+  void verifyBinaries(ModuleOp module) {
     module.walk([&](gpu::BinaryOp binary) {
-      auto json = binary->getAttrOfType<StringAttr>(kReportAttr);
-      std::optional<Report> report =
-          json ? llvm::expectedToOptional(readJson(json)) : std::nullopt;
-      if (!report)
-        return;
-      // Its findings have come as diagnostics.
-      report->diagnostics.clear();
-      result.report.append(std::move(*report));
-      auto object = cast<gpu::ObjectAttr>(binary.getObjects()[0]);
-      if (auto ptx =
-              object.getProperties()
-                  ? object.getProperties().getAs<StringAttr>(kPtxProperty)
-                  : nullptr) {
-        result.cubin = object.getObject().str();
-        result.ptx = ptx.str();
-      }
+      add(verifyBinary(binary), binary, binary);
     });
   }
 
   Compilation result;
 
 private:
+  /// `binary` may be null.
+  void add(Report report, Operation *anchor, gpu::BinaryOp binary) {
+    Reporter reporter(anchor);
+    for (Finding &finding : report.diagnostics)
+      reporter.applyPolicyTo(finding);
+    if (binary)
+      attachReport(binary, report);
+    result.report.append(std::move(report));
+  }
+
+  /// Does the work of kopt-verify-sass too, on the PTX that is already parsed.
+  void assemble(ModuleOp module) {
+    gpu::GPUModuleOp kernels;
+    std::unique_ptr<PtxBuild> build;
+    run(createAssembleStage(
+            options,
+            [&](gpu::GPUModuleOp source, std::unique_ptr<PtxBuild> built) {
+              kernels = source;
+              build = std::move(built);
+            }),
+        module);
+    StageTimer timer(result, "kopt-verify-sass");
+    verifyBinaries(module);
+    if (build)
+      finish(kernels, *build);
+  }
+
+  void finish(gpu::GPUModuleOp kernels, const PtxBuild &build) {
+    Report report = build.verify();
+    moveOutOfGeneratedPtx(report.diagnostics, build.plan(),
+                          toSourceLocation(kernels.getLoc()));
+    takeOutputs(build, options, result);
+    Operation *module = kernels->getParentOp();
+    add(std::move(report), module,
+        options.emit == "mlir"
+            ? replaceWithBinary(kernels, build, ptxasArgumentsOf(options))
+            : nullptr);
+  }
+
   void emitLlvm(gpu::GPUModuleOp module) {
     DialectRegistry translations;
     createAssemble()->getDependentDialects(translations);
@@ -143,8 +170,7 @@ Compilation kopt::compileMlir(llvm::MemoryBufferRef input,
   if (module && verifiesBinaries &&
       module->walk([](gpu::BinaryOp) { return WalkResult::interrupt(); })
           .wasInterrupted()) {
-    runner.run(createVerifySass(), *module);
-    runner.collectBinaries(*module);
+    runner.verifyBinaries(*module);
   } else if (module) {
     runner.compile(*module);
   }

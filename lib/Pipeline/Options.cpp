@@ -88,11 +88,12 @@ static std::string setBlock(Options &options, StringRef value) {
 static constexpr OptionInfo kOptions[] = {
     {"arch", "SM",
      "The target, such as sm_90a. For check, the only one to report", setArch},
-    {"emit", "KIND", "cubin (default), ptx, sass, fatbin, mlir, nvvm or llvm",
+    {"emit", "KIND",
+     "cubin (default), ptx, sass, fatbin, mlir, nvvm, llvm or model",
      [](Options &options, StringRef value) {
        return setChoice(
            options.emit, value,
-           {"cubin", "ptx", "sass", "fatbin", "mlir", "nvvm", "llvm"});
+           {"cubin", "ptx", "sass", "fatbin", "mlir", "nvvm", "llvm", "model"});
      }},
     {"smem-layout", "KIND",
      "bump (default), or pack to reorder buffers and share bytes",

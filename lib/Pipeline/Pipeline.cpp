@@ -51,20 +51,13 @@ void kopt::registerDialects(DialectRegistry &registry) {
   gpu::registerOffloadingLLVMTranslationInterfaceExternalModels(registry);
 }
 
-std::vector<std::string> kopt::ptxasArgumentsOf(const Options &options) {
-  std::vector<std::string> arguments = options.ptxasArguments;
-  if (options.relocatable)
-    arguments.emplace_back("-c");
-  return arguments;
-}
-
-std::vector<std::unique_ptr<Pass>> kopt::createStages(const Options &options,
-                                                      bool assembles) {
+std::vector<std::unique_ptr<Pass>>
+kopt::createLoweringStages(const Options &options, bool assembles) {
   using List = SmallVector<std::string>;
   List arguments = llvm::to_vector_of<std::string>(ptxasArgumentsOf(options)),
-       mlirFiles, llvmFiles;
-  for (const std::string &path : options.link)
-    (isLlvmFile(path) ? llvmFiles : mlirFiles).push_back(path);
+       mlirFiles;
+  llvm::copy_if(options.link, std::back_inserter(mlirFiles),
+                std::not_fn(isLlvmFile));
 
   std::vector<std::unique_ptr<Pass>> stages;
   stages.push_back(createPrepare(
@@ -75,23 +68,21 @@ std::vector<std::unique_ptr<Pass>> kopt::createStages(const Options &options,
        List(ArrayRef(options.deny))}));
   stages.push_back(createLowerRoles({arguments}));
   stages.push_back(createPlanSmem({"", options.smemLayout}));
-  stages.push_back(createCheckRegisters({"", arguments}));
-  if (options.pinRegisters)
+  stages.push_back(
+      createCheckRegisters({"", arguments, /*errorsOnly=*/assembles}));
+  if (options.pinRegisters && !assembles)
     stages.push_back(createPinRegisters({arguments}));
   stages.push_back(createConvertKoptToNVVM());
   stages.push_back(createLowerToLLVM({options.barePointers, options.lineInfo}));
-  if (assembles) {
-    stages.push_back(createAssemble({"", options.ptxas, arguments,
-                                     options.ptxasTimeoutSeconds,
-                                     options.pinRegisters, llvmFiles}));
-    stages.push_back(createVerifySass());
-  }
   return stages;
 }
 
 void kopt::buildPipeline(OpPassManager &passes, const Options &options) {
-  for (std::unique_ptr<Pass> &stage : createStages(options, /*assembles=*/true))
+  for (std::unique_ptr<Pass> &stage :
+       createLoweringStages(options, /*assembles=*/true))
     passes.addPass(std::move(stage));
+  passes.addPass(createAssembleStage(options));
+  passes.addPass(createVerifySass());
 }
 
 namespace {

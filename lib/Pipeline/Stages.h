@@ -3,21 +3,33 @@
 #ifndef KOPT_LIB_PIPELINE_STAGES_H
 #define KOPT_LIB_PIPELINE_STAGES_H
 
-#include "Build/Scan.h"
+#include "Build/Assemble.h"
 #include "kopt/Pipeline/Pipeline.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Pass/Pass.h"
 
 #include <chrono>
 
 namespace kopt {
 
-/// The passes up to LLVM's dialect, and if `assembles`, the two after it.
-std::vector<std::unique_ptr<mlir::Pass>> createStages(const Options &options,
-                                                      bool assembles);
+/// The passes up to LLVM's dialect. If the PTX is to be assembled, they leave
+/// the pinning and the warnings to that.
+std::vector<std::unique_ptr<mlir::Pass>>
+createLoweringStages(const Options &options, bool assembles);
 
-/// With `-c` for --relocatable.
-std::vector<std::string> ptxasArgumentsOf(const Options &options);
+using BuildHandler =
+    std::function<void(mlir::gpu::GPUModuleOp, std::unique_ptr<PtxBuild>)>;
+/// kopt-assemble. With a handler, it leaves each module to that.
+std::unique_ptr<mlir::Pass> createAssembleStage(const Options &options,
+                                                BuildHandler onBuilt = nullptr);
+
+/// With `pins`, it changes the PTX as `compile` does.
+Compilation compilePtx(std::string text, llvm::StringRef file,
+                       const Options &options, bool pins);
+/// Fills in all of a compilation but its report.
+void takeOutputs(const PtxBuild &build, const Options &options,
+                 Compilation &into);
 
 /// Compiles MLIR text or bytecode in a context of its own. If
 /// `verifiesBinaries` and the input has a gpu.binary, it only verifies those.
@@ -25,8 +37,6 @@ Compilation compileMlir(llvm::MemoryBufferRef input, const Options &options,
                         bool verifiesBinaries = false);
 /// Compiles a copy of the module.
 Compilation compileMlir(mlir::ModuleOp module, const Options &options);
-
-ScanOptions scanOptionsOf(const Options &options);
 
 inline bool isMlirBytecode(llvm::StringRef bytes) {
   return bytes.starts_with("ML\xefR");

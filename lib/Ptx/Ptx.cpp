@@ -8,62 +8,78 @@
 using namespace kopt;
 using namespace llvm;
 
-std::optional<uint64_t> kopt::parsePtxInteger(StringRef text) {
-  bool negative = text.consume_front("-");
-  text.consume_back("U");
-  uint64_t value = 0;
-  if (text.getAsInteger(0, value))
-    return std::nullopt;
-  return negative ? -value : value;
-}
-
 bool kopt::isSystemCall(StringRef name) {
   return name == "vprintf" || name == "__assertfail";
 }
 
-bool PtxInstruction::has(StringRef modifier) const {
-  return is_contained(split(opcode, '.'), modifier);
+void PtxOperand::walk(function_ref<void(const PtxOperand &)> visit) const {
+  visit(*this);
+  for (const PtxOperand &part : parts)
+    part.walk(visit);
 }
 
-SmallVector<StringRef> PtxInstruction::operands() const {
-  SmallVector<StringRef> parts;
-  int depth = 0;
-  size_t begin = 0;
-  for (auto [index, c] : enumerate(operandText)) {
-    depth += StringRef("([{").contains(c) - StringRef(")]}").contains(c);
-    if (c == ',' && depth == 0)
-      parts.push_back(
-          operandText.slice(std::exchange(begin, index + 1), index).trim());
+bool PtxInstruction::is(StringRef opcode) const {
+  auto [word, rest] = opcode.split('.');
+  if (word != mnemonic)
+    return false;
+  for (size_t index = 0; !rest.empty(); ++index) {
+    std::tie(word, rest) = rest.split('.');
+    if (index == modifiers.size() || modifiers[index] != word)
+      return false;
   }
-  if (!operandText.empty())
-    parts.push_back(operandText.substr(begin).trim());
-  return parts;
+  return true;
+}
+
+std::string PtxInstruction::opcode() const {
+  return (mnemonic + (modifiers.empty() ? "" : ".") + join(modifiers, "."))
+      .str();
+}
+
+size_t PtxInstruction::calleePosition() const {
+  return !operands.empty() && operands.front().kind == PtxOperand::List;
 }
 
 StringRef PtxInstruction::callee() const {
-  if (mnemonic() == "call")
-    for (StringRef operand : operands())
-      if (!operand.starts_with("("))
-        return operand;
-  return "";
+  return mnemonic == "call" && calleePosition() < operands.size()
+             ? operands[calleePosition()].text
+             : "";
 }
 
 std::optional<RegisterChange> PtxInstruction::asRegisterChange() const {
-  if (!opcode.starts_with("setmaxnreg."))
+  if (mnemonic != "setmaxnreg" || operands.size() != 1 ||
+      operands.front().kind != PtxOperand::Integer)
     return std::nullopt;
-  uint64_t count =
-      std::min<uint64_t>(parsePtxInteger(operandText).value_or(0), UINT16_MAX);
-  return RegisterChange{has("inc") ? RegisterChange::Inc : RegisterChange::Dec,
-                        unsigned(count)};
+  return RegisterChange{
+      has("inc") ? RegisterChange::Inc : RegisterChange::Dec,
+      unsigned(std::min<uint64_t>(operands.front().value, UINT16_MAX))};
 }
 
 bool PtxInstruction::fallsThrough() const {
-  return !predicate.empty() ||
-         !is_contained({"bra", "brx", "ret", "exit", "trap"}, mnemonic());
+  return guard ||
+         !is_contained({"bra", "brx", "ret", "exit", "trap"}, mnemonic);
+}
+
+std::vector<unsigned> PtxFunction::reachableFrom(
+    unsigned start, function_ref<bool(const PtxInstruction &)> stops) const {
+  SetVector<unsigned, std::vector<unsigned>> reached;
+  auto reach = [&](unsigned index) {
+    if (index < body.size() && !(stops && stops(body[index])))
+      reached.insert(index);
+  };
+  reach(start);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    unsigned index = reached[i];
+    if (body[index].fallsThrough())
+      reach(index + 1);
+    for_each(body[index].targets, reach);
+  }
+  return reached.takeVector();
 }
 
 const PtxFunction *PtxModule::findFunction(StringRef name) const {
-  auto found = functionIndices.find(name);
+  auto alias = aliases.find(name);
+  auto found =
+      functionIndices.find(alias == aliases.end() ? name : alias->second);
   return found == functionIndices.end() ? nullptr : &functions[found->second];
 }
 
@@ -104,8 +120,7 @@ const PtxInstruction *PtxModule::instructionAt(unsigned line) const {
   if (next == function->body.begin())
     return nullptr;
   const PtxInstruction &found = *std::prev(next);
-  return line <= found.line + found.operandText.count('\n') + 1 ? &found
-                                                                : nullptr;
+  return line <= found.lastLine ? &found : nullptr;
 }
 
 SourceLocation PtxModule::locationOf(const PtxInstruction &instruction) const {

@@ -1,20 +1,82 @@
-//===- Ptx.h - A PTX module, read as far as kopt needs --------------------===//
+//===- Ptx.h - A PTX module, or a piece of inline assembly ----------------===//
 //
-// The reader finds functions, their bounds, their instructions and their
-// control flow. It leaves it to ptxas to say whether an instruction is valid.
+// This is kopt's one reader of PTX. It resolves names to their declarations and
+// evaluates constant expressions. It leaves it to ptxas to say whether an
+// instruction is valid, and marks an operand that it cannot read as such.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef KOPT_LIB_PTX_PTX_H
 #define KOPT_LIB_PTX_PTX_H
 
-#include "Proofs/Registers/RegisterPool.h"
+#include "Hardware/LaunchBounds.h"
+#include "kopt/Report/Report.h"
 
 #include "llvm/ADT/StringMap.h"
 
+#include <deque>
 #include <map>
 
 namespace kopt {
+
+/// A declaration in any state space but `.reg`.
+struct PtxVariable {
+  enum Space { Global, Constant, Shared, Local, Parameter };
+  llvm::StringRef name;
+  Space space = Global;
+  bool isExtern = false;
+  /// For a kernel's own parameter, its position.
+  std::optional<unsigned> kernelParameter;
+  /// How many earlier variables have this name, in other scopes.
+  unsigned namesakes = 0;
+
+  std::string uniqueName() const {
+    return name.str() + (namesakes ? "#" + std::to_string(namesakes) : "");
+  }
+};
+
+/// One scalar register, or one element of a vector register.
+struct PtxRegister {
+  llvm::StringRef name;
+  unsigned bits = 0;
+};
+
+struct PtxOperand {
+  enum Kind {
+    /// Text that the reader does not understand.
+    Unreadable,
+    Register,
+    Variable,
+    /// A special register, a label, a function, or a name that is not declared.
+    Symbol,
+    Integer,
+    Float,
+    /// `_`
+    Sink,
+    /// `[base + offset]`, or `[map, {coordinates}]`.
+    Address,
+    /// `{a, b}`, `(a, b)`, `a|b`, or a vector register.
+    List,
+  };
+  Kind kind = Unreadable;
+  /// `!p`
+  bool negated = false;
+  /// Of a register, in `PtxFunction::registers`.
+  unsigned index = 0;
+  const PtxVariable *variable = nullptr;
+  /// An integer, or the offset that is added to a name.
+  uint64_t value = 0;
+  /// For a symbol, its name and what follows it: `%tid` and `x`.
+  llvm::StringRef text, component;
+  std::vector<PtxOperand> parts;
+
+  /// The parts of a list, or else the operand itself.
+  llvm::ArrayRef<PtxOperand> elements() const {
+    return kind == List ? llvm::ArrayRef(parts) : llvm::ArrayRef(*this);
+  }
+  /// Visits it and all its parts.
+  void walk(llvm::function_ref<void(const PtxOperand &)> visit) const;
+};
 
 /// A `.loc` directive.
 struct PtxSourcePoint {
@@ -22,48 +84,54 @@ struct PtxSourcePoint {
 };
 
 struct PtxInstruction {
-  /// With its modifiers: `setp.ge.u32`.
-  llvm::StringRef opcode;
-  llvm::StringRef predicate;
-  bool negated = false;
-  /// The text up to the semicolon.
-  llvm::StringRef operandText;
-  /// The innermost braces around it.
-  unsigned scope = 0;
+  llvm::StringRef mnemonic;
+  /// Without their dots: `ge` and `u32` for `setp.ge.u32`.
+  llvm::SmallVector<llvm::StringRef, 3> modifiers;
+  std::optional<PtxOperand> guard;
+  std::vector<PtxOperand> operands;
   /// For a branch, the instructions that it can go to.
   llvm::SmallVector<unsigned, 1> targets;
-  unsigned line = 0, column = 0;
+  /// The bytes from the mnemonic up to the semicolon.
+  size_t begin = 0, end = 0;
+  unsigned line = 0, column = 0, lastLine = 0;
   PtxSourcePoint source;
 
-  llvm::StringRef mnemonic() const { return opcode.split('.').first; }
-  bool has(llvm::StringRef modifier) const;
-  bool isWgmma() const { return opcode.starts_with("wgmma.mma_async"); }
-  /// Split at the commas outside brackets.
-  llvm::SmallVector<llvm::StringRef> operands() const;
-  /// The operand that names the function, for a call.
+  bool has(llvm::StringRef modifier) const {
+    return llvm::is_contained(modifiers, modifier);
+  }
+  /// Whether the mnemonic and the first modifiers are these: `cp.async`.
+  bool is(llvm::StringRef opcode) const;
+  std::string opcode() const;
+  bool isWgmma() const { return is("wgmma.mma_async"); }
+  /// For a call, the position of the operand that names the function.
+  size_t calleePosition() const;
+  /// Empty unless it is a call.
   llvm::StringRef callee() const;
+  /// Null also for a count that is not a constant.
   std::optional<RegisterChange> asRegisterChange() const;
   /// Whether the next instruction can follow it.
   bool fallsThrough() const;
 };
 
-struct PtxScope {
-  unsigned parent = 0;
-  /// Widths in bits. `%r<8>` is entered as `%r<`.
-  llvm::StringMap<unsigned> registers;
-};
-
 struct PtxFunction {
   llvm::StringRef name;
   bool isKernel = false;
-  llvm::SmallVector<llvm::StringRef> results, parameters;
+  /// Each is a register, a list of them, or a variable.
+  std::vector<PtxOperand> results, parameters;
   LaunchBounds bounds;
   std::optional<Dim3> cluster;
+  /// Those that are mentioned.
+  std::vector<PtxRegister> registers;
   std::vector<PtxInstruction> body;
-  std::vector<PtxScope> scopes;
   unsigned line = 0, column = 0;
-  /// The opening brace, before which directives can be added.
-  size_t bodyOffset = 0;
+  /// The bytes of `.maxntid` and its sizes, and the body's opening brace.
+  size_t maxBlockBegin = 0, maxBlockEnd = 0, bodyOffset = 0;
+
+  /// The instructions that can run from `start` on, without passing one for
+  /// which `stops` holds.
+  std::vector<unsigned> reachableFrom(
+      unsigned start,
+      llvm::function_ref<bool(const PtxInstruction &)> stops = nullptr) const;
 };
 
 class PtxModule {
@@ -71,18 +139,19 @@ public:
   /// `file` is the name for locations that no `.loc` covers.
   static llvm::Expected<std::unique_ptr<PtxModule>> parse(std::string text,
                                                           llvm::StringRef file);
+  /// Reads statements as the body of the module's one function. Operand N is
+  /// written `%N`, has the given bits, and is that function's parameter N.
+  static llvm::Expected<std::unique_ptr<PtxModule>>
+  parseAssembly(std::string text, llvm::ArrayRef<unsigned> operandBits);
   static bool looksLikePtx(llvm::StringRef text);
 
-  /// The input, less any bytes that are not ASCII, which ptxas rejects even in
-  /// a comment.
-  std::string text;
   std::string file;
   Arch target;
   bool isDebug = false;
   /// Those that have a body.
   std::vector<PtxFunction> functions;
-  llvm::SmallVector<llvm::StringRef> dynamicSharedArrays;
 
+  /// Follows `.alias`.
   const PtxFunction *findFunction(llvm::StringRef name) const;
   /// The kernel, and each function that it can call directly or through others.
   std::vector<const PtxFunction *> callTreeOf(const PtxFunction &kernel) const;
@@ -92,26 +161,41 @@ public:
   const PtxInstruction *instructionAt(unsigned line) const;
   const PtxFunction *functionAt(unsigned line) const;
 
+  bool hasSourceLines() const { return !sourceFiles.empty(); }
   SourceLocation locationOf(const PtxInstruction &instruction) const;
   SourceLocation locationOf(const PtxFunction &function) const;
 
+  // An edit changes the module and its text alike, and every line keeps its
+  // number. So nothing is ever parsed twice.
+
+  /// Adds directives for the bounds that the kernel lacks. An exact block takes
+  /// the place of an upper bound.
+  void addBounds(const PtxFunction &kernel, const LaunchBounds &bounds);
+  void setRegisterChange(const PtxInstruction &setmaxnreg,
+                         RegisterChange change);
+  /// The input with its edits, less any bytes that are not ASCII, which ptxas
+  /// rejects even in a comment.
+  std::string text() const;
+
 private:
   friend class PtxParser;
-  /// `text`, with its comments blanked. Every StringRef points into this.
-  std::string code;
+  struct Edit {
+    size_t end = 0;
+    std::string text;
+  };
+
+  /// Every StringRef points into this.
+  std::string source;
+  /// By the offset at which each begins.
+  std::map<size_t, Edit> edits;
+  std::deque<PtxVariable> variables;
   std::map<unsigned, std::string> sourceFiles;
   llvm::StringMap<unsigned> functionIndices;
+  llvm::StringMap<llvm::StringRef> aliases;
 };
-
-/// A PTX integer literal.
-std::optional<uint64_t> parsePtxInteger(llvm::StringRef text);
 
 /// Whether the name is that of printf or assert.
 bool isSystemCall(llvm::StringRef name);
-
-/// Writes the kernel, and all that it calls, as a finished sketch.
-void sketchPtxKernel(const PtxModule &module, const PtxFunction &kernel,
-                     Sketch &sketch);
 
 } // namespace kopt
 

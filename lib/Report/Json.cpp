@@ -47,6 +47,7 @@ static void fields(SplitTrial &trial, Visit visit) {
   visit("spill_bytes", trial.spillBytes);
   visit("serialized", trial.serialized);
   visit("chosen", trial.chosen);
+  visit.ifPresent("refusal", trial.refusal);
 }
 
 template <typename Visit>
@@ -122,6 +123,12 @@ struct Writer {
     json.attributeEnd();
   }
 
+  /// For a key that few records have.
+  void ifPresent(StringRef key, const std::string &text) const {
+    if (!text.empty())
+      (*this)(key, text);
+  }
+
   void write(const std::string &text) const {
     json.value(text.empty() ? json::Value(nullptr) : validUtf8(text));
   }
@@ -161,6 +168,8 @@ struct Reader {
     if (json && !json->getAsNull() && !read(*json, value) && badKey.empty())
       badKey = key.str();
   }
+
+  void ifPresent(StringRef key, std::string &text) const { (*this)(key, text); }
 
   bool read(const json::Value &json, std::string &text) const {
     text = json.getAsString().value_or("").str();

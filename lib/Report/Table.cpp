@@ -41,7 +41,8 @@ static std::string describeSetmaxnreg(const SetmaxnregReport &setmaxnreg) {
 }
 
 static std::string describeTrial(const SplitTrial &trial) {
-  std::string outcome = "refused by ptxas";
+  std::string outcome = trial.refusal.empty() ? "refused by ptxas"
+                                              : "refused with " + trial.refusal;
   if (trial.spillBytes)
     outcome = *trial.spillBytes ? utostr(*trial.spillBytes) + " B of spills"
                                 : "no spills";

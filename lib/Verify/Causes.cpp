@@ -4,7 +4,6 @@
 
 #include "Report/Names.h"
 
-#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace kopt;
@@ -13,30 +12,23 @@ using namespace llvm;
 /// Measured: wgmma with 4, 32 and 64 accumulators needs 32, 64 and 96.
 static unsigned registersNeededBy(const PtxInstruction &instruction) {
   constexpr unsigned kOverhead = 26;
-  StringRef vector = instruction.operandText.split('{').second.split('}').first;
-  return vector.empty()
-             ? 0
-             : alignTo(vector.count(',') + 1 + kOverhead, kRegisterGranule);
+  for (const PtxOperand &operand : instruction.operands)
+    if (operand.kind == PtxOperand::List && instruction.callee().empty())
+      return alignTo(operand.parts.size() + kOverhead, kRegisterGranule);
+  return 0;
 }
 
 /// The widest instruction that can run from `start` on, before any setmaxnreg.
 static const PtxInstruction *widestFrom(const PtxFunction &function,
                                         unsigned start) {
   const PtxInstruction *widest = nullptr;
-  SetVector<unsigned> reached;
-  reached.insert(start);
-  for (size_t i = 0; i < reached.size(); ++i) {
-    if (reached[i] >= function.body.size() ||
-        function.body[reached[i]].asRegisterChange())
-      continue;
-    const PtxInstruction &instruction = function.body[reached[i]];
-    if (registersNeededBy(instruction) >
+  for (unsigned index :
+       function.reachableFrom(start, [](const PtxInstruction &next) {
+         return next.is("setmaxnreg");
+       }))
+    if (registersNeededBy(function.body[index]) >
         (widest ? registersNeededBy(*widest) : 0))
-      widest = &instruction;
-    if (instruction.fallsThrough())
-      reached.insert(reached[i] + 1);
-    reached.insert_range(instruction.targets);
-  }
+      widest = &function.body[index];
   return widest;
 }
 
@@ -57,14 +49,14 @@ static void blameLowCount(Finding &finding, const PtxFunction &kernel,
       finding.notes = {
           {ptx.locationOf(*widest),
            formatv("this {0} needs about {1} registers, and runs with {2}",
-                   widest->mnemonic(), registersNeededBy(*widest),
+                   widest->mnemonic, registersNeededBy(*widest),
                    change->count)}};
       finding.fix = formatv("raise this count from {0} to {1} or more, or move "
                             "the {2} to a larger role",
                             change->count,
                             std::max(registersNeededBy(*widest),
                                      change->count + kRegisterGranule),
-                            widest->mnemonic());
+                            widest->mnemonic);
     }
   }
 }
@@ -207,7 +199,7 @@ static void explainRegisterFailure(Finding &finding, NoteKind kind,
   finding.location = evidence.ptx->locationOf(*op);
   finding.message +=
       formatv("; this {0} needs about {1}, and the kernel starts with {2}",
-              op->mnemonic(),
+              op->mnemonic,
               std::max(registersNeededBy(*op), entryCount + kRegisterGranule),
               entryCount);
 }

@@ -2,9 +2,10 @@
 
 #include "Verify/Verify.h"
 
+#include "Ptx/PtxModel.h"
 #include "Ptx/PtxasOptions.h"
 #include "Report/Names.h"
-#include "Toolchain/Toolchain.h"
+#include "Verify/Budgets.h"
 #include "Verify/Causes.h"
 #include "Verify/VerifyKernel.h"
 
@@ -15,8 +16,13 @@ LaunchBounds kopt::boundsOf(const PtxFunction &kernel,
                             const Evidence &evidence) {
   LaunchBounds bounds = kernel.bounds;
   addBoundsFromArguments(bounds, evidence.ptxasArguments);
-  if (evidence.block && (!bounds.block || bounds.blockAssumed)) {
-    bounds.block = evidence.block;
+  std::optional<Dim3> exact = evidence.block;
+  if (auto planned = evidence.planned.find(kernel.name);
+      planned != evidence.planned.end() && planned->second.block &&
+      !planned->second.blockAssumed)
+    exact = planned->second.block;
+  if (exact && isLaunchable(*exact) && (!bounds.block || bounds.blockAssumed)) {
+    bounds.block = exact;
     bounds.blockAssumed = false;
   }
   return bounds;
@@ -25,27 +31,19 @@ LaunchBounds kopt::boundsOf(const PtxFunction &kernel,
 PoolAnswer kopt::checkPtxPool(const PtxFunction &kernel,
                               const Evidence &evidence,
                               std::optional<unsigned> entryCount) {
-  Sketch sketch;
-  sketchPtxKernel(*evidence.ptx, kernel, sketch);
-  PoolAnswer answer =
-      checkRegisterPool(sketch, {boundsOf(kernel, evidence), entryCount,
-                                 evidence.ptx->locationOf(kernel),
-                                 /*toleratesCopiedOps=*/true});
+  PoolAnswer answer = checkRegisterPool(*buildModel(*evidence.ptx, kernel),
+                                        {boundsOf(kernel, evidence), entryCount,
+                                         evidence.ptx->locationOf(kernel)});
   for (Finding &finding : answer.findings)
     finding.kernel = kernel.name.str();
   return answer;
 }
 
 static bool isSelected(StringRef name, const Evidence &evidence) {
-  return !evidence.selects || evidence.selects(name);
-}
-
-template <typename Range>
-static auto indexByName(const Range &kernels) {
-  DenseMap<StringRef, const typename Range::value_type *> index;
-  for (const auto &kernel : kernels)
-    index[kernel.name] = &kernel;
-  return index;
+  return evidence.kernels.empty() ||
+         any_of(evidence.kernels, [&](StringRef pattern) {
+           return matchesKernel(pattern, name);
+         });
 }
 
 /// Adds the log's messages, but for those on drops that a kernel has answered.
@@ -69,8 +67,7 @@ Report kopt::verifyCubin(const Evidence &evidence) {
                   : cubin.arch;
   StringMap<SassSummary> listed;
   if (!canDecodeSass(arch) && !cubin.kernels.empty()) {
-    Expected<std::string> listing =
-        disassemble(cubin.bytes, evidence.ptxasPath, evidence.timeoutSeconds);
+    Expected<std::string> listing = evidence.disassemble(cubin.bytes);
     if (!listing)
       return toReport(listing.takeError());
     listed = readSassListing(*listing);
@@ -86,19 +83,17 @@ Report kopt::verifyCubin(const Evidence &evidence) {
              evidence.ptx->findFunction(right->name);
     });
 
-  Report report, unplanned;
-  PtxasRun noLog;
-  auto planned =
-      indexByName((evidence.planned ? *evidence.planned : unplanned).kernels);
-  auto logs = indexByName((evidence.log ? *evidence.log : noLog).kernels);
+  Report report;
+  DenseMap<StringRef, const KernelLog *> logs;
+  if (evidence.log)
+    for (const KernelLog &log : evidence.log->kernels)
+      logs[log.name] = &log;
   std::optional<LineTable> lines;
   for (const CubinKernel *kernel : kernels) {
     SassSummary sass = canDecodeSass(arch) ? decodeSass(kernel->code, arch)
                                            : listed.lookup(kernel->name);
     report.kernels.push_back(
-        verifyKernel(evidence,
-                     {*kernel, sass, arch, planned.lookup(kernel->name),
-                      logs.lookup(kernel->name)},
+        verifyKernel(evidence, {*kernel, sass, arch, logs.lookup(kernel->name)},
                      lines, report.diagnostics));
   }
   if (evidence.log)

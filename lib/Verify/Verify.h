@@ -12,6 +12,7 @@
 #include "Binary/Cubin.h"
 #include "Binary/PtxasLog.h"
 #include "Binary/Sass.h"
+#include "Proofs/Registers/RegisterPool.h"
 #include "Ptx/Ptx.h"
 
 namespace kopt {
@@ -23,18 +24,18 @@ struct Evidence {
   const PtxModule *ptx = nullptr;
   const PtxasRun *log = nullptr;
   llvm::ArrayRef<std::string> ptxasArguments;
-  /// What earlier passes found out about the kernels.
-  const Report *planned = nullptr;
-  /// For kernels whose PTX does not give their exact block.
+  /// What MLIR says of the kernels and PTX cannot, such as their buffers and
+  /// their exact blocks. No verdict is taken from it.
+  llvm::StringMap<KernelReport> planned;
+  /// For kernels whose exact block is not known otherwise.
   std::optional<Dim3> block;
   /// The target, where a fatbin or the PTX names it more exactly than the
   /// cubin.
   std::optional<Arch> arch;
-  /// Which kernels to report. Null means all.
-  llvm::function_ref<bool(llvm::StringRef)> selects;
-  /// nvdisasm is looked for beside it.
-  std::string ptxasPath;
-  unsigned timeoutSeconds = 600;
+  /// Patterns for the kernels to report. None means all.
+  llvm::ArrayRef<std::string> kernels;
+  /// Gives nvdisasm's listing of a cubin that kopt cannot decode itself.
+  std::function<llvm::Expected<std::string>(llvm::StringRef cubin)> disassemble;
 };
 
 /// Needs `cubin`.

@@ -12,22 +12,23 @@ using namespace kopt;
 using namespace llvm;
 
 static bool usesDynamicShared(const PtxFunction &kernel, const PtxModule &ptx) {
+  bool uses = false;
   for (const PtxFunction *function : ptx.callTreeOf(kernel))
     for (const PtxInstruction &instruction : function->body)
-      if (any_of(ptx.dynamicSharedArrays, [&](StringRef name) {
-            return instruction.operandText.contains(name);
-          }))
-        return true;
-  return false;
+      for (const PtxOperand &operand : instruction.operands)
+        operand.walk([&](const PtxOperand &part) {
+          uses |= part.kind == PtxOperand::Unreadable ||
+                  (part.variable && part.variable->isExtern &&
+                   part.variable->space == PtxVariable::Shared);
+        });
+  return uses;
 }
 
 void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
                           const Evidence &evidence) {
   LaunchBounds bounds = boundsOf(kernel, evidence);
-  if (!report.block) {
-    report.block = bounds.block;
-    report.blockAssumed = bounds.blockAssumed;
-  }
+  report.block = bounds.block;
+  report.blockAssumed = bounds.blockAssumed;
   report.cluster = kernel.cluster;
   if (report.location.file.empty())
     report.location = evidence.ptx->locationOf(kernel);
@@ -35,7 +36,8 @@ void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
     report.dynamicSmemBytes = 0;
 }
 
-static void deriveOccupancy(KernelReport &report, Arch arch) {
+static void deriveOccupancy(KernelReport &report, Arch arch,
+                            unsigned barriers) {
   if (!report.staticSmemBytes || !report.dynamicSmemBytes)
     return;
   uint64_t smemBytes = *report.staticSmemBytes + *report.dynamicSmemBytes;
@@ -45,7 +47,7 @@ static void deriveOccupancy(KernelReport &report, Arch arch) {
     return;
   auto blocksWith = [&](uint64_t bytes) {
     return blocksPerSm(*arch.limits(), volume(*report.block),
-                       *report.registerCount, bytes);
+                       *report.registerCount, bytes, barriers);
   };
   unsigned blocks = blocksWith(smemBytes);
   report.blocksPerSm = blocks;
@@ -74,8 +76,8 @@ static bool asksForOverlap(const PtxFunction &kernel) {
   for (const PtxInstruction &instruction : kernel.body) {
     if (instruction.isWgmma() && std::exchange(open, true))
       return true;
-    open &= !instruction.opcode.starts_with("wgmma.commit") &&
-            !instruction.opcode.starts_with("wgmma.wait");
+    open &= !instruction.is("wgmma.commit_group") &&
+            !instruction.is("wgmma.wait_group");
   }
   return false;
 }
@@ -92,12 +94,12 @@ public:
         source(evidence.ptx ? evidence.ptx->findFunction(kernel.name)
                             : nullptr) {}
 
-  KernelReport run(const KernelReport *planned, const KernelLog *log,
-                   std::optional<LineTable> &lines) {
-    if (planned)
-      report = *planned;
+  KernelReport run(const KernelLog *log, std::optional<LineTable> &lines) {
+    report = evidence.planned.lookup(kernel.name);
+    report.setmaxnreg = {{}, {}, {}, {}, std::move(report.setmaxnreg.trials)};
+    report.wgmma = WgmmaStatus::Unknown;
     readFigures(log);
-    deriveOccupancy(report, arch);
+    deriveOccupancy(report, arch, kernel.barriers);
     verifySetmaxnreg();
     verifyWgmma();
     if (report.spillStoreBytes > 0u || report.spillLoadBytes > 0u)
@@ -162,23 +164,18 @@ private:
     }
     std::vector<const PtxInstruction *> asked =
         evidence.ptx->registerChangesOf(*source);
+    for (const RegisterChange &change : sass.changes)
+      if (none_of(asked,
+                  [&](auto *op) { return op->asRegisterChange() == change; }))
+        return reportForeign(change);
     if (asked.empty())
-      return;
-    bool allPresent = all_of(
-        asked, [&](auto *op) { return isInSass(*op->asRegisterChange()); });
-    unsigned entryCount =
-        alignTo(kernel.registerCount.value_or(0), kRegisterGranule);
-    bool isProven = result.pool && !result.warpgroups.empty() &&
-                    result.warpgroups.front().front() == entryCount;
-    if (allPresent && isProven)
       return;
 
     // After a drop the cubin's count says nothing about the split.
     PoolAnswer answer = checkPtxPool(
         *source, evidence,
         sass.changes.empty() ? std::nullopt : kernel.registerCount);
-    if (!result.pool || (!isProven && !sass.changes.empty()))
-      adoptProof(answer);
+    adoptProof(answer);
     erase_if(answer.requests, [&](const RegisterRequest &request) {
       return isInSass(request.change);
     });
@@ -201,19 +198,25 @@ private:
            });
   }
 
+  void reportForeign(const RegisterChange &change) {
+    report.setmaxnreg.pool = PoolVerdict::Unknown;
+    add(makeFinding(Rule::RegisterPoolUnproven, location(),
+                    "cannot prove that the register split does not hang: the "
+                    "machine code has '" +
+                        change.str() + "', and the PTX does not",
+                    "check the cubin with the PTX that it was made from"));
+  }
+
   void adoptProof(PoolAnswer &answer) {
-    bool wasChecked = report.setmaxnreg.pool.has_value();
     report.setmaxnreg.pool = answer.verdict;
     report.setmaxnreg.warpgroups = answer.warpgroups;
-    for (Finding &finding : answer.findings) {
-      if (wasChecked)
-        finding.notes.push_back(
-            {location(), formatv("ptxas gave the kernel {0} registers at "
-                                 "entry, which is not what its bounds imply",
-                                 kernel.registerCount.value_or(0))});
-      if (finding.severity == Severity::Error || !sass.changes.empty())
+    // `auto` may well find that the entry count suits every role.
+    bool wasChosen = !report.setmaxnreg.trials.empty();
+    for (Finding &finding : answer.findings)
+      if (finding.severity == Severity::Error ||
+          (!sass.changes.empty() &&
+           !(wasChosen && finding.id == idOf(Rule::RegisterSplitUseless))))
         add(std::move(finding));
-    }
   }
 
   void reportMissing(ArrayRef<RegisterRequest> missing) {
@@ -332,5 +335,5 @@ KernelReport kopt::verifyKernel(const Evidence &evidence,
                                 std::vector<Finding> &findings) {
   return KernelVerifier(evidence, kernel.code, kernel.sass, kernel.arch,
                         findings)
-      .run(kernel.planned, kernel.log, lines);
+      .run(kernel.log, lines);
 }

@@ -7,12 +7,11 @@
 
 namespace kopt {
 
-/// One kernel's part of the evidence. The pointers may be null.
+/// One kernel's part of the evidence. The log may be null.
 struct KernelEvidence {
   const CubinKernel &code;
   const SassSummary &sass;
   Arch arch;
-  const KernelReport *planned;
   const KernelLog *log;
 };
 

@@ -1,9 +1,10 @@
-// RUN: kopt %s -split-input-file -verify-diagnostics --kopt-check-registers | FileCheck %s
+// RUN: kopt %s -split-input-file -verify-diagnostics --kopt-check-registers -o %t.checked
+// RUN: kopt %s -split-input-file | diff - %t.checked
+
+// A kernel with no diagnostic is proven safe, and the pass changes none.
 
 // Each way to name a role is evaluated, thread by thread.
 gpu.module @comparison {
-  // CHECK-LABEL: gpu.func @comparison
-  // CHECK-SAME: verdict = "safe"
   gpu.func @comparison() kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %boundary = arith.constant 128 : index
@@ -21,8 +22,6 @@ gpu.module @comparison {
 // -----
 
 gpu.module @broadcast {
-  // CHECK-LABEL: gpu.func @broadcast
-  // CHECK-SAME: verdict = "safe"
   gpu.func @broadcast() kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %w0 = arith.constant 0 : i32
@@ -46,8 +45,6 @@ gpu.module @broadcast {
 // -----
 
 gpu.module @three_dimensions {
-  // CHECK-LABEL: gpu.func @three_dimensions
-  // CHECK-SAME: verdict = "safe"
   gpu.func @three_dimensions() kernel
       attributes {known_block_size = array<i32: 32, 4, 3>} {
     %c2 = arith.constant 2 : index
@@ -65,8 +62,6 @@ gpu.module @three_dimensions {
 // -----
 
 gpu.module @switch_on_a_map {
-  // CHECK-LABEL: gpu.func @switch_on_a_map
-  // CHECK-SAME: verdict = "safe"
   gpu.func @switch_on_a_map() kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %tid = gpu.thread_id x
@@ -86,8 +81,6 @@ gpu.module @switch_on_a_map {
 // -----
 
 gpu.module @block_argument {
-  // CHECK-LABEL: gpu.func @block_argument
-  // CHECK-SAME: verdict = "safe"
   gpu.func @block_argument() kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %w0 = arith.constant 0 : i32
@@ -118,8 +111,6 @@ gpu.module @call {
     }
     return
   }
-  // CHECK-LABEL: gpu.func @call
-  // CHECK-SAME: verdict = "safe"
   gpu.func @call() kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %boundary = arith.constant 128 : index
@@ -134,8 +125,6 @@ gpu.module @call {
 
 // The whole block leaves, or none of it.
 gpu.module @early_exit {
-  // CHECK-LABEL: gpu.func @early_exit
-  // CHECK-SAME: verdict = "safe"
   gpu.func @early_exit(%n: index) kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %boundary = arith.constant 128 : index
@@ -160,8 +149,6 @@ gpu.module @early_exit {
 
 // Both roles test the same argument, so they agree.
 gpu.module @same_flag {
-  // CHECK-LABEL: gpu.func @same_flag
-  // CHECK-SAME: verdict = "safe"
   gpu.func @same_flag(%flag: i1) kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %boundary = arith.constant 128 : index
@@ -184,8 +171,6 @@ gpu.module @same_flag {
 
 // Two loops with the same bounds run the same number of times.
 gpu.module @loop_of_handovers {
-  // CHECK-LABEL: gpu.func @loop_of_handovers
-  // CHECK-SAME: verdict = "safe"
   gpu.func @loop_of_handovers(%n: index) kernel
       attributes {known_block_size = array<i32: 256, 1, 1>, nvvm.minctasm = 2 : i32} {
     %c0 = arith.constant 0 : index
@@ -215,8 +200,6 @@ gpu.module @loop_of_handovers {
 // -----
 
 gpu.module @first_iteration_only {
-  // CHECK-LABEL: gpu.func @first_iteration_only
-  // CHECK-SAME: verdict = "safe"
   gpu.func @first_iteration_only() kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %c0 = arith.constant 0 : index
@@ -245,8 +228,6 @@ gpu.module @first_iteration_only {
 
 // Threads that part and meet again are a whole warpgroup again.
 gpu.module @one_lane_detour {
-  // CHECK-LABEL: gpu.func @one_lane_detour
-  // CHECK-SAME: verdict = "safe"
   gpu.func @one_lane_detour() kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %boundary = arith.constant 128 : index
@@ -268,8 +249,6 @@ gpu.module @one_lane_detour {
 // -----
 
 gpu.module @wait_after_the_dealloc {
-  // CHECK-LABEL: gpu.func @wait_after_the_dealloc
-  // CHECK-SAME: verdict = "safe"
   gpu.func @wait_after_the_dealloc(%barrier: !llvm.ptr<3>) kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %w0 = arith.constant 0 : i32
@@ -289,8 +268,6 @@ gpu.module @wait_after_the_dealloc {
 // -----
 
 gpu.module @wait_before_the_dealloc {
-  // CHECK-LABEL: gpu.func @wait_before_the_dealloc
-  // CHECK-SAME: verdict = "unknown"
   gpu.func @wait_before_the_dealloc(%barrier: !llvm.ptr<3>) kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %w0 = arith.constant 0 : i32
@@ -315,8 +292,6 @@ gpu.module @wait_before_the_dealloc {
 // -----
 
 gpu.module @per_thread_condition {
-  // CHECK-LABEL: gpu.func @per_thread_condition
-  // CHECK-SAME: verdict = "unknown"
   gpu.func @per_thread_condition(%n: index) kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %tid = gpu.thread_id x
@@ -333,8 +308,6 @@ gpu.module @per_thread_condition {
 // -----
 
 gpu.module @useless {
-  // CHECK-LABEL: gpu.func @useless
-  // CHECK-SAME: verdict = "safe"
   gpu.func @useless() kernel
       attributes {known_block_size = array<i32: 128, 1, 1>} {
     // expected-warning @below {{the split gains nothing}}
@@ -346,8 +319,6 @@ gpu.module @useless {
 // -----
 
 gpu.module @no_sync {
-  // CHECK-LABEL: gpu.func @no_sync
-  // CHECK-SAME: verdict = "safe"
   gpu.func @no_sync() kernel
       attributes {known_block_size = array<i32: 384, 1, 1>} {
     %boundary = arith.constant 128 : index

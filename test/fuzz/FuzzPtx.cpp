@@ -1,6 +1,7 @@
 //===- FuzzPtx.cpp - Any bytes, as PTX for the pool proof -----------------===//
 
-#include "Build/Assemble.h"
+#include "Ptx/PtxModel.h"
+#include "Verify/Verify.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   auto ptx = llvm::expectedToOptional(
@@ -9,8 +10,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     return 0;
   kopt::Evidence evidence{"ptx", nullptr, ptx->get()};
   kopt::Report report = kopt::verifyPtx(evidence);
-  evidence.block = {384, 1, 1};
-  kopt::pinPtx(evidence, report.diagnostics);
+  for (const kopt::PtxFunction &function : (*ptx)->functions) {
+    kopt::printModel(*kopt::buildModel(**ptx, function), function.name,
+                     kopt::Dim3{32, 1, 1}, llvm::nulls());
+    (*ptx)->addBounds(function,
+                      kopt::LaunchBounds{kopt::Dim3{384, 1, 1}}.pinned());
+  }
+  llvm::nulls() << (*ptx)->text();
   kopt::writeJson(report, llvm::nulls());
   return 0;
 }

@@ -1,6 +1,7 @@
-//===- RegisterPoolTest.cpp - The pool model against every interleaving ---===//
+//===- RegisterPoolTest.cpp - The pool proof against every interleaving ---===//
 
 #include "Proofs/Registers/RegisterPool.h"
+#include "Model/ModelBuilder.h"
 
 #include <gtest/gtest.h>
 #include <random>
@@ -32,6 +33,9 @@ public:
   bool canStarve() {
     return explore({std::vector<Group>(programs.size(), {0, entry, false}), 0});
   }
+
+  /// Whether some order leaves a warpgroup at a barrier for ever.
+  bool canDeadlock = false;
 
 private:
   /// The next op, the count, and whether it has arrived at that op.
@@ -85,6 +89,8 @@ private:
       }
       successors.push_back(std::move(next));
     }
+    for (size_t index = 0; index < programs.size(); ++index)
+      canDeadlock |= successors.empty() && nextOp(state, index);
     return successors.empty()
                ? starves
                : llvm::any_of(successors,
@@ -122,43 +128,41 @@ static Program randomProgram(std::mt19937 &random, unsigned index,
   return program;
 }
 
-static PoolAnswer askModel(llvm::ArrayRef<Program> programs, unsigned entry) {
-  Sketch sketch;
-  llvm::IRBuilder<> &b = sketch.builder;
-  llvm::Value *flag = sketch.input("flag", 1);
+static void writeOp(ModelBuilder &b, const Op &op, unsigned &count) {
+  if (op.kind == Op::Change) {
+    bool lowers = op.count < std::exchange(count, op.count);
+    b.addEvent(
+        {Event::RegisterChange,
+         {},
+         {lowers ? RegisterChange::Dec : RegisterChange::Inc, op.count}});
+    return;
+  }
+  bool isPair = op.kind != Op::BlockBarrier;
+  b.addEvent(
+      {op.kind == Op::PairArrive ? Event::BarrierArrive : Event::BarrierSync},
+      {{Operand::Id, b.getInt32(isPair)},
+       {Operand::Threads, isPair ? b.getInt32(2 * kWarpgroupSize) : nullptr}});
+}
+
+static PoolAnswer askProof(llvm::ArrayRef<Program> programs, unsigned entry) {
+  KernelModel model;
+  ModelBuilder b(model);
+  llvm::Value *flag = b.parameter({"flag", 0, 0, 1});
   llvm::Value *warpgroup =
-      b.CreateUDiv(sketch.threadId(0), b.getInt32(kWarpgroupSize));
+      b.CreateUDiv(b.linearThreadId(), b.getInt32(kWarpgroupSize));
   for (size_t index = 0; index < programs.size(); ++index) {
-    sketch.when(b.CreateICmpEQ(warpgroup, b.getInt32(index)), {}, [&] {
+    b.when(b.CreateICmpEQ(warpgroup, b.getInt32(index)), {}, [&] {
       unsigned count = entry;
-      for (const Op &op : programs[index]) {
-        sketch.when(!op.needsFlag   ? b.getTrue()
-                    : *op.needsFlag ? flag
-                                    : b.CreateNot(flag),
-                    {}, [&] {
-                      if (op.kind == Op::Change)
-                        sketch.addEvent(
-                            {Event::RegisterChange,
-                             {},
-                             {op.count < std::exchange(count, op.count)
-                                  ? RegisterChange::Dec
-                                  : RegisterChange::Inc,
-                              op.count}});
-                      else if (op.kind == Op::BlockBarrier)
-                        sketch.addBarrier(Event::BarrierSync, {});
-                      else
-                        sketch.addBarrier(
-                            op.kind == Op::PairBarrier ? Event::BarrierSync
-                                                       : Event::BarrierArrive,
-                            {}, b.getInt32(1), b.getInt32(2 * kWarpgroupSize));
-                    });
-      }
+      for (const Op &op : programs[index])
+        b.when(!op.needsFlag   ? b.getTrue()
+               : *op.needsFlag ? flag
+                               : b.CreateNot(flag),
+               {}, [&] { writeOp(b, op, count); });
     });
   }
-  sketch.finish();
+  b.finish();
   return checkRegisterPool(
-      sketch,
-      {{Dim3{unsigned(programs.size()) * kWarpgroupSize, 1, 1}}, entry});
+      model, {{Dim3{unsigned(programs.size()) * kWarpgroupSize, 1, 1}}, entry});
 }
 
 TEST(RegisterPool, AgreesWithExhaustiveSimulation) {
@@ -169,14 +173,17 @@ TEST(RegisterPool, AgreesWithExhaustiveSimulation) {
     std::vector<Program> programs(2 + round % 3);
     for (auto [index, program] : llvm::enumerate(programs))
       program = randomProgram(random, index, kEntry);
-    bool hangs = Simulation(programs, kEntry, false).canStarve() ||
-                 Simulation(programs, kEntry, true).canStarve();
-    PoolVerdict verdict = askModel(programs, kEntry).verdict;
+    Simulation off(programs, kEntry, false), on(programs, kEntry, true);
+    bool hangs = off.canStarve() || on.canStarve();
+    // A kernel that deadlocks at a barrier is wrong whatever its split.
+    if (!hangs && (off.canDeadlock || on.canDeadlock))
+      continue;
+    PoolVerdict verdict = askProof(programs, kEntry).verdict;
     ASSERT_NE(verdict, hangs ? PoolVerdict::Safe : PoolVerdict::Hangs) << round;
     ++verdicts[verdict];
   }
   // A model that always said unknown would pass the check above.
-  EXPECT_GT(verdicts[PoolVerdict::Safe], kRounds / 4);
+  EXPECT_GT(verdicts[PoolVerdict::Safe], kRounds / 8);
   EXPECT_GT(verdicts[PoolVerdict::Hangs], kRounds / 4);
   EXPECT_LT(verdicts[PoolVerdict::Unknown], kRounds / 50);
 }

@@ -48,6 +48,8 @@ struct ArchLimits {
   uint64_t smemGranuleBytes;
   unsigned threadsPerSm;
   unsigned blocksPerSm;
+  /// Named barriers. 0 where they do not limit the blocks.
+  unsigned barriersPerSm = 0;
 };
 
 /// A compilation target, such as sm_90a.
@@ -76,9 +78,11 @@ struct Arch {
 /// The most registers per thread with which `blocks` blocks fit on one SM.
 unsigned registerCap(unsigned threads, unsigned blocks);
 
-/// How many blocks of this size one SM runs at a time.
+/// How many blocks of this size one SM runs at a time. A block takes as many
+/// named barriers as its highest id plus one.
 unsigned blocksPerSm(const ArchLimits &limits, unsigned threads,
-                     unsigned regsPerThread, uint64_t smemBytes);
+                     unsigned regsPerThread, uint64_t smemBytes,
+                     unsigned barriers = 0);
 
 /// The most shared bytes a block may use if `blocks` of them share one SM.
 uint64_t smemBudgetBytes(const ArchLimits &limits, unsigned blocks);

@@ -55,7 +55,7 @@ enum class SetmaxnregStatus { Kept, Dropped, None, Unknown };
 enum class PoolVerdict { Safe, Hangs, Unknown };
 enum class WgmmaStatus { None, Pipelined, Serialized, Unknown };
 
-/// A split that the search for `auto` counts gave to ptxas.
+/// A split that the search for `auto` counts tried.
 struct SplitTrial {
   /// One count for each role.
   std::vector<unsigned> counts;
@@ -63,6 +63,9 @@ struct SplitTrial {
   std::optional<uint64_t> spillBytes;
   bool serialized = false;
   bool chosen = false;
+  /// The id of the finding with which the proof refused the split, which then
+  /// never went to ptxas.
+  std::string refusal = {};
 };
 
 struct SetmaxnregReport {

@@ -2,6 +2,8 @@
 
 #include "Dialect/Analysis/BufferOrigins.h"
 
+#include "Dialect/Analysis/InlineAssembly.h"
+
 #include "mlir/Analysis/DataFlow/SparseAnalysis.h"
 #include "mlir/Analysis/DataFlow/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -17,7 +19,7 @@ using namespace kopt;
 using namespace mlir;
 
 bool kopt::forwardsAddresses(Operation *op) {
-  if (op->getNumRegions() || !assemblyOf(op).empty() ||
+  if (op->getNumRegions() || isInlineAssembly(op) ||
       isa<CallOpInterface, LLVM::CallIntrinsicOp>(op))
     return false;
   return isMemoryEffectFree(op) ||

@@ -3,8 +3,8 @@
 #include "Dialect/Analysis/BufferReuse.h"
 
 #include "Dialect/Analysis/BufferUses.h"
+#include "Dialect/Analysis/BuildModel.h"
 #include "Dialect/Analysis/Findings.h"
-#include "Dialect/Analysis/KernelSketch.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -80,7 +80,7 @@ public:
     for (Operation *op : ops)
       for (OpOperand &use : op->getOpOperands())
         for (const Origin &origin : origins.of(use.get()))
-          if (classifyUse(use).kind == BufferUse::Escape)
+          if (classifyUse(use).escapes())
             problem.escaping.set(origin.buffer);
     for (Operation *op : ops)
       describe(op);
@@ -272,6 +272,17 @@ static std::vector<Suggestion> suggest(const Kernel &kernel,
   return suggestions;
 }
 
+/// A launch may be smaller than an upper bound, which changes who runs what.
+static std::optional<Dim3> exactBlockOf(const Kernel &kernel) {
+  LaunchBounds bounds = kernel.bounds();
+  std::optional<Dim3> block = bounds.blockAssumed ? std::nullopt : bounds.block;
+  if (!block)
+    kernel.body().walk([&](WarpSpecializeOp roles) {
+      block = {llvm::sum_of(roles.getWarpgroups()) * kWarpgroupSize, 1, 1};
+    });
+  return block;
+}
+
 BufferReuse::BufferReuse(const Kernel &kernel, const BufferOrigins &origins,
                          SymbolTableCollection &symbols) {
   ProblemBuilder builder(origins, problem);
@@ -286,15 +297,14 @@ BufferReuse::BufferReuse(const Kernel &kernel, const BufferOrigins &origins,
     auto &effects = builder.effectsOf[suggestion.before];
     effects.insert(effects.begin(), suggestion.effect);
   }
-  sketchKernel(kernel, symbols, sketch, [&](Operation *op) {
-    for (unsigned effect : builder.effectsOf.lookup(op))
-      sketch.addEvent(
-          {Event::Memory, toSourceLocation(op->getLoc()), {}, effect});
+  model = buildModel(kernel, symbols, [&](Operation *op, ModelBuilder &b) {
+    for (unsigned effect : builder.effectsOf.lookup(op)) {
+      Event event{Event::BufferEffect, toSourceLocation(op->getLoc())};
+      event.effect = effect;
+      b.addEvent(std::move(event));
+    }
   });
-  // A launch may be smaller than an upper bound, which changes who runs what.
-  LaunchBounds bounds = kernel.bounds();
-  reuse.emplace(sketch, bounds.blockAssumed ? std::nullopt : bounds.block,
-                problem);
+  reuse.emplace(*model, exactBlockOf(kernel), problem);
 }
 
 std::vector<std::array<unsigned, 2>>

@@ -29,7 +29,7 @@ public:
 
 private:
   ReuseProblem problem;
-  Sketch sketch;
+  std::unique_ptr<KernelModel> model;
   std::vector<Suggestion> suggested;
   std::optional<ReuseAnalysis> reuse;
 };

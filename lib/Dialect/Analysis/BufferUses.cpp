@@ -3,6 +3,8 @@
 #include "Dialect/Analysis/BufferUses.h"
 
 #include "Dialect/Analysis/BufferOrigins.h"
+#include "Dialect/Analysis/InlineAssembly.h"
+#include "Ptx/Effects.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -20,36 +22,50 @@ static unsigned alignmentOf(Type type) {
   return llvm::expectedToOptional(extentOf(type)).value_or(Extent()).alignment;
 }
 
-static bool followsControlFlow(Operation *op) {
-  if (isa<RegionBranchOpInterface, BranchOpInterface>(op))
-    return true;
-  return isa<RegionBranchTerminatorOpInterface>(op) &&
-         isa<RegionBranchOpInterface>(op->getParentOp());
+/// Whether a branch hands the operand on as it is. A loop's bound is not.
+static bool followsControlFlow(OpOperand &use) {
+  Operation *op = use.getOwner();
+  if (auto branch = dyn_cast<BranchOpInterface>(op))
+    return branch.getSuccessorBlockArgument(use.getOperandNumber()).has_value();
+  auto regions = dyn_cast<RegionBranchOpInterface>(
+      isa<RegionBranchTerminatorOpInterface>(op) ? op->getParentOp() : op);
+  if (!regions)
+    return false;
+  RegionBranchSuccessorMapping forwarded;
+  regions.getSuccessorOperandInputMapping(forwarded);
+  return forwarded.contains(&use);
 }
 
-/// Assembly can do anything with an address, so it escapes. Its text says what
-/// must happen besides a dealloc before the bytes are free.
-static BufferUse classifyAssembly(StringRef text) {
+/// Assembly can do anything with an address, so it escapes. Its instructions
+/// say what must happen besides a dealloc before the bytes are free.
+static BufferUse classifyAssembly(const InlineAssembly &assembly) {
   BufferUse use;
-  use.viaAsyncProxy = text.contains("cp.async.bulk") ||
-                      text.contains("cp.reduce.async") ||
-                      text.contains("wgmma");
-  use.remote = text.contains("mapa") || text.contains("multicast");
-  if (text.contains("cp.async.bulk.tensor"))
-    use.alignment = kTensorAlignment;
-  else if (use.viaAsyncProxy || text.contains("matrix") ||
-           text.contains("cp.async"))
-    use.alignment = kBulkAlignment;
-  if (text.contains("wgmma"))
-    use.queue = AsyncQueue::Wgmma;
-  else if (text.contains("bulk_group"))
-    use.queue = AsyncQueue::Bulk;
-  else if (text.contains("cp.async.c"))
-    use.queue = AsyncQueue::Copy;
-  if (text.contains("mbarrier.init") || text.contains("mbarrier.inval"))
-    use = {text.contains("mbarrier.init") ? BufferUse::MBarrierInit
-                                          : BufferUse::MBarrierInvalidate,
-           kMBarrierAlignment};
+  for (const PtxInstruction &instruction : assembly.instructions()) {
+    use.remote |= instruction.is("mapa");
+    std::optional<PtxEffect> effect = effectOf(instruction);
+    if (!effect)
+      continue;
+    const Event &event = effect->event;
+    bool isAsync = event.kind == Event::AsyncCopy || event.kind == Event::Mma;
+    use.viaAsyncProxy |= event.has(Trait::AsyncProxy);
+    use.remote |= event.has(Trait::Multicast);
+    if (isAsync || instruction.mnemonic.ends_with("matrix"))
+      use.alignment =
+          std::max(use.alignment, event.has(Trait::Tensor) ? kTensorAlignment
+                                                           : kBulkAlignment);
+    // No wait drains tcgen05's queue, so a buffer in two queues stays busy.
+    if (isAsync && event.queue)
+      use.queue = use.queue && use.queue != event.queue ? AsyncQueue::Tcgen05
+                                                        : event.queue;
+    bool invalidates =
+        event.kind == Event::MBarrierInvalidate && assembly.onlyInstruction();
+    if (event.kind != Event::MBarrierInit && !invalidates)
+      continue;
+    use.alignment = std::max(use.alignment, kMBarrierAlignment);
+    use.kind =
+        invalidates ? BufferUse::MBarrierInvalidate : BufferUse::MBarrierInit;
+    use.alsoEscapes = assembly.instructions().size() > 1;
+  }
   return use;
 }
 
@@ -119,10 +135,10 @@ static std::optional<BufferUse> classifyAsync(OpOperand &use) {
 
 BufferUse kopt::classifyUse(OpOperand &use) {
   Operation *op = use.getOwner();
-  if (followsControlFlow(op) || forwardsAddresses(op))
+  if (followsControlFlow(use) || forwardsAddresses(op))
     return {BufferUse::Forward, 1, {}, false, isa<NVVM::MapaOp>(op)};
-  if (StringRef text = assemblyOf(op); !text.empty())
-    return classifyAssembly(text);
+  if (std::optional<InlineAssembly> assembly = readAssembly(op))
+    return classifyAssembly(*assembly);
   if (isa<SmemDeallocOp>(op))
     return {BufferUse::Free};
   Type type = use.get().getType();
@@ -221,10 +237,27 @@ std::optional<MemoryEffect> kopt::orderingEffectOf(Operation *op) {
                    ? Result(fence)
                    : std::nullopt;
       })
-      .Default([&](Operation *) {
-        StringRef text = assemblyOf(op).trim();
-        return text.starts_with("fence.proxy.async") && !text.contains("global")
-                   ? Result(fence)
+      .Default([&](Operation *) -> Result {
+        // One that may be skipped counts as absent, which keeps buffers longer.
+        std::optional<InlineAssembly> assembly = readAssembly(op);
+        const PtxInstruction *only =
+            assembly ? assembly->onlyInstruction() : nullptr;
+        std::optional<PtxEffect> effect = only ? effectOf(*only) : std::nullopt;
+        Event::Kind kind = effect ? effect->event.kind : Event::Unknown;
+        if (kind == Event::ProxyFence)
+          return fence;
+        if (kind == Event::GroupCommit)
+          return onQueue(*effect->event.queue);
+        if (kind != Event::GroupWait)
+          return std::nullopt;
+        if (only->operands.empty()) {
+          MemoryEffect waitForAll = onQueue(*effect->event.queue, 0);
+          waitForAll.commits = true;
+          return waitForAll;
+        }
+        return only->operands.front().kind == PtxOperand::Integer
+                   ? Result(onQueue(*effect->event.queue,
+                                    only->operands.front().value))
                    : std::nullopt;
       });
 }

@@ -33,7 +33,10 @@ struct BufferUse {
   bool viaAsyncProxy = false;
   /// The address is for another block of the cluster too.
   bool remote = false;
+  /// Assembly that does more than its kind says.
+  bool alsoEscapes = false;
 
+  bool escapes() const { return kind == Escape || alsoEscapes; }
   bool isMBarrier() const { return kind >= MBarrier && kind <= MBarrierWait; }
 };
 

@@ -2,7 +2,7 @@
 
 #include "Dialect/Analysis/Kernel.h"
 
-#include "Ptx/Ptx.h"
+#include "Dialect/Analysis/InlineAssembly.h"
 #include "Ptx/PtxasOptions.h"
 #include "Report/Catalogue.h"
 #include "kopt/Dialect/IR/Kopt.h"
@@ -81,12 +81,6 @@ std::optional<Dim3> kopt::constantBlockOf(Operation *launch) {
   return block;
 }
 
-bool kopt::isLaunchable(const Dim3 &block) {
-  return *llvm::max_element(block) <= kMaxThreadsPerBlock &&
-         block[2] <= kMaxBlockDepth && volume(block) > 0 &&
-         volume(block) <= kMaxThreadsPerBlock;
-}
-
 std::optional<Dim3> Kernel::knownBlock() const {
   Attribute known = op->getAttr("known_block_size");
   return readExtent(known ? known : op->getAttr("gpu.known_block_size"));
@@ -155,17 +149,9 @@ void Kernel::walkCallTree(SymbolTableCollection &symbols,
 
 bool Kernel::changesRegisters(SymbolTableCollection &symbols) const {
   bool found = false;
-  walkCallTree(symbols, [&](Operation *inner) {
-    found |= asRegisterChange(inner).has_value();
-  });
+  walkCallTree(symbols,
+               [&](Operation *inner) { found |= mayChangeRegisters(inner); });
   return found;
-}
-
-StringRef kopt::assemblyOf(Operation *op) {
-  if (auto assembly = dyn_cast<LLVM::InlineAsmOp>(op))
-    return assembly.getAsmString();
-  auto ptx = dyn_cast<NVVM::InlinePtxOp>(op);
-  return ptx ? ptx.getPtxCode() : "";
 }
 
 std::optional<RegisterChange> kopt::asRegisterChange(Operation *op) {
@@ -178,14 +164,15 @@ std::optional<RegisterChange> kopt::asRegisterChange(Operation *op) {
     return RegisterChange{raises ? RegisterChange::Inc : RegisterChange::Dec,
                           upstream.getRegCount()};
   }
-  // Any other form is found in the PTX, and proven there.
-  StringRef text = assemblyOf(op).trim();
-  PtxInstruction instruction;
-  std::tie(instruction.opcode, instruction.operandText) =
-      llvm::getToken(text.split(';').first);
-  instruction.operandText = instruction.operandText.trim();
-  if (text.count("setmaxnreg") != 1 ||
-      !parsePtxInteger(instruction.operandText))
-    return std::nullopt;
-  return instruction.asRegisterChange();
+  return std::nullopt;
+}
+
+bool kopt::mayChangeRegisters(Operation *op) {
+  if (!isInlineAssembly(op))
+    return asRegisterChange(op) ||
+           intrinsicOf(op).starts_with("llvm.nvvm.setmaxnreg");
+  return llvm::any_of(readAssembly(op)->instructions(),
+                      [](const PtxInstruction &instruction) {
+                        return instruction.is("setmaxnreg");
+                      });
 }

@@ -3,7 +3,8 @@
 #ifndef KOPT_LIB_DIALECT_ANALYSIS_KERNEL_H
 #define KOPT_LIB_DIALECT_ANALYSIS_KERNEL_H
 
-#include "Proofs/Registers/RegisterPool.h"
+#include "Hardware/LaunchBounds.h"
+#include "kopt/Report/Report.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -54,12 +55,11 @@ mlir::DenseI32ArrayAttr extentAttr(mlir::MLIRContext *context,
                                    const Dim3 &extent);
 /// Null unless all three sizes of the launch are constants.
 std::optional<Dim3> constantBlockOf(mlir::Operation *launch);
-bool isLaunchable(const Dim3 &block);
 
-/// kopt's register ops, upstream's, and setmaxnreg in inline assembly.
+/// For kopt's register ops and upstream's.
 std::optional<RegisterChange> asRegisterChange(mlir::Operation *op);
-/// Empty unless the op is inline assembly.
-llvm::StringRef assemblyOf(mlir::Operation *op);
+/// Those, and setmaxnreg as an intrinsic or in inline assembly.
+bool mayChangeRegisters(mlir::Operation *op);
 
 } // namespace kopt
 

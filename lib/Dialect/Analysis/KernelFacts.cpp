@@ -45,18 +45,6 @@ void kopt::recordPlan(Operation *kernel, const SmemPlan &plan) {
   kernel->setAttr(kPlanAttr, fields.getDictionary(b.getContext()));
 }
 
-void kopt::recordPool(Operation *kernel, const PoolAnswer &answer) {
-  Builder b(kernel);
-  auto warpgroups =
-      llvm::map_to_vector(answer.warpgroups, [&](auto &counts) -> Attribute {
-        return arrayOf(b, counts);
-      });
-  kernel->setAttr(
-      kPoolAttr,
-      b.getDictionaryAttr({{"verdict", b.getStringAttr(nameOf(answer.verdict))},
-                           {"warpgroups", b.getArrayAttr(warpgroups)}}));
-}
-
 void kopt::recordSignature(Operation *kernel, TypeRange types,
                            bool barePointers) {
   Builder b(kernel);
@@ -110,16 +98,6 @@ static void readPlan(DictionaryAttr plan, KernelReport &report) {
   }
 }
 
-static void readPool(DictionaryAttr pool, SetmaxnregReport &report) {
-  for (auto [value, name] : llvm::enumerate(enumNames(PoolVerdict())))
-    if (name == textIn(pool, "verdict"))
-      report.pool = PoolVerdict(value);
-  for (DenseI32ArrayAttr counts : listIn<DenseI32ArrayAttr>(pool, "warpgroups"))
-    if (!counts.empty())
-      report.warpgroups.emplace_back(counts.asArrayRef().begin(),
-                                     counts.asArrayRef().end());
-}
-
 unsigned kopt::parameterCountOf(Type type, bool barePointers) {
   auto memref = dyn_cast<BaseMemRefType>(type);
   if (!memref || barePointers)
@@ -160,8 +138,6 @@ KernelReport kopt::readFacts(Operation *kernel) {
   report.blockAssumed = bounds.blockAssumed;
   if (auto plan = kernel->getAttrOfType<DictionaryAttr>(kPlanAttr))
     readPlan(plan, report);
-  if (auto pool = kernel->getAttrOfType<DictionaryAttr>(kPoolAttr))
-    readPool(pool, report.setmaxnreg);
   if (auto signature = kernel->getAttrOfType<DictionaryAttr>(kSignatureAttr)) {
     report.arguments.emplace();
     for (TypeAttr type : listIn<TypeAttr>(signature, "types"))

@@ -8,7 +8,7 @@
 #ifndef KOPT_LIB_DIALECT_ANALYSIS_KERNELFACTS_H
 #define KOPT_LIB_DIALECT_ANALYSIS_KERNELFACTS_H
 
-#include "Proofs/Registers/RegisterPool.h"
+#include "kopt/Report/Report.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 
@@ -23,7 +23,6 @@ struct SmemPlan {
 };
 
 void recordPlan(mlir::Operation *kernel, const SmemPlan &plan);
-void recordPool(mlir::Operation *kernel, const PoolAnswer &answer);
 /// The argument types before lowering.
 void recordSignature(mlir::Operation *kernel, mlir::TypeRange types,
                      bool barePointers);

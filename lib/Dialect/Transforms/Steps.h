@@ -46,6 +46,12 @@ void inlineIntoKernels(mlir::ModuleOp module, Reporter &reporter);
 void lowerRoles(mlir::ModuleOp module,
                 llvm::ArrayRef<std::string> ptxasArguments, Reporter &reporter);
 
+/// For a pass that must change nothing. Null if the module has no roles.
+mlir::OwningOpRef<mlir::ModuleOp>
+copyWithRolesLowered(mlir::ModuleOp module,
+                     llvm::ArrayRef<std::string> ptxasArguments,
+                     Reporter &reporter);
+
 /// Turns upstream's ways to allocate shared memory into kopt.smem.alloc, and
 /// its accesses to packed elements into kopt's.
 void adoptSharedMemory(const Kernel &kernel, Reporter &reporter);

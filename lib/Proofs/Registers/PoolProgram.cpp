@@ -1,207 +1,282 @@
-//===- PoolProgram.cpp - The steps of a warpgroup that bear on the pool ---===//
+//===- PoolProgram.cpp - The steps of warps that bear on the pools --------===//
 
 #include "Proofs/Registers/PoolProgram.h"
-
-#include "llvm/ADT/BitVector.h"
 
 using namespace kopt;
 using namespace llvm;
 
-static bool isBarrier(const Event *event) {
-  return event &&
-         is_contained({Event::BarrierSync, Event::BarrierArrive}, event->kind);
+const Route &RouteCache::of(WarpRange warps) {
+  return routes
+      .try_emplace(warps.mask(), flow, flow.warps(warps.first, warps.count),
+                   expressions)
+      .first->second;
 }
 
 namespace {
 
-/// Who uses one barrier id.
-struct BarrierCensus {
-  /// Some use is not by a whole warpgroup, or has a count that is not known, so
-  /// arrivals cannot be counted.
-  bool uncountable = false;
-  /// Some user does not wait, and so may arrive twice in one phase.
-  bool hasArrive = false;
-  ThreadSet users;
+/// Who uses which named barrier.
+class BarrierCensus {
+public:
+  struct Entry {
+    BarrierUse use;
+    uint32_t warps = 0;
+    /// Some user does not wait, and so may arrive twice in one phase.
+    bool hasArrive = false;
+  };
+
+  void add(const Route &route, WarpRange warps) {
+    for (unsigned step = 0; step < route.end(); ++step) {
+      EventSite site = route.eventAt(step);
+      if (!site || !site->isNamedBarrier())
+        continue;
+      BarrierUse use = BarrierUse::at(route, step);
+      Entry &entry = entries[{use.ids, use.warps}];
+      entry.use = use;
+      for (unsigned warp : seq(warps.first, warps.first + warps.count))
+        if ((route.flow.warps(warp) & route.flow.reaching(step)).any())
+          entry.warps |= 1u << warp;
+      entry.hasArrive |= site->kind == Event::BarrierArrive;
+    }
+  }
+
+  /// Null if arrivals cannot be counted, because some use that may meet this
+  /// one is not known exactly.
+  const Entry *find(const BarrierUse &use) const {
+    bool isCountable =
+        all_of(make_second_range(entries), [&](const Entry &other) {
+          return other.use.id() || !other.use.mayMeet(use);
+        });
+    return use.id() && isCountable ? &entries.at({use.ids, use.warps})
+                                   : nullptr;
+  }
+
+private:
+  std::map<std::pair<uint16_t, std::optional<unsigned>>, Entry> entries;
 };
-using Census = std::array<BarrierCensus, kClusterBarrier + 1>;
+
+/// Makes the program of one range of warps. Steps keep their numbers in the
+/// route, and summaries follow them.
+class Translator {
+public:
+  Translator(const Route &route, WarpRange warps, BarrierDetail detail,
+             const BarrierCensus &census, const SharedCells &cells,
+             PoolPrograms &result)
+      : route(route), detail(detail), census(census), cells(cells),
+        result(result), program{warps, &route, {}, 0} {}
+
+  /// Null if each warp needs a program of its own.
+  std::optional<PoolProgram> run() {
+    program.steps.resize(route.steps.size());
+    for (auto [index, step] : enumerate(route.steps))
+      if (step.next.size() == 1)
+        translateEvent(index, program.steps[index]);
+    for (auto [index, step] : enumerate(route.steps))
+      if (step.isDecision() && !mustSplit)
+        translateDecision(index);
+    if (mustSplit)
+      return std::nullopt;
+    return std::move(program);
+  }
+
+private:
+  void split() { mustSplit |= program.warps.count > 1; }
+
+  void translateBarrier(unsigned index, PoolStep &step) {
+    bool waits = step.site->kind == Event::BarrierSync;
+    BarrierUse use = BarrierUse::at(route, index);
+    const BarrierCensus::Entry *entry = census.find(use);
+    step.kind = waits ? PoolStep::Wait : PoolStep::Skip;
+    if (use.warps == program.warps.count && use.id()) {
+      step.kind = waits ? PoolStep::LocalSync : PoolStep::Skip;
+      return;
+    }
+    bool holdsAll = use.warps == route.flow.warpCount();
+    if (!holdsAll && detail != BarrierDetail::All)
+      return;
+    bool hasSpareUsers = entry && unsigned(popcount(entry->warps)) > *use.warps;
+    if (!holdsAll && (!use.id() || hasSpareUsers || *use.warps % kPools))
+      split();
+    if (!entry)
+      return;
+    step.kind = waits ? PoolStep::Sync : PoolStep::Arrive;
+    step.barrier = *use.id();
+    step.barrierWarps = *use.warps;
+    step.excusesExited = use.excusesExited;
+    step.isContested = hasSpareUsers || entry->hasArrive;
+    step.isBlockWide = holdsAll && !entry->hasArrive;
+  }
+
+  void translateSynchronization(unsigned index, PoolStep &step) {
+    if (step.site->isNamedBarrier()) {
+      translateBarrier(index, step);
+    } else if (step.site->kind == Event::ClusterArrive) {
+      step.kind = PoolStep::Arrive;
+      step.barrier = kClusterBarrier;
+      step.barrierWarps = route.flow.warpCount();
+      step.excusesExited = true;
+    } else if (step.site->kind == Event::ClusterWait) {
+      step.kind = PoolStep::ClusterWait;
+    } else if (is_contained({Event::Wait, Event::MBarrierTest, Event::Unknown},
+                            step.site->kind)) {
+      step.kind = PoolStep::Wait;
+    }
+  }
+
+  void translateEvent(unsigned index, PoolStep &step) {
+    step.next = route.steps[index].next;
+    step.site = route.eventAt(index);
+    step.kind = PoolStep::Skip;
+    if (!step.site)
+      return;
+    step.cells = cells.readAt(route, index);
+    step.writes = cells.writtenAt(route, index);
+    if (step.site->kind == Event::RegisterChange)
+      step.kind = PoolStep::Change;
+    else if (step.site->kind == Event::SystemCall)
+      step.kind = PoolStep::Call;
+    else if (step.site->kind == Event::Trap)
+      step.kind = PoolStep::Abort;
+    else if (!step.cells.empty() || !step.writes.empty())
+      step.kind = step.cells.empty() ? PoolStep::Write : PoolStep::Read;
+    else if (detail != BarrierDetail::None)
+      translateSynchronization(index, step);
+  }
+
+  /// What lies between a decision and its join.
+  struct Region {
+    /// The first step of each kind.
+    std::map<PoolStep::Kind, EventSite> first;
+    /// What it may write, and with which value if it is sure to.
+    SharedCells::Writes writes;
+    bool storesKnownValue = false;
+
+    bool has(PoolStep::Kind kind) const { return first.count(kind); }
+  };
+
+  Region survey(unsigned decision) const {
+    auto isEvaluated = [&](unsigned step) {
+      return !route.steps[step].isDecision() ||
+             route.flow.isEvaluated(conditionOf(route.flow.blocks()[step]),
+                                    route.threads);
+    };
+    Region region;
+    std::vector<unsigned> inside = route.regionOf(decision);
+    bool isSure =
+        cells.size() && isEvaluated(decision) && all_of(inside, isEvaluated);
+    for (unsigned index : inside) {
+      if (route.steps[index].isDecision())
+        continue;
+      const PoolStep &step = program.steps[index];
+      region.first.try_emplace(step.kind, step.site);
+      for (auto [cell, value] : step.writes) {
+        region.storesKnownValue |= value.has_value();
+        auto entry = region.writes.try_emplace(cell, value).first;
+        if (!isSure || entry->second != value)
+          entry->second.reset();
+      }
+    }
+    return region;
+  }
+
+  /// Puts a step in front of `next`.
+  void prepend(unsigned &next, PoolStep::Kind kind, const Region &region) {
+    if (!region.has(kind))
+      return;
+    PoolStep &summary = program.steps.emplace_back();
+    summary.kind = kind;
+    summary.site = region.first.at(kind);
+    if (kind == PoolStep::Write)
+      summary.writes = region.writes;
+    summary.next = {std::exchange(next, program.steps.size() - 1)};
+  }
+
+  void translateDecision(unsigned index) {
+    const Step &source = route.steps[index];
+    const Decision &decision = source.decision;
+    Region region = survey(index);
+    bool partsLanes = decision.agreement == Scope::Thread;
+    // A call or a trap is worth a decision if that can be tied to others.
+    bool matters =
+        any_of(std::array{PoolStep::Change, PoolStep::Sync, PoolStep::Arrive,
+                          PoolStep::ClusterWait},
+               [&](PoolStep::Kind kind) { return region.has(kind); }) ||
+        (decision.key &&
+         (region.has(PoolStep::Call) || region.has(PoolStep::Abort))) ||
+        (!partsLanes && region.storesKnownValue);
+    unsigned next = source.join;
+    if (matters) {
+      if (decision.agreement > Scope::Warpgroup)
+        split();
+      next = program.steps.size();
+      PoolStep &fork = program.steps.emplace_back();
+      fork.kind = PoolStep::Decide;
+      fork.next = source.next;
+      fork.decision = decision;
+      fork.routeStep = index;
+    }
+    if (partsLanes && matters && program.warps.count == 1)
+      noteDivergence(index, region);
+    // A warp follows one of its lanes, and may also wait for the others.
+    if (partsLanes || !matters)
+      for (PoolStep::Kind kind : {PoolStep::Write, PoolStep::Wait,
+                                  PoolStep::LocalSync, PoolStep::Call})
+        prepend(next, kind, region);
+    program.steps[index].kind = PoolStep::Skip;
+    program.steps[index].next = {next};
+  }
+
+  void noteDivergence(unsigned decision, const Region &region) {
+    // The other lanes could write a cell in a later phase, so none is known.
+    if (region.has(PoolStep::Write))
+      result.cellCount = 0;
+    if (result.divergentOp || !region.has(PoolStep::Change))
+      return;
+    result.divergentOp = region.first.at(PoolStep::Change).event;
+    result.divergentBranch = route.locationOfBranch(decision);
+  }
+
+  const Route &route;
+  BarrierDetail detail;
+  const BarrierCensus &census;
+  const SharedCells &cells;
+  PoolPrograms &result;
+  PoolProgram program;
+  bool mustSplit = false;
+};
 
 } // namespace
 
-static void takeCensus(const Route &route, Census &census) {
-  BitVector divergent(route.steps.size());
-  for (unsigned step = 0; step < route.end(); ++step)
-    if (route.steps[step].decision.diverges && !divergent[step])
-      for (unsigned inside : route.regionOf(step))
-        divergent.set(inside);
-
-  for (unsigned step = 0; step < route.end(); ++step) {
-    if (!isBarrier(route.eventAt(step)))
-      continue;
-    BarrierUse use = route.barrierAt(step);
-    if (!use.id) {
-      // Barrier 0 belongs to the whole block by convention.
-      for (unsigned id = 1; id < kClusterBarrier; ++id)
-        census[id].uncountable = true;
-      continue;
-    }
-    census[*use.id].users |= route.threads;
-    census[*use.id].hasArrive |=
-        route.eventAt(step)->kind == Event::BarrierArrive &&
-        use.id != kClusterBarrier;
-    census[*use.id].uncountable |= divergent[step] || !use.threads ||
-                                   (*use.threads % kWarpgroupSize &&
-                                    use.threads != route.flow.threadCount);
-  }
-}
-
-static void translateEvent(const Route &route, unsigned index,
-                           const Census &census, PoolStep &step) {
-  step.event = route.eventAt(index);
-  step.kind = PoolStep::Skip;
-  if (!step.event)
-    return;
-  switch (step.event->kind) {
-  case Event::RegisterChange:
-    step.kind = PoolStep::Change;
-    return;
-  case Event::SystemCall:
-    step.kind = PoolStep::SystemCall;
-    return;
-  case Event::Wait:
-  case Event::OpaqueCall:
-    step.kind = PoolStep::Wait;
-    return;
-  case Event::Memory:
-    return;
-  case Event::ClusterWait:
-    step.kind = census[kClusterBarrier].uncountable ? PoolStep::Wait
-                                                    : PoolStep::ClusterWait;
-    return;
-  case Event::BarrierSync:
-  case Event::BarrierArrive:
-    break;
-  }
-  bool waits = step.event->kind == Event::BarrierSync;
-  BarrierUse use = route.barrierAt(index);
-  if (!use.id || !use.threads || census[*use.id].uncountable) {
-    step.kind = waits ? PoolStep::Wait : PoolStep::Skip;
-    return;
-  }
-  step.kind = waits ? PoolStep::Sync : PoolStep::Arrive;
-  if (*use.id != kClusterBarrier && use.threads == route.threads.count())
-    step.kind = waits ? PoolStep::LocalSync : PoolStep::Skip;
-  step.barrier = *use.id;
-  step.barrierThreads = *use.threads;
-  step.excusesExited = use.excusesExited;
-  step.oversubscribed =
-      census[*use.id].hasArrive || census[*use.id].users.count() > *use.threads;
-}
-
-/// A decision stays only if it is made by the whole warpgroup and matters.
-/// Otherwise the warpgroup goes straight to the join, by way of one wait and
-/// one call if the region has such steps.
-static void translateDecision(const Route &route, unsigned index,
-                              PoolProgram &program) {
-  const Step &source = route.steps[index];
-  const Event *wait = nullptr, *call = nullptr;
-  bool matters = false;
-  for (unsigned inside : route.regionOf(index)) {
-    const Event *event = route.eventAt(inside);
-    if (!event || event->kind == Event::Memory)
-      continue;
-    matters = true;
-    if (event->kind == Event::SystemCall)
-      call = call ? call : event;
-    else if (event->kind != Event::BarrierArrive)
-      wait = wait ? wait : event;
-  }
-
-  PoolStep fork;
-  if (matters && !source.decision.diverges) {
-    fork.kind = PoolStep::Decide;
-    fork.next = source.next;
-    fork.decision = source.decision;
-  } else {
-    fork.kind = PoolStep::Skip;
-    fork.next = {source.join};
-    for (auto [kind, event] :
-         {std::pair(PoolStep::Wait, wait), {PoolStep::SystemCall, call}}) {
-      if (!event)
+PoolPrograms kopt::buildPoolPrograms(RouteCache &routes, unsigned entryCount,
+                                     BarrierDetail detail,
+                                     const SharedCells &cells) {
+  unsigned warpCount = routes.flow.warpCount(),
+           width = cells.size() ? 1 : kPools;
+  std::vector<WarpRange> ranges;
+  for (unsigned first = 0; first < warpCount; first += width)
+    ranges.push_back({first, std::min(width, warpCount - first)});
+  while (true) {
+    BarrierCensus census;
+    for (WarpRange warps : ranges)
+      census.add(routes.of(warps), warps);
+    PoolPrograms result;
+    result.cellCount = cells.size();
+    for (WarpRange warps : std::exchange(ranges, {})) {
+      std::optional<PoolProgram> program =
+          Translator(routes.of(warps), warps, detail, census, cells, result)
+              .run();
+      if (program) {
+        ranges.push_back(warps);
+        result.programs.push_back(std::move(*program));
         continue;
-      PoolStep &summary = program.steps.emplace_back();
-      summary.kind = kind;
-      summary.event = event;
-      summary.next =
-          std::exchange(fork.next, {unsigned(program.steps.size() - 1)});
-    }
-  }
-  program.steps[index] = std::move(fork);
-}
-
-static void bypassSkips(PoolProgram &program, unsigned end) {
-  auto resolve = [&](unsigned &target) {
-    // More hops than there are steps is an empty endless loop.
-    for (size_t hops = 0; program.steps[target].kind == PoolStep::Skip; ++hops)
-      target = hops > program.steps.size() ? end
-                                           : program.steps[target].next.front();
-  };
-  for (PoolStep &step : reverse(program.steps))
-    for_each(step.next, resolve);
-  resolve(program.start);
-}
-
-static void lookAhead(PoolProgram &program) {
-  for (PoolStep &step : program.steps) {
-    step.changeAhead = step.kind == PoolStep::Change;
-    step.callAhead = step.kind == PoolStep::SystemCall;
-    if (step.changeAhead && step.event->change.direction == RegisterChange::Dec)
-      step.deallocAhead = step.event;
-    if (step.kind == PoolStep::Decide && step.decision.key)
-      step.keysAhead = {step.decision.key};
-  }
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (PoolStep &step : reverse(program.steps)) {
-      auto summary = [&] {
-        return std::tuple(step.changeAhead, step.callAhead, step.deallocAhead,
-                          step.keysAhead.size());
-      };
-      auto before = summary();
-      for (unsigned index : step.next) {
-        const PoolStep &next = program.steps[index];
-        step.changeAhead |= next.changeAhead;
-        step.callAhead |= next.callAhead;
-        step.deallocAhead =
-            step.deallocAhead ? step.deallocAhead : next.deallocAhead;
-        SmallVector<unsigned> keys;
-        std::set_union(step.keysAhead.begin(), step.keysAhead.end(),
-                       next.keysAhead.begin(), next.keysAhead.end(),
-                       std::back_inserter(keys));
-        step.keysAhead = std::move(keys);
       }
-      changed |= before != summary();
+      for (unsigned warp : seq(warps.first, warps.first + warps.count))
+        ranges.push_back({warp, 1});
+    }
+    if (result.cellCount != cells.size())
+      return buildPoolPrograms(routes, entryCount, detail, SharedCells());
+    if (result.programs.size() == ranges.size()) {
+      trackCounts(result, entryCount);
+      return result;
     }
   }
-}
-
-std::vector<PoolProgram> kopt::buildPoolPrograms(ArrayRef<Route> routes) {
-  Census census;
-  for (const Route &route : routes)
-    takeCensus(route, census);
-
-  std::vector<PoolProgram> programs;
-  for (const Route &route : routes) {
-    PoolProgram &program = programs.emplace_back();
-    program.steps.resize(route.steps.size());
-    for (auto [index, step] : enumerate(route.steps)) {
-      program.steps[index].next = step.next;
-      // A block with an event never ends in a decision.
-      if (step.next.size() == 1)
-        translateEvent(route, index, census, program.steps[index]);
-      else if (step.next.size() == 2)
-        translateDecision(route, index, program);
-    }
-    bypassSkips(program, route.end());
-    lookAhead(program);
-  }
-  return programs;
 }

@@ -1,49 +1,144 @@
-//===- PoolProgram.h - The steps of a warpgroup that bear on the pool -----===//
+//===- PoolProgram.h - The steps of warps that bear on the pools ----------===//
+//
+// A warpgroup has one program if its warps are sure to take the same steps, and
+// otherwise each warp has its own. Code with no register op and no counted
+// barrier shrinks to at most one wait, one call and one write, whatever loops
+// it has.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef KOPT_LIB_PROOFS_REGISTERS_POOLPROGRAM_H
 #define KOPT_LIB_PROOFS_REGISTERS_POOLPROGRAM_H
 
-#include "Model/Route.h"
+#include "Model/NamedBarriers.h"
+#include "Proofs/Registers/SharedCells.h"
+
+#include "llvm/ADT/BitVector.h"
 
 namespace kopt {
+
+/// A block has this many pools, and warp N uses pool N modulo this.
+inline constexpr unsigned kPools = kWarpgroupSize / kWarpSize;
+
+/// Consecutive warps of one warpgroup.
+struct WarpRange {
+  unsigned first = 0, count = 0;
+
+  bool usesPool(unsigned pool) const { return pool - first % kPools < count; }
+  uint32_t mask() const { return ((1u << count) - 1) << first; }
+};
+
+/// Which barriers a program counts arrivals at. Each other barrier becomes a
+/// wait, or with `None` is left out, as waits then are too.
+enum class BarrierDetail { None, BlockWide, All };
+
+/// An op that is wrong for the count with which the warps come to it.
+struct Misuse {
+  enum Kind { Direction, CallWithTooFew, MissingSync } kind;
+  const Event *op = nullptr, *last = nullptr;
+  unsigned count = 0;
+  WarpRange warps;
+};
 
 struct PoolStep {
   enum Kind {
     End,
+    /// The launch is over: by a trap, or by undefined behaviour.
+    Abort,
     Skip,
     Decide,
     Change,
-    /// A barrier that holds this warpgroup alone.
+    Call,
+    /// A barrier that holds these warps alone.
     LocalSync,
     Sync,
     Arrive,
     ClusterWait,
     Wait,
-    SystemCall,
+    Read,
+    Write,
   };
   Kind kind = End;
-  const Event *event = nullptr;
+  EventSite site;
   llvm::SmallVector<unsigned, 2> next;
-  unsigned barrier = 0, barrierThreads = 0;
-  bool excusesExited = false;
-  /// Whether more arrivals can come than one phase takes, so that their order
-  /// matters.
-  bool oversubscribed = false;
-  Decision decision;
 
-  /// What this step, or one that can follow it, is.
-  bool changeAhead = false, callAhead = false;
-  const Event *deallocAhead = nullptr;
-  llvm::SmallVector<unsigned> keysAhead;
+  /// For Decide.
+  Decision decision;
+  unsigned routeStep = 0;
+
+  /// For Sync and Arrive. The cluster barrier comes after the named ones.
+  unsigned barrier = 0, barrierWarps = 0;
+  bool excusesExited = false;
+  /// No warp passes it before all have come.
+  bool isBlockWide = false;
+  /// More arrivals can come than one phase takes, so their order matters.
+  bool isContested = false;
+
+  /// For Read and Write.
+  llvm::SmallVector<unsigned, 4> cells;
+  SharedCells::Writes writes;
+
+  /// The registers that each warp holds here, and the op that made it so.
+  unsigned count = 0;
+  const Event *last = nullptr;
+  std::optional<Misuse::Kind> misuse;
+
+  /// What this step, or one that can follow it, holds or does.
+  struct Ahead {
+    unsigned most = 0;
+    /// The least at the end. Beyond any pool if the warps cannot end.
+    unsigned leastAtEnd = UINT16_MAX;
+    bool hasAlloc = false, hasMisuse = false;
+    const Event *dealloc = nullptr;
+    llvm::SmallVector<unsigned> keys;
+    /// These two reach only to the next block-wide barrier.
+    unsigned mostInPhase = 0;
+    llvm::BitVector writtenInPhase;
+  } ahead;
+
+  bool isAlloc() const { return kind == Change && site->change.count > count; }
 };
 
-/// Steps keep their numbers in the route.
+inline constexpr unsigned kClusterBarrier = kNamedBarriers;
+
 struct PoolProgram {
+  WarpRange warps;
+  const Route *route = nullptr;
   std::vector<PoolStep> steps;
   unsigned start = 0;
 };
 
-std::vector<PoolProgram> buildPoolPrograms(llvm::ArrayRef<Route> routes);
+/// The route of each range of warps, made when it is first needed.
+class RouteCache {
+public:
+  explicit RouteCache(const ThreadFlow &flow) : flow(flow), expressions(flow) {}
+  const Route &of(WarpRange warps);
+
+  const ThreadFlow &flow;
+  ExpressionTable expressions;
+
+private:
+  std::map<uint32_t, Route> routes;
+};
+
+struct PoolPrograms {
+  /// Each warp is in one.
+  std::vector<PoolProgram> programs;
+  size_t cellCount = 0;
+  /// Ops that are wrong however the warps come to them.
+  std::vector<Misuse> certainMisuses;
+  /// A register op behind a test that may part the lanes of a warp. No search
+  /// can cover that.
+  const Event *divergentOp = nullptr;
+  SourceLocation divergentBranch;
+};
+
+PoolPrograms buildPoolPrograms(RouteCache &routes, unsigned entryCount,
+                               BarrierDetail detail, const SharedCells &cells);
+
+/// Gives each step its count, by copying those that can be reached with
+/// several, and fills in what lies ahead of it.
+void trackCounts(PoolPrograms &all, unsigned entryCount);
 
 } // namespace kopt
 

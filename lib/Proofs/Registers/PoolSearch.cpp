@@ -1,398 +1,416 @@
-//===- PoolSearch.cpp - Every order in which warpgroups can run -----------===//
-//
-// A depth-first search over the joint states of the warpgroups. A step that can
-// only help the others, such as a dealloc, is taken at once; the search forks
-// only on decisions, allocs, waits and contested barriers.
-//
-//===----------------------------------------------------------------------===//
+//===- PoolSearch.cpp - Every order in which the warps can run ------------===//
 
 #include "Proofs/Registers/PoolSearch.h"
 
-#include "Proofs/Registers/PoolProgram.h"
+#include "Proofs/Registers/PoolState.h"
 
-#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringSet.h"
+
+#include <set>
 
 using namespace kopt;
 using namespace llvm;
 
 static constexpr size_t kMostStates = 40'000;
-/// How far one warpgroup may run ahead in a loop before kopt stops tying the
-/// others to its decisions.
-static constexpr size_t kLongestLead = 6;
+/// Each is a candidate in the search for inputs that lead to it.
+static constexpr size_t kMostHangs = 8;
 
 namespace {
 
-struct Warpgroup {
-  unsigned step = 0, count = 0;
-  const Event *last = nullptr;
-  bool synced = true;
-  /// It has arrived at the barrier that it stands at, and waits.
-  bool parked = false;
-  bool arrivedAtCluster = false;
-};
-
-/// The outcomes that a key has had and that some warpgroup has yet to see.
-struct Outcomes {
-  SmallVector<bool, 8> values;
-  SmallVector<unsigned, 8> cursors;
-  bool forgotten = false;
-};
-
-struct State {
-  SmallVector<Warpgroup, 8> warpgroups;
-  std::array<unsigned, kClusterBarrier + 1> arrivals = {};
-  std::map<unsigned, Outcomes> outcomes;
-  /// The inputs that decisions on this path have tested.
-  uint64_t testedInputs = 0;
-  bool triedAlloc = false;
-  /// The first decision on the path that may be impossible: warpgroup, step.
-  std::optional<std::pair<unsigned, unsigned>> doubt;
-
-  std::string fingerprint() const {
-    std::string bytes;
-    auto add = [&](auto... fields) {
-      (bytes.append(reinterpret_cast<const char *>(&fields), sizeof(fields)),
-       ...);
-    };
-    for (const Warpgroup &group : warpgroups)
-      add(group.step, uint16_t(group.count), group.synced, group.parked,
-          group.arrivedAtCluster);
-    for (unsigned threads : arrivals)
-      add(uint8_t(threads / kWarpSize));
-    add(testedInputs, triedAlloc, doubt.has_value());
-    for (const auto &[key, known] : outcomes) {
-      add(key, known.forgotten, uint8_t(known.values.size()));
-      bytes.append(known.values.begin(), known.values.end());
-      bytes.append(known.cursors.begin(), known.cursors.end());
-    }
-    return bytes;
-  }
-};
-
 class Search {
 public:
-  Search(ArrayRef<Route> routes, unsigned entryCount)
-      : routes(routes), programs(buildPoolPrograms(routes)),
-        entryCount(entryCount) {}
+  Search(const PoolPrograms &all, unsigned entryCount,
+         const ExpressionTable &expressions, const Inputs &inputs)
+      : programs(all.programs), entryCount(entryCount),
+        expressions(expressions), inputs(inputs), moves(1) {
+    PoolState start;
+    start.cells.assign(all.cellCount, kUnknownByte);
+    for (const PoolProgram &program : programs) {
+      start.groups.push_back({program.start});
+      start.groups.back().written.assign(all.cellCount, kUnwritten);
+    }
+    push(std::move(start));
+  }
 
   PoolSearchResult run() {
-    State start;
-    for (const PoolProgram &program : programs)
-      start.warpgroups.push_back({program.start, entryCount});
-    push(std::move(start));
     while (!pending.empty() && !result.gaveUp) {
-      State state = std::move(pending.back());
+      PoolState state = std::move(pending.back());
       pending.pop_back();
       expand(state);
-    }
-    // If no run that allocs ever finishes, it does not matter which are real.
-    result.hangIsCertain |= result.hang && !someAllocSucceeds && !result.gaveUp;
-    for (auto &[site, misuse] : misuses) {
-      misuse.certain |= !usedWell.contains(site) && !result.gaveUp;
-      result.misuses.push_back(misuse);
     }
     return std::move(result);
   }
 
 private:
-  using Site = std::tuple<const Event *, unsigned, unsigned>;
-
-  const PoolStep &stepOf(const State &state, unsigned group) const {
-    return programs[group].steps[state.warpgroups[group].step];
+  const PoolStep &stepOf(const PoolState &state, unsigned group) const {
+    return programs[group].steps[state.groups[group].step];
   }
   auto groups() const { return seq<unsigned>(programs.size()); }
+  static auto pools() { return seq(kPools); }
 
-  int freeRegisters(const State &state) const {
-    int free = 0;
-    for (const Warpgroup &group : state.warpgroups)
-      free += int(entryCount) - int(group.count);
-    return free;
+  // The pools.
+
+  /// What would be left if each warp held what `countOf` gives for its step.
+  template <typename CountOf>
+  int spare(const PoolState &state, unsigned pool, CountOf countOf) const {
+    int total = 0;
+    for (unsigned group : groups())
+      if (programs[group].warps.usesPool(pool))
+        total += int(entryCount) - int(countOf(stepOf(state, group)));
+    return total;
   }
 
-  /// What the warpgroup's step would take from the pool.
-  int demandOf(const State &state, unsigned group) const {
-    const PoolStep &step = stepOf(state, group);
-    if (step.kind != PoolStep::Change ||
-        step.event->change.direction == RegisterChange::Dec)
-      return 0;
-    return std::max(0, int(step.event->change.count) -
-                           int(state.warpgroups[group].count));
+  bool fits(const PoolState &state, unsigned PoolStep::Ahead::*count,
+            WarpRange warps = {0, kPools}) const {
+    return all_of(pools(), [&](unsigned pool) {
+      return !warps.usesPool(pool) ||
+             spare(state, pool, [&](const PoolStep &step) {
+               return step.ahead.*count;
+             }) >= 0;
+    });
   }
 
-  /// Completes the barrier if everyone has arrived.
-  void releaseBarrier(State &state, unsigned barrier, unsigned threads,
-                      bool excusesExited) const {
-    unsigned present = state.arrivals[barrier];
-    if (excusesExited)
-      for (unsigned group : groups())
-        if (stepOf(state, group).kind == PoolStep::End &&
-            !(barrier == kClusterBarrier &&
-              state.warpgroups[group].arrivedAtCluster))
-          present += routes[group].threads.count();
-    if (present < threads)
+  /// A pool that cannot serve the group's alloc now.
+  std::optional<unsigned> shortPool(const PoolState &state,
+                                    unsigned group) const {
+    const PoolStep &own = stepOf(state, group);
+    auto afterAlloc = [&](const PoolStep &step) {
+      return &step == &own ? step.site->change.count : step.count;
+    };
+    for (unsigned pool : pools())
+      if (own.isAlloc() && programs[group].warps.usesPool(pool) &&
+          spare(state, pool, afterAlloc) < 0)
+        return pool;
+    return std::nullopt;
+  }
+
+  // Steps.
+
+  void record(PoolState &state, unsigned group, bool held = false,
+              bool isGuess = false) {
+    moves.push_back({{&programs[group], &stepOf(state, group), held, isGuess},
+                     std::exchange(state.lastMove, moves.size())});
+  }
+
+  /// Ends the phase if everyone has arrived.
+  void release(PoolState &state, unsigned barrier, unsigned warps,
+               bool excusesExited) {
+    auto found = state.arrivals.find({barrier, warps});
+    if (found == state.arrivals.end())
       return;
-    state.arrivals[barrier] = 0;
-    for (auto [index, group] : enumerate(state.warpgroups)) {
+    unsigned present = found->second;
+    for (unsigned group : groups())
+      if (excusesExited && stepOf(state, group).kind == PoolStep::End &&
+          !(barrier == kClusterBarrier &&
+            state.groups[group].hasArrivedAtCluster))
+        present += programs[group].warps.count;
+    if (present < warps)
+      return;
+    // Only some warps of a group would belong to this phase.
+    result.gaveUp |= found->second > warps;
+    state.arrivals.erase(found);
+    bool isBlockWide = false;
+    for (auto [index, group] : enumerate(state.groups)) {
       const PoolStep &step = stepOf(state, index);
       if (barrier == kClusterBarrier) {
-        group.arrivedAtCluster = false;
-      } else if (group.parked && step.barrier == barrier) {
-        group.parked = false;
-        group.synced = true;
+        group.hasArrivedAtCluster = false;
+      } else if (group.isParked && step.barrier == barrier &&
+                 step.barrierWarps == warps) {
+        isBlockWide = step.isBlockWide;
+        group.isParked = false;
         group.step = step.next.front();
       }
     }
+    if (isBlockWide)
+      state.settleCells();
   }
 
-  void push(State state) {
-    // Some warpgroup may just have exited.
-    for (unsigned group : groups())
-      if (const PoolStep &step = stepOf(state, group);
-          state.warpgroups[group].parked)
-        releaseBarrier(state, step.barrier, step.barrierThreads,
-                       step.excusesExited);
-    if (state.arrivals[kClusterBarrier])
-      releaseBarrier(state, kClusterBarrier, routes.front().flow.threadCount,
-                     /*excusesExited=*/true);
-    forgetSpentOutcomes(state);
+  void push(PoolState state) {
+    // A phase can also end because some group has exited, here or after that.
+    for (size_t open = SIZE_MAX; state.arrivals.size() < open;) {
+      open = state.arrivals.size();
+      for (unsigned group : groups())
+        if (const PoolStep &step = stepOf(state, group);
+            state.groups[group].isParked)
+          release(state, step.barrier, step.barrierWarps, step.excusesExited);
+      release(state, kClusterBarrier, programs.front().route->flow.warpCount(),
+              /*excusesExited=*/true);
+    }
+    state.forgetSpentOutcomes(programs);
     if (seen.insert(state.fingerprint()).second)
       pending.push_back(std::move(state));
     result.gaveUp |= seen.size() > kMostStates;
   }
 
-  void forgetSpentOutcomes(State &state) const {
-    for (auto it = state.outcomes.begin(); it != state.outcomes.end();) {
-      Outcomes &known = it->second;
-      std::optional<unsigned> slowest;
-      SmallVector<unsigned, 8> done;
-      for (auto [group, cursor] : enumerate(known.cursors)) {
-        if (binary_search(stepOf(state, group).keysAhead, it->first))
-          slowest = std::min(slowest.value_or(cursor), cursor);
-        else
-          done.push_back(group);
-      }
-      if (!slowest) {
-        it = state.outcomes.erase(it);
-        continue;
-      }
-      known.values.erase(known.values.begin(), known.values.begin() + *slowest);
-      for (auto [group, cursor] : enumerate(known.cursors))
-        cursor = is_contained(done, group) ? 0 : cursor - *slowest;
-      if (known.values.size() > kLongestLead)
-        known = {{}, SmallVector<unsigned, 8>(programs.size()), true};
-      ++it;
-    }
+  /// From the inputs, and from what the group has loaded.
+  std::optional<uint64_t> evaluate(const PoolState &state,
+                                   unsigned group) const {
+    const Decision &decision = stepOf(state, group).decision;
+    if (!decision.provenance.fromSharedLoad && inputs.empty())
+      return std::nullopt;
+    auto find = [](const auto &map, auto key) -> std::optional<uint64_t> {
+      auto found = map.find(key);
+      return found == map.end() ? std::nullopt : std::optional(found->second);
+    };
+    return expressions.evaluate(decision.test, [&](unsigned leaf) {
+      const Value *load = expressions[leaf].instruction;
+      return load ? find(state.groups[group].loaded, load) : find(inputs, leaf);
+    });
   }
 
-  bool isDecided(const State &state, unsigned group) const {
+  /// As another group has found it, or this one before.
+  std::optional<bool> recall(const PoolState &state, unsigned group) const {
     auto found = state.outcomes.find(stepOf(state, group).decision.key);
-    return found != state.outcomes.end() &&
-           found->second.cursors[group] < found->second.values.size();
+    if (found == state.outcomes.end() ||
+        found->second.cursors[group] == found->second.values.size())
+      return std::nullopt;
+    return found->second.values[found->second.cursors[group]];
   }
 
-  void decide(const State &from, unsigned group) {
+  void decide(const PoolState &from, unsigned group) {
     const PoolStep &step = stepOf(from, group);
-    const Provenance &provenance = step.decision.provenance;
-    bool decided = isDecided(from, group);
-    for (bool way : {false, true}) {
-      State state = from;
-      bool isFree = false;
-      if (step.decision.key) {
-        auto [entry, isNew] = state.outcomes.try_emplace(step.decision.key);
-        Outcomes &known = entry->second;
-        known.cursors.resize(programs.size());
-        if (decided && known.values[known.cursors[group]] != way)
-          continue;
-        if (!decided && !known.forgotten)
-          known.values.push_back(way);
-        known.cursors[group] += provenance.repeats && !known.forgotten;
-        // Both ways exist if the test has an input of its own to choose them.
-        isFree =
-            decided || (isNew && provenance.inputs && !provenance.fromMemory &&
-                        !(provenance.inputs & state.testedInputs));
-        state.testedInputs |= provenance.inputs;
+    std::optional<uint64_t> evaluated = evaluate(from, group);
+    std::optional<bool> known =
+        evaluated ? *evaluated != 0 : recall(from, group);
+    for (bool held : {false, true}) {
+      if (known == !held)
+        continue;
+      PoolState state = from;
+      if (step.decision.key && !evaluated) {
+        Outcomes &outcomes = state.outcomes[step.decision.key];
+        outcomes.cursors.resize(programs.size());
+        if (!known && !outcomes.isForgotten)
+          outcomes.values.push_back(held);
+        outcomes.cursors[group] +=
+            step.decision.provenance.repeats && !outcomes.isForgotten;
       }
-      if (!isFree && !state.doubt)
-        state.doubt = {group, state.warpgroups[group].step};
-      state.warpgroups[group].step = step.next[way];
+      state.isReal &= known.has_value();
+      record(state, group, held, !known);
+      state.groups[group].step = step.next[!held];
       push(std::move(state));
     }
   }
 
-  void judge(const State &state, unsigned group, Misuse::Kind kind,
-             bool wrong) {
-    const Warpgroup &self = state.warpgroups[group];
-    const Event *op = stepOf(state, group).event;
-    Site site{op, kind, group};
-    if (!wrong)
-      usedWell.insert(site);
-    else if (!misuses.contains(site) || !state.doubt)
-      misuses[site] = {kind, op, self.last, self.count, !state.doubt};
+  /// A cell is known if nothing writes it between two block-wide barriers.
+  void read(PoolState &state, unsigned group) const {
+    const PoolStep &step = stepOf(state, group);
+    state.groups[group].loaded.erase(step.site.call);
+    uint64_t value = 0;
+    for (unsigned cell : reverse(step.cells)) {
+      if (state.cells[cell] < 0 ||
+          any_of(
+              groups(),
+              [&](unsigned other) {
+                return state.groups[other].written[cell] != kUnwritten ||
+                       stepOf(state, other).ahead.writtenInPhase[cell];
+              }))
+        return;
+      value = value << 8 | state.cells[cell];
+    }
+    state.groups[group].loaded[step.site.call] = value;
   }
 
-  void take(const State &from, unsigned index) {
+  void take(const PoolState &from, unsigned index) {
     const PoolStep &step = stepOf(from, index);
     if (step.kind == PoolStep::Decide)
       return decide(from, index);
-    State state = from;
-    Warpgroup &group = state.warpgroups[index];
-    if (step.kind == PoolStep::Change) {
-      RegisterChange change = step.event->change;
-      bool isDec = change.direction == RegisterChange::Dec;
-      bool wrongWay =
-          isDec ? change.count > group.count : change.count < group.count;
-      judge(state, index, Misuse::Direction, wrongWay);
-      judge(state, index, Misuse::MissingSync, !group.synced);
-      if (wrongWay)
-        return;
-      state.triedAlloc |= !isDec;
-      group.count = change.count;
-      group.last = step.event;
-      group.synced = false;
-    } else if (step.kind == PoolStep::SystemCall) {
-      judge(state, index, Misuse::CallWithTooFew,
-            group.count < kMinRegistersForCall);
-    } else if (step.kind != PoolStep::Arrive) {
-      group.synced = true;
-    }
-
-    group.parked = step.kind == PoolStep::Sync;
-    if (!group.parked)
+    if (step.misuse)
+      recordMisuse(from, index);
+    if (step.kind == PoolStep::Abort)
+      return;
+    PoolState state = from;
+    GroupState &group = state.groups[index];
+    if (step.kind == PoolStep::Read)
+      read(state, index);
+    for (auto [cell, value] : step.writes)
+      group.written[cell] = value ? *value : kUnknownByte;
+    if (step.kind == PoolStep::Change || step.kind == PoolStep::Sync)
+      record(state, index);
+    state.hasTriedAlloc |= step.isAlloc();
+    state.isReal &= step.kind != PoolStep::Wait;
+    group.isParked = step.kind == PoolStep::Sync;
+    if (!group.isParked)
       group.step = step.next.front();
     if (step.kind == PoolStep::Sync || step.kind == PoolStep::Arrive) {
-      group.arrivedAtCluster |= step.barrier == kClusterBarrier;
-      state.arrivals[step.barrier] += routes[index].threads.count();
-      releaseBarrier(state, step.barrier, step.barrierThreads,
-                     step.excusesExited);
+      group.hasArrivedAtCluster |= step.barrier == kClusterBarrier;
+      state.arrivals[{step.barrier, step.barrierWarps}] +=
+          programs[index].warps.count;
+      release(state, step.barrier, step.barrierWarps, step.excusesExited);
     }
     push(std::move(state));
   }
 
-  bool canMove(const State &state, unsigned group) const {
+  // What is found.
+
+  PoolRun describe(const PoolState &state, unsigned pool = 0) const {
+    PoolRun run{{}, {}, pool, state.isReal};
+    for (unsigned move = state.lastMove; move; move = moves[move].second)
+      run.path.push_back(moves[move].first);
+    std::reverse(run.path.begin(), run.path.end());
+    for (unsigned group : groups())
+      run.positions.push_back({programs[group].warps, &stepOf(state, group)});
+    return run;
+  }
+
+  /// Keeps the first run of its kind, or else the first that is real.
+  void keep(std::optional<PoolRun> &kept, const PoolState &state,
+            unsigned pool = 0) const {
+    if (!kept || (state.isReal && !kept->isReal))
+      kept = describe(state, pool);
+  }
+
+  void recordMisuse(const PoolState &state, unsigned group) {
     const PoolStep &step = stepOf(state, group);
-    const Warpgroup &self = state.warpgroups[group];
-    if (step.kind == PoolStep::End || self.parked)
+    Misuse misuse{*step.misuse, step.site.event, step.last, step.count,
+                  programs[group].warps};
+    if (misused.emplace(&step, state.isReal).second)
+      result.misuses.emplace_back(misuse, describe(state));
+  }
+
+  void recordHang(const PoolState &state, unsigned pool) {
+    if (state.isReal && none_of(result.hangs, std::mem_fn(&PoolRun::isReal)))
+      result.hangs.insert(result.hangs.begin(), describe(state, pool));
+    else if (result.hangs.size() < kMostHangs)
+      result.hangs.push_back(describe(state, pool));
+  }
+
+  // The search.
+
+  bool canMove(const PoolState &state, unsigned group) const {
+    const PoolStep &step = stepOf(state, group);
+    const GroupState &own = state.groups[group];
+    return step.kind != PoolStep::End && !own.isParked &&
+           !(step.kind == PoolStep::ClusterWait && own.hasArrivedAtCluster) &&
+           !shortPool(state, group);
+  }
+
+  /// Whether taking the step now can hide no behaviour. The others cannot pass
+  /// a block-wide barrier before this group moves.
+  bool isIndependent(const PoolState &state, unsigned group) const {
+    const PoolStep &step = stepOf(state, group);
+    if (step.isAlloc())
+      return fits(state, &PoolStep::Ahead::mostInPhase, programs[group].warps);
+    if (step.kind == PoolStep::Wait)
+      return fits(state, &PoolStep::Ahead::mostInPhase);
+    return !step.isContested && step.kind != PoolStep::Abort;
+  }
+
+  bool hasWorkAhead(const PoolState &state, unsigned group) const {
+    const PoolStep::Ahead &ahead = stepOf(state, group).ahead;
+    return ahead.hasAlloc || ahead.dealloc || ahead.hasMisuse;
+  }
+
+  /// Whether the pools can no longer run short, and no op can be wrong.
+  bool isOver(const PoolState &state) {
+    auto some = [&](bool PoolStep::Ahead::*flag) {
+      return any_of(groups(), [&](unsigned group) {
+        return stepOf(state, group).ahead.*flag;
+      });
+    };
+    if (!fits(state, &PoolStep::Ahead::most))
       return false;
-    if (step.kind == PoolStep::ClusterWait)
-      return !self.arrivedAtCluster;
-    return demandOf(state, group) <= freeRegisters(state);
+    bool allocs = state.hasTriedAlloc || some(&PoolStep::Ahead::hasAlloc);
+    (allocs ? result.someAllocSucceeds : result.someRunSkipsAllocs) = true;
+    return !some(&PoolStep::Ahead::hasMisuse);
   }
 
-  /// Whether taking the step now can hide no behaviour.
-  bool isIndependent(const State &state, unsigned group) const {
-    const PoolStep &step = stepOf(state, group);
-    if (step.kind == PoolStep::Sync || step.kind == PoolStep::Arrive)
-      return !step.oversubscribed;
-    return step.kind != PoolStep::Wait && demandOf(state, group) == 0;
-  }
-
-  bool hasWorkAhead(const State &state, unsigned group) const {
-    const PoolStep &step = stepOf(state, group);
-    return step.changeAhead ||
-           (step.callAhead &&
-            state.warpgroups[group].count < kMinRegistersForCall);
-  }
-
-  Stall describe(const State &state) const {
-    Stall stall;
-    for (auto [index, group] : enumerate(state.warpgroups)) {
-      const PoolStep &step = stepOf(state, index);
-      stall.warpgroups.push_back(
-          {group.count, group.last, step.event, step.deallocAhead});
-    }
-    return stall;
-  }
-
-  /// Takes one independent step, if there is one. A warpgroup that only loops
-  /// must not starve the others, so a step that leads nowhere new does not
-  /// count.
-  bool takeIndependentStep(const State &state, ArrayRef<unsigned> movable) {
-    // Forks multiply the states, so they go last.
-    for (bool forking : {false, true}) {
-      for (unsigned group : movable) {
-        bool forks = stepOf(state, group).kind == PoolStep::Decide &&
-                     !isDecided(state, group);
-        if (forks != forking || !isIndependent(state, group))
-          continue;
-        size_t before = pending.size();
-        take(state, group);
-        if (pending.size() == before + 1 + forks)
-          return true;
-      }
-    }
-    return false;
-  }
-
-  void expand(const State &state) {
-    if (none_of(groups(),
-                [&](unsigned group) { return hasWorkAhead(state, group); })) {
-      someAllocSucceeds |= state.triedAlloc;
-      return;
-    }
-    // A warpgroup that is done with its registers matters only to a barrier.
+  /// A group that is done with its registers matters only to a barrier.
+  SmallVector<unsigned> movableGroups(const PoolState &state) const {
     bool someNeedsBarrier = any_of(groups(), [&](unsigned group) {
       return hasWorkAhead(state, group) &&
              is_contained(
                  {PoolStep::Sync, PoolStep::Arrive, PoolStep::ClusterWait},
                  stepOf(state, group).kind);
     });
-    auto movable = to_vector(make_filter_range(groups(), [&](unsigned group) {
-      return canMove(state, group) &&
-             (someNeedsBarrier || hasWorkAhead(state, group));
-    }));
+    return filter_to_vector(groups(), [&](unsigned group) {
+      return (someNeedsBarrier || hasWorkAhead(state, group)) &&
+             canMove(state, group);
+    });
+  }
+
+  bool takeIndependentStep(const PoolState &state, ArrayRef<unsigned> movable) {
+    // Forks multiply the states, so they go last.
+    std::optional<unsigned> chosen;
+    for (unsigned group : movable) {
+      if (!isIndependent(state, group))
+        continue;
+      bool forks = stepOf(state, group).kind == PoolStep::Decide &&
+                   !recall(state, group) && !evaluate(state, group);
+      chosen = forks ? chosen.value_or(group) : group;
+      if (!forks)
+        break;
+    }
+    if (chosen)
+      take(state, *chosen);
+    return chosen.has_value();
+  }
+
+  void judgeRest(const PoolState &state, ArrayRef<unsigned> movable) {
+    auto isMovable = [&](const PoolStep &step) {
+      return any_of(movable, [&](unsigned group) {
+        return &stepOf(state, group) == &step;
+      });
+    };
+    for (unsigned pool : pools())
+      if (spare(state, pool, [&](const PoolStep &step) {
+            return step.isAlloc() && isMovable(step) ? step.site->change.count
+                                                     : step.count;
+          }) < 0)
+        keep(result.race, state, pool);
+
+    std::optional<unsigned> pool;
+    for (unsigned group : groups())
+      pool = pool ? pool : shortPool(state, group);
+    if (!pool && movable.empty())
+      keep(result.deadlock, state);
+    auto standsAt = [&](PoolStep::Kind kind) {
+      return [&, kind](unsigned group) {
+        return stepOf(state, group).kind == kind;
+      };
+    };
+    if (!pool || any_of(movable, standsAt(PoolStep::Change)) ||
+        any_of(movable, standsAt(PoolStep::Abort)))
+      return;
+    bool reliefAhead = any_of(groups(), [&](unsigned group) {
+      return stepOf(state, group).ahead.dealloc && !shortPool(state, group);
+    });
+    if (movable.empty() || !reliefAhead)
+      recordHang(state, *pool);
+    else if (all_of(movable, standsAt(PoolStep::Wait)))
+      keep(result.wait, state, *pool);
+  }
+
+  void expand(const PoolState &state) {
+    // Once some sum can never fit, the run cannot end well whatever it does.
+    if (isOver(state) || (result.hangs.size() >= kMostHangs &&
+                          !fits(state, &PoolStep::Ahead::leastAtEnd)))
+      return;
+    SmallVector<unsigned> movable = movableGroups(state);
     if (takeIndependentStep(state, movable))
       return;
-
-    bool starves = any_of(groups(), [&](unsigned group) {
-      return demandOf(state, group) > freeRegisters(state);
-    });
-    int demand = 0;
-    bool onlyWaits = true;
-    for (unsigned group : movable) {
-      demand += demandOf(state, group);
-      onlyWaits &= stepOf(state, group).kind == PoolStep::Wait;
-      if (!isIndependent(state, group))
-        take(state, group);
-    }
-    if (demand > freeRegisters(state) && !result.race)
-      result.race = describe(state);
-    if (!starves)
-      return;
-
-    bool reliefAhead = any_of(groups(), [&](unsigned group) {
-      return stepOf(state, group).deallocAhead &&
-             demandOf(state, group) <= freeRegisters(state);
-    });
-    if (movable.empty() || (!reliefAhead && demand == 0))
-      recordHang(state);
-    else if (onlyWaits && !result.wait)
-      result.wait = describe(state);
+    judgeRest(state, movable);
+    for (unsigned group : movable)
+      take(state, group);
   }
 
-  void recordHang(const State &state) {
-    if (result.hang && (result.hangIsCertain || state.doubt))
-      return;
-    result.hang = describe(state);
-    result.hangIsCertain = !state.doubt;
-    if (state.doubt)
-      result.doubtfulBranch =
-          routes[state.doubt->first].locationOfBranch(state.doubt->second);
-  }
-
-  ArrayRef<Route> routes;
-  std::vector<PoolProgram> programs;
+  ArrayRef<PoolProgram> programs;
   unsigned entryCount;
-  std::vector<State> pending;
+  const ExpressionTable &expressions;
+  const Inputs &inputs;
+  std::vector<PoolState> pending;
   StringSet<> seen;
-  MapVector<Site, Misuse> misuses;
-  DenseSet<Site> usedWell;
-  bool someAllocSucceeds = false;
+  /// Each move, and the one before it. The first stands for none.
+  std::vector<std::pair<PoolRun::Move, unsigned>> moves;
+  std::set<std::pair<const PoolStep *, bool>> misused;
   PoolSearchResult result;
 };
 
 } // namespace
 
-PoolSearchResult kopt::searchPool(ArrayRef<Route> routes, unsigned entryCount) {
-  return Search(routes, entryCount).run();
+PoolSearchResult kopt::searchPool(const PoolPrograms &programs,
+                                  unsigned entryCount,
+                                  const ExpressionTable &expressions,
+                                  const Inputs &inputs) {
+  return Search(programs, entryCount, expressions, inputs).run();
 }

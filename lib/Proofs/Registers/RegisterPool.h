@@ -1,8 +1,25 @@
 //===- RegisterPool.h - Can a register split hang the GPU? ----------------===//
 //
-// A block owns (entry count) x (warpgroups) registers per thread column and no
-// more. A dealloc returns registers to that pool, an alloc waits until the pool
-// has enough, and exiting returns nothing. docs/registers.md has the rules.
+// The hardware. Warps whose index is equal modulo 4 share a pool of (entry
+// count) x (those warps) registers per lane, and no more. A dealloc returns one
+// warp's registers to its pool, an alloc waits until that pool has enough, and
+// exiting returns nothing. With 168 at entry, warpgroups at 40, 232 and 232 use
+// all 504, and at 40, 240 and 240 one alloc waits forever.
+//
+// The claim. `safe` means that on no input and in no schedule an alloc waits
+// forever, a change goes the wrong way, or printf runs with too few registers.
+// It assumes that the kernel would end if no alloc ever waited, that all
+// arrivals at one phase of a barrier state the same count, and that there is no
+// data race.
+//
+// The method. Each group of warps that move together gets a program: the steps
+// of its route that bear on the pools (PoolProgram.h). A search then runs all
+// the programs against each other (PoolSearch.h). Whatever is not known adds
+// runs and never removes one: a test may go either way, and a wait may last
+// until all else has stopped. So if no run fails, no launch does. A run that
+// fails may not be real, and is an error only if every run fails, or if there
+// are arguments for which it is sure to happen (FailingInputs.h). Otherwise the
+// answer is unknown.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,7 +27,7 @@
 #define KOPT_LIB_PROOFS_REGISTERS_REGISTERPOOL_H
 
 #include "Hardware/LaunchBounds.h"
-#include "Model/Sketch.h"
+#include "Model/KernelModel.h"
 
 namespace kopt {
 
@@ -19,9 +36,9 @@ struct PoolProblem {
   /// The count in the cubin. If null, the one that ptxas will choose.
   std::optional<unsigned> entryCount;
   SourceLocation location;
-  /// Compilers copy a setmaxnreg into the branch of each warp. In PTX that
-  /// cannot be told from an error, so it only blocks the proof.
-  bool toleratesCopiedOps = false;
+  /// Holds the kernel to PTX's rule that all of a warpgroup runs one op. The
+  /// hardware does not need it, and compilers copy an op for each warp.
+  bool needsWholeWarpgroups = false;
 };
 
 struct RegisterRequest {
@@ -39,10 +56,12 @@ struct PoolAnswer {
   std::vector<std::vector<unsigned>> warpgroups;
   /// The register ops that some thread may reach.
   std::vector<RegisterRequest> requests;
+  /// One bit for each warp that holds too few registers for a call.
+  uint32_t warpsShortForCall = 0;
 };
 
-/// May peel the sketch's loops.
-PoolAnswer checkRegisterPool(Sketch &sketch, const PoolProblem &problem);
+/// May peel the model's loops.
+PoolAnswer checkRegisterPool(KernelModel &model, const PoolProblem &problem);
 
 } // namespace kopt
 

@@ -45,9 +45,9 @@ struct Unfinished {
     for (auto &[group, buffers] : std::exchange(groups, {})) {
       auto [queue, age] = group;
       if (queue == effect.queue) {
+        age = std::min(age + effect.commits, kOldestGroup);
         if (effect.waitsForAllBut && age > *effect.waitsForAllBut)
           continue;
-        age = std::min(age + effect.commits, kOldestGroup);
       }
       groups[{queue, age}] |= buffers;
     }
@@ -91,8 +91,8 @@ public:
 
 private:
   const MemoryEffect *effectAt(unsigned step) const {
-    const Event *event = route.eventAt(step);
-    if (!event || event->kind != Event::Memory)
+    EventSite event = route.eventAt(step);
+    if (!event || event->kind != Event::BufferEffect)
       return nullptr;
     const MemoryEffect &effect = problem.effects[event->effect];
     return !effect.hypothetical || event->effect == hypothetical ? &effect
@@ -113,7 +113,8 @@ private:
           state.apply(*effect, problem);
         if (effect ? effect->hypothetical
                    : route.eventAt(index) &&
-                         route.eventAt(index)->kind != Event::Memory)
+                         route.eventAt(index)->kind != Event::BufferEffect &&
+                         route.eventAt(index)->kind != Event::ProxyFence)
           state.barrierSinceFence = true;
         for (unsigned next : step.next)
           changed |= states[next].merge(state) && next <= index;

@@ -6,6 +6,16 @@
 // Whatever keeps a buffer busy, such as a copy in flight, touches it at every
 // step until it ends. docs/shared-memory.md has the rules.
 //
+// Threads that take the same edges form a class. For each pair of classes, two
+// threads are walked through the kernel side by side (PairWalk.h), and all that
+// one does between two barriers conflicts with all that the other does there.
+// For example, with `use a; barrier; use b` in every thread, a and b share.
+//
+// The answer errs towards a conflict. A barrier orders nothing unless it is
+// known who arrives at it, two threads that cannot meet go on unordered, and an
+// instruction that is not understood, or a walk that grows too large, makes
+// every buffer conflict with every other.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef KOPT_LIB_PROOFS_REUSE_REUSE_H
@@ -16,9 +26,6 @@
 #include "llvm/ADT/BitVector.h"
 
 namespace kopt {
-
-/// The asynchronous ops that a thread commits in groups and waits for in order.
-enum class AsyncQueue { Copy, Bulk, Wgmma };
 
 /// What an op does to buffers. Buffers and holds are indices into the problem.
 struct MemoryEffect {
@@ -66,7 +73,7 @@ struct UseAfterFree {
 
 class ReuseAnalysis {
 public:
-  ReuseAnalysis(const Sketch &sketch, std::optional<Dim3> block,
+  ReuseAnalysis(const KernelModel &model, std::optional<Dim3> block,
                 const ReuseProblem &problem);
 
   /// A symmetric matrix, as it would be with the hypothetical effect in place.

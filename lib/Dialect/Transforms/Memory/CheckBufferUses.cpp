@@ -1,6 +1,7 @@
 //===- CheckBufferUses.cpp - Is each use of a shared buffer right? --------===//
 
 #include "Dialect/Analysis/BufferUses.h"
+#include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/Transforms/Steps.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
@@ -163,7 +164,8 @@ private:
     for (const Origin &origin : origins.of(use.get())) {
       bool isIndexed = memref && !how.viaAsyncProxy;
       require(op, origin, how.alignment,
-              isIndexed || !assemblyOf(op).empty() ? std::nullopt
+              isIndexed || isInlineAssembly(op) || !intrinsicOf(op).empty()
+                  ? std::nullopt
               : memref ? constantByteOffset(memref, {})
                        : 0);
       // Whatever swizzle TMA or wgmma is told of, it must start on its period.

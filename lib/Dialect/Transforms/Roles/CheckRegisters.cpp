@@ -1,9 +1,8 @@
 //===- CheckRegisters.cpp - Prove that no register split can hang ---------===//
 
-#include "Dialect/Analysis/KernelFacts.h"
-#include "Dialect/Analysis/KernelSketch.h"
+#include "Dialect/Analysis/BuildModel.h"
 #include "Dialect/Transforms/Steps.h"
-#include "Ptx/Ptx.h"
+#include "Proofs/Registers/RegisterPool.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_CHECKREGISTERS
@@ -13,31 +12,13 @@ namespace kopt {
 using namespace kopt;
 using namespace mlir;
 
-/// Whether the op brings in code that only the PTX will show.
-static bool hidesCode(Operation *op, SymbolTableCollection &symbols) {
-  if (auto intrinsic = dyn_cast<LLVM::CallIntrinsicOp>(op))
-    return intrinsic.getIntrin().contains("setmaxnreg");
-  auto call = dyn_cast<CallOpInterface>(op);
-  auto symbol =
-      call ? dyn_cast_if_present<SymbolRefAttr>(call.getCallableForCallee())
-           : nullptr;
-  if (!symbol)
-    return assemblyOf(op).contains("setmaxnreg") && !asRegisterChange(op);
-  StringRef name = symbol.getLeafReference();
-  return !calleeOf(op, symbols) && !name.starts_with("__nv_") &&
-         !isSystemCall(name);
-}
-
-static LogicalResult checkTarget(Operation *change, Arch arch,
-                                 Reporter &reporter) {
-  if (arch.hasSetmaxnreg())
-    return success();
-  return reporter.emit(Rule::SetmaxnregUnsupported, change->getLoc(),
-                       arch.name() + " has no setmaxnreg",
-                       arch.sm >= 90
-                           ? "compile for " + Arch{arch.sm, 'a'}.name()
-                           : "compile for sm_90a or a later `a` or `f` target, "
-                             "or remove the register ops");
+static Finding explainTarget(Operation *change, Arch arch) {
+  return makeFinding(Rule::SetmaxnregUnsupported,
+                     toSourceLocation(change->getLoc()),
+                     arch.name() + " has no setmaxnreg",
+                     arch.sm >= 90 ? "compile for " + Arch{arch.sm, 'a'}.name()
+                                   : "compile for sm_90a or a later `a` or `f` "
+                                     "target, or remove the register ops");
 }
 
 namespace {
@@ -45,54 +26,61 @@ namespace {
 struct CheckRegistersPass : kopt::impl::CheckRegistersBase<CheckRegistersPass> {
   using CheckRegistersBase::CheckRegistersBase;
 
-  void check(const Kernel &kernel, SymbolTableCollection &symbols,
-             Reporter &reporter) {
+  std::vector<Finding> check(const Kernel &kernel,
+                             SymbolTableCollection &symbols) {
     Operation *firstChange = nullptr;
-    bool isIncomplete = false;
     kernel.walkCallTree(symbols, [&](Operation *op) {
-      isIncomplete |= hidesCode(op, symbols);
-      if (!firstChange && asRegisterChange(op))
+      if (!firstChange && mayChangeRegisters(op))
         firstChange = op;
     });
     if (!firstChange)
-      return;
+      return {};
+    SourceLocation location = toSourceLocation(kernel.location());
     auto target = kernel.arch(arch);
     if (!target)
-      return reporter.emit(target.takeError(), kernel.location());
-    if (*target && failed(checkTarget(firstChange, **target, reporter)))
-      return;
+      return {toFinding(target.takeError(), location)};
+    if (*target && !(*target)->hasSetmaxnreg())
+      return {explainTarget(firstChange, **target)};
     LaunchBounds bounds = kernel.bounds(ptxasArguments);
     if (!bounds.block && !bounds.maxRegisters) {
-      std::ignore = reporter.emit(
-          Rule::BlockSizeUnknown, firstChange->getLoc(),
+      Finding finding = makeFinding(
+          Rule::BlockSizeUnknown, toSourceLocation(firstChange->getLoc()),
           "the kernel changes its registers, so its block size must be known",
           "add `known_block_size = array<i32: X, Y, Z>` to the kernel, or "
-          "launch it with a constant block",
-          {noteAt(kernel.location(), "the kernel is here")});
-      return;
+          "launch it with a constant block");
+      finding.notes.push_back({location, "the kernel is here"});
+      return {finding};
     }
-    // kopt-verify-sass proves a kernel that has no verdict, from its PTX.
-    if (isIncomplete)
-      return;
 
-    Sketch sketch;
-    sketchKernel(kernel, symbols, sketch);
-    PoolAnswer answer = checkRegisterPool(
-        sketch, {bounds, std::nullopt, toSourceLocation(kernel.location())});
-    recordPool(kernel.op, answer);
-    for (Finding &finding : answer.findings)
-      if (finding.id != idOf(Rule::RegisterSplitUseless) ||
-          !kernel.op->hasAttr(kRolesAttr))
-        reporter.emit(std::move(finding));
+    std::vector<Finding> findings =
+        checkRegisterPool(*buildModel(kernel, symbols),
+                          {bounds, std::nullopt, location,
+                           /*needsWholeWarpgroups=*/true})
+            .findings;
+    // These depend on counts that `auto` has yet to choose.
+    llvm::erase_if(findings, [&](const Finding &finding) {
+      return kernel.op->hasAttr(kRolesAttr) &&
+             (finding.id == idOf(Rule::RegisterSplitUseless) ||
+              finding.id == idOf(Rule::RegistersTooFewForCall));
+    });
+    return findings;
   }
 
   void runOnOperation() override {
     Reporter reporter(getOperation());
-    lowerRoles(getOperation(), ptxasArguments, reporter);
+    OwningOpRef<ModuleOp> copy =
+        copyWithRolesLowered(getOperation(), ptxasArguments, reporter);
     SymbolTableCollection symbols;
-    forEachKernel(getOperation(), reporter, [&](const Kernel &kernel) {
-      check(kernel, symbols, reporter);
-    });
+    forEachKernel(
+        copy ? *copy : getOperation(), reporter, [&](const Kernel &kernel) {
+          for (Finding &finding : check(kernel, symbols)) {
+            bool isError = finding.severity == Severity::Error;
+            reporter.applyPolicyTo(finding);
+            if (!errorsOnly || (isError && finding.severity == Severity::Error))
+              reporter.emit(std::move(finding));
+          }
+        });
+    markAllAnalysesPreserved();
     if (reporter.failed())
       signalPassFailure();
   }

@@ -128,7 +128,7 @@ static void lowerKernel(const Kernel &kernel,
   SmallVector<WarpSpecializeOp> ops;
   bool changesByHand = false;
   kernel.walkCallTree(symbols, [&](Operation *op) {
-    changesByHand |= asRegisterChange(op).has_value();
+    changesByHand |= mayChangeRegisters(op);
     if (auto roles = dyn_cast<WarpSpecializeOp>(op);
         roles && kernel.op->isAncestor(op))
       ops.push_back(roles);
@@ -168,10 +168,23 @@ static void lowerKernel(const Kernel &kernel,
             repeats);
 }
 
+static bool hasRoles(ModuleOp module) {
+  return module.walk([](WarpSpecializeOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
+OwningOpRef<ModuleOp> kopt::copyWithRolesLowered(
+    ModuleOp module, ArrayRef<std::string> ptxasArguments, Reporter &reporter) {
+  if (!hasRoles(module))
+    return nullptr;
+  OwningOpRef<ModuleOp> copy = module.clone();
+  lowerRoles(*copy, ptxasArguments, reporter);
+  return copy;
+}
+
 void kopt::lowerRoles(ModuleOp module, ArrayRef<std::string> ptxasArguments,
                       Reporter &reporter) {
-  if (!module.walk([](WarpSpecializeOp) { return WalkResult::interrupt(); })
-           .wasInterrupted())
+  if (!hasRoles(module))
     return;
   inlineIntoKernels(module, reporter);
   SymbolTableCollection symbols;

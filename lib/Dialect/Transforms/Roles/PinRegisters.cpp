@@ -16,19 +16,13 @@ static void pin(const Kernel &kernel, const LaunchBounds &bounds) {
     if (!kernel.op->hasAttr(name))
       kernel.op->setAttr(name, value);
   };
-  // A smaller launch would leave an alloc waiting for a dealloc that never
-  // runs.
   if (bounds.block && !bounds.blockAssumed)
     addIfAbsent(kRequiredBlockAttr,
                 extentAttr(builder.getContext(), *bounds.block));
-  // ptxas ignores --maxrregcount beside .reqntid (C7508), but not the
-  // directive.
-  if (bounds.maxRegisters)
-    addIfAbsent(kMaxRegistersAttr,
-                builder.getI32IntegerAttr(int32_t(*bounds.maxRegisters)));
-  else if (bounds.block)
-    addIfAbsent(kMinBlocksAttr, builder.getI32IntegerAttr(
-                                    int32_t(bounds.minBlocks.value_or(1))));
+  for (auto [name, bound] : {std::pair(kMaxRegistersAttr, bounds.maxRegisters),
+                             {kMinBlocksAttr, bounds.minBlocks}})
+    if (bound)
+      addIfAbsent(name, builder.getI32IntegerAttr(int32_t(*bound)));
 }
 
 namespace {
@@ -42,7 +36,7 @@ struct PinRegistersPass : kopt::impl::PinRegistersBase<PinRegistersPass> {
     SymbolTableCollection symbols;
     forEachKernel(getOperation(), reporter, [&](const Kernel &kernel) {
       if (kernel.changesRegisters(symbols))
-        pin(kernel, kernel.bounds(ptxasArguments));
+        pin(kernel, kernel.bounds(ptxasArguments).pinned());
     });
     if (reporter.failed())
       signalPassFailure();

@@ -1,16 +1,21 @@
-//===- SketchValues.cpp - What each MLIR op computes, in a sketch ---------===//
+//===- ModelValues.cpp - What each MLIR op computes, in the kernel model --===//
 
-#include "Dialect/Analysis/KernelSketch.h"
+#include "Dialect/Analysis/ModelValues.h"
+
+#include "Dialect/Analysis/Findings.h"
+#include "Ptx/PtxModel.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace kopt;
 using namespace mlir;
@@ -20,32 +25,39 @@ static bool isScalarInteger(Type type) {
          (type.isInteger() && type.getIntOrFloatBitWidth() - 1 < 64);
 }
 
-unsigned SketchValues::bitsOf(Value value) {
-  Type type = value.getType();
-  return type.isInteger() && isScalarInteger(type)
-             ? type.getIntOrFloatBitWidth()
-             : 64;
+std::string PureOpNames::nameOf(OpResult result) {
+  Operation *op = result.getOwner();
+  // Its dictionary has the properties too.
+  Attribute attributes = op->getAttrDictionary();
+  Type type = FunctionType::get(op->getContext(), op->getOperandTypes(),
+                                op->getResultTypes());
+  unsigned number = numbers
+                        .try_emplace({op->getName(), attributes, type,
+                                      result.getResultNumber()},
+                                     numbers.size())
+                        .first->second;
+  return (op->getName().getStringRef() + "#" + Twine(number)).str();
 }
 
-llvm::AllocaInst *SketchValues::variableOf(Value value) {
+llvm::AllocaInst *ModelValues::variableOf(Value value) {
   llvm::AllocaInst *&variable = variables[value];
   if (!variable)
-    variable = sketch.addVariable(bitsOf(value));
+    variable = b.addVariable(bitsOf(value));
   return variable;
 }
 
-SmallVector<llvm::Value *> SketchValues::read(ValueRange values) {
+SmallVector<llvm::Value *> ModelValues::read(ValueRange values) {
   return llvm::map_to_vector(values, [&](Value value) { return read(value); });
 }
 
-void SketchValues::write(ValueRange values, ArrayRef<llvm::Value *> contents) {
+void ModelValues::write(ValueRange values, ArrayRef<llvm::Value *> contents) {
   for (auto [value, content] : llvm::zip(values, contents))
     write(value, content);
 }
 
-void SketchValues::forget(ValueRange values) {
+void ModelValues::forget(ValueRange values) {
   for (Value value : values)
-    write(value, sketch.varying(bitsOf(value)));
+    write(value, b.varying(bitsOf(value)));
 }
 
 /// The three dialects spell their predicates alike.
@@ -134,8 +146,7 @@ static llvm::Value *evaluateAffine(llvm::IRBuilder<> &b, AffineExpr expression,
              : quotient;
 }
 
-llvm::Value *SketchValues::evaluateArithmetic(Operation *op) {
-  llvm::IRBuilder<> &b = sketch.builder;
+llvm::Value *ModelValues::evaluateArithmetic(Operation *op) {
   unsigned bits = bitsOf(op->getResult(0));
   if (!isScalarInteger(op->getResult(0).getType()) ||
       !llvm::all_of(op->getOperandTypes(), isScalarInteger))
@@ -152,6 +163,10 @@ llvm::Value *SketchValues::evaluateArithmetic(Operation *op) {
     return nullptr;
 
   StringRef name = op->getName().stripDialect();
+  std::string asOp =
+      ("intr." + intrinsicOf(op).split('.').second.split('.').first).str();
+  if (!intrinsicOf(op).empty())
+    name = asOp;
   SmallVector<llvm::Value *> operands = read(op->getOperands());
   if (std::optional<llvm::CmpInst::Predicate> predicate = predicateOf(op))
     return b.CreateICmp(*predicate, operands[0], operands[1]);
@@ -165,83 +180,77 @@ llvm::Value *SketchValues::evaluateArithmetic(Operation *op) {
                            "trunc", "bitcast", "freeze",
                            "unrealized_conversion_cast"},
                           name)))
-    return sketch.resize(operands[0], bits, extendsSign);
+    return b.resize(operands[0], bits, extendsSign);
   return operands.size() == 2
              ? evaluateBinary(b, name, operands[0], operands[1])
              : nullptr;
 }
 
-llvm::Value *SketchValues::evaluateThreadQuery(Operation *op) {
-  llvm::IRBuilder<> &b = sketch.builder;
-  StringRef name = op->getName().getStringRef();
-  if (auto intrinsic = dyn_cast<LLVM::CallIntrinsicOp>(op))
-    name = intrinsic.getIntrin();
-  unsigned dimension = 0;
-  if (name.contains("read.ptx.sreg.")) {
-    name = name.split("read.ptx.sreg.").second;
-    dimension = name.consume_back(".z") ? 2 : name.consume_back(".y");
-    name.consume_back(".x");
-  } else if (name.consume_front("gpu.") && op->getNumOperands() == 0) {
-    if (auto axis = op->getAttrOfType<gpu::DimensionAttr>("dimension"))
-      dimension = unsigned(axis.getValue());
-  } else {
-    return nullptr;
-  }
-
-  if (name == "thread_id" || name == "tid")
-    return sketch.threadId(dimension);
-  if (name == "block_dim" || name == "ntid")
-    return sketch.blockSize(dimension);
-  if (name == "lane_id" || name == "laneid")
-    return sketch.laneId();
-  if (name == "subgroup_size" || name == "warpsize")
-    return b.getInt32(kWarpSize);
-  if (name == "subgroup_id")
-    return b.CreateUDiv(sketch.linearThreadId(), b.getInt32(kWarpSize));
-  // A hardware slot, and not the thread id divided by 32.
-  if (name == "warpid")
-    return sketch.varying(32, Scope::Warp);
-  if (name == "ctaid")
-    name = "block_id";
-  if (name == "block_id" || name == "grid_dim" || name == "num_subgroups" ||
-      name.contains("cluster") || name.contains("ctaid") || name.contains("sm"))
-    return sketch.input(name + Twine(dimension), 32);
-  return sketch.varying(32);
+/// The name of the special register that a gpu op reads, or empty.
+static StringRef specialRegisterOf(Operation *op) {
+  return llvm::TypeSwitch<Operation *, StringRef>(op)
+      .Case([](gpu::ThreadIdOp) { return "tid"; })
+      .Case([](gpu::BlockDimOp) { return "ntid"; })
+      .Case([](gpu::BlockIdOp) { return "ctaid"; })
+      .Case([](gpu::GridDimOp) { return "nctaid"; })
+      .Case([](gpu::LaneIdOp) { return "laneid"; })
+      .Case([](gpu::ClusterIdOp) { return "clusterid"; })
+      .Case([](gpu::ClusterDimOp) { return "nclusterid"; })
+      .Case([](gpu::ClusterBlockIdOp) { return "cluster_ctaid"; })
+      .Case([](gpu::ClusterDimBlocksOp) { return "cluster_nctaid"; })
+      .Default(StringRef());
 }
 
-llvm::Value *SketchValues::evaluateWarpOp(Operation *op) {
-  llvm::IRBuilder<> &b = sketch.builder;
-  llvm::Value *wholeWarp = b.getInt32(kWarpSize - 1);
+llvm::Value *ModelValues::evaluateThreadQuery(Operation *op) {
+  if (StringRef name = specialRegisterOf(op); !name.empty()) {
+    auto axis = op->getAttrOfType<gpu::DimensionAttr>("dimension");
+    return b.specialRegister(name, axis ? stringifyEnum(axis.getValue()) : "");
+  }
+  if (isa<gpu::SubgroupIdOp>(op))
+    return b.CreateUDiv(b.linearThreadId(), b.getInt32(kWarpSize));
+  StringRef name =
+      intrinsicOf(op).empty() ? op->getName().getStringRef() : intrinsicOf(op);
+  name = name.split("nvvm.read.ptx.sreg.").second;
+  if (name == "warpsize" || isa<gpu::SubgroupSizeOp>(op))
+    return b.getInt32(kWarpSize);
+  StringRef axis;
+  if (name.rsplit('.').second.size() == 1)
+    std::tie(name, axis) = name.rsplit('.');
+  std::string inPtx = name.str();
+  llvm::replace(inPtx, '.', '_');
+  return name.empty() ? nullptr : b.specialRegister(inPtx, axis);
+}
+
+llvm::Value *ModelValues::evaluateWarpOp(Operation *op) {
   if (auto shuffle = dyn_cast<gpu::ShuffleOp>(op)) {
     StringRef mode = stringifyEnum(shuffle.getMode());
-    llvm::Value *width = read(shuffle.getWidth());
-    return sketch.shuffle(mode == "xor" ? "bfly" : mode,
-                          read(shuffle.getValue()), read(shuffle.getOffset()),
-                          mode == "up"
-                              ? b.CreateSub(b.getInt32(kWarpSize), width)
-                              : b.CreateSub(width, b.getInt32(1)));
+    llvm::Value *value = read(shuffle.getValue()),
+                *offset = read(shuffle.getOffset()),
+                *width = read(shuffle.getWidth());
+    return b
+        .shuffle(mode == "xor" ? "bfly" : mode, value, offset,
+                 mode == "up" ? b.CreateSub(b.getInt32(kWarpSize), width)
+                              : b.CreateSub(width, b.getInt32(1)))
+        .first;
   }
-  if (auto shuffle = dyn_cast<NVVM::ShflOp>(op)) {
-    if (shuffle.getReturnValueAndIsValid())
-      return nullptr;
-    llvm::Value *value = read(shuffle.getVal()),
-                *offset = read(shuffle.getOffset());
-    return sketch.shuffle(stringifyEnum(shuffle.getKind()), value, offset,
-                          read(shuffle.getMaskAndClamp()));
+  if (auto broadcast = dyn_cast<gpu::SubgroupBroadcastOp>(op)) {
+    llvm::Value *value = read(broadcast.getSrc());
+    return b
+        .shuffle("idx", value,
+                 broadcast.getLane() ? read(broadcast.getLane())
+                                     : b.varying(32, Scope::Warp),
+                 b.getInt32(kWarpSize - 1))
+        .first;
   }
-  if (auto broadcast = dyn_cast<gpu::SubgroupBroadcastOp>(op))
-    return sketch.shuffle("idx", read(broadcast.getSrc()),
-                          broadcast.getLane() ? read(broadcast.getLane())
-                                              : b.getInt32(0),
-                          wholeWarp);
-  if (isa<NVVM::ElectSyncOp>(op))
-    return b.CreateIsNull(sketch.laneId());
-  if (isa<NVVM::VoteSyncOp, NVVM::ReduxOp>(op))
-    return sketch.varying(32, Scope::Warp);
-  if (auto barrier = dyn_cast<NVVM::BarrierOp>(op);
-      barrier && !barrier.getNumberOfThreads())
-    return sketch.varying(32, Scope::Block);
-  return nullptr;
+  if (auto barrier = dyn_cast<NVVM::BarrierOp>(op))
+    return b.varying(32,
+                     barrier.getNumberOfThreads() ? Scope::Warp : Scope::Block);
+  auto extract = dyn_cast<LLVM::ExtractValueOp>(op);
+  llvm::AllocaInst *member =
+      extract && extract.getPosition().size() == 1
+          ? members.lookup({extract.getContainer(), extract.getPosition()[0]})
+          : nullptr;
+  return member ? b.read(member) : nullptr;
 }
 
 static bool isOrdinaryLoad(Operation *op) {
@@ -259,33 +268,49 @@ static bool dependsOnOperandsAlone(Operation *op) {
       "kopt",   "llvm",  "math",    "memref",  "vector"};
   return llvm::is_contained(kTrusted, op->getName().getDialectNamespace()) &&
          isMemoryEffectFree(op) &&
-         !isa<LLVM::InlineAsmOp, LLVM::CallIntrinsicOp>(op);
+         !isa<LLVM::InlineAsmOp, LLVM::CallIntrinsicOp, LLVM::UndefOp>(op);
 }
 
-void SketchValues::evaluate(Operation *op) {
+void ModelValues::evaluate(Operation *op) {
   if (op->getNumResults() == 0)
     return;
   for (auto attempt :
-       {&SketchValues::evaluateArithmetic, &SketchValues::evaluateThreadQuery,
-        &SketchValues::evaluateWarpOp}) {
+       {&ModelValues::evaluateArithmetic, &ModelValues::evaluateThreadQuery,
+        &ModelValues::evaluateWarpOp}) {
     if (llvm::Value *value = (this->*attempt)(op)) {
       write(op->getResult(0), value);
       return forget(op->getResults().drop_front());
     }
   }
   if (isa<SmemAllocOp, gpu::DynamicSharedMemoryOp>(op))
-    return write(op->getResult(0), sketch.pure(Twine(uintptr_t(op)), 64, {}));
+    return write(op->getResult(0), b.varying(64, Scope::Block));
   if (isOrdinaryLoad(op))
-    return write(op->getResult(0), sketch.load(bitsOf(op->getResult(0)),
-                                               read(op->getOperands())));
+    return write(op->getResult(0), b.load("load", bitsOf(op->getResult(0)),
+                                          read(op->getOperands())));
   if (!dependsOnOperandsAlone(op))
     return forget(op->getResults());
-  size_t hash = OperationEquivalence::computeHash(
-      op, OperationEquivalence::ignoreHashValue,
-      OperationEquivalence::ignoreHashValue,
-      OperationEquivalence::IgnoreLocations);
   for (OpResult result : op->getResults())
-    write(result,
-          sketch.pure(Twine(hash) + "#" + Twine(result.getResultNumber()),
-                      bitsOf(result), read(op->getOperands())));
+    write(result, b.pure(names.nameOf(result), bitsOf(result),
+                         read(op->getOperands())));
+}
+
+void ModelValues::evaluate(Operation *op, const InlineAssembly &assembly) {
+  SourceLocation location = toSourceLocation(op->getLoc());
+  forget(op->getResults());
+  if (!assembly.ptx)
+    return b.addUnknown(location, "this assembly");
+  auto registers =
+      llvm::map_to_vector(assembly.bindings, [&](const auto &binding) {
+        return read(binding.input);
+      });
+  writeAssembly(b, *assembly.ptx, location, registers);
+  for (auto [binding, content] :
+       llvm::zip_equal(assembly.bindings, registers)) {
+    if (binding.member)
+      b.write(members[{binding.output, *binding.member}] =
+                  b.addVariable(ModelBuilder::bitsOf(content)),
+              content);
+    else if (binding.output)
+      write(binding.output, content);
+  }
 }

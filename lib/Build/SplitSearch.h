@@ -1,0 +1,28 @@
+//===- SplitSearch.h - Choosing `auto` register counts --------------------===//
+
+#ifndef KOPT_LIB_BUILD_SPLITSEARCH_H
+#define KOPT_LIB_BUILD_SPLITSEARCH_H
+
+#include "Toolchain/Toolchain.h"
+#include "Verify/Verify.h"
+
+namespace kopt {
+
+/// A kernel in which some roles' counts are `auto`.
+struct SplitRequest {
+  std::string kernel;
+  /// For each role. A count of 0 is to be chosen.
+  std::vector<unsigned> warpgroups, counts;
+};
+
+/// Assembles the PTX with other counts until no kernel spills or has its wgmma
+/// serialized, or no better split is left to try. Leaves the best in `ptx`, and
+/// the trials in the evidence's plan.
+llvm::Expected<Assembly> searchSplits(PtxModule &ptx, Evidence &evidence,
+                                      llvm::ArrayRef<SplitRequest> requests,
+                                      const Ptxas &ptxas,
+                                      llvm::ArrayRef<std::string> arguments);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_BUILD_SPLITSEARCH_H

@@ -1,0 +1,218 @@
+//===- ModelBuilder.cpp - How a reader writes a kernel model --------------===//
+
+#include "Model/ModelBuilder.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace kopt;
+using namespace llvm;
+
+ModelBuilder::ModelBuilder(KernelModel &model)
+    : IRBuilder(model.context), model(model) {
+  assert(model.function().empty() && "a model is written once");
+  // The entry block is kept for variables.
+  SetInsertPoint(addBlock());
+  continueAt(addBlock());
+}
+
+BasicBlock *ModelBuilder::addBlock() {
+  ++nodeCount;
+  return BasicBlock::Create(model.context, "", model.kernel);
+}
+
+AllocaInst *ModelBuilder::addVariable(unsigned bits) {
+  return new AllocaInst(
+      getIntNTy(bits), 0, nullptr, Align(), "",
+      model.kernel->getEntryBlock().getTerminator()->getIterator());
+}
+
+Value *ModelBuilder::read(AllocaInst *variable) {
+  return CreateAlignedLoad(variable->getAllocatedType(), variable, Align());
+}
+
+void ModelBuilder::write(AllocaInst *variable, Value *value) {
+  ++nodeCount;
+  CreateAlignedStore(
+      resize(value, variable->getAllocatedType()->getIntegerBitWidth()),
+      variable, Align());
+}
+
+Value *ModelBuilder::resize(Value *value, unsigned bits, bool isSigned) {
+  return CreateIntCast(value, getIntNTy(bits), isSigned);
+}
+
+Value *ModelBuilder::mark(Marker marker, unsigned bits,
+                          ArrayRef<Value *> operands) {
+  assert(bits >= 1 && bits <= 64 && "a value has at most 64 bits");
+  ++nodeCount;
+  FunctionCallee &callee = markersByBits[bits];
+  if (!callee)
+    callee = model.module.getOrInsertFunction(
+        "marker" + std::to_string(bits),
+        FunctionType::get(getIntNTy(bits), /*isVarArg=*/true));
+  SmallVector<Value *> arguments{getInt32(marker.kind),
+                                 getInt32(marker.detail)};
+  append_range(arguments, operands);
+  return CreateCall(callee, arguments);
+}
+
+unsigned ModelBuilder::numberOf(const Twine &name) {
+  auto [entry, isNew] = nameNumbers.try_emplace(name.str(), model.names.size());
+  if (isNew)
+    model.names.push_back(entry->first().str());
+  return entry->second;
+}
+
+Value *ModelBuilder::specialRegister(StringRef name, StringRef axis) {
+  size_t dimension = axis.size() == 1 ? StringRef("xyz").find(axis) : 3;
+  auto kind = StringSwitch<std::optional<Marker::Kind>>(name)
+                  .Case("tid", Marker::ThreadId)
+                  .Case("ntid", Marker::BlockSize)
+                  .Case("ctaid", Marker::BlockId)
+                  .Case("nctaid", Marker::GridSize)
+                  .Default(std::nullopt);
+  if (kind)
+    return dimension < 3 ? mark({*kind, unsigned(dimension)}, 32) : nullptr;
+  if (name == "laneid")
+    return laneId();
+  if (name.consume_front("lanemask_")) {
+    Value *own = CreateShl(getInt32(1), laneId());
+    Value *below = CreateSub(own, getInt32(1));
+    Value *mask = name == "eq"                       ? own
+                  : is_contained({"lt", "ge"}, name) ? below
+                                                     : CreateOr(below, own);
+    return name.starts_with("g") ? CreateNot(mask) : mask;
+  }
+  // Both can change after preemption. A warp's id is a hardware slot, and not
+  // the thread id divided by 32.
+  if (name == "warpid" || name == "smid")
+    return varying(32, Scope::Warp);
+  if (name.starts_with("clock") || name.starts_with("globaltimer") ||
+      name.starts_with("pm"))
+    return varying(64);
+  if (name.contains("cluster") || name.contains("smem") ||
+      name.starts_with("envreg") ||
+      is_contained({"nwarpid", "nsmid", "gridid", "current_graph_exec"}, name))
+    return pure("%" + name + (axis.empty() ? "" : ".") + axis, 64);
+  return nullptr;
+}
+
+Value *ModelBuilder::parameter(KernelParameter parameter) {
+  unsigned bits = parameter.bits;
+  auto [entry, isNew] = parameterNumbers.try_emplace(
+      {parameter.position, parameter.offset, bits}, model.parameters.size());
+  if (isNew)
+    model.parameters.push_back(std::move(parameter));
+  return mark({Marker::Parameter, entry->second}, bits);
+}
+
+Value *ModelBuilder::sharedVariable(const Twine &name) {
+  return mark({Marker::SharedVariable, numberOf(name)}, 32);
+}
+
+Value *ModelBuilder::pure(const Twine &name, unsigned bits,
+                          ArrayRef<Value *> operands) {
+  return mark({Marker::Pure, numberOf(name)}, bits, operands);
+}
+
+Value *ModelBuilder::load(const Twine &name, unsigned bits,
+                          ArrayRef<Value *> address, bool canBeStable) {
+  unsigned number = numberOf(name);
+  if (canBeStable)
+    namesThatCanBeStable.insert(number);
+  return mark({Marker::Load, number}, bits, address);
+}
+
+Value *ModelBuilder::varying(unsigned bits, Scope scope) {
+  return mark({Marker::Varying, unsigned(scope)}, bits);
+}
+
+std::pair<Value *, Value *> ModelBuilder::shuffle(StringRef mode, Value *value,
+                                                  Value *lane, Value *clamp) {
+  // The PTX ISA's rule for the source lane.
+  Value *self = laneId();
+  lane = CreateAnd(resize(lane, 32), kWarpSize - 1);
+  clamp = resize(clamp, 32);
+  Value *segmentMask = CreateAnd(CreateLShr(clamp, 8), kWarpSize - 1);
+  Value *withinSegment = CreateXor(segmentMask, kWarpSize - 1);
+  Value *first = CreateAnd(self, segmentMask);
+  Value *limit = CreateOr(first, CreateAnd(clamp, withinSegment));
+  Value *source = mode == "up"     ? CreateSub(self, lane)
+                  : mode == "down" ? CreateAdd(self, lane)
+                  : mode == "bfly"
+                      ? CreateXor(self, lane)
+                      : CreateOr(first, CreateAnd(lane, withinSegment));
+  Value *inRange = mode == "up" ? CreateICmpSGE(source, limit)
+                                : CreateICmpSLE(source, limit);
+  return {mark({Marker::Shuffle, 0}, bitsOf(value),
+               {value, CreateSelect(inRange, source, self)}),
+          inRange};
+}
+
+Value *ModelBuilder::reduce(Reduction how, Value *value, Value *mask) {
+  return mark({Marker::Reduce, unsigned(how)}, bitsOf(value),
+              {value, resize(mask, 32)});
+}
+
+Value *ModelBuilder::addEvent(Event event, ArrayRef<EventOperand> operands,
+                              unsigned resultBits) {
+  SmallVector<Value *> values;
+  for (auto [operand, value] : operands) {
+    if (!value)
+      continue;
+    assert(!is_contained(event.operands, operand) && "an operand given twice");
+    event.operands.push_back(operand);
+    values.push_back(value);
+  }
+  Value *result =
+      mark({Marker::Event, unsigned(model.events.size())}, resultBits, values);
+  model.events.push_back(std::move(event));
+  continueAt(addBlock());
+  return result;
+}
+
+void ModelBuilder::addUnknown(SourceLocation location, const Twine &what) {
+  Event event{Event::Unknown, std::move(location)};
+  event.text = what.str();
+  addEvent(std::move(event));
+}
+
+void ModelBuilder::when(Value *condition, const SourceLocation &location,
+                        function_ref<void()> body) {
+  BasicBlock *inside = addBlock(), *after = addBlock();
+  Metadata *index =
+      ConstantAsMetadata::get(getInt32(model.branchLocations.size()));
+  model.branchLocations.push_back(location);
+  CreateCondBr(resize(condition, 1), inside, after)
+      ->setMetadata(KernelModel::kLocationKey,
+                    MDNode::get(model.context, index));
+  SetInsertPoint(inside);
+  body();
+  continueAt(after);
+}
+
+void ModelBuilder::continueAt(BasicBlock *block) {
+  CreateBr(block);
+  SetInsertPoint(block);
+}
+
+void ModelBuilder::jump(BasicBlock *target) {
+  CreateBr(target);
+  SetInsertPoint(addBlock());
+}
+
+void ModelBuilder::exit() {
+  CreateRetVoid();
+  SetInsertPoint(addBlock());
+}
+
+void ModelBuilder::trap(SourceLocation location) {
+  addEvent({Event::Trap, std::move(location)});
+  CreateUnreachable();
+  SetInsertPoint(addBlock());
+}
+
+bool ModelBuilder::isTooLarge() const {
+  constexpr uint64_t kMostNodes = 2'000'000;
+  return nodeCount > kMostNodes;
+}

@@ -1,0 +1,32 @@
+//===- NamedBarriers.cpp - What one use of a named barrier states ---------===//
+
+#include "Model/NamedBarriers.h"
+
+using namespace kopt;
+using namespace llvm;
+
+BarrierUse BarrierUse::at(const Route &route, unsigned step) {
+  const ThreadFlow &flow = route.flow;
+  EventSite site = route.eventAt(step);
+  assert(site && site->isNamedBarrier());
+  ThreadSet arriving = route.threads & flow.reaching(step);
+  BarrierUse use;
+  std::optional<uint64_t> ids =
+      flow.smallValuesOf(site.operand(Operand::Id), arriving);
+  use.ids = ids && *ids && *ids <= UINT16_MAX ? *ids : UINT16_MAX;
+  const Value *count = site.operand(Operand::Threads);
+  use.excusesExited = !count;
+  if (!count)
+    use.warps = flow.knowsThreads() ? flow.warpCount() : 0;
+  else if (std::optional<uint64_t> threads = flow.constantFor(count, arriving);
+           threads > 0u && threads <= kMaxThreadsPerBlock &&
+           *threads % kWarpSize == 0)
+    use.warps = *threads / kWarpSize;
+  return use;
+}
+
+std::optional<unsigned> BarrierUse::id() const {
+  if (!warps || !has_single_bit(ids))
+    return std::nullopt;
+  return countr_zero(ids);
+}

@@ -1,0 +1,41 @@
+//===- NamedBarriers.h - What one use of a named barrier states -----------===//
+//
+// All arrivals at one phase of a barrier must state the same count, so two uses
+// with different counts never meet, even on one id. A use whose id or count is
+// not known may meet any that it cannot be told from.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_MODEL_NAMEDBARRIERS_H
+#define KOPT_LIB_MODEL_NAMEDBARRIERS_H
+
+#include "Model/Route.h"
+
+namespace kopt {
+
+inline constexpr unsigned kNamedBarriers = 16;
+
+struct BarrierUse {
+  /// One bit for each id that it may name.
+  uint16_t ids = 0;
+  /// How many warps a phase takes, if that is known. A use without a count
+  /// takes the whole block, which is 0 where the block's size is not known.
+  std::optional<unsigned> warps;
+  /// It gives no count, so warps that have exited are not waited for.
+  bool excusesExited = false;
+
+  /// What the route's threads state at the step, which is a named barrier.
+  static BarrierUse at(const Route &route, unsigned step);
+
+  /// Null unless both the id and the count are known.
+  std::optional<unsigned> id() const;
+  /// Whether the two can be arrivals at one phase.
+  bool mayMeet(const BarrierUse &other) const {
+    return (ids & other.ids) && (!warps || !other.warps || !*warps ||
+                                 !*other.warps || warps == other.warps);
+  }
+};
+
+} // namespace kopt
+
+#endif // KOPT_LIB_MODEL_NAMEDBARRIERS_H

@@ -1,0 +1,105 @@
+//===- StableLoads.cpp - Reads that give all threads the same value -------===//
+//
+// Two reads of memory are two values, unless no write can fall between them. An
+// ordinary read of global memory is taken to see what the launch found there if
+// no write can be ordered before it, and if the kernel never writes through the
+// same pointer. Only a data race between two different pointers breaks that.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Model/ModelBuilder.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/IR/CFG.h"
+#include "llvm/IR/InstIterator.h"
+
+using namespace kopt;
+using namespace llvm;
+
+/// The pointer parameters and the variables that the addresses are made from.
+static DenseSet<std::pair<unsigned, unsigned>>
+rootsOf(ArrayRef<const Value *> addresses) {
+  DenseSet<std::pair<unsigned, unsigned>> roots;
+  SetVector<const Value *> slice(addresses.begin(), addresses.end());
+  for (size_t i = 0; i < slice.size(); ++i) {
+    const auto *instruction = dyn_cast<Instruction>(slice[i]);
+    // An index comes in by way of a narrower type or a product.
+    if (!instruction || ModelBuilder::bitsOf(instruction) < 64 ||
+        is_contained({Instruction::Mul, Instruction::Shl},
+                     instruction->getOpcode()))
+      continue;
+    std::optional<Marker> marker = Marker::of(instruction);
+    if (marker &&
+        (inputsOf(*instruction).empty() || marker->kind == Marker::Load ||
+         marker->kind == Marker::StableLoad))
+      roots.insert({marker->kind, marker->detail});
+    else
+      slice.insert_range(inputsOf(*instruction));
+  }
+  return roots;
+}
+
+/// Null unless the event may write global memory.
+static const Value *writtenAddress(EventSite site) {
+  if (site->has(Trait::Generic) &&
+      is_contained({Event::SharedStore, Event::SharedAtomic}, site->kind))
+    return site.operand(Operand::Destination);
+  return site.operand(Operand::Global);
+}
+
+/// Whether a write to global memory can be ordered before what follows it.
+static bool endsPrologue(EventSite site, ArrayRef<EventSite> barriers,
+                         const DominatorTree &dominators) {
+  if (site->kind == Event::BarrierSync || site->kind == Event::ClusterWait) {
+    // A barrier brings nothing new if all threads came to it the same way.
+    const BasicBlock *own = site.call->getParent();
+    return site.operand(Operand::Threads) ||
+           any_of(barriers, [&](EventSite other) {
+             return !dominators.dominates(own, other.call->getParent()) &&
+                    !dominators.dominates(other.call->getParent(), own);
+           });
+  }
+  return writtenAddress(site) || site->has(Trait::Strong) ||
+         is_contained({Event::GlobalAcquire, Event::SharedAtomic,
+                       Event::MBarrierTest, Event::Wait, Event::Unknown},
+                      site->kind);
+}
+
+void ModelBuilder::markStableLoads(const DominatorTree &dominators) {
+  if (namesThatCanBeStable.empty())
+    return;
+  SmallVector<EventSite> barriers;
+  SmallVector<const Value *> written;
+  for (const BasicBlock &block : model.function()) {
+    EventSite site = model.eventIn(block);
+    if (site && (site->isNamedBarrier() || site->kind == Event::ClusterArrive))
+      barriers.push_back(site);
+    if (site && writtenAddress(site))
+      written.push_back(writtenAddress(site));
+  }
+  // An event is the last thing in its block.
+  DenseSet<const BasicBlock *> late;
+  for (const BasicBlock &block : model.function()) {
+    EventSite site = model.eventIn(block);
+    if (!site || late.contains(&block) ||
+        !endsPrologue(site, barriers, dominators))
+      continue;
+    SmallVector<const BasicBlock *> pending(successors(&block));
+    while (!pending.empty())
+      if (const BasicBlock *next = pending.pop_back_val();
+          late.insert(next).second)
+        append_range(pending, successors(next));
+  }
+
+  auto writtenRoots = rootsOf(written);
+  SmallVector<Instruction *> stable;
+  for (Instruction &instruction : instructions(model.function()))
+    if (Marker::is(&instruction, Marker::Load) &&
+        namesThatCanBeStable.contains(Marker::of(&instruction)->detail) &&
+        !late.contains(instruction.getParent()) &&
+        none_of(rootsOf({inputsOf(instruction).front()}),
+                [&](auto root) { return writtenRoots.contains(root); }))
+      stable.push_back(&instruction);
+  for (Instruction *load : stable)
+    load->setOperand(0, getInt32(Marker::StableLoad));
+}

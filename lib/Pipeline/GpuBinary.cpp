@@ -1,0 +1,117 @@
+//===- GpuBinary.cpp - A cubin in a gpu.binary ----------------------------===//
+
+#include "Pipeline/GpuBinary.h"
+
+#include "Build/Scan.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/IR/Attributes.h"
+#include "Report/Json.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace kopt;
+using namespace mlir;
+
+static constexpr StringLiteral kPtxProperty = "ptx", kLogProperty = "ptxas_log",
+                               kArgumentsProperty = "ptxas_arguments",
+                               kPlannedProperty = "planned";
+
+/// The same input must give the same output.
+static std::string withoutTimings(StringRef log) {
+  SmallVector<StringRef> lines(llvm::split(log, '\n'));
+  llvm::erase_if(lines,
+                 [](StringRef line) { return line.contains("Compile time"); });
+  return llvm::join(lines, "\n");
+}
+
+gpu::BinaryOp kopt::replaceWithBinary(gpu::GPUModuleOp module,
+                                      const PtxBuild &build,
+                                      ArrayRef<std::string> ptxasArguments) {
+  OpBuilder b(module);
+  DictionaryAttr properties = b.getDictionaryAttr(
+      {{kPtxProperty, b.getStringAttr(build.ptx().text())},
+       {kLogProperty, b.getStringAttr(withoutTimings(build.output().log))},
+       {kArgumentsProperty,
+        b.getStrArrayAttr(SmallVector<StringRef>(ptxasArguments))},
+       {kPlannedProperty, b.getStringAttr(toJson(build.plan()))}});
+  Attribute chip = NVVM::NVVMTargetAttr::get(
+      b.getContext(), 3, "nvptx64-nvidia-cuda", build.ptx().target.name());
+  Attribute object =
+      gpu::ObjectAttr::get(chip, gpu::CompilationTarget::Binary,
+                           b.getStringAttr(build.output().cubin), properties);
+  auto binary = gpu::BinaryOp::create(b, module.getLoc(), module.getName(),
+                                      module.getOffloadingHandlerAttr(),
+                                      b.getArrayAttr(object));
+  module.erase();
+  return binary;
+}
+
+void kopt::moveOutOfGeneratedPtx(MutableArrayRef<Finding> findings,
+                                 const Report &plan,
+                                 const SourceLocation &fallback) {
+  for (Finding &finding : findings) {
+    auto move = [&](SourceLocation &location) {
+      if (location.file != kGeneratedPtx)
+        return;
+      const KernelReport *kernel = plan.findKernel(finding.kernel);
+      location = kernel ? kernel->location : fallback;
+    };
+    move(finding.location);
+    for (Note &note : finding.notes)
+      move(note.location);
+  }
+}
+
+static Report verifyObject(gpu::ObjectAttr object,
+                           const SourceLocation &location) {
+  DictionaryAttr properties = object.getProperties()
+                                  ? object.getProperties()
+                                  : DictionaryAttr::get(object.getContext());
+  auto text = [&](StringRef key) {
+    auto value = properties.getAs<StringAttr>(key);
+    return value ? value.getValue() : StringRef();
+  };
+  Options options;
+  StringRef bytes = object.getObject().getValue();
+  if (text(kPtxProperty).empty())
+    return scanBytes({bytes, location.file}, options);
+
+  llvm::Expected<Cubin> cubin = Cubin::read(bytes);
+  auto ptx = cubin ? PtxModule::parse(text(kPtxProperty).str(), kGeneratedPtx)
+                   : cubin.takeError();
+  if (!ptx)
+    return toReport(ptx.takeError(), location);
+  PtxasRun log = parsePtxasLog(text(kLogProperty));
+  Report plan = llvm::expectedToOptional(readJson(text(kPlannedProperty)))
+                    .value_or(Report());
+  if (auto list = properties.getAs<ArrayAttr>(kArgumentsProperty))
+    for (auto argument :
+         llvm::make_filter_range(list, llvm::IsaPred<StringAttr>))
+      options.ptxasArguments.push_back(cast<StringAttr>(argument).str());
+
+  Evidence evidence = evidenceFor(location.file, options);
+  evidence.cubin = &*cubin;
+  evidence.ptx = ptx->get();
+  evidence.log = properties.contains(kLogProperty) ? &log : nullptr;
+  evidence.ptxasArguments = options.ptxasArguments;
+  evidence.arch = (*ptx)->target;
+  for (const KernelReport &kernel : plan.kernels)
+    evidence.planned[kernel.name] = kernel;
+  Report report{plan.ptxasVersion, plan.ptxasPath};
+  report.append(verifyCubin(evidence));
+  moveOutOfGeneratedPtx(report.diagnostics, plan, location);
+  return report;
+}
+
+Report kopt::verifyBinary(gpu::BinaryOp binary) {
+  Report report;
+  for (auto object : binary.getObjects().getAsRange<gpu::ObjectAttr>())
+    if (isa<NVVM::NVVMTargetAttr>(object.getTarget()))
+      report.append(verifyObject(object, toSourceLocation(binary.getLoc())));
+  return report;
+}
+
+void kopt::attachReport(gpu::BinaryOp binary, const Report &report) {
+  binary->setAttr(kReportAttr,
+                  StringAttr::get(binary.getContext(), toJson(report)));
+}

@@ -1,0 +1,33 @@
+//===- PairWalk.h - Two threads, walked through a kernel side by side -----===//
+//
+// The two meet at the barriers that hold both, and go the same way at a
+// decision that they are sure to agree on.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_PROOFS_REUSE_PAIRWALK_H
+#define KOPT_LIB_PROOFS_REUSE_PAIRWALK_H
+
+#include "Proofs/Reuse/Footprint.h"
+
+namespace kopt {
+
+/// One class of threads, and what it does.
+struct Walker {
+  const Route *route;
+  Footprints footprints;
+  /// For each step, the number of a barrier that orders all who use it.
+  std::vector<std::optional<unsigned>> barriers;
+  /// For each step, the buffers that any thread touches before it and after it.
+  std::vector<llvm::BitVector> before, after;
+};
+
+/// Adds to `conflicts` what the two can do at the same time, and fills in their
+/// `before` and `after`. `shared` has a bit for each barrier that holds both.
+/// False if there are too many states.
+bool walkPair(Walker &first, Walker &second, const llvm::BitVector &shared,
+              bool sameBlock, std::vector<llvm::BitVector> &conflicts);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_PROOFS_REUSE_PAIRWALK_H

@@ -1,0 +1,481 @@
+//===- PtxModel.cpp - From PTX to the kernel model ------------------------===//
+
+#include "Ptx/PtxModel.h"
+
+#include "Ptx/Effects.h"
+#include "Ptx/Semantics.h"
+
+using namespace kopt;
+using namespace llvm;
+
+namespace {
+
+/// Writes one activation of one function, or one piece of inline assembly.
+class FunctionWriter {
+public:
+  FunctionWriter(ModelBuilder &b, const PtxModule &module,
+                 const PtxFunction &function, FunctionWriter *caller = nullptr)
+      : b(b), module(module), function(function), caller(caller),
+        registers(function.registers.size()) {}
+
+  /// Set for inline assembly, all of which stands at its op.
+  std::optional<SourceLocation> assemblyLocation;
+
+  void run() {
+    returnBlock = b.addBlock();
+    for (const PtxInstruction &instruction : function.body)
+      for (unsigned target : instruction.targets)
+        if (!blocks.count(target))
+          blocks[target] = b.addBlock();
+    for (unsigned index = 0; index <= function.body.size(); ++index) {
+      if (BasicBlock *block = blocks.lookup(index))
+        b.continueAt(block);
+      if (index < function.body.size())
+        writeGuarded(function.body[index]);
+    }
+    b.continueAt(returnBlock);
+  }
+
+  /// A wider register holds a value that stands for its contents.
+  AllocaInst *variableOf(const PtxOperand &operand) {
+    AllocaInst *&variable = registers[operand.index];
+    if (!variable)
+      variable =
+          b.addVariable(std::min(function.registers[operand.index].bits, 64u));
+    return variable;
+  }
+
+private:
+  SourceLocation here() const {
+    return assemblyLocation ? *assemblyLocation : module.locationOf(*current);
+  }
+
+  Value *addressOf(const PtxVariable &variable) {
+    // All external arrays start at one address.
+    if (variable.space == PtxVariable::Shared)
+      return b.sharedVariable(variable.isExtern ? "<dynamic>"
+                                                : variable.uniqueName());
+    bool isFixed =
+        variable.space != PtxVariable::Local &&
+        (variable.space != PtxVariable::Parameter || variable.kernelParameter);
+    return isFixed ? b.pure("&" + variable.uniqueName(), 64) : b.varying(64);
+  }
+
+  /// In its own width, and without its offset.
+  Value *readBase(const PtxOperand &operand) {
+    switch (operand.kind) {
+    case PtxOperand::Register:
+      return b.read(variableOf(operand));
+    case PtxOperand::Variable:
+      return addressOf(*operand.variable);
+    case PtxOperand::Float:
+      return b.pure(operand.text, 64);
+    case PtxOperand::Address:
+      return read(operand.parts.front());
+    case PtxOperand::Symbol:
+      if (Value *special = operand.text.starts_with("%")
+                               ? b.specialRegister(operand.text.drop_front(),
+                                                   operand.component)
+                               : nullptr)
+        return special;
+      [[fallthrough]];
+    default:
+      return b.varying(64);
+    }
+  }
+
+  /// With 0 for `bits`, in the operand's own width.
+  Value *read(const PtxOperand &operand, unsigned bits = 0) {
+    auto constant = [&](unsigned width) {
+      return b.getIntN(width,
+                       width == 1
+                           ? operand.value != 0
+                           : operand.value & maskTrailingOnes<uint64_t>(width));
+    };
+    if (operand.kind == PtxOperand::Integer)
+      return constant(bits ? bits : 64);
+    Value *value = readBase(operand);
+    value = bits ? b.resize(value, bits) : value;
+    if (operand.value)
+      value = b.CreateAdd(value, constant(ModelBuilder::bitsOf(value)));
+    return operand.negated ? b.CreateNot(value) : value;
+  }
+
+  void write(const PtxOperand &operand, Value *value, bool isSigned = false) {
+    if (operand.kind != PtxOperand::Register)
+      return;
+    AllocaInst *variable = variableOf(operand);
+    value = b.resize(value, variable->getAllocatedType()->getIntegerBitWidth(),
+                     isSigned);
+    b.write(variable,
+            guard ? b.CreateSelect(guard, value, b.read(variable)) : value);
+  }
+
+  /// Gives each element of the operand the value that `make` returns.
+  void writeEach(const PtxOperand &operand,
+                 function_ref<Value *(unsigned index, unsigned bits)> make,
+                 bool isSigned = false) {
+    for (auto [index, element] : enumerate(operand.elements()))
+      if (element.kind == PtxOperand::Register)
+        write(
+            element,
+            make(index, std::min(function.registers[element.index].bits, 64u)),
+            isSigned);
+  }
+
+  void forget(const PtxOperand &operand, Scope scope = Scope::Thread) {
+    // Nothing takes a varying value to be equal to itself, so one serves all.
+    Value *unknown = b.varying(64, scope);
+    writeEach(operand, [&](unsigned, unsigned) { return unknown; });
+  }
+
+  /// Whether it writes a name that is not declared here, or that the reader
+  /// could not make out. In assembly, any such name may be another piece's.
+  bool isUnreadable(const PtxOperand *result) const {
+    bool found = current->guard && current->guard->kind != PtxOperand::Register;
+    if (result)
+      for (const PtxOperand &element : result->elements())
+        found |= element.kind != PtxOperand::Register &&
+                 element.kind != PtxOperand::Sink;
+    if (assemblyLocation && current->targets.empty())
+      for (const PtxOperand &operand : current->operands)
+        operand.walk([&](const PtxOperand &part) {
+          found |=
+              part.kind == PtxOperand::Symbol && !part.text.starts_with("%");
+        });
+    return found;
+  }
+
+  void writeGuarded(const PtxInstruction &instruction) {
+    current = &instruction;
+    guard = nullptr;
+    std::optional<PtxEffect> effect = effectOf(instruction);
+    bool computes =
+        !effect && hasResult(instruction) && !instruction.operands.empty();
+    const PtxOperand *result = computes ? &instruction.operands.front()
+                               : effect ? effect->result
+                                        : nullptr;
+    auto writeBody = [&] {
+      if (isUnreadable(result))
+        b.addUnknown(here(), "an operand of '" + instruction.opcode() + "'");
+      else if (effect)
+        writeEffect(*effect);
+      else if (computes)
+        writeComputation(*result);
+      else
+        writeControl();
+    };
+    if (!instruction.guard)
+      return writeBody();
+    Value *condition = read(*instruction.guard, 1);
+    if (!computes || !isPure(instruction) || isUnreadable(result))
+      return b.when(condition, here(), writeBody);
+    guard = condition;
+    writeBody();
+  }
+
+  void writeControl() {
+    StringRef name = current->mnemonic;
+    if (name == "bra" || name == "brx") {
+      for (auto [index, target] :
+           enumerate(ArrayRef(current->targets).drop_back()))
+        b.when(
+            b.CreateICmpEQ(read(current->operands[0], 32), b.getInt32(index)),
+            here(), [&, target = target] { b.jump(blocks[target]); });
+      b.jump(blocks[current->targets.back()]);
+    } else if (name == "ret" && assemblyLocation) {
+      b.addUnknown(here(), "'ret' in assembly");
+    } else if (name == "ret") {
+      b.jump(returnBlock);
+    } else if (name == "exit") {
+      b.exit();
+    } else if (name == "trap") {
+      b.trap(here());
+    } else if (name == "call") {
+      writeCall();
+    } else if (name == "st" && stateSpaceOf(*current) == "param") {
+      storeParameter();
+    }
+  }
+
+  void writeEffect(PtxEffect &effect) {
+    Event &event = effect.event;
+    event.location = here();
+    event.origin = current->begin;
+    SmallVector<ModelBuilder::EventOperand> operands;
+    const PtxOperand *stored = nullptr;
+    for (const PtxEffect::Binding &binding : effect.bindings) {
+      if (binding.operand == Operand::Value)
+        stored = binding.source;
+      else
+        operands.emplace_back(binding.operand,
+                              binding.source ? read(*binding.source)
+                                             : b.getInt32(binding.constant));
+    }
+    unsigned bits = elementBitsOf(*current);
+    bool movesElements =
+        (current->is("ld") && event.kind == Event::SharedLoad) || stored;
+    if (movesElements && bits >= 8 && bits <= 64)
+      return writeAccess(effect, operands, stored);
+
+    Value *outcome = b.addEvent(event, operands);
+    if (event.kind == Event::Unknown && !current->operands.empty())
+      forget(current->operands.front());
+    else if (effect.result && event.kind == Event::MBarrierTest)
+      write(*effect.result, outcome);
+    else if (effect.result && event.kind == Event::BarrierSync)
+      forget(*effect.result, operands.size() == 1 ? Scope::Block : Scope::Warp);
+    else if (effect.result)
+      forget(*effect.result);
+  }
+
+  /// One event for each element, so that each has its address and its value.
+  void writeAccess(const PtxEffect &effect,
+                   SmallVector<ModelBuilder::EventOperand> operands,
+                   const PtxOperand *stored) {
+    unsigned bits = elementBitsOf(*current);
+    Value *address = operands[0].second;
+    assert(operands[1].first == Operand::Bytes);
+    operands[1].second = b.getInt32(bits / 8);
+    operands.emplace_back(Operand::Value, nullptr);
+    SmallVector<Value *> results;
+    for (auto [index, element] :
+         enumerate((stored ? stored : effect.result)->elements())) {
+      if (index)
+        operands[0].second = b.CreateAdd(
+            address,
+            ConstantInt::get(address->getType(), index * bits / 8,
+                             /*IsSigned=*/false, /*ImplicitTrunc=*/true));
+      operands.back().second = stored ? read(element, bits) : nullptr;
+      results.push_back(b.addEvent(effect.event, operands, bits));
+    }
+    if (effect.result && effect.result->elements().size() == results.size())
+      writeEach(
+          *effect.result,
+          [&](unsigned index, unsigned) { return results[index]; },
+          isSignedAccess());
+    else if (effect.result)
+      forget(*effect.result);
+  }
+
+  bool isSignedAccess() const {
+    return any_of(current->modifiers, [](StringRef modifier) {
+      return PtxType::parse(modifier).isSigned;
+    });
+  }
+
+  void writeComputation(const PtxOperand &result) {
+    if (current->is("ld") || current->is("ldu"))
+      return writeLoad(result);
+    std::optional<PtxResults> exact = computeResults(
+        b, *current, [&](const PtxOperand &operand, unsigned bits) {
+          return read(operand, bits);
+        });
+    if (exact && exact->values.size() >= result.elements().size())
+      writeEach(
+          result,
+          [&](unsigned index, unsigned) { return exact->values[index]; },
+          exact->isSigned);
+    else if (isPure(*current))
+      writePure(result);
+    else
+      forget(result);
+  }
+
+  void writePure(const PtxOperand &result) {
+    SmallVector<Value *> sources;
+    for (const PtxOperand &operand : drop_begin(current->operands))
+      for (const PtxOperand &element : operand.elements())
+        sources.push_back(read(element));
+    std::string opcode = current->opcode();
+    size_t count = result.elements().size();
+    writeEach(result, [&](unsigned index, unsigned bits) {
+      return b.pure(count > 1 ? opcode + "#" + Twine(index) + "/" + Twine(count)
+                              : Twine(opcode),
+                    bits, sources);
+    });
+  }
+
+  /// Null unless the operand is `[variable + offset]`.
+  static const PtxOperand *variableIn(const PtxOperand &address) {
+    return address.kind == PtxOperand::Address &&
+                   address.parts.front().kind == PtxOperand::Variable
+               ? &address.parts.front()
+               : nullptr;
+  }
+
+  void writeLoad(const PtxOperand &result) {
+    StringRef space = stateSpaceOf(*current);
+    unsigned bits = elementBitsOf(*current);
+    if (current->operands.size() < 2 || space == "local" || !bits)
+      return forget(result);
+    const PtxOperand *place = variableIn(current->operands[1]);
+    if (space == "param" && place && bits <= 64) {
+      const PtxVariable &variable = *place->variable;
+      auto load = [&](unsigned index, unsigned) {
+        uint64_t offset = place->value + index * bits / 8;
+        return variable.kernelParameter
+                   ? b.parameter({variable.name.str(),
+                                  *variable.kernelParameter, offset, bits})
+                   : loadParameter(variable, offset, bits);
+      };
+      return writeEach(result, load, isSignedAccess());
+    }
+    // These cannot change while the kernel runs.
+    if (space == "param" || space == "const" || current->has("nc") ||
+        current->is("ldu"))
+      return writePure(result);
+    Value *address = read(current->operands[1]);
+    writeEach(result, [&](unsigned index, unsigned width) {
+      return b.load(current->opcode() + "#" + Twine(index), width, address,
+                    /*canBeStable=*/!assemblyLocation);
+    });
+  }
+
+  // A call's arguments and results are kept in words of 32 bits.
+
+  AllocaInst *wordOf(const PtxVariable &variable, uint64_t offset) {
+    AllocaInst *&word = parameterWords[&variable][offset / 4];
+    return word = word ? word : b.addVariable(32);
+  }
+
+  Value *loadParameter(const PtxVariable &variable, uint64_t offset,
+                       unsigned bits) {
+    if (offset % (bits / 8) || !parameterWords[&variable].count(offset / 4))
+      return b.varying(bits);
+    Value *value = b.read(wordOf(variable, offset));
+    if (bits <= 32)
+      return b.resize(offset % 4 ? b.CreateLShr(value, offset % 4 * 8) : value,
+                      bits);
+    Value *high = b.resize(loadParameter(variable, offset + 4, 32), 64);
+    high = b.CreateShl(high, 32);
+    return b.CreateOr(high, b.resize(value, 64));
+  }
+
+  void storeParameter() {
+    unsigned bits = elementBitsOf(*current);
+    const PtxOperand *place = current->operands.size() == 2
+                                  ? variableIn(current->operands[0])
+                                  : nullptr;
+    if (!place || !has_single_bit(bits) || place->value % (bits / 8))
+      return b.addUnknown(here(), "an operand of '" + current->opcode() + "'");
+    for (auto [index, element] : enumerate(current->operands[1].elements())) {
+      uint64_t offset = place->value + index * bits / 8;
+      Value *value = bits > 64 ? b.varying(64) : read(element, bits);
+      if (bits < 32) {
+        // The bytes of the word that nothing has stored yet are never read.
+        bool isNew = !parameterWords[place->variable].count(offset / 4);
+        Value *old =
+            isNew ? b.getInt32(0) : b.read(wordOf(*place->variable, offset));
+        old = b.CreateAnd(
+            old, ~(maskTrailingOnes<uint32_t>(bits) << offset % 4 * 8));
+        value =
+            b.CreateOr(b.CreateShl(b.resize(value, 32), offset % 4 * 8), old);
+      }
+      for (unsigned bit = 0; bit < bits; bit += 32)
+        b.write(wordOf(*place->variable, offset + bit / 8),
+                bit == 32 ? b.CreateLShr(value, 32) : value);
+    }
+  }
+
+  /// Passes an argument or a result. Either side is a variable or registers.
+  static void pass(FunctionWriter &from, const PtxOperand &source,
+                   FunctionWriter &to, const PtxOperand &target) {
+    ModelBuilder &b = from.b;
+    bool fromVariable = source.kind == PtxOperand::Variable;
+    if (target.kind != PtxOperand::Variable) {
+      if (target.elements().size() != source.elements().size())
+        return to.forget(target);
+      return to.writeEach(target, [&](unsigned index, unsigned bits) {
+        return fromVariable && bits >= 8
+                   ? from.loadParameter(*source.variable, 0, bits)
+                   : from.read(source.elements()[index], bits);
+      });
+    }
+    to.parameterWords.erase(target.variable);
+    if (fromVariable) {
+      for (auto [word, variable] : from.parameterWords.lookup(source.variable))
+        b.write(to.wordOf(*target.variable, 4 * word), b.read(variable));
+      return;
+    }
+    Value *value = from.read(source, 64);
+    b.write(to.wordOf(*target.variable, 0), value);
+    b.write(to.wordOf(*target.variable, 4), b.CreateLShr(value, 32));
+  }
+
+  bool isActive(const PtxFunction *callee) const {
+    size_t depth = 0;
+    for (const FunctionWriter *frame = this; frame; frame = frame->caller)
+      if (&frame->function == callee || ++depth > kDeepestCall)
+        return true;
+    return false;
+  }
+
+  void writeCall() {
+    ArrayRef<PtxOperand> operands = current->operands, results, arguments;
+    size_t position = current->calleePosition();
+    if (position)
+      results = operands.front().parts;
+    if (position + 1 < operands.size())
+      arguments = operands[position + 1].parts;
+    StringRef name = current->callee();
+    const PtxFunction *callee = module.findFunction(name);
+    if (callee && !isActive(callee) && !b.isTooLarge()) {
+      FunctionWriter inner(b, module, *callee, this);
+      for (auto [formal, actual] : zip(callee->parameters, arguments))
+        pass(*this, actual, inner, formal);
+      inner.run();
+      for (auto [formal, actual] : zip(callee->results, results))
+        pass(inner, formal, *this, actual);
+      return;
+    }
+    for (const PtxOperand &result : results) {
+      forget(result);
+      if (result.variable)
+        for (auto [word, variable] : parameterWords[result.variable])
+          b.write(variable, b.varying(32));
+    }
+    if (!isSystemCall(name))
+      return b.addUnknown(here(), "the call of '" + name + "'");
+    b.addEvent({Event::SystemCall, here()});
+    if (name == "__assertfail")
+      b.trap(here());
+  }
+
+  ModelBuilder &b;
+  const PtxModule &module;
+  const PtxFunction &function;
+  FunctionWriter *caller;
+  const PtxInstruction *current = nullptr;
+  /// The predicate of an instruction that only computes, and needs no branch.
+  Value *guard = nullptr;
+  BasicBlock *returnBlock = nullptr;
+  DenseMap<unsigned, BasicBlock *> blocks;
+  std::vector<AllocaInst *> registers;
+  DenseMap<const PtxVariable *, std::map<uint64_t, AllocaInst *>>
+      parameterWords;
+};
+
+} // namespace
+
+std::unique_ptr<KernelModel> kopt::buildModel(const PtxModule &module,
+                                              const PtxFunction &kernel) {
+  auto model = std::make_unique<KernelModel>();
+  ModelBuilder b(*model);
+  FunctionWriter(b, module, kernel).run();
+  b.finish();
+  return model;
+}
+
+void kopt::writeAssembly(ModelBuilder &b, const PtxModule &assembly,
+                         const SourceLocation &location,
+                         MutableArrayRef<Value *> operands) {
+  const PtxFunction &function = assembly.functions.front();
+  FunctionWriter writer(b, assembly, function);
+  writer.assemblyLocation = location;
+  for (auto [parameter, value] : zip_equal(function.parameters, operands))
+    b.write(writer.variableOf(parameter), value ? value : b.varying(64));
+  writer.run();
+  for (auto [parameter, value] : zip_equal(function.parameters, operands))
+    value = b.read(writer.variableOf(parameter));
+}
