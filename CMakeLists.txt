@@ -23,7 +23,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
 include(cmake/KoptLibraries.cmake)
 
-include_directories(include lib ${PROJECT_BINARY_DIR}/include)
+include_directories(include lib ${PROJECT_BINARY_DIR}/include ${PROJECT_BINARY_DIR}/lib)
 include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 add_compile_options($<IF:$<BOOL:${KOPT_ENABLE_ASSERTIONS}>,-UNDEBUG,-DNDEBUG>)
 add_compile_definitions(KOPT_VERSION="${PROJECT_VERSION}")

@@ -43,17 +43,64 @@ def LowerRoles : KoptPass<"kopt-lower-roles"> {
   let options = [kPtxasArguments];
 }
 
+defvar kLayout = Option<"layout", "layout", "std::string", "\"bump\"",
+                        "bump or pack, for kernels that do not choose">;
+
 def PlanSmem : KoptPass<"kopt-plan-smem"> {
   let summary = "Give each shared buffer its offset";
   let description = [{
-    Inlines the functions that handle shared buffers, turns upstream's shared
-    allocations into `kopt.smem.alloc`, checks each access, and places the
-    buffers. The total goes into `kopt.smem.size`, each launch and the report.
+    Runs `kopt-inline-into-kernels`, `kopt-expand-wgmma-store`, `kopt-adopt-smem`,
+    `kopt-propagate-swizzles`, `kopt-check-smem-uses`, `kopt-place-buffers` and
+    `kopt-size-launches`. The total goes into `kopt.smem.size`, each launch and
+    the report.
   }];
-  let options = [
-    kArch,
-    Option<"layout", "layout", "std::string", "\"bump\"",
-           "bump or pack, for kernels that do not choose">];
+  let options = [kArch, kLayout];
+}
+
+def InlineIntoKernels : KoptPass<"kopt-inline-into-kernels"> {
+  let summary = "Inline the functions that handle shared buffers";
+  let description = [{
+    Each call path then has its own buffers, at constant offsets. In a kernel that
+    uses wgmma it inlines every call, because any call serializes that.
+  }];
+}
+
+def ExpandWgmmaStore : KoptPass<"kopt-expand-wgmma-store"> {
+  let summary = "Turn kopt.wgmma.store into addresses and stmatrix ops";
+}
+
+def AdoptSmem : KoptPass<"kopt-adopt-smem"> {
+  let summary = "Turn upstream's shared allocations into kopt.smem.alloc";
+  let description = [{
+    It also turns upstream's accesses to packed elements into kopt's.
+  }];
+}
+
+def PropagateSwizzles : KoptPass<"kopt-propagate-swizzles"> {
+  let summary = "Give buffers their tensor maps' swizzles, and accessors their buffers'";
+}
+
+def CheckSmemUses : KoptPass<"kopt-check-smem-uses"> {
+  let summary = "Check each use of a shared buffer";
+  let description = [{
+    Finds constant indices out of bounds, misaligned addresses, ops that cannot
+    handle a packed or swizzled buffer, and uses after a dealloc. It changes
+    nothing.
+  }];
+}
+
+def PlaceBuffers : KoptPass<"kopt-place-buffers"> {
+  let summary = "Align and place the buffers, and check that they fit";
+  let description = [{
+    Sets each `offset`, replaces `kopt.smem.size`, and records the plan in
+    `kopt.smem_plan`. A kernel whose buffers are already lowered keeps its plan.
+  }];
+  let options = [kArch, kLayout];
+}
+
+def SizeLaunches : KoptPass<"kopt-size-launches"> {
+  let summary = "Give each launch the dynamic shared bytes of its kernel's plan";
+  let options = [kArch];
 }
 
 def CheckRegisters : KoptPass<"kopt-check-registers"> {

@@ -2,11 +2,14 @@
 
 #include "kopt-c/Kopt.h"
 
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/Transforms/Import/ParseModule.h"
 #include "Driver/Driver.h"
 #include "Support/Guard.h"
+#include "kopt/Dialect/IR/Kopt.h"
 #include "kopt/Pipeline/Pipeline.h"
 
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
 using namespace kopt;

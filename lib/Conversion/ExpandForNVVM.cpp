@@ -2,7 +2,8 @@
 
 #include "Conversion/ExpandForNVVM.h"
 
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/IR/ThreadId.h"
+#include "kopt/Hardware/Arch.h"
 
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"

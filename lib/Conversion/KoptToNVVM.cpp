@@ -1,93 +1,48 @@
-//===- KoptToNVVM.cpp - Lower kopt's ops to NVVM and LLVM -----------------===//
+//===- KoptToNVVM.cpp - Patterns that lower kopt's ops --------------------===//
 
-#include "Conversion/KoptToNVVM.h"
+#include "kopt/Conversion/KoptToNVVM.h"
 
-#include "Dialect/Analysis/KernelFacts.h"
+#include "Conversion/Lowerings.h"
+#include "Dialect/Analysis/Kernel.h"
 #include "Dialect/IR/AddressSpace.h"
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/IR/Attributes.h"
 
-#include "mlir/IR/AttrTypeSubElements.h"
-#include "llvm/ADT/TypeSwitch.h"
-
-namespace kopt {
-#define GEN_PASS_DEF_CONVERTKOPTTONVVM
-#include "kopt/Passes.h.inc"
-} // namespace kopt
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace kopt;
 using namespace mlir;
 
-/// Upstream can lower neither kopt's aggregates nor NVVM's name for shared
-/// memory. With the accesses lowered, only a view's descriptor is left of them.
-static void replaceTypes(Operation *root) {
-  AttrTypeReplacer replacer;
-  replacer.addReplacement([](MemRefType type) -> std::optional<Type> {
-    Builder b(type.getContext());
-    MemRefType::Builder changed(type);
-    if (isa<StructType, UnionType>(type.getElementType()))
-      changed.setElementType(b.getI8Type());
-    if (isSharedMemRef(type) &&
-        isa<NVVM::NVVMMemorySpaceAttr>(type.getMemorySpace()))
-      changed.setMemorySpace(b.getI64IntegerAttr(kSharedSpace));
-    return MemRefType(changed);
-  });
-  replacer.recursivelyReplaceElementsIn(root, /*replaceAttrs=*/true,
-                                        /*replaceLocs=*/false,
-                                        /*replaceTypes=*/true);
-}
-
 namespace {
 
-class Lowering {
+/// The arrays in shared memory that the buffers of each module become.
+class SharedArrays {
 public:
-  explicit Lowering(Reporter &reporter) : reporter(reporter) {}
-
-  void lower(Operation *op) {
-    ImplicitLocOpBuilder b(op->getLoc(), op);
-    auto replace = [&](ValueRange values) { op->replaceAllUsesWith(values); };
-    llvm::TypeSwitch<Operation *>(op)
-        .Case([&](SmemAllocOp alloc) {
-          replace(buildView(b, alloc.getType(),
-                            alloc.getIsStatic()
-                                ? addStatic(b, alloc)
-                                : addressInArena(b, op, *alloc.getOffset())));
-        })
-        .Case([&](gpu::DynamicSharedMemoryOp rest) {
-          replace(lowerRest(b, rest));
-        })
-        .Case([&](SmemFieldOp field) { replace(lowerField(b, field)); })
-        .Case([&](SmemAddressOp address) { replace(lowerAddress(b, address)); })
-        .Case([&](SmemLoadOp load) { replace(lowerLoad(b, load)); })
-        .Case([&](SmemStoreOp store) { lowerStore(b, store); })
-        .Case([&](SmemDescriptorOp descriptor) {
-          replace(lowerDescriptor(b, descriptor));
-        })
-        .Case<RegAllocOp, RegDeallocOp>([&](auto) { lowerChange(b, op); })
-        .Case([&](WgmmaOp mma) { replace(lowerWgmma(b, mma)); })
-        .Case([&](WgmmaFenceOp) {
-          replace(pinInPlace(b, op->getOperands()));
-          NVVM::WgmmaFenceAlignedOp::create(b);
-        })
-        .Case([&](WgmmaWaitOp wait) {
-          NVVM::WgmmaWaitGroupSyncOp::create(b, wait.getPending());
-          replace(pinInPlace(b, op->getOperands()));
-        });
-    op->erase();
+  Value addStatic(ImplicitLocOpBuilder &b, SmemAllocOp alloc) {
+    Extent extent = alloc.getExtent();
+    return LLVM::AddressOfOp::create(
+        b, addGlobal(alloc, "kopt_static",
+                     std::max<uint64_t>(extent.sizeInBytes, 1),
+                     LLVM::Linkage::Internal, extent.alignment));
   }
 
-  /// Whether the passes that this one depends on have run.
-  bool isReady(Operation *op) {
-    auto alloc = dyn_cast<SmemAllocOp>(op);
-    auto descriptor = dyn_cast<SmemDescriptorOp>(op);
-    if (!isa<SmemSizeOp, WarpSpecializeOp, WgmmaStoreOp>(op) &&
-        !(alloc && !alloc.getOffset() && !alloc.getIsStatic()) &&
-        !(descriptor && !descriptor.getSwizzleBits()))
-      return true;
-    return succeeded(reporter.emit(Rule::InvalidInput, op->getLoc(),
-                                   "'" + op->getName().getStringRef() +
-                                       "' has not been planned",
-                                   "put it in a kernel, or in a function that "
-                                   "one calls, and run kopt-plan-smem first"));
+  /// One array serves the whole module, because ptxas gives every kernel the
+  /// largest alignment of any.
+  Value addressInArena(ImplicitLocOpBuilder &b, Operation *op, int64_t offset,
+                       uint64_t alignment) {
+    LLVM::GlobalOp &arena = arenas[SymbolTable::getNearestSymbolTable(op)];
+    if (!arena)
+      arena = addGlobal(op, "kopt_smem", 0, LLVM::Linkage::External, 1);
+    for (Operation *parent = op; parent; parent = parent->getParentOp())
+      if (auto plan = getTypedAttr<SmemPlanAttr>(parent, kPlanAttr))
+        alignment = std::max(alignment, plan.getAlignment());
+    arena.setAlignment(std::max(alignment, *arena.getAlignment()));
+    Value base = LLVM::AddressOfOp::create(b, arena);
+    return LLVM::GEPOp::create(
+        b, base.getType(), b.getI8Type(), base,
+        ArrayRef<LLVM::GEPArg>{int32_t(std::min<int64_t>(offset, 1 << 27))});
   }
 
 private:
@@ -104,99 +59,131 @@ private:
     return global;
   }
 
-  Value addStatic(ImplicitLocOpBuilder &b, SmemAllocOp alloc) {
-    Extent extent = alloc.getExtent();
-    return LLVM::AddressOfOp::create(
-        b, addGlobal(alloc, "kopt_static",
-                     std::max<uint64_t>(extent.sizeInBytes, 1),
-                     LLVM::Linkage::Internal, extent.alignment));
-  }
-
-  /// One array serves the whole module, because ptxas gives every kernel the
-  /// largest alignment of any.
-  Value addressInArena(ImplicitLocOpBuilder &b, Operation *op, int64_t offset) {
-    constexpr uint64_t kUnplannedAlignment = 16;
-    LLVM::GlobalOp &arena = arenas[SymbolTable::getNearestSymbolTable(op)];
-    if (!arena)
-      arena = addGlobal(op, "kopt_smem", 0, LLVM::Linkage::External, 1);
-    auto alloc = dyn_cast<SmemAllocOp>(op);
-    uint64_t alignment =
-        std::max(*arena.getAlignment(),
-                 alloc ? alloc.getExtent().alignment : kUnplannedAlignment);
-    for (Operation *parent = op; parent; parent = parent->getParentOp())
-      alignment = std::max(alignment, plannedAlignmentOf(parent));
-    arena.setAlignment(alignment);
-    Value base = LLVM::AddressOfOp::create(b, arena);
-    return LLVM::GEPOp::create(
-        b, base.getType(), b.getI8Type(), base,
-        ArrayRef<LLVM::GEPArg>{int32_t(std::min<int64_t>(offset, 1 << 27))});
-  }
-
-  Value lowerRest(ImplicitLocOpBuilder &b, gpu::DynamicSharedMemoryOp op) {
-    auto planned = op->getAttrOfType<IntegerAttr>(kOffsetAttr);
-    int64_t offset = planned ? planned.getInt() : 0;
-    Value total = NVVM::DynamicSmemSize::create(b, b.getI32Type());
-    Value size = LLVM::SubOp::create(
-        b, total, LLVM::ConstantOp::create(b, b.getI32Type(), offset));
-    return buildView(b, op.getType(), addressInArena(b, op, offset), size);
-  }
-
-  static void lowerChange(ImplicitLocOpBuilder &b, Operation *op) {
-    RegisterChange change = *asRegisterChange(op);
-    bool raises = change.direction == RegisterChange::Inc;
-    // Two `auto` roles may start with one count. An operand that the text does
-    // not use keeps LLVM from merging their ops.
-    if (auto role = op->getAttrOfType<IntegerAttr>(kRoleAttr))
-      buildAssembly(b, nullptr,
-                    LLVM::ConstantOp::create(b, b.getI32Type(), role.getInt())
-                        .getResult(),
-                    llvm::formatv("setmaxnreg.{0}.sync.aligned.u32 {1};",
-                                  raises ? "inc" : "dec", change.count)
-                        .str(),
-                    "n,~{memory}");
-    else
-      NVVM::SetMaxRegisterOp::create(
-          b, change.count,
-          raises ? NVVM::SetMaxRegisterAction::increase
-                 : NVVM::SetMaxRegisterAction::decrease);
-  }
-
-  Reporter &reporter;
   SymbolTableCollection symbols;
   DenseMap<Operation *, LLVM::GlobalOp> arenas;
 };
 
-struct ConvertKoptToNVVMPass
-    : kopt::impl::ConvertKoptToNVVMBase<ConvertKoptToNVVMPass> {
-  void runOnOperation() override {
-    ModuleOp module = getOperation();
-    Reporter reporter(module);
-    lowerRoles(module, {}, reporter);
-    Lowering lowering(reporter);
-    SmallVector<Operation *> ops;
-    bool hasForeignTypes = false;
-    auto noteType = [&](Type type) {
-      auto memref = dyn_cast<MemRefType>(type);
-      hasForeignTypes |=
-          memref &&
-          (isa<StructType, UnionType>(memref.getElementType()) ||
-           isa_and_nonnull<NVVM::NVVMMemorySpaceAttr>(memref.getMemorySpace()));
-    };
-    module.walk([&](Operation *op) {
-      llvm::for_each(op->getOperandTypes(), noteType);
-      llvm::for_each(op->getResultTypes(), noteType);
-      if ((isa_and_nonnull<KoptDialect>(op->getDialect()) ||
-           isa<gpu::DynamicSharedMemoryOp>(op)) &&
-          lowering.isReady(op))
-        ops.push_back(op);
-    });
-    if (reporter.failed())
-      return signalPassFailure();
-    for (Operation *op : ops)
-      lowering.lower(op);
-    if (hasForeignTypes)
-      replaceTypes(module);
+/// Replaces an op with what `lower` builds. No type changes, so the op's own
+/// operands serve as well as the adaptor's.
+template <typename Op, typename Lower>
+struct Lowering : OpConversionPattern<Op> {
+  Lowering(MLIRContext *context, Lower lower)
+      : OpConversionPattern<Op>(context), lower(std::move(lower)) {}
+
+  LogicalResult
+  matchAndRewrite(Op op, typename Op::Adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    if (!isReadyForLowering(op))
+      return rewriter.notifyMatchFailure(op, "kopt-plan-smem has not run");
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    if constexpr (std::is_void_v<decltype(lower(b, op))>) {
+      lower(b, op);
+      rewriter.eraseOp(op);
+    } else {
+      rewriter.replaceOp(op, lower(b, op));
+    }
+    return success();
   }
+
+  Lower lower;
 };
 
 } // namespace
+
+template <typename Op, typename Lower>
+static void add(RewritePatternSet &patterns, Lower lower) {
+  patterns.add<Lowering<Op, Lower>>(patterns.getContext(), std::move(lower));
+}
+
+bool kopt::isReadyForLowering(Operation *op) {
+  if (auto alloc = dyn_cast<SmemAllocOp>(op))
+    return alloc.getOffset() || alloc.getIsStatic();
+  if (auto descriptor = dyn_cast<SmemDescriptorOp>(op))
+    return descriptor.getSwizzleBits().has_value();
+  return !isa<SmemSizeOp, WarpSpecializeOp, WgmmaStoreOp>(op);
+}
+
+static Value lowerAlloc(ImplicitLocOpBuilder &b, SmemAllocOp op,
+                        SharedArrays &arrays) {
+  return buildView(b, op.getType(),
+                   op.getIsStatic()
+                       ? arrays.addStatic(b, op)
+                       : arrays.addressInArena(b, op, *op.getOffset(),
+                                               op.getExtent().alignment));
+}
+
+static Value lowerRest(ImplicitLocOpBuilder &b, gpu::DynamicSharedMemoryOp op,
+                       SharedArrays &arrays) {
+  constexpr uint64_t kUnplannedAlignment = 16;
+  auto planned = op->getAttrOfType<IntegerAttr>(kOffsetAttr);
+  int64_t offset = planned ? planned.getInt() : 0;
+  Value total = NVVM::DynamicSmemSize::create(b, b.getI32Type());
+  Value size = LLVM::SubOp::create(
+      b, total, LLVM::ConstantOp::create(b, b.getI32Type(), offset));
+  return buildView(b, op.getType(),
+                   arrays.addressInArena(b, op, offset, kUnplannedAlignment),
+                   size);
+}
+
+static void lowerChange(ImplicitLocOpBuilder &b, Operation *op) {
+  RegisterChange change = *asRegisterChange(op);
+  bool raises = change.direction == RegisterChange::Inc;
+  auto role = op->getAttrOfType<IntegerAttr>(kRoleAttr);
+  if (!role) {
+    NVVM::SetMaxRegisterOp::create(b, change.count,
+                                   raises
+                                       ? NVVM::SetMaxRegisterAction::increase
+                                       : NVVM::SetMaxRegisterAction::decrease);
+    return;
+  }
+  // Two `auto` roles may start with one count. An operand that the text does
+  // not use keeps LLVM from merging their ops.
+  Value index = LLVM::ConstantOp::create(b, b.getI32Type(), role.getInt());
+  buildAssembly(b, nullptr, index,
+                llvm::formatv("setmaxnreg.{0}.sync.aligned.u32 {1};",
+                              raises ? "inc" : "dec", change.count)
+                    .str(),
+                "n,~{memory}");
+}
+
+static SmallVector<Value> lowerFence(ImplicitLocOpBuilder &b, WgmmaFenceOp op) {
+  SmallVector<Value> pinned = pinInPlace(b, op->getOperands());
+  NVVM::WgmmaFenceAlignedOp::create(b);
+  return pinned;
+}
+
+static SmallVector<Value> lowerWait(ImplicitLocOpBuilder &b, WgmmaWaitOp op) {
+  NVVM::WgmmaWaitGroupSyncOp::create(b, op.getPending());
+  return pinInPlace(b, op->getOperands());
+}
+
+void kopt::populateKoptToNVVMConversionPatterns(RewritePatternSet &patterns) {
+  auto arrays = std::make_shared<SharedArrays>();
+  add<SmemAllocOp>(patterns, [arrays](ImplicitLocOpBuilder &b, SmemAllocOp op) {
+    return lowerAlloc(b, op, *arrays);
+  });
+  add<gpu::DynamicSharedMemoryOp>(
+      patterns,
+      [arrays](ImplicitLocOpBuilder &b, gpu::DynamicSharedMemoryOp op) {
+        return lowerRest(b, op, *arrays);
+      });
+  add<SmemDeallocOp>(patterns, [](ImplicitLocOpBuilder &, SmemDeallocOp) {});
+  add<SmemFieldOp>(patterns, lowerField);
+  add<SmemAddressOp>(patterns, lowerAddress);
+  add<SmemLoadOp>(patterns, lowerLoad);
+  add<SmemStoreOp>(patterns, lowerStore);
+  add<SmemDescriptorOp>(patterns, lowerDescriptor);
+  add<RegAllocOp>(patterns, lowerChange);
+  add<RegDeallocOp>(patterns, lowerChange);
+  add<WgmmaOp>(patterns, lowerWgmma);
+  add<WgmmaFenceOp>(patterns, lowerFence);
+  add<WgmmaWaitOp>(patterns, lowerWait);
+}
+
+void kopt::configureKoptToNVVMConversionLegality(ConversionTarget &target) {
+  target.addIllegalDialect<KoptDialect>();
+  target.addIllegalOp<gpu::DynamicSharedMemoryOp>();
+  target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect>();
+  target.addLegalOp<UnrealizedConversionCastOp, vector::BitCastOp,
+                    vector::ExtractOp, vector::InsertOp>();
+}

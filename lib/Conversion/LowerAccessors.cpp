@@ -1,6 +1,6 @@
 //===- LowerAccessors.cpp - Addresses, loads and stores in shared memory --===//
 
-#include "Conversion/KoptToNVVM.h"
+#include "Conversion/Lowerings.h"
 #include "Dialect/IR/AddressSpace.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"

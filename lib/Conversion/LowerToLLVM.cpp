@@ -1,8 +1,10 @@
 //===- LowerToLLVM.cpp - Upstream's lowerings, with their gaps closed -----===//
 
 #include "Conversion/ExpandForNVVM.h"
+#include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/KernelFacts.h"
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/IR/Attributes.h"
+#include "Dialect/Transforms/DependentDialects.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -20,6 +22,7 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/BinaryFormat/Dwarf.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_LOWERTOLLVM
@@ -130,6 +133,18 @@ static void keepByValue(gpu::GPUFuncOp kernel, bool barePointers,
   }
 }
 
+/// Whether an earlier run has recorded arguments that lower to those it has
+/// now.
+static bool isLoweredFromSignature(FunctionOpInterface kernel) {
+  auto recorded = getTypedAttr<SignatureAttr>(kernel, kSignatureAttr);
+  if (!recorded || !isa<LLVM::LLVMFuncOp>(*kernel))
+    return false;
+  unsigned parameters = 0;
+  for (Type type : recorded.getArguments().getInputs())
+    parameters += parameterCountOf(type, recorded.getBarePointers());
+  return parameters == kernel.getNumArguments();
+}
+
 /// Any debug information but bare line directives turns on ptxas's debug mode,
 /// which drops setmaxnreg. So the input's own is reduced to plain locations.
 static void stripDebugInfo(Operation *module) {
@@ -179,8 +194,9 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
         if (!memref && function.getArgAttr(index, "llvm.byval"))
           type = NoneType::get(&getContext());
       }
-      if (!function->hasAttr(kSignatureAttr))
+      if (!isLoweredFromSignature(function))
         recordSignature(function, types, barePointers);
+      sealAttributes(function);
       if (auto kernel = dyn_cast<gpu::GPUFuncOp>(*function))
         keepByValue(kernel, barePointers, kept);
     }

@@ -1,6 +1,6 @@
 //===- LowerWgmma.cpp - kopt's wgmma ops to inline PTX --------------------===//
 
-#include "Conversion/KoptToNVVM.h"
+#include "Conversion/Lowerings.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/FormatVariadic.h"

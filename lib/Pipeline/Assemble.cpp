@@ -1,7 +1,9 @@
 //===- Assemble.cpp - Turn each lowered gpu.module into a gpu.binary ------===//
 
+#include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/KernelFacts.h"
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/IR/Attributes.h"
+#include "Dialect/Transforms/DependentDialects.h"
 #include "Pipeline/Backend.h"
 #include "Pipeline/GpuBinary.h"
 #include "Pipeline/Stages.h"
@@ -23,16 +25,11 @@ using llvm::Error, llvm::Expected;
 
 static void describeKernel(const Kernel &kernel, PtxBuild &build) {
   build.addPlan(readFacts(kernel.op));
-  auto roles = kernel.op->getAttrOfType<DictionaryAttr>(kRolesAttr);
-  auto warpgroups =
-      roles ? roles.getAs<DenseI32ArrayAttr>("warpgroups") : nullptr;
-  auto counts = roles ? roles.getAs<DenseI32ArrayAttr>("registers") : nullptr;
-  auto asVector = [](ArrayRef<int32_t> numbers) {
-    return std::vector<unsigned>(numbers.begin(), numbers.end());
-  };
-  if (warpgroups && counts && !counts.empty() &&
-      warpgroups.size() == counts.size())
-    build.requestSplit({kernel.name(), asVector(warpgroups), asVector(counts)});
+  if (auto roles = getTypedAttr<RolesAttr>(kernel.op, kRolesAttr))
+    build.requestSplit(
+        {kernel.name(),
+         {roles.getWarpgroups().begin(), roles.getWarpgroups().end()},
+         {roles.getRegisters().begin(), roles.getRegisters().end()}});
 }
 
 namespace {

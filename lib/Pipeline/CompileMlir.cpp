@@ -1,10 +1,14 @@
 //===- CompileMlir.cpp - Running the stages, and collecting their findings ===//
 
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/IR/Attributes.h"
+#include "Dialect/Transforms/Import/ParseModule.h"
+#include "Dialect/Transforms/Memory/InlineIntoKernels.h"
 #include "Pipeline/Backend.h"
 #include "Pipeline/GpuBinary.h"
 #include "Pipeline/Stages.h"
 #include "Toolchain/Toolchain.h"
+#include "kopt/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringSet.h"
@@ -88,7 +92,7 @@ public:
   /// Those that came with the input.
   void verifyBinaries(ModuleOp module) {
     module.walk([&](gpu::BinaryOp binary) {
-      add(verifyBinary(binary), binary, binary);
+      add(verifyBinary(binary), module, binary);
     });
   }
 
@@ -170,6 +174,7 @@ Compilation kopt::compileMlir(llvm::MemoryBufferRef input,
   if (module && verifiesBinaries &&
       module->walk([](gpu::BinaryOp) { return WalkResult::interrupt(); })
           .wasInterrupted()) {
+    (*module)->removeAttr(kAllowAttr);
     runner.verifyBinaries(*module);
   } else if (module) {
     runner.compile(*module);

@@ -1,6 +1,7 @@
 //===- Pipeline.cpp - The order of kopt's passes, and their registration --===//
 
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Import/ParseModule.h"
 #include "Pipeline/Backend.h"
 #include "Pipeline/Stages.h"
 

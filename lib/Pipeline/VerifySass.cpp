@@ -1,6 +1,7 @@
 //===- VerifySass.cpp - Confirm that the machine code has what was asked --===//
 
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/Transforms/DependentDialects.h"
 #include "Pipeline/GpuBinary.h"
 
 namespace kopt {

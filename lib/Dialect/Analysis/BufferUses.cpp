@@ -18,7 +18,7 @@ using namespace mlir;
 static constexpr unsigned kTensorAlignment = 128, kBulkAlignment = 16,
                           kMBarrierAlignment = 8;
 
-static unsigned alignmentOf(Type type) {
+unsigned kopt::naturalAlignmentOf(Type type) {
   return llvm::expectedToOptional(extentOf(type)).value_or(Extent()).alignment;
 }
 
@@ -157,22 +157,24 @@ BufferUse kopt::classifyUse(OpOperand &use) {
     return *async;
   return llvm::TypeSwitch<Operation *, BufferUse>(op)
       .Case([](SmemLoadOp load) {
-        return BufferUse{BufferUse::Read, alignmentOf(load.getType())};
+        return BufferUse{BufferUse::Read, naturalAlignmentOf(load.getType())};
       })
       .Case([](SmemStoreOp store) {
         // A packed element is stored with atomics on its 32-bit word.
         Type stored = store.getValue().getType();
         return BufferUse{BufferUse::Write,
-                         packedBitsOf(stored) ? 4 : alignmentOf(stored)};
+                         packedBitsOf(stored) ? 4 : naturalAlignmentOf(stored)};
       })
       .Case([](LLVM::LoadOp load) {
-        return BufferUse{BufferUse::Read,
-                         load.getAlignment() ? 1 : alignmentOf(load.getType())};
+        return BufferUse{
+            BufferUse::Read,
+            load.getAlignment() ? 1 : naturalAlignmentOf(load.getType())};
       })
       .Case([](LLVM::StoreOp store) {
-        return BufferUse{
-            BufferUse::Write,
-            store.getAlignment() ? 1 : alignmentOf(store.getValue().getType())};
+        return BufferUse{BufferUse::Write,
+                         store.getAlignment()
+                             ? 1
+                             : naturalAlignmentOf(store.getValue().getType())};
       })
       .Case<NVVM::LdMatrixOp, nvgpu::LdMatrixOp, NVVM::WMMALoadOp>(
           [](auto) { return BufferUse{BufferUse::Read, kBulkAlignment}; })

@@ -40,6 +40,9 @@ struct BufferUse {
   bool isMBarrier() const { return kind >= MBarrier && kind <= MBarrierWait; }
 };
 
+/// 1 for a type that cannot be in shared memory.
+unsigned naturalAlignmentOf(mlir::Type type);
+
 /// Assumes that the operand holds a shared address.
 BufferUse classifyUse(mlir::OpOperand &use);
 

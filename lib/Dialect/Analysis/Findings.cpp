@@ -3,7 +3,7 @@
 #include "Dialect/Analysis/Findings.h"
 
 #include "Dialect/IR/Attributes.h"
-#include "Report/Json.h"
+#include "kopt/Dialect/IR/Kopt.h"
 
 using namespace kopt;
 using namespace mlir;
@@ -25,6 +25,7 @@ Location kopt::toLocation(MLIRContext *context,
 }
 
 Reporter::Reporter(Operation *anchor) : context(anchor->getContext()) {
+  context->getOrLoadDialect<KoptDialect>();
   for (Operation *op = anchor; op; op = op->getParentOp())
     for (auto [name, ids] : {std::pair(kAllowAttr, &allow), {kDenyAttr, &deny}})
       if (auto list = op->getAttrOfType<ArrayAttr>(name))
@@ -53,10 +54,10 @@ void Reporter::emit(Finding finding) {
     diagnostic.attachNote(toLocation(context, note.location))
         << Twine(note.message);
 
-  // The whole finding rides along, for a handler that wants more than text.
-  std::string json = toJson({"", "", {}, {std::move(finding)}});
-  diagnostic.getMetadata().emplace_back(
-      Attribute(StringAttr::get(context, json)));
+  // The parts ride along, for a handler that wants more than text.
+  diagnostic.getMetadata().emplace_back(Attribute(
+      FindingAttr::get(context, finding.id, finding.kernel, finding.ptxasCode,
+                       finding.message, finding.fix)));
   context->getDiagEngine().emit(std::move(diagnostic));
 }
 
@@ -80,19 +81,22 @@ static std::string shortened(StringRef message) {
 }
 
 Finding kopt::toFinding(Diagnostic &diagnostic) {
+  FindingAttr own;
   for (const DiagnosticArgument &argument : diagnostic.getMetadata())
-    if (argument.getKind() ==
-        DiagnosticArgument::DiagnosticArgumentKind::Attribute)
-      if (auto json = dyn_cast<StringAttr>(argument.getAsAttribute()))
-        if (auto report = llvm::expectedToOptional(readJson(json));
-            report && report->diagnostics.size() == 1)
-          return std::move(report->diagnostics.front());
+    if (!own && argument.getKind() ==
+                    DiagnosticArgument::DiagnosticArgumentKind::Attribute)
+      own = dyn_cast<FindingAttr>(argument.getAsAttribute());
 
   std::string message = diagnostic.str();
   bool isUnsupported = StringRef(message).contains("is not supported on sm_");
   Finding finding = makeFinding(
       isUnsupported ? Rule::UnsupportedOnTarget : Rule::InvalidInput,
       toSourceLocation(diagnostic.getLocation()), shortened(message));
+  if (own)
+    finding = {own.getId().str(),        Severity::Error,
+               own.getKernel().str(),    finding.location,
+               own.getPtxasCode().str(), own.getMessage().str(),
+               own.getFix().str()};
   if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
     finding.severity = diagnostic.getSeverity() == DiagnosticSeverity::Warning
                            ? Severity::Warning
@@ -100,6 +104,15 @@ Finding kopt::toFinding(Diagnostic &diagnostic) {
   for (Diagnostic &note : diagnostic.getNotes())
     if (!StringRef(note.str()).starts_with("see current operation"))
       finding.notes.push_back(
-          noteAt(note.getLocation(), shortened(note.str())));
+          noteAt(note.getLocation(), own ? note.str() : shortened(note.str())));
   return finding;
+}
+
+void kopt::forEachKernel(ModuleOp module, Reporter &reporter,
+                         function_ref<void(const Kernel &)> visit) {
+  for (const Kernel &kernel : collectKernels(module)) {
+    reporter.kernel = kernel.name();
+    visit(kernel);
+  }
+  reporter.kernel.clear();
 }

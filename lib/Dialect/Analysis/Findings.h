@@ -3,6 +3,7 @@
 #ifndef KOPT_LIB_DIALECT_ANALYSIS_FINDINGS_H
 #define KOPT_LIB_DIALECT_ANALYSIS_FINDINGS_H
 
+#include "Dialect/Analysis/Kernel.h"
 #include "Report/Catalogue.h"
 
 #include "mlir/IR/Operation.h"
@@ -38,6 +39,10 @@ private:
   std::vector<std::string> allow, deny;
   unsigned errorCount = 0;
 };
+
+/// Calls `visit` on each kernel, with the reporter naming it.
+void forEachKernel(mlir::ModuleOp module, Reporter &reporter,
+                   llvm::function_ref<void(const Kernel &)> visit);
 
 inline Note noteAt(mlir::Location location, const llvm::Twine &message) {
   return {toSourceLocation(location), message.str()};

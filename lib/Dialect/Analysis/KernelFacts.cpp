@@ -5,7 +5,6 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/Kernel.h"
 #include "Dialect/IR/Attributes.h"
-#include "Report/Names.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
@@ -14,88 +13,52 @@
 using namespace kopt;
 using namespace mlir;
 
-static DenseI32ArrayAttr arrayOf(Builder &builder, ArrayRef<unsigned> numbers) {
-  return builder.getDenseI32ArrayAttr(SmallVector<int32_t>(numbers));
+void kopt::recordPlan(Operation *kernel, const SmemPlan &plan) {
+  MLIRContext *context = kernel->getContext();
+  auto buffers =
+      llvm::map_to_vector(plan.buffers, [&](const SmemBuffer &buffer) {
+        auto [from, until] = buffer.lifetime.value_or(std::array{0u, 0u});
+        return BufferAttr::get(context, buffer.name, buffer.offset, buffer.size,
+                               buffer.alignment, buffer.location.str(), from,
+                               until);
+      });
+  kernel->setAttr(
+      kPlanAttr,
+      SmemPlanAttr::get(
+          context, Builder(context).getI64IntegerAttr(plan.sizeInBytes),
+          plan.alignment, plan.layout,
+          plan.optimal ? BoolAttr::get(context, *plan.optimal) : nullptr,
+          plan.hasRuntimeBuffer, plan.launchBytes, buffers));
 }
 
-void kopt::recordPlan(Operation *kernel, const SmemPlan &plan) {
-  Builder b(kernel);
-  auto number = [&](uint64_t value) {
-    return b.getI64IntegerAttr(int64_t(value));
-  };
-  SmallVector<Attribute> buffers;
-  for (const SmemBuffer &buffer : plan.buffers)
-    buffers.push_back(b.getDictionaryAttr(
-        {{"name", b.getStringAttr(buffer.name)},
-         {"offset", number(buffer.offset)},
-         {"size", number(buffer.size)},
-         {"alignment", number(buffer.alignment)},
-         {"at", b.getStringAttr(buffer.location.str())},
-         {"lifetime",
-          arrayOf(b, buffer.lifetime.value_or(std::array{0u, 0u}))}}));
-  NamedAttrList fields(
-      ArrayRef<NamedAttribute>{{"bytes", number(plan.sizeInBytes)},
-                               {"alignment", number(plan.alignment)},
-                               {"layout", b.getStringAttr(plan.layout)},
-                               {"buffers", b.getArrayAttr(buffers)}});
-  if (plan.optimal)
-    fields.set("optimal", b.getBoolAttr(*plan.optimal));
-  if (plan.hasRuntimeBuffer)
-    fields.set("runtime", b.getUnitAttr());
-  kernel->setAttr(kPlanAttr, fields.getDictionary(b.getContext()));
+std::optional<SmemPlan> kopt::planOf(Operation *kernel) {
+  auto recorded = getTypedAttr<SmemPlanAttr>(kernel, kPlanAttr);
+  if (!recorded)
+    return std::nullopt;
+  SmemPlan plan{{},
+                recorded.getBytes().getValue().getZExtValue(),
+                recorded.getAlignment(),
+                recorded.getLayout().str(),
+                {},
+                recorded.getRuntime(),
+                recorded.getLaunchBytes()};
+  if (recorded.getOptimal())
+    plan.optimal = recorded.getOptimal().getValue();
+  for (BufferAttr buffer : recorded.getBuffers())
+    plan.buffers.push_back({buffer.getName().str(), buffer.getOffset(),
+                            buffer.getSize(), buffer.getAlignment(),
+                            SourceLocation::parse(buffer.getAt()),
+                            std::array{buffer.getFrom(), buffer.getUntil()}});
+  return plan;
 }
 
 void kopt::recordSignature(Operation *kernel, TypeRange types,
                            bool barePointers) {
-  Builder b(kernel);
-  kernel->setAttr(
-      kSignatureAttr,
-      b.getDictionaryAttr({{"types", b.getTypeArrayAttr(types)},
-                           {"bare_pointers", b.getBoolAttr(barePointers)}}));
-}
-
-static uint64_t numberIn(DictionaryAttr record, StringRef key) {
-  auto number = record.getAs<IntegerAttr>(key);
-  return number ? number.getValue().getLimitedValue() : 0;
-}
-
-static std::string textIn(DictionaryAttr record, StringRef key) {
-  auto text = record.getAs<StringAttr>(key);
-  return text ? text.str() : "";
-}
-
-template <typename Element>
-static SmallVector<Element> listIn(DictionaryAttr record, StringRef key) {
-  SmallVector<Element> elements;
-  if (auto list = record.getAs<ArrayAttr>(key))
-    for (Attribute entry : list)
-      if (auto element = dyn_cast<Element>(entry))
-        elements.push_back(element);
-  return elements;
-}
-
-uint64_t kopt::plannedAlignmentOf(Operation *kernel) {
-  auto plan = kernel->getAttrOfType<DictionaryAttr>(kPlanAttr);
-  return std::max<uint64_t>(1, plan ? numberIn(plan, "alignment") : 0);
-}
-
-static void readPlan(DictionaryAttr plan, KernelReport &report) {
-  report.dynamicSmemBytes = numberIn(plan, "bytes");
-  report.smemLayout = textIn(plan, "layout");
-  report.hasRuntimeSmem = plan.contains("runtime");
-  if (plan.contains("optimal"))
-    report.smemOptimal = numberIn(plan, "optimal");
-  report.smem.emplace();
-  for (DictionaryAttr buffer : listIn<DictionaryAttr>(plan, "buffers")) {
-    report.smem->push_back({textIn(buffer, "name"), numberIn(buffer, "offset"),
-                            numberIn(buffer, "size"),
-                            numberIn(buffer, "alignment"),
-                            SourceLocation::parse(textIn(buffer, "at"))});
-    if (auto lifetime = buffer.getAs<DenseI32ArrayAttr>("lifetime");
-        lifetime && lifetime.size() == 2)
-      report.smem->back().lifetime = {unsigned(lifetime[0]),
-                                      unsigned(lifetime[1])};
-  }
+  MLIRContext *context = kernel->getContext();
+  kernel->setAttr(kSignatureAttr,
+                  SignatureAttr::get(context,
+                                     FunctionType::get(context, types, {}),
+                                     barePointers));
 }
 
 unsigned kopt::parameterCountOf(Type type, bool barePointers) {
@@ -136,13 +99,18 @@ KernelReport kopt::readFacts(Operation *kernel) {
   LaunchBounds bounds = Kernel{kernel}.bounds();
   report.block = bounds.block;
   report.blockAssumed = bounds.blockAssumed;
-  if (auto plan = kernel->getAttrOfType<DictionaryAttr>(kPlanAttr))
-    readPlan(plan, report);
-  if (auto signature = kernel->getAttrOfType<DictionaryAttr>(kSignatureAttr)) {
+  if (std::optional<SmemPlan> plan = planOf(kernel)) {
+    report.dynamicSmemBytes = std::max(plan->sizeInBytes, plan->launchBytes);
+    report.smemLayout = plan->layout;
+    report.hasRuntimeSmem = plan->hasRuntimeBuffer;
+    report.smemOptimal = plan->optimal;
+    report.smem = std::move(plan->buffers);
+  }
+  if (auto signature = getTypedAttr<SignatureAttr>(kernel, kSignatureAttr)) {
     report.arguments.emplace();
-    for (TypeAttr type : listIn<TypeAttr>(signature, "types"))
-      report.arguments->push_back(describeArgument(
-          type.getValue(), numberIn(signature, "bare_pointers")));
+    for (Type type : signature.getArguments().getInputs())
+      report.arguments->push_back(
+          describeArgument(type, signature.getBarePointers()));
   }
   return report;
 }

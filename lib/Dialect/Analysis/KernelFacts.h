@@ -20,9 +20,13 @@ struct SmemPlan {
   std::string layout;
   std::optional<bool> optimal;
   bool hasRuntimeBuffer = false;
+  /// The most that a launch passes, if the kernel can use more than it needs.
+  uint64_t launchBytes = 0;
 };
 
 void recordPlan(mlir::Operation *kernel, const SmemPlan &plan);
+std::optional<SmemPlan> planOf(mlir::Operation *kernel);
+
 /// The argument types before lowering.
 void recordSignature(mlir::Operation *kernel, mlir::TypeRange types,
                      bool barePointers);
@@ -30,8 +34,6 @@ void recordSignature(mlir::Operation *kernel, mlir::TypeRange types,
 /// Leaves unknown whatever is absent or malformed.
 KernelReport readFacts(mlir::Operation *kernel);
 
-/// 1 if the kernel has no plan.
-uint64_t plannedAlignmentOf(mlir::Operation *kernel);
 /// How many parameters an argument lowers to.
 unsigned parameterCountOf(mlir::Type type, bool barePointers);
 

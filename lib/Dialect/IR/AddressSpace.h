@@ -3,9 +3,17 @@
 #ifndef KOPT_LIB_DIALECT_IR_ADDRESSSPACE_H
 #define KOPT_LIB_DIALECT_IR_ADDRESSSPACE_H
 
+#include "kopt/Dialect/IR/Layout.h"
+
 namespace kopt {
 
 inline constexpr unsigned kSharedSpace = 3;
+
+/// Whether it is a shared memref of sub-byte elements.
+inline bool isPackedMemRef(mlir::Type type) {
+  return isSharedMemRef(type) &&
+         packedBitsOf(mlir::cast<mlir::MemRefType>(type).getElementType());
+}
 
 } // namespace kopt
 

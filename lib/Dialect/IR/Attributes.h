@@ -1,19 +1,23 @@
-//===- Attributes.h - The names of the dialect's discardable attributes ---===//
+//===- Attributes.h - The dialect's discardable attributes ----------------===//
 
 #ifndef KOPT_LIB_DIALECT_IR_ATTRIBUTES_H
 #define KOPT_LIB_DIALECT_IR_ATTRIBUTES_H
 
-#include "llvm/ADT/StringRef.h"
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Operation.h"
+
+#define GET_ATTRDEF_CLASSES
+#include "Dialect/IR/KoptAttrs.h.inc"
 
 namespace kopt {
 
 /// On a kernel: "bump" or "pack".
 inline constexpr llvm::StringLiteral kLayoutAttr = "kopt.smem_layout";
-/// On a kernel: what the passes found out, for the report.
+/// On a kernel: a SmemPlanAttr and a SignatureAttr, for the report.
 inline constexpr llvm::StringLiteral kPlanAttr = "kopt.smem_plan";
-inline constexpr llvm::StringLiteral kPoolAttr = "kopt.pool";
 inline constexpr llvm::StringLiteral kSignatureAttr = "kopt.signature";
-/// On a kernel with `auto` counts: its roles. On a register op: its role's
+/// On a kernel with `auto` counts: a RolesAttr. On a register op: its role's
 /// index.
 inline constexpr llvm::StringLiteral kRolesAttr = "kopt.roles";
 inline constexpr llvm::StringLiteral kRoleAttr = "kopt.role";
@@ -27,6 +31,23 @@ inline constexpr llvm::StringLiteral kReportAttr = "kopt.report";
 /// On a gpu.func's argument: stands in for nvvm.grid_constant, which upstream
 /// allows only on an llvm.func.
 inline constexpr llvm::StringLiteral kGridConstantAttr = "kopt.grid_constant";
+
+/// On a kernel: a verdict that version 0.1.0 recorded. Nothing reads it.
+inline constexpr llvm::StringLiteral kRetiredPoolAttr = "kopt.pool";
+
+/// Turns the kernel's attributes of this dialect into strings. IR that has no
+/// kopt op left must open in tools that lack the dialect.
+void sealAttributes(mlir::Operation *kernel);
+
+/// The plan, roles or signature in a value that may be sealed, or a dictionary
+/// as version 0.1.0 wrote it. Null if it is none of them.
+mlir::Attribute openAttribute(llvm::StringRef name, mlir::Attribute value);
+
+template <typename Typed>
+Typed getTypedAttr(mlir::Operation *kernel, llvm::StringRef name) {
+  return mlir::dyn_cast_or_null<Typed>(
+      openAttribute(name, kernel->getAttr(name)));
+}
 
 } // namespace kopt
 

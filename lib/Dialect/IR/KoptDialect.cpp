@@ -61,6 +61,7 @@ void KoptDialect::initialize() {
 #include "kopt/Dialect/IR/KoptOps.cpp.inc"
       >();
   addTypes<StructType, UnionType>();
+  registerAttributes();
   addInterfaces<InlineAnywhere, VersionedBytecode>();
 }
 
@@ -72,13 +73,17 @@ bool kopt::isSmallInteger(Attribute attribute) {
 LogicalResult KoptDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attribute) {
   const StringRef known[] = {
-      kLayoutAttr, kPlanAttr,   kPoolAttr,  kSignatureAttr, kRolesAttr,
-      kRoleAttr,   kOffsetAttr, kAllowAttr, kDenyAttr,      kReportAttr};
+      kLayoutAttr, kPlanAttr,   kRetiredPoolAttr, kSignatureAttr, kRolesAttr,
+      kRoleAttr,   kOffsetAttr, kAllowAttr,       kDenyAttr,      kReportAttr};
   StringRef name = attribute.getName();
   if (!llvm::is_contained(known, name))
     return op->emitError() << "unknown attribute '" << name
                            << "'; did you mean '"
                            << nearestSpelling(name, known) << "'?";
+  if (llvm::is_contained({kPlanAttr, kRolesAttr, kSignatureAttr}, name) &&
+      !openAttribute(name, attribute.getValue()))
+    return op->emitError() << name << " must be a #" << name << ", got "
+                           << attribute.getValue();
   auto layout = dyn_cast<StringAttr>(attribute.getValue());
   if (name == kLayoutAttr &&
       (!layout || (layout != "bump" && layout != "pack")))

@@ -1,7 +1,9 @@
 //===- PrintModel.cpp - Print each kernel's model -------------------------===//
 
 #include "Dialect/Analysis/BuildModel.h"
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Roles/LowerRoles.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_PRINTMODEL

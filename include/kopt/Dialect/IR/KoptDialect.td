@@ -18,12 +18,22 @@ def Kopt_Dialect : Dialect {
     frontend on another MLIR can build them in generic form.
 
     A kernel chooses its layout with `kopt.smem_layout = "bump"` or `"pack"`.
-    The passes record their results in `kopt.smem_plan`, `kopt.pool` and
-    `kopt.signature`.
+    The passes leave `kopt.smem_plan`, `kopt.roles` and `kopt.signature` on it for
+    later passes. No verdict is ever read from an attribute.
+
+    `kopt.allow` and `kopt.deny` on the module are lists of finding ids, as the
+    flags `--allow` and `--deny` give them, for a pass that runs on its own.
+    `kopt compile`, `kopt check` and `kopt-prepare` discard an input's
+    `kopt.allow`, so that no file can excuse itself.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
   let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
+  let extraClassDeclaration = [{
+  private:
+    void registerAttributes();
+  }];
 }
 
 class Kopt_Aggregate<string name, string keyword>

@@ -1,6 +1,8 @@
 //===- GatherKernels.cpp - From any input to one gpu.module ---------------===//
 
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Transforms/Import/GatherKernels.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/Transforms/Import/ParseModule.h"
 #include "Support/Files.h"
 
 #include "mlir/Dialect/GPU/Transforms/Passes.h"

@@ -1,7 +1,10 @@
 //===- ParseModule.cpp - Reading MLIR as people save it -------------------===//
 
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Transforms/Import/ParseModule.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/IR/Attributes.h"
 #include "Support/Text.h"
+#include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"

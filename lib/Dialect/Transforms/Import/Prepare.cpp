@@ -1,6 +1,10 @@
 //===- Prepare.cpp - Gather all kernels, and check the input --------------===//
 
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/IR/Attributes.h"
+#include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Import/GatherKernels.h"
+#include "Dialect/Transforms/Import/ParseModule.h"
 #include "Report/Names.h"
 #include "Support/Spelling.h"
 
@@ -8,6 +12,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/DLTI/DLTI.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_PREPARE
@@ -17,15 +22,6 @@ namespace kopt {
 using namespace kopt;
 using namespace mlir;
 using llvm::formatv;
-
-void kopt::forEachKernel(ModuleOp module, Reporter &reporter,
-                         function_ref<void(const Kernel &)> visit) {
-  for (const Kernel &kernel : collectKernels(module)) {
-    reporter.kernel = kernel.name();
-    visit(kernel);
-  }
-  reporter.kernel.clear();
-}
 
 static bool isPtxIdentifier(StringRef name) {
   auto isSymbol = [](char c) { return c == '_' || c == '$'; };
@@ -203,10 +199,20 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
 
   void recordPolicy(ModuleOp module) {
     Builder builder(module);
-    for (auto [name, ids] : {std::pair(kAllowAttr, &allow), {kDenyAttr, &deny}})
-      if (!ids->empty())
-        module->setAttr(name, builder.getStrArrayAttr(SmallVector<StringRef>(
-                                  ids->begin(), ids->end())));
+    // An input may ask for more than the options do, but never for less.
+    SmallVector<Attribute> denied;
+    if (auto own = module->getAttrOfType<ArrayAttr>(kDenyAttr))
+      llvm::append_range(denied, own);
+    for (const std::string &id : deny)
+      if (!llvm::is_contained(denied, builder.getStringAttr(id)))
+        denied.push_back(builder.getStringAttr(id));
+    if (!denied.empty())
+      module->setAttr(kDenyAttr, builder.getArrayAttr(denied));
+    module->removeAttr(kAllowAttr);
+    if (!allow.empty())
+      module->setAttr(kAllowAttr,
+                      builder.getStrArrayAttr(
+                          SmallVector<StringRef>(allow.begin(), allow.end())));
   }
 
   /// Leaves the module with one target, which keeps the flags that it had.
@@ -298,6 +304,7 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
             extentAttr(&getContext(), {block[0], block[1], block[2]}));
       checkBlock(kernel, reporter);
       recordBlock(kernel);
+      kernel.op->removeAttr(kRetiredPoolAttr);
     });
     if (reporter.failed())
       signalPassFailure();

@@ -7,7 +7,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/IR/AddressSpace.h"
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/IR/ThreadId.h"
+#include "Dialect/Transforms/DependentDialects.h"
+
+namespace kopt {
+#define GEN_PASS_DEF_EXPANDWGMMASTORE
+#include "kopt/Passes.h.inc"
+} // namespace kopt
 
 using namespace kopt;
 using namespace mlir;
@@ -29,18 +35,7 @@ static Value chooseRows(ImplicitLocOpBuilder &b, WgmmaStoreOp op) {
   return rows;
 }
 
-Value kopt::buildLinearThreadId(ImplicitLocOpBuilder &b) {
-  Value id = gpu::ThreadIdOp::create(b, gpu::Dimension::z);
-  for (gpu::Dimension dimension : {gpu::Dimension::y, gpu::Dimension::x}) {
-    Value scaled =
-        arith::MulIOp::create(b, id, gpu::BlockDimOp::create(b, dimension));
-    id =
-        arith::AddIOp::create(b, scaled, gpu::ThreadIdOp::create(b, dimension));
-  }
-  return id;
-}
-
-void kopt::expandWgmmaStore(WgmmaStoreOp op) {
+static void expand(WgmmaStoreOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   auto constant = [&](int64_t value) -> Value {
     return arith::ConstantIndexOp::create(b, value);
@@ -87,3 +82,17 @@ void kopt::expandWgmmaStore(WgmmaStoreOp op) {
         NVVM::LdStMatrixEltType::B16);
   }
 }
+
+namespace {
+
+struct ExpandWgmmaStorePass
+    : kopt::impl::ExpandWgmmaStoreBase<ExpandWgmmaStorePass> {
+  void runOnOperation() override {
+    getOperation().walk([](WgmmaStoreOp store) {
+      expand(store);
+      store.erase();
+    });
+  }
+};
+
+} // namespace

@@ -6,12 +6,19 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Transforms/Memory/InlineIntoKernels.h"
+#include "Dialect/Analysis/Findings.h"
 #include "Dialect/IR/AddressSpace.h"
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Transforms/DependentDialects.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+
+namespace kopt {
+#define GEN_PASS_DEF_INLINEINTOKERNELS
+#include "kopt/Passes.h.inc"
+} // namespace kopt
 
 using namespace kopt;
 using namespace mlir;
@@ -208,3 +215,17 @@ void kopt::inlineIntoKernels(ModuleOp module, Reporter &reporter) {
                 [&](const Kernel &kernel) { inliner.run(kernel); });
   inliner.eraseLeftovers(module);
 }
+
+namespace {
+
+struct InlineIntoKernelsPass
+    : kopt::impl::InlineIntoKernelsBase<InlineIntoKernelsPass> {
+  void runOnOperation() override {
+    Reporter reporter(getOperation());
+    inlineIntoKernels(getOperation(), reporter);
+    if (reporter.failed())
+      signalPassFailure();
+  }
+};
+
+} // namespace

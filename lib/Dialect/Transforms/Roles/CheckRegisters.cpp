@@ -1,7 +1,10 @@
 //===- CheckRegisters.cpp - Prove that no register split can hang ---------===//
 
 #include "Dialect/Analysis/BuildModel.h"
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/IR/Attributes.h"
+#include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Roles/LowerRoles.h"
 #include "Proofs/Registers/RegisterPool.h"
 
 namespace kopt {

@@ -1,8 +1,14 @@
 //===- LowerRoles.cpp - kopt.warp_specialize to branches and register ops -===//
 
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Transforms/Roles/LowerRoles.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/ThreadId.h"
+#include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Memory/InlineIntoKernels.h"
 
 #include "mlir/Interfaces/LoopLikeInterface.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_LOWERROLES
@@ -137,6 +143,7 @@ static void lowerKernel(const Kernel &kernel,
         return failed(settleBlock(kernel, op, reporter));
       }))
     return;
+  kernel.op->removeAttr(kRolesAttr);
   bool repeats = ops.size() > 1;
   for (Operation *op = ops.front(); op != kernel.op; op = op->getParentOp())
     repeats |= isa<LoopLikeOpInterface>(op) ||
@@ -157,10 +164,9 @@ static void lowerKernel(const Kernel &kernel,
                                   "give each role a count");
       return;
     }
-    Builder b(op);
-    kernel.op->setAttr(kRolesAttr, b.getDictionaryAttr(
-                                       {{"warpgroups", op.getWarpgroupsAttr()},
-                                        {"registers", op.getRegistersAttr()}}));
+    kernel.op->setAttr(
+        kRolesAttr,
+        RolesAttr::get(op.getContext(), op.getWarpgroups(), op.getRegisters()));
   }
   // ptxas lowers the entry count to the largest alloc.
   for (auto [op, split] : llvm::zip(ops, counts))

@@ -1,6 +1,8 @@
 //===- PinRegisters.cpp - Add the bounds that make ptxas keep setmaxnreg --===//
 
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Roles/LowerRoles.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_PINREGISTERS

@@ -1,12 +1,18 @@
-//===- CheckBufferUses.cpp - Is each use of a shared buffer right? --------===//
+//===- CheckSmemUses.cpp - Is each use of a shared buffer right? ----------===//
 
+#include "Dialect/Analysis/BufferNeeds.h"
 #include "Dialect/Analysis/BufferUses.h"
-#include "Dialect/Analysis/InlineAssembly.h"
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Transforms/Memory/BufferPass.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/IR/Dominance.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace kopt {
+#define GEN_PASS_DEF_CHECKSMEMUSES
+#include "kopt/Passes.h.inc"
+} // namespace kopt
 
 using namespace kopt;
 using namespace mlir;
@@ -40,12 +46,9 @@ namespace {
 class UseChecker {
 public:
   UseChecker(const BufferOrigins &origins, Reporter &reporter)
-      : alignments(origins.buffers.size(), 1), origins(origins),
-        reporter(reporter) {}
+      : origins(origins), reporter(reporter) {}
 
   void run(const Kernel &kernel) {
-    // A tensor map can give a buffer the swizzle that its accessors then need.
-    kernel.body().walk([&](Operation *op) { checkTensorMap(op); });
     DominanceInfo dominance;
     kernel.body().walk(
         [&](Block *block) { checkNotCarried(*block, dominance); });
@@ -54,66 +57,29 @@ public:
         checkUse(use);
       checkOp(op);
     });
+    forEachAlignmentNeed(kernel, origins, [&](const AlignmentNeed &need) {
+      checkAlignment(need);
+    });
   }
-
-  SmallVector<uint64_t> alignments;
 
 private:
   void refuse(Operation *op, const Twine &message, const Twine &fix,
               const Origin *origin = nullptr) {
-    std::vector<Note> notes;
-    if (origin)
-      notes.push_back(
-          noteAt(origins.buffers[origin->buffer]->getLoc(),
-                 "'" + origins.nameOf(origin->buffer) + "' is allocated here"));
-    std::ignore = reporter.emit(Rule::InvalidInput, op->getLoc(), message, fix,
-                                std::move(notes));
+    refuseUse(reporter, op, message, fix, origins, origin);
   }
 
-  Swizzle swizzleOf(const Origin &origin) const {
-    SmemAllocOp alloc = origins.allocOf(origin);
-    return origin.memberSwizzle || !alloc ? origin.memberSwizzle
-                                          : alloc.getPattern();
-  }
-
-  /// Aligns the buffer, and refuses a constant offset that undoes that.
-  void require(Operation *op, const Origin &origin, uint64_t alignment,
-               std::optional<int64_t> within = 0) {
-    alignments[origin.buffer] = std::max(alignments[origin.buffer], alignment);
-    if (origin.offset && within &&
-        (*origin.offset + *within) % int64_t(alignment))
-      refuse(op,
+  /// The buffer will be aligned, but a constant offset can undo that.
+  void checkAlignment(const AlignmentNeed &need) {
+    if (!need.origin.offset || !need.within)
+      return;
+    int64_t offset = *need.origin.offset + *need.within;
+    if (offset % int64_t(need.alignment))
+      refuse(need.op,
              formatv("'{0}' needs an address aligned to {1} bytes, got offset "
                      "{2} in '{3}'",
-                     op->getName(), alignment, *origin.offset + *within,
-                     origins.nameOf(origin.buffer)),
-             "move it to a multiple of " + Twine(alignment), &origin);
-  }
-
-  void checkTensorMap(Operation *op) {
-    if (!isa<nvgpu::TmaAsyncLoadOp, nvgpu::TmaAsyncStoreOp,
-             nvgpu::WarpgroupGenerateDescriptorOp>(op))
-      return;
-    auto map = cast<nvgpu::TensorMapDescriptorType>(*llvm::find_if(
-        op->getOperandTypes(), llvm::IsaPred<nvgpu::TensorMapDescriptorType>));
-    Swizzle wanted{int32_t(map.getSwizzle()), 4, 3};
-    for (const Origin &origin : origins.of(op->getOperand(0))) {
-      SmemAllocOp alloc = origins.allocOf(origin);
-      if (Swizzle own = swizzleOf(origin); own && own != wanted)
-        refuse(
-            op,
-            formatv("the tensor map's swizzle is {0}, but that of '{1}' is {2}",
-                    wanted.str(), origins.nameOf(origin.buffer), own.str()),
-            "give both the same swizzle", &origin);
-      else if (!own && wanted && alloc && !alloc.getSwizzleBits() &&
-               alloc.getType().getElementType() ==
-                   cast<MemRefType>(op->getOperand(0).getType())
-                       .getElementType())
-        alloc.setSwizzleAttr(Builder(op).getI64IntegerAttr(wanted.mode()));
-      if (wanted)
-        alignments[origin.buffer] =
-            std::max(alignments[origin.buffer], wanted.periodInBytes());
-    }
+                     need.op->getName(), need.alignment, offset,
+                     origins.nameOf(need.origin.buffer)),
+             "move it to a multiple of " + Twine(need.alignment), &need.origin);
   }
 
   /// An argument that holds a buffer before the buffer's own op has run holds
@@ -134,13 +100,11 @@ private:
 
   void checkUse(OpOperand &use) {
     Operation *op = use.getOwner();
-    auto memref = isSharedMemRef(use.get().getType())
-                      ? cast<MemRefType>(use.get().getType())
-                      : nullptr;
-    if (!memref && origins.of(use.get()).empty())
+    if (!isSharedMemRef(use.get().getType()))
       return;
+    auto memref = cast<MemRefType>(use.get().getType());
     BufferUse how = classifyUse(use);
-    if (memref && how.kind != BufferUse::Forward &&
+    if (how.kind != BufferUse::Forward &&
         !isa<SmemLoadOp, SmemStoreOp, SmemDeallocOp>(op)) {
       if (packedBitsOf(memref.getElementType()) && !how.viaAsyncProxy)
         refuse(op,
@@ -154,24 +118,13 @@ private:
                        op->getName()),
                "take a member with kopt.smem.field");
     }
-    if (memref && packedBitsOf(memref.getElementType()) && how.viaAsyncProxy &&
+    if (packedBitsOf(memref.getElementType()) && how.viaAsyncProxy &&
         memref.getStridesAndOffset().second != 0)
       refuse(op,
              formatv("'{0}' would count this view's offset in bytes, but {1} "
                      "is packed",
                      op->getName(), memref.getElementType()),
              "take the address with kopt.smem.address, and use the nvvm op");
-    for (const Origin &origin : origins.of(use.get())) {
-      bool isIndexed = memref && !how.viaAsyncProxy;
-      require(op, origin, how.alignment,
-              isIndexed || isInlineAssembly(op) || !intrinsicOf(op).empty()
-                  ? std::nullopt
-              : memref ? constantByteOffset(memref, {})
-                       : 0);
-      // Whatever swizzle TMA or wgmma is told of, it must start on its period.
-      if (how.viaAsyncProxy && !origins.allocOf(origin))
-        alignments[origin.buffer] = kMaxSmemAlignment;
-    }
   }
 
   void checkIndices(Operation *op, Value view, ValueRange indices) {
@@ -239,29 +192,16 @@ private:
     }
   }
 
-  /// Gives the accessor its buffer's swizzle, and returns it.
+  /// Returns its swizzle.
   template <typename Accessor>
-  Swizzle settleSwizzle(Accessor op) {
+  Swizzle checkAccessor(Accessor op) {
     checkIndices(op, op.getView(), op.getIndices());
-    if (op.getSwizzleBits())
-      return cantFail(Swizzle::ofBits(*op.getSwizzleBits()));
-    ArrayRef<Origin> found = origins.of(op.getView());
-    Swizzle swizzle = found.empty() ? Swizzle() : swizzleOf(found.front());
-    for (const Origin &origin : found)
-      if (swizzleOf(origin) != swizzle)
-        refuse(op,
-               formatv("this view can have swizzle {0} or {1}, depending on "
-                       "the buffer",
-                       swizzle.str(), swizzleOf(origin).str()),
-               "give the buffers the same swizzle", &origin);
-    if (swizzle)
-      op.setSwizzleBits(ArrayRef{swizzle.bits, swizzle.base, swizzle.shift});
-    return swizzle;
+    return swizzleAt(op, origins);
   }
 
   template <typename Transfer>
   void checkTransfer(Transfer op) {
-    Swizzle swizzle = settleSwizzle(op);
+    Swizzle swizzle = checkAccessor(op);
     Type moved = op.getValue().getType();
     Extent extent =
         llvm::expectedToOptional(extentOf(moved)).value_or(Extent());
@@ -276,8 +216,6 @@ private:
     if (!isa<VectorType>(moved))
       return;
     checkRange(op, op.getView(), within, moved);
-    for (const Origin &origin : origins.of(op.getView()))
-      require(op, origin, extent.alignment, within);
     if (packedBitsOf(op.getView().getType().getElementType()) && !within &&
         llvm::all_of(op.getIndices(),
                      [](Value index) { return getConstantIntValue(index); }) &&
@@ -287,7 +225,7 @@ private:
   }
 
   void checkDescriptor(SmemDescriptorOp op) {
-    Swizzle swizzle = settleSwizzle(op);
+    Swizzle swizzle = checkAccessor(op);
     MemRefType type = op.getView().getType();
     int64_t rowBytes =
         type.getStridesAndOffset().first[type.getRank() - 2] *
@@ -330,22 +268,13 @@ private:
           checkIndices(op, field.getView(), field.getIndices());
         })
         .Case([&](memref::SubViewOp view) { checkSubview(view); })
-        .Case([&](memref::ReinterpretCastOp view) {
-          checkRange(op, view, 0, view.getType());
-        })
-        .Case([&](memref::ViewOp view) {
-          checkRange(op, view, 0, view.getType());
-          Extent element = llvm::expectedToOptional(
-                               extentOf(view.getType().getElementType()))
-                               .value_or(Extent());
-          for (const Origin &origin : origins.of(view))
-            require(op, origin, element.alignment);
-        })
+        .Case<memref::ReinterpretCastOp, memref::ViewOp>(
+            [&](auto view) { checkRange(op, view, 0, view.getType()); })
         .Case<SmemLoadOp, SmemStoreOp>(
             [&](auto transfer) { checkTransfer(transfer); })
         .Case([&](SmemDescriptorOp descriptor) { checkDescriptor(descriptor); })
         .Case([&](SmemAddressOp address) {
-          settleSwizzle(address);
+          checkAccessor(address);
           if (!startsAByte(address.getView().getType(), address.getIndices()))
             refuse(op,
                    "a packed element has an address only if it starts a byte, "
@@ -373,10 +302,40 @@ private:
 
 } // namespace
 
-SmallVector<uint64_t> kopt::checkBufferUses(const Kernel &kernel,
-                                            const BufferOrigins &origins,
-                                            Reporter &reporter) {
-  UseChecker checker(origins, reporter);
-  checker.run(kernel);
-  return std::move(checker.alignments);
+static void checkUsesAfterFree(const Kernel &kernel, KernelBuffers &buffers,
+                               Reporter &reporter) {
+  if (!kernel.body()
+           .walk([](SmemDeallocOp) { return WalkResult::interrupt(); })
+           .wasInterrupted())
+    return;
+  for (const UseAfterFree &misuse :
+       buffers.reuseOf(kernel).analysis().findUsesAfterFree()) {
+    Finding finding =
+        makeFinding(Rule::SmemUseAfterDealloc, misuse.use->location,
+                    "'" + buffers.originsOf(kernel).nameOf(misuse.buffer) +
+                        "' is used after its dealloc",
+                    "move the dealloc after the last use");
+    finding.notes.push_back({misuse.free->location, "it is deallocated here"});
+    reporter.emit(std::move(finding));
+  }
 }
+
+namespace {
+
+struct CheckSmemUsesPass : kopt::impl::CheckSmemUsesBase<CheckSmemUsesPass> {
+  void runOnOperation() override {
+    auto &buffers = getAnalysis<KernelBuffers>();
+    markAllAnalysesPreserved();
+    if (failed(forEachBufferOwner(
+            getOperation(), getAnalysisManager(),
+            [&](const Kernel &kernel, Reporter &reporter) {
+              unsigned errors = reporter.errors();
+              UseChecker(buffers.originsOf(kernel), reporter).run(kernel);
+              if (reporter.errors() == errors)
+                checkUsesAfterFree(kernel, buffers, reporter);
+            })))
+      signalPassFailure();
+  }
+};
+
+} // namespace

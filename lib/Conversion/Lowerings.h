@@ -1,4 +1,4 @@
-//===- KoptToNVVM.h - The parts of convert-kopt-to-nvvm -------------------===//
+//===- Lowerings.h - The code that each of kopt's ops becomes -------------===//
 //
 // Each function builds an op's replacement at the builder's insertion point.
 // Memrefs cross to and from LLVM's descriptors through unrealized casts, which
@@ -6,14 +6,17 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef KOPT_LIB_CONVERSION_KOPTTONVVM_H
-#define KOPT_LIB_CONVERSION_KOPTTONVVM_H
+#ifndef KOPT_LIB_CONVERSION_LOWERINGS_H
+#define KOPT_LIB_CONVERSION_LOWERINGS_H
 
 #include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace kopt {
+
+/// Whether the passes that the op's lowering depends on have run.
+bool isReadyForLowering(mlir::Operation *op);
 
 /// A view of static shape and strides. A size that is dynamic is `dynamicSize`,
 /// an i32.
@@ -40,4 +43,4 @@ mlir::LLVM::InlineAsmOp buildAssembly(mlir::ImplicitLocOpBuilder &b,
 
 } // namespace kopt
 
-#endif // KOPT_LIB_CONVERSION_KOPTTONVVM_H
+#endif // KOPT_LIB_CONVERSION_LOWERINGS_H

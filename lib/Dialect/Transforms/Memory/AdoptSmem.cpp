@@ -1,10 +1,15 @@
-//===- AdoptSharedMemory.cpp - Upstream's shared memory, as kopt's ops ----===//
+//===- AdoptSmem.cpp - Upstream's shared memory, as kopt's ops ------------===//
 
 #include "Dialect/IR/AddressSpace.h"
-#include "Dialect/Transforms/Steps.h"
+#include "Dialect/Transforms/Memory/BufferPass.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+namespace kopt {
+#define GEN_PASS_DEF_ADOPTSMEM
+#include "kopt/Passes.h.inc"
+} // namespace kopt
 
 using namespace kopt;
 using namespace mlir;
@@ -57,11 +62,6 @@ static void adoptAttributions(KernelOp kernel, Reporter &reporter) {
   kernel->setAttr(KernelOp::getNumWorkgroupAttributionsAttrName(),
                   b.getI64IntegerAttr(0));
   kernel->removeAttr("workgroup_attrib_attrs");
-}
-
-bool kopt::isPackedMemRef(Type type) {
-  return isSharedMemRef(type) &&
-         packedBitsOf(cast<MemRefType>(type).getElementType());
 }
 
 /// Upstream gives no alignment to a vector of packed elements, so each element
@@ -138,10 +138,6 @@ static bool adoptOp(Operation *op, Reporter &reporter) {
           op->replaceAllUsesWith(buffer);
         return bool(buffer);
       })
-      .Case([&](WgmmaStoreOp store) {
-        expandWgmmaStore(store);
-        return true;
-      })
       .Case([&](memref::DeallocOp dealloc) {
         return isSharedMemRef(dealloc.getMemref().getType()) &&
                SmemDeallocOp::create(b, dealloc.getMemref());
@@ -163,7 +159,7 @@ static bool adoptOp(Operation *op, Reporter &reporter) {
       });
 }
 
-void kopt::adoptSharedMemory(const Kernel &kernel, Reporter &reporter) {
+static void adopt(const Kernel &kernel, Reporter &reporter) {
   if (auto function = dyn_cast<gpu::GPUFuncOp>(kernel.op))
     adoptAttributions(function, reporter);
   else if (auto launch = dyn_cast<gpu::LaunchOp>(kernel.op))
@@ -173,3 +169,14 @@ void kopt::adoptSharedMemory(const Kernel &kernel, Reporter &reporter) {
       op->erase();
   });
 }
+
+namespace {
+
+struct AdoptSmemPass : kopt::impl::AdoptSmemBase<AdoptSmemPass> {
+  void runOnOperation() override {
+    if (failed(forEachBufferOwner(getOperation(), getAnalysisManager(), adopt)))
+      signalPassFailure();
+  }
+};
+
+} // namespace

@@ -1,0 +1,89 @@
+//===- ConvertKoptToNVVM.cpp - Lower kopt's ops to NVVM and LLVM ----------===//
+
+#include "Conversion/Lowerings.h"
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/IR/AddressSpace.h"
+#include "Dialect/IR/Attributes.h"
+#include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Roles/LowerRoles.h"
+#include "kopt/Conversion/KoptToNVVM.h"
+
+#include "mlir/IR/AttrTypeSubElements.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace kopt {
+#define GEN_PASS_DEF_CONVERTKOPTTONVVM
+#include "kopt/Passes.h.inc"
+} // namespace kopt
+
+using namespace kopt;
+using namespace mlir;
+
+/// Upstream can lower neither kopt's aggregates nor NVVM's name for shared
+/// memory. With the accesses lowered, only a view's descriptor is left of them.
+static void replaceTypes(Operation *root) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](MemRefType type) -> std::optional<Type> {
+    Builder b(type.getContext());
+    MemRefType::Builder changed(type);
+    if (isa<StructType, UnionType>(type.getElementType()))
+      changed.setElementType(b.getI8Type());
+    if (isSharedMemRef(type) &&
+        isa<NVVM::NVVMMemorySpaceAttr>(type.getMemorySpace()))
+      changed.setMemorySpace(b.getI64IntegerAttr(kSharedSpace));
+    return MemRefType(changed);
+  });
+  replacer.recursivelyReplaceElementsIn(root, /*replaceAttrs=*/true,
+                                        /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+}
+
+static bool needsReplacing(Type type) {
+  auto memref = dyn_cast<MemRefType>(type);
+  return memref &&
+         (isa<StructType, UnionType>(memref.getElementType()) ||
+          isa_and_nonnull<NVVM::NVVMMemorySpaceAttr>(memref.getMemorySpace()));
+}
+
+static LogicalResult convertOps(ModuleOp module) {
+  ConversionTarget target(*module.getContext());
+  configureKoptToNVVMConversionLegality(target);
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  RewritePatternSet patterns(module.getContext());
+  populateKoptToNVVMConversionPatterns(patterns);
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  return applyPartialConversion(module, target, std::move(patterns), config);
+}
+
+namespace {
+
+struct ConvertKoptToNVVMPass
+    : kopt::impl::ConvertKoptToNVVMBase<ConvertKoptToNVVMPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    Reporter reporter(module);
+    lowerRoles(module, {}, reporter);
+    bool replacesTypes = false;
+    SmallVector<Operation *> owners;
+    module.walk([&](Operation *op) {
+      replacesTypes |= llvm::any_of(op->getOperandTypes(), needsReplacing) ||
+                       llvm::any_of(op->getResultTypes(), needsReplacing);
+      if (isa<FunctionOpInterface, gpu::LaunchOp>(op))
+        owners.push_back(op);
+      if (!isReadyForLowering(op))
+        std::ignore = reporter.emit(
+            Rule::InvalidInput, op->getLoc(),
+            "'" + op->getName().getStringRef() + "' has not been planned",
+            "put it in a kernel, or in a function that one calls, and run "
+            "kopt-plan-smem first");
+    });
+    if (reporter.failed() || failed(convertOps(module)))
+      return signalPassFailure();
+    if (replacesTypes)
+      replaceTypes(module);
+    llvm::for_each(owners, sealAttributes);
+  }
+};
+
+} // namespace

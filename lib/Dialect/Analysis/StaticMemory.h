@@ -1,0 +1,27 @@
+//===- StaticMemory.h - Shared memory that is not in the arena ------------===//
+
+#ifndef KOPT_LIB_DIALECT_ANALYSIS_STATICMEMORY_H
+#define KOPT_LIB_DIALECT_ANALYSIS_STATICMEMORY_H
+
+#include "Dialect/Analysis/Kernel.h"
+
+namespace kopt {
+
+struct StaticMemory {
+  /// The globals that the kernel uses, and its buffers that are static.
+  uint64_t sizeInBytes = 0;
+  /// The first use of an external array, which starts where the arena does.
+  mlir::Operation *externalUse = nullptr;
+
+  static StaticMemory of(const Kernel &kernel,
+                         mlir::SymbolTableCollection &symbols);
+
+  /// The driver rounds the static bytes up to the dynamic array's alignment.
+  uint64_t chargedBytes(uint64_t dynamicAlignment) const {
+    return llvm::alignTo(sizeInBytes, dynamicAlignment);
+  }
+};
+
+} // namespace kopt
+
+#endif // KOPT_LIB_DIALECT_ANALYSIS_STATICMEMORY_H

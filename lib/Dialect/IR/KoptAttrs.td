@@ -1,0 +1,66 @@
+//===- KoptAttrs.td - What passes tell later passes --------*- tablegen -*-===//
+//
+// Users read these in printed IR, and never need to build them. So they are not
+// in the public headers.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_ATTRS_TD
+#define KOPT_ATTRS_TD
+
+include "kopt/Dialect/IR/KoptDialect.td"
+
+class Kopt_Attr<string name, string keyword> : AttrDef<Kopt_Dialect, name> {
+  let mnemonic = keyword;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Kopt_BufferAttr : Kopt_Attr<"Buffer", "buffer"> {
+  let summary = "One buffer's place in the arena, and the ops that span its uses";
+  let parameters = (ins StringRefParameter<>:$name, "uint64_t":$offset, "uint64_t":$size,
+                        "uint64_t":$alignment, StringRefParameter<>:$at,
+                        "unsigned":$from, "unsigned":$until);
+  let genVerifyDecl = 1;
+}
+
+def Kopt_SmemPlanAttr : Kopt_Attr<"SmemPlan", "smem_plan"> {
+  let summary = "A kernel's dynamic shared memory";
+  let description = [{
+    `runtime` says that a launch may pass more than `bytes`, and `launch_bytes`
+    is the most that one in this module does.
+  }];
+  let parameters = (ins "::mlir::IntegerAttr":$bytes, "uint64_t":$alignment,
+                        StringRefParameter<>:$layout,
+                        OptionalParameter<"::mlir::BoolAttr">:$optimal,
+                        DefaultValuedParameter<"bool", "false">:$runtime,
+                        DefaultValuedParameter<"uint64_t", "0">:$launch_bytes,
+                        OptionalArrayRefParameter<"BufferAttr">:$buffers);
+  let assemblyFormat = [{
+    `<` struct($bytes, $alignment, $layout, $optimal, $runtime, $launch_bytes)
+    (`buffers` ` ` `[` $buffers^ `]`)? `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
+def Kopt_RolesAttr : Kopt_Attr<"Roles", "roles"> {
+  let summary = "The roles of a kernel with `auto` counts, which are 0 here";
+  let parameters = (ins ArrayRefParameter<"int32_t">:$warpgroups,
+                        ArrayRefParameter<"int32_t">:$registers);
+  let assemblyFormat = "`<` `warpgroups` ` ` `[` $warpgroups `]` `registers` ` ` `[` $registers `]` `>`";
+  let genVerifyDecl = 1;
+}
+
+def Kopt_SignatureAttr : Kopt_Attr<"Signature", "signature"> {
+  let summary = "A kernel's arguments before lowering; `none` is one passed by value";
+  let parameters = (ins "::mlir::FunctionType":$arguments,
+                        DefaultValuedParameter<"bool", "false">:$bare_pointers);
+}
+
+def Kopt_FindingAttr : Kopt_Attr<"Finding", "finding"> {
+  let summary = "The parts of a diagnostic that its text runs together";
+  let parameters = (ins StringRefParameter<>:$id, StringRefParameter<>:$kernel,
+                        StringRefParameter<>:$ptxas_code, StringRefParameter<>:$message,
+                        StringRefParameter<>:$fix);
+}
+
+#endif // KOPT_ATTRS_TD

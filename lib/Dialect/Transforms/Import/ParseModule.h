@@ -1,0 +1,21 @@
+//===- ParseModule.h - Reading MLIR as people save it ---------------------===//
+
+#ifndef KOPT_LIB_DIALECT_TRANSFORMS_IMPORT_PARSEMODULE_H
+#define KOPT_LIB_DIALECT_TRANSFORMS_IMPORT_PARSEMODULE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/MemoryBufferRef.h"
+
+namespace kopt {
+
+/// The dialects that device code may use.
+void registerDeviceDialects(mlir::DialectRegistry &registry);
+
+/// Parses MLIR text or bytecode as people save it, and verifies it. Errors go
+/// to the context's diagnostic handler.
+mlir::OwningOpRef<mlir::ModuleOp> parseModule(llvm::MemoryBufferRef input,
+                                              mlir::MLIRContext *context);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_DIALECT_TRANSFORMS_IMPORT_PARSEMODULE_H
