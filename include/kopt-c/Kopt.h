@@ -44,6 +44,9 @@ KOPT_API void koptRegisterPasses(void);
 KOPT_API KoptOptions *koptOptionsCreate(void);
 KOPT_API bool koptOptionsSet(KoptOptions *options, const char *name,
                              const char *value);
+/* Whether the option takes no value. `no-` in front of its name turns it off.
+ */
+KOPT_API bool koptOptionIsFlag(const char *name);
 KOPT_API void koptOptionsDestroy(KoptOptions *options);
 
 /* These never return NULL. `name` stands for the input in locations, and

@@ -5,6 +5,7 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Transforms/Import/ParseModule.h"
 #include "Driver/Driver.h"
+#include "Pipeline/OptionTable.h"
 #include "Support/Guard.h"
 #include "kopt/Dialect/IR/Kopt.h"
 #include "kopt/Pipeline/Pipeline.h"
@@ -56,6 +57,11 @@ bool koptOptionsSet(KoptOptions *options, const char *name, const char *value) {
     return true;
   options->problems.append(toReport(std::move(error)));
   return false;
+}
+
+bool koptOptionIsFlag(const char *name) {
+  const OptionInfo *option = findOption(name);
+  return option && option->isFlag();
 }
 
 void koptOptionsDestroy(KoptOptions *options) { delete options; }

@@ -2,6 +2,7 @@
 
 #include "Driver/Driver.h"
 
+#include "Driver/MlirFlags.h"
 #include "Pipeline/OptionTable.h"
 #include "Report/Catalogue.h"
 #include "Support/Files.h"
@@ -32,6 +33,8 @@ struct CommandLine {
   Options options;
   std::vector<std::string> inputs;
   std::string output, html, sarif;
+  /// Those that start with `--mlir-`.
+  std::vector<std::string> mlirFlags;
   bool json = false, timing = false, quiet = false;
 };
 
@@ -69,6 +72,8 @@ static void writeHelp(raw_ostream &os) {
   };
   for_each(kOutputOptions, writeOption);
   for_each(allOptions(), writeOption);
+  os << formatv("  {0,-30}{1}\n", "--mlir-print-ir-after-all",
+                "And MLIR's other flags for printing IR, each as one word");
   os << "\nexit status: 0 with at most warnings, 1 for errors in the input, 2 "
         "for wrong\nusage or a broken toolchain\n";
 }
@@ -85,9 +90,9 @@ static Error parseOption(ArrayRef<StringRef> &arguments, CommandLine &line) {
     return option.name == name;
   };
   const OutputOption *own = find_if(kOutputOptions, isNamed);
-  const OptionInfo *shared = find_if(allOptions(), isNamed);
+  const OptionInfo *shared = findOption(name);
   bool isOwn = own != std::end(kOutputOptions);
-  if (!isOwn && shared == allOptions().end())
+  if (!isOwn && !shared)
     return line.options.set(name);
 
   bool takesValue = !(isOwn ? own->valueName : shared->valueName).empty();
@@ -118,9 +123,13 @@ static Error parse(ArrayRef<StringRef> arguments, CommandLine &line) {
     }
     if (!arguments.front().starts_with("-") || arguments.front() == "-")
       line.inputs.push_back(arguments.consume_front().str());
+    else if (arguments.front().ltrim('-').starts_with("mlir-"))
+      line.mlirFlags.push_back(arguments.consume_front().str());
     else if (Error error = parseOption(arguments, line))
       return error;
   }
+  if (Error error = takeMlirFlags(line.mlirFlags, line.options))
+    return error;
   if (line.inputs.empty())
     return wrongUsage("no input file is given");
   if (line.json + (line.output == "-") + (line.sarif == "-") +

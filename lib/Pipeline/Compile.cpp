@@ -1,10 +1,10 @@
 //===- Compile.cpp - `kopt compile`, as a function ------------------------===//
 
 #include "Binary/HostBinary.h"
+#include "Pipeline/OptionTable.h"
 #include "Pipeline/Stages.h"
 #include "Ptx/PtxasOptions.h"
 #include "Report/Json.h"
-#include "Report/Names.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
 #include "Support/Text.h"
@@ -128,16 +128,9 @@ static std::optional<CacheKey> keyOf(MemoryBufferRef input,
       return std::nullopt;
     key.add((*linked)->getBuffer());
   }
-  for (const std::vector<std::string> *list :
-       {&options.link, &options.ptxasArguments, &options.allow, &options.deny})
-    key.add(join(*list, StringRef("\0", 1)));
-  key.add(
-      join(std::array{options.arch, options.emit, options.smemLayout,
-                      options.block ? joinNumbers(*options.block, ",") : ""},
-           " "));
-  key.add(joinNumbers(std::array{options.barePointers, options.pinRegisters,
-                                 options.relocatable, options.lineInfo},
-                      " "));
+  for (const OptionInfo &option : allOptions())
+    if (option.reach != OptionInfo::Run)
+      key.add(option.fingerprintIn(options));
   return key;
 }
 
@@ -195,7 +188,7 @@ Compilation kopt::compile(MemoryBufferRef input, const Options &options) {
   Compilation lookup;
   std::optional<CacheKey> key;
   std::optional<Compilation> result;
-  if (options.useCache) {
+  if (options.useCache && !options.configurePasses) {
     StageTimer timer(lookup, "cache");
     key = keyOf(input, options);
     result = key ? replay(*key) : std::nullopt;

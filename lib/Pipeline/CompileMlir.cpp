@@ -76,6 +76,8 @@ public:
     PassManager passes(module.getContext());
     // The input was verified, and so is the LLVM IR that comes of it.
     passes.enableVerifier(false);
+    if (options.configurePasses)
+      options.configurePasses(passes);
     passes.addPass(std::move(stage));
     std::vector<Finding> &findings = result.report.diagnostics;
     while (true) {

@@ -2,6 +2,7 @@
 
 #include "Pipeline/OptionTable.h"
 #include "Report/Catalogue.h"
+#include "Report/Names.h"
 #include "Support/Spelling.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -10,58 +11,70 @@
 using namespace kopt;
 using namespace llvm;
 
-template <bool Options::*Field, bool Value>
-static std::string setFlag(Options &options, StringRef) {
-  options.*Field = Value;
-  return "";
+template <typename Type>
+static Type &fieldOf(const OptionInfo &option, Options &options) {
+  return options.*std::get<Type Options::*>(option.field);
 }
 
-template <std::string Options::*Field>
-static std::string setText(Options &options, StringRef value) {
-  options.*Field = value.str();
-  return "";
-}
-
-template <std::vector<std::string> Options::*Field>
-static std::string append(Options &options, StringRef value) {
-  (options.*Field).push_back(value.str());
-  return "";
-}
-
-template <auto Field, unsigned Least = 0>
-static std::string setNumber(Options &options, StringRef value) {
+static std::string setNumber(const OptionInfo &option, Options &options,
+                             StringRef value, unsigned least) {
   unsigned number = 0;
-  if (!to_integer(value, number, 10) || number < Least)
-    return ("expected a whole number of at least " + Twine(Least) + ", got '" +
+  if (!to_integer(value, number, 10) || number < least)
+    return ("expected a whole number of at least " + Twine(least) + ", got '" +
             value + "'")
         .str();
-  options.*Field = number;
+  if (std::holds_alternative<unsigned Options::*>(option.field))
+    fieldOf<unsigned>(option, options) = number;
+  else
+    fieldOf<std::optional<uint64_t>>(option, options) = number;
   return "";
 }
 
-template <std::vector<std::string> Options::*Field>
-static std::string appendIds(Options &options, StringRef ids) {
+static std::string setPlainValue(const OptionInfo &option, Options &options,
+                                 StringRef value) {
+  if (option.isList())
+    fieldOf<std::vector<std::string>>(option, options).push_back(value.str());
+  else if (std::holds_alternative<std::string Options::*>(option.field))
+    fieldOf<std::string>(option, options) = value.str();
+  else
+    return setNumber(option, options, value, 0);
+  return "";
+}
+
+static std::string setPositive(const OptionInfo &option, Options &options,
+                               StringRef value) {
+  return setNumber(option, options, value, 1);
+}
+
+static std::string appendIds(const OptionInfo &option, Options &options,
+                             StringRef ids) {
   for (StringRef id : split(ids, ',')) {
     if (!findRule(id))
       return ("unknown finding id '" + id + "'; did you mean " +
               nearestRuleId(id) + "?")
           .str();
-    (options.*Field).push_back(id.str());
+    setPlainValue(option, options, id);
   }
   return "";
 }
 
-static std::string setChoice(std::string &field, StringRef value,
-                             ArrayRef<StringRef> choices) {
-  if (!is_contained(choices, value))
-    return ("expected one of " + join(choices, ", ") + ", got '" + value + "'")
+static constexpr StringLiteral kOutputKinds[] = {
+    "cubin", "ptx", "sass", "fatbin", "mlir", "nvvm", "llvm", "model"};
+static constexpr StringLiteral kLayouts[] = {"bump", "pack"};
+
+template <const auto &Choices>
+static std::string setChoice(const OptionInfo &option, Options &options,
+                             StringRef value) {
+  if (!is_contained(Choices, value))
+    return ("expected one of " + join(ArrayRef(Choices), ", ") + ", got '" +
+            value + "'")
         .str();
-  field = value.str();
-  return "";
+  return setPlainValue(option, options, value);
 }
 
 /// A check may select a chip that kopt cannot compile for.
-static std::string setArch(Options &options, StringRef value) {
+static std::string setArch(const OptionInfo &, Options &options,
+                           StringRef value) {
   std::optional<Arch> arch = Arch::parse(value);
   constexpr unsigned kOldestSm = 30, kNewestSm = 199;
   if (!arch || arch->sm < kOldestSm || arch->sm > kNewestSm)
@@ -70,7 +83,8 @@ static std::string setArch(Options &options, StringRef value) {
   return "";
 }
 
-static std::string setBlock(Options &options, StringRef value) {
+static std::string setBlock(const OptionInfo &, Options &options,
+                            StringRef value) {
   SmallVector<StringRef> sizes;
   SplitString(value, sizes, "x, ");
   Dim3 block{1, 1, 1};
@@ -86,65 +100,82 @@ static std::string setBlock(Options &options, StringRef value) {
 }
 
 static constexpr OptionInfo kOptions[] = {
-    {"arch", "SM",
+    {"arch", "SM", &Options::arch, OptionInfo::Pipeline,
      "The target, such as sm_90a. For check, the only one to report", setArch},
-    {"emit", "KIND",
+    {"emit", "KIND", &Options::emit, OptionInfo::Result,
      "cubin (default), ptx, sass, fatbin, mlir, nvvm, llvm or model",
-     [](Options &options, StringRef value) {
-       return setChoice(
-           options.emit, value,
-           {"cubin", "ptx", "sass", "fatbin", "mlir", "nvvm", "llvm", "model"});
-     }},
-    {"smem-layout", "KIND",
+     setChoice<kOutputKinds>},
+    {"smem-layout", "KIND", &Options::smemLayout, OptionInfo::Pipeline,
      "bump (default), or pack to reorder buffers and share bytes",
-     [](Options &options, StringRef value) {
-       return setChoice(options.smemLayout, value, {"bump", "pack"});
-     }},
-    {"bare-pointers", "", "Pass a static memref as one pointer",
-     setFlag<&Options::barePointers, true>},
-    {"no-pin-registers", "", "Add no launch or register bound",
-     setFlag<&Options::pinRegisters, false>},
-    {"relocatable", "", "Assemble with ptxas -c",
-     setFlag<&Options::relocatable, true>},
-    {"no-line-info", "", "Leave source lines out of the cubin",
-     setFlag<&Options::lineInfo, false>},
-    {"link", "FILE",
-     "Link device code (.mlir, .ll, .bc) before code generation",
-     append<&Options::link>},
-    {"block", "X,Y,Z", "The block size, for kernels that do not give theirs",
-     setBlock},
-    {"ptxas", "PATH", "The ptxas to run", setText<&Options::ptxas>},
-    {"ptxas-arg", "ARG", "An extra argument for ptxas",
-     append<&Options::ptxasArguments>},
-    {"ptxas-timeout", "SECONDS", "How long ptxas may take (default 600)",
-     setNumber<&Options::ptxasTimeoutSeconds, 1>},
-    {"no-cache", "", "Neither read nor write the cache",
-     setFlag<&Options::useCache, false>},
-    {"threads", "N", "Threads for a check (default: one on each core)",
-     setNumber<&Options::threads>},
-    {"kernel", "PATTERN", "For check, report only the kernels that match",
-     append<&Options::kernels>},
-    {"allow", "ID", "Lower an error to a warning", appendIds<&Options::allow>},
-    {"deny", "ID", "Raise a warning to an error", appendIds<&Options::deny>},
-    {"require-setmaxnreg", "PATTERN",
-     "Fail unless the kernels that match have setmaxnreg",
-     append<&Options::requireSetmaxnreg>},
-    {"max-registers", "N", "Fail if a kernel has more registers at entry",
-     setNumber<&Options::maxRegisters>},
-    {"max-local-bytes", "N", "Fail if a kernel has more local memory",
-     setNumber<&Options::maxLocalBytes>},
-    {"max-spill-bytes", "N", "Fail if a kernel spills more",
-     setNumber<&Options::maxSpillBytes>},
-    {"baseline", "FILE", "Fail if a kernel is worse than in this JSON report",
-     setText<&Options::baseline>},
+     setChoice<kLayouts>},
+    {"bare-pointers", "", &Options::barePointers, OptionInfo::Pipeline,
+     "Pass a static memref as one pointer"},
+    {"no-pin-registers", "", &Options::pinRegisters, OptionInfo::Pipeline,
+     "Add no launch or register bound"},
+    {"relocatable", "", &Options::relocatable, OptionInfo::Pipeline,
+     "Assemble with ptxas -c"},
+    {"no-line-info", "", &Options::lineInfo, OptionInfo::Pipeline,
+     "Leave source lines out of the cubin"},
+    {"link", "FILE", &Options::link, OptionInfo::Pipeline,
+     "Link device code (.mlir, .ll, .bc) before code generation"},
+    {"block", "X,Y,Z", &Options::block, OptionInfo::Pipeline,
+     "The block size, for kernels that do not give theirs", setBlock},
+    {"ptxas", "PATH", &Options::ptxas, OptionInfo::Pipeline,
+     "The ptxas to run"},
+    {"ptxas-arg", "ARG", &Options::ptxasArguments, OptionInfo::Pipeline,
+     "An extra argument for ptxas"},
+    {"ptxas-timeout", "SECONDS", &Options::ptxasTimeoutSeconds, OptionInfo::Run,
+     "How long ptxas may take (default 600)", setPositive},
+    {"no-cache", "", &Options::useCache, OptionInfo::Run,
+     "Neither read nor write the cache"},
+    {"threads", "N", &Options::threads, OptionInfo::Run,
+     "Threads for a check (default: one on each core)"},
+    {"kernel", "PATTERN", &Options::kernels, OptionInfo::Run,
+     "For check, report only the kernels that match"},
+    {"allow", "ID", &Options::allow, OptionInfo::Pipeline,
+     "Lower an error to a warning", appendIds},
+    {"deny", "ID", &Options::deny, OptionInfo::Pipeline,
+     "Raise a warning to an error", appendIds},
+    {"require-setmaxnreg", "PATTERN", &Options::requireSetmaxnreg,
+     OptionInfo::Run, "Fail unless the kernels that match have setmaxnreg"},
+    {"max-registers", "N", &Options::maxRegisters, OptionInfo::Run,
+     "Fail if a kernel has more registers at entry"},
+    {"max-local-bytes", "N", &Options::maxLocalBytes, OptionInfo::Run,
+     "Fail if a kernel has more local memory"},
+    {"max-spill-bytes", "N", &Options::maxSpillBytes, OptionInfo::Run,
+     "Fail if a kernel spills more"},
+    {"baseline", "FILE", &Options::baseline, OptionInfo::Run,
+     "Fail if a kernel is worse than in this JSON report"},
 };
 
 ArrayRef<OptionInfo> kopt::allOptions() { return kOptions; }
 
+const OptionInfo *kopt::findOption(StringRef name) {
+  bool isNegated = name.consume_front("no-");
+  const OptionInfo *option = find_if(kOptions, [&](const OptionInfo &known) {
+    return known.stem() == name && (known.isFlag() || !isNegated);
+  });
+  return option == std::end(kOptions) ? nullptr : option;
+}
+
+std::string OptionInfo::fingerprintIn(const Options &options) const {
+  auto spell =
+      makeVisitor([](const std::string &text) { return text; },
+                  [](const std::vector<std::string> &list) {
+                    return utostr(list.size()) + join(list, StringRef("\0", 1));
+                  },
+                  [](const std::optional<Dim3> &block) {
+                    return block ? joinNumbers(*block, ",") : "";
+                  },
+                  [](std::optional<uint64_t> number) {
+                    return number ? utostr(*number) : "";
+                  });
+  return std::visit([&](auto member) { return spell(options.*member); }, field);
+}
+
 Error Options::set(StringRef name, StringRef value) {
-  const OptionInfo *option = find_if(
-      kOptions, [&](const OptionInfo &known) { return known.name == name; });
-  if (option == std::end(kOptions)) {
+  const OptionInfo *option = findOption(name);
+  if (!option) {
     auto names =
         map_to_vector(kOptions, [](const OptionInfo &known) -> StringRef {
           return known.name;
@@ -153,7 +184,12 @@ Error Options::set(StringRef name, StringRef value) {
                      "unknown option '--" + name + "'; did you mean '--" +
                          nearestSpelling(name, names) + "'?");
   }
-  std::string problem = option->apply(*this, value);
+  if (option->isFlag()) {
+    fieldOf<bool>(*option, *this) = !name.starts_with("no-");
+    return Error::success();
+  }
+  std::string problem =
+      (option->parse ? option->parse : setPlainValue)(*option, *this, value);
   return problem.empty()
              ? Error::success()
              : makeError(Rule::InvalidUsage, {}, "--" + name + ": " + problem);

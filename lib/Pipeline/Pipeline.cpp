@@ -3,6 +3,7 @@
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Import/ParseModule.h"
 #include "Pipeline/Backend.h"
+#include "Pipeline/OptionTable.h"
 #include "Pipeline/Stages.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -88,60 +89,75 @@ void kopt::buildPipeline(OpPassManager &passes, const Options &options) {
 
 namespace {
 
-struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
-  Option<std::string> arch{
-      *this, "arch", llvm::cl::desc("The target, if the input names none")};
-  Option<std::string> smemLayout{*this, "smem-layout",
-                                 llvm::cl::desc("bump or pack"),
-                                 llvm::cl::init("bump")};
-  Option<bool> barePointers{
-      *this, "bare-pointers",
-      llvm::cl::desc("Pass a static memref as one pointer")};
-  Option<bool> pinRegisters{*this, "pin-registers",
-                            llvm::cl::desc("Add launch bounds"),
-                            llvm::cl::init(true)};
-  Option<bool> relocatable{*this, "relocatable",
-                           llvm::cl::desc("Assemble with ptxas -c")};
-  Option<bool> lineInfo{*this, "line-info", llvm::cl::desc("Keep source lines"),
-                        llvm::cl::init(true)};
-  Option<std::string> ptxas{*this, "ptxas", llvm::cl::desc("The ptxas to run")};
-  ListOption<std::string> ptxasArguments{
-      *this, "ptxas-args", llvm::cl::desc("Extra arguments for ptxas")};
-  ListOption<std::string> link{*this, "link",
-                               llvm::cl::desc("Device code to link")};
-  ListOption<std::string> allow{*this, "allow",
-                                llvm::cl::desc("Errors to lower to warnings")};
-  ListOption<std::string> deny{*this, "deny",
-                               llvm::cl::desc("Warnings to raise to errors")};
+/// The options of `kopt-pipeline`, which are made from the table.
+class PipelineOptions : public PassPipelineOptions<PipelineOptions> {
+public:
+  PipelineOptions() {
+    for (const OptionInfo &option : allOptions()) {
+      if (option.reach != OptionInfo::Pipeline)
+        continue;
+      // A list has all its values in one place, so this one has a plural.
+      StringRef name =
+          option.name == "ptxas-arg" ? "ptxas-args" : option.stem();
+      llvm::cl::desc help(option.name.starts_with("no-") ? "On by default"
+                                                         : option.help);
+      if (option.isFlag())
+        flags.try_emplace(&option, *this, name, help);
+      else if (option.isList())
+        lists.try_emplace(&option, *this, name, help);
+      else
+        values.try_emplace(&option, *this, name, help);
+    }
+  }
+
+  llvm::Error applyTo(Options &options) const {
+    SmallVector<std::pair<std::string, StringRef>> settings;
+    for (const auto &[option, given] : flags)
+      if (given.hasValue())
+        settings.emplace_back(((given ? "" : "no-") + option->stem()).str(),
+                              "");
+    for (const auto &[option, given] : values)
+      if (!given.empty())
+        settings.emplace_back(option->name, given);
+    for (const auto &[option, given] : lists)
+      for (const std::string &value : given)
+        settings.emplace_back(option->name, value);
+    for (const auto &[name, value] : settings)
+      if (llvm::Error error = options.set(name, value))
+        return error;
+    return llvm::Error::success();
+  }
+
+private:
+  std::map<const OptionInfo *, Option<bool>> flags;
+  std::map<const OptionInfo *, Option<std::string>> values;
+  std::map<const OptionInfo *, ListOption<std::string>> lists;
 };
 
 } // namespace
 
-static void buildNamedPipeline(OpPassManager &passes,
-                               const PipelineOptions &given) {
+static LogicalResult
+buildNamedPipeline(OpPassManager &passes, StringRef text,
+                   function_ref<LogicalResult(const Twine &)> fail) {
+  PipelineOptions given;
+  if (failed(given.parseFromString(text)))
+    return failure();
   Options options;
-  options.arch = given.arch;
-  options.smemLayout = given.smemLayout;
-  options.barePointers = given.barePointers;
-  options.pinRegisters = given.pinRegisters;
-  options.relocatable = given.relocatable;
-  options.lineInfo = given.lineInfo;
-  options.ptxas = given.ptxas;
-  for (auto [list, values] :
-       {std::pair(&options.ptxasArguments, &given.ptxasArguments),
-        {&options.link, &given.link},
-        {&options.allow, &given.allow},
-        {&options.deny, &given.deny}})
-    list->assign(values->begin(), values->end());
+  if (llvm::Error error = given.applyTo(options))
+    return fail(toString(std::move(error)));
   buildPipeline(passes, options);
+  return success();
 }
 
 void kopt::registerPasses() {
   static std::once_flag once;
   std::call_once(once, [] {
     registerKoptPasses();
-    PassPipelineRegistration<PipelineOptions>(
+    registerPassPipeline(
         "kopt-pipeline", "From kernels to a verified gpu.binary",
-        buildNamedPipeline);
+        buildNamedPipeline,
+        [](function_ref<void(const mlir::detail::PassOptions &)> describe) {
+          describe(PipelineOptions());
+        });
   });
 }

@@ -18,6 +18,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "koptVersion": [c_char_p],
     "koptOptionsCreate": [c_void_p],
     "koptOptionsSet": [c_bool, c_void_p, c_char_p, c_char_p],
+    "koptOptionIsFlag": [c_bool, c_char_p],
     "koptOptionsDestroy": [None, c_void_p],
     "koptCompile": [c_void_p, _Bytes, c_char_p, c_void_p],
     "koptCheck": [c_void_p, _Bytes, c_char_p, c_void_p],
@@ -42,8 +43,6 @@ _SIGNATURES: dict[str, list[Any]] = {
 
 # Keyword arguments that are not spelt as their options are.
 _OPTION_NAMES = {"ptxas_args": "ptxas-arg", "kernels": "kernel"}
-_ON_BY_DEFAULT = {"pin_registers", "line_info", "cache"}
-_FLAGS = {"bare_pointers", "relocatable"} | {f"no_{name}" for name in _ON_BY_DEFAULT}
 
 
 def _load() -> ctypes.CDLL:
@@ -109,12 +108,9 @@ def _spell(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     option = _OPTION_NAMES.get(name, name.replace("_", "-"))
     if value is None:
         return
-    if name in _ON_BY_DEFAULT:
-        if not value:
-            yield f"no-{option}", ""
-    elif name in _FLAGS:
-        if value:
-            yield option, ""
+    if library.koptOptionIsFlag(_c_string(option)):
+        opposite = option.removeprefix("no-") if option.startswith("no-") else f"no-{option}"
+        yield option if value else opposite, ""
     elif name == "block" and isinstance(value, tuple | list):
         yield option, ",".join(map(str, value))
     else:

@@ -8,6 +8,10 @@
 #include <functional>
 #include <vector>
 
+namespace mlir {
+class PassManager;
+} // namespace mlir
+
 namespace kopt {
 
 /// One field for each option of `kopt compile` and `kopt check`; see
@@ -36,9 +40,13 @@ struct Options {
   /// Called now and then during a check, by one thread at a time.
   std::function<void(llvm::StringRef file, size_t done, size_t total)>
       onProgress;
+  /// Called on each pass manager of a compile before it runs, for example to
+  /// print the IR. Such a compile does not use the cache.
+  std::function<void(mlir::PassManager &)> configurePasses;
 
   /// Sets an option by its name on the command line, less the dashes, and
-  /// checks the value. A list is appended to. A flag ignores the value.
+  /// checks the value. A list is appended to. A flag ignores the value, and is
+  /// turned on by its plain name and off by that with `no-`.
   llvm::Error set(llvm::StringRef name, llvm::StringRef value = "");
 };
 
