@@ -62,7 +62,11 @@ static void applyPatterns(Operation *module) {
   populateGpuLowerSubgroupReduceToShufflePatterns(patterns, kopt::kWarpSize);
   populateGpuLowerClusteredSubgroupReduceToShufflePatterns(patterns,
                                                            kopt::kWarpSize);
-  std::ignore = applyPatternsGreedily(module, std::move(patterns));
+  // Merging blocks would turn immediate operands into block arguments.
+  std::ignore =
+      applyPatternsGreedily(module, std::move(patterns),
+                            GreedyRewriteConfig().setRegionSimplificationLevel(
+                                GreedySimplifyRegionLevel::Normal));
 }
 
 /// Null for an op that needs no expansion.

@@ -20,6 +20,7 @@
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -64,6 +65,31 @@ struct KeptAttribute {
   NamedAttribute attribute;
 };
 
+constexpr StringLiteral kImmediatesAttr = "kopt.immediates";
+
+/// Upstream merges blocks that differ only in an operand, which then stops
+/// being a constant. Assembly and intrinsics may need one, so until the
+/// lowering ends they repeat their constants where the comparison sees them.
+struct KeepImmediatesPass : PassWrapper<KeepImmediatesPass, OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(KeepImmediatesPass)
+
+  StringRef getName() const override { return "KeepImmediates"; }
+
+  void runOnOperation() override {
+    getOperation()->walk([](Operation *op) {
+      if (!isa<LLVM::InlineAsmOp, LLVM::CallIntrinsicOp, LLVM::CallOp>(op))
+        return;
+      Builder b(op);
+      auto constants = llvm::map_to_vector(op->getOperands(), [&](Value value) {
+        Attribute constant = b.getUnitAttr();
+        matchPattern(value, m_Constant(&constant));
+        return constant;
+      });
+      op->setAttr(kImmediatesAttr, b.getArrayAttr(constants));
+    });
+  }
+};
+
 } // namespace
 
 static void addUpstreamPasses(OpPassManager &passes, const Needs &needs,
@@ -78,6 +104,7 @@ static void addUpstreamPasses(OpPassManager &passes, const Needs &needs,
     passes.addPass(arith::createArithExpandOpsPass());
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createConvertNVVMToLLVMPass());
+  passes.addPass(std::make_unique<KeepImmediatesPass>());
   ConvertGpuOpsToNVVMOpsOptions options;
   options.useBarePtrCallConv = barePointers;
   passes.addPass(createConvertGpuOpsToNVVMOps(options));
@@ -273,6 +300,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     addUpstreamPasses(passes, Needs::of(module), barePointers);
     if (failed(runPipeline(passes, module)))
       return failure();
+    module.walk([](Operation *op) { op->removeAttr(kImmediatesAttr); });
     removeWrappers(module, unwrapped);
     mendKernels(module, kept);
     refuseLeftovers(module, reporter);

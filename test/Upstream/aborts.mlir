@@ -83,3 +83,30 @@ gpu.module @m {
     gpu.return
   }
 }
+
+//--- merged.mlir
+// Blocks that differ only in an immediate operand must not become one.
+// RUN: %kopt-compile merged.mlir --emit ptx | FileCheck %s --check-prefix MERGED
+// MERGED-DAG: pmevent.mask 1
+// MERGED-DAG: pmevent.mask 2
+// MERGED-DAG: nanosleep.u32 1;
+// MERGED-DAG: nanosleep.u32 2;
+gpu.module @m {
+  gpu.func @k(%first: i1, %second: i1) kernel {
+    scf.if %first {
+      %one = arith.constant 1 : i16
+      llvm.call_intrinsic "llvm.nvvm.pm.event.mask"(%one) : (i16) -> ()
+    } else {
+      %two = arith.constant 2 : i16
+      llvm.call_intrinsic "llvm.nvvm.pm.event.mask"(%two) : (i16) -> ()
+    }
+    %one = arith.constant 1 : i32
+    %two = arith.constant 2 : i32
+    scf.if %second {
+      llvm.inline_asm has_side_effects "nanosleep.u32 $0;", "n" %one : (i32) -> ()
+    } else {
+      llvm.inline_asm has_side_effects "nanosleep.u32 $0;", "n" %two : (i32) -> ()
+    }
+    gpu.return
+  }
+}
