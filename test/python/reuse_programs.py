@@ -1,75 +1,98 @@
 """Random kernels that use shared buffers, and a happens-before simulation of them.
 
-A program is a tree of tuples. The simulation shares nothing with kopt's analysis: it runs each of
-four 64-thread groups with concrete inputs, and keeps vector clocks.
+A program is a tree of tuples. The simulation shares nothing with kopt's analysis: it runs each
+group of 64 threads with concrete inputs, and keeps vector clocks.
 """
 
 import itertools
+from collections import defaultdict
+from dataclasses import dataclass
 
+from pool_programs import SPELLINGS, write_barrier
 from support import kernel
 
 GROUPS = 4
+BUFFERS = 3
 ARGUMENTS = "%out: memref<1024xi32>, %flag0: i1, %flag1: i1, %trips: index"
 INPUTS = list(itertools.product((False, True), (False, True), (0, 1, 2, 3)))
+TYPE = "memref<256xi32, 3>"
 
 
-def generate(rng, buffers, depth=0, groups=tuple(range(GROUPS))):
-    """`groups` are those that run this part. They all wait at any barrier in it."""
+def _barrier(rng, groups):
+    """As (kind, id, how many groups it counts, spelling). Some hold fewer than come to them."""
+    spelling = rng.randrange(SPELLINGS)
+    if len(groups) < GROUPS:
+        return ("sync", groups[0] * 3 + len(groups), len(groups), spelling)
+    return ("sync", *rng.choice([(0, None)] * 5 + [(11, GROUPS)] * 2 + [(12, 2)]), spelling)
+
+
+def _generate(rng, depth, groups):
+    """`groups` are those that run this part."""
+    kinds = {"use": 5, "barrier": 6, "guarded": 0.7, "copy": 0.5, "wait": 0.7}
+    if depth < 2:
+        kinds |= {"flag": 1, "role": len(groups) > 1, "loop": 1}
     program = []
-    buffer = rng.randrange(buffers)
+    buffer = rng.randrange(BUFFERS)
     for _ in range(rng.randint(1, 3) if depth else rng.randint(5, 9)):
-        kind = rng.choices(
-            ["use", "barrier", "flag", "role", "loop", "copy", "wait"], [5, 6, 1, 1, 1, 0.5, 0.7]
-        )[0]
+        [kind] = rng.choices(list(kinds), list(kinds.values()))
         if kind in ("use", "copy"):
-            buffer = rng.randrange(buffers) if rng.random() < 0.7 else buffer
+            buffer = rng.randrange(BUFFERS) if rng.random() < 0.7 else buffer
             program.append((kind, buffer))
         elif kind == "barrier":
-            program.append((kind, groups))
+            program.append(_barrier(rng, groups))
+        elif kind == "guarded":
+            program.append((kind, rng.randrange(2), _barrier(rng, groups)))
         elif kind == "wait":
             program.append((kind, rng.randrange(2)))
-        elif depth < 2 and kind == "flag":
-            program.append(
-                (
-                    kind,
-                    rng.randrange(2),
-                    *(generate(rng, buffers, depth + 1, groups) for _ in range(2)),
-                )
-            )
-        elif depth < 2 and kind == "role" and len(groups) > 1:
+        elif kind == "loop":
+            program.append((kind, _generate(rng, depth + 1, groups)))
+        elif kind == "flag":
+            ways = [_generate(rng, depth + 1, groups) for _ in range(2)]
+            program.append((kind, rng.randrange(2), *ways))
+        else:
             cut = rng.randrange(1, len(groups))
-            program.append(
-                (
-                    kind,
-                    groups[cut],
-                    *(
-                        generate(rng, buffers, depth + 1, part)
-                        for part in (groups[:cut], groups[cut:])
-                    ),
-                )
-            )
-        elif depth < 2 and kind == "loop":
-            program.append((kind, generate(rng, buffers, depth + 1, groups)))
+            ways = [_generate(rng, depth + 1, part) for part in (groups[:cut], groups[cut:])]
+            if depth == 0 and rng.random() < 0.5:
+                # One side hands over to the other, and does not wait for it.
+                for way, half in zip(ways, rng.sample(["arrive", "sync"], 2), strict=True):
+                    op = (half, 13, GROUPS, rng.randrange(SPELLINGS))
+                    way.insert(rng.randrange(len(way) + 1), op)
+                program += [(kind, groups[cut], *ways), ("sync", 0, None, 0)]
+            else:
+                program.append((kind, groups[cut], *ways))
     return program
+
+
+def generate(rng):
+    """The buffers are allocated at the top, or afresh in each iteration of a tile loop."""
+    allocs = [("alloc", buffer) for buffer in range(BUFFERS)]
+    body = _generate(rng, 0, tuple(range(GROUPS)))
+    outer = rng.randrange(2 * BUFFERS)
+    if outer > BUFFERS:
+        return allocs + body
+    return [*allocs[:outer], ("loop", [*allocs[outer:], *body, _barrier(rng, range(GROUPS))])]
 
 
 def _write(program, fresh):
     for kind, *rest in program:
         n = f"%v{next(fresh)}"
-        if kind == "use":
+        if kind == "alloc":
+            yield f'%b{rest[0]} = kopt.smem.alloc {{name = "{rest[0]}"}} : {TYPE}'
+        elif kind == "use":
             yield f"{n} = memref.load %out[%tid] : memref<1024xi32>"
-            yield f"memref.store {n}, %b{rest[0]}[%tid] : memref<256xi32, 3>"
+            yield f"memref.store {n}, %b{rest[0]}[%slot] : {TYPE}"
         elif kind == "copy":
-            yield f"{n} = nvgpu.device_async_copy %out[%tid], %b{rest[0]}[%tid], 1 : memref<1024xi32> to memref<256xi32, 3>"
+            copy = f"nvgpu.device_async_copy %out[%tid], %b{rest[0]}[%slot], 1"
+            yield f"{n} = {copy} : memref<1024xi32> to {TYPE}"
             yield "nvvm.cp.async.commit.group"
         elif kind == "wait":
             yield f"nvvm.cp.async.wait.group {rest[0]}"
-        elif kind == "barrier" and len(rest[0]) == GROUPS:
-            yield "gpu.barrier"
-        elif kind == "barrier":
-            yield f"{n} = arith.constant {1 + rest[0][0] * 3 + len(rest[0]) - 1} : i32"
-            yield f"{n}n = arith.constant {64 * len(rest[0])} : i32"
-            yield f"nvvm.barrier id = {n} number_of_threads = {n}n"
+        elif kind in ("sync", "arrive"):
+            yield from write_barrier(kind, rest[0], rest[1] and 64 * rest[1], rest[2], n)
+        elif kind == "guarded":
+            _, number, count, _ = rest[1]
+            text = f"@$0 bar.sync {number}{f', {64 * count}' if count else ''};"
+            yield f'llvm.inline_asm has_side_effects "{text}", "b" %flag{rest[0]} : (i1) -> ()'
         elif kind == "loop":
             yield from (f"scf.for {n} = %c0 to %trips step %c1 {{", *_write(rest[0], fresh), "}")
         else:
@@ -77,18 +100,14 @@ def _write(program, fresh):
                 yield f"{n}n = arith.constant {64 * rest[0]} : index"
                 yield f"{n} = arith.cmpi ult, %tid, {n}n : index"
             condition = n if kind == "role" else f"%flag{rest[0]}"
-            yield from (
-                f"scf.if {condition} {{",
-                *_write(rest[1], fresh),
-                "} else {",
-                *_write(rest[2], fresh),
-                "}",
-            )
+            yield from (f"scf.if {condition} {{", *_write(rest[1], fresh), "} else {")
+            yield from (*_write(rest[2], fresh), "}")
 
 
-def to_mlir(program, buffers):
-    allocs = [f"%b{index} = kopt.smem.alloc : memref<256xi32, 3>" for index in range(buffers)]
-    return kernel("\n".join([*allocs, *_write(program, itertools.count())]), ARGUMENTS, 64 * GROUPS)
+def to_mlir(program, knows_block):
+    slot = ["%size = arith.constant 256 : index", "%slot = arith.remui %tid, %size : index"]
+    body = "\n".join([*slot, *_write(program, itertools.count())])
+    return kernel(body, ARGUMENTS, 64 * GROUPS if knows_block else None)
 
 
 def _trace(program, group, inputs):
@@ -99,56 +118,65 @@ def _trace(program, group, inputs):
         elif kind in ("flag", "role"):
             taken = inputs[rest[0]] if kind == "flag" else group < rest[0]
             yield from _trace(rest[1] if taken else rest[2], group, inputs)
+        elif kind != "guarded":
+            yield kind, *rest
+        elif inputs[rest[0]]:
+            yield rest[1]
+
+
+@dataclass
+class Access:
+    group: int
+    #: What the group knew of each group's time when it began.
+    clock: list
+    #: The group's own time when it was over.
+    end: float
+
+    def precedes(self, other):
+        """A group is many threads, so even its own program order needs a barrier."""
+        return other.clock[self.group] > self.end
+
+
+def _simulate(program, inputs, groups):
+    """For each buffer, the accesses to each of its allocations. Nothing if the launch hangs."""
+    traces = [list(_trace(program, group, inputs)) for group in range(groups)]
+    clocks = [[0] * groups for _ in traces]
+    times = [0] * groups
+    in_flight = [[] for _ in traces]
+    allocations = [defaultdict(int) for _ in traces]
+    accesses = defaultdict(lambda: defaultdict(list))
+    arrivals, parked = defaultdict(list), set()
+    while movable := [group for group in range(groups) if traces[group] and group not in parked]:
+        group = movable[0]
+        kind, what, *rest = traces[group].pop(0)
+        if kind == "alloc":
+            allocations[group][what] += 1
+        elif kind == "wait":
+            while len(in_flight[group]) > what:
+                in_flight[group].pop(0).end = times[group]
+        elif kind in ("use", "copy"):
+            access = Access(group, clocks[group], times[group] if kind == "use" else float("inf"))
+            accesses[what][allocations[group][what]].append(access)
+            in_flight[group] += [access] * (kind == "copy")
         else:
-            yield kind, rest[0]
+            times[group] += 1
+            known = [times[group] if at == group else time for at, time in enumerate(clocks[group])]
+            arrivals[what].append((group, kind, known))
+            parked |= {group} if kind == "sync" else set()
+            if len(arrivals[what]) == (rest[0] or groups):
+                members, kinds, knowledge = zip(*arrivals.pop(what), strict=True)
+                for member in itertools.compress(members, map("sync".__eq__, kinds)):
+                    clocks[member] = [max(column) for column in zip(*knowledge, strict=True)]
+                    parked.remove(member)
+    return defaultdict(dict) if parked else accesses
 
 
-def _accesses(program, inputs):
-    """Each as (buffer, group, the group's clock at its start, the group's own time at its end)."""
-    traces = [list(_trace(program, group, inputs)) for group in range(GROUPS)]
-    clocks = [[int(other == group) for other in range(GROUPS)] for group in range(GROUPS)]
-    in_flight = [[] for _ in range(GROUPS)]
-    accesses = []
-    while any(traces):
-        for group, trace in enumerate(traces):
-            while trace and trace[0][0] != "barrier":
-                kind, what = trace.pop(0)
-                if kind == "wait":
-                    while len(in_flight[group]) > what:
-                        in_flight[group].pop(0)[3] = clocks[group][group]
-                    continue
-                accesses.append(
-                    [
-                        what,
-                        group,
-                        list(clocks[group]),
-                        clocks[group][group] if kind == "use" else float("inf"),
-                    ]
-                )
-                if kind == "copy":
-                    in_flight[group].append(accesses[-1])
-        for _, members in {trace[0] for trace in traces if trace}:
-            if all(traces[group][:1] == [("barrier", members)] for group in members):
-                merged = [
-                    max(times) for times in zip(*(clocks[group] for group in members), strict=True)
-                ]
-                for group in members:
-                    traces[group].pop(0)
-                    clocks[group] = [time + (other == group) for other, time in enumerate(merged)]
-    return accesses
-
-
-def _precedes(first, second):
-    """Through a barrier: a group is many threads, so even its own program order is not enough."""
-    _, group, _, end = first
-    return second[2][group] > end if second[1] == group else second[2][group] >= end
-
-
-def can_share(program, one, other):
-    """Whether, on every input, all uses of one buffer happen before all uses of the other."""
-    for inputs in INPUTS:
-        accesses = _accesses(program, inputs)
-        pairs = [(a, b) for a in accesses if a[0] == one for b in accesses if b[0] == other]
-        if not (all(_precedes(a, b) for a, b in pairs) or all(_precedes(b, a) for a, b in pairs)):
-            return False
+def can_share(program, one, other, knows_block):
+    """Whether, in every launch, each allocation of one is over before or after one of the other."""
+    for inputs, groups in itertools.product(INPUTS, [GROUPS] if knows_block else [2, 4, 8]):
+        accesses = _simulate(program, inputs, groups)
+        for first, second in itertools.product(accesses[one].values(), accesses[other].values()):
+            pairs = list(itertools.product(first, second))
+            if not (all(a.precedes(b) for a, b in pairs) or all(b.precedes(a) for a, b in pairs)):
+                return False
     return True

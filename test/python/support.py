@@ -15,10 +15,10 @@ SMALL = EXAMPLES / "producer_consumer.mlir"
 def kernel(body, arguments="%out: memref<1024xi32>", threads=128, attributes="", before=""):
     """A module with one kernel, `k`, in which %tid and a few constants are defined."""
     constants = "".join(f"%c{n} = arith.constant {n} : index\n" for n in (0, 1, 2, 4, 32, 128))
-    attributes = f", {attributes}" if attributes else ""
+    block = f"known_block_size = array<i32: {threads}, 1, 1>" if threads else ""
     return (
         f"gpu.module @kernels {{\n{before}\ngpu.func @k({arguments}) kernel\n"
-        f"attributes {{known_block_size = array<i32: {threads}, 1, 1>{attributes}}} {{\n"
+        f"attributes {{{', '.join(filter(None, [block, attributes]))}}} {{\n"
         f"{constants}%tid = gpu.thread_id x\n{body}\ngpu.return\n}}\n}}\n"
     )
 

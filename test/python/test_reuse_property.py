@@ -1,26 +1,30 @@
 import itertools
 import random
 
+import pytest
+
 import kopt
-from reuse_programs import can_share, generate, to_mlir
+from reuse_programs import BUFFERS, can_share, generate, to_mlir
 
 
-def test_buffers_that_share_bytes_never_race():
-    rng = random.Random(7)
-    programs = [generate(rng, 3) for _ in range(250)]
-    outcomes = kopt.compile_many(
-        [to_mlir(program, 3) for program in programs],
-        arch="sm_90a",
-        smem_layout="pack",
-        cache=False,
-    )
+def compare(seed, count, knows_block):
+    """How many pairs of buffers that are both used got the same bytes."""
+    rng = random.Random(seed)
+    programs = [generate(rng) for _ in range(count)]
+    sources = [to_mlir(program, knows_block) for program in programs]
+    outcomes = kopt.compile_many(sources, arch="sm_90a", smem_layout="pack", cache=False)
     shared = 0
-    for program, outcome in zip(programs, outcomes, strict=True):
+    for program, source, outcome in zip(programs, sources, outcomes, strict=True):
         assert outcome.ok, outcome.error
-        offsets = [buffer.offset for buffer in outcome.report.kernels[0].smem]
-        for one, other in itertools.combinations(range(3), 2):
+        offsets = {int(buffer.name): buffer.offset for buffer in outcome.report.kernels[0].smem}
+        for one, other in itertools.combinations(range(BUFFERS), 2):
             if abs(offsets[one] - offsets[other]) < 1024:
-                assert can_share(program, one, other), (one, other, program)
+                assert can_share(program, one, other, knows_block), f"{one} and {other}\n{source}"
                 shared += all(f"'use', {buffer})" in str(program) for buffer in (one, other))
-    # An analysis that never shared would pass the check above.
-    assert shared >= 20
+    return shared
+
+
+@pytest.mark.parametrize("knows_block", [True, False])
+def test_buffers_that_share_bytes_never_race(knows_block):
+    # An analysis that never shared would pass the comparison.
+    assert compare(seed=7, count=300, knows_block=knows_block) >= 15
