@@ -9,7 +9,8 @@ using namespace kopt;
 using namespace llvm;
 
 bool kopt::isSystemCall(StringRef name) {
-  return name == "vprintf" || name == "__assertfail";
+  return llvm::is_contained({"vprintf", "__assertfail", "malloc", "free"},
+                            name);
 }
 
 void PtxOperand::walk(function_ref<void(const PtxOperand &)> visit) const {

@@ -194,7 +194,7 @@ private:
   llvm::StringMap<llvm::StringRef> aliases;
 };
 
-/// Whether the name is that of printf or assert.
+/// Whether the name is that of printf, assert, malloc or free.
 bool isSystemCall(llvm::StringRef name);
 
 } // namespace kopt

@@ -84,7 +84,7 @@ static const PtxInstruction *findOpaqueCall(const PtxFunction &kernel,
   return findCall(kernel, ptx, [&](const PtxFunction &caller, StringRef name) {
     const PtxFunction *callee = ptx.findFunction(name);
     return callee ? is_contained(ptx.callTreeOf(*callee), &caller)
-                  : !isSystemCall(name) && name != "malloc" && name != "free";
+                  : !isSystemCall(name);
   });
 }
 

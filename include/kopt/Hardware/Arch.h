@@ -27,7 +27,7 @@ inline constexpr uint64_t kSmemBytesWithoutOptIn = 49152;
 /// On the architectures that hold the most.
 inline constexpr unsigned kMaxThreadsPerSm = 2048;
 
-/// Measured on Hopper: printf and assert fault below this count.
+/// Measured on Hopper: printf, assert and malloc fault below this count.
 inline constexpr unsigned kMinRegistersForCall = 32;
 /// Measured on Hopper: dynamic shared memory starts at address 1024 whatever
 /// alignment the PTX declares.

@@ -64,9 +64,9 @@ Finding kopt::explainMisuse(const Misuse &misuse) {
   else if (misuse.kind == Misuse::CallWithTooFew)
     finding = makeFinding(
         Rule::RegistersTooFewForCall, op.location,
-        formatv(
-            "printf and assert fault with fewer than {0} registers, but {1}",
-            kMinRegistersForCall, describeHolding(misuse)),
+        formatv("printf, assert, malloc and free fault with fewer than {0} "
+                "registers, but {1}",
+                kMinRegistersForCall, describeHolding(misuse)),
         formatv("leave this warpgroup {0} registers, or remove the call",
                 kMinRegistersForCall));
   else
