@@ -11,86 +11,127 @@ import multiprocessing
 import random
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import kopt
 
-KERNEL = """
-gpu.module @kernels {{
-  gpu.func @k(%done: !llvm.ptr) kernel attributes {{
-      known_block_size = array<i32: {threads}, 1, 1>, nvvm.minctasm = {blocks} : i32}} {{
-    %c0 = arith.constant 0 : i32
-    %c1 = arith.constant 1 : i32
-    %c128 = arith.constant 128 : index
-    %block = nvvm.read.ptx.sreg.ctaid.x : i32
-    %watches = arith.cmpi eq, %block, %c1 : i32
-    scf.if %watches {{
-      %naps = arith.constant 200 : i32
-      %nanoseconds = arith.constant 500000 : i32
-      scf.for %nap = %c0 to %naps step %c1 : i32 {{
-        nvvm.nanosleep %nanoseconds
-      }}
-      %threads = arith.constant {threads} : i32
-      %finished = llvm.load volatile %done : !llvm.ptr -> i32
-      %hangs = arith.cmpi ne, %finished, %threads : i32
-      scf.if %hangs {{
-        llvm.intr.trap
-      }}
-    }} else {{
-      %thread = gpu.thread_id x
-      %warpgroup = arith.divui %thread, %c128 : index
-      scf.index_switch %warpgroup
-      {cases}
-      default {{
-      }}
-      %before = llvm.atomicrmw add %done, %c1 monotonic : !llvm.ptr, i32
-    }}
-    gpu.return
-  }}
+SPLITS = 200
+POOLS = 4
+TRIPS = 3
+KERNEL = """.version 8.4
+.target sm_90a
+.address_size 64
+.visible .entry k(.param .u64 counter, .param .u32 count)
+.reqntid {threads} .minnctapersm {blocks} {{
+  .reg .b32 bit, trips, i, x; .reg .b64 done; .reg .pred p;
+  ld.param.u64 done, [counter];
+  ld.param.u32 trips, [count];
+  mov.u32 x, %ctaid.x; setp.eq.u32 p, x, 1; @p bra watch;
+  mov.u32 x, %tid.x; shr.u32 x, x, 5; shl.b32 bit, 1, x;
+  {body}
+  red.global.add.u32 [done], 1;
+  ret;
+watch:
+  mov.u32 i, 0;
+nap:
+  nanosleep.u32 500000; add.u32 i, i, 1; setp.lt.u32 p, i, 200; @p bra nap;
+  ld.volatile.global.u32 x, [done]; setp.ne.u32 p, x, {threads}; @p trap;
 }}
 """
+
+#: For each warp, the count that it changes to, or None.
+Phase = tuple[int | None, ...]
+
+
+def repeat(label: str, lines: list[str]) -> list[str]:
+    again = f"add.u32 i, i, 1; setp.lt.u32 p, i, trips; @p bra {label};"
+    return ["mov.u32 i, 0;", f"{label}:", *lines, again]
 
 
 @dataclass(frozen=True)
 class Split:
-    """For each warpgroup, its count in each phase. A block barrier ends each phase but the last."""
+    """A block barrier ends each phase."""
 
     blocks: int
     entry: int
-    counts: tuple[tuple[int, ...], ...]
+    phases: tuple[Phase, ...]
+    loops_ahead: int
+    is_in_loop: bool
+
+    def changes(self) -> Iterator[list[str | None]]:
+        """Each warp's op in each phase, for two trips if there is a loop."""
+        held = [self.entry] * len(self.phases[0])
+        for phase in self.phases * (1 + self.is_in_loop):
+            pairs = list(zip(held, phase, strict=True))
+            yield [
+                f"{'inc' if new > old else 'dec'}.sync.aligned.u32 {new}" if new else None
+                for old, new in pairs
+            ]
+            held = [new or old for old, new in pairs]
+
+    def keeps_directions(self) -> bool:
+        changes = list(self.changes())
+        return changes[: len(self.phases)] == changes[-len(self.phases) :]
+
+    def differs_by_warp(self) -> bool:
+        return any(
+            count != phase[warp - warp % POOLS]
+            for phase in self.phases
+            for warp, count in enumerate(phase)
+        )
 
     def source(self) -> str:
-        cases = []
-        for warpgroup, counts in enumerate(self.counts):
-            phases = [
-                "" if new == old else f"kopt.reg.{'alloc' if new > old else 'dealloc'} {new}\n"
-                for old, new in zip((self.entry, *counts), counts, strict=False)
-            ]
-            cases.append(f"case {warpgroup} {{\n" + "gpu.barrier\n".join(phases) + "scf.yield\n}")
-        return KERNEL.format(
-            threads=128 * len(self.counts), blocks=self.blocks, cases="\n".join(cases)
-        )
+        lines = []
+        for number, ops in zip(range(len(self.phases)), self.changes(), strict=False):
+            for index, op in enumerate(dict.fromkeys(filter(None, ops))):
+                warps = sum(1 << warp for warp, own in enumerate(ops) if own == op)
+                skip = f"skip{number}_{index}"
+                lines.append(f"and.b32 x, bit, {warps}; setp.eq.u32 p, x, 0; @p bra {skip};")
+                lines.append(f"setmaxnreg.{op}; {skip}:")
+            lines.append("bar.sync 0;")
+        lines = repeat("tile", lines) if self.is_in_loop else lines
+        for loop in range(self.loops_ahead):
+            lines = repeat(f"ahead{loop}", ["bar.sync 0;"]) + lines
+        threads = 32 * len(self.phases[0])
+        return KERNEL.format(threads=threads, blocks=self.blocks, body="\n  ".join(lines))
+
+
+def fill_pool(rng: random.Random, warps: int, entry: int, excess: int) -> list[int]:
+    counts = [entry]
+    while sum(counts) != warps * entry + excess or max(counts) <= entry:
+        counts = [entry if rng.random() < 0.15 else rng.randrange(24, 257, 8) for _ in range(warps)]
+    return counts
 
 
 def generate(rng: random.Random) -> Split:
-    """Most phases end within a step of the pool's size, where a wrong rule would show."""
-    warpgroups, blocks, entry = rng.choice(
-        [(2, 2, 128), (3, 1, 168), (3, 2, 80), (4, 1, 128), (5, 1, 96), (2, 3, 80)]
+    """Each pool ends within a step or two of its size, where a wrong rule would show."""
+    warps, blocks, entry = rng.choice(
+        [(8, 2, 128), (12, 1, 168), (12, 2, 80), (16, 1, 128), (20, 1, 96), (10, 1, 168)]
     )
-    phases: list[list[int]] = []
+    by_warp = warps % POOLS or rng.random() < 0.5
+    targets = []
     for _ in range(rng.choice([1, 1, 2, 3])):
-        target = warpgroups * entry + rng.choice([-16, -8, 0, 0, 0, 8, 8])
-        counts = [entry]
-        while sum(counts) != target or max(counts) <= entry:
-            counts = [
-                entry if rng.random() < 0.15 else rng.randrange(24, 257, 8)
-                for _ in range(warpgroups)
-            ]
-        phases.append(counts)
+        counts = [entry] * warps
+        # With one pool over and the others under, the sum over the block still fits.
+        tested = rng.randrange(POOLS) if by_warp else 0
+        for pool in range(POOLS):
+            excess = rng.choice([-16, -8, 0, 0, 0, 8, 8] if pool == tested else [-8, 0])
+            counts[pool::POOLS] = fill_pool(rng, len(counts[pool::POOLS]), entry, excess)
+        targets.append(counts if by_warp else [counts[w - w % POOLS] for w in range(warps)])
     if rng.random() < 0.15:
         # The deallocs come one barrier too late.
-        phases.insert(0, [max(count, entry) for count in phases[0]])
-    return Split(blocks, entry, tuple(zip(*phases, strict=True)))
+        targets.insert(0, [max(count, entry) for count in targets[0]])
+    is_in_loop = rng.random() < 0.5
+    if is_in_loop:
+        # A warpgroup that does not go back to the entry count changes the second trip.
+        stays = rng.randrange(2 * warps // POOLS)
+        targets.append([n if w // POOLS == stays else entry for w, n in enumerate(targets[-1])])
+    phases = tuple(
+        tuple(None if new == old else new for old, new in zip(before, after, strict=True))
+        for before, after in zip([[entry] * warps, *targets], targets, strict=False)
+    )
+    return Split(blocks, entry, phases, rng.choice([0, 0, 1, 3]), is_in_loop)
 
 
 def observe(module: kopt.Module) -> str:
@@ -101,7 +142,7 @@ def observe(module: kopt.Module) -> str:
     driver.cuCtxSetCurrent(driver.cuDevicePrimaryCtxRetain(0)[1])
     done = driver.cuMemAlloc(4)[1]
     driver.cuMemsetD32(done, 0, 1)
-    kernel.launch(2, int(done))
+    kernel.launch(2, int(done), TRIPS)
     status = driver.cuCtxSynchronize()[0].name
     return str({"CUDA_SUCCESS": "safe", "CUDA_ERROR_LAUNCH_FAILED": "hangs"}.get(status, status))
 
@@ -116,10 +157,14 @@ def observe_batch(modules: list[kopt.Module]) -> list[str]:
 def main() -> int:
     rng = random.Random(0)
     splits: dict[Split, None] = {}
-    while len(splits) < 120:
-        splits[generate(rng)] = None
+    while len(splits) < SPLITS:
+        if (split := generate(rng)).keeps_directions():
+            splits[split] = None
+    print(sum(split.differs_by_warp() for split in splits), "differ within a warpgroup")
+    print(sum(split.is_in_loop for split in splits), "are in a loop")
+    print(sum(split.loops_ahead > 0 for split in splits), "have loops ahead")
     outcomes = kopt.compile_many(
-        [split.source() for split in splits], arch="sm_90a", allow="register-pool-exceeded"
+        [split.source() for split in splits], allow="register-pool-exceeded"
     )
     modules = [outcome.module for outcome in outcomes if outcome.module]
     assert len(modules) == len(splits), [
