@@ -105,3 +105,10 @@ def test_the_driver_loads_a_fatbin(torch):
     status, module = driver.cuModuleLoadData(kopt.compile(SMALL, "sm_90a", emit="fatbin").output)
     assert status == driver.CUresult.CUDA_SUCCESS
     assert driver.cuModuleGetFunction(module, b"double")[0] == driver.CUresult.CUDA_SUCCESS
+
+
+@pytest.mark.parametrize("highest", [0, 1, 2, 4, 15])
+def test_named_barriers_limit_the_blocks_as_the_driver_says(torch, highest):
+    body = f"%id = arith.constant {highest} : i32\nnvvm.barrier id = %id"
+    compiled = kopt.compile(kernel(body, threads=32), "sm_90a").kernels["k"]
+    assert compiled.query_driver().blocks_per_sm == compiled.properties.blocks_per_sm
