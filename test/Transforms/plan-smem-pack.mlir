@@ -700,3 +700,110 @@ gpu.module @back_edge_refused {
     gpu.return
   }
 }
+
+// -----
+
+// Buffers from inside a loop are new in each iteration.
+gpu.module @tile_loop {
+  // CHECK-LABEL: gpu.func @tile_loop
+  // CHECK-SAME: bytes = 1024 :
+  gpu.func @tile_loop(%n: index) kernel
+      attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %w0 = arith.constant 0 : i32
+    %tid = gpu.thread_id x
+    scf.for %tile = %c0 to %n step %c1 {
+      %a = kopt.smem.alloc : memref<256xi32, 3>
+      %b = kopt.smem.alloc : memref<256xi32, 3>
+      scf.for %k = %c0 to %n step %c1 {
+        memref.store %w0, %a[%tid] : memref<256xi32, 3>
+        gpu.barrier
+      }
+      memref.store %w0, %b[%tid] : memref<256xi32, 3>
+      gpu.barrier
+    }
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @assembly {
+  // CHECK-LABEL: gpu.func @assembly
+  // CHECK-SAME: bytes = 1024 :
+  gpu.func @assembly() kernel
+      attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %w0 = arith.constant 0 : i32
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc : memref<256xi32, 3>
+    %b = kopt.smem.alloc : memref<256xi32, 3>
+    memref.store %w0, %a[%tid] : memref<256xi32, 3>
+    llvm.inline_asm has_side_effects "bar.sync 0x1, 0x100;", "" : () -> ()
+    memref.store %w0, %b[%tid] : memref<256xi32, 3>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @assembly_for_half_refused {
+  // CHECK-LABEL: gpu.func @assembly_for_half_refused
+  // CHECK-SAME: bytes = 2048 :
+  gpu.func @assembly_for_half_refused() kernel
+      attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %w0 = arith.constant 0 : i32
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc : memref<256xi32, 3>
+    %b = kopt.smem.alloc : memref<256xi32, 3>
+    memref.store %w0, %a[%tid] : memref<256xi32, 3>
+    llvm.inline_asm has_side_effects "bar.sync 0x1, 0x80;", "" : () -> ()
+    memref.store %w0, %b[%tid] : memref<256xi32, 3>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @assembly_in_a_comment_refused {
+  // CHECK-LABEL: gpu.func @assembly_in_a_comment_refused
+  // CHECK-SAME: bytes = 2048 :
+  gpu.func @assembly_in_a_comment_refused() kernel
+      attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %w0 = arith.constant 0 : i32
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc : memref<256xi32, 3>
+    %b = kopt.smem.alloc : memref<256xi32, 3>
+    memref.store %w0, %a[%tid] : memref<256xi32, 3>
+    llvm.inline_asm has_side_effects "/* bar.sync 0; */", "" : () -> ()
+    memref.store %w0, %b[%tid] : memref<256xi32, 3>
+    gpu.return
+  }
+}
+
+// -----
+
+// What is not understood could do anything.
+gpu.module @unknown_instruction_refused {
+  // CHECK-LABEL: gpu.func @unknown_instruction_refused
+  // CHECK-SAME: bytes = 2048 :
+  gpu.func @unknown_instruction_refused() kernel
+      attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %w0 = arith.constant 0 : i32
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc : memref<256xi32, 3>
+    %b = kopt.smem.alloc : memref<256xi32, 3>
+    memref.store %w0, %a[%tid] : memref<256xi32, 3>
+    llvm.inline_asm has_side_effects "bar.sync 0; frobnicate;", "" : () -> ()
+    memref.store %w0, %b[%tid] : memref<256xi32, 3>
+    gpu.return
+  }
+}

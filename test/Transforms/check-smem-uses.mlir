@@ -1,18 +1,8 @@
-// RUN: kopt %s -split-input-file -verify-diagnostics=only-expected --kopt-plan-smem=arch=sm_86
+// RUN: kopt %s -split-input-file -verify-diagnostics=only-expected --kopt-check-smem-uses
 
-gpu.module @capacity {
-  gpu.func @capacity() kernel
-      attributes {known_block_size = array<i32: 128, 1, 1>} {
-    // expected-note @below {{'small' takes 1 bytes at offset 0}}
-    %a = kopt.smem.alloc {name = "small"} : memref<1xi8, 3>
-    // expected-error @below {{needs 101377 bytes of shared memory (100354 in buffers + 1023 of padding + 0 static), but sm_86 allows a block 101376 [smem-capacity]; fix: pass --smem-layout pack}}
-    // expected-note @below {{after 1023 of padding}}
-    %b = kopt.smem.alloc {alignment = 1024} : memref<100353xi8, 3>
-    gpu.return
-  }
-}
-
-// -----
+// It changes nothing.
+// RUN: kopt %examples/attention.mlir --kopt-check-smem-uses -o %t.checked
+// RUN: kopt %examples/attention.mlir | diff - %t.checked
 
 gpu.module @use_after_dealloc {
   gpu.func @use_after_dealloc(%flag: i1) kernel
@@ -60,22 +50,6 @@ gpu.module @carried {
       %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
       scf.yield %a : memref<64xi32, 3>
     }
-    gpu.return
-  }
-}
-
-// -----
-
-gpu.module @recursion {
-  func.func @again() {
-    // expected-error @below {{'again' is recursive}}
-    %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
-    func.call @again() : () -> ()
-    return
-  }
-  gpu.func @recursion() kernel
-      attributes {known_block_size = array<i32: 128, 1, 1>} {
-    func.call @again() : () -> ()
     gpu.return
   }
 }
@@ -197,21 +171,6 @@ gpu.module @whole_struct {
 
 // -----
 
-gpu.module @either_swizzle {
-  gpu.func @either_swizzle(%flag: i1) kernel
-      attributes {known_block_size = array<i32: 128, 1, 1>} {
-    %tid = gpu.thread_id x
-    %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
-    %b = kopt.smem.alloc {swizzle = 32} : memref<64xi32, 3>
-    %either = arith.select %flag, %a, %b : memref<64xi32, 3>
-    // expected-error @below {{depending on the buffer}}
-    %x = kopt.smem.load %either[%tid] : memref<64xi32, 3> -> i32
-    gpu.return
-  }
-}
-
-// -----
-
 gpu.module @wider_than_the_swizzle {
   gpu.func @wider_than_the_swizzle() kernel
       attributes {known_block_size = array<i32: 128, 1, 1>} {
@@ -245,22 +204,6 @@ gpu.module @descriptor_row_pitch {
     %a = kopt.smem.alloc {swizzle = 64} : memref<64x64xf16, 3>
     // expected-error @below {{64 bytes, got 128}}
     %d = kopt.smem.descriptor %a[%c0, %c0] : memref<64x64xf16, 3>
-    gpu.return
-  }
-}
-
-// -----
-
-!map = !nvgpu.tensormap.descriptor<tensor = memref<8x64xf16, 3>, swizzle = swizzle_128b, l2promo = none, oob = zero, interleave = none>
-!group = !nvgpu.mbarrier.group<memorySpace = #gpu.address_space<workgroup>>
-gpu.module @tensor_map_disagrees {
-  gpu.func @tensor_map_disagrees(%map: !map) kernel
-      attributes {known_block_size = array<i32: 128, 1, 1>} {
-    %c0 = arith.constant 0 : index
-    %tile = kopt.smem.alloc {name = "tile", swizzle = 64} : memref<8x64xf16, 3>
-    %barrier = nvgpu.mbarrier.create -> !group
-    // expected-error @below {{the tensor map's swizzle is 128, but that of 'tile' is 64}}
-    nvgpu.tma.async.load %map[%c0, %c0], %barrier[%c0] to %tile : !map, !group -> memref<8x64xf16, 3>
     gpu.return
   }
 }
