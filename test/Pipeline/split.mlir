@@ -14,6 +14,12 @@
 // The pool shrinks with the entry count that a flag gives.
 // RUN: not %kopt-compile %s --ptxas-arg=--maxrregcount=160 2>&1 | FileCheck %s --check-prefix POOL
 
+// The cache must not answer the second run.
+// RUN: %kopt-compile %s --mlir-print-ir-after=convert-kopt-to-nvvm 2>&1 | FileCheck %s --check-prefix DUMP
+// RUN: %kopt-compile %s --mlir-print-ir-after=convert-kopt-to-nvvm 2>&1 | FileCheck %s --check-prefix DUMP
+
+// DUMP: IR Dump After ConvertKoptToNVVM
+// DUMP: nvvm.setmaxregister
 // SASS-DAG: USETMAXREG.DEALLOC.CTAPOOL 0x28
 // SASS-DAG: USETMAXREG.TRY_ALLOC.CTAPOOL UP{{[0-9]}}, 0xe8
 // TABLE: registers 168 at entry

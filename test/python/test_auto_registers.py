@@ -15,11 +15,11 @@ def holding(values, element):
     return "\n".join([*loads, "gpu.barrier", *stores])
 
 
-def search(producer, consumer, consumer_count="auto"):
+def search(producer, consumer, consumer_count="auto", extra=""):
     roles = f"""%lane = arith.index_cast %tid : index to i64
         %own = llvm.getelementptr %data[%lane] : (!llvm.ptr, i64) -> !llvm.ptr, f32
         kopt.warp_specialize
-        role warpgroups 1 registers auto {{ {holding(producer, "i32")} }}
+        role warpgroups 1 registers auto {{ {holding(producer, "i32")} {extra} }}
         role warpgroups 2 registers {consumer_count} {{ {holding(consumer, "f32")} }}"""
     (outcome,) = kopt.compile_many(
         [kernel(roles, "%data: !llvm.ptr", 384)], arch="sm_90a", cache=False
@@ -51,3 +51,10 @@ def test_it_keeps_the_best_when_nothing_fits():
 
 def test_a_fixed_count_stays():
     assert chosen(search(10, 10, 200)[1]).counts == [104, 200]
+
+
+def test_a_role_that_prints_keeps_32_registers():
+    """Without the call, 24 and 240 is the best split."""
+    assert chosen(search(2, 232)[1]).counts == [24, 240]
+    _, setmaxnreg = search(2, 232, extra='gpu.printf "hello"')
+    assert chosen(setmaxnreg).counts[0] >= 32
