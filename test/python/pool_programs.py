@@ -52,6 +52,7 @@ class _Generator:
             [[]] * 6
             + [[own], [("loop", [own])], [("if", ("lane", self.spelling()), [("work",)], [])]]
             + [[("if", ("memory",), [("work",)], [])], [("loop", [("work",)])]]
+            + [[("if", self.condition(), [("trap",)], [])]] * (self.rng.random() < 0.4)
         )
 
     def change(self, warpgroup, old, new):
@@ -222,6 +223,8 @@ def _write(body, fresh):
             yield _assembly("mbarrier.arrive.shared.b64 _, [$0];", "l", [n], ["!llvm.ptr<3>"])
         elif kind == "work":
             yield f"{n} = memref.atomic_rmw addi %one, %out[%c1] : (i32, memref<1024xi32>) -> i32"
+        elif kind == "trap":
+            yield _assembly("trap;")
         elif kind == "print":
             yield 'gpu.printf "hello"'
         elif kind == "loop":
@@ -291,6 +294,8 @@ def _run(program, traces, order, has_pools):
 
     def step(warp):
         kind, *rest = traces[warp][position[warp]]
+        if kind == "trap":
+            return "ends"
         if kind == "wait" and signals.get(rest[0], 0) < 4:
             return False
         if kind in ("inc", "dec") and has_pools:

@@ -126,6 +126,24 @@ def test_loops_and_flags_leave_a_verdict(place):
     assert judge(ptx(place(split(40, 240)))) == ("refused", {HANG})
 
 
+@pytest.mark.parametrize(
+    "roles",
+    [
+        lambda high: when("eq group, 0", when("eq trips, 0", "trap;") + dec(40), inc(high)),
+        lambda high: when("eq group, 0", dec(40) + when("eq trips, 0", "trap;"), inc(high)),
+        lambda high: (
+            when("eq group, 0", when("ne trips, 0", dec(96)))
+            + when("eq group, 1", inc(high + 8))
+            + when("eq group, 2", when("eq trips, 0", "trap;"))
+        ),
+    ],
+    ids=["before the dealloc", "after it", "in a role with no op"],
+)
+def test_a_trap_ends_the_launch_and_hides_no_hang(roles):
+    assert judge(ptx(roles(232))) == ("safe", set())
+    assert judge(ptx(roles(240))) == ("refused", {HANG})
+
+
 def test_a_hang_comes_with_its_path():
     body = when(
         "eq group, 0", when("eq trips, 5", "bar.sync 0;") + dec(40), inc(232) + "bar.sync 0;"

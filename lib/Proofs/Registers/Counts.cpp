@@ -134,14 +134,15 @@ static bool takeIn(PoolStep &step, const PoolStep::Ahead &next) {
   PoolStep::Ahead &own = step.ahead;
   auto summary = [&] {
     return std::tuple(own.most, own.leastAtEnd, own.hasAlloc, own.hasMisuse,
-                      own.dealloc, own.keys.size(), own.mostInPhase,
-                      own.writtenInPhase.count());
+                      own.hasAbort, own.dealloc, own.keys.size(),
+                      own.mostInPhase, own.writtenInPhase.count());
   };
   auto before = summary();
   own.most = std::max(own.most, next.most);
   own.leastAtEnd = std::min(own.leastAtEnd, next.leastAtEnd);
   own.hasAlloc |= next.hasAlloc;
   own.hasMisuse |= next.hasMisuse;
+  own.hasAbort |= next.hasAbort;
   own.dealloc = own.dealloc ? own.dealloc : next.dealloc;
   SmallVector<unsigned> keys;
   std::set_union(own.keys.begin(), own.keys.end(), next.keys.begin(),
@@ -162,6 +163,7 @@ static void lookAhead(PoolProgram &program, size_t cellCount) {
       own.leastAtEnd = step.count;
     own.hasAlloc = step.isAlloc();
     own.hasMisuse = step.misuse.has_value();
+    own.hasAbort = step.kind == PoolStep::Abort;
     if (step.kind == PoolStep::Change && !step.isAlloc())
       own.dealloc = step.site.event;
     if (step.kind == PoolStep::Decide && step.decision.key)

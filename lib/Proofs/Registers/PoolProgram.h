@@ -88,7 +88,7 @@ struct PoolStep {
     unsigned most = 0;
     /// The least at the end. Beyond any pool if the warps cannot end.
     unsigned leastAtEnd = UINT16_MAX;
-    bool hasAlloc = false, hasMisuse = false;
+    bool hasAlloc = false, hasMisuse = false, hasAbort = false;
     const Event *dealloc = nullptr;
     llvm::SmallVector<unsigned> keys;
     /// These two reach only to the next block-wide barrier.

@@ -296,9 +296,10 @@ private:
     return !step.isContested && step.kind != PoolStep::Abort;
   }
 
+  /// A trap counts, because it ends the wait of an alloc too.
   bool hasWorkAhead(const PoolState &state, unsigned group) const {
     const PoolStep::Ahead &ahead = stepOf(state, group).ahead;
-    return ahead.hasAlloc || ahead.dealloc || ahead.hasMisuse;
+    return ahead.hasAlloc || ahead.dealloc || ahead.hasMisuse || ahead.hasAbort;
   }
 
   /// Whether the pools can no longer run short, and no op can be wrong.
