@@ -807,3 +807,24 @@ gpu.module @unknown_instruction_refused {
     gpu.return
   }
 }
+
+// -----
+
+// LLVM deletes assembly that declares no side effect.
+gpu.module @pure_assembly_refused {
+  // CHECK-LABEL: gpu.func @pure_assembly_refused
+  // CHECK-SAME: bytes = 2048 :
+  gpu.func @pure_assembly_refused() kernel
+      attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %w0 = arith.constant 0 : i32
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc : memref<256xi32, 3>
+    %b = kopt.smem.alloc : memref<256xi32, 3>
+    memref.store %w0, %a[%tid] : memref<256xi32, 3>
+    llvm.inline_asm "bar.sync 0;", "" : () -> ()
+    memref.store %w0, %b[%tid] : memref<256xi32, 3>
+    gpu.return
+  }
+}

@@ -2,6 +2,8 @@
 
 #include "Dialect/Analysis/InlineAssembly.h"
 
+#include "Ptx/Effects.h"
+
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringExtras.h"
@@ -109,6 +111,15 @@ static std::optional<std::string> substitute(StringRef text,
   }
 }
 
+static bool hasSideEffects(const PtxModule &assembly) {
+  return llvm::any_of(
+      assembly.functions.front().body, [](const PtxInstruction &instruction) {
+        std::optional<PtxEffect> effect = effectOf(instruction);
+        return effect ? effect->event.kind != Event::SharedLoad
+                      : instruction.is("exit") || instruction.is("trap");
+      });
+}
+
 static InlineAssembly readInlineAsm(LLVM::InlineAsmOp op) {
   Reader reader;
   SmallVector<std::string> operands = reader.bindResults(op);
@@ -134,7 +145,12 @@ static InlineAssembly readInlineAsm(LLVM::InlineAsmOp op) {
     }
     inputs = inputs.drop_front();
   }
-  return reader.finish(substitute(op.getAsmString(), operands));
+  InlineAssembly assembly =
+      reader.finish(substitute(op.getAsmString(), operands));
+  // LLVM may move or delete it, so nothing can rest on what it does.
+  if (assembly.ptx && !op.getHasSideEffects() && hasSideEffects(*assembly.ptx))
+    assembly.ptx = nullptr;
+  return assembly;
 }
 
 static void replaceAll(std::string &text, StringRef from, StringRef to) {
