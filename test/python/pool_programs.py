@@ -88,11 +88,10 @@ class _Generator:
             )
             roles[first].insert(rng.randrange(4), [gives])
             roles[second].insert(rng.randrange(4), [takes])
-        body = sum(roles[-1], [])
+        roles = [list(itertools.chain(*parts)) for parts in roles]
+        body = roles[-1]
         for index in reversed(range(self.warpgroups - 1)):
-            body = [
-                ("if", ("warps", 15 << 4 * index, self.spelling()), sum(roles[index], []), body)
-            ]
+            body = [("if", ("warps", 15 << 4 * index, self.spelling()), roles[index], body)]
         return body
 
     def run(self):
@@ -100,7 +99,7 @@ class _Generator:
         body, old = [], [self.entry] * self.warpgroups
         for _ in range(rng.choice([1, 1, 2])):
             new = _counts(rng, self.warpgroups, self.entry)
-            body += self.phase(old, new) + [self.block_barrier()]
+            body += [*self.phase(old, new), self.block_barrier()]
             old = [
                 n if n >= min(o, self.entry) or n < o else o for o, n in zip(old, new, strict=True)
             ]
@@ -110,8 +109,11 @@ class _Generator:
         elif roll < 0.3:
             body = [("if", ("flag", 1), body, [])]
         prologue = rng.choice(
-            [[], [], [self.block_barrier()], [("loop", [self.block_barrier()])]]
-            + [
+            [
+                [],
+                [],
+                [self.block_barrier()],
+                [("loop", [self.block_barrier()])],
                 [("exit", self.condition())],
                 [("if", ("warps", 15, 0), [("exit", ("flag", 1))], [])],
             ]
