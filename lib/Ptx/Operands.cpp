@@ -137,8 +137,8 @@ private:
         !digits.starts_with_insensitive("0d"))
       return {};
     number.kind = PtxOperand::Float;
-    number.text = {start.token().text.data(),
-                   lexer.previousEnd() - start.offset()};
+    number.text = StringRef(start.token().text.begin(),
+                            lexer.previousEnd() - start.offset());
     return number;
   }
 
