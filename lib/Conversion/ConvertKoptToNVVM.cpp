@@ -73,7 +73,7 @@ struct ConvertKoptToNVVMPass
         owners.push_back(op);
       if (!isReadyForLowering(op))
         std::ignore = reporter.emit(
-            Rule::InvalidInput, op->getLoc(),
+            Rule::MisplacedOp, op->getLoc(),
             "'" + op->getName().getStringRef() + "' has not been planned",
             "put it in a kernel, or in a function that one calls, and run "
             "kopt-plan-smem first");

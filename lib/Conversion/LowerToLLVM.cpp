@@ -213,7 +213,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
         if (memref && barePointers &&
             !LLVMTypeConverter::canConvertToBarePtr(memref))
           std::ignore = reporter.emit(
-              Rule::InvalidInput, function.getLoc(),
+              Rule::InvalidOp, function.getLoc(),
               llvm::formatv(
                   "--bare-pointers needs static shapes and strides, got {0}",
                   type),
@@ -280,7 +280,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
       reporter.kernel = isKernel(&symbol) ? Kernel{&symbol}.name() : "";
       if (left)
         std::ignore = reporter.emit(
-            Rule::InvalidInput, left->getLoc(),
+            Rule::NoLowering, left->getLoc(),
             "'" + left->getName().getStringRef() +
                 "' has no lowering to NVVM here",
             "lower it before kopt runs, or write it with other ops");

@@ -108,7 +108,7 @@ public:
     StringRef headline = message.split('\n').first;
     StringRef intrinsic = headline.split("intrinsic %").second.trim();
     Finding finding =
-        makeFinding(Rule::InvalidInput, toSourceLocation(source->getLoc()),
+        makeFinding(Rule::NoLowering, toSourceLocation(source->getLoc()),
                     "LLVM cannot compile this: " + headline.take_front(300));
     SmallVector<StringRef> parts;
     if (const auto *known = findCall(intrinsic.empty() ? message : intrinsic))
@@ -120,6 +120,7 @@ public:
     if (headline.contains("Cannot select") || headline.contains("support") ||
         headline.contains("require")) {
       finding.id = idOf(Rule::UnsupportedOnTarget).str();
+      finding.cause.clear();
       finding.fix = "choose a target that has it, or a newer ptxas";
     }
     if (!intrinsic.empty())
@@ -160,7 +161,7 @@ private:
   static void onDiagnostic(const DiagnosticInfo *info, void *self) {
     if (info->getSeverity() != DS_Error)
       return;
-    Finding finding = makeFinding(Rule::InvalidInput, {}, "");
+    Finding finding = makeFinding(Rule::BadAssembly, {}, "");
     if (const auto *unsupported = dyn_cast<DiagnosticInfoUnsupported>(info)) {
       finding =
           makeFinding(Rule::UnsupportedOnTarget,
@@ -203,7 +204,7 @@ private:
   bool translate() {
     module = mlir::translateModuleToLLVMIR(source, context, "kopt");
     if (!module)
-      return fail(makeFinding(Rule::InvalidInput, {},
+      return fail(makeFinding(Rule::NoLowering, {},
                               "the module cannot be translated to LLVM IR"));
     adopt(*module);
     module->addModuleFlag(Module::Override, "nvvm-reflect-ftz",
@@ -229,7 +230,7 @@ private:
         getLazyIRModule(std::move(*buffer), error, context);
     if (!other)
       return fail(
-          makeFinding(Rule::InvalidInput,
+          makeFinding(Rule::LinkFailed,
                       {path.str(), unsigned(std::max(error.getLineNo(), 0)),
                        unsigned(error.getColumnNo() + 1)},
                       error.getMessage()));
@@ -242,7 +243,7 @@ private:
         other->eraseNamedMetadata(moduleFlags);
     }
     return !Linker::linkModules(*module, std::move(other), flags) ||
-           fail(makeFinding(Rule::InvalidInput, {path.str()},
+           fail(makeFinding(Rule::LinkFailed, {path.str()},
                             "this file cannot be linked"));
   }
 
@@ -273,7 +274,7 @@ private:
             StringRef(message).contains(
                 cast<InlineAsm>(call->getCalledOperand())->getAsmString()))
           location = locationOf(call->getDebugLoc());
-    return fail(makeFinding(Rule::InvalidInput, location,
+    return fail(makeFinding(Rule::InvalidOp, location,
                             "LLVM rejects the code: " +
                                 StringRef(message).split('\n').first));
   }

@@ -58,7 +58,7 @@ static Report checkBuffer(MemoryBufferRef input, const Options &options) {
   if (looksLikeMlir(*text) || StringRef(file.file).ends_with(".mlir"))
     return checkMlir(input, options);
   return toReport(makeError(
-      bytes.empty() ? Rule::NoKernel : Rule::InvalidInput, file,
+      bytes.empty() ? Rule::NoKernel : Rule::MalformedFile, file,
       bytes.empty() ? "the input is empty"
                     : "this is not PTX, MLIR, a cubin, a fatbin, an object, an "
                       "archive, or a log with lines from ptxas",
@@ -123,7 +123,7 @@ static Report finish(StringRef name, const Options &options,
                      function_ref<Report()> work) {
   Report report;
   if (std::optional<std::string> fatal = runGuarded([&] { report = work(); }))
-    return toReport(makeError(Rule::InvalidInput, {name.str()},
+    return toReport(makeError(Rule::CompilerCrash, {name.str()},
                               "this input cannot be checked: " +
                                   StringRef(*fatal).split('\n').first));
   bool isFiltered = !options.kernels.empty() || !options.arch.empty();

@@ -92,7 +92,7 @@ static Compilation compileUncached(MemoryBufferRef input,
                                    const Options &options) {
   StringRef file = input.getBufferIdentifier(), bytes = input.getBuffer();
   if (isBinaryContainer(bytes))
-    return failWith(makeError(Rule::InvalidInput, {file.str()},
+    return failWith(makeError(Rule::MalformedFile, {file.str()},
                               "this is machine code already",
                               "run `kopt check` on it"),
                     file);
@@ -177,7 +177,7 @@ static Compilation finish(Compilation compilation, const Options &options) {
 static Compilation guarded(StringRef file, function_ref<Compilation()> work) {
   Compilation result;
   if (std::optional<std::string> fatal = runGuarded([&] { result = work(); }))
-    return failWith(makeError(Rule::InvalidInput, {file.str()},
+    return failWith(makeError(Rule::CompilerCrash, {file.str()},
                               "this input cannot be compiled: " +
                                   StringRef(*fatal).split('\n').first),
                     file);

@@ -84,7 +84,7 @@ private:
   void failAt(unsigned line, unsigned column, const Twine &message) {
     if (!problem)
       problem =
-          makeFinding(Rule::InvalidInput, {module.file, line, column}, message);
+          makeFinding(Rule::SyntaxError, {module.file, line, column}, message);
     lexer.skipToEnd();
   }
   void fail(const Twine &message) {

@@ -14,6 +14,12 @@ static constexpr RuleInfo kRules[] = {
 #include "Report/Rules.def"
 };
 
+static constexpr RuleInfo kCauses[] = {
+#define CAUSE(name, id, cause, cure)                                           \
+  {id, Severity::Error, false, cause, "Nothing is written.", cure},
+#include "Report/InputCauses.def"
+};
+
 static constexpr PtxasNoteInfo kNotes[] = {
 #define NOTE(name, codes, rule, ...)                                           \
   {NoteKind::name, codes, Rule::rule, __VA_ARGS__},
@@ -42,7 +48,12 @@ const PtxasNoteInfo *kopt::classifyPtxasMessage(StringRef message) {
 
 Finding kopt::makeFinding(Rule rule, SourceLocation location,
                           const Twine &message, const Twine &fix) {
+  assert(rule != Rule::InvalidInput && "name its cause instead");
   Finding finding;
+  if (size_t(rule) >= std::size(kRules)) {
+    finding.cause = kCauses[size_t(rule) - std::size(kRules)].id.str();
+    rule = Rule::InvalidInput;
+  }
   finding.id = idOf(rule).str();
   finding.severity = kRules[size_t(rule)].severity;
   finding.location = std::move(location);
@@ -78,6 +89,11 @@ static void writeEntry(raw_ostream &os, bool markdown, const RuleInfo &rule) {
              rule.cause, rule.cost, rule.cure);
 }
 
+static void writeCause(raw_ostream &os, bool markdown, const RuleInfo &cause) {
+  writeEntry(os, markdown, cause.id + " (" + idOf(Rule::InvalidInput) + ")",
+             cause.cause, cause.cost, cause.cure);
+}
+
 static void writeEntry(raw_ostream &os, bool markdown,
                        const PtxasNoteInfo &note) {
   StringRef cost = note.rule == Rule::PtxasNote
@@ -91,7 +107,16 @@ static void writeEntry(raw_ostream &os, bool markdown,
 bool kopt::explain(StringRef idOrCode, raw_ostream &os) {
   if (const RuleInfo *rule = findRule(idOrCode.lower())) {
     writeEntry(os, /*markdown=*/false, *rule);
+    if (rule->id == idOf(Rule::InvalidInput))
+      for (const RuleInfo &cause : kCauses)
+        os << "    " << cause.id << "\n";
     return true;
+  }
+  for (const RuleInfo &cause : kCauses) {
+    if (idOrCode.equals_insensitive(cause.id)) {
+      writeCause(os, /*markdown=*/false, cause);
+      return true;
+    }
   }
   std::string code = "C" + idOrCode.trim("()").ltrim("cC").str();
   bool found = false;
@@ -115,6 +140,10 @@ void kopt::writeCatalogueMarkdown(raw_ostream &os) {
     if (!rule.allowable)
       os << "- `--allow` has no effect on it.\n";
   }
+  os << "\n## Causes of invalid input\n\nEach `invalid-input` finding has one "
+        "of these as its `cause`.\n";
+  for (const RuleInfo &cause : kCauses)
+    writeCause(os, /*markdown=*/true, cause);
   os << "\n## ptxas codes\n\nkopt recognises a note by its text, because "
         "codes change their meaning between ptxas versions.\n";
   for (const PtxasNoteInfo &note : kNotes)
@@ -135,19 +164,20 @@ Error kopt::makeError(Rule rule, SourceLocation location, const Twine &message,
       makeFinding(rule, std::move(location), message, fix));
 }
 
-Finding kopt::toFinding(Error error, const SourceLocation &fallback) {
+Finding kopt::toFinding(Error error, const SourceLocation &fallback,
+                        Rule plain) {
   Finding finding;
   handleAllErrors(
       std::move(error),
       [&](FindingError &carried) { finding = std::move(carried.finding); },
       [&](const IoError &io) {
         Rule rule = io.kind == IoError::Unreadable  ? Rule::InvalidUsage
-                    : io.kind == IoError::Malformed ? Rule::InvalidInput
+                    : io.kind == IoError::Malformed ? Rule::MalformedFile
                                                     : Rule::ToolchainFailed;
         finding = makeFinding(rule, io.location, io.text, io.fix);
       },
-      [&](const ErrorInfoBase &plain) {
-        finding = makeFinding(Rule::InvalidInput, fallback, plain.message());
+      [&](const ErrorInfoBase &other) {
+        finding = makeFinding(plain, fallback, other.message());
       });
   return finding;
 }

@@ -10,9 +10,12 @@
 
 namespace kopt {
 
+/// A finding's id, or a cause of `invalid-input`, which stands for that id.
 enum class Rule {
 #define RULE(name, ...) name,
 #include "Report/Rules.def"
+#define CAUSE(name, ...) name,
+#include "Report/InputCauses.def"
 };
 
 struct RuleInfo {
@@ -53,7 +56,8 @@ Finding makeFinding(Rule rule, SourceLocation location,
 void applyPolicy(Finding &finding, llvm::ArrayRef<std::string> allow,
                  llvm::ArrayRef<std::string> deny);
 
-/// Explains a finding id or a ptxas code. False if there is no such entry.
+/// Explains a finding id, a cause or a ptxas code. False if there is no such
+/// entry.
 bool explain(llvm::StringRef idOrCode, llvm::raw_ostream &os);
 void writeCatalogueMarkdown(llvm::raw_ostream &os);
 
@@ -75,8 +79,9 @@ public:
 llvm::Error makeError(Rule rule, SourceLocation location,
                       const llvm::Twine &message, const llvm::Twine &fix = "");
 
-/// The finding in `error`. A plain error becomes invalid input at `fallback`.
-Finding toFinding(llvm::Error error, const SourceLocation &fallback = {});
+/// The finding in `error`. A plain error gets the rule `plain`, at `fallback`.
+Finding toFinding(llvm::Error error, const SourceLocation &fallback = {},
+                  Rule plain = Rule::MalformedFile);
 /// A report that holds only `error`.
 Report toReport(llvm::Error error, const SourceLocation &fallback = {});
 

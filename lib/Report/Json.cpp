@@ -29,6 +29,7 @@ static void fields(Finding &finding, Visit visit) {
   visit("severity", finding.severity);
   visit("kernel", finding.kernel);
   visit("location", finding.location);
+  visit("cause", finding.cause);
   visit("ptxas_code", finding.ptxasCode);
   visit("message", finding.message);
   visit("fix", finding.fix);

@@ -201,5 +201,7 @@ void kopt::writeDiagnostics(const Report &report, raw_ostream &os) {
     }
     if (!finding.fix.empty())
       os << "  fix: " << printable(finding.fix) << "\n";
+    if (!finding.cause.empty())
+      os << "  see: kopt explain " << printable(finding.cause) << "\n";
   }
 }

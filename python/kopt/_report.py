@@ -21,6 +21,7 @@ class Finding(Record):
     severity: str
     kernel: str | None
     location: str | None
+    cause: str | None
     ptxas_code: str | None
     message: str
     fix: str | None

@@ -35,6 +35,8 @@ struct Finding {
   std::string message;
   std::string fix;
   std::vector<Note> notes;
+  /// For `invalid-input`, which kind of mistake it is.
+  std::string cause = {};
 };
 
 /// A setmaxnreg instruction.

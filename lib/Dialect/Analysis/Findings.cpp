@@ -57,12 +57,13 @@ void Reporter::emit(Finding finding) {
   // The parts ride along, for a handler that wants more than text.
   diagnostic.getMetadata().emplace_back(Attribute(
       FindingAttr::get(context, finding.id, finding.kernel, finding.ptxasCode,
-                       finding.message, finding.fix)));
+                       finding.message, finding.fix, finding.cause)));
   context->getDiagEngine().emit(std::move(diagnostic));
 }
 
 void Reporter::emit(llvm::Error error, Location fallback) {
-  emit(toFinding(std::move(error), toSourceLocation(fallback)));
+  emit(
+      toFinding(std::move(error), toSourceLocation(fallback), Rule::InvalidOp));
 }
 
 LogicalResult Reporter::emit(Rule rule, Location location, const Twine &message,
@@ -80,6 +81,18 @@ static std::string shortened(StringRef message) {
   return (line + (line.size() < message.rtrim().size() ? " ..." : "")).str();
 }
 
+/// MLIR's diagnostics have nothing but their text to go by.
+static Rule ruleFor(StringRef message) {
+  if (message.contains("is not supported on sm_"))
+    return Rule::UnsupportedOnTarget;
+  if (message.contains("failed to legalize") ||
+      message.contains("LLVM Translation failed"))
+    return Rule::NoLowering;
+  if (message.starts_with("cannot read this bytecode"))
+    return Rule::MalformedFile;
+  return message.contains("' op ") ? Rule::InvalidOp : Rule::SyntaxError;
+}
+
 Finding kopt::toFinding(Diagnostic &diagnostic) {
   FindingAttr own;
   for (const DiagnosticArgument &argument : diagnostic.getMetadata())
@@ -88,15 +101,15 @@ Finding kopt::toFinding(Diagnostic &diagnostic) {
       own = dyn_cast<FindingAttr>(argument.getAsAttribute());
 
   std::string message = diagnostic.str();
-  bool isUnsupported = StringRef(message).contains("is not supported on sm_");
-  Finding finding = makeFinding(
-      isUnsupported ? Rule::UnsupportedOnTarget : Rule::InvalidInput,
-      toSourceLocation(diagnostic.getLocation()), shortened(message));
+  Finding finding =
+      makeFinding(ruleFor(message), toSourceLocation(diagnostic.getLocation()),
+                  shortened(message));
   if (own)
     finding = {own.getId().str(),        Severity::Error,
                own.getKernel().str(),    finding.location,
                own.getPtxasCode().str(), own.getMessage().str(),
-               own.getFix().str()};
+               own.getFix().str(),       {},
+               own.getCause().str()};
   if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
     finding.severity = diagnostic.getSeverity() == DiagnosticSeverity::Warning
                            ? Severity::Warning

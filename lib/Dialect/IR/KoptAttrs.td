@@ -60,7 +60,7 @@ def Kopt_FindingAttr : Kopt_Attr<"Finding", "finding"> {
   let summary = "The parts of a diagnostic that its text runs together";
   let parameters = (ins StringRefParameter<>:$id, StringRefParameter<>:$kernel,
                         StringRefParameter<>:$ptxas_code, StringRefParameter<>:$message,
-                        StringRefParameter<>:$fix);
+                        StringRefParameter<>:$fix, StringRefParameter<>:$cause);
 }
 
 #endif // KOPT_ATTRS_TD

@@ -159,7 +159,7 @@ static void linkFile(StringRef path, Merger &merger, MLIRContext *context,
     return reporter.emit(buffer.takeError(), UnknownLoc::get(context));
   OwningOpRef<ModuleOp> linked = parseModule(**buffer, context);
   if (!linked || failed(flatten(*linked))) {
-    std::ignore = reporter.emit(Rule::InvalidInput,
+    std::ignore = reporter.emit(Rule::LinkFailed,
                                 FileLineColLoc::get(context, path, 0, 0),
                                 "this file cannot be linked");
     return;
@@ -175,7 +175,7 @@ gpu::GPUModuleOp kopt::gatherKernels(ModuleOp module,
                                      ArrayRef<std::string> link,
                                      Reporter &reporter) {
   if (failed(flatten(module))) {
-    std::ignore = reporter.emit(Rule::InvalidInput, module.getLoc(),
+    std::ignore = reporter.emit(Rule::NoLowering, module.getLoc(),
                                 "a gpu.launch cannot be outlined");
     return nullptr;
   }

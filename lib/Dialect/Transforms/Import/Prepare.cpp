@@ -48,7 +48,7 @@ static void checkName(Operation *op, Reporter &reporter) {
                            : symbol.isPrivate();
   if (!isHidden)
     std::ignore = reporter.emit(
-        Rule::InvalidInput, op->getLoc(),
+        Rule::BadName, op->getLoc(),
         "PTX cannot spell the name '" + symbol.getName() + "'",
         "use ASCII letters, digits, '_' and '$', and start with a letter");
 }
@@ -65,7 +65,7 @@ static void checkAttributeNames(Operation *op, Reporter &reporter) {
     if (name != nearest &&
         (name.starts_with("nvvm.") || name.edit_distance(nearest) <= 2 ||
          ("nvvm." + name).str() == nearest))
-      std::ignore = reporter.emit(Rule::InvalidInput, op->getLoc(),
+      std::ignore = reporter.emit(Rule::UnknownAttribute, op->getLoc(),
                                   "unknown attribute '" + name +
                                       "'; did you mean '" + nearest + "'?");
   }
@@ -75,7 +75,7 @@ static void checkAttributeNames(Operation *op, Reporter &reporter) {
         if (attribute.getName().getValue().starts_with("nvvm.") &&
             attribute.getName() != "nvvm.grid_constant")
           std::ignore = reporter.emit(
-              Rule::InvalidInput, op->getLoc(),
+              Rule::UnknownAttribute, op->getLoc(),
               "unknown argument attribute '" + attribute.getName().getValue() +
                   "'; did you mean 'nvvm.grid_constant'?");
 }
@@ -106,7 +106,7 @@ static void checkBlock(const Kernel &kernel, Reporter &reporter) {
   for (const Claim &claim : claims) {
     auto refuse = [&](const Twine &message, const Twine &fix) {
       std::ignore =
-          reporter.emit(Rule::InvalidInput, claim.location, message, fix);
+          reporter.emit(Rule::BadLaunchShape, claim.location, message, fix);
     };
     if (!isLaunchable(claim.block))
       return refuse(
@@ -125,7 +125,7 @@ static void checkBlock(const Kernel &kernel, Reporter &reporter) {
   for (StringRef name : {kMinBlocksAttr, kMaxRegistersAttr})
     if (auto bound = kernel.op->getAttrOfType<IntegerAttr>(name);
         bound && !bound.getValue().isStrictlyPositive())
-      std::ignore = reporter.emit(Rule::InvalidInput, kernel.location(),
+      std::ignore = reporter.emit(Rule::BadLaunchShape, kernel.location(),
                                   name + " must be positive");
 }
 
@@ -156,7 +156,7 @@ static void checkHostCode(ModuleOp module, gpu::GPUModuleOp kernels,
   for (FunctionOpInterface function : functions)
     if (Operation *op = findKoptOp(function))
       std::ignore = reporter.emit(
-          Rule::InvalidInput, op->getLoc(),
+          Rule::MisplacedOp, op->getLoc(),
           "'" + op->getName().getStringRef() + "' is in host code",
           "move it into a kernel, or into a function that only kernels call");
 }
@@ -250,7 +250,7 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
         named.lookup(builder.getStringAttr(chosen->name()));
     if (arch.empty() ? named.size() > 1 : !named.empty() && !own) {
       std::ignore = reporter.emit(
-          Rule::InvalidInput, module.getLoc(),
+          Rule::BadTarget, module.getLoc(),
           formatv("the targets conflict: the input names {0}{1}",
                   llvm::join(llvm::map_range(named,
                                              [](auto &entry) {

@@ -71,6 +71,6 @@ void kopt::refuseUse(Reporter &reporter, Operation *op, const Twine &message,
     notes.push_back(
         noteAt(origins.buffers[origin->buffer]->getLoc(),
                "'" + origins.nameOf(origin->buffer) + "' is allocated here"));
-  std::ignore = reporter.emit(Rule::InvalidInput, op->getLoc(), message, fix,
+  std::ignore = reporter.emit(Rule::UnsupportedUse, op->getLoc(), message, fix,
                               std::move(notes));
 }

@@ -86,7 +86,7 @@ public:
           pending.push_back(op);
         if (--budget == 0) {
           std::ignore = reporter.emit(
-              Rule::InvalidInput, kernel.location(),
+              Rule::NoLowering, kernel.location(),
               "the kernel grows past " + Twine(kMostInlinedOps) +
                   " ops when its calls are inlined",
               "allocate shared buffers in the kernel, and use loops");
@@ -144,7 +144,7 @@ private:
     Summary summary = summaryOf(callee);
     if (summary.kernelOp && summary.isRecursive)
       std::ignore =
-          reporter.emit(Rule::InvalidInput, summary.kernelOp->getLoc(),
+          reporter.emit(Rule::MisplacedOp, summary.kernelOp->getLoc(),
                         "'" + summary.kernelOp->getName().getStringRef() +
                             "' needs one place for each call path, but '" +
                             callee.getName() + "' is recursive",

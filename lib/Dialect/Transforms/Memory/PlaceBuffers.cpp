@@ -38,7 +38,7 @@ public:
     StaticMemory fixed = StaticMemory::of(kernel, buffers.symbols);
     if (fixed.externalUse && !arena.empty()) {
       std::ignore = reporter.emit(
-          Rule::InvalidInput, fixed.externalUse->getLoc(),
+          Rule::UnsupportedUse, fixed.externalUse->getLoc(),
           "this external shared array starts at the same address as kopt's "
           "buffers",
           "use gpu.dynamic_shared_memory, which starts after them");

@@ -121,7 +121,7 @@ static LogicalResult settleBlock(const Kernel &kernel, WarpSpecializeOp op,
   if (volume(*bounds.block) == uint64_t(threads))
     return success();
   return reporter.emit(
-      Rule::InvalidInput, op.getLoc(),
+      Rule::BadLaunchShape, op.getLoc(),
       formatv("the roles take {0} threads, but the block has {1}", threads,
               volume(*bounds.block)),
       "make the roles' warpgroups add up to the block",
@@ -158,7 +158,7 @@ static void lowerKernel(const Kernel &kernel,
     if (!llvm::is_contained(op.getRegisters(), WarpSpecializeOp::kAuto))
       continue;
     if (repeats || changesByHand) {
-      std::ignore = reporter.emit(Rule::InvalidInput, op.getLoc(),
+      std::ignore = reporter.emit(Rule::MisplacedOp, op.getLoc(),
                                   "'auto' needs this op to be the kernel's "
                                   "only register change, and to run once",
                                   "give each role a count");
