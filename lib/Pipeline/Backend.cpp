@@ -202,7 +202,15 @@ private:
   }
 
   bool translate() {
+    // The translation folds addresses and chooses alignments. By default it
+    // aligns i64 to 4 bytes, which misplaces the members of a struct.
+    StringRef layoutKey = mlir::LLVM::LLVMDialect::getDataLayoutAttrName();
+    source->setAttr(layoutKey,
+                    mlir::StringAttr::get(
+                        source->getContext(),
+                        machine->createDataLayout().getStringRepresentation()));
     module = mlir::translateModuleToLLVMIR(source, context, "kopt");
+    source->removeAttr(layoutKey);
     if (!module)
       return fail(makeFinding(Rule::NoLowering, {},
                               "the module cannot be translated to LLVM IR"));

@@ -102,3 +102,18 @@ gpu.module @m {
 //--- empty.mlir
 // RUN: not %kopt-compile empty.mlir 2>&1 | FileCheck %s --check-prefix EMPTY
 // EMPTY: error: the input has no kernel [no-kernel]
+
+//--- layout.mlir
+// Stock MLIR folds this address with an i64 that is aligned to 4 bytes.
+// RUN: %kopt-compile layout.mlir --emit ptx | FileCheck %s --check-prefix LAYOUT
+// LAYOUT: st.volatile.shared.b64 [{{.*}}pairs+24]
+!pairs = !llvm.array<4 x struct<(i32, i64)>>
+gpu.module @m {
+  llvm.mlir.global internal @pairs() {addr_space = 3 : i32} : !pairs
+  gpu.func @k(%x: i64) kernel {
+    %start = llvm.mlir.addressof @pairs : !llvm.ptr<3>
+    %member = llvm.getelementptr %start[0, 1, 1] : (!llvm.ptr<3>) -> !llvm.ptr<3>, !pairs
+    llvm.store volatile %x, %member : i64, !llvm.ptr<3>
+    gpu.return
+  }
+}
