@@ -2,12 +2,15 @@
 
 #include "Conversion/ExpandForNVVM.h"
 
+#include "Conversion/Fp8Conversions.h"
 #include "Dialect/IR/ThreadId.h"
 #include "kopt/Hardware/Arch.h"
 
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -69,9 +72,7 @@ static void applyPatterns(Operation *module) {
                                 GreedySimplifyRegionLevel::Normal));
 }
 
-/// Null for an op that needs no expansion.
-static Value expandSubgroupOp(Operation *op) {
-  ImplicitLocOpBuilder b(op->getLoc(), op);
+static Value expandSubgroupOp(ImplicitLocOpBuilder &b, Operation *op) {
   auto warpSize = [&]() -> Value {
     return arith::ConstantIndexOp::create(b, kopt::kWarpSize);
   };
@@ -93,6 +94,64 @@ static Value expandSubgroupOp(Operation *op) {
       .getShuffleResult();
 }
 
+static Value isIndex(ImplicitLocOpBuilder &b, OpFoldResult position,
+                     int64_t index) {
+  return arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                               cast<Value>(position),
+                               arith::ConstantIndexOp::create(b, index));
+}
+
+static Value extractAt(ImplicitLocOpBuilder &b, Value source,
+                       ArrayRef<OpFoldResult> position) {
+  if (position.empty())
+    return source;
+  auto type = cast<VectorType>(source.getType());
+  if (type.getRank() == 1 || isa<Attribute>(position.front()))
+    return extractAt(b, vector::ExtractOp::create(b, source, position.front()),
+                     position.drop_front());
+  Value chosen = vector::ExtractOp::create(b, source, 0);
+  for (int64_t index = 1; index < type.getDimSize(0); ++index) {
+    Value part = vector::ExtractOp::create(b, source, index);
+    chosen = arith::SelectOp::create(b, isIndex(b, position.front(), index),
+                                     part, chosen);
+  }
+  return extractAt(b, chosen, position.drop_front());
+}
+
+static Value insertAt(ImplicitLocOpBuilder &b, Value value, Value into,
+                      ArrayRef<OpFoldResult> position) {
+  if (position.empty())
+    return value;
+  auto type = cast<VectorType>(into.getType());
+  if (position.size() > 1)
+    value = insertAt(b, value, extractAt(b, into, position.front()),
+                     position.drop_front());
+  if (type.getRank() == 1 || isa<Attribute>(position.front()))
+    return vector::InsertOp::create(b, value, into, position.front());
+  for (int64_t index = 0; index < type.getDimSize(0); ++index) {
+    Value old = vector::ExtractOp::create(b, into, index);
+    Value part = arith::SelectOp::create(b, isIndex(b, position.front(), index),
+                                         value, old);
+    into = vector::InsertOp::create(b, part, into, index);
+  }
+  return into;
+}
+
+/// LLVM holds the outer dimensions of a vector as an array, which only a
+/// constant can index. So each of them becomes a chain of selects.
+static Value expandRunTimeIndex(ImplicitLocOpBuilder &b, Operation *op) {
+  if (auto extract = dyn_cast<vector::ExtractOp>(op);
+      extract && extract.hasDynamicPosition() &&
+      extract.getSourceVectorType().getRank() > 1)
+    return extractAt(b, extract.getSource(), extract.getMixedPosition());
+  if (auto insert = dyn_cast<vector::InsertOp>(op);
+      insert && insert.hasDynamicPosition() &&
+      insert.getDestVectorType().getRank() > 1)
+    return insertAt(b, insert.getValueToStore(), insert.getDest(),
+                    insert.getMixedPosition());
+  return nullptr;
+}
+
 /// Upstream expects nvgpu's types to be gone before a launch is outlined.
 static void passTensorMapsAsPointers(gpu::GPUFuncOp kernel) {
   auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.front());
@@ -108,16 +167,48 @@ static void passTensorMapsAsPointers(gpu::GPUFuncOp kernel) {
   kernel.setFunctionType(b.getFunctionType(types, kernel.getResultTypes()));
 }
 
+/// Upstream copies only contiguous memrefs without the host's runtime.
+static void expandStridedCopy(memref::CopyOp copy) {
+  auto isContiguous = [](Type type) {
+    auto ranked = dyn_cast<MemRefType>(type);
+    return !ranked || ranked.getLayout().isIdentity();
+  };
+  if (llvm::all_of(copy->getOperandTypes(), isContiguous) ||
+      !llvm::all_of(copy->getOperandTypes(), llvm::IsaPred<MemRefType>))
+    return;
+  ImplicitLocOpBuilder b(copy.getLoc(), copy);
+  Value zero = arith::ConstantIndexOp::create(b, 0),
+        one = arith::ConstantIndexOp::create(b, 1);
+  SmallVector<Value> indices;
+  for (int64_t dimension : llvm::seq(copy.getSource().getType().getRank())) {
+    auto loop = scf::ForOp::create(
+        b, zero, memref::DimOp::create(b, copy.getSource(), dimension), one);
+    indices.push_back(loop.getInductionVar());
+    b.setInsertionPointToStart(loop.getBody());
+  }
+  memref::StoreOp::create(b,
+                          memref::LoadOp::create(b, copy.getSource(), indices),
+                          copy.getTarget(), indices);
+  copy.erase();
+}
+
 void kopt::expandForNVVM(gpu::GPUModuleOp module) {
+  module.walk([](Operation *op) {
+    if (auto copy = dyn_cast<memref::CopyOp>(op))
+      return expandStridedCopy(copy);
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    for (auto expand :
+         {expandSubgroupOp, expandRunTimeIndex, expandFp8Conversion})
+      if (Value expanded = expand(b, op)) {
+        op->getResult(0).replaceAllUsesWith(expanded);
+        return op->erase();
+      }
+  });
   bool hasWork = false;
   module.walk([&](Operation *op) {
     hasWork |= needsPatterns(op);
     if (auto kernel = dyn_cast<gpu::GPUFuncOp>(op))
       passTensorMapsAsPointers(kernel);
-    if (Value expanded = expandSubgroupOp(op)) {
-      op->getResult(0).replaceAllUsesWith(expanded);
-      op->erase();
-    }
   });
   if (hasWork)
     applyPatterns(module);
