@@ -49,8 +49,9 @@ defvar kLayout = Option<"layout", "layout", "std::string", "\"bump\"",
 def PlanSmem : KoptPass<"kopt-plan-smem"> {
   let summary = "Give each shared buffer its offset";
   let description = [{
-    Runs `kopt-inline-into-kernels`, `kopt-expand-wgmma-store`, `kopt-adopt-smem`,
-    `kopt-propagate-swizzles`, `kopt-check-smem-uses`, `kopt-place-buffers` and
+    Runs `kopt-inline-into-kernels`, `kopt-adopt-globals`, `kopt-adopt-smem`,
+    `kopt-propagate-swizzles`, `kopt-check-smem-uses`, `kopt-check-swizzles`,
+    `kopt-check-wgmma`, `kopt-expand-wgmma-store`, `kopt-place-buffers` and
     `kopt-size-launches`. The total goes into `kopt.smem.size`, each launch and
     the report.
   }];
@@ -66,7 +67,15 @@ def InlineIntoKernels : KoptPass<"kopt-inline-into-kernels"> {
 }
 
 def ExpandWgmmaStore : KoptPass<"kopt-expand-wgmma-store"> {
-  let summary = "Turn kopt.wgmma.store into addresses and stmatrix ops";
+  let summary = "Turn kopt.wgmma.store into stmatrix ops or plain stores";
+}
+
+def AdoptGlobals : KoptPass<"kopt-adopt-globals"> {
+  let summary = "Give shared globals their true size, and store their initial values";
+  let description = [{
+    Shared memory starts undefined. So each kernel that uses a global with an
+    initial value begins by copying that value in, and then has a barrier.
+  }];
 }
 
 def AdoptSmem : KoptPass<"kopt-adopt-smem"> {
@@ -84,9 +93,16 @@ def CheckSmemUses : KoptPass<"kopt-check-smem-uses"> {
   let summary = "Check each use of a shared buffer";
   let description = [{
     Finds constant indices out of bounds, misaligned addresses, ops that cannot
-    handle a packed or swizzled buffer, and uses after a dealloc. It changes
-    nothing.
+    handle a packed buffer, and uses after a dealloc. It changes nothing.
   }];
+}
+
+def CheckSwizzles : KoptPass<"kopt-check-swizzles"> {
+  let summary = "Find ops that ignore a swizzle, or that are too wide for it";
+}
+
+def CheckWgmma : KoptPass<"kopt-check-wgmma"> {
+  let summary = "Check descriptors, products and stores against their tiles";
 }
 
 def PlaceBuffers : KoptPass<"kopt-place-buffers"> {

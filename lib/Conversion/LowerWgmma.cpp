@@ -2,7 +2,9 @@
 
 #include "Conversion/Lowerings.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace kopt;
@@ -147,29 +149,49 @@ static Value advance(ImplicitLocOpBuilder &b, Value descriptor, int64_t steps,
       LLVM::ZExtOp::create(b, b.getI64Type(), low));
 }
 
+static StringRef nameInPtx(Type element) {
+  return llvm::TypeSwitch<Type, StringRef>(element)
+      .Case([](Float16Type) { return "f16"; })
+      .Case([](BFloat16Type) { return "bf16"; })
+      .Case([](FloatTF32Type) { return "tf32"; })
+      .Case([](Float8E5M2Type) { return "e5m2"; })
+      .Case([](Float8E4M3FNType) { return "e4m3"; })
+      .Default(StringRef(element.isUnsignedInteger() ? "u8" : "s8"));
+}
+
 /// The inputs are whether to accumulate, then b, then a.
 static std::string instructionFor(WgmmaOp op) {
-  Type element = op.getElement();
-  StringRef name = element.isF16()                ? "f16"
-                   : element.isBF16()             ? "bf16"
-                   : element.isTF32()             ? "tf32"
-                   : isa<Float8E5M2Type>(element) ? "e5m2"
-                                                  : "e4m3";
+  bool isInteger = op.getElement().isInteger();
   int64_t count = op.getType().getShape().back(), first = 2 * count;
   bool fromRegisters = isa<VectorType>(op.getA().getType());
-  std::string transposes;
+  std::string options = isInteger ? "" : ", 1, 1";
   if (op.getStepDepth() == 16)
-    transposes =
+    options +=
         (fromRegisters ? "" : ", " + std::to_string(op.getTransposeA())) +
         ", " + std::to_string(op.getTransposeB());
-  return llvm::formatv("{{\n.reg .pred p;\nsetp.ne.b32 p, ${0}, "
-                       "0;\nwgmma.mma_async.sync.aligned.m64n{1}k{2}.f32.{3}.{"
-                       "3} {4}, {5}, ${6}, p, 1, 1{7};\n}",
-                       first, 2 * count, op.getStepDepth(), name,
-                       operandList(0, count),
+  return llvm::formatv("{{\n.reg .pred p;\nsetp.ne.b32 p, ${0}, 0;\n"
+                       "wgmma.mma_async.sync.aligned.m64n{1}k{2}.{8}.{3}.{3} "
+                       "{4}, {5}, ${6}, p{7};\n}",
+                       first, 2 * count, op.getStepDepth(),
+                       nameInPtx(op.getElement()), operandList(0, count),
                        fromRegisters ? operandList(first + 2, 4)
                                      : "$" + std::to_string(first + 2),
-                       first + 1, transposes);
+                       first + 1, options, isInteger ? "s32" : "f32");
+}
+
+/// Empty if `a` is in shared memory.
+static SmallVector<Value> registersOfA(ImplicitLocOpBuilder &b, WgmmaOp op) {
+  auto type = dyn_cast<VectorType>(op.getA().getType());
+  if (!type)
+    return {};
+  SmallVector<Value> registers = splitRegisters(b, op.getA());
+  if (op.getStepDepth() == 16 || type.getElementType().isInteger(32))
+    return registers;
+  toOperandOrder(b, registers, op.getElement().isTF32());
+  // The caller's fence is for registers that were complete before it.
+  registers = updateInAssembly(b, registers, "");
+  NVVM::WgmmaFenceAlignedOp::create(b);
+  return registers;
 }
 
 Value kopt::lowerWgmma(ImplicitLocOpBuilder &b, WgmmaOp op) {
@@ -178,9 +200,7 @@ Value kopt::lowerWgmma(ImplicitLocOpBuilder &b, WgmmaOp op) {
   Value atFirst = op.getAccumulate() ? LLVM::ZExtOp::create(b, b.getI32Type(),
                                                             op.getAccumulate())
                                      : always;
-  SmallVector<Value> aRegisters = isa<VectorType>(op.getA().getType())
-                                      ? splitRegisters(b, op.getA())
-                                      : SmallVector<Value>();
+  SmallVector<Value> aRegisters = registersOfA(b, op);
   return mapBlocks(b, op.getAccumulator(), [&](Value block, int64_t index) {
     SmallVector<Value> sums = splitRegisters(b, block);
     for (int64_t step = 0; step < op.getDepth() / op.getStepDepth(); ++step) {

@@ -30,6 +30,10 @@ void lowerStore(mlir::ImplicitLocOpBuilder &b, SmemStoreOp op);
 mlir::Value lowerDescriptor(mlir::ImplicitLocOpBuilder &b, SmemDescriptorOp op);
 
 mlir::Value lowerWgmma(mlir::ImplicitLocOpBuilder &b, WgmmaOp op);
+/// Moves the registers of an operand of tf32, or else of 8 bits, from the order
+/// of an accumulator to the one that wgmma reads.
+void toOperandOrder(mlir::ImplicitLocOpBuilder &b,
+                    llvm::MutableArrayRef<mlir::Value> registers, bool isTf32);
 /// Passes the vectors through assembly that the optimizer cannot see into.
 llvm::SmallVector<mlir::Value> pinInPlace(mlir::ImplicitLocOpBuilder &b,
                                           mlir::ValueRange vectors);

@@ -264,9 +264,33 @@ func.func @wgmma_transpose(%d: i64, %sums: vector<32xf32>) {
 
 // -----
 
-func.func @wgmma_store_type(%sums: vector<32xf32>, %tile: memref<64x64xf32, 3>, %i: index) {
-  // expected-error @below {{needs contiguous rows of f16 or bf16}}
-  kopt.wgmma.store %sums block (%i, %i), %tile[%i, %i] : vector<32xf32> -> memref<64x64xf32, 3>
+func.func @wgmma_store_type(%sums: vector<32xf32>, %tile: memref<64x64xi32, 3>, %i: index) {
+  // expected-error @below {{and those of i32 as i32, got 'f32' as 'i32'}}
+  kopt.wgmma.store %sums block (%i, %i), %tile[%i, %i] : vector<32xf32> -> memref<64x64xi32, 3>
+  return
+}
+
+// -----
+
+func.func @wgmma_store_width(%sums: vector<32xf32>, %tile: memref<64x48xf16, 3>, %i: index) {
+  // expected-error @below {{a multiple of 8 and divides 64}}
+  kopt.wgmma.store %sums block (%i, %i), %tile[%i, %i] : vector<32xf32> -> memref<64x48xf16, 3>
+  return
+}
+
+// -----
+
+func.func @wgmma_integer_sums(%d: i64, %sums: vector<32xf32>) {
+  // expected-error @below {{sums 'ui8' in i32}}
+  %more = kopt.wgmma ui8 %d, %d, %sums depth 32 : i64, vector<32xf32>
+  return
+}
+
+// -----
+
+func.func @wgmma_integer_width(%d: i64, %sums: vector<20xi32>) {
+  // expected-error @below {{an N of 8, 24 or a multiple of 16 for integers, got 40}}
+  %more = kopt.wgmma si8 %d, %d, %sums depth 32 : i64, vector<20xi32>
   return
 }
 

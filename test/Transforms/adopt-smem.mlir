@@ -26,7 +26,7 @@ gpu.module @packed {
   // CHECK-LABEL: gpu.func @packed
   gpu.func @packed(%i: index) kernel {
     %nibbles = kopt.smem.alloc : memref<64xi4, 3>
-    // CHECK: kopt.smem.load {{.*}} {swizzle_bits = array<i32: 0, 0, 0>}
+    // CHECK: kopt.smem.load {{.*}} {kopt.adopted, swizzle_bits = array<i32: 0, 0, 0>}
     %one = memref.load %nibbles[%i] : memref<64xi4, 3>
     // CHECK-COUNT-2: kopt.smem.load
     // CHECK: vector.from_elements

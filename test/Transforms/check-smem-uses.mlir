@@ -1,4 +1,4 @@
-// RUN: kopt %s -split-input-file -verify-diagnostics=only-expected --kopt-check-smem-uses
+// RUN: kopt %s -split-input-file -verify-diagnostics --kopt-check-smem-uses
 
 // It changes nothing.
 // RUN: kopt %examples/attention.mlir --kopt-check-smem-uses -o %t.checked
@@ -29,6 +29,7 @@ gpu.module @dealloc_in_each_iteration {
     %c4 = arith.constant 4 : index
     %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
     scf.for %i = %c0 to %c4 step %c1 {
+      // expected-note @below {{it is deallocated here}}
       // expected-error @below {{used after its dealloc}}
       kopt.smem.dealloc %a : memref<64xi32, 3>
     }
@@ -73,6 +74,7 @@ gpu.module @vector_out_of_bounds {
   gpu.func @vector_out_of_bounds() kernel
       attributes {known_block_size = array<i32: 128, 1, 1>} {
     %c62 = arith.constant 62 : index
+    // expected-note @below {{is allocated here}}
     %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
     // expected-error @below {{bytes 248 to 264 are out of bounds for 'a'}}
     %x = vector.load %a[%c62] : memref<64xi32, 3>, vector<4xi32>
@@ -99,6 +101,7 @@ gpu.module @view_out_of_bounds {
   gpu.func @view_out_of_bounds() kernel
       attributes {known_block_size = array<i32: 128, 1, 1>} {
     %c4 = arith.constant 4 : index
+    // expected-note @below {{is allocated here}}
     %raw = kopt.smem.alloc {name = "raw"} : memref<64xi8, 3>
     // expected-error @below {{bytes 4 to 68 are out of bounds for 'raw', which has 64}}
     %v = memref.view %raw[%c4][] : memref<64xi8, 3> to memref<16xf32, 3>
@@ -112,6 +115,7 @@ gpu.module @view_misaligned {
   gpu.func @view_misaligned() kernel
       attributes {known_block_size = array<i32: 128, 1, 1>} {
     %c2 = arith.constant 2 : index
+    // expected-note @below {{is allocated here}}
     %raw = kopt.smem.alloc {name = "raw"} : memref<64xi8, 3>
     // expected-error @below {{aligned to 4 bytes, got offset 2 in 'raw'}}
     %v = memref.view %raw[%c2][] : memref<64xi8, 3> to memref<4xf32, 3>
@@ -171,39 +175,121 @@ gpu.module @whole_struct {
 
 // -----
 
-gpu.module @wider_than_the_swizzle {
-  gpu.func @wider_than_the_swizzle() kernel
+gpu.module @pointer_past_the_end {
+  gpu.func @pointer_past_the_end() kernel
       attributes {known_block_size = array<i32: 128, 1, 1>} {
-    %c0 = arith.constant 0 : index
-    %a = kopt.smem.alloc {swizzle = 32} : memref<64xi32, 3>
-    // expected-error @below {{keeps only 16 bytes together}}
-    %x = kopt.smem.load %a[%c0] : memref<64xi32, 3> -> vector<8xi32>
+    %c62 = arith.constant 62 : index
+    // expected-note @below {{is allocated here}}
+    %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
+    %p = kopt.smem.address %a[%c62] : memref<64xi32, 3>
+    // expected-error @below {{bytes 248 to 264 are out of bounds for 'a'}}
+    %x = llvm.load %p {alignment = 4} : !llvm.ptr<3> -> vector<4xi32>
     gpu.return
   }
 }
 
 // -----
 
-gpu.module @descriptor_without_swizzle {
-  gpu.func @descriptor_without_swizzle() kernel
+gpu.module @stated_alignment {
+  gpu.func @stated_alignment() kernel
       attributes {known_block_size = array<i32: 128, 1, 1>} {
-    %c0 = arith.constant 0 : index
-    %a = kopt.smem.alloc : memref<64x64xf16, 3>
-    // expected-error @below {{needs swizzle 32, 64 or 128, got none}}
-    %d = kopt.smem.descriptor %a[%c0, %c0] : memref<64x64xf16, 3>
+    %c2 = arith.constant 2 : index
+    // expected-note @below {{is allocated here}}
+    %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
+    // expected-error @below {{aligned to 16 bytes, got offset 8 in 'a'}}
+    %x = vector.load %a[%c2] {alignment = 16} : memref<64xi32, 3>, vector<4xi32>
     gpu.return
   }
 }
 
 // -----
 
-gpu.module @descriptor_row_pitch {
-  gpu.func @descriptor_row_pitch() kernel
+gpu.module @alignment_too_large {
+  gpu.func @alignment_too_large() kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
+    // expected-error @below {{but shared memory has at most 1024}}
+    %b = memref.assume_alignment %a, 2048 : memref<64xi32, 3>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @bulk_copy_past_the_end {
+  gpu.func @bulk_copy_past_the_end(%to: !llvm.ptr<1>) kernel
       attributes {known_block_size = array<i32: 128, 1, 1>} {
     %c0 = arith.constant 0 : index
-    %a = kopt.smem.alloc {swizzle = 64} : memref<64x64xf16, 3>
-    // expected-error @below {{64 bytes, got 128}}
-    %d = kopt.smem.descriptor %a[%c0, %c0] : memref<64x64xf16, 3>
+    // expected-note @below {{is allocated here}}
+    %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
+    %p = kopt.smem.address %a[%c0] : memref<64xi32, 3>
+    %bytes = arith.constant 272 : i32
+    // expected-error @below {{bytes 0 to 272 are out of bounds}}
+    nvvm.cp.async.bulk.global.shared.cta %to, %p, %bytes : !llvm.ptr<1>, !llvm.ptr<3>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @global_past_the_end {
+  // expected-note @below {{is allocated here}}
+  memref.global "private" @g : memref<16x8xf16, 3>
+  gpu.func @global_past_the_end() kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %g = memref.get_global @g : memref<16x8xf16, 3>
+    // expected-error @below {{bytes 0 to 512 are out of bounds for 'g', which has 256}}
+    %m = gpu.subgroup_mma_load_matrix %g[%c0, %c0] {leadDimension = 16 : index}
+        : memref<16x8xf16, 3> -> !gpu.mma_matrix<16x16xf16, "AOp">
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @some_thread_runs_it {
+  gpu.func @some_thread_runs_it() kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %c64 = arith.constant 64 : index
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
+    %low = arith.cmpi ult, %tid, %c64 : index
+    scf.if %low {
+      // expected-error @below {{index 64 is out of bounds}}
+      %x = memref.load %a[%c64] : memref<64xi32, 3>
+    }
+    gpu.return
+  }
+}
+
+// -----
+
+// No thread gets here, the loop is empty, the index is checked, and the mask is off.
+gpu.module @never_runs {
+  gpu.func @never_runs(%length: index) kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %c1 = arith.constant 1 : index
+    %c64 = arith.constant 64 : index
+    %c128 = arith.constant 128 : index
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc {name = "a"} : memref<64xi32, 3>
+    %beyond = arith.cmpi uge, %tid, %c128 : index
+    scf.if %beyond {
+      %x = memref.load %a[%c128] : memref<64xi32, 3>
+      %y = vector.load %a[%c1] {alignment = 16} : memref<64xi32, 3>, vector<4xi32>
+    }
+    scf.for %i = %c1 to %c1 step %c1 {
+      %x = memref.load %a[%c128] : memref<64xi32, 3>
+    }
+    %inside = arith.cmpi ult, %c64, %length : index
+    scf.if %inside {
+      %x = memref.load %a[%c64] : memref<64xi32, 3>
+    }
+    %none = arith.constant dense<false> : vector<4xi1>
+    %rest = arith.constant dense<0> : vector<4xi32>
+    %z = vector.maskedload %a[%c128], %none, %rest
+        : memref<64xi32, 3>, vector<4xi1>, vector<4xi32> into vector<4xi32>
     gpu.return
   }
 }

@@ -1,4 +1,5 @@
 // RUN: kopt %s -split-input-file --kopt-plan-smem=arch=sm_90a | FileCheck %s
+// RUN: kopt %s -split-input-file --kopt-plan-smem=arch=sm_90a --kopt-plan-smem | FileCheck %s
 
 // It runs on its own, and a second run changes no offset.
 // RUN: kopt %examples/attention.mlir --kopt-plan-smem -o %t.once
@@ -66,6 +67,56 @@ gpu.module @tensor_map {
     nvgpu.tma.async.load %map[%c0, %c0], %barrier[%c0] to %tile : !map, !group -> memref<8x64xf16, 3>
     // CHECK: kopt.smem.load {{.*}} {swizzle_bits = array<i32: 3, 4, 3>}
     %x = kopt.smem.load %tile[%c1, %c0] : memref<8x64xf16, 3> -> f16
+    gpu.return
+  }
+}
+
+// -----
+
+// The launch's bytes were all the view's, so it grows by the mbarrier.
+// CHECK-LABEL: func.func @pays_for_mbarriers
+func.func @pays_for_mbarriers(%wish: i32) {
+  %c1 = arith.constant 1 : index
+  %bytes = arith.constant 4096 : i32
+  // CHECK: %[[BYTES:.*]] = arith.constant 4112 : i32
+  // CHECK-NEXT: gpu.launch {{.*}} dynamic_shared_memory_size %[[BYTES]]
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+             threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1)
+             dynamic_shared_memory_size %bytes {
+    %barrier = nvgpu.mbarrier.create -> <memorySpace = #gpu.address_space<workgroup>>
+    %all = gpu.dynamic_shared_memory : memref<?xi8, #gpu.address_space<workgroup>>
+    gpu.terminator
+  }
+  return
+}
+
+// -----
+
+// CHECK-LABEL: func.func @stated_none
+func.func @stated_none(%wish: i32) {
+  %c1 = arith.constant 1 : index
+  %bytes = arith.constant 0 : i32
+  // CHECK: %[[BYTES:.*]] = arith.constant 8 : i32
+  // CHECK-NEXT: gpu.launch {{.*}} dynamic_shared_memory_size %[[BYTES]]
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+             threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1)
+             dynamic_shared_memory_size %bytes {
+    %barrier = nvgpu.mbarrier.create -> <memorySpace = #gpu.address_space<workgroup>>
+    gpu.terminator
+  }
+  return
+}
+
+// -----
+
+gpu.module @beside_an_external_array {
+  memref.global "private" @all : memref<0xi8, 3>
+  // CHECK-LABEL: gpu.func @beside_an_external_array
+  gpu.func @beside_an_external_array() kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %all = memref.get_global @all : memref<0xi8, 3>
+    // CHECK: kopt.smem.alloc {is_static
+    %barrier = nvgpu.mbarrier.create -> <memorySpace = #gpu.address_space<workgroup>>
     gpu.return
   }
 }

@@ -50,3 +50,116 @@ gpu.module @tensor_map_disagrees {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @variable {
+  // CHECK-LABEL: gpu.func @variable
+  gpu.func @variable() kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %tid = gpu.thread_id x
+    %t = kopt.smem.alloc {name = "t", swizzle = 128} : memref<64x64xf16, 3>
+    %slot = memref.alloca() : memref<memref<64x64xf16, 3>>
+    memref.store %t, %slot[] : memref<memref<64x64xf16, 3>>
+    %same = memref.load %slot[] : memref<memref<64x64xf16, 3>>
+    // CHECK: kopt.smem.load {{.*}} {swizzle_bits = array<i32: 3, 4, 3>}
+    %x = kopt.smem.load %same[%tid, %c0] : memref<64x64xf16, 3> -> f16
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @lost {
+  gpu.func @lost(%table: memref<?xmemref<64x64xf16, 3>>) kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %tid = gpu.thread_id x
+    %t = kopt.smem.alloc {name = "t", swizzle = 128} : memref<64x64xf16, 3>
+    memref.store %t, %table[%tid] : memref<?xmemref<64x64xf16, 3>>
+    %some = memref.load %table[%c0] : memref<?xmemref<64x64xf16, 3>>
+    // expected-error @below {{it is not known whether it has the swizzle of 't'}}
+    %x = kopt.smem.load %some[%tid, %c0] : memref<64x64xf16, 3> -> f16
+    gpu.return
+  }
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<8x64xf16, 3>, swizzle = swizzle_128b, l2promo = none, oob = zero, interleave = none>
+gpu.module @from_a_map_to_raw_bytes {
+  // CHECK-LABEL: gpu.func @from_a_map_to_raw_bytes
+  gpu.func @from_a_map_to_raw_bytes(%map: !map) kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %c1024 = arith.constant 1024 : index
+    %tid = gpu.thread_id x
+    %raw = kopt.smem.alloc : memref<2048xi8, 3>
+    %first = memref.view %raw[%c0][] : memref<2048xi8, 3> to memref<8x64xf16, 3>
+    nvgpu.tma.async.store %first to %map[%c0, %c0] : memref<8x64xf16, 3> -> !map
+    %again = memref.view %raw[%c0][] : memref<2048xi8, 3> to memref<8x64xf16, 3>
+    // CHECK: kopt.smem.load {{.*}} {swizzle_bits = array<i32: 3, 4, 3>}
+    %x = kopt.smem.load %again[%tid, %c0] : memref<8x64xf16, 3> -> f16
+    %second = memref.view %raw[%c1024][] : memref<2048xi8, 3> to memref<8x64xf16, 3>
+    // CHECK: kopt.smem.load {{.*}}] : memref
+    %y = kopt.smem.load %second[%tid, %c0] : memref<8x64xf16, 3> -> f16
+    gpu.return
+  }
+}
+
+// -----
+
+!map = !nvgpu.tensormap.descriptor<tensor = memref<8x64xf16, 3>, swizzle = swizzle_128b, l2promo = none, oob = zero, interleave = none>
+!stage = memref<2x!kopt.struct<a: memref<8x64xf16>, b: memref<8x64xf16>>, 3>
+gpu.module @from_a_map_to_a_member {
+  // CHECK-LABEL: gpu.func @from_a_map_to_a_member
+  gpu.func @from_a_map_to_a_member(%map: !map) kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %tid = gpu.thread_id x
+    %all = kopt.smem.alloc : !stage
+    %a = kopt.smem.field %all[%tid] "a" : !stage -> memref<8x64xf16, 3>
+    nvgpu.tma.async.store %a to %map[%c0, %c0] : memref<8x64xf16, 3> -> !map
+    %same = kopt.smem.field %all[%c1] "a" : !stage -> memref<8x64xf16, 3>
+    // CHECK: kopt.smem.load {{.*}} {swizzle_bits = array<i32: 3, 4, 3>}
+    %x = kopt.smem.load %same[%tid, %c0] : memref<8x64xf16, 3> -> f16
+    %b = kopt.smem.field %all[%c1] "b" : !stage -> memref<8x64xf16, 3>
+    // CHECK: kopt.smem.load {{.*}}] : memref
+    %y = kopt.smem.load %b[%tid, %c0] : memref<8x64xf16, 3> -> f16
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @for_tma {
+  // CHECK-LABEL: gpu.func @for_tma
+  gpu.func @for_tma(%map: !llvm.ptr, %at: i32) kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %tid = gpu.thread_id x
+    %t = kopt.smem.alloc {name = "t", swizzle = 128} : memref<64x64xf16, 3>
+    // CHECK: kopt.smem.address {{.*}} {swizzle_bits = array<i32: 0, 0, 0>}
+    %p = kopt.smem.address %t[%tid, %c0] : memref<64x64xf16, 3>
+    nvvm.cp.async.bulk.tensor.global.shared.cta %map, %p, box[%at] : !llvm.ptr, !llvm.ptr<3>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @for_tma_and_a_load {
+  gpu.func @for_tma_and_a_load(%map: !llvm.ptr, %at: i32) kernel
+      attributes {known_block_size = array<i32: 128, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %tid = gpu.thread_id x
+    %t = kopt.smem.alloc {name = "t", swizzle = 128} : memref<64x64xf16, 3>
+    // expected-error @below {{one user needs this address with the swizzle, and one without}}
+    %p = kopt.smem.address %t[%tid, %c0] : memref<64x64xf16, 3>
+    nvvm.cp.async.bulk.tensor.global.shared.cta %map, %p, box[%at] : !llvm.ptr, !llvm.ptr<3>
+    %x = llvm.load %p : !llvm.ptr<3> -> f16
+    gpu.return
+  }
+}

@@ -1,74 +1,84 @@
-//===- BufferNeeds.cpp - The swizzle and the alignment that uses need -----===//
+//===- BufferNeeds.cpp - The alignment that the uses of a buffer need -----===//
 
 #include "Dialect/Analysis/BufferNeeds.h"
 
+#include "Dialect/Analysis/BufferSwizzles.h"
 #include "Dialect/Analysis/BufferUses.h"
 #include "Dialect/Analysis/InlineAssembly.h"
+#include "Dialect/IR/AddressSpace.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
-#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace kopt;
 using namespace mlir;
 
-Swizzle kopt::swizzleOf(const Origin &origin, const BufferOrigins &origins) {
-  SmemAllocOp alloc = origins.allocOf(origin);
-  return origin.memberSwizzle || !alloc ? origin.memberSwizzle
-                                        : alloc.getPattern();
-}
-
-std::optional<Swizzle> kopt::tensorMapSwizzleOf(Operation *op) {
-  if (!isa<nvgpu::TmaAsyncLoadOp, nvgpu::TmaAsyncStoreOp,
-           nvgpu::WarpgroupGenerateDescriptorOp>(op))
-    return std::nullopt;
-  auto map = cast<nvgpu::TensorMapDescriptorType>(*llvm::find_if(
-      op->getOperandTypes(), llvm::IsaPred<nvgpu::TensorMapDescriptorType>));
-  return Swizzle{int32_t(map.getSwizzle()), 4, 3};
-}
-
-static void visitUse(OpOperand &use, const BufferOrigins &origins,
-                     function_ref<void(const AlignmentNeed &)> visit) {
-  if (origins.of(use.get()).empty())
-    return;
-  Operation *op = use.getOwner();
-  BufferUse how = classifyUse(use);
-  std::optional<int64_t> within;
-  if (!isSharedMemRef(use.get().getType()))
-    within = isInlineAssembly(op) || !intrinsicOf(op).empty() ? within : 0;
-  else if (how.viaAsyncProxy)
-    within = constantByteOffset(cast<MemRefType>(use.get().getType()), {});
-  for (const Origin &origin : origins.of(use.get())) {
-    visit({op, origin, how.alignment, within});
-    // Whatever swizzle TMA or wgmma is told of, it must start on its period.
-    if (how.viaAsyncProxy && !origins.allocOf(origin))
-      visit({op, origin, kMaxSmemAlignment, std::nullopt});
-  }
+/// The most that is needed of an address whose origin is lost, and which may
+/// therefore be any that has escaped.
+static uint64_t alignmentOfLostUses(const Kernel &kernel,
+                                    const BufferOrigins &origins,
+                                    SymbolTableCollection &symbols) {
+  constexpr unsigned kClusterSpace = 7, kForUnseenCode = 128;
+  unsigned most = 1;
+  kernel.walkCallTree(symbols, [&](Operation *op) {
+    for (OpOperand &use : op->getOpOperands()) {
+      Type type = use.get().getType();
+      auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
+      bool mayBeShared =
+          isSharedMemRef(type) ||
+          (pointer && llvm::is_contained({0u, kSharedSpace, kClusterSpace},
+                                         pointer.getAddressSpace()));
+      if (mayBeShared && isa<CallOpInterface>(op) && intrinsicOf(op).empty() &&
+          !calleeOf(op, symbols))
+        most = std::max(most, kForUnseenCode);
+      else if ((mayBeShared || isInlineAssembly(op)) &&
+               origins.isLost(use.get()))
+        most = std::max(most, classifyUse(use).alignment);
+    }
+  });
+  return most;
 }
 
 void kopt::forEachAlignmentNeed(
     const Kernel &kernel, const BufferOrigins &origins,
+    SymbolTableCollection &symbols,
     function_ref<void(const AlignmentNeed &)> visit) {
+  std::optional<uint64_t> ofLostUses;
   kernel.body().walk([&](Operation *op) {
     auto need = [&](Value view, uint64_t alignment,
-                    std::optional<int64_t> within) {
+                    std::optional<int64_t> within = std::nullopt) {
       for (const Origin &origin : origins.of(view))
         visit({op, origin, alignment, within});
     };
-    for (OpOperand &use : op->getOpOperands())
-      visitUse(use, origins, visit);
+    for (OpOperand &use : op->getOpOperands()) {
+      if (origins.of(use.get()).empty())
+        continue;
+      BufferUse how = classifyUse(use);
+      need(use.get(), how.alignment,
+           how.isMasked || how.kind == BufferUse::Escape ? std::nullopt
+                                                         : how.within);
+      // Whatever swizzle TMA or wgmma is told of, it must start on its period.
+      for (const Origin &origin : origins.of(use.get()))
+        if (how.viaAsyncProxy && !origins.sizeOf(origin.buffer))
+          visit({op, origin, kMaxSmemAlignment, std::nullopt});
+      if (how.escapes() && (!isInlineAssembly(op) || op->getNumResults())) {
+        if (!ofLostUses)
+          ofLostUses = alignmentOfLostUses(kernel, origins, symbols);
+        need(use.get(), *ofLostUses);
+      }
+    }
     if (Swizzle swizzle = tensorMapSwizzleOf(op).value_or(Swizzle()))
-      need(op->getOperand(0), swizzle.periodInBytes(), std::nullopt);
-    llvm::TypeSwitch<Operation *>(op)
-        .Case([&](memref::ViewOp view) {
-          need(view, naturalAlignmentOf(view.getType().getElementType()), 0);
-        })
-        .Case<SmemLoadOp, SmemStoreOp>([&](auto transfer) {
-          if (Type moved = transfer.getValue().getType();
-              isa<VectorType>(moved))
-            need(transfer.getView(), naturalAlignmentOf(moved),
-                 constantByteOffset(transfer.getView().getType(),
-                                    transfer.getIndices()));
-        });
+      need(op->getOperand(0), swizzle.periodInBytes());
+    if (isa<memref::ViewOp, vector::TypeCastOp>(op)) {
+      Value view = op->getResult(0);
+      need(
+          view,
+          naturalAlignmentOf(cast<MemRefType>(view.getType()).getElementType()),
+          0);
+    }
+    // A packed element is stored with atomics on its 32-bit word.
+    if (auto store = dyn_cast<SmemStoreOp>(op);
+        store && packedBitsOf(store.getValue().getType()))
+      need(store.getView(), 4);
   });
 }

@@ -2,97 +2,54 @@
 
 #include "Dialect/Analysis/BufferOrigins.h"
 
-#include "Dialect/Analysis/InlineAssembly.h"
+#include "Dialect/Analysis/BufferUses.h"
+#include "Dialect/Analysis/ConstantOffsets.h"
+#include "Dialect/Analysis/StaticMemory.h"
 
 #include "mlir/Analysis/DataFlow/SparseAnalysis.h"
 #include "mlir/Analysis/DataFlow/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace kopt;
 using namespace mlir;
 
-bool kopt::forwardsAddresses(Operation *op) {
-  if (op->getNumRegions() || isInlineAssembly(op) ||
-      isa<CallOpInterface, LLVM::CallIntrinsicOp>(op))
-    return false;
-  return isMemoryEffectFree(op) ||
-         isa<NVVM::MapaOp, nvgpu::WarpgroupGenerateDescriptorOp,
-             nvgpu::MBarrierGetOp>(op);
+/// Narrows the origin to what the op's result, a view, covers.
+static void enterView(Origin &origin, Operation *op, MemRefType type) {
+  auto field = dyn_cast<SmemFieldOp>(op);
+  if (!origin.tile.element || field ||
+      isa<memref::ViewOp, memref::ReinterpretCastOp>(op)) {
+    origin.tile.element = type.getElementType();
+    origin.tile.rowLength = type.getRank() ? type.getShape().back() : 1;
+  }
+  if (field) {
+    origin.tile.member = field.getMemberAttr();
+    if (Swizzle own = field.getPlacedMember().swizzle)
+      origin.tile.memberSwizzle = own;
+  }
+  std::optional<Extent> extent = llvm::expectedToOptional(extentOf(type));
+  std::optional<int64_t> begin =
+      mulAdd(constantByteOffset(type, {}), 1, origin.offset);
+  if (extent && extent->sizeInBytes && begin)
+    std::tie(origin.begin, origin.end) =
+        std::pair(*begin, mulAdd(origin.offset, 1, int64_t(extent->sizeInBytes))
+                              .value_or(INT64_MAX));
+  else if (isa<memref::ReinterpretCastOp>(op))
+    std::tie(origin.begin, origin.end) = std::pair(0, INT64_MAX);
 }
 
-static std::optional<int64_t> mulAdd(std::optional<int64_t> count, int64_t unit,
-                                     std::optional<int64_t> start) {
-  return count && start ? llvm::checkedMulAdd(*count, unit, *start)
-                        : std::nullopt;
-}
-
-std::optional<int64_t> kopt::constantByteOffset(MemRefType type,
-                                                ValueRange indices) {
-  SmallVector<int64_t> strides;
-  int64_t start = 0;
-  std::optional<Extent> element = llvm::expectedToOptional(
-      extentOf(MemRefType::get({8}, type.getElementType())));
-  if (!element || failed(type.getStridesAndOffset(strides, start)) ||
-      ShapedType::isDynamic(start))
-    return std::nullopt;
-  std::optional<int64_t> elements = start;
-  for (auto [index, stride] : llvm::zip(indices, strides))
-    elements = ShapedType::isDynamic(stride)
-                   ? std::nullopt
-                   : mulAdd(getConstantIntValue(index), stride, elements);
-  // Eight elements take as many bytes as one takes bits.
-  std::optional<int64_t> bits =
-      mulAdd(elements, int64_t(element->sizeInBytes), 0);
-  return bits && *bits % 8 == 0 ? std::optional(*bits / 8) : std::nullopt;
-}
-
-/// How many bytes the op moves an address, if that is constant.
-static std::optional<int64_t> shiftOf(Operation *op) {
-  using Shift = std::optional<int64_t>;
-  return llvm::TypeSwitch<Operation *, Shift>(op)
-      .Case([](memref::ViewOp view) {
-        return mulAdd(getConstantIntValue(view.getByteShift()), 1, 0);
-      })
-      .Case([](SmemFieldOp field) {
-        return mulAdd(
-            field.getPlacedMember().offset, 1,
-            constantByteOffset(field.getView().getType(), field.getIndices()));
-      })
-      .Case<SmemAddressOp, SmemDescriptorOp>([](auto access) {
-        return constantByteOffset(access.getView().getType(),
-                                  access.getIndices());
-      })
-      .Case([](nvgpu::MBarrierGetOp get) {
-        return mulAdd(getConstantIntValue(get.getMbarId()), 8, 0);
-      })
-      .Case([](LLVM::GEPOp gep) -> Shift {
-        std::optional<Extent> element =
-            llvm::expectedToOptional(extentOf(gep.getElemType()));
-        if (!element || gep.getRawConstantIndices().size() != 1)
-          return std::nullopt;
-        return mulAdd(gep.getDynamicIndices().empty()
-                          ? gep.getRawConstantIndices()[0]
-                          : getConstantIntValue(gep.getDynamicIndices()[0]),
-                      int64_t(element->sizeInBytes), 0);
-      })
-      .Case<arith::AddIOp, LLVM::AddOp>([](auto add) {
-        Shift right = getConstantIntValue(add.getRhs());
-        return right ? right : getConstantIntValue(add.getLhs());
-      })
-      .Case<arith::SelectOp, LLVM::SelectOp,
-            memref::ExtractAlignedPointerAsIndexOp,
-            memref::ExtractStridedMetadataOp, LLVM::IntToPtrOp,
-            LLVM::PtrToIntOp, LLVM::AddrSpaceCastOp, LLVM::TruncOp,
-            LLVM::ZExtOp, NVVM::MapaOp, CastOpInterface, ViewLikeOpInterface,
-            UnrealizedConversionCastOp>([](auto) { return 0; })
-      .Default(std::nullopt);
+static Origin passThrough(Origin origin, Operation *op) {
+  origin.offset = mulAdd(shiftOf(op), 1, origin.offset);
+  if (isa<SmemAddressOp, SmemDescriptorOp>(op)) {
+    origin.accessor = op;
+  } else if (isa_and_nonnull<SmemDescriptorOp>(origin.accessor) &&
+             !isa<arith::SelectOp, LLVM::SelectOp>(op)) {
+    // A descriptor does not count in bytes.
+    origin.accessor = nullptr;
+    origin.offset.reset();
+  }
+  return origin;
 }
 
 static bool canHoldAddress(OpResult result) {
@@ -108,14 +65,17 @@ namespace {
 
 struct OriginSet {
   SmallVector<Origin, 1> origins;
+  bool isLost = false;
 
   void add(const Origin &origin) {
     for (Origin &known : origins) {
-      if (known.buffer != origin.buffer ||
-          known.memberSwizzle != origin.memberSwizzle)
+      if (known.buffer != origin.buffer || !(known.tile == origin.tile) ||
+          known.accessor != origin.accessor)
         continue;
       if (known.offset != origin.offset)
         known.offset.reset();
+      known.begin = std::min(known.begin, origin.begin);
+      known.end = std::max(known.end, origin.end);
       return;
     }
     origins.push_back(origin);
@@ -123,10 +83,12 @@ struct OriginSet {
   static OriginSet join(OriginSet left, const OriginSet &right) {
     for (const Origin &origin : right.origins)
       left.add(origin);
+    left.isLost |= right.isLost;
     return left;
   }
   bool operator==(const OriginSet &other) const {
-    return std::is_permutation(origins.begin(), origins.end(),
+    return isLost == other.isLost &&
+           std::is_permutation(origins.begin(), origins.end(),
                                other.origins.begin(), other.origins.end());
   }
   void print(raw_ostream &os) const {
@@ -145,52 +107,98 @@ class OriginAnalysis
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(OriginAnalysis)
   OriginAnalysis(DataFlowSolver &solver,
-                 const DenseMap<Operation *, unsigned> &indices)
-      : SparseForwardDataFlowAnalysis(solver), indices(indices) {}
+                 const DenseMap<Operation *, unsigned> &indices,
+                 const LocalVariables &variables)
+      : SparseForwardDataFlowAnalysis(solver), indices(indices),
+        variables(variables) {}
 
   LogicalResult visitOperation(Operation *op,
                                ArrayRef<const OriginLattice *> operands,
                                ArrayRef<OriginLattice *> results) override {
-    OriginSet derived;
-    if (auto found = indices.find(op); found != indices.end())
-      derived.add({found->second, 0, {}});
-    for (const OriginLattice *operand : operands) {
-      if (operand->getValue().origins.empty() || !forwardsAddresses(op))
-        continue;
-      for (Origin origin : operand->getValue().origins) {
-        origin.offset = mulAdd(shiftOf(op), 1, origin.offset);
-        if (auto field = dyn_cast<SmemFieldOp>(op);
-            field && field.getPlacedMember().swizzle)
-          origin.memberSwizzle = field.getPlacedMember().swizzle;
-        derived.add(origin);
+    OriginSet derived = derive(op, operands);
+    if (derived.origins.empty() && !derived.isLost)
+      return success();
+    for (auto [result, lattice] : llvm::zip(op->getResults(), results)) {
+      OriginSet own;
+      own.isLost = derived.isLost && canBeLost(result);
+      auto view = dyn_cast<MemRefType>(result.getType());
+      for (Origin origin : derived.origins) {
+        if (view && !isa<memref::LoadOp, arith::SelectOp>(op))
+          enterView(origin, op, view);
+        own.add(origin);
       }
+      if (canHoldAddress(result))
+        propagateIfChanged(lattice, lattice->join(own));
     }
-    for (auto [result, lattice] : llvm::zip(op->getResults(), results))
-      if (!derived.origins.empty() && canHoldAddress(result))
-        propagateIfChanged(lattice, lattice->join(derived));
     return success();
   }
 
-  void setToEntryState(OriginLattice *) override {}
+  void setToEntryState(OriginLattice *lattice) override {
+    propagateIfChanged(lattice,
+                       lattice->join({{}, canBeLost(lattice->getAnchor())}));
+  }
 
 private:
+  /// Numbers are left out, or any index from memory would lose its view.
+  static bool canBeLost(Value value) {
+    return isAddressType(value.getType()) ||
+           isa<LLVM::LLVMStructType>(value.getType());
+  }
+
+  OriginSet derive(Operation *op, ArrayRef<const OriginLattice *> operands) {
+    OriginSet derived;
+    if (auto found = indices.find(op); found != indices.end())
+      return {{Origin{found->second}}};
+    if (auto found = variables.seenByLoad.find(op);
+        found != variables.seenByLoad.end()) {
+      for (Value stored : found->second)
+        derived = OriginSet::join(
+            std::move(derived),
+            getLatticeElementFor(getProgramPointAfter(op), stored)->getValue());
+      return derived;
+    }
+    if (!forwardsAddresses(op))
+      return {{}, /*isLost=*/true};
+    for (const OriginLattice *operand : operands) {
+      derived.isLost |= operand->getValue().isLost;
+      for (const Origin &origin : operand->getValue().origins)
+        derived.add(passThrough(origin, op));
+    }
+    return derived;
+  }
+
   const DenseMap<Operation *, unsigned> &indices;
+  const LocalVariables &variables;
 };
 
 } // namespace
 
-BufferOrigins::BufferOrigins(const Kernel &kernel)
+BufferOrigins::BufferOrigins(const Kernel &kernel,
+                             SymbolTableCollection &symbols)
     : solver(DataFlowConfig().setInterprocedural(false)) {
+  llvm::MapVector<Operation *, SmallVector<Operation *, 1>> globals;
+  SmallVector<Operation *> slots;
   kernel.body().walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<SmemAllocOp, gpu::DynamicSharedMemoryOp>(op)) {
       indices[op] = buffers.size();
       buffers.push_back(op);
+    } else if (Operation *global = sharedGlobalOf(op, symbols)) {
+      globals[global].push_back(op);
+    } else if (isa<memref::AllocaOp, LLVM::AllocaOp>(op)) {
+      slots.push_back(op);
     }
   });
+  for (auto &[global, uses] : globals) {
+    for (Operation *use : uses)
+      indices[use] = buffers.size();
+    buffers.push_back(global);
+  }
   if (buffers.empty())
     return;
+  for (Operation *slot : slots)
+    variables.add(slot);
   dataflow::loadBaselineAnalyses(solver);
-  solver.load<OriginAnalysis>(indices);
+  solver.load<OriginAnalysis>(indices, variables);
   std::ignore = solver.initializeAndRun(kernel.op);
 }
 
@@ -199,7 +207,26 @@ ArrayRef<Origin> BufferOrigins::of(Value value) const {
   return lattice ? ArrayRef(lattice->getValue().origins) : ArrayRef<Origin>();
 }
 
+bool BufferOrigins::isLost(Value value) const {
+  const auto *lattice = solver.lookupState<OriginLattice>(value);
+  return !lattice || lattice->getValue().isLost ||
+         lattice->getValue().origins.empty();
+}
+
+bool BufferOrigins::isGlobal(unsigned buffer) const {
+  return isa<SymbolOpInterface>(buffers[buffer]);
+}
+
+std::optional<uint64_t> BufferOrigins::sizeOf(unsigned buffer) const {
+  if (auto alloc = dyn_cast<SmemAllocOp>(buffers[buffer]))
+    return alloc.getExtent().sizeInBytes;
+  uint64_t bytes = sharedBytesOf(buffers[buffer]);
+  return bytes ? std::optional(bytes) : std::nullopt;
+}
+
 std::string BufferOrigins::nameOf(unsigned buffer) const {
+  if (isGlobal(buffer))
+    return SymbolTable::getSymbolName(buffers[buffer]).str();
   auto alloc = dyn_cast<SmemAllocOp>(buffers[buffer]);
   return alloc && alloc.getName() && !alloc.getName()->empty()
              ? alloc.getName()->str()

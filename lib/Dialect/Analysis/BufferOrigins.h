@@ -1,8 +1,9 @@
 //===- BufferOrigins.h - Which shared buffers a value can point into ------===//
 //
-// A forward dataflow analysis from each kopt.smem.alloc through views, casts,
-// integer arithmetic, selects and block arguments. It stops at memory and at
-// calls: an address that goes there has escaped.
+// A forward dataflow analysis from each shared buffer through views, casts,
+// integer arithmetic, selects, block arguments and local variables. It stops at
+// other memory and at calls: an address that goes there has escaped, and one
+// that comes from there is lost.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,54 +11,84 @@
 #define KOPT_LIB_DIALECT_ANALYSIS_BUFFERORIGINS_H
 
 #include "Dialect/Analysis/Kernel.h"
+#include "Dialect/Analysis/LocalVariables.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Analysis/DataFlowFramework.h"
 
 namespace kopt {
 
+/// What a view takes its bytes for. Raw bytes and unions can hold different
+/// tiles at different times, each with its own swizzle.
+struct Tile {
+  mlir::Type element;
+  int64_t rowLength = 0;
+  /// The struct member that it is, and that member's swizzle, which overrides
+  /// the buffer's.
+  mlir::StringAttr member;
+  Swizzle memberSwizzle;
+
+  bool operator==(const Tile &other) const {
+    return std::tie(element, rowLength, member, memberSwizzle) ==
+           std::tie(other.element, other.rowLength, other.member,
+                    other.memberSwizzle);
+  }
+};
+
 struct Origin {
   /// Indexes `BufferOrigins::buffers`.
   unsigned buffer = 0;
   /// Bytes from the buffer's start, if constant. For a memref it is that of the
   /// base pointer, to which the layout's own offset adds.
-  std::optional<int64_t> offset;
-  /// That of the struct member that it is in, which overrides the buffer's.
-  Swizzle memberSwizzle;
+  std::optional<int64_t> offset = 0;
+  Tile tile = {};
+  /// The bytes of the buffer that its view can cover.
+  int64_t begin = 0, end = INT64_MAX;
+  /// The kopt.smem.address that it comes from, or the kopt.smem.descriptor
+  /// that it is.
+  mlir::Operation *accessor = nullptr;
 
+  bool overlaps(const Origin &other) const {
+    return buffer == other.buffer && begin < other.end && other.begin < end;
+  }
   bool operator==(const Origin &other) const {
-    return buffer == other.buffer && offset == other.offset &&
-           memberSwizzle == other.memberSwizzle;
+    return std::tie(buffer, offset, tile, begin, end, accessor) ==
+           std::tie(other.buffer, other.offset, other.tile, other.begin,
+                    other.end, other.accessor);
   }
 };
 
 class BufferOrigins {
 public:
-  explicit BufferOrigins(const Kernel &kernel);
+  BufferOrigins(const Kernel &kernel, mlir::SymbolTableCollection &symbols);
 
   /// The kernel's kopt.smem.alloc and gpu.dynamic_shared_memory ops, in program
-  /// order.
+  /// order, and then the shared globals that it names.
   llvm::SmallVector<mlir::Operation *> buffers;
+  /// By the op that gives the buffer's address.
   llvm::DenseMap<mlir::Operation *, unsigned> indices;
 
   llvm::ArrayRef<Origin> of(mlir::Value value) const;
-  /// Null for the buffer that is sized at run time.
+  /// Whether it may be an address that has none of those origins.
+  bool isLost(mlir::Value value) const;
+  /// Whether the op stores to a variable, through which values are followed.
+  bool storesToVariable(mlir::Operation *op) const {
+    return variables.stores.contains(op);
+  }
+
+  /// Null for a global, and for the buffer that is sized at run time.
   SmemAllocOp allocOf(const Origin &origin) const {
     return mlir::dyn_cast<SmemAllocOp>(buffers[origin.buffer]);
   }
+  bool isGlobal(unsigned buffer) const;
+  /// Null for a buffer that is sized at run time.
+  std::optional<uint64_t> sizeOf(unsigned buffer) const;
   std::string nameOf(unsigned buffer) const;
 
 private:
+  LocalVariables variables;
   mlir::DataFlowSolver solver;
 };
-
-/// Whether the op only computes new values from its operands, so that the
-/// analysis can follow an address through it.
-bool forwardsAddresses(mlir::Operation *op);
-
-/// The bytes from a memref's base pointer to an element, if they are constant.
-std::optional<int64_t> constantByteOffset(mlir::MemRefType type,
-                                          mlir::ValueRange indices);
 
 } // namespace kopt
 

@@ -5,6 +5,7 @@
 #include "Dialect/Analysis/BufferUses.h"
 #include "Dialect/Analysis/BuildModel.h"
 #include "Dialect/Analysis/Findings.h"
+#include "Dialect/Analysis/OrderingOps.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -98,9 +99,10 @@ private:
     SmallVector<unsigned, 2> buffers;
     for (const Origin &origin : origins.of(use.get()))
       buffers.push_back(origin.buffer);
-    if (buffers.empty() && problem.escaping.any() &&
+    if (problem.escaping.any() && origins.isLost(use.get()) &&
         (mayBeShared(use.get().getType()) ||
-         (use.get().getType().isInteger(64) && classifyUse(use).queue)))
+         (buffers.empty() && use.get().getType().isInteger(64) &&
+          classifyUse(use).queue)))
       llvm::append_range(buffers, problem.escaping.set_bits());
     return buffers;
   }
@@ -140,12 +142,12 @@ private:
         problem.remote.set(buffer);
     if (how.kind == BufferUse::Forward)
       return;
-    bool isCertain = origins.of(use.get()).size() == 1;
+    bool isCertain = !origins.isLost(use.get()) && llvm::all_equal(buffers);
     if (isCertain)
       effect.certainlyUsed.push_back(buffers.front());
     if (how.kind == BufferUse::Free) {
       if (isCertain)
-        effect.frees = buffers;
+        effect.frees = {buffers.front()};
       return;
     }
 
@@ -184,7 +186,8 @@ private:
     if (std::optional<MemoryEffect> ordering = orderingEffectOf(op))
       return add(op, *ordering);
     MemoryEffect effect;
-    if (auto found = origins.indices.find(op); found != origins.indices.end())
+    if (auto found = origins.indices.find(op);
+        found != origins.indices.end() && !origins.isGlobal(found->second))
       effect.allocates = found->second;
     for (OpOperand &use : op->getOpOperands())
       describeUse(use, effect);
@@ -252,7 +255,8 @@ static std::vector<Suggestion> suggest(const Kernel &kernel,
   DenseSet<Operation *> barriers;
   for (auto [buffer, alloc] : llvm::enumerate(origins.buffers)) {
     ArrayRef<Operation *> users = builder.users[buffer];
-    if (users.empty() || !kernel.op->isAncestor(users.back()))
+    if (users.empty() || origins.isGlobal(buffer) ||
+        !kernel.op->isAncestor(users.back()))
       continue;
     for (Operation *op = users.front(); op != kernel.op; op = op->getParentOp())
       if (barriers.insert(op).second)
@@ -270,17 +274,6 @@ static std::vector<Suggestion> suggest(const Kernel &kernel,
   }
   suggestions.resize(std::min(suggestions.size(), kMostSuggestions));
   return suggestions;
-}
-
-/// A launch may be smaller than an upper bound, which changes who runs what.
-static std::optional<Dim3> exactBlockOf(const Kernel &kernel) {
-  LaunchBounds bounds = kernel.bounds();
-  std::optional<Dim3> block = bounds.blockAssumed ? std::nullopt : bounds.block;
-  if (!block)
-    kernel.body().walk([&](WarpSpecializeOp roles) {
-      block = {llvm::sum_of(roles.getWarpgroups()) * kWarpgroupSize, 1, 1};
-    });
-  return block;
 }
 
 BufferReuse::BufferReuse(const Kernel &kernel, const BufferOrigins &origins,
@@ -304,7 +297,7 @@ BufferReuse::BufferReuse(const Kernel &kernel, const BufferOrigins &origins,
       b.addEvent(std::move(event));
     }
   });
-  reuse.emplace(*model, exactBlockOf(kernel), problem);
+  reuse.emplace(*model, kernel.exactBlock(), problem);
 }
 
 std::vector<std::array<unsigned, 2>>
@@ -324,7 +317,7 @@ kopt::drawnLifetimes(const Kernel &kernel, const BufferOrigins &origins) {
     for (OpOperand &use : op->getOpOperands()) {
       for (const Origin &origin : origins.of(use.get())) {
         BufferUse::Kind kind = classifyUse(use).kind;
-        if (kind == BufferUse::Forward ||
+        if (kind == BufferUse::Forward || origins.isGlobal(origin.buffer) ||
             (kind == BufferUse::Free && !open[origin.buffer]))
           continue;
         open[origin.buffer] = kind == BufferUse::Escape ||

@@ -2,38 +2,55 @@
 
 #include "Dialect/Analysis/BufferUses.h"
 
-#include "Dialect/Analysis/BufferOrigins.h"
+#include "Dialect/Analysis/ConstantOffsets.h"
 #include "Dialect/Analysis/InlineAssembly.h"
 #include "Ptx/Effects.h"
+#include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace kopt;
 using namespace mlir;
 
 // From the PTX ISA.
-static constexpr unsigned kTensorAlignment = 128, kBulkAlignment = 16,
-                          kMBarrierAlignment = 8;
+static constexpr unsigned kTensorAlignment = 128, kWmmaAlignment = 32,
+                          kBulkAlignment = 16, kMBarrierAlignment = 8;
+
+static constexpr unsigned kPointerBytes = 8;
 
 unsigned kopt::naturalAlignmentOf(Type type) {
+  if (isa<LLVM::LLVMPointerType>(type))
+    return kPointerBytes;
+  if (auto array = dyn_cast<LLVM::LLVMArrayType>(type))
+    return naturalAlignmentOf(array.getElementType());
+  if (auto members = dyn_cast<LLVM::LLVMStructType>(type)) {
+    unsigned largest = 1;
+    for (Type member :
+         members.isPacked() ? ArrayRef<Type>() : members.getBody())
+      largest = std::max(largest, naturalAlignmentOf(member));
+    return largest;
+  }
   return llvm::expectedToOptional(extentOf(type)).value_or(Extent()).alignment;
 }
 
-/// Whether a branch hands the operand on as it is. A loop's bound is not.
-static bool followsControlFlow(OpOperand &use) {
+SmallVector<Value> kopt::followControlFlow(OpOperand &use) {
   Operation *op = use.getOwner();
-  if (auto branch = dyn_cast<BranchOpInterface>(op))
-    return branch.getSuccessorBlockArgument(use.getOperandNumber()).has_value();
+  if (auto branch = dyn_cast<BranchOpInterface>(op)) {
+    std::optional<BlockArgument> argument =
+        branch.getSuccessorBlockArgument(use.getOperandNumber());
+    return argument ? SmallVector<Value>{*argument} : SmallVector<Value>();
+  }
   auto regions = dyn_cast<RegionBranchOpInterface>(
       isa<RegionBranchTerminatorOpInterface>(op) ? op->getParentOp() : op);
   if (!regions)
-    return false;
+    return {};
   RegionBranchSuccessorMapping forwarded;
   regions.getSuccessorOperandInputMapping(forwarded);
-  return forwarded.contains(&use);
+  return forwarded.lookup(&use);
 }
 
 /// Assembly can do anything with an address, so it escapes. Its instructions
@@ -53,6 +70,20 @@ static BufferUse classifyAssembly(const InlineAssembly &assembly) {
       use.alignment =
           std::max(use.alignment, event.has(Trait::Tensor) ? kTensorAlignment
                                                            : kBulkAlignment);
+    if (isAsync && event.has(Trait::AsyncProxy))
+      use.swizzling = BufferUse::Engine;
+    for (const PtxEffect::Binding &binding : effect->bindings) {
+      if (binding.operand == Operand::Barrier)
+        use.alignment = std::max(use.alignment, kMBarrierAlignment);
+      if (binding.operand == Operand::Bytes && !binding.source)
+        use.alignment = std::max<unsigned>(
+            use.alignment, llvm::bit_floor(std::min<uint64_t>(
+                               binding.constant, kTensorAlignment)));
+    }
+    if (instruction.is("wmma"))
+      use.alignment = std::max(use.alignment, kWmmaAlignment);
+    if (event.kind == Event::Unknown)
+      use.alignment = kTensorAlignment;
     // No wait drains tcgen05's queue, so a buffer in two queues stays busy.
     if (isAsync && event.queue)
       use.queue = use.queue && use.queue != event.queue ? AsyncQueue::Tcgen05
@@ -61,7 +92,6 @@ static BufferUse classifyAssembly(const InlineAssembly &assembly) {
         event.kind == Event::MBarrierInvalidate && assembly.onlyInstruction();
     if (event.kind != Event::MBarrierInit && !invalidates)
       continue;
-    use.alignment = std::max(use.alignment, kMBarrierAlignment);
     use.kind =
         invalidates ? BufferUse::MBarrierInvalidate : BufferUse::MBarrierInit;
     use.alsoEscapes = assembly.instructions().size() > 1;
@@ -69,197 +99,274 @@ static BufferUse classifyAssembly(const InlineAssembly &assembly) {
   return use;
 }
 
-static std::optional<BufferUse> classifyAsync(OpOperand &use) {
-  const BufferUse barrier{BufferUse::MBarrier, kMBarrierAlignment};
-  auto fill = [&](auto op, Value destination, unsigned alignment) {
-    BufferUse result =
-        use.get() == destination
-            ? BufferUse{BufferUse::AsyncFill, alignment, {}, true}
-            : barrier;
-    result.remote = bool(op.getMulticastMask());
-    return result;
+/// The alignment that the op, or its attributes for this operand, promise LLVM.
+static std::optional<unsigned> statedAlignmentOf(OpOperand &use) {
+  Operation *op = use.getOwner();
+  auto stated = op->getAttrOfType<IntegerAttr>("alignment");
+  if (auto list = op->getAttrOfType<ArrayAttr>("arg_attrs");
+      list && use.getOperandNumber() < list.size())
+    stated = cast<DictionaryAttr>(list[use.getOperandNumber()])
+                 .getAs<IntegerAttr>("llvm.align");
+  if (!stated)
+    return std::nullopt;
+  return llvm::bit_floor(
+      std::max<uint64_t>(stated.getValue().getLimitedValue(UINT32_MAX), 1));
+}
+
+namespace {
+
+/// How a row of the table finds the bytes that its op touches.
+struct Reach {
+  enum Kind {
+    Unknown,
+    /// Some of the elements from its indices on.
+    Masked,
+    /// `number` bytes.
+    Bytes,
+    /// One element of the memref.
+    Element,
+    /// A value of the type of its result, or of operand `number`.
+    Result,
+    TypeOf,
+    /// As many bytes as operand `number` says.
+    Length,
+    /// The mbarrier that operand `number` chooses.
+    Slot,
+    /// The whole memref.
+    View,
+    /// The box of its tensor map.
+    Box,
+    /// A matrix whose rows are `leadDimension` apart.
+    Matrix,
+    /// The size of a cp.async.
+    Copied,
   };
-  return llvm::TypeSwitch<Operation *, std::optional<BufferUse>>(use.getOwner())
-      .Case([&](nvgpu::TmaAsyncLoadOp op) {
-        return fill(op, op.getDst(), kTensorAlignment);
-      })
-      .Case([&](NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp op) {
-        return fill(op, op.getDstMem(), kTensorAlignment);
-      })
-      .Case([&](NVVM::CpAsyncBulkGlobalToSharedClusterOp op) {
-        return fill(op, op.getDstMem(), kBulkAlignment);
-      })
-      .Case([&](NVVM::CpAsyncBulkSharedCTAToSharedClusterOp) {
-        return BufferUse{BufferUse::Escape, kBulkAlignment, {}, true, true};
-      })
-      .Case<nvgpu::TmaAsyncStoreOp, NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp,
-            NVVM::CpAsyncBulkTensorReduceOp>([](auto) {
-        return BufferUse{BufferUse::Read, kTensorAlignment, AsyncQueue::Bulk,
-                         true};
-      })
-      .Case([](NVVM::CpAsyncBulkSharedCTAToGlobalOp) {
-        return BufferUse{BufferUse::Read, kBulkAlignment, AsyncQueue::Bulk,
-                         true};
-      })
-      .Case<WgmmaOp, NVVM::WgmmaMmaAsyncOp, nvgpu::WarpgroupMmaOp>([](auto) {
-        return BufferUse{BufferUse::Read, kBulkAlignment, AsyncQueue::Wgmma,
-                         true};
-      })
-      .Case([](NVVM::CpAsyncOp op) {
-        return BufferUse{BufferUse::Write, op.getSize(), AsyncQueue::Copy};
-      })
-      .Case([](nvgpu::DeviceAsyncCopyOp op) {
-        uint64_t bytes = op.getDstElements().getZExtValue() *
-                         op.getDst().getType().getElementTypeBitWidth() / 8;
-        return BufferUse{
-            BufferUse::Write,
-            unsigned(llvm::bit_floor(std::clamp<uint64_t>(bytes, 1, 16))),
-            AsyncQueue::Copy};
-      })
-      .Case<NVVM::MBarrierInitOp, nvgpu::MBarrierInitOp>([](auto) {
-        return BufferUse{BufferUse::MBarrierInit, kMBarrierAlignment};
-      })
-      .Case([](NVVM::MBarrierInvalOp) {
-        return BufferUse{BufferUse::MBarrierInvalidate, kMBarrierAlignment};
-      })
-      .Case<NVVM::MBarrierTryWaitParityOp, nvgpu::MBarrierTryWaitParityOp>(
-          [](auto) {
-            return BufferUse{BufferUse::MBarrierWait, kMBarrierAlignment};
-          })
-      .Default([&](Operation *op) {
-        return op->getName().getStringRef().contains(".mbarrier.")
-                   ? std::optional(barrier)
-                   : std::nullopt;
-      });
+  Kind kind;
+  unsigned number = 0;
+
+  static constexpr Reach unknown() { return {Unknown}; }
+  static constexpr Reach masked() { return {Masked}; }
+  static constexpr Reach bytes(unsigned count) { return {Bytes, count}; }
+  static constexpr Reach element() { return {Element}; }
+  static constexpr Reach result() { return {Result}; }
+  static constexpr Reach typeOf(unsigned operand) { return {TypeOf, operand}; }
+  static constexpr Reach length(unsigned operand) { return {Length, operand}; }
+  static constexpr Reach slot(unsigned operand) { return {Slot, operand}; }
+  static constexpr Reach view() { return {View}; }
+  static constexpr Reach box() { return {Box}; }
+  static constexpr Reach matrix() { return {Matrix}; }
+  static constexpr Reach copied() { return {Copied}; }
+};
+
+struct Access {
+  BufferUse::Kind kind;
+  std::optional<AsyncQueue> queue = {};
+  bool viaAsyncProxy = false, remote = false;
+};
+
+// NOLINTBEGIN(readability-identifier-naming): the words of the table.
+namespace accesses {
+constexpr Access Forward{BufferUse::Forward}, Read{BufferUse::Read},
+    Write{BufferUse::Write}, Free{BufferUse::Free}, Escape{BufferUse::Escape},
+    MBarrier{BufferUse::MBarrier}, MBarrierInit{BufferUse::MBarrierInit},
+    MBarrierInvalidate{BufferUse::MBarrierInvalidate},
+    MBarrierWait{BufferUse::MBarrierWait},
+    CopyWrite{BufferUse::Write, AsyncQueue::Copy},
+    AsyncFill{BufferUse::AsyncFill, {}, true},
+    BulkRead{BufferUse::Read, AsyncQueue::Bulk, true},
+    MmaRead{BufferUse::Read, AsyncQueue::Wgmma, true},
+    TensorCoreRead{BufferUse::Escape, {}, true},
+    RemoteCopy{BufferUse::Escape, {}, true, true};
+} // namespace accesses
+// NOLINTEND(readability-identifier-naming)
+
+constexpr unsigned kAny = UINT_MAX, kNatural = 0;
+
+struct Row {
+  StringLiteral op;
+  unsigned operand;
+  Access access;
+  unsigned alignment;
+  Reach reach;
+  BufferUse::Swizzling swizzling;
+};
+
+constexpr Row kRows[] = {
+#define USE(op, operand, access, alignment, reach, swizzling)                  \
+  {op,        operand,      accesses::access,                                  \
+   alignment, Reach::reach, BufferUse::swizzling},
+#include "Dialect/Analysis/SharedUses.def"
+};
+
+} // namespace
+
+/// Empty for an op that is not in the table.
+static ArrayRef<const Row *> rowsOf(Operation *op) {
+  static const auto byName = [] {
+    llvm::StringMap<SmallVector<const Row *, 2>> rows;
+    for (const Row &row : kRows)
+      rows[row.op].push_back(&row);
+    return rows;
+  }();
+  auto found = byName.find(op->getName().getStringRef());
+  return found == byName.end() ? ArrayRef<const Row *>() : found->second;
+}
+
+bool kopt::isAddressType(Type type) {
+  return isa<BaseMemRefType, LLVM::LLVMPointerType, nvgpu::MBarrierGroupType,
+             nvgpu::WarpgroupMatrixDescriptorType>(
+      isa<VectorType>(type) ? cast<VectorType>(type).getElementType() : type);
+}
+
+bool kopt::forwardsAddresses(Operation *op) {
+  if (op->getNumRegions() || isInlineAssembly(op) ||
+      isa<CallOpInterface, LLVM::CallIntrinsicOp>(op) ||
+      op->hasTrait<OpTrait::IsTerminator>())
+    return false;
+  ArrayRef<const Row *> rows = rowsOf(op);
+  return rows.empty() ? isMemoryEffectFree(op)
+                      : rows.back()->access.kind == BufferUse::Forward;
+}
+
+/// Of a vector with several rows, one row.
+static std::optional<int64_t> sizeOf(Type type) {
+  if (isa<LLVM::LLVMPointerType>(type))
+    return kPointerBytes;
+  if (auto vector = dyn_cast<VectorType>(type))
+    type = MemRefType::get(vector.getShape().take_back(vector.getRank() > 0),
+                           vector.getElementType());
+  std::optional<Extent> extent = llvm::expectedToOptional(extentOf(type));
+  return extent ? std::optional<int64_t>(extent->sizeInBytes) : std::nullopt;
+}
+
+static std::optional<int64_t> sizeOfElements(Type memref, int64_t count) {
+  return sizeOf(MemRefType::get({std::max<int64_t>(count, 0)},
+                                getElementTypeOrSelf(memref)));
+}
+
+static std::optional<int64_t> sizeOfMatrix(Operation *op, Type memref) {
+  auto matrix = cast<gpu::MMAMatrixType>(op->getNumResults()
+                                             ? op->getResult(0).getType()
+                                             : op->getOperand(0).getType());
+  int64_t rows = matrix.getShape()[0], columns = matrix.getShape()[1];
+  if (op->hasAttr("transpose"))
+    std::swap(rows, columns);
+  auto pitch =
+      int32_t(op->getAttrOfType<IntegerAttr>("leadDimension").getInt());
+  return sizeOfElements(memref, (rows - 1) * pitch + columns);
+}
+
+/// Null unless the row gives a type.
+static Type movedType(const Reach &reach, OpOperand &use) {
+  switch (reach.kind) {
+  case Reach::Element:
+    return getElementTypeOrSelf(use.get());
+  case Reach::Result:
+    return use.getOwner()->getResult(0).getType();
+  case Reach::TypeOf:
+    return use.getOwner()->getOperand(reach.number).getType();
+  default:
+    return nullptr;
+  }
+}
+
+static std::optional<int64_t> bytesOf(const Reach &reach, OpOperand &use) {
+  Operation *op = use.getOwner();
+  Type type = use.get().getType();
+  switch (reach.kind) {
+  case Reach::Bytes:
+    return reach.number;
+  case Reach::Length:
+    return getConstantIntValue(op->getOperand(reach.number));
+  case Reach::Slot:
+    return kMBarrierAlignment;
+  case Reach::Box:
+    return sizeOfElements(type, tensorMapOf(op).getTensor().getNumElements());
+  case Reach::Matrix:
+    return sizeOfMatrix(op, type);
+  case Reach::Copied:
+    if (auto copy = dyn_cast<NVVM::CpAsyncOp>(op))
+      return copy.getSize();
+    return sizeOfElements(
+        type,
+        cast<nvgpu::DeviceAsyncCopyOp>(op).getDstElements().getSExtValue());
+  default:
+    Type moved = movedType(reach, use);
+    return moved ? sizeOf(moved) : std::nullopt;
+  }
+}
+
+/// Sets `indices` and `within`.
+static void locate(const Reach &reach, OpOperand &use, BufferUse &how) {
+  Operation *op = use.getOwner();
+  auto memref = dyn_cast<MemRefType>(use.get().getType());
+  if (reach.kind == Reach::Slot) {
+    if (auto index = getConstantIntValue(op->getOperand(reach.number)))
+      how.within = llvm::checkedMul<int64_t>(*index, kMBarrierAlignment);
+  } else if (!memref) {
+    how.within = 0;
+  } else if (reach.kind != Reach::Unknown) {
+    if (reach.kind != Reach::View && reach.kind != Reach::Box)
+      how.indices =
+          op->getOperands().slice(use.getOperandNumber() + 1, memref.getRank());
+    how.within = constantByteOffset(memref, how.indices);
+  }
+}
+
+static BufferUse apply(const Row &row, OpOperand &use) {
+  Operation *op = use.getOwner();
+  BufferUse how{row.access.kind, row.alignment, row.access.queue,
+                row.access.viaAsyncProxy, row.access.remote};
+  how.swizzling = row.swizzling;
+  how.isMasked = row.reach.kind == Reach::Masked;
+  how.bytes = bytesOf(row.reach, use);
+  locate(row.reach, use, how);
+  if (Type moved = movedType(row.reach, use); row.alignment == kNatural)
+    how.alignment = moved ? naturalAlignmentOf(moved)
+                          : llvm::bit_floor(unsigned(std::clamp<int64_t>(
+                                how.bytes.value_or(1), 1, kBulkAlignment)));
+  how.alignment = statedAlignmentOf(use).value_or(how.alignment);
+  how.remote |= isa<NVVM::MapaOp>(op);
+  if (how.kind == BufferUse::AsyncFill)
+    how.remote =
+        llvm::TypeSwitch<Operation *, bool>(op)
+            .Case<nvgpu::TmaAsyncLoadOp,
+                  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
+                  NVVM::CpAsyncBulkGlobalToSharedClusterOp>(
+                [](auto load) { return bool(load.getMulticastMask()); });
+  return how;
+}
+
+nvgpu::TensorMapDescriptorType kopt::tensorMapOf(Operation *op) {
+  for (Type type : op->getOperandTypes())
+    if (auto map = dyn_cast<nvgpu::TensorMapDescriptorType>(type))
+      return map;
+  return nullptr;
+}
+
+/// It could be anything that an instruction needs, up to TMA.
+static BufferUse cautiousAnswer() {
+  return {BufferUse::Escape, kTensorAlignment};
 }
 
 BufferUse kopt::classifyUse(OpOperand &use) {
   Operation *op = use.getOwner();
-  if (followsControlFlow(use) || forwardsAddresses(op))
-    return {BufferUse::Forward, 1, {}, false, isa<NVVM::MapaOp>(op)};
+  if (!followControlFlow(use).empty())
+    return {BufferUse::Forward};
   if (std::optional<InlineAssembly> assembly = readAssembly(op))
-    return classifyAssembly(*assembly);
-  if (isa<SmemDeallocOp>(op))
-    return {BufferUse::Free};
-  Type type = use.get().getType();
-  bool isDescriptor =
-      isa<WgmmaOp, NVVM::WgmmaMmaAsyncOp, nvgpu::WarpgroupMmaOp>(op);
-  // An address that is stored, or that serves as a number.
-  if ((!isDescriptor &&
-       !isa<BaseMemRefType, LLVM::LLVMPointerType, nvgpu::MBarrierGroupType>(
-           type)) ||
-      (isa<LLVM::StoreOp, memref::StoreOp>(op) &&
-       use.getOperandNumber() == 0) ||
-      (isa<LLVM::AtomicRMWOp, LLVM::AtomicCmpXchgOp>(op) &&
-       use.getOperandNumber() != 0))
-    return {};
-  if (std::optional<BufferUse> async = classifyAsync(use))
-    return *async;
-  return llvm::TypeSwitch<Operation *, BufferUse>(op)
-      .Case([](SmemLoadOp load) {
-        return BufferUse{BufferUse::Read, naturalAlignmentOf(load.getType())};
-      })
-      .Case([](SmemStoreOp store) {
-        // A packed element is stored with atomics on its 32-bit word.
-        Type stored = store.getValue().getType();
-        return BufferUse{BufferUse::Write,
-                         packedBitsOf(stored) ? 4 : naturalAlignmentOf(stored)};
-      })
-      .Case([](LLVM::LoadOp load) {
-        return BufferUse{
-            BufferUse::Read,
-            load.getAlignment() ? 1 : naturalAlignmentOf(load.getType())};
-      })
-      .Case([](LLVM::StoreOp store) {
-        return BufferUse{BufferUse::Write,
-                         store.getAlignment()
-                             ? 1
-                             : naturalAlignmentOf(store.getValue().getType())};
-      })
-      .Case<NVVM::LdMatrixOp, nvgpu::LdMatrixOp, NVVM::WMMALoadOp>(
-          [](auto) { return BufferUse{BufferUse::Read, kBulkAlignment}; })
-      .Case<NVVM::StMatrixOp, NVVM::WMMAStoreOp>(
-          [](auto) { return BufferUse{BufferUse::Write, kBulkAlignment}; })
-      .Case([](nvgpu::WarpgroupMmaStoreOp) {
-        return BufferUse{BufferUse::Write};
-      })
-      .Default([&](Operation *) {
-        if (isa<CallOpInterface>(op) || !getEffectsRecursively(op) ||
-            !op->getName().getDialect())
-          return BufferUse{};
-        auto effects = dyn_cast<MemoryEffectOpInterface>(op);
-        if (effects &&
-            effects.getEffectOnValue<MemoryEffects::Read>(use.get()) &&
-            !effects.getEffectOnValue<MemoryEffects::Write>(use.get()))
-          return BufferUse{BufferUse::Read};
-        return BufferUse{BufferUse::Write};
-      });
-}
-
-std::optional<MemoryEffect> kopt::orderingEffectOf(Operation *op) {
-  auto onQueue = [](AsyncQueue queue,
-                    std::optional<unsigned> waitsForAllBut = std::nullopt) {
-    MemoryEffect effect;
-    effect.queue = queue;
-    effect.commits = !waitsForAllBut;
-    effect.waitsForAllBut = waitsForAllBut;
-    return effect;
-  };
-  MemoryEffect fence;
-  fence.fencesAsyncProxy = true;
-  using Result = std::optional<MemoryEffect>;
-  return llvm::TypeSwitch<Operation *, Result>(op)
-      .Case<NVVM::CpAsyncCommitGroupOp, nvgpu::DeviceAsyncCreateGroupOp>(
-          [&](auto) { return onQueue(AsyncQueue::Copy); })
-      .Case([&](NVVM::CpAsyncWaitGroupOp wait) {
-        return onQueue(AsyncQueue::Copy, wait.getN());
-      })
-      .Case([&](nvgpu::DeviceAsyncWaitOp wait) {
-        return onQueue(AsyncQueue::Copy, wait.getNumGroups().value_or(0));
-      })
-      .Case([&](NVVM::CpAsyncBulkCommitGroupOp) {
-        return onQueue(AsyncQueue::Bulk);
-      })
-      .Case([&](NVVM::CpAsyncBulkWaitGroupOp wait) {
-        return onQueue(AsyncQueue::Bulk, wait.getGroup());
-      })
-      .Case([&](NVVM::WgmmaGroupSyncAlignedOp) {
-        return onQueue(AsyncQueue::Wgmma);
-      })
-      .Case([&](NVVM::WgmmaWaitGroupSyncOp wait) {
-        return onQueue(AsyncQueue::Wgmma, wait.getGroup());
-      })
-      .Case([&](WgmmaWaitOp wait) {
-        return onQueue(AsyncQueue::Wgmma, wait.getPending());
-      })
-      .Case([&](NVVM::FenceProxyOp op) {
-        return llvm::is_contained(
-                   {NVVM::ProxyKind::async, NVVM::ProxyKind::async_shared},
-                   op.getKind())
-                   ? Result(fence)
-                   : std::nullopt;
-      })
-      .Default([&](Operation *) -> Result {
-        // One that may be skipped counts as absent, which keeps buffers longer.
-        std::optional<InlineAssembly> assembly = readAssembly(op);
-        const PtxInstruction *only =
-            assembly ? assembly->onlyInstruction() : nullptr;
-        std::optional<PtxEffect> effect = only ? effectOf(*only) : std::nullopt;
-        Event::Kind kind = effect ? effect->event.kind : Event::Unknown;
-        if (kind == Event::ProxyFence)
-          return fence;
-        if (kind == Event::GroupCommit)
-          return onQueue(*effect->event.queue);
-        if (kind != Event::GroupWait)
-          return std::nullopt;
-        if (only->operands.empty()) {
-          MemoryEffect waitForAll = onQueue(*effect->event.queue, 0);
-          waitForAll.commits = true;
-          return waitForAll;
-        }
-        return only->operands.front().kind == PtxOperand::Integer
-                   ? Result(onQueue(*effect->event.queue,
-                                    only->operands.front().value))
-                   : std::nullopt;
-      });
+    return assembly->ptx ? classifyAssembly(*assembly) : cautiousAnswer();
+  bool isAddress = isAddressType(use.get().getType());
+  if (isAddress && !intrinsicOf(op).empty())
+    return cautiousAnswer();
+  ArrayRef<const Row *> rows = rowsOf(op);
+  for (const Row *row : rows)
+    if (row->operand == kAny ? isAddress
+                             : row->operand == use.getOperandNumber())
+      return apply(*row, use);
+  if (forwardsAddresses(op))
+    return {BufferUse::Forward};
+  // What a callee does with it shows in that function's own uses.
+  bool isKnown = !rows.empty() || isa<CallOpInterface>(op) ||
+                 op->hasTrait<OpTrait::ReturnLike>();
+  return isAddress && !isKnown ? cautiousAnswer() : BufferUse();
 }

@@ -107,6 +107,16 @@ LaunchBounds Kernel::bounds(ArrayRef<std::string> ptxasArguments) const {
   return bounds;
 }
 
+std::optional<Dim3> Kernel::exactBlock() const {
+  LaunchBounds own = bounds();
+  std::optional<Dim3> block = own.blockAssumed ? std::nullopt : own.block;
+  if (!block)
+    body().walk([&](WarpSpecializeOp roles) {
+      block = {llvm::sum_of(roles.getWarpgroups()) * kWarpgroupSize, 1, 1};
+    });
+  return block;
+}
+
 llvm::Expected<std::optional<Arch>> Kernel::arch(StringRef requested) const {
   bool isFlag = !requested.empty();
   auto module = op->getParentOfType<gpu::GPUModuleOp>();

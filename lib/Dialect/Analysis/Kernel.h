@@ -29,6 +29,8 @@ struct Kernel {
 
   /// Leaves out a block that no GPU can launch.
   LaunchBounds bounds(llvm::ArrayRef<std::string> ptxasArguments = {}) const;
+  /// Null for an upper bound: a smaller launch changes who runs what.
+  std::optional<Dim3> exactBlock() const;
   /// The block that `known_block_size` gives.
   std::optional<Dim3> knownBlock() const;
   /// `requested`, or else the target of its gpu.module.

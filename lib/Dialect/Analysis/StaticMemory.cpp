@@ -11,8 +11,7 @@
 using namespace kopt;
 using namespace mlir;
 
-/// The bytes of a global in shared memory, or 0.
-static uint64_t sharedBytesOf(Operation *symbol) {
+uint64_t kopt::sharedBytesOf(Operation *symbol) {
   if (auto global = dyn_cast_or_null<memref::GlobalOp>(symbol);
       global && isSharedMemRef(global.getType()))
     return llvm::expectedToOptional(extentOf(global.getType()))
@@ -24,15 +23,20 @@ static uint64_t sharedBytesOf(Operation *symbol) {
   return 0;
 }
 
-/// A shared array with no size of its own starts where the arena does.
-static bool isExternalArray(Operation *symbol) {
+bool kopt::isSharedGlobal(Operation *symbol) {
   if (auto global = dyn_cast_or_null<memref::GlobalOp>(symbol))
-    return isSharedMemRef(global.getType()) && global.isExternal() &&
-           !sharedBytesOf(symbol);
+    return isSharedMemRef(global.getType());
   auto global = dyn_cast_or_null<LLVM::GlobalOp>(symbol);
-  return global && global.getAddrSpace() == kSharedSpace &&
-         global.getLinkage() == LLVM::Linkage::External &&
-         !sharedBytesOf(symbol);
+  return global && global.getAddrSpace() == kSharedSpace;
+}
+
+Operation *kopt::sharedGlobalOf(Operation *op, SymbolTableCollection &symbols) {
+  if (!isa<memref::GetGlobalOp, LLVM::AddressOfOp>(op))
+    return nullptr;
+  Operation *symbol = symbols.lookupNearestSymbolFrom(
+      op, op->getAttrOfType<FlatSymbolRefAttr>(
+              isa<LLVM::AddressOfOp>(op) ? "global_name" : "name"));
+  return isSharedGlobal(symbol) ? symbol : nullptr;
 }
 
 StaticMemory StaticMemory::of(const Kernel &kernel,
@@ -46,14 +50,12 @@ StaticMemory StaticMemory::of(const Kernel &kernel,
       memory.sizeInBytes = llvm::alignTo(memory.sizeInBytes, extent.alignment) +
                            extent.sizeInBytes;
     }
-    if (!isa<memref::GetGlobalOp, LLVM::AddressOfOp>(op))
+    Operation *global = sharedGlobalOf(op, symbols);
+    if (!global)
       return;
-    Operation *global = symbols.lookupNearestSymbolFrom(
-        op, op->getAttrOfType<FlatSymbolRefAttr>(
-                isa<LLVM::AddressOfOp>(op) ? "global_name" : "name"));
     if (counted.insert(global).second)
       globalBytes += sharedBytesOf(global);
-    if (!memory.externalUse && isExternalArray(global))
+    if (!memory.externalUse && !sharedBytesOf(global))
       memory.externalUse = op;
   });
   memory.sizeInBytes += globalBytes;

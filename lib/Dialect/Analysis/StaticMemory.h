@@ -7,6 +7,13 @@
 
 namespace kopt {
 
+bool isSharedGlobal(mlir::Operation *symbol);
+/// Null unless the op takes the address of a global in shared memory.
+mlir::Operation *sharedGlobalOf(mlir::Operation *op,
+                                mlir::SymbolTableCollection &symbols);
+/// The bytes of such a global. With 0 it is an external array.
+uint64_t sharedBytesOf(mlir::Operation *symbol);
+
 struct StaticMemory {
   /// The globals that the kernel uses, and its buffers that are static.
   uint64_t sizeInBytes = 0;

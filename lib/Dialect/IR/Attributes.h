@@ -23,6 +23,8 @@ inline constexpr llvm::StringLiteral kRolesAttr = "kopt.roles";
 inline constexpr llvm::StringLiteral kRoleAttr = "kopt.role";
 /// On gpu.dynamic_shared_memory: where it starts.
 inline constexpr llvm::StringLiteral kOffsetAttr = "kopt.offset";
+/// On an op of kopt's that stands for one of upstream's.
+inline constexpr llvm::StringLiteral kAdoptedAttr = "kopt.adopted";
 /// On a module: finding ids.
 inline constexpr llvm::StringLiteral kAllowAttr = "kopt.allow";
 inline constexpr llvm::StringLiteral kDenyAttr = "kopt.deny";

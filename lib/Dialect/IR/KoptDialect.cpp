@@ -72,9 +72,10 @@ bool kopt::isSmallInteger(Attribute attribute) {
 
 LogicalResult KoptDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attribute) {
-  const StringRef known[] = {
-      kLayoutAttr, kPlanAttr,   kRetiredPoolAttr, kSignatureAttr, kRolesAttr,
-      kRoleAttr,   kOffsetAttr, kAllowAttr,       kDenyAttr,      kReportAttr};
+  const StringRef known[] = {kLayoutAttr,    kPlanAttr,   kRetiredPoolAttr,
+                             kSignatureAttr, kRolesAttr,  kRoleAttr,
+                             kOffsetAttr,    kAllowAttr,  kDenyAttr,
+                             kReportAttr,    kAdoptedAttr};
   StringRef name = attribute.getName();
   if (!llvm::is_contained(known, name))
     return op->emitError() << "unknown attribute '" << name

@@ -329,15 +329,25 @@ static int64_t bitsOf(VectorType type) {
 LogicalResult WgmmaOp::verify() {
   constexpr int64_t kMostValues = 128, kDeepest = 1024;
   Type element = getElement();
-  if (!isa<Float16Type, BFloat16Type, FloatTF32Type, Float8E4M3FNType,
-           Float8E5M2Type>(element))
-    return emitOpError()
-           << "multiplies f16, bf16, tf32, f8E4M3FN or f8E5M2, got " << element;
-  if (int64_t values = getType().getShape().back();
-      values % 4 || values > kMostValues)
+  bool isInteger = element.isInteger(8);
+  if (!isInteger && !isa<Float16Type, BFloat16Type, FloatTF32Type,
+                         Float8E4M3FNType, Float8E5M2Type>(element))
+    return emitOpError() << "multiplies f16, bf16, tf32, f8E4M3FN, f8E5M2, si8 "
+                            "or ui8, got "
+                         << element;
+  if (getType().getElementType().isInteger() != isInteger)
+    return emitOpError() << "sums " << element << " in "
+                         << (isInteger ? "i32" : "f32") << ", got "
+                         << getType();
+  int64_t values = getType().getShape().back();
+  if (values % 4 || values > kMostValues)
     return emitOpError() << "needs an accumulator of N / 2 values, for N a "
                             "multiple of 8 up to 256, got "
                          << values;
+  if (isInteger && values > 16 && values % 8)
+    return emitOpError() << "needs an N of 8, 24 or a multiple of 16 for "
+                            "integers, got "
+                         << 2 * values;
   if (getDepth() < 1 || getDepth() > kDeepest || getDepth() % getStepDepth())
     return emitOpError() << "needs a depth that is a multiple of "
                          << getStepDepth() << " up to " << kDeepest << ", got "
@@ -363,12 +373,20 @@ LogicalResult WgmmaStoreOp::verify() {
   if (failed(verifyIndices(*this)))
     return failure();
   int64_t columns = 2 * getAccumulator().getType().getShape().back();
-  if (!isa<Float16Type, BFloat16Type>(type.getElementType()) ||
-      type.getRank() < 2 || !type.isLastDimUnitStride() ||
-      type.getShape().back() < 16 || type.getShape().back() % 16 ||
+  Type sum = getAccumulator().getType().getElementType(),
+       element = type.getElementType();
+  if (element != sum &&
+      (!sum.isF32() ||
+       !isa<Float16Type, BFloat16Type, Float8E4M3FNType, Float8E5M2Type>(
+           element)))
+    return emitOpError() << "stores sums of f32 as f32, f16, bf16, f8E4M3FN or "
+                            "f8E5M2, and those of i32 as i32, got "
+                         << sum << " as " << element;
+  if (type.getRank() < 2 || !type.isLastDimUnitStride() ||
+      type.getShape().back() < 8 || type.getShape().back() % 8 ||
       columns % type.getShape().back())
-    return emitOpError() << "needs contiguous rows of f16 or bf16 whose length "
-                            "is a multiple of 16 and divides "
+    return emitOpError() << "needs contiguous rows whose length is a multiple "
+                            "of 8 and divides "
                          << columns << ", got " << type;
   return success();
 }

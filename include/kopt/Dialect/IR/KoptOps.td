@@ -146,8 +146,10 @@ def Kopt_SmemAddressOp : Kopt_AccessorOp<"smem.address", [Pure]> {
   let summary = "The address of an element";
   let description = [{
     Honours the buffer's swizzle and a subview's offset. Use it for the `nvvm`
-    ops that take a pointer: mbarriers, TMA, `ldmatrix` and `stmatrix`. A
-    sub-byte element must start a byte, and its indices must show that.
+    ops that take a pointer: mbarriers, TMA, `ldmatrix` and `stmatrix`. An address
+    that goes to TMA or to a bulk copy is not swizzled, as those take the place
+    where a row starts. A sub-byte element must start a byte, and its indices must
+    show that.
 
     ```mlir
     %full = kopt.smem.alloc : memref<4xi64, 3>
@@ -197,9 +199,9 @@ def Kopt_SmemDescriptorOp : Kopt_AccessorOp<"smem.descriptor", [Pure]> {
   let summary = "A wgmma matrix descriptor for a swizzled tile";
   let description = [{
     Describes the matrix that starts at the indices. The last dimension is
-    contiguous and as wide as the swizzle, and the row index is a multiple of 8.
-    A matrix that is wider than that continues along the third dimension from the
-    end.
+    contiguous and as wide as the swizzle. The matrix starts at a multiple of 8
+    rows of the buffer, and of 16 bytes within its row. One that is wider than a
+    row continues along the third dimension from the end.
 
     ```mlir
     %a = kopt.smem.alloc {swizzle = 128} : memref<4x128x64xbf16, 3>
@@ -291,7 +293,7 @@ def Kopt_WarpSpecializeOp : Kopt_Op<"warp_specialize", [NoTerminator, SingleBloc
 // wgmma
 //===----------------------------------------------------------------------===//
 
-def Kopt_Accumulator : FixedVectorOfRankAndType<[1, 2], [F32]>;
+def Kopt_Accumulator : FixedVectorOfRankAndType<[1, 2], [F32, I32]>;
 
 def Kopt_WgmmaOp : Kopt_Op<"wgmma", [AllTypesMatch<["accumulator", "result"]>]> {
   let summary = "Issue a warpgroup's matrix multiply of two tiles";
@@ -301,12 +303,24 @@ def Kopt_WgmmaOp : Kopt_Op<"wgmma", [AllTypesMatch<["accumulator", "result"]>]> 
     `vector` ops can use, chooses at run time whether to accumulate, and can take
     `a` from registers.
 
-    A thread holds N / 2 values of each 64 x N block, in PTX's order, so a
-    128 x 192 accumulator is `vector<2x96xf32>`. `b` comes from
-    `kopt.smem.descriptor`, and starts a row of its buffer. So does `a`, unless it
-    is a vector of `depth` / 2 values, in the order of an accumulator. Both are
-    K-major unless `transpose_a` or `transpose_b` is set. `element` is f16, bf16,
-    tf32, f8E4M3FN or f8E5M2.
+    `element` is f16, bf16, tf32, f8E4M3FN or f8E5M2, with sums in f32; or si8
+    (also written i8) or ui8, with sums in i32, which wrap. A thread holds N / 2
+    values of each 64 x N block, so a 128 x 192 accumulator is `vector<2x96xf32>`.
+    Value i of thread t is in row 16 (t / 32) + t % 32 / 4 + 8 (i / 2 % 2), and in
+    column 8 (i / 4) + 2 (t % 4) + i % 2.
+
+    `b` comes from `kopt.smem.descriptor`. So does `a`, unless it is a vector of
+    `depth` / 2 values, in the order of an accumulator. The hardware wants another
+    order for tf32 and the 8-bit types, which costs four shuffles for each
+    instruction. A vector of i32 skips them: it is taken to hold PTX's own
+    registers. Both operands are K-major unless `transpose_a` or `transpose_b` is
+    set, which only f16 and bf16 allow.
+
+    Constraints:
+    - N is a multiple of 8 up to 256. For integers above 32 it is a multiple of 16.
+    - A tile or a vector holds `element`, or f32 for tf32, or signless integers.
+    - Each matrix lies within its descriptor's view. One that is wider than a row
+      starts at column 0.
 
     The caller fences before the first of a group, commits the group, and waits
     before it reads the result. It needs sm_90a.
@@ -340,9 +354,14 @@ def Kopt_WgmmaStoreOp : Kopt_Op<"wgmma.store"> {
   let description = [{
     The block has 64 rows, and as many columns as the view's last dimension.
     `row` and `column` count such blocks, and should be constant once loops are
-    unrolled. The indices give its first element in the view, whose type is f16
-    or bf16. The whole warpgroup must run it. `kopt-plan-smem` expands it into
-    `kopt.smem.address` and `nvvm.stmatrix`, so it honours the swizzle.
+    unrolled. The indices give its first element in the view. Sums of f32 go to
+    f32, f16, bf16, f8E4M3FN or f8E5M2, rounded as by `arith.truncf`, and sums of
+    i32 go to i32. The whole warpgroup must run it.
+
+    It honours the swizzle. `kopt-plan-smem` expands it into `nvvm.stmatrix` if the
+    elements have 16 bits and each row starts at a multiple of 16 bytes, and into
+    `kopt.smem.store` otherwise. An offset of the view that is not constant must
+    be such a multiple.
 
     ```mlir
     %sums = arith.constant dense<0.0> : vector<2x96xf32>

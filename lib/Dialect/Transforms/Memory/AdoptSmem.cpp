@@ -1,6 +1,8 @@
 //===- AdoptSmem.cpp - Upstream's shared memory, as kopt's ops ------------===//
 
+#include "Dialect/Analysis/StaticMemory.h"
 #include "Dialect/IR/AddressSpace.h"
+#include "Dialect/IR/Attributes.h"
 #include "Dialect/Transforms/Memory/BufferPass.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
@@ -154,7 +156,10 @@ static bool adoptOp(Operation *op, Reporter &reporter) {
         return true;
       })
       .Default([&](Operation *) {
-        return llvm::any_of(op->getOperandTypes(), isPackedMemRef) &&
+        // A view may also be the value that is stored.
+        auto base = isa<memref::StoreOp>(op) ? op->getOperands().drop_front()
+                                             : op->getOperands();
+        return llvm::any_of(base.getTypes(), isPackedMemRef) &&
                adoptPackedAccess(op, b);
       });
 }
@@ -164,9 +169,24 @@ static void adopt(const Kernel &kernel, Reporter &reporter) {
     adoptAttributions(function, reporter);
   else if (auto launch = dyn_cast<gpu::LaunchOp>(kernel.op))
     adoptAttributions(launch, reporter);
+  SymbolTableCollection symbols;
+  // An external array starts where the arena would.
+  bool hasArena = !StaticMemory::of(kernel, symbols).externalUse;
   kernel.body().walk([&](Operation *op) {
-    if (adoptOp(op, reporter))
-      op->erase();
+    Operation *before = op->getPrevNode();
+    if (!adoptOp(op, reporter))
+      return;
+    for (Operation *added = op->getPrevNode(); added != before;
+         added = added->getPrevNode()) {
+      auto buffer = dyn_cast<SmemAllocOp>(added);
+      if (buffer && !hasArena)
+        buffer.setIsStatic(true);
+      // A launch that states its size has not counted this buffer.
+      else if (buffer ? !kernel.launches.empty()
+                      : isa<SmemLoadOp, SmemStoreOp>(added))
+        added->setAttr(kAdoptedAttr, UnitAttr::get(op->getContext()));
+    }
+    op->erase();
   });
 }
 

@@ -8,7 +8,7 @@ using namespace mlir;
 const BufferOrigins &KernelBuffers::originsOf(const Kernel &kernel) {
   std::unique_ptr<BufferOrigins> &known = origins[kernel.op];
   if (!known)
-    known = std::make_unique<BufferOrigins>(kernel);
+    known = std::make_unique<BufferOrigins>(kernel, symbols);
   return *known;
 }
 
@@ -63,14 +63,13 @@ kopt::forEachBufferOwner(ModuleOp module, AnalysisManager analyses,
   return failure(reporter.failed());
 }
 
-void kopt::refuseUse(Reporter &reporter, Operation *op, const Twine &message,
-                     const Twine &fix, const BufferOrigins &origins,
-                     const Origin *origin) {
-  std::vector<Note> notes;
+void UseReporter::report(Rule rule, Operation *op, const Twine &message,
+                         const Twine &fix, const Origin *origin,
+                         std::vector<Note> notes) {
   if (origin)
     notes.push_back(
         noteAt(origins.buffers[origin->buffer]->getLoc(),
                "'" + origins.nameOf(origin->buffer) + "' is allocated here"));
-  std::ignore = reporter.emit(Rule::UnsupportedUse, op->getLoc(), message, fix,
-                              std::move(notes));
+  std::ignore =
+      reporter.emit(rule, op->getLoc(), message, fix, std::move(notes));
 }

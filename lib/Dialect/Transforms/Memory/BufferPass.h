@@ -5,6 +5,7 @@
 
 #include "Dialect/Analysis/BufferReuse.h"
 #include "Dialect/Analysis/Findings.h"
+#include "Dialect/Analysis/LiveCode.h"
 #include "Dialect/Transforms/DependentDialects.h"
 
 namespace kopt {
@@ -31,10 +32,41 @@ mlir::LogicalResult
 forEachBufferOwner(mlir::ModuleOp module, mlir::AnalysisManager analyses,
                    llvm::function_ref<void(const Kernel &, Reporter &)> visit);
 
-/// An error at `op`, with a note at the buffer if there is one.
-void refuseUse(Reporter &reporter, mlir::Operation *op,
-               const llvm::Twine &message, const llvm::Twine &fix,
-               const BufferOrigins &origins, const Origin *origin = nullptr);
+/// Runs a checker, made from a kernel, its origins and a reporter, on each.
+template <typename Checker>
+mlir::LogicalResult check(mlir::ModuleOp module,
+                          mlir::AnalysisManager analyses) {
+  auto &buffers = analyses.getAnalysis<KernelBuffers>();
+  return forEachBufferOwner(
+      module, analyses, [&](const Kernel &kernel, Reporter &reporter) {
+        Checker(kernel, buffers.originsOf(kernel), reporter).run();
+      });
+}
+
+/// Reports on the uses of one kernel's buffers.
+class UseReporter {
+public:
+  UseReporter(const Kernel &kernel, const BufferOrigins &origins,
+              Reporter &reporter)
+      : liveCode(kernel), origins(origins), reporter(reporter) {}
+
+  /// A finding at `op`, with a note at the buffer if there is one.
+  void report(Rule rule, mlir::Operation *op, const llvm::Twine &message,
+              const llvm::Twine &fix, const Origin *origin = nullptr,
+              std::vector<Note> notes = {});
+  /// The same, for a fault that does no harm in code that never runs.
+  void reportIfLive(Rule rule, mlir::Operation *op, const llvm::Twine &message,
+                    const llvm::Twine &fix, const Origin *origin = nullptr) {
+    if (liveCode.mayRun(op))
+      report(rule, op, message, fix, origin);
+  }
+
+  LiveCode liveCode;
+
+private:
+  const BufferOrigins &origins;
+  Reporter &reporter;
+};
 
 } // namespace kopt
 

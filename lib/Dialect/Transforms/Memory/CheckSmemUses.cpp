@@ -2,9 +2,9 @@
 
 #include "Dialect/Analysis/BufferNeeds.h"
 #include "Dialect/Analysis/BufferUses.h"
+#include "Dialect/Analysis/ConstantOffsets.h"
 #include "Dialect/Transforms/Memory/BufferPass.h"
 
-#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/IR/Dominance.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -18,26 +18,11 @@ using namespace kopt;
 using namespace mlir;
 using llvm::formatv;
 
-/// A number that the value is sure to be a multiple of. 0 if it is 0.
-static uint64_t knownDivisorOf(Value value, unsigned depth = 0) {
-  constexpr unsigned kDeepest = 8;
-  if (std::optional<int64_t> constant = getConstantIntValue(value))
-    return llvm::AbsoluteValue(*constant);
-  Operation *op = value.getDefiningOp();
-  if (depth > kDeepest || !isa_and_nonnull<arith::MulIOp, arith::AddIOp>(op))
-    return 1;
-  uint64_t left = knownDivisorOf(op->getOperand(0), depth + 1),
-           right = knownDivisorOf(op->getOperand(1), depth + 1);
-  return isa<arith::MulIOp>(op) ? left * right : std::gcd(left, right);
-}
-
 static bool startsAByte(MemRefType type, ValueRange indices) {
-  auto [strides, offset] = type.getStridesAndOffset();
-  uint64_t divisor = ShapedType::isDynamic(offset) ? 1 : offset;
-  for (auto [index, stride] : llvm::zip(indices, strides))
-    divisor =
-        std::gcd(divisor, knownDivisorOf(index) *
-                              (ShapedType::isDynamic(stride) ? 1 : stride));
+  int64_t offset = type.getStridesAndOffset().second;
+  uint64_t divisor =
+      std::gcd<uint64_t>(divisorOfOffset(type, indices),
+                         ShapedType::isDynamic(offset) ? 1 : offset);
   return divisor * packedBitsOf(type.getElementType()) % 8 == 0;
 }
 
@@ -45,10 +30,11 @@ namespace {
 
 class UseChecker {
 public:
-  UseChecker(const BufferOrigins &origins, Reporter &reporter)
-      : origins(origins), reporter(reporter) {}
+  UseChecker(const Kernel &kernel, const BufferOrigins &origins,
+             Reporter &reporter)
+      : kernel(kernel), origins(origins), faults(kernel, origins, reporter) {}
 
-  void run(const Kernel &kernel) {
+  void run(SymbolTableCollection &symbols) {
     DominanceInfo dominance;
     kernel.body().walk(
         [&](Block *block) { checkNotCarried(*block, dominance); });
@@ -57,29 +43,32 @@ public:
         checkUse(use);
       checkOp(op);
     });
-    forEachAlignmentNeed(kernel, origins, [&](const AlignmentNeed &need) {
-      checkAlignment(need);
-    });
+    forEachAlignmentNeed(
+        kernel, origins, symbols,
+        [&](const AlignmentNeed &need) { checkAlignment(need); });
   }
 
 private:
-  void refuse(Operation *op, const Twine &message, const Twine &fix,
-              const Origin *origin = nullptr) {
-    refuseUse(reporter, op, message, fix, origins, origin);
+  void refuse(Operation *op, const Twine &message, const Twine &fix) {
+    faults.report(Rule::UnsupportedUse, op, message, fix);
   }
 
   /// The buffer will be aligned, but a constant offset can undo that.
   void checkAlignment(const AlignmentNeed &need) {
-    if (!need.origin.offset || !need.within)
-      return;
-    int64_t offset = *need.origin.offset + *need.within;
-    if (offset % int64_t(need.alignment))
-      refuse(need.op,
-             formatv("'{0}' needs an address aligned to {1} bytes, got offset "
-                     "{2} in '{3}'",
-                     need.op->getName(), need.alignment, offset,
-                     origins.nameOf(need.origin.buffer)),
-             "move it to a multiple of " + Twine(need.alignment), &need.origin);
+    auto lead = formatv("'{0}' needs an address aligned to {1} bytes",
+                        need.op->getName(), need.alignment);
+    if (need.alignment > kMaxSmemAlignment)
+      return faults.report(Rule::MisalignedAddress, need.op,
+                           formatv("{0}, but shared memory has at most {1}",
+                                   lead, kMaxSmemAlignment),
+                           "state a lower alignment");
+    std::optional<int64_t> offset = mulAdd(need.within, 1, need.origin.offset);
+    if (offset && *offset % int64_t(need.alignment))
+      faults.reportIfLive(Rule::MisalignedAddress, need.op,
+                          formatv("{0}, got offset {1} in '{2}'", lead, *offset,
+                                  origins.nameOf(need.origin.buffer)),
+                          "move it to a multiple of " + Twine(need.alignment),
+                          &need.origin);
   }
 
   /// An argument that holds a buffer before the buffer's own op has run holds
@@ -100,10 +89,15 @@ private:
 
   void checkUse(OpOperand &use) {
     Operation *op = use.getOwner();
-    if (!isSharedMemRef(use.get().getType()))
+    bool isView = isSharedMemRef(use.get().getType());
+    if (!isView && origins.of(use.get()).empty())
+      return;
+    BufferUse how = classifyUse(use);
+    if (!how.isMasked && checkIndices(op, use.get(), how.indices))
+      checkRange(op, use.get(), how.within, how.bytes, how.indices);
+    if (!isView || origins.storesToVariable(op))
       return;
     auto memref = cast<MemRefType>(use.get().getType());
-    BufferUse how = classifyUse(use);
     if (how.kind != BufferUse::Forward &&
         !isa<SmemLoadOp, SmemStoreOp, SmemDeallocOp>(op)) {
       if (packedBitsOf(memref.getElementType()) && !how.viaAsyncProxy)
@@ -127,46 +121,50 @@ private:
              "take the address with kopt.smem.address, and use the nvvm op");
   }
 
-  void checkIndices(Operation *op, Value view, ValueRange indices) {
-    auto type = cast<MemRefType>(view.getType());
-    if (!isSharedMemRef(type))
-      return;
-    for (auto [dimension, index, size] :
-         llvm::enumerate(indices, type.getShape())) {
+  /// False if one is out of bounds.
+  bool checkIndices(Operation *op, Value view, ValueRange indices) {
+    for (auto [dimension, index] : llvm::enumerate(indices)) {
+      auto type = cast<MemRefType>(view.getType());
       std::optional<int64_t> constant = getConstantIntValue(index);
-      if (constant && (*constant < 0 ||
-                       (!ShapedType::isDynamic(size) && *constant >= size)))
-        return refuse(
-            op,
+      if (!constant ||
+          (*constant >= 0 && (type.isDynamicDim(dimension) ||
+                              *constant < type.getDimSize(dimension))))
+        continue;
+      if (!isBehindBoundsCheck(op, index))
+        faults.reportIfLive(
+            Rule::OutOfBounds, op,
             formatv("index {0} is out of bounds for dimension {1} of {2}",
                     *constant, dimension, type),
             "");
+      return false;
     }
+    return true;
   }
 
-  /// Refuses `size` bytes at a constant place that are not all inside the
-  /// buffer.
-  void checkRange(Operation *op, Value view, std::optional<int64_t> within,
-                  Type accessed) {
-    std::optional<Extent> extent = llvm::expectedToOptional(extentOf(accessed));
-    if (auto vector = dyn_cast<VectorType>(accessed); vector && extent)
-      extent = llvm::expectedToOptional(extentOf(MemRefType::get(
-          vector.getShape().take_back(), vector.getElementType())));
-    for (const Origin &origin : origins.of(view)) {
-      SmemAllocOp alloc = origins.allocOf(origin);
-      if (!extent || !within || !origin.offset || !alloc)
-        continue;
-      int64_t begin = *origin.offset + *within,
-              end = begin + int64_t(extent->sizeInBytes);
-      if (begin < 0 || end > int64_t(alloc.getExtent().sizeInBytes))
-        refuse(
-            op,
-            formatv(
-                "bytes {0} to {1} are out of bounds for '{2}', which has {3}",
-                begin, end, origins.nameOf(origin.buffer),
-                alloc.getExtent().sizeInBytes),
-            "", &origin);
-    }
+  /// Refuses bytes at a constant place that are not all inside the buffer,
+  /// whichever of its buffers the address is of.
+  void checkRange(Operation *op, Value address, std::optional<int64_t> within,
+                  std::optional<int64_t> bytes, ValueRange indices) {
+    auto beginIn = [&](const Origin &origin) {
+      return mulAdd(within, 1, origin.offset);
+    };
+    auto isOutside = [&](const Origin &origin) {
+      std::optional<uint64_t> size = origins.sizeOf(origin.buffer);
+      std::optional<int64_t> end = mulAdd(bytes, 1, beginIn(origin));
+      return size && end && bytes > 0 &&
+             (*beginIn(origin) < 0 || *end > int64_t(*size));
+    };
+    ArrayRef<Origin> found = origins.of(address);
+    if (found.empty() || !llvm::all_of(found, isOutside) ||
+        isBehindBoundsCheck(op, indices))
+      return;
+    const Origin &origin = found.front();
+    faults.reportIfLive(
+        Rule::OutOfBounds, op,
+        formatv("bytes {0} to {1} are out of bounds for '{2}', which has {3}",
+                *beginIn(origin), *beginIn(origin) + *bytes,
+                origins.nameOf(origin.buffer), *origins.sizeOf(origin.buffer)),
+        "", &origin);
   }
 
   void checkSubview(memref::SubViewOp view) {
@@ -182,9 +180,10 @@ private:
           ShapedType::isDynamic(bound))
         continue;
       int64_t last = *first + (*count - 1) * *step;
-      if (std::min(*first, last) < 0 || std::max(*first, last) >= bound)
-        return refuse(
-            view,
+      if ((std::min(*first, last) < 0 || std::max(*first, last) >= bound) &&
+          !isBehindBoundsCheck(view, view.getOffsets()))
+        return faults.reportIfLive(
+            Rule::OutOfBounds, view,
             formatv(
                 "indices {0} to {1} are out of bounds for dimension {2} of {3}",
                 *first, last, dimension, view.getSourceType()),
@@ -192,89 +191,30 @@ private:
     }
   }
 
-  /// Returns its swizzle.
-  template <typename Accessor>
-  Swizzle checkAccessor(Accessor op) {
-    checkIndices(op, op.getView(), op.getIndices());
-    return swizzleAt(op, origins);
-  }
-
   template <typename Transfer>
-  void checkTransfer(Transfer op) {
-    Swizzle swizzle = checkAccessor(op);
-    Type moved = op.getValue().getType();
-    Extent extent =
-        llvm::expectedToOptional(extentOf(moved)).value_or(Extent());
-    std::optional<int64_t> within =
-        constantByteOffset(op.getView().getType(), op.getIndices());
-    if (swizzle && extent.sizeInBytes > (1u << swizzle.base))
-      refuse(op,
-             formatv(
-                 "the swizzle keeps only {0} bytes together, but {1} takes {2}",
-                 1 << swizzle.base, moved, extent.sizeInBytes),
-             "use a narrower vector");
-    if (!isa<VectorType>(moved))
-      return;
-    checkRange(op, op.getView(), within, moved);
-    if (packedBitsOf(op.getView().getType().getElementType()) && !within &&
+  void checkPackedVector(Transfer op) {
+    MemRefType type = op.getView().getType();
+    if (isa<VectorType>(op.getValue().getType()) &&
+        ShapedType::isStatic(type.getStridesAndOffset().second) &&
         llvm::all_of(op.getIndices(),
                      [](Value index) { return getConstantIntValue(index); }) &&
-        !startsAByte(op.getView().getType(), op.getIndices()))
-      refuse(op, "a vector of packed elements must start a byte",
-             "move single elements instead");
-  }
-
-  void checkDescriptor(SmemDescriptorOp op) {
-    Swizzle swizzle = checkAccessor(op);
-    MemRefType type = op.getView().getType();
-    int64_t rowBytes =
-        type.getStridesAndOffset().first[type.getRank() - 2] *
-        int64_t(cantFail(extentOf(type.getElementType())).sizeInBytes);
-    std::optional<int64_t> row =
-        getConstantIntValue(op.getIndices()[type.getRank() - 2]);
-    if (!swizzle.mode())
-      refuse(op,
-             "a wgmma descriptor needs swizzle 32, 64 or 128, got " +
-                 swizzle.str(),
-             "allocate the buffer with one of them");
-    else if (rowBytes != swizzle.mode())
-      refuse(op,
-             formatv("rows must be as far apart as the swizzle is wide, {0} "
-                     "bytes, got {1}",
-                     swizzle.mode(), rowBytes),
-             "split the last dimension, and move the outer part ahead of the "
-             "rows");
-    else if (row && *row % 8)
-      refuse(op,
-             "a wgmma descriptor must start at a multiple of 8 rows, got " +
-                 Twine(*row),
-             "");
+        !startsAByte(type, op.getIndices()))
+      faults.reportIfLive(Rule::MisalignedAddress, op,
+                          "a vector of packed elements must start a byte",
+                          "move single elements instead");
   }
 
   void checkOp(Operation *op) {
     llvm::TypeSwitch<Operation *>(op)
-        .Case<memref::LoadOp, memref::StoreOp, memref::AtomicRMWOp>(
-            [&](auto access) {
-              checkIndices(op, access.getMemref(), access.getIndices());
-            })
-        .Case<vector::LoadOp, vector::StoreOp>([&](auto access) {
-          checkIndices(op, access.getBase(), access.getIndices());
-          checkRange(
-              op, access.getBase(),
-              constantByteOffset(access.getMemRefType(), access.getIndices()),
-              access.getVectorType());
-        })
-        .Case([&](SmemFieldOp field) {
-          checkIndices(op, field.getView(), field.getIndices());
-        })
         .Case([&](memref::SubViewOp view) { checkSubview(view); })
-        .Case<memref::ReinterpretCastOp, memref::ViewOp>(
-            [&](auto view) { checkRange(op, view, 0, view.getType()); })
+        .Case<memref::ReinterpretCastOp, memref::ViewOp>([&](auto view) {
+          if (auto extent = llvm::expectedToOptional(extentOf(view.getType())))
+            checkRange(op, view, 0, extent->sizeInBytes,
+                       op->getOperands().drop_front());
+        })
         .Case<SmemLoadOp, SmemStoreOp>(
-            [&](auto transfer) { checkTransfer(transfer); })
-        .Case([&](SmemDescriptorOp descriptor) { checkDescriptor(descriptor); })
+            [&](auto transfer) { checkPackedVector(transfer); })
         .Case([&](SmemAddressOp address) {
-          checkAccessor(address);
           if (!startsAByte(address.getView().getType(), address.getIndices()))
             refuse(op,
                    "a packed element has an address only if it starts a byte, "
@@ -296,8 +236,9 @@ private:
         });
   }
 
+  const Kernel &kernel;
   const BufferOrigins &origins;
-  Reporter &reporter;
+  UseReporter faults;
 };
 
 } // namespace
@@ -330,7 +271,8 @@ struct CheckSmemUsesPass : kopt::impl::CheckSmemUsesBase<CheckSmemUsesPass> {
             getOperation(), getAnalysisManager(),
             [&](const Kernel &kernel, Reporter &reporter) {
               unsigned errors = reporter.errors();
-              UseChecker(buffers.originsOf(kernel), reporter).run(kernel);
+              UseChecker(kernel, buffers.originsOf(kernel), reporter)
+                  .run(buffers.symbols);
               if (reporter.errors() == errors)
                 checkUsesAfterFree(kernel, buffers, reporter);
             })))

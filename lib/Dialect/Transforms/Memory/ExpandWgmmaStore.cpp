@@ -1,14 +1,19 @@
-//===- ExpandWgmmaStore.cpp - An accumulator block, as stmatrix ops -------===//
+//===- ExpandWgmmaStore.cpp - An accumulator block, as stores -------------===//
 //
-// Warp w holds rows 16w to 16w+15. Of each 16 columns a thread holds eight
-// values, which pair up into the four 8x8 matrices that one stmatrix stores.
-// Lane l gives the address of row l % 16, at column 8 * (l / 16).
+// Warp w holds rows 16w to 16w+15. Of each 8 columns, lane l holds two
+// neighbours from column 2 (l % 4), in row l / 4 and again 8 rows below.
+//
+// Four such pairs are the four 8x8 matrices that one stmatrix stores. For that,
+// lane l gives the address of row l % 16, at column 8 (l / 16).
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/Analysis/BufferSwizzles.h"
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/ThreadId.h"
-#include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Memory/BufferPass.h"
+
+#include "mlir/IR/TypeUtilities.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_EXPANDWGMMASTORE
@@ -35,63 +40,147 @@ static Value chooseRows(ImplicitLocOpBuilder &b, WgmmaStoreOp op) {
   return rows;
 }
 
-static void expand(WgmmaStoreOp op) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  auto constant = [&](int64_t value) -> Value {
-    return arith::ConstantIndexOp::create(b, value);
-  };
-  auto plus = [&](Value left, Value right) -> Value {
-    return arith::AddIOp::create(b, left, right);
-  };
-  Value thread = buildLinearThreadId(b);
-  auto bits = [&](int64_t mask, int64_t shift) -> Value {
-    return arith::ShRUIOp::create(
-        b, arith::AndIOp::create(b, thread, constant(mask)), constant(shift));
-  };
+/// The most bytes that stay together, and aligned, in every row of the view.
+static int64_t widestStore(WgmmaStoreOp op, const BufferOrigins &origins,
+                           Swizzle swizzle) {
+  constexpr int64_t kMatrixRowBytes = 16;
   MemRefType type = op.getView().getType();
-  int64_t width = type.getShape().back();
-  SmallVector<Value> indices(op.getIndices());
-  Value &row = indices[indices.size() - 2];
-  row = plus(plus(row, bits(0x60, 1)), bits(0xf, 0));
-  Value firstColumn = plus(indices.back(), bits(0x10, 1));
-
-  Value sums = chooseRows(b, op),
-        first = arith::MulIOp::create(b, op.getColumn(), constant(width / 2));
-  for (int64_t column = 0; column < width; column += 16) {
-    SmallVector<Value> words;
-    for (int64_t value = column / 2; value < column / 2 + 8; value += 2) {
-      auto take = [&](int64_t offset) -> Value {
-        return vector::ExtractOp::create(
-            b, sums, OpFoldResult(plus(first, constant(offset))));
-      };
-      Value pair = vector::FromElementsOp::create(
-          b, VectorType::get(2, b.getF32Type()),
-          ValueRange{take(value), take(value + 1)});
-      Value rounded = arith::TruncFOp::create(
-          b, VectorType::get(2, type.getElementType()), pair);
-      words.push_back(LLVM::BitcastOp::create(b, b.getI32Type(), rounded));
-    }
-    indices.back() = plus(firstColumn, constant(column));
-    NVVM::StMatrixOp::create(
-        b,
-        SmemAddressOp::create(
-            b, LLVM::LLVMPointerType::get(b.getContext(), kSharedSpace),
-            op.getView(), indices, DenseI32ArrayAttr()),
-        words, NVVM::MMALayout::row,
-        NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
-        NVVM::LdStMatrixEltType::B16);
-  }
+  int64_t unit = type.getElementTypeBitWidth() / 8,
+          widest = swizzle
+                       ? std::min(kMatrixRowBytes, int64_t(1) << swizzle.base)
+                       : kMatrixRowBytes;
+  auto [steps, offset] = type.getStridesAndOffset();
+  steps.back() = ShapedType::isDynamic(offset) ? 0 : offset;
+  for (int64_t step : steps)
+    widest = std::gcd(widest, ShapedType::isDynamic(step) ? unit : step * unit);
+  for (const Origin &origin : origins.of(op.getView()))
+    widest = std::gcd(widest, origin.offset.value_or(0));
+  return widest;
 }
 
 namespace {
 
+class Expansion {
+public:
+  Expansion(WgmmaStoreOp op, Swizzle swizzle)
+      : op(op), b(op.getLoc(), op), type(op.getView().getType()),
+        width(type.getShape().back()),
+        swizzleBits(swizzle ? b.getDenseI32ArrayAttr(
+                                  {swizzle.bits, swizzle.base, swizzle.shift})
+                            : nullptr),
+        thread(buildLinearThreadId(b)), sums(chooseRows(b, op)),
+        firstValue(
+            arith::MulIOp::create(b, op.getColumn(), constant(width / 2))) {}
+
+  void storeMatrices() {
+    Value row = plus(threadBits(0x60, 1), threadBits(0xf, 0)),
+          firstColumn = threadBits(0x10, 1);
+    for (int64_t column = 0; column < width; column += 16) {
+      SmallVector<Value> words;
+      for (int64_t value = column / 2; value < column / 2 + 8; value += 2)
+        words.push_back(
+            LLVM::BitcastOp::create(b, b.getI32Type(), pairAt(value)));
+      Value address = SmemAddressOp::create(
+          b, LLVM::LLVMPointerType::get(b.getContext(), kSharedSpace),
+          op.getView(), indicesOf(row, plus(firstColumn, constant(column))),
+          swizzleBits);
+      NVVM::StMatrixOp::create(
+          b, address, words, NVVM::MMALayout::row,
+          NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
+          NVVM::LdStMatrixEltType::B16);
+    }
+  }
+
+  void storeElements(bool inPairs) {
+    Value firstRow = plus(threadBits(0x60, 1), threadBits(0x1c, 2)),
+          quad = threadBits(0x3, 0), firstColumn = plus(quad, quad);
+    for (int64_t value = 0; value < width / 2; value += 2) {
+      Value pair = pairAt(value),
+            row = plus(firstRow, constant(8 * (value / 2 % 2)));
+      for (int64_t next = 0; next < (inPairs ? 1 : 2); ++next) {
+        Value stored =
+            inPairs ? pair : vector::ExtractOp::create(b, pair, next);
+        SmemStoreOp::create(
+            b, stored, op.getView(),
+            indicesOf(row, plus(firstColumn, constant(8 * (value / 4) + next))),
+            swizzleBits);
+      }
+    }
+  }
+
+private:
+  Value constant(int64_t value) {
+    return arith::ConstantIndexOp::create(b, value);
+  }
+  Value plus(Value left, Value right) {
+    return arith::AddIOp::create(b, left, right);
+  }
+  Value threadBits(int64_t mask, int64_t shift) {
+    Value masked = arith::AndIOp::create(b, thread, constant(mask));
+    return arith::ShRUIOp::create(b, masked, constant(shift));
+  }
+
+  SmallVector<Value> indicesOf(Value row, Value column) {
+    SmallVector<Value> indices(op.getIndices());
+    indices.end()[-2] = plus(indices.end()[-2], row);
+    indices.back() = plus(indices.back(), column);
+    return indices;
+  }
+
+  /// Two values of the block, in the view's type.
+  Value pairAt(int64_t value) {
+    auto take = [&](int64_t offset) -> Value {
+      return vector::ExtractOp::create(
+          b, sums, OpFoldResult(plus(firstValue, constant(offset))));
+    };
+    auto given = VectorType::get(2, getElementTypeOrSelf(sums)),
+         wanted = VectorType::get(2, type.getElementType());
+    Value pair = vector::FromElementsOp::create(
+        b, given, ValueRange{take(value), take(value + 1)});
+    return given == wanted ? pair : arith::TruncFOp::create(b, wanted, pair);
+  }
+
+  WgmmaStoreOp op;
+  ImplicitLocOpBuilder b;
+  MemRefType type;
+  int64_t width;
+  DenseI32ArrayAttr swizzleBits;
+  Value thread, sums, firstValue;
+};
+
 struct ExpandWgmmaStorePass
     : kopt::impl::ExpandWgmmaStoreBase<ExpandWgmmaStorePass> {
-  void runOnOperation() override {
-    getOperation().walk([](WgmmaStoreOp store) {
-      expand(store);
+  /// False if the kernel has no such op.
+  bool expandIn(const Kernel &kernel) {
+    SmallVector<WgmmaStoreOp> stores;
+    kernel.body().walk([&](WgmmaStoreOp store) { stores.push_back(store); });
+    if (stores.empty())
+      return false;
+    const BufferOrigins &origins =
+        getAnalysis<KernelBuffers>().originsOf(kernel);
+    BufferSwizzles swizzles(kernel, origins);
+    for (WgmmaStoreOp store : stores) {
+      MemRefType type = store.getView().getType();
+      Swizzle swizzle = swizzles.at(store, store.getView());
+      int64_t bits = type.getElementTypeBitWidth(),
+              widest = widestStore(store, origins, swizzle);
+      Expansion expansion(store, swizzle);
+      if (bits == 16 && widest == 16 && type.getShape().back() % 16 == 0)
+        expansion.storeMatrices();
+      else
+        expansion.storeElements(/*inPairs=*/8 * widest >= 2 * bits);
       store.erase();
-    });
+    }
+    return true;
+  }
+
+  void runOnOperation() override {
+    bool changed = false;
+    std::ignore = forEachBufferOwner(
+        getOperation(), getAnalysisManager(),
+        [&](const Kernel &kernel, Reporter &) { changed |= expandIn(kernel); });
+    if (!changed)
+      markAllAnalysesPreserved();
   }
 };
 

@@ -60,6 +60,28 @@ static void hoistStackSlot(Operation *op, Block &entry) {
     size.set(builder.clone(*size.get().getDefiningOp())->getResult(0));
 }
 
+/// A callee may change an argument that is passed by value, so it gets a copy.
+static Value copyByValue(OpBuilder &b, Location location, Value argument,
+                         Type type, IntegerAttr alignment) {
+  auto constant = [&](uint64_t value) -> Value {
+    return LLVM::ConstantOp::create(b, location, b.getI64Type(),
+                                    int64_t(value));
+  };
+  Value copy =
+      LLVM::AllocaOp::create(b, location, argument.getType(), type, constant(1),
+                             alignment ? alignment.getInt() : 0);
+  // MLIR's default layout is not NVPTX's, so LLVM works out the size.
+  Value end =
+      LLVM::GEPOp::create(b, location, argument.getType(), type,
+                          LLVM::ZeroOp::create(b, location, argument.getType()),
+                          ArrayRef<LLVM::GEPArg>{1});
+  LLVM::MemcpyOp::create(
+      b, location, copy, argument,
+      LLVM::PtrToIntOp::create(b, location, b.getI64Type(), end),
+      /*isVolatile=*/false);
+  return copy;
+}
+
 namespace {
 
 class Inliner {
@@ -152,7 +174,11 @@ private:
                         {noteAt(call.getLoc(), "the kernel calls it here")});
     if (summary.isRecursive || summary.kernelOp)
       return !summary.isRecursive;
-    return !callee->hasAttr("no_inline") &&
+    // A view that comes back from a call would have lost its swizzle.
+    if (llvm::any_of(callee.getResultTypes(), isSharedMemRef))
+      return true;
+    auto native = dyn_cast<LLVM::LLVMFuncOp>(*callee);
+    return !callee->hasAttr("no_inline") && !(native && native.isVarArg()) &&
            (usesWgmma ||
             llvm::any_of(callee.getArgumentTypes(), isSharedAddress) ||
             llvm::any_of(callee.getResultTypes(), isSharedAddress));
@@ -163,11 +189,22 @@ private:
                                       FunctionOpInterface callee) {
     inlined.insert(callee);
     OpBuilder builder(call);
+    SmallVector<Operation *> added;
+    SmallVector<Value> arguments(call.getArgOperands());
+    for (unsigned index = 0; index < callee.getNumArguments(); ++index) {
+      auto type = callee.getArgAttrOfType<TypeAttr>(index, "llvm.byval");
+      if (!type || !isa<LLVM::LLVMPointerType>(arguments[index].getType()))
+        continue;
+      arguments[index] = copyByValue(
+          builder, call.getLoc(), arguments[index], type.getValue(),
+          callee.getArgAttrOfType<IntegerAttr>(index, "llvm.align"));
+      added.push_back(arguments[index].getDefiningOp());
+    }
     auto wrapper = scf::ExecuteRegionOp::create(builder, call.getLoc(),
                                                 call->getResultTypes());
     Region &body = wrapper.getRegion();
     IRMapping mapping;
-    mapping.map(callee.getArguments(), call.getArgOperands());
+    mapping.map(callee.getArguments(), arguments);
     callee.getFunctionBody().cloneInto(&body, mapping);
     for (Block &block : body) {
       Operation *exit = block.getTerminator();
@@ -177,8 +214,10 @@ private:
       scf::YieldOp::create(builder, exit->getLoc(), exit->getOperands());
       exit->erase();
     }
-    SmallVector<Operation *> added;
     body.walk([&](Operation *op) {
+      // These hold within one call, and two copies would share them.
+      if (auto access = dyn_cast<LLVM::AliasAnalysisOpInterface>(op))
+        access.setNoAliasScopes(nullptr);
       op->setLoc(CallSiteLoc::get(op->getLoc(), call.getLoc()));
       if (!op->hasTrait<OpTrait::IsTerminator>())
         added.push_back(op);

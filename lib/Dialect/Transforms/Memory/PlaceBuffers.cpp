@@ -1,6 +1,7 @@
 //===- PlaceBuffers.cpp - Give each shared buffer its offset --------------===//
 
 #include "Dialect/Analysis/BufferNeeds.h"
+#include "Dialect/Analysis/BufferUses.h"
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/Analysis/StaticMemory.h"
 #include "Dialect/IR/Attributes.h"
@@ -20,6 +21,24 @@ using llvm::formatv;
 
 /// What upstream gives its dynamic buffer, and what a 128-bit access needs.
 static constexpr uint64_t kVectorAlignment = 16;
+
+/// Returns the alignment that the global then has.
+static uint64_t raiseAlignment(Operation *global, uint64_t needed) {
+  auto stated = global->getAttrOfType<IntegerAttr>("alignment");
+  // Without one, LLVM gives it that of its type, and a vector's if it is large.
+  auto memref = dyn_cast<memref::GlobalOp>(global);
+  uint64_t own =
+      stated
+          ? stated.getValue().getLimitedValue(kMaxSmemAlignment)
+          : naturalAlignmentOf(memref ? memref.getType().getElementType()
+                                      : cast<LLVM::GlobalOp>(global).getType());
+  if (needed <= own)
+    return own;
+  needed = stated ? needed : std::max(needed, kVectorAlignment);
+  global->setAttr("alignment",
+                  Builder(global).getI64IntegerAttr(int64_t(needed)));
+  return needed;
+}
 
 namespace {
 
@@ -46,8 +65,9 @@ public:
     }
     // Once the buffers are lowered to that array, only the plan tells of them.
     std::optional<SmemPlan> lowered =
-        fixed.externalUse && origins.buffers.empty() ? planOf(kernel.op)
-                                                     : std::nullopt;
+        fixed.externalUse && llvm::all_of(origins.buffers, isSharedGlobal)
+            ? planOf(kernel.op)
+            : std::nullopt;
     plan.hasRuntimeBuffer |= fixed.externalUse != nullptr;
     plan = lowered.value_or(plan);
     staticBytes = fixed.chargedBytes(plan.alignment);
@@ -63,14 +83,21 @@ public:
 private:
   void collectBuffers() {
     SmallVector<uint64_t> needs(origins.buffers.size(), 1);
-    forEachAlignmentNeed(kernel, origins, [&](const AlignmentNeed &need) {
-      needs[need.origin.buffer] =
-          std::max(needs[need.origin.buffer], need.alignment);
-    });
+    forEachAlignmentNeed(
+        kernel, origins, buffers.symbols, [&](const AlignmentNeed &need) {
+          needs[need.origin.buffer] = std::clamp(
+              need.alignment, needs[need.origin.buffer], kMaxSmemAlignment);
+        });
     std::vector<std::array<unsigned, 2>> lifetimes =
         drawnLifetimes(kernel, origins);
     for (auto [index, op] : llvm::enumerate(origins.buffers)) {
       auto alloc = dyn_cast<SmemAllocOp>(op);
+      if (origins.isGlobal(index)) {
+        uint64_t alignment = raiseAlignment(op, needs[index]);
+        if (!origins.sizeOf(index))
+          plan.alignment = std::max(plan.alignment, alignment);
+        continue;
+      }
       if (!alloc) {
         plan.hasRuntimeBuffer = true;
         runtimeAlignment =

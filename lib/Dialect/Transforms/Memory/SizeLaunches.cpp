@@ -2,6 +2,7 @@
 
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/Analysis/StaticMemory.h"
+#include "Dialect/IR/Attributes.h"
 #include "Dialect/Transforms/Memory/BufferPass.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -38,6 +39,39 @@ static void raiseSize(Operation *launch, uint64_t bytes) {
                            : arith::MaxSIOp::create(b, size[0].get(), needed));
 }
 
+/// At least the bytes by which the arena has grown for the buffers that were
+/// upstream's. They are marked until now, so that no launch pays twice.
+static uint64_t takeAdoptedBytes(const Kernel &kernel, const SmemPlan &plan) {
+  uint64_t bytes = 0;
+  kernel.body().walk([&](SmemAllocOp alloc) {
+    if (Extent extent = alloc.getExtent(); alloc->removeAttr(kAdoptedAttr))
+      bytes += llvm::alignTo(extent.sizeInBytes + extent.alignment - 1,
+                             plan.alignment);
+  });
+  return std::min(bytes, plan.sizeInBytes);
+}
+
+/// A size that a launch states does not count the adopted buffers.
+static void payForAdopted(Operation *launch, const SmemPlan &plan,
+                          uint64_t adopted) {
+  MutableOperandRange size = sizeOperandOf(launch);
+  if (size.empty() || !adopted)
+    return;
+  ImplicitLocOpBuilder b(launch->getLoc(), launch);
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantIntOp::create(b, std::min<int64_t>(value, INT32_MAX),
+                                        32);
+  };
+  auto total = int64_t(plan.sizeInBytes), more = int64_t(adopted);
+  std::optional<int64_t> given = getConstantIntValue(size[0].get());
+  if (plan.hasRuntimeBuffer)
+    size.assign(given
+                    ? constant(*given + more)
+                    : arith::AddIOp::create(b, size[0].get(), constant(more)));
+  else if (given && *given < total && *given + more >= total)
+    size.assign(constant(total));
+}
+
 namespace {
 
 struct SizeLaunchesPass : kopt::impl::SizeLaunchesBase<SizeLaunchesPass> {
@@ -55,7 +89,9 @@ struct SizeLaunchesPass : kopt::impl::SizeLaunchesBase<SizeLaunchesPass> {
         *target ? (*target)->limits()->smemBytesPerBlock : UINT64_MAX;
     uint64_t staticBytes =
         StaticMemory::of(kernel, symbols).chargedBytes(plan->alignment);
+    uint64_t adopted = takeAdoptedBytes(kernel, *plan);
     for (Operation *launch : kernel.launches) {
+      payForAdopted(launch, *plan, adopted);
       MutableOperandRange size = sizeOperandOf(launch);
       std::optional<int64_t> given =
           size.empty() ? std::nullopt : getConstantIntValue(size[0].get());

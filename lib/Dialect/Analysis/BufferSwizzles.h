@@ -1,0 +1,43 @@
+//===- BufferSwizzles.h - The swizzle of each view ------------------------===//
+//
+// A view has the swizzle of its struct member, or else of its buffer, or else
+// of the tensor maps that fill or read the same tile.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_DIALECT_ANALYSIS_BUFFERSWIZZLES_H
+#define KOPT_LIB_DIALECT_ANALYSIS_BUFFERSWIZZLES_H
+
+#include "Dialect/Analysis/BufferOrigins.h"
+
+namespace kopt {
+
+/// Null unless the op uses its first operand with one of nvgpu's tensor maps.
+std::optional<Swizzle> tensorMapSwizzleOf(mlir::Operation *op);
+
+/// Null unless the accessor has `swizzle_bits`.
+std::optional<Swizzle> statedSwizzleOf(mlir::Operation *accessor);
+
+class BufferSwizzles {
+public:
+  BufferSwizzles(const Kernel &kernel, const BufferOrigins &origins);
+
+  /// That of the member or the buffer.
+  Swizzle declared(const Origin &origin) const;
+  /// At least one. There are more if tensor maps disagree.
+  llvm::SmallVector<Swizzle, 1> of(const Origin &origin) const;
+  /// The first that the view can have.
+  Swizzle of(mlir::Value view) const;
+  /// What the accessor states, or else that of its view.
+  Swizzle at(mlir::Operation *accessor, mlir::Value view) const {
+    return statedSwizzleOf(accessor).value_or(of(view));
+  }
+
+private:
+  const BufferOrigins &origins;
+  llvm::SmallVector<std::pair<Origin, Swizzle>> mapped;
+};
+
+} // namespace kopt
+
+#endif // KOPT_LIB_DIALECT_ANALYSIS_BUFFERSWIZZLES_H

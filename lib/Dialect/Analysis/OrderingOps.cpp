@@ -1,0 +1,82 @@
+//===- OrderingOps.cpp - The ops that end asynchronous accesses -----------===//
+
+#include "Dialect/Analysis/OrderingOps.h"
+
+#include "Dialect/Analysis/InlineAssembly.h"
+#include "Ptx/Effects.h"
+#include "kopt/Dialect/IR/Kopt.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace kopt;
+using namespace mlir;
+
+std::optional<MemoryEffect> kopt::orderingEffectOf(Operation *op) {
+  auto onQueue = [](AsyncQueue queue,
+                    std::optional<unsigned> waitsForAllBut = std::nullopt) {
+    MemoryEffect effect;
+    effect.queue = queue;
+    effect.commits = !waitsForAllBut;
+    effect.waitsForAllBut = waitsForAllBut;
+    return effect;
+  };
+  MemoryEffect fence;
+  fence.fencesAsyncProxy = true;
+  using Result = std::optional<MemoryEffect>;
+  return llvm::TypeSwitch<Operation *, Result>(op)
+      .Case<NVVM::CpAsyncCommitGroupOp, nvgpu::DeviceAsyncCreateGroupOp>(
+          [&](auto) { return onQueue(AsyncQueue::Copy); })
+      .Case([&](NVVM::CpAsyncWaitGroupOp wait) {
+        return onQueue(AsyncQueue::Copy, wait.getN());
+      })
+      .Case([&](nvgpu::DeviceAsyncWaitOp wait) {
+        return onQueue(AsyncQueue::Copy, wait.getNumGroups().value_or(0));
+      })
+      .Case([&](NVVM::CpAsyncBulkCommitGroupOp) {
+        return onQueue(AsyncQueue::Bulk);
+      })
+      .Case([&](NVVM::CpAsyncBulkWaitGroupOp wait) {
+        return onQueue(AsyncQueue::Bulk, wait.getGroup());
+      })
+      .Case([&](NVVM::WgmmaGroupSyncAlignedOp) {
+        return onQueue(AsyncQueue::Wgmma);
+      })
+      .Case([&](NVVM::WgmmaWaitGroupSyncOp wait) {
+        return onQueue(AsyncQueue::Wgmma, wait.getGroup());
+      })
+      .Case([&](WgmmaWaitOp wait) {
+        return onQueue(AsyncQueue::Wgmma, wait.getPending());
+      })
+      .Case([&](NVVM::FenceProxyOp op) {
+        return llvm::is_contained(
+                   {NVVM::ProxyKind::async, NVVM::ProxyKind::async_shared},
+                   op.getKind())
+                   ? Result(fence)
+                   : std::nullopt;
+      })
+      .Default([&](Operation *) -> Result {
+        // One that may be skipped counts as absent, which keeps buffers longer.
+        std::optional<InlineAssembly> assembly = readAssembly(op);
+        const PtxInstruction *only =
+            assembly ? assembly->onlyInstruction() : nullptr;
+        std::optional<PtxEffect> effect = only ? effectOf(*only) : std::nullopt;
+        Event::Kind kind = effect ? effect->event.kind : Event::Unknown;
+        if (kind == Event::ProxyFence)
+          return fence;
+        if (kind == Event::GroupCommit)
+          return onQueue(*effect->event.queue);
+        if (kind != Event::GroupWait)
+          return std::nullopt;
+        if (only->operands.empty()) {
+          MemoryEffect waitForAll = onQueue(*effect->event.queue, 0);
+          waitForAll.commits = true;
+          return waitForAll;
+        }
+        return only->operands.front().kind == PtxOperand::Integer
+                   ? Result(onQueue(*effect->event.queue,
+                                    only->operands.front().value))
+                   : std::nullopt;
+      });
+}
