@@ -1,6 +1,7 @@
 //===- LowerToLLVM.cpp - Upstream's lowerings, with their gaps closed -----===//
 
 #include "Conversion/ExpandForNVVM.h"
+#include "Dialect/Analysis/ArgumentUses.h"
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/IR/Attributes.h"
@@ -17,6 +18,7 @@
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -65,7 +67,7 @@ struct KeptAttribute {
   NamedAttribute attribute;
 };
 
-constexpr StringLiteral kImmediatesAttr = "kopt.immediates";
+constexpr StringLiteral kImmediatesAttr = "immediates";
 
 /// Upstream merges blocks that differ only in an operand, which then stops
 /// being a constant. Assembly and intrinsics may need one, so until the
@@ -113,50 +115,47 @@ static void addUpstreamPasses(OpPassManager &passes, const Needs &needs,
 
 /// TMA reads a tensor map in place. A plain byval parameter whose address is
 /// taken is copied to local memory, where TMA cannot.
-static bool looksLikeTensorMap(gpu::GPUFuncOp kernel, unsigned index) {
-  constexpr uint64_t kTensorMapBytes = 128;
-  auto type = kernel.getArgAttrOfType<TypeAttr>(index, "llvm.byval");
-  if (!type || DataLayout::closest(kernel).getTypeSize(type.getValue()) !=
-                   kTensorMapBytes)
-    return false;
-  llvm::SetVector<Value> addresses;
-  addresses.insert(kernel.getArgument(index));
-  bool leavesKernel = false;
-  for (size_t i = 0; i < addresses.size(); ++i) {
-    for (Operation *user : addresses[i].getUsers()) {
-      if (isa<LLVM::StoreOp>(user))
-        return false;
-      if (isa<LLVM::GEPOp, LLVM::AddrSpaceCastOp>(user))
-        addresses.insert(user->getResult(0));
-      else
-        leavesKernel |= !isa<LLVM::LoadOp>(user);
-    }
-  }
-  return leavesKernel;
-}
-
-static void keepByValue(gpu::GPUFuncOp kernel, bool barePointers,
-                        SmallVectorImpl<KeptAttribute> &kept) {
+static void keepByValue(FunctionOpInterface kernel, bool barePointers,
+                        SmallVectorImpl<KeptAttribute> &kept,
+                        Reporter &reporter) {
   constexpr int64_t kTensorMapAlignment = 64;
   Builder b(kernel);
   unsigned parameter = 0;
   for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
+    unsigned first = std::exchange(
+        parameter, parameter + parameterCountOf(type, barePointers));
     auto keep = [&](StringRef name, Attribute value) {
       kept.push_back(
-          {kernel.getNameAttr(), parameter, b.getNamedAttr(name, value)});
+          {kernel.getNameAttr(), first, b.getNamedAttr(name, value)});
     };
-    if (Attribute byValue = kernel.getArgAttr(index, "llvm.byval");
-        byValue && !isa<BaseMemRefType>(type)) {
-      bool isTensorMap = looksLikeTensorMap(kernel, index);
-      keep("llvm.byval", byValue);
-      if (Attribute alignment = kernel.getArgAttr(index, "llvm.align");
-          alignment || isTensorMap)
-        keep("llvm.align",
-             alignment ? alignment : b.getI64IntegerAttr(kTensorMapAlignment));
-      if (isTensorMap || kernel.getArgAttr(index, kGridConstantAttr))
-        keep("nvvm.grid_constant", b.getUnitAttr());
-    }
-    parameter += parameterCountOf(type, barePointers);
+    auto byValue = kernel.getArgAttrOfType<TypeAttr>(index, "llvm.byval");
+    if (!byValue || isa<BaseMemRefType>(type))
+      continue;
+    bool isConstant = kernel.getArgAttr(index, kGridConstantAttr) ||
+                      kernel.getArgAttr(index, "nvvm.grid_constant");
+    ArgumentUses uses = ArgumentUses::of(kernel.getArgument(index));
+    if (uses.byTma && uses.mayWrite && !isConstant)
+      std::ignore = reporter.emit(
+          Rule::TensorMapWritten, uses.mayWrite->getLoc(),
+          llvm::formatv("this op may write argument {0}, which TMA must read "
+                        "in place",
+                        index),
+          "change a copy; or, if nothing writes it, mark the argument "
+          "nvvm.grid_constant",
+          {noteAt(uses.byTma->getLoc(), "TMA reads it here")});
+    keep("llvm.byval", byValue);
+    // A tensor map that is only handed on is known by its size.
+    bool isTensorMap =
+        uses.byTma ||
+        (isConstant && uses.mayWrite && isa<gpu::GPUFuncOp>(*kernel) &&
+         DataLayout::closest(kernel).getTypeSize(byValue.getValue()) ==
+             2 * kTensorMapAlignment);
+    if (Attribute stated = kernel.getArgAttr(index, "llvm.align");
+        stated || isTensorMap)
+      keep("llvm.align",
+           stated ? stated : b.getI64IntegerAttr(kTensorMapAlignment));
+    if (isTensorMap || isConstant)
+      keep("nvvm.grid_constant", b.getUnitAttr());
   }
 }
 
@@ -197,7 +196,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     OpPassManager passes;
     addUpstreamPasses(passes, Needs(), barePointers);
     passes.getDependentDialects(registry);
-    registry.insert<affine::AffineDialect, ub::UBDialect>();
+    registry.insert<affine::AffineDialect, math::MathDialect, ub::UBDialect>();
   }
 
   SmallVector<KeptAttribute> recordSignatures(gpu::GPUModuleOp module,
@@ -224,8 +223,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
       if (!isLoweredFromSignature(function))
         recordSignature(function, types, barePointers);
       sealAttributes(function);
-      if (auto kernel = dyn_cast<gpu::GPUFuncOp>(*function))
-        keepByValue(kernel, barePointers, kept);
+      keepByValue(function, barePointers, kept, reporter);
     }
     reporter.kernel.clear();
     return kept;
