@@ -5,6 +5,9 @@
 // short, and the next split gives it more at the cost of the roles that were
 // not. A split that the pool proof refuses fails without a run of ptxas.
 //
+// Roles that look light are first tried in a pool that lets more blocks share
+// an SM. Such a split stands only if nothing spills.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Build/SplitSearch.h"
@@ -16,7 +19,7 @@
 using namespace kopt;
 using namespace llvm;
 
-static constexpr unsigned kMostPtxasRuns = 8;
+static constexpr unsigned kMostPtxasRuns = 8, kMostRunsInSmallPool = 2;
 /// Enough for a role that only issues copies.
 static constexpr unsigned kLightRoleCount = 40;
 
@@ -31,7 +34,7 @@ struct Role {
   /// The PTX lines of its own code.
   DenseSet<unsigned> lines;
   /// A rough count of the registers that its code keeps live.
-  unsigned pressure = 0;
+  unsigned pressure = 0, widestVector = 0;
   bool hasWgmma = false;
   /// Its setmaxnreg, of which LLVM may have made copies.
   SmallVector<std::pair<const PtxInstruction *, Event *>, 1> changes;
@@ -42,35 +45,35 @@ class KernelSearch {
 public:
   KernelSearch(const SplitRequest &request, PtxModule &ptx,
                const PtxFunction &kernel, Evidence &evidence)
-      : ptx(ptx), name(kernel.name), model(buildModel(ptx, kernel)),
-        problem{boundsOf(kernel, evidence)},
+      : ptx(ptx), kernel(kernel), name(kernel.name),
+        model(buildModel(ptx, kernel)), problem{boundsOf(kernel, evidence)},
         trials(evidence.planned[name].setmaxnreg.trials),
+        ownBound(problem.bounds.maxRegisters),
         entryCap(problem.bounds.entryCap()) {
     unsigned first = 0;
     for (auto [warpgroups, count] : zip(request.warpgroups, request.counts))
       roles.push_back({std::exchange(first, first + warpgroups), warpgroups,
                        count == 0, count, count ? count : kMinRegisterCount});
-    isDone = !findChanges(kernel);
+    isDone = !findChanges();
     if (isDone)
       return;
-    makeFirstGuess();
-    // If the proof refuses them all, the verifier will say why.
-    if (!findProvenSplit())
-      settle();
+    listSmallPools(evidence);
+    startInNextPool();
   }
 
   bool isDone = false;
+  bool isInSmallPool = false;
 
   /// Records the trial and moves on to the next split, or back to the best.
   void judge(const Cubin *cubin, const PtxasRun &log, const LineTable *table) {
     SplitTrial &trial = trials.emplace_back(SplitTrial{counts()});
-    const CubinKernel *kernel = nullptr;
+    const CubinKernel *built = nullptr;
     if (cubin)
-      kernel = &*find_if(cubin->kernels,
-                         [&](auto &other) { return other.name == name; });
+      built = &*find_if(cubin->kernels,
+                        [&](auto &other) { return other.name == name; });
     const KernelLog *figures = log.findKernel(name);
     SassSummary sass =
-        kernel ? decodeSass(kernel->code, cubin->arch) : SassSummary();
+        built ? decodeSass(built->code, cubin->arch) : SassSummary();
     if (figures && !sass.changes.empty())
       trial.spillBytes = figures->spillStoreBytes.value_or(0) +
                          figures->spillLoadBytes.value_or(0);
@@ -83,7 +86,7 @@ public:
       trial.serialized |= serializes;
       bool lacksRegisters =
           serializes ? StringRef(message.text).contains("insufficient register")
-                     : kernel && sass.changes.empty() && message.known &&
+                     : built && sass.changes.empty() && message.known &&
                            message.known->kind == NoteKind::CountTooLow;
       for (auto [role, more] : zip(roles, shortfall))
         if (lacksRegisters &&
@@ -94,18 +97,77 @@ public:
                                            std::min(role.pressure, role.count));
     }
     if (trial.spillBytes > 0u)
-      blameSpills(*kernel,
-                  kernel->spillOffsets.empty() ? sass.localStores
-                                               : kernel->spillOffsets,
+      blameSpills(*built,
+                  built->spillOffsets.empty() ? sass.localStores
+                                              : built->spillOffsets,
                   *table, shortfall);
 
-    if ((trial.spillBytes == 0u && !trial.serialized) ||
-        ++ptxasRuns == kMostPtxasRuns || !rebalance(shortfall) ||
-        !findProvenSplit())
-      settle();
+    if (trial.spillBytes == 0u && !trial.serialized)
+      return settle();
+    if (++ptxasRuns < (isInSmallPool ? kMostRunsInSmallPool : kMostPtxasRuns) &&
+        rebalance(shortfall) && findProvenSplit())
+      return;
+    isInSmallPool ? startInNextPool() : settle();
   }
 
 private:
+  static unsigned likelyNeedOf(const Role &role) {
+    return !role.isAuto
+               ? role.count
+               : std::clamp<unsigned>(alignTo(role.pressure + kRegisterGranule,
+                                              kRegisterGranule),
+                                      kMinRegisterCount, kMaxRegisterCount);
+  }
+
+  /// The entry counts at which the roles may fit and an SM holds more blocks:
+  /// the best, and one for half as many.
+  void listSmallPools(const Evidence &evidence) {
+    // What wgmma takes beside its accumulators, all within the entry count.
+    constexpr unsigned kBesideVector = 32;
+    const ArchLimits *limits = evidence.arch->limits();
+    if (!limits || problem.bounds.maxRegisters || !kernel.bounds.minBlocks)
+      return;
+    unsigned threads = volume(*problem.bounds.block), total = 0,
+             least = kMinRegisterCount;
+    for (const Role &role : roles) {
+      total += likelyNeedOf(role) * role.warpgroups;
+      if (role.hasWgmma || role.widestVector > kRegisterGranule)
+        least = std::max(least, role.widestVector + kBesideVector);
+    }
+    least =
+        std::max<unsigned>(least, divideCeil(total, threads / kWarpgroupSize));
+    uint64_t smemBytes =
+        evidence.planned.lookup(name).dynamicSmemBytes.value_or(0);
+    unsigned most = blocksPerSm(*limits, threads, least, smemBytes);
+    for (unsigned blocks : {most / 2, most})
+      if (blocks > blocksPerSm(*limits, threads, entryCap, smemBytes))
+        smallPools.push_back(registerCap(threads, blocks));
+  }
+
+  /// The last pool is the kernel's own.
+  void startInNextPool() {
+    if (isInSmallPool)
+      ptx.removeRegisterBound(kernel);
+    isInSmallPool = !smallPools.empty();
+    if (isInSmallPool) {
+      LaunchBounds bound;
+      bound.maxRegisters = smallPools.pop_back_val();
+      ptx.addBounds(kernel, bound);
+    }
+    problem.bounds.maxRegisters =
+        isInSmallPool ? kernel.bounds.maxRegisters : ownBound;
+    entryCap = problem.bounds.entryCap();
+    ptxasRuns = 0;
+    firstTrialInPool = trials.size();
+    for (Role &role : roles)
+      if (role.isAuto)
+        role.floor = isInSmallPool ? likelyNeedOf(role) : kMinRegisterCount;
+    makeFirstGuess();
+    // If the proof refuses them all, the verifier will say why.
+    if (!findProvenSplit())
+      isInSmallPool ? startInNextPool() : settle();
+  }
+
   std::vector<unsigned> counts() const {
     std::vector<unsigned> result;
     result.reserve(roles.size());
@@ -116,7 +178,7 @@ private:
 
   /// A setmaxnreg is a role's if that role's threads, and no others, reach it.
   /// False if some role has none to itself, so that no count can be changed.
-  bool findChanges(const PtxFunction &kernel) {
+  bool findChanges() {
     ThreadFlow flow(*model, problem.bounds.block);
     if (flow.threadCount !=
         (roles.back().firstWarpgroup + roles.back().warpgroups) *
@@ -195,6 +257,8 @@ private:
       const PtxInstruction &instruction = kernel.body[index];
       role.lines.insert(instruction.line);
       role.hasWgmma |= instruction.isWgmma();
+      role.widestVector =
+          std::max<unsigned>(role.widestVector, instruction.widestVector());
       for (const PtxOperand &operand : instruction.operands)
         operand.walk([&](const PtxOperand &part) {
           if (part.kind == PtxOperand::Register)
@@ -304,9 +368,9 @@ private:
       return std::tuple(!trial.refusal.empty(), !trial.spillBytes,
                         trial.serialized, trial.spillBytes);
     };
-    SplitTrial &best = *min_element(trials, [&](auto &left, auto &right) {
-      return cost(left) < cost(right);
-    });
+    SplitTrial &best = *min_element(
+        drop_begin(trials, firstTrialInPool),
+        [&](auto &left, auto &right) { return cost(left) < cost(right); });
     best.chosen = true;
     for (auto [role, count] : zip(roles, best.counts))
       role.count = count;
@@ -315,11 +379,16 @@ private:
   }
 
   PtxModule &ptx;
+  const PtxFunction &kernel;
   StringRef name;
   std::unique_ptr<KernelModel> model;
   PoolProblem problem;
   std::vector<SplitTrial> &trials;
+  std::optional<unsigned> ownBound;
+  /// The entry counts that are still to be tried, from the back.
+  SmallVector<unsigned, 2> smallPools;
   unsigned entryCap = 0, ptxasRuns = 0;
+  size_t firstTrialInPool = 0;
   std::vector<Role> roles;
 };
 
@@ -350,8 +419,13 @@ Expected<Assembly> kopt::searchSplits(PtxModule &ptx, Evidence &evidence,
     if (cubin)
       table.emplace(*cubin, ".nv_debug_line_sass");
     PtxasRun log = parsePtxasLog(result->second.log);
+    // One kernel can fail the whole run, and a small pool is the likely cause.
+    bool blamesPools =
+        !cubin && any_of(searches, [](const KernelSearch &search) {
+          return !search.isDone && search.isInSmallPool;
+        });
     for (KernelSearch &search : searches)
-      if (!search.isDone)
+      if (!search.isDone && (search.isInSmallPool || !blamesPools))
         search.judge(cubin ? &*cubin : nullptr, log, table ? &*table : nullptr);
   }
 }

@@ -31,6 +31,15 @@ void PtxModule::addBounds(const PtxFunction &kernel,
   }
 }
 
+void PtxModule::removeRegisterBound(const PtxFunction &kernel) {
+  LaunchBounds &own = functions[&kernel - functions.data()].bounds;
+  std::string &added = edits[kernel.bodyOffset].text;
+  auto [before, after] =
+      StringRef(added).split(" .maxnreg " + utostr(*own.maxRegisters) + " ");
+  added = (before + after).str();
+  own.maxRegisters.reset();
+}
+
 void PtxModule::setRegisterChange(const PtxInstruction &setmaxnreg,
                                   RegisterChange change) {
   assert(setmaxnreg.asRegisterChange() && "only a count can be replaced");

@@ -13,6 +13,14 @@ bool kopt::isSystemCall(StringRef name) {
                             name);
 }
 
+size_t PtxInstruction::widestVector() const {
+  size_t widest = 0;
+  for (const PtxOperand &operand : operands)
+    if (operand.kind == PtxOperand::List && callee().empty())
+      widest = std::max(widest, operand.parts.size());
+  return widest;
+}
+
 void PtxOperand::walk(function_ref<void(const PtxOperand &)> visit) const {
   visit(*this);
   for (const PtxOperand &part : parts)

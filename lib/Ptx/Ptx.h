@@ -102,6 +102,8 @@ struct PtxInstruction {
   /// Whether the mnemonic and the first modifiers are these: `cp.async`.
   bool is(llvm::StringRef opcode) const;
   std::string opcode() const;
+  /// How many registers its longest vector operand has, or 0.
+  size_t widestVector() const;
   bool isWgmma() const { return is("wgmma.mma_async"); }
   /// For a call, the position of the operand that names the function.
   size_t calleePosition() const;
@@ -171,6 +173,8 @@ public:
   /// Adds directives for the bounds that the kernel lacks. An exact block takes
   /// the place of an upper bound.
   void addBounds(const PtxFunction &kernel, const LaunchBounds &bounds);
+  /// Takes back a `.maxnreg` that `addBounds` has added.
+  void removeRegisterBound(const PtxFunction &kernel);
   void setRegisterChange(const PtxInstruction &setmaxnreg,
                          RegisterChange change);
   /// The input with its edits, less any bytes that are not ASCII, which ptxas

@@ -58,3 +58,10 @@ def test_a_role_that_prints_keeps_32_registers():
     assert chosen(search(2, 232)[1]).counts == [24, 240]
     _, setmaxnreg = search(2, 232, extra='gpu.printf "hello"')
     assert chosen(setmaxnreg).counts[0] >= 32
+
+
+def test_light_roles_leave_room_for_more_blocks():
+    for producer, consumer, blocks in [(2, 2, 4), (2, 60, 2), (2, 150, 1)]:
+        report, setmaxnreg = search(producer, consumer)
+        assert ids(report) == [] and chosen(setmaxnreg).spill_bytes == 0
+        assert report.kernels[0].blocks_per_sm >= blocks, setmaxnreg.trials
