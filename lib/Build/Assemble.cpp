@@ -2,6 +2,7 @@
 
 #include "Build/Assemble.h"
 
+#include "Build/RegisterNeeds.h"
 #include "Ptx/PtxModel.h"
 #include "Ptx/PtxasOptions.h"
 #include "Report/Names.h"
@@ -90,6 +91,8 @@ Error PtxBuild::assemble() {
                        ptxasArgumentsFor(*module, ptxas, arguments,
                                          options.lineInfo || !splits.empty()))
               .moveInto(assembly))
+    return error;
+  if (Error error = measureRegisterNeeds(assembly, ptxas, evidence))
     return error;
   if (wasRejected())
     return Error::success();

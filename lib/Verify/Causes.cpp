@@ -9,15 +9,6 @@
 using namespace kopt;
 using namespace llvm;
 
-/// Measured: wgmma with 4, 32 and 64 accumulators needs 32, 64 and 96.
-static unsigned registersNeededBy(const PtxInstruction &instruction) {
-  constexpr unsigned kOverhead = 26;
-  for (const PtxOperand &operand : instruction.operands)
-    if (operand.kind == PtxOperand::List && instruction.callee().empty())
-      return alignTo(operand.parts.size() + kOverhead, kRegisterGranule);
-  return 0;
-}
-
 /// The widest instruction that can run from `start` on, before any setmaxnreg.
 static const PtxInstruction *widestFrom(const PtxFunction &function,
                                         unsigned start) {
@@ -26,39 +17,40 @@ static const PtxInstruction *widestFrom(const PtxFunction &function,
        function.reachableFrom(start, [](const PtxInstruction &next) {
          return next.is("setmaxnreg");
        }))
-    if (registersNeededBy(function.body[index]) >
-        (widest ? registersNeededBy(*widest) : 0))
+    if (function.body[index].widestVector() >
+        (widest ? widest->widestVector() : 0))
       widest = &function.body[index];
   return widest;
 }
 
-/// Moves a C7507 finding to the op whose count is furthest below its need.
-static void blameLowCount(Finding &finding, const PtxFunction &kernel,
-                          const PtxModule &ptx) {
-  int worst = INT_MIN;
+/// Moves the finding to the setmaxnreg that was measured to be too low, and
+/// returns its count.
+static std::optional<unsigned> blameLowCount(Finding &finding,
+                                             const PtxFunction &kernel,
+                                             const Evidence &evidence) {
+  const PtxModule &ptx = *evidence.ptx;
   for (const PtxFunction *function : ptx.callTreeOf(kernel)) {
     for (auto [index, op] : enumerate(function->body)) {
-      std::optional<RegisterChange> change = op.asRegisterChange();
-      const PtxInstruction *widest =
-          change ? widestFrom(*function, index + 1) : nullptr;
-      if (!widest ||
-          int(registersNeededBy(*widest)) - int(change->count) <= worst)
+      unsigned least = evidence.leastCounts.lookup(&op);
+      if (!least)
         continue;
-      worst = int(registersNeededBy(*widest)) - int(change->count);
+      unsigned count = op.asRegisterChange()->count;
       finding.location = ptx.locationOf(op);
-      finding.notes = {
-          {ptx.locationOf(*widest),
-           formatv("this {0} needs about {1} registers, and runs with {2}",
-                   widest->mnemonic, registersNeededBy(*widest),
-                   change->count)}};
-      finding.fix = formatv("raise this count from {0} to {1} or more, or move "
-                            "the {2} to a larger role",
-                            change->count,
-                            std::max(registersNeededBy(*widest),
-                                     change->count + kRegisterGranule),
-                            widest->mnemonic);
+      finding.notes.clear();
+      if (const PtxInstruction *widest = widestFrom(*function, index + 1))
+        finding.notes.push_back(
+            {ptx.locationOf(*widest),
+             formatv(
+                 "this {0} has a vector of {1} registers, and runs with {2}",
+                 widest->mnemonic, widest->widestVector(), count)});
+      finding.fix =
+          formatv("raise this count from {0} to {1}, the least that "
+                  "ptxas accepts, or move the instruction to a larger role",
+                  count, least);
+      return count;
     }
   }
+  return std::nullopt;
 }
 
 /// The first call for which `matches` holds, given its callee's name.
@@ -158,7 +150,7 @@ Finding kopt::explainDrop(const PtxFunction &kernel,
         {request.location,
          "'" + request.change.str() + "' is not in the machine code"});
   if (cause.known && cause.known->kind == NoteKind::CountTooLow)
-    blameLowCount(finding, kernel, ptx);
+    blameLowCount(finding, kernel, evidence);
   if (cause.known && cause.known->kind == NoteKind::ExternCall) {
     const PtxInstruction *call = findOpaqueCall(kernel, ptx);
     call = call ? call : findAnyCall(kernel, ptx);
@@ -178,30 +170,40 @@ static const PtxInstruction *findFirstWgmma(const PtxFunction &kernel,
 }
 
 /// Says which op and which count are at fault. ptxas's own text names others.
-static void explainRegisterFailure(Finding &finding, NoteKind kind,
+static void explainRegisterFailure(Finding &finding,
+                                   const PtxasMessage &message,
                                    const PtxFunction &kernel,
                                    const PtxInstruction *op,
                                    const Evidence &evidence) {
   unsigned entryCount = checkPtxPool(kernel, evidence).entryCount;
-  if (kind == NoteKind::DeallocAboveEntry) {
+  if (message.known->kind == NoteKind::DeallocAboveEntry) {
     if (op && op->asRegisterChange())
       finding.message +=
           formatv("; this one asks for {0}, and the kernel starts with {1}",
                   op->asRegisterChange()->count, entryCount);
     return;
   }
+  if (std::optional<unsigned> count =
+          blameLowCount(finding, kernel, evidence)) {
+    finding.message = formatv("ptxas: one instruction needs more than the {0} "
+                              "registers that this op leaves it ({1})",
+                              *count, message.code);
+    return;
+  }
   if (!op)
     for (const PtxInstruction &other : kernel.body)
-      if (registersNeededBy(other) > (op ? registersNeededBy(*op) : 0))
+      if (other.widestVector() > (op ? op->widestVector() : 0))
         op = &other;
   if (!op)
     return;
   finding.location = evidence.ptx->locationOf(*op);
-  finding.message +=
-      formatv("; this {0} needs about {1}, and the kernel starts with {2}",
-              op->mnemonic,
-              std::max(registersNeededBy(*op), entryCount + kRegisterGranule),
-              entryCount);
+  StringRef asked = StringRef(message.text)
+                        .split("register target of ")
+                        .second.take_while(isDigit);
+  finding.message += formatv("; the kernel starts with {0}", entryCount);
+  if (!asked.empty())
+    finding.message +=
+        formatv(", and ptxas asks for {0} for this {1}", asked, op->mnemonic);
 }
 
 /// Points the finding at the PTX that the message is about.
@@ -239,8 +241,7 @@ static void locateInPtx(Finding &finding, const PtxasMessage &message,
   if (!message.known)
     return;
   if (message.known->rule == Rule::PtxasFailed)
-    explainRegisterFailure(finding, message.known->kind, *function, op,
-                           evidence);
+    explainRegisterFailure(finding, message, *function, op, evidence);
   if (is_contained({NoteKind::SerializedByCall, NoteKind::SerializedByExtern},
                    message.known->kind))
     if (const PtxInstruction *call = findAnyCall(*function, ptx))

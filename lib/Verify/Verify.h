@@ -36,6 +36,8 @@ struct Evidence {
   llvm::ArrayRef<std::string> kernels;
   /// Gives nvdisasm's listing of a cubin that kopt cannot decode itself.
   std::function<llvm::Expected<std::string>(llvm::StringRef cubin)> disassemble;
+  /// For each setmaxnreg that is too low, the least count that ptxas accepts.
+  llvm::DenseMap<const PtxInstruction *, unsigned> leastCounts{0};
 };
 
 /// Needs `cubin`.

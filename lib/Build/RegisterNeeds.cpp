@@ -1,0 +1,93 @@
+//===- RegisterNeeds.cpp - The count that a setmaxnreg must leave ---------===//
+//
+// ptxas does not say which count is too low, or blames the entry count. So all
+// counts below that are raised to it, and then put back one by one.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Build/RegisterNeeds.h"
+
+#include "Verify/VerifyKernel.h"
+
+using namespace kopt;
+using namespace llvm;
+
+static bool lacksRegisters(const Assembly &assembly) {
+  return any_of(
+      parsePtxasLog(assembly.log).messages, [](const PtxasMessage &message) {
+        return message.known &&
+               is_contained({NoteKind::CountTooLow, NoteKind::AllocationFailed,
+                             NoteKind::InstructionTooWide},
+                            message.known->kind);
+      });
+}
+
+namespace {
+
+struct Suspect {
+  const PtxInstruction *original, *copy;
+  RegisterChange change;
+  unsigned entryCount;
+};
+
+} // namespace
+
+static std::vector<Suspect> findSuspects(const PtxModule &copy,
+                                         const Evidence &evidence) {
+  std::vector<Suspect> suspects;
+  for (auto [kernel, twin] :
+       zip_equal(evidence.ptx->functions, copy.functions)) {
+    if (!kernel.isKernel)
+      continue;
+    unsigned entryCount = checkPtxPool(kernel, evidence).entryCount;
+    for (auto [op, other] : zip_equal(evidence.ptx->registerChangesOf(kernel),
+                                      copy.registerChangesOf(twin)))
+      if (std::optional<RegisterChange> change = op->asRegisterChange();
+          change && change->count < entryCount)
+        suspects.push_back({op, other, *change, entryCount});
+  }
+  return suspects;
+}
+
+Error kopt::measureRegisterNeeds(const Assembly &outcome, const Ptxas &ptxas,
+                                 Evidence &evidence) {
+  constexpr unsigned kMostRuns = 24;
+  if (!lacksRegisters(outcome))
+    return Error::success();
+  auto copy = PtxModule::parse(evidence.ptx->text(), evidence.file);
+  if (!copy)
+    return copy.takeError();
+  std::vector<Suspect> suspects = findSuspects(**copy, evidence);
+  unsigned runs = 0;
+  auto set = [&](const Suspect &suspect, unsigned count) {
+    (*copy)->setRegisterChange(*suspect.copy,
+                               {suspect.change.direction, count});
+  };
+  auto suffices = [&](const Suspect &suspect, unsigned count) {
+    ++runs;
+    set(suspect, count);
+    std::optional<Assembly> trial = expectedToOptional(ptxas.assemble(
+        (*copy)->text(), *evidence.arch, evidence.ptxasArguments));
+    return trial && !trial->cubin.empty() && !lacksRegisters(*trial);
+  };
+  for (const Suspect &suspect : suspects)
+    set(suspect, suspect.entryCount);
+  if (suspects.empty() ||
+      !suffices(suspects.front(), suspects.front().entryCount))
+    return Error::success();
+  for (const Suspect &suspect : suspects) {
+    if (runs >= kMostRuns)
+      break;
+    if (suffices(suspect, suspect.change.count))
+      continue;
+    auto steps = seq(suspect.change.count / kRegisterGranule + 1,
+                     suspect.entryCount / kRegisterGranule);
+    unsigned least =
+        kRegisterGranule * *partition_point(steps, [&](unsigned step) {
+          return !suffices(suspect, step * kRegisterGranule);
+        });
+    set(suspect, least);
+    evidence.leastCounts[suspect.original] = least;
+  }
+  return Error::success();
+}
