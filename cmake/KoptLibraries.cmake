@@ -72,5 +72,6 @@ set(KOPT_MLIR_LIBRARIES
   MLIRGPUToLLVMIRTranslation MLIRGPUToNVVMTransforms MLIRGPUTransforms MLIRIndexToLLVM
   MLIRLLVMIRTransforms MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM MLIRMemRefToLLVM
   MLIRMemRefTransforms MLIRNVGPUToNVVM MLIRNVVMTarget MLIRNVVMToLLVM MLIRNVVMToLLVMIRTranslation
-  MLIROptLib MLIRReconcileUnrealizedCasts MLIRSCFToControlFlow MLIRTransforms MLIRUBToLLVM
+  MLIROptLib MLIRReconcileUnrealizedCasts MLIRRegisterAllDialects MLIRRegisterAllExtensions
+  MLIRSCFToControlFlow MLIRTransforms MLIRUBToLLVM
   MLIRVectorToLLVM MLIRVectorToSCF)

@@ -8,5 +8,6 @@
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   kopt::registerDialects(registry);
+  kopt::registerHostDialects(registry);
   return mlir::failed(mlir::MlirLspServerMain(argc, argv, registry));
 }

@@ -24,7 +24,8 @@ def Prepare : KoptPass<"kopt-prepare"> {
     Flattens nested modules, outlines each `gpu.launch` with its attributes,
     merges the `gpu.module`s and attaches the target. Refuses what would abort
     or be miscompiled later: names that PTX cannot spell, impossible blocks,
-    misspelt attributes, conflicting targets and a missing kernel.
+    misspelt attributes, assembly that disagrees with its constraints, conflicting
+    targets and a missing kernel.
   }];
   let options = [
     kArch,
@@ -163,8 +164,10 @@ def ConvertKoptToNVVM : KoptPass<"convert-kopt-to-nvvm"> {
 def LowerToLLVM : KoptPass<"kopt-lower-to-llvm"> {
   let summary = "Run upstream's lowerings inside each gpu.module";
   let description = [{
-    Keeps `llvm.byval`, which upstream drops, and adds line information in the
-    one form that does not change the machine code. Host code stays as it is.
+    Keeps `llvm.byval`, which upstream drops, and makes such an argument a grid
+    constant if TMA reads it. Lowers FP8 conversions, strided copies and run-time
+    indices into vectors, which upstream cannot. Adds line information in the one
+    form that does not change the machine code. Host code stays as it is.
   }];
   let options = [
     Option<"barePointers", "bare-pointers", "bool", "false", "Pass a static memref as one pointer">,

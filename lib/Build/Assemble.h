@@ -37,6 +37,7 @@ public:
   Report verify() const;
 
   const PtxModule &ptx() const { return *module; }
+  llvm::ArrayRef<std::string> ptxasArguments() const { return arguments; }
   const Assembly &output() const { return assembly; }
   /// With the trials of the search for `auto` counts.
   Report plan() const;

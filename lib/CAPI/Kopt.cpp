@@ -107,7 +107,7 @@ static std::string describeLayout(SmemAllocOp alloc) {
 KoptResult *koptLayOut(const char *type, const char *attributes) {
   auto *result = new KoptResult;
   Report &report = result->compilation.report;
-  std::optional<std::string> fatal = runGuarded([&] {
+  std::optional<Crash> fatal = runGuarded([&] {
     mlir::DialectRegistry registry;
     registerDeviceDialects(registry);
     mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
@@ -123,7 +123,7 @@ KoptResult *koptLayOut(const char *type, const char *attributes) {
           describeLayout(*module->getOps<SmemAllocOp>().begin());
   });
   if (fatal)
-    report = toReport(llvm::createStringError(*fatal));
+    report = toReport(llvm::createStringError(fatal->message));
   return result;
 }
 

@@ -41,10 +41,10 @@ const char *koptPackingSolve(KoptPacking *packing, uint64_t capacity,
                                                   : std::optional(capacity),
                            effort};
     // The search recurses, and the caller's stack may be small.
-    std::optional<std::string> fatal = runGuarded(
+    std::optional<Crash> fatal = runGuarded(
         [&] { packing->plan = packBuffers(packing->problem, options); });
     packing->error =
-        fatal ? *fatal
+        fatal ? fatal->message
               : toString(checkPacking(packing->problem, packing->plan));
   }
   return packing->error.empty() ? nullptr : packing->error.c_str();

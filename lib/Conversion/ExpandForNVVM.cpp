@@ -7,18 +7,26 @@
 #include "kopt/Hardware/Arch.h"
 
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace kopt;
 using namespace mlir;
 
 static bool needsPatterns(Operation *op) {
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op))
+    return llvm::any_of(std::array{op->getOperand(0), Value(op->getResult(0))},
+                        [](Value value) {
+                          return isa<Float4E2M1FNType, Float8E8M0FNUType>(
+                              getElementTypeOrSelf(value));
+                        });
   if (!isa_and_nonnull<vector::VectorDialect>(op->getDialect()) ||
       isa<vector::ExtractOp, vector::InsertOp>(op))
     return isa<gpu::SubgroupReduceOp>(op);
@@ -60,6 +68,8 @@ static void applyPatterns(Operation *module) {
                                                  /*maxTransferRank=*/1);
   populateVectorToSCFConversionPatterns(
       patterns, VectorTransferToSCFOptions().enableFullUnroll());
+  arith::populateExpandF4E2M1Patterns(patterns);
+  arith::populateExpandF8E8M0Patterns(patterns);
   populateGpuBreakDownSubgroupReducePatterns(
       patterns, /*maxShuffleBitwidth=*/32, /*benefit=*/2);
   populateGpuLowerSubgroupReduceToShufflePatterns(patterns, kopt::kWarpSize);

@@ -269,7 +269,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
   static void refuseLeftovers(gpu::GPUModuleOp module, Reporter &reporter) {
     for (Operation &symbol : module.getOps()) {
       Operation *left = nullptr;
-      symbol.walk([&](Operation *op) {
+      symbol.walk<WalkOrder::PreOrder>([&](Operation *op) {
         if (!isa_and_nonnull<LLVM::LLVMDialect, NVVM::NVVMDialect>(
                 op->getDialect()) &&
             (!left || isa<UnrealizedConversionCastOp>(left)))

@@ -1,5 +1,6 @@
 //===- Opt.cpp - kopt as an opt tool --------------------------------------===//
 
+#include "Dialect/Transforms/Import/ParseModule.h"
 #include "Driver/Driver.h"
 #include "Pipeline/Stages.h"
 #include "Report/Catalogue.h"
@@ -43,12 +44,13 @@ static Expected<std::unique_ptr<MemoryBuffer>> readInput(StringRef path) {
   Expected<std::string> text = decodeText((*input)->getBuffer());
   if (Error error = text ? checkNesting(*text, name) : text.takeError())
     return error;
-  return MemoryBuffer::getMemBufferCopy(*text, name);
+  return MemoryBuffer::getMemBufferCopy(mendLocatedBarriers(*text), name);
 }
 
 int kopt::runOpt(int argc, char **argv) {
   mlir::DialectRegistry registry;
   registerDialects(registry);
+  registerHostDialects(registry);
   registerPasses();
   registerUpstreamPasses();
   std::string header =
@@ -79,9 +81,7 @@ int kopt::runOpt(int argc, char **argv) {
         succeeded = mlir::succeeded(
             mlir::MlirOptMain(os, std::move(*input), registry, config));
       }))
-    return printError(createStringError("this input cannot be compiled: " +
-                                        StringRef(*fatal).split('\n').first),
-                      inputPath);
+    return printError(makeError(*fatal, inputPath), inputPath);
   // With --split-input-file, the parts that passed are still of use on a pipe.
   if (succeeded || outputPath == "-")
     if (Error error = writeFile(outputPath, output))

@@ -102,13 +102,13 @@ int kopt::runPtxasWrapper(int argc, char **argv) {
   StringRef output =
       findPtxasOption(arguments, {"o", "output-file"}).value_or("elf.o");
   Report report;
-  if (std::optional<std::string> fatal = runGuarded([&] {
+  if (std::optional<Crash> fatal = runGuarded([&] {
         report =
             verifyRun(arguments, sys::fs::is_regular_file(output) ? output : "",
                       *run, *ptxas, options);
       }))
     return printError(
-        createStringError("the output cannot be checked: " + *fatal));
+        createStringError("the output cannot be checked: " + fatal->message));
   applyOptions(report, options);
   writeDiagnostics(report, errs());
   return run->exitCode ? run->exitCode : report.exitStatus();

@@ -2,6 +2,7 @@
 
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/KernelFacts.h"
+#include "Dialect/Analysis/TargetOptions.h"
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Pipeline/Backend.h"
@@ -49,7 +50,8 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
   }
 
   Expected<std::string> generatePtx(gpu::GPUModuleOp module,
-                                    const Kernel &first, const Ptxas &tool) {
+                                    const Kernel &first, const Ptxas &tool,
+                                    ArrayRef<std::string> arguments) {
     auto target = first.arch(arch);
     if (!target || !*target)
       return target ? makeError(Rule::InvalidUsage,
@@ -59,18 +61,22 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
                     : target.takeError();
     BackendJob job{
         **target, tool.newestPtxVersion(), tool.path, link,
-        findPtxasOption(ptxasArguments, {"c", "compile-only"}).has_value()};
-    readTargetOptions(module, job);
+        findPtxasOption(arguments, {"c", "compile-only"}).has_value()};
     return generateCode(module, job);
   }
 
   Error assemble(gpu::GPUModuleOp module, ArrayRef<Kernel> kernels,
                  const Ptxas &tool, Reporter &reporter) {
-    Expected<std::string> text = generatePtx(module, kernels.front(), tool);
+    Expected<TargetOptions> target = TargetOptions::of(module);
+    if (!target)
+      return target.takeError();
+    Options options;
+    options.ptxasArguments = std::move(target->ptxasArguments);
+    llvm::append_range(options.ptxasArguments, ptxasArguments);
+    Expected<std::string> text =
+        generatePtx(module, kernels.front(), tool, options.ptxasArguments);
     if (!text)
       return text.takeError();
-    Options options;
-    options.ptxasArguments = ptxasArguments;
     auto ptx = PtxModule::parse(std::move(*text), kGeneratedPtx);
     if (!ptx)
       return ptx.takeError();
@@ -99,7 +105,7 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     else if (onBuilt)
       onBuilt(module, std::move(owner));
     else
-      replaceWithBinary(module, build, ptxasArguments);
+      replaceWithBinary(module, build);
     return Error::success();
   }
 

@@ -3,7 +3,8 @@
 #include "Pipeline/Backend.h"
 
 #include "Dialect/Analysis/Findings.h"
-#include "Dialect/IR/AddressSpace.h"
+#include "Dialect/Analysis/TargetOptions.h"
+#include "Pipeline/MendModule.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
 #include "Support/Text.h"
@@ -18,9 +19,12 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/ModuleSlotTracker.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/Regex.h"
@@ -40,18 +44,6 @@ bool kopt::isLlvmFile(StringRef path) {
          (!identify_magic(path, magic) && magic == file_magic::bitcode);
 }
 
-void kopt::readTargetOptions(mlir::Operation *module, BackendJob &job) {
-  auto targets = module->getAttrOfType<mlir::ArrayAttr>("targets");
-  auto target = targets ? mlir::dyn_cast<mlir::NVVM::NVVMTargetAttr>(targets[0])
-                        : nullptr;
-  if (!target)
-    return;
-  job.flushesDenormals = target.hasFtz();
-  if (target.getLink())
-    for (StringRef path : target.getLink().getAsValueRange<mlir::StringAttr>())
-      job.link.push_back(path.str());
-}
-
 static SourceLocation locationOf(const DILocation *location) {
   if (!location || !location->getLine())
     return {};
@@ -59,46 +51,38 @@ static SourceLocation locationOf(const DILocation *location) {
           location->getColumn()};
 }
 
-/// MLIR cannot say so, and LLVM could otherwise copy it into divergent paths.
-static void markAlignedAssemblyConvergent(Function &function) {
-  for (Instruction &instruction : instructions(function))
-    if (auto *call = dyn_cast<CallInst>(&instruction);
-        call && call->isInlineAsm() &&
-        cast<InlineAsm>(call->getCalledOperand())
-            ->getAsmString()
-            .contains(".aligned"))
-      call->setConvergent();
-}
-
-static void mendSharedGlobal(GlobalVariable &global) {
-  const DataLayout &layout = global.getDataLayout();
-  // LLVM assumes the preferred alignment of a global that states none, and PTX
-  // would declare a smaller one.
-  if (!global.getAlign())
-    global.setAlignment(layout.getPreferredAlign(&global));
-  // An array of no size is the dynamic one, and not a one-byte static.
-  if (layout.getTypeAllocSize(global.getValueType()).isZero()) {
-    global.setInitializer(nullptr);
-    global.setLinkage(GlobalValue::ExternalLinkage);
-  }
-}
-
 namespace {
+
+/// LLVM asks this before each pass on a function, so after a crash it knows
+/// which one was being compiled.
+struct FunctionTracker : OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef, StringRef unit) const override {
+    if (unit.consume_front("function ("))
+      name = unit.drop_back().str();
+    return true;
+  }
+
+  mutable std::string name;
+};
 
 class Backend {
 public:
-  Backend(mlir::Operation *source, const BackendJob &job)
-      : source(source), job(job) {
-    context.setDiscardValueNames(!job.emitsLlvm && job.link.empty());
+  Backend(mlir::Operation *source, const BackendJob &job,
+          kopt::TargetOptions target)
+      : source(source), job(job), target(std::move(target)) {
+    context.setOptPassGate(tracker);
+    context.setDiscardValueNames(!job.emitsLlvm && job.link.empty() &&
+                                 this->target.link.empty());
     context.setDiagnosticHandlerCallBack(&Backend::onDiagnostic, this);
   }
 
   /// Leaves `output` or `problem`.
   void run() {
-    createMachine();
-    if (translate() && link() && verify()) {
-      prepare();
+    if (createMachine() && translate() && link() && verify()) {
+      mendBeforeOptimizing(*module, job.relocatable, target.flushesDenormals);
       optimize();
+      mendAfterOptimizing(*module);
       indexIntrinsics();
       emit();
     }
@@ -107,9 +91,10 @@ public:
   Finding explainFatalError(StringRef message) const {
     StringRef headline = message.split('\n').first;
     StringRef intrinsic = headline.split("intrinsic %").second.trim();
-    Finding finding =
-        makeFinding(Rule::NoLowering, toSourceLocation(source->getLoc()),
-                    "LLVM cannot compile this: " + headline.take_front(300));
+    Finding finding = makeFinding(
+        message == kCrashMessage ? Rule::CompilerCrash : Rule::NoLowering,
+        placeOfFunction(),
+        "LLVM cannot compile this: " + headline.take_front(300));
     SmallVector<StringRef> parts;
     if (const auto *known = findCall(intrinsic.empty() ? message : intrinsic))
       std::tie(finding.location, finding.kernel) = *known;
@@ -137,7 +122,15 @@ public:
 
 private:
   unsigned ptxVersion() const {
-    return std::min(job.ptxVersion, kNewestPtxInLlvm);
+    return target.ptxVersion.value_or(
+        std::min(job.newestPtxVersion, kNewestPtxInLlvm));
+  }
+
+  /// The one that LLVM is working on, or else the module.
+  SourceLocation placeOfFunction() const {
+    mlir::Operation *function =
+        mlir::SymbolTable::lookupSymbolIn(source, tracker.name);
+    return toSourceLocation((function ? function : source)->getLoc());
   }
 
   /// The place and the kernel of the intrinsic that `message` is, or of the
@@ -153,7 +146,7 @@ private:
   bool fail(Finding finding) {
     if (finding.location.file.empty() &&
         finding.id != idOf(Rule::ToolchainFailed))
-      finding.location = toSourceLocation(source->getLoc());
+      finding.location = placeOfFunction();
     problem = problem ? problem : std::move(finding);
     return false;
   }
@@ -161,7 +154,10 @@ private:
   static void onDiagnostic(const DiagnosticInfo *info, void *self) {
     if (info->getSeverity() != DS_Error)
       return;
-    Finding finding = makeFinding(Rule::BadAssembly, {}, "");
+    Finding finding =
+        makeFinding(isa<DiagnosticInfoInlineAsm>(info) ? Rule::BadAssembly
+                                                       : Rule::NoLowering,
+                    {}, "");
     if (const auto *unsupported = dyn_cast<DiagnosticInfoUnsupported>(info)) {
       finding =
           makeFinding(Rule::UnsupportedOnTarget,
@@ -178,13 +174,16 @@ private:
     if (const auto *assembly = dyn_cast<DiagnosticInfoInlineAsm>(info);
         assembly && assembly->getInstruction())
       finding.location = locationOf(assembly->getInstruction()->getDebugLoc());
+    else if (const auto *generic = dyn_cast<DiagnosticInfoGeneric>(info);
+             generic && generic->getInstruction())
+      finding.location = locationOf(generic->getInstruction()->getDebugLoc());
     else if (const auto *known = backend.findCall(finding.message);
              known && finding.location.file.empty())
       finding.location = known->first;
     backend.fail(std::move(finding));
   }
 
-  void createMachine() {
+  bool createMachine() {
     static std::once_flag once;
     std::call_once(once, [] {
       LLVMInitializeNVPTXTargetInfo();
@@ -194,11 +193,22 @@ private:
     });
     Triple triple("nvptx64-nvidia-cuda");
     std::string error;
-    machine.reset(TargetRegistry::lookupTarget(triple, error)
-                      ->createTargetMachine(triple, job.arch.name(),
-                                            "+ptx" + utostr(ptxVersion()), {},
-                                            {}, {},
-                                            CodeGenOptLevel::Aggressive));
+    const Target *nvptx = TargetRegistry::lookupTarget(triple, error);
+    std::string feature = "ptx" + utostr(ptxVersion());
+    std::unique_ptr<MCSubtargetInfo> chip(
+        nvptx->createMCSubtargetInfo(triple, "", ""));
+    if (ptxVersion() > job.newestPtxVersion ||
+        none_of(chip->getAllProcessorFeatures(),
+                [&](auto &known) { return known.Key == feature; }))
+      return fail(makeFinding(Rule::BadTarget, {},
+                              "the target's feature '+" + feature +
+                                  "' is not a version that both LLVM and this "
+                                  "ptxas know",
+                              "remove it, and kopt takes the newest"));
+    machine.reset(nvptx->createTargetMachine(
+        triple, job.arch.name(), "+" + feature, {}, {}, {},
+        *CodeGenOpt::getLevel(int(target.optimizationLevel))));
+    return true;
   }
 
   bool translate() {
@@ -209,14 +219,15 @@ private:
                     mlir::StringAttr::get(
                         source->getContext(),
                         machine->createDataLayout().getStringRepresentation()));
-    module = mlir::translateModuleToLLVMIR(source, context, "kopt");
+    module = mlir::translateModuleToLLVMIR(source, context, "kopt",
+                                           /*disableVerification=*/true);
     source->removeAttr(layoutKey);
     if (!module)
       return fail(makeFinding(Rule::NoLowering, {},
                               "the module cannot be translated to LLVM IR"));
     adopt(*module);
     module->addModuleFlag(Module::Override, "nvvm-reflect-ftz",
-                          job.flushesDenormals);
+                          target.flushesDenormals);
     return true;
   }
 
@@ -256,7 +267,7 @@ private:
   }
 
   bool link() {
-    if (!all_of(job.link,
+    if (!all_of(concat<const std::string>(job.link, target.link),
                 [&](StringRef path) { return linkFile(path, Linker::None); }))
       return false;
     if (none_of(*module, [](Function &function) {
@@ -274,47 +285,21 @@ private:
     raw_string_ostream os(message);
     if (!verifyModule(*module, &os))
       return true;
+    // The message quotes the instruction at fault.
     SourceLocation location;
-    for (Function &function : *module)
-      for (Instruction &instruction : instructions(function))
-        if (auto *call = dyn_cast<CallBase>(&instruction);
-            call && call->isInlineAsm() && location.file.empty() &&
-            StringRef(message).contains(
-                cast<InlineAsm>(call->getCalledOperand())->getAsmString()))
-          location = locationOf(call->getDebugLoc());
+    ModuleSlotTracker slots(module.get());
+    for (Function &function : *module) {
+      for (Instruction &instruction : instructions(function)) {
+        std::string text;
+        raw_string_ostream quoted(text);
+        instruction.print(quoted, slots);
+        if (location.file.empty() && StringRef(message).contains(text))
+          location = locationOf(instruction.getDebugLoc());
+      }
+    }
     return fail(makeFinding(Rule::InvalidOp, location,
                             "LLVM rejects the code: " +
                                 StringRef(message).split('\n').first));
-  }
-
-  void prepare() {
-    for (Function &function : *module) {
-      if (function.isDeclaration())
-        continue;
-      markAlignedAssemblyConvergent(function);
-      function.removeFnAttr("target-cpu");
-      function.removeFnAttr("target-features");
-      if (job.flushesDenormals)
-        function.addFnAttr("denormal-fp-math-f32",
-                           "preserve-sign,preserve-sign");
-      if (function.getCallingConv() != CallingConv::PTX_Kernel &&
-          (!job.relocatable || function.getName().starts_with("__nv_"))) {
-        function.setLinkage(GlobalValue::InternalLinkage);
-        function.setComdat(nullptr);
-      }
-    }
-    for (GlobalVariable &global : module->globals())
-      if (global.getAddressSpace() == kSharedSpace)
-        mendSharedGlobal(global);
-    for (GlobalValue &value : module->global_values()) {
-      std::string name = value.getName().str();
-      std::replace_if(
-          name.begin(), name.end(),
-          [](char c) { return !isAlnum(c) && c != '$'; }, '_');
-      if (value.hasLocalLinkage() &&
-          (name != value.getName() || name.size() < 2 || isDigit(name.front())))
-        value.setName("kopt_" + name);
-    }
   }
 
   void optimize() {
@@ -322,13 +307,23 @@ private:
     FunctionAnalysisManager functions;
     CGSCCAnalysisManager components;
     ModuleAnalysisManager modules;
-    PassBuilder builder(machine.get());
+    PassInstrumentationCallbacks callbacks;
+    callbacks.registerBeforeNonSkippedPassCallback(
+        [&](StringRef, const Any &unit) {
+          if (const auto *const *function = any_cast<const Function *>(&unit))
+            tracker.name = (*function)->getName();
+        });
+    PassBuilder builder(machine.get(), {}, std::nullopt, &callbacks);
     builder.registerModuleAnalyses(modules);
     builder.registerCGSCCAnalyses(components);
     builder.registerFunctionAnalyses(functions);
     builder.registerLoopAnalyses(loops);
     builder.crossRegisterProxies(loops, functions, components, modules);
-    builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3)
+    builder
+        .buildPerModuleDefaultPipeline(
+            target.optimizationLevel == 0   ? OptimizationLevel::O0
+            : target.optimizationLevel == 1 ? OptimizationLevel::O1
+                                            : OptimizationLevel::O3)
         .run(*module, modules);
   }
 
@@ -365,11 +360,13 @@ private:
                                    CodeGenFileType::AssemblyFile);
       passes.run(*module);
     }
-    output = text.str().str();
+    output = job.emitsLlvm ? text.str().str() : mendFileNames(text);
   }
 
   mlir::Operation *source;
   const BackendJob &job;
+  kopt::TargetOptions target;
+  FunctionTracker tracker;
   LLVMContext context;
   std::unique_ptr<TargetMachine> machine;
   std::unique_ptr<Module> module;
@@ -380,10 +377,13 @@ private:
 
 Expected<std::string> kopt::generateCode(mlir::Operation *module,
                                          const BackendJob &job) {
-  auto backend = std::make_unique<Backend>(module, job);
-  if (std::optional<std::string> fatal = runGuarded([&] { backend->run(); }))
+  Expected<kopt::TargetOptions> target = kopt::TargetOptions::of(module);
+  if (!target)
+    return target.takeError();
+  auto backend = std::make_unique<Backend>(module, job, std::move(*target));
+  if (std::optional<Crash> fatal = runGuarded([&] { backend->run(); }))
     return make_error<FindingError>(
-        backend.release()->explainFatalError(*fatal));
+        backend.release()->explainFatalError(fatal->message));
   if (backend->problem)
     return make_error<FindingError>(*backend->problem);
   return std::move(backend->output);

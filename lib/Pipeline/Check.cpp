@@ -122,10 +122,8 @@ static Report checkFolder(StringRef folder, const Options &options) {
 static Report finish(StringRef name, const Options &options,
                      function_ref<Report()> work) {
   Report report;
-  if (std::optional<std::string> fatal = runGuarded([&] { report = work(); }))
-    return toReport(makeError(Rule::CompilerCrash, {name.str()},
-                              "this input cannot be checked: " +
-                                  StringRef(*fatal).split('\n').first));
+  if (std::optional<Crash> crash = runGuarded([&] { report = work(); }))
+    return toReport(makeError(*crash, name));
   bool isFiltered = !options.kernels.empty() || !options.arch.empty();
   if (report.kernels.empty() && report.diagnostics.empty())
     report.diagnostics.push_back(

@@ -176,11 +176,8 @@ static Compilation finish(Compilation compilation, const Options &options) {
 
 static Compilation guarded(StringRef file, function_ref<Compilation()> work) {
   Compilation result;
-  if (std::optional<std::string> fatal = runGuarded([&] { result = work(); }))
-    return failWith(makeError(Rule::CompilerCrash, {file.str()},
-                              "this input cannot be compiled: " +
-                                  StringRef(*fatal).split('\n').first),
-                    file);
+  if (std::optional<Crash> crash = runGuarded([&] { result = work(); }))
+    return failWith(makeError(*crash, file), file);
   return result;
 }
 

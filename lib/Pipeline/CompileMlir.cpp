@@ -7,6 +7,7 @@
 #include "Pipeline/Backend.h"
 #include "Pipeline/GpuBinary.h"
 #include "Pipeline/Stages.h"
+#include "Support/Guard.h"
 #include "Toolchain/Toolchain.h"
 #include "kopt/Passes.h"
 
@@ -50,10 +51,11 @@ class StageRunner {
 public:
   StageRunner(MLIRContext *context, const Options &options)
       : options(options), handler(context, [this](Diagnostic &diagnostic) {
-          result.report.diagnostics.push_back(toFinding(diagnostic));
+          record(diagnostic);
         }) {}
 
   void compile(ModuleOp module) {
+    isParsed = true;
     bool assembles = options.emit != "nvvm" && options.emit != "llvm";
     for (std::unique_ptr<Pass> &stage :
          createLoweringStages(options, assembles))
@@ -101,6 +103,15 @@ public:
   Compilation result;
 
 private:
+  void record(Diagnostic &diagnostic) {
+    Finding finding =
+        toFinding(diagnostic, isParsed ? Rule::NoLowering : Rule::SyntaxError);
+    // Upstream's type conversions know no place.
+    if (finding.location.file.empty() && !finding.cause.empty())
+      finding.location = placeOfWork();
+    result.report.diagnostics.push_back(std::move(finding));
+  }
+
   /// `binary` may be null.
   void add(Report report, Operation *anchor, gpu::BinaryOp binary) {
     Reporter reporter(anchor);
@@ -135,9 +146,7 @@ private:
     takeOutputs(build, options, result);
     Operation *module = kernels->getParentOp();
     add(std::move(report), module,
-        options.emit == "mlir"
-            ? replaceWithBinary(kernels, build, ptxasArgumentsOf(options))
-            : nullptr);
+        options.emit == "mlir" ? replaceWithBinary(kernels, build) : nullptr);
   }
 
   void emitLlvm(gpu::GPUModuleOp module) {
@@ -150,12 +159,13 @@ private:
     llvm::copy_if(options.link, std::back_inserter(job.link), isLlvmFile);
     job.relocatable = options.relocatable;
     job.emitsLlvm = true;
-    readTargetOptions(module, job);
     if (llvm::Error error = generateCode(module, job).moveInto(result.output))
       result.report.append(toReport(std::move(error)));
   }
 
   const Options &options;
+  bool isParsed = false;
+  WorkScope scope;
   ScopedDiagnosticHandler handler;
 };
 
@@ -165,8 +175,10 @@ Compilation kopt::compileMlir(llvm::MemoryBufferRef input,
                               const Options &options, bool verifiesBinaries) {
   DialectRegistry registry;
   registerDialects(registry);
+  registerHostDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
+  noteWorkIn(context);
   StageRunner runner(&context, options);
   OwningOpRef<ModuleOp> module;
   {

@@ -8,6 +8,7 @@
 #include "Report/Json.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 
 using namespace kopt;
 using namespace mlir;
@@ -24,15 +25,31 @@ static std::string withoutTimings(StringRef log) {
   return llvm::join(lines, "\n");
 }
 
+/// Upstream lowers nvgpu's types before it outlines, so it has no pattern for a
+/// launch that takes one.
+static void passTensorMapsAsPointers(gpu::GPUModuleOp module) {
+  module->getParentOp()->walk([&](gpu::LaunchFuncOp launch) {
+    OpBuilder b(launch);
+    for (OpOperand &argument : launch.getKernelOperandsMutable())
+      if (launch.getKernelModuleName() == module.getName() &&
+          isa<nvgpu::TensorMapDescriptorType>(argument.get().getType()))
+        argument.set(UnrealizedConversionCastOp::create(
+                         b, launch.getLoc(),
+                         LLVM::LLVMPointerType::get(b.getContext()),
+                         argument.get())
+                         .getResult(0));
+  });
+}
+
 gpu::BinaryOp kopt::replaceWithBinary(gpu::GPUModuleOp module,
-                                      const PtxBuild &build,
-                                      ArrayRef<std::string> ptxasArguments) {
+                                      const PtxBuild &build) {
+  passTensorMapsAsPointers(module);
   OpBuilder b(module);
   DictionaryAttr properties = b.getDictionaryAttr(
       {{kPtxProperty, b.getStringAttr(build.ptx().text())},
        {kLogProperty, b.getStringAttr(withoutTimings(build.output().log))},
        {kArgumentsProperty,
-        b.getStrArrayAttr(SmallVector<StringRef>(ptxasArguments))},
+        b.getStrArrayAttr(SmallVector<StringRef>(build.ptxasArguments()))},
        {kPlannedProperty, b.getStringAttr(toJson(build.plan()))}});
   Attribute chip = NVVM::NVVMTargetAttr::get(
       b.getContext(), 3, "nvptx64-nvidia-cuda", build.ptx().target.name());

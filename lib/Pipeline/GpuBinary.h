@@ -18,9 +18,8 @@ namespace kopt {
 inline constexpr llvm::StringLiteral kGeneratedPtx = "<ptx>";
 
 /// The object keeps the PTX, the log, ptxas's arguments and the plan.
-mlir::gpu::BinaryOp
-replaceWithBinary(mlir::gpu::GPUModuleOp module, const PtxBuild &build,
-                  llvm::ArrayRef<std::string> ptxasArguments);
+mlir::gpu::BinaryOp replaceWithBinary(mlir::gpu::GPUModuleOp module,
+                                      const PtxBuild &build);
 
 /// Uses as much of those as each object has, and proves everything anew.
 Report verifyBinary(mlir::gpu::BinaryOp binary);

@@ -3,6 +3,7 @@
 #include "Report/Catalogue.h"
 
 #include "Report/Names.h"
+#include "Support/Guard.h"
 #include "Support/IoError.h"
 #include "Support/Spelling.h"
 
@@ -162,6 +163,14 @@ Error kopt::makeError(Rule rule, SourceLocation location, const Twine &message,
                       const Twine &fix) {
   return make_error<FindingError>(
       makeFinding(rule, std::move(location), message, fix));
+}
+
+Error kopt::makeError(const Crash &crash, StringRef file) {
+  return makeError(Rule::CompilerCrash,
+                   crash.place.file.empty() ? SourceLocation{file.str()}
+                                            : crash.place,
+                   "kopt cannot go on from here: " +
+                       StringRef(crash.message).split('\n').first);
 }
 
 Finding kopt::toFinding(Error error, const SourceLocation &fallback,

@@ -10,6 +10,8 @@
 
 namespace kopt {
 
+struct Crash;
+
 /// A finding's id, or a cause of `invalid-input`, which stands for that id.
 enum class Rule {
 #define RULE(name, ...) name,
@@ -78,6 +80,9 @@ public:
 
 llvm::Error makeError(Rule rule, SourceLocation location,
                       const llvm::Twine &message, const llvm::Twine &fix = "");
+
+/// At the place of the crash, or else at `file`.
+llvm::Error makeError(const Crash &crash, llvm::StringRef file);
 
 /// The finding in `error`. A plain error gets the rule `plain`, at `fallback`.
 Finding toFinding(llvm::Error error, const SourceLocation &fallback = {},

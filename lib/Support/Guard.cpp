@@ -19,6 +19,21 @@ static constexpr unsigned kStackBytes = 256 * kMiB;
 
 static thread_local std::string *fatalMessage = nullptr;
 
+static thread_local const void *currentPlace = nullptr;
+static thread_local SourceLocation (*decodePlace)(const void *) = nullptr;
+
+void kopt::noteWorkOn(const void *place,
+                      SourceLocation (*decode)(const void *)) {
+  currentPlace = place;
+  decodePlace = decode;
+}
+
+WorkScope::WorkScope() : place(currentPlace), decode(decodePlace) {}
+
+SourceLocation kopt::placeOfWork() {
+  return currentPlace ? decodePlace(currentPlace) : SourceLocation();
+}
+
 static void onFatalError(void *, const char *reason, bool) {
   if (!fatalMessage) {
     errs() << "LLVM ERROR: " << reason << "\n";
@@ -62,17 +77,19 @@ private:
 
 } // namespace
 
-std::optional<std::string> kopt::runGuarded(function_ref<void()> work) {
+std::optional<Crash> kopt::runGuarded(function_ref<void()> work) {
   Handlers handlers;
-  std::string message = "the compiler crashed";
+  Crash crash{kCrashMessage.str(), {}};
   bool finished = false;
   llvm::thread(std::optional(kStackBytes), [&] {
     char spareStack[65536];
     stack_t spare = {spareStack, 0, sizeof(spareStack)}, previous = {};
     sigaltstack(&spare, &previous);
-    fatalMessage = &message;
+    fatalMessage = &crash.message;
     finished = CrashRecoveryContext().RunSafely(work);
+    if (!finished)
+      crash.place = placeOfWork();
     sigaltstack(&previous, nullptr);
   }).join();
-  return finished ? std::nullopt : std::optional(message);
+  return finished ? std::nullopt : std::optional(crash);
 }

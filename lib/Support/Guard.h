@@ -3,6 +3,8 @@
 #ifndef KOPT_LIB_SUPPORT_GUARD_H
 #define KOPT_LIB_SUPPORT_GUARD_H
 
+#include "kopt/Support/SourceLocation.h"
+
 #include "llvm/ADT/STLFunctionalExtras.h"
 
 #include <optional>
@@ -10,10 +12,38 @@
 
 namespace kopt {
 
+/// The message for a signal, where LLVM has none.
+inline constexpr llvm::StringLiteral kCrashMessage = "the compiler crashed";
+
+struct Crash {
+  std::string message;
+  /// The last that `work` noted.
+  SourceLocation place;
+};
+
+/// Notes what this thread is working on. It is decoded only after a crash, so
+/// it must be in memory that `work` then leaks.
+void noteWorkOn(const void *place, SourceLocation (*decode)(const void *));
+
+/// Puts the noted place back when it ends, before its context can go away.
+class WorkScope {
+public:
+  WorkScope();
+  WorkScope(const WorkScope &) = delete;
+  ~WorkScope() { noteWorkOn(place, decode); }
+
+private:
+  const void *place;
+  SourceLocation (*decode)(const void *);
+};
+
+/// The last place that this thread has noted.
+SourceLocation placeOfWork();
+
 /// Runs `work` on a thread whose stack is deep enough for the input limits. If
-/// LLVM reports a fatal error or crashes, returns its message. Whatever `work`
+/// LLVM reports a fatal error or crashes, returns that. Whatever `work`
 /// owned is then leaked, and whatever it was changing must not be used again.
-std::optional<std::string> runGuarded(llvm::function_ref<void()> work);
+std::optional<Crash> runGuarded(llvm::function_ref<void()> work);
 
 } // namespace kopt
 

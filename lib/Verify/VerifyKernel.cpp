@@ -2,6 +2,7 @@
 
 #include "Verify/VerifyKernel.h"
 
+#include "Report/ClusterSize.h"
 #include "Report/Names.h"
 #include "Verify/Causes.h"
 
@@ -138,6 +139,10 @@ private:
           !kernel.requiredBlock && !evidence.block && kernel.maxBlock;
     }
     report.cluster = kernel.cluster ? kernel.cluster : report.cluster;
+    if (report.cluster)
+      if (std::optional<Finding> fault =
+              checkClusterSize(*report.cluster, report.location))
+        add(std::move(*fault));
     if (log) {
       report.spillStoreBytes = log->spillStoreBytes;
       report.spillLoadBytes = log->spillLoadBytes;

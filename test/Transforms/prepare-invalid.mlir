@@ -109,3 +109,42 @@ func.func @host() {
   kopt.reg.dealloc 40
   return
 }
+
+// -----
+
+gpu.module @cluster {
+  // expected-error @below {{a cluster has 1 to 16 blocks, got 4 x 4 x 2}}
+  gpu.func @k() kernel attributes {nvvm.cluster_dim = array<i32: 4, 4, 2>} {
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @operand_missing {
+  gpu.func @k(%x: f32) kernel {
+    // expected-error @below {{are for 1 result(s) and 2 operand(s), but the op has 1 and 1}}
+    %y = llvm.inline_asm "add.f32 $0, $1, $2;", "=f,f,f" %x : (f32) -> f32
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @operand_too_wide {
+  gpu.func @k(%x: i64) kernel {
+    // expected-error @below {{the constraint 'r' takes 32 bits, got i64}}
+    llvm.inline_asm has_side_effects "nanosleep.u32 $0;", "r" %x : (i64) -> ()
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @constraint_unknown {
+  gpu.func @k(%x: i32) kernel {
+    // expected-error @below {{NVPTX has no constraint 'z'}}
+    llvm.inline_asm has_side_effects "nanosleep.u32 $0;", "z" %x : (i32) -> ()
+    gpu.return
+  }
+}

@@ -66,9 +66,9 @@ module {
 }
 
 //--- crash.mlir
-// Upstream's verifier crashes on these two layouts, which leaves no place to name.
+// Upstream's verifier crashes on these two layouts.
 // RUN: not %kopt-compile crash.mlir 2>&1 | FileCheck %s --check-prefix CRASH
-// CRASH: crash.mlir: error: this input cannot be compiled
+// CRASH: crash.mlir:{{[0-9]+}}:3: error: kopt cannot go on from here
 module attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
   gpu.module @m attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {}
 }
@@ -107,6 +107,34 @@ gpu.module @m {
     } else {
       llvm.inline_asm has_side_effects "nanosleep.u32 $0;", "n" %two : (i32) -> ()
     }
+    gpu.return
+  }
+}
+
+//--- backend.mlir
+// A crash in LLVM names the kernel that it was compiling.
+// RUN: not %kopt-compile backend.mlir 2>&1 | FileCheck %s --check-prefix BACKEND
+// BACKEND: backend.mlir:6:3: error: LLVM cannot compile this
+gpu.module @m {
+  gpu.func @fine() kernel { gpu.return }
+  gpu.func @k(%x: i32, %out: !llvm.ptr) kernel {
+    %nothing = arith.trunci %x : i32 to i0
+    %back = arith.extui %nothing : i0 to i32
+    llvm.store %back, %out : i32, !llvm.ptr
+    gpu.return
+  }
+}
+
+//--- bulk.mlir
+// LLVM names the variable in st.bulk, and ptxas wants a register.
+// RUN: kopt compile bulk.mlir --arch sm_100a --emit ptx | FileCheck %s --check-prefix BULK
+// BULK: st.bulk.shared::cta [%rd
+gpu.module @m {
+  gpu.func @k() kernel {
+    %all = kopt.smem.alloc : memref<i512, 3>
+    %start = kopt.smem.address %all[] : memref<i512, 3>
+    %bytes = arith.constant 64 : i64
+    nvvm.st.bulk %start, size = %bytes : !llvm.ptr<3>
     gpu.return
   }
 }

@@ -117,3 +117,14 @@ gpu.module @m {
     gpu.return
   }
 }
+
+//--- unmarked.mlir
+// Stock MLIR deletes assembly that does not declare its side effect.
+// RUN: %kopt-compile unmarked.mlir --emit ptx | FileCheck %s --check-prefix UNMARKED
+// UNMARKED: bar.sync 3;
+gpu.module @m {
+  gpu.func @k() kernel {
+    llvm.inline_asm "bar.sync 3;", "" : () -> ()
+    gpu.return
+  }
+}

@@ -1,12 +1,13 @@
 """The docs say what is true, and what users have stored still opens."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 import kopt
 from kopt import _native
-from support import BUILD, KOPT, ROOT, SMALL, kernel, run
+from support import BUILD, KOPT, LLVM, ROOT, SMALL, kernel, run
 
 DOCS = ROOT / "docs"
 STORED = ROOT / "test" / "Inputs" / "stored"
@@ -66,6 +67,22 @@ def test_the_shell_examples_run(page, tmp_path, ptxas):
     """cpp.md's builds the example frontend against an installed kopt, and runs its suite."""
     (script,) = blocks(DOCS / page, "sh")
     run("bash", "-ec", script, cwd=ROOT, env={"TMPDIR": tmp_path, "KOPT_PTXAS": ptxas})
+
+
+def run_whole_program_steps(count, folder, **env):
+    steps = blocks(DOCS / "whole-programs.md", "sh")[:count]
+    run("bash", "-eo", "pipefail", "-c", "".join(steps), cwd=ROOT, env={"TMPDIR": folder, **env})
+
+
+def test_a_whole_program_lowers_with_stock_mlir(tmp_path):
+    run_whole_program_steps(1, tmp_path)
+    assert b"mgpuTensorMapEncodeTiledMemref" in (tmp_path / "host.o").read_bytes()
+
+
+def test_a_whole_program_runs_on_the_gpu(torch, nvcc, tmp_path):
+    if not LLVM.exists():
+        pytest.skip("needs MLIR's tools")
+    run_whole_program_steps(3, tmp_path, CUDA_HOME=Path(nvcc).resolve().parents[1])
 
 
 @pytest.mark.parametrize("name", ["all-ops.mlir", "all-ops.mlirbc"])

@@ -23,6 +23,8 @@ namespace kopt {
 
 /// Adds kopt's dialect, and the upstream dialects that its pipeline lowers.
 void registerDialects(mlir::DialectRegistry &registry);
+/// The rest of MLIR's dialects, for a tool that reads whole programs.
+void registerHostDialects(mlir::DialectRegistry &registry);
 /// Makes kopt's passes and `kopt-pipeline` known to pass pipeline parsers.
 void registerPasses();
 

@@ -3,7 +3,10 @@
 #include "Dialect/Analysis/Findings.h"
 
 #include "Dialect/IR/Attributes.h"
+#include "Support/Guard.h"
 #include "kopt/Dialect/IR/Kopt.h"
+
+#include "mlir/IR/Action.h"
 
 using namespace kopt;
 using namespace mlir;
@@ -22,6 +25,24 @@ Location kopt::toLocation(MLIRContext *context,
     return UnknownLoc::get(context);
   return FileLineColLoc::get(context, location.file, location.line,
                              location.column);
+}
+
+void kopt::noteWorkOn(Location location) {
+  noteWorkOn(location.getAsOpaquePointer(), [](const void *place) {
+    return toSourceLocation(Location::getFromOpaquePointer(place));
+  });
+}
+
+void kopt::noteWorkIn(MLIRContext &context) {
+  if (context.hasActionHandler())
+    return;
+  context.registerActionHandler(
+      [](function_ref<void()> work, const tracing::Action &action) {
+        for (IRUnit unit : action.getContextIRUnits())
+          if (auto *op = dyn_cast<Operation *>(unit); op && !isa<ModuleOp>(op))
+            noteWorkOn(op->getLoc());
+        work();
+      });
 }
 
 Reporter::Reporter(Operation *anchor) : context(anchor->getContext()) {
@@ -82,18 +103,15 @@ static std::string shortened(StringRef message) {
 }
 
 /// MLIR's diagnostics have nothing but their text to go by.
-static Rule ruleFor(StringRef message) {
+static Rule ruleFor(StringRef message, Rule otherwise) {
   if (message.contains("is not supported on sm_"))
     return Rule::UnsupportedOnTarget;
-  if (message.contains("failed to legalize") ||
-      message.contains("LLVM Translation failed"))
-    return Rule::NoLowering;
   if (message.starts_with("cannot read this bytecode"))
     return Rule::MalformedFile;
-  return message.contains("' op ") ? Rule::InvalidOp : Rule::SyntaxError;
+  return message.contains("' op ") ? Rule::InvalidOp : otherwise;
 }
 
-Finding kopt::toFinding(Diagnostic &diagnostic) {
+Finding kopt::toFinding(Diagnostic &diagnostic, Rule otherwise) {
   FindingAttr own;
   for (const DiagnosticArgument &argument : diagnostic.getMetadata())
     if (!own && argument.getKind() ==
@@ -101,9 +119,9 @@ Finding kopt::toFinding(Diagnostic &diagnostic) {
       own = dyn_cast<FindingAttr>(argument.getAsAttribute());
 
   std::string message = diagnostic.str();
-  Finding finding =
-      makeFinding(ruleFor(message), toSourceLocation(diagnostic.getLocation()),
-                  shortened(message));
+  Finding finding = makeFinding(ruleFor(message, otherwise),
+                                toSourceLocation(diagnostic.getLocation()),
+                                shortened(message));
   if (own)
     finding = {own.getId().str(),        Severity::Error,
                own.getKernel().str(),    finding.location,
@@ -123,8 +141,10 @@ Finding kopt::toFinding(Diagnostic &diagnostic) {
 
 void kopt::forEachKernel(ModuleOp module, Reporter &reporter,
                          function_ref<void(const Kernel &)> visit) {
+  WorkScope scope;
   for (const Kernel &kernel : collectKernels(module)) {
     reporter.kernel = kernel.name();
+    noteWorkOn(kernel.location());
     visit(kernel);
   }
   reporter.kernel.clear();

@@ -15,6 +15,12 @@ SourceLocation toSourceLocation(mlir::Location location);
 mlir::Location toLocation(mlir::MLIRContext *context,
                           const SourceLocation &location);
 
+/// A crash is blamed on the last place that is noted.
+void noteWorkOn(mlir::Location location);
+/// Notes each op that a pattern or a pass is applied to, unless the context has
+/// a handler for actions already.
+void noteWorkIn(mlir::MLIRContext &context);
+
 /// Emits findings as diagnostics, under the allow and deny lists of the module.
 class Reporter {
 public:
@@ -48,8 +54,10 @@ inline Note noteAt(mlir::Location location, const llvm::Twine &message) {
   return {toSourceLocation(location), message.str()};
 }
 
-/// A diagnostic that is not kopt's own becomes invalid input.
-Finding toFinding(mlir::Diagnostic &diagnostic);
+/// A diagnostic that is not kopt's own becomes invalid input, with the cause
+/// `otherwise` unless its text shows another.
+Finding toFinding(mlir::Diagnostic &diagnostic,
+                  Rule otherwise = Rule::SyntaxError);
 
 } // namespace kopt
 

@@ -3,6 +3,7 @@
 #include "Dialect/Analysis/Kernel.h"
 
 #include "Dialect/Analysis/InlineAssembly.h"
+#include "Dialect/Analysis/TargetOptions.h"
 #include "Ptx/PtxasOptions.h"
 #include "Report/Catalogue.h"
 #include "kopt/Dialect/IR/Kopt.h"
@@ -65,11 +66,7 @@ DenseI32ArrayAttr kopt::extentAttr(MLIRContext *context, const Dim3 &extent) {
       context, SmallVector<int32_t>(extent.begin(), extent.end()));
 }
 
-std::optional<Dim3> kopt::constantBlockOf(Operation *launch) {
-  auto outlined = dyn_cast<gpu::LaunchFuncOp>(launch);
-  gpu::KernelDim3 sizes =
-      outlined ? outlined.getBlockSizeOperandValues()
-               : cast<gpu::LaunchOp>(launch).getBlockSizeOperandValues();
+static std::optional<Dim3> constantsOf(gpu::KernelDim3 sizes) {
   Dim3 block;
   for (auto [size, slot] :
        llvm::zip(std::array{sizes.x, sizes.y, sizes.z}, block)) {
@@ -79,6 +76,19 @@ std::optional<Dim3> kopt::constantBlockOf(Operation *launch) {
     slot = std::clamp<int64_t>(*constant, 0, INT32_MAX);
   }
   return block;
+}
+
+std::optional<Dim3> kopt::constantBlockOf(Operation *launch) {
+  auto outlined = dyn_cast<gpu::LaunchFuncOp>(launch);
+  return constantsOf(
+      outlined ? outlined.getBlockSizeOperandValues()
+               : cast<gpu::LaunchOp>(launch).getBlockSizeOperandValues());
+}
+
+std::optional<Dim3> kopt::constantClusterOf(gpu::LaunchFuncOp launch) {
+  return launch.hasClusterSize()
+             ? constantsOf(launch.getClusterSizeOperandValues())
+             : std::nullopt;
 }
 
 std::optional<Dim3> Kernel::knownBlock() const {
@@ -104,6 +114,8 @@ LaunchBounds Kernel::bounds(ArrayRef<std::string> ptxasArguments) const {
     if (auto number = op->getAttrOfType<IntegerAttr>(name))
       *bound = number.getValue().getLimitedValue(UINT16_MAX);
   addBoundsFromArguments(bounds, ptxasArguments);
+  if (auto target = llvm::expectedToOptional(TargetOptions::of(op)))
+    addBoundsFromArguments(bounds, target->ptxasArguments);
   return bounds;
 }
 

@@ -57,6 +57,7 @@ mlir::DenseI32ArrayAttr extentAttr(mlir::MLIRContext *context,
                                    const Dim3 &extent);
 /// Null unless all three sizes of the launch are constants.
 std::optional<Dim3> constantBlockOf(mlir::Operation *launch);
+std::optional<Dim3> constantClusterOf(mlir::gpu::LaunchFuncOp launch);
 
 /// For kopt's register ops and upstream's.
 std::optional<RegisterChange> asRegisterChange(mlir::Operation *op);

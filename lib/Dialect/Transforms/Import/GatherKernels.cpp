@@ -4,6 +4,7 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Transforms/Import/ParseModule.h"
 #include "Support/Files.h"
+#include "Support/Guard.h"
 
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
@@ -142,6 +143,10 @@ private:
 
 static LogicalResult flatten(ModuleOp module) {
   for (ModuleOp nested : llvm::to_vector(module.getOps<ModuleOp>())) {
+    // A transform script is no part of the program, and needs its own module.
+    if (nested->hasAttr("transform.with_named_sequence") &&
+        collectKernels(nested).empty())
+      continue;
     if (failed(flatten(nested)))
       return failure();
     nested->remove();
@@ -157,6 +162,7 @@ static void linkFile(StringRef path, Merger &merger, MLIRContext *context,
   auto buffer = readFile(path);
   if (!buffer)
     return reporter.emit(buffer.takeError(), UnknownLoc::get(context));
+  WorkScope scope;
   OwningOpRef<ModuleOp> linked = parseModule(**buffer, context);
   if (!linked || failed(flatten(*linked))) {
     std::ignore = reporter.emit(Rule::LinkFailed,

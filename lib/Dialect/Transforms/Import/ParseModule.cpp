@@ -19,6 +19,8 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Config/llvm-config.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace kopt;
@@ -67,6 +69,9 @@ parseBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext *context) {
       sources, ParserConfig(context, /*verifyAfterParse=*/false));
   if (!module)
     return nullptr;
+  noteWorkOn((*module).getBody()->empty()
+                 ? (*module).getLoc()
+                 : (*module).getBody()->front().getLoc());
   acceptWhatUpstreamRefuses(*module);
   return succeeded(verify(*module)) ? std::move(module) : nullptr;
 }
@@ -97,6 +102,33 @@ static OwningOpRef<ModuleOp> parseBytecode(llvm::MemoryBufferRef input,
   return nullptr;
 }
 
+std::string kopt::mendLocatedBarriers(StringRef text) {
+  static const llvm::Regex barrier(
+      "^nvvm\\.barrier( +id *= *(%[^ ]+))?( +number_of_threads *= *(%[^ ]+))?"
+      " +loc\\(");
+  std::string mended;
+  size_t copied = 0;
+  for (size_t at = 0; (at = text.find("nvvm.barrier", at)) != StringRef::npos;
+       ++at) {
+    SmallVector<StringRef> match;
+    StringRef before = text.slice(text.rfind('\n', at) + 1, at);
+    // Within a string it is the user's text.
+    if ((before.count('"') - before.count("\\\"")) % 2 ||
+        !barrier.match(text.slice(at, text.find('\n', at)), &match))
+      continue;
+    StringRef id = match[2], threads = match[4];
+    size_t count = !id.empty() + !threads.empty();
+    mended += text.slice(std::exchange(copied, at + match.front().size()), at);
+    mended += llvm::formatv(
+        "\"nvvm.barrier\"({0}{1}{2}) <{{operandSegmentSizes = array<i32: {3}, "
+        "{4}, 0>}> : ({5}) -> () loc(",
+        id, count == 2 ? ", " : "", threads, int(!id.empty()),
+        int(!threads.empty()),
+        llvm::join(SmallVector<StringRef>(count, "i32"), ", "));
+  }
+  return mended.append(text.substr(copied));
+}
+
 OwningOpRef<ModuleOp> kopt::parseModule(llvm::MemoryBufferRef input,
                                         MLIRContext *context) {
   if (isBytecode(input))
@@ -108,5 +140,6 @@ OwningOpRef<ModuleOp> kopt::parseModule(llvm::MemoryBufferRef input,
     emitError(toLocation(context, finding.location), finding.message);
     return nullptr;
   }
+  *text = mendLocatedBarriers(*text);
   return parseBuffer(llvm::MemoryBuffer::getMemBuffer(*text, name), context);
 }

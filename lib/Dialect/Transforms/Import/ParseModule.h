@@ -16,6 +16,10 @@ void registerDeviceDialects(mlir::DialectRegistry &registry);
 mlir::OwningOpRef<mlir::ModuleOp> parseModule(llvm::MemoryBufferRef input,
                                               mlir::MLIRContext *context);
 
+/// MLIR 22 prints `nvvm.barrier ... loc(...)`, and then takes `loc` for the
+/// name of a reduction. This gives each such op its generic form.
+std::string mendLocatedBarriers(llvm::StringRef text);
+
 } // namespace kopt
 
 #endif // KOPT_LIB_DIALECT_TRANSFORMS_IMPORT_PARSEMODULE_H

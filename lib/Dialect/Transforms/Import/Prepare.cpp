@@ -3,8 +3,11 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Import/CheckAssembly.h"
+#include "Dialect/Transforms/Import/ChooseTarget.h"
 #include "Dialect/Transforms/Import/GatherKernels.h"
 #include "Dialect/Transforms/Import/ParseModule.h"
+#include "Report/ClusterSize.h"
 #include "Report/Names.h"
 #include "Support/Spelling.h"
 
@@ -129,6 +132,31 @@ static void checkBlock(const Kernel &kernel, Reporter &reporter) {
                                   name + " must be positive");
 }
 
+static void checkCluster(const Kernel &kernel, Reporter &reporter) {
+  std::optional<Dim3> first;
+  auto check = [&](std::optional<Dim3> cluster, Operation *op) {
+    if (!cluster)
+      return;
+    if (std::optional<Finding> fault =
+            checkClusterSize(*cluster, toSourceLocation(op->getLoc())))
+      reporter.emit(std::move(*fault));
+    else if (first && cluster != first)
+      std::ignore = reporter.emit(
+          Rule::BadLaunchShape, op->getLoc(),
+          "the cluster sizes conflict: " + joinNumbers(*first, " x ") +
+              " and " + joinNumbers(*cluster, " x "),
+          "make them agree");
+    if (op == kernel.op)
+      first = cluster;
+  };
+  for (StringRef name :
+       {StringRef(kClusterAttr), StringRef("known_cluster_size")})
+    check(readExtent(kernel.op->getAttr(name)), kernel.op);
+  for (Operation *launch : kernel.launches)
+    if (auto outlined = dyn_cast<gpu::LaunchFuncOp>(launch))
+      check(constantClusterOf(outlined), launch);
+}
+
 /// Outlining copies a kernel's callees, and leaves the originals with the host.
 static void checkHostCode(ModuleOp module, gpu::GPUModuleOp kernels,
                           Reporter &reporter) {
@@ -215,60 +243,6 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
                           SmallVector<StringRef>(allow.begin(), allow.end())));
   }
 
-  /// Leaves the module with one target, which keeps the flags that it had.
-  void chooseTarget(gpu::GPUModuleOp module, Reporter &reporter) {
-    llvm::MapVector<StringAttr, NVVM::NVVMTargetAttr> named;
-    Builder builder(module);
-    for (Attribute target :
-         module.getTargets().value_or(builder.getArrayAttr({}))) {
-      auto nvvm = dyn_cast<NVVM::NVVMTargetAttr>(target);
-      llvm::Expected<Arch> parsed =
-          nvvm ? Arch::parseSupported(nvvm.getChip())
-               : llvm::createStringError("kopt compiles only for #nvvm.target");
-      // A bare `#nvvm.target` names upstream's default chip, which is no
-      // choice.
-      if (!parsed && nvvm &&
-          nvvm.getChip() == NVVM::NVVMTargetAttr::get(&getContext()).getChip())
-        consumeError(parsed.takeError());
-      else if (!parsed)
-        return reporter.emit(parsed.takeError(), module.getLoc());
-      else
-        named[builder.getStringAttr(parsed->name())] = nvvm;
-    }
-    if (arch.empty() && named.empty()) {
-      std::ignore = reporter.emit(Rule::InvalidUsage, module.getLoc(),
-                                  "the input names no target",
-                                  "pass --arch, for example --arch sm_90a");
-      return;
-    }
-    llvm::Expected<Arch> chosen = Arch::parseSupported(
-        arch.empty() ? named.front().first.getValue() : StringRef(arch));
-    if (!chosen)
-      return reporter.emit(
-          makeFinding(Rule::InvalidUsage, {}, toString(chosen.takeError())));
-    NVVM::NVVMTargetAttr own =
-        named.lookup(builder.getStringAttr(chosen->name()));
-    if (arch.empty() ? named.size() > 1 : !named.empty() && !own) {
-      std::ignore = reporter.emit(
-          Rule::BadTarget, module.getLoc(),
-          formatv("the targets conflict: the input names {0}{1}",
-                  llvm::join(llvm::map_range(named,
-                                             [](auto &entry) {
-                                               return entry.first.getValue();
-                                             }),
-                             " and "),
-                  arch.empty() ? "" : ", but --arch is " + chosen->name()),
-          "name one target, in the input or with --arch");
-      return;
-    }
-    // Upstream's own test of each op against the chip does not know every chip.
-    constexpr int kOptimizationLevel = 3;
-    module.setTargetsAttr(builder.getArrayAttr(NVVM::NVVMTargetAttr::get(
-        &getContext(), kOptimizationLevel, "nvptx64-nvidia-cuda",
-        chosen->name(), "", own ? own.getFlags() : nullptr,
-        own ? own.getLink() : nullptr, /*verifyTarget=*/false)));
-  }
-
   void runOnOperation() override {
     ModuleOp module = getOperation();
     recordPolicy(module);
@@ -288,12 +262,15 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
     }
     if (failed(lowerAffineRegions(kernels)))
       return signalPassFailure();
-    chooseTarget(kernels, reporter);
+    chooseTarget(kernels, arch, reporter);
     checkHostCode(module, kernels, reporter);
     for (Operation &op : kernels.getOps()) {
       reporter.kernel = isKernel(&op) ? Kernel{&op}.name() : "";
       checkName(&op, reporter);
       checkAttributeNames(&op, reporter);
+      op.walk([&](LLVM::InlineAsmOp assembly) {
+        checkAssembly(assembly, reporter);
+      });
     }
     forEachKernel(module, reporter, [&](const Kernel &kernel) {
       LaunchBounds own = kernel.bounds();
@@ -303,6 +280,7 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
             "gpu.known_block_size",
             extentAttr(&getContext(), {block[0], block[1], block[2]}));
       checkBlock(kernel, reporter);
+      checkCluster(kernel, reporter);
       recordBlock(kernel);
       kernel.op->removeAttr(kRetiredPoolAttr);
     });

@@ -1,0 +1,105 @@
+//===- MendModule.cpp - Making LLVM IR fit for PTX and ptxas --------------===//
+
+#include "Pipeline/MendModule.h"
+
+#include "Dialect/IR/AddressSpace.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
+
+using namespace kopt;
+using namespace llvm;
+
+/// MLIR cannot say so, and LLVM could otherwise copy it into divergent paths.
+static void markAlignedAssemblyConvergent(Function &function) {
+  for (Instruction &instruction : instructions(function))
+    if (auto *call = dyn_cast<CallInst>(&instruction);
+        call && call->isInlineAsm() &&
+        cast<InlineAsm>(call->getCalledOperand())
+            ->getAsmString()
+            .contains(".aligned"))
+      call->setConvergent();
+}
+
+static void mendSharedGlobal(GlobalVariable &global) {
+  const DataLayout &layout = global.getDataLayout();
+  // LLVM assumes the preferred alignment of a global that states none, and PTX
+  // would declare a smaller one.
+  if (!global.getAlign())
+    global.setAlignment(layout.getPreferredAlign(&global));
+  // An array of no size is the dynamic one, and not a one-byte static.
+  if (layout.getTypeAllocSize(global.getValueType()).isZero()) {
+    global.setInitializer(nullptr);
+    global.setLinkage(GlobalValue::ExternalLinkage);
+  }
+}
+
+void kopt::mendBeforeOptimizing(Module &module, bool relocatable,
+                                bool flushesDenormals) {
+  for (Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    markAlignedAssemblyConvergent(function);
+    function.removeFnAttr("target-cpu");
+    function.removeFnAttr("target-features");
+    if (flushesDenormals)
+      function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    if (function.getCallingConv() != CallingConv::PTX_Kernel &&
+        (!relocatable || function.getName().starts_with("__nv_"))) {
+      function.setLinkage(GlobalValue::InternalLinkage);
+      function.setComdat(nullptr);
+    }
+  }
+  for (GlobalVariable &global : module.globals())
+    if (global.getAddressSpace() == kSharedSpace)
+      mendSharedGlobal(global);
+  for (GlobalValue &value : module.global_values()) {
+    std::string name = value.getName().str();
+    std::replace_if(
+        name.begin(), name.end(),
+        [](char c) { return !isAlnum(c) && c != '$'; }, '_');
+    if (value.hasLocalLinkage() &&
+        (name != value.getName() || name.size() < 2 || isDigit(name.front())))
+      value.setName("kopt_" + name);
+  }
+}
+
+void kopt::mendAfterOptimizing(Module &module) {
+  // ptxas wants the address of st.bulk in a register, and LLVM would name the
+  // variable.
+  for (Function &function : module) {
+    if (!is_contained(
+            {Intrinsic::nvvm_st_bulk, Intrinsic::nvvm_st_bulk_shared_cta},
+            function.getIntrinsicID()))
+      continue;
+    for (User *user : function.users()) {
+      auto *store = cast<CallInst>(user);
+      Value *address = store->getArgOperand(0);
+      auto *type = FunctionType::get(address->getType(), address->getType(),
+                                     /*isVarArg=*/false);
+      store->setArgOperand(
+          0, CallInst::Create(InlineAsm::get(type, "mov.b64 $0, $1;", "=l,l",
+                                             /*hasSideEffects=*/false),
+                              address, "", store->getIterator()));
+    }
+  }
+}
+
+std::string kopt::mendFileNames(StringRef ptx) {
+  std::string mended;
+  for (StringRef line : split(ptx, '\n')) {
+    bool namesFile = line.ltrim().starts_with(".file");
+    while (namesFile && line.contains('\\')) {
+      auto [before, escaped] = line.split('\\');
+      mended.append(before).append("\\").append(
+          escaped.starts_with("\"") ? "042" : escaped.take_front());
+      line = escaped.substr(1);
+    }
+    mended.append(line).push_back('\n');
+  }
+  mended.pop_back();
+  return mended;
+}
