@@ -2,6 +2,7 @@
 
 // DEFINE: %{options} =
 // DEFINE: %{compile} = sed 's/OPTIONS/%{options}/' %s | kopt compile -
+// DEFINE: %{refuse} = sed 's/OPTIONS/%{options}/' %s | not kopt compile -
 
 // REDEFINE: %{options} = , features = "+ptx80"
 // RUN: %{compile} --emit ptx | FileCheck %s --check-prefix VERSION
@@ -14,17 +15,17 @@
 // LEVEL: ptxas_arguments = ["--opt-level=0"]
 
 // REDEFINE: %{options} = , flags = {"ptxas-cmd-options" = ["--maxrregcount", "160"]}
-// RUN: not %{compile} 2>&1 | FileCheck %s --check-prefix POOL
+// RUN: %{refuse} 2>&1 | FileCheck %s --check-prefix POOL
 // POOL: the block owns 3 x 160 = 480
 
 // REDEFINE: %{options} = , flags = {"ptxas-cmd-options" = ["-o", "elsewhere"]}
-// RUN: not %{compile} 2>&1 | FileCheck %s --check-prefix REFUSED
+// RUN: %{refuse} 2>&1 | FileCheck %s --check-prefix REFUSED
 // REDEFINE: %{options} = , flags = {ftzz}
-// RUN: not %{compile} 2>&1 | FileCheck %s --check-prefix REFUSED
+// RUN: %{refuse} 2>&1 | FileCheck %s --check-prefix REFUSED
 // REDEFINE: %{options} = , features = "+avx2"
-// RUN: not %{compile} 2>&1 | FileCheck %s --check-prefix REFUSED
+// RUN: %{refuse} 2>&1 | FileCheck %s --check-prefix REFUSED
 // REDEFINE: %{options} = , features = "+ptx999"
-// RUN: not %{compile} 2>&1 | FileCheck %s --check-prefix REFUSED
+// RUN: %{refuse} 2>&1 | FileCheck %s --check-prefix REFUSED
 // REFUSED: <stdin>:[[@LINE+2]]:1: error: the target's
 // REFUSED: kopt explain bad-target
 gpu.module @m [#nvvm.target<chip = "sm_90a" OPTIONS>] {

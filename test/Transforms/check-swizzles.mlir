@@ -113,3 +113,40 @@ gpu.module @other_data {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @by_pointer {
+  gpu.func @by_pointer(%i: i32) kernel {
+    %c0 = arith.constant 0 : index
+    %t = kopt.smem.alloc {name = "t", swizzle = 128} : memref<64x64xf16, 3>
+    // expected-note @below {{this op honours it}}
+    %start = kopt.smem.address %t[%c0, %c0] : memref<64x64xf16, 3>
+    %any = llvm.getelementptr %start[%i] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, f16
+    // expected-warning @below {{ignores the swizzle}}
+    %x = llvm.load %any : !llvm.ptr<3> -> f16
+    // Eight rows on, the pattern repeats.
+    %period = arith.constant 512 : i32
+    %far = arith.muli %i, %period : i32
+    %same = llvm.getelementptr %start[%far] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, f16
+    %y = llvm.load %same : !llvm.ptr<3> -> f16
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @in_a_callee {
+  func.func @read(%t: memref<64x64xf16, 3>, %i: index) attributes {no_inline} {
+    // expected-warning @below {{ignores the swizzle}}
+    %x = memref.load %t[%i, %i] : memref<64x64xf16, 3>
+    return
+  }
+  gpu.func @in_a_callee(%i: index, %x: f16) kernel {
+    %t = kopt.smem.alloc {swizzle = 128} : memref<64x64xf16, 3>
+    // expected-note @below {{this op honours it}}
+    kopt.smem.store %x, %t[%i, %i] : f16 -> memref<64x64xf16, 3>
+    func.call @read(%t, %i) : (memref<64x64xf16, 3>, index) -> ()
+    gpu.return
+  }
+}

@@ -21,6 +21,13 @@ static uint64_t alignmentOfLostUses(const Kernel &kernel,
   constexpr unsigned kClusterSpace = 7, kForUnseenCode = 128;
   unsigned most = 1;
   kernel.walkCallTree(symbols, [&](Operation *op) {
+    if (FunctionOpInterface callee = calleeOf(op, symbols))
+      for (unsigned index : llvm::seq(callee.getNumArguments()))
+        if (auto stated =
+                callee.getArgAttrOfType<IntegerAttr>(index, "llvm.align"))
+          most = std::max<unsigned>(
+              most, llvm::bit_floor(
+                        stated.getValue().getLimitedValue(kMaxSmemAlignment)));
     for (OpOperand &use : op->getOpOperands()) {
       Type type = use.get().getType();
       auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);

@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/CheckedArithmetic.h"
@@ -107,6 +108,11 @@ static std::optional<unsigned> statedAlignmentOf(OpOperand &use) {
       list && use.getOperandNumber() < list.size())
     stated = cast<DictionaryAttr>(list[use.getOperandNumber()])
                  .getAs<IntegerAttr>("llvm.align");
+  // The "align" bundle is the only one with a number after its pointer.
+  if (isa<LLVM::AssumeOp>(op) &&
+      use.getOperandNumber() + 1 < op->getNumOperands())
+    matchPattern(op->getOperand(use.getOperandNumber() + 1),
+                 m_Constant(&stated));
   if (!stated)
     return std::nullopt;
   return llvm::bit_floor(

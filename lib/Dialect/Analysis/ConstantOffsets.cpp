@@ -83,17 +83,25 @@ std::optional<int64_t> kopt::shiftOf(Operation *op) {
       .Default(std::nullopt);
 }
 
-/// A number that the value is sure to be a multiple of. 0 if it is 0.
-static uint64_t knownDivisorOf(Value value, unsigned depth = 0) {
+uint64_t kopt::knownDivisorOf(Value value, unsigned depth) {
   constexpr unsigned kDeepest = 8;
   if (std::optional<int64_t> constant = getConstantIntValue(value))
     return llvm::AbsoluteValue(*constant);
   Operation *op = value.getDefiningOp();
-  if (depth > kDeepest || !isa_and_nonnull<arith::MulIOp, arith::AddIOp>(op))
+  if (depth > kDeepest || !op)
+    return 1;
+  if (isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtUIOp,
+          arith::ExtSIOp, LLVM::ZExtOp, LLVM::SExtOp>(op))
+    return knownDivisorOf(op->getOperand(0), depth + 1);
+  if (isa<arith::ShLIOp, LLVM::ShlOp>(op))
+    return knownDivisorOf(op->getOperand(0), depth + 1)
+           << (getConstantIntValue(op->getOperand(1)).value_or(0) & 31);
+  if (!isa<arith::MulIOp, arith::AddIOp, LLVM::MulOp, LLVM::AddOp>(op))
     return 1;
   uint64_t left = knownDivisorOf(op->getOperand(0), depth + 1),
            right = knownDivisorOf(op->getOperand(1), depth + 1);
-  return isa<arith::MulIOp>(op) ? left * right : std::gcd(left, right);
+  return isa<arith::MulIOp, LLVM::MulOp>(op) ? left * right
+                                             : std::gcd(left, right);
 }
 
 uint64_t kopt::divisorOfOffset(MemRefType type, ValueRange indices) {

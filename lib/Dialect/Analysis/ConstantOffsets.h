@@ -19,6 +19,9 @@ std::optional<int64_t> constantByteOffset(mlir::MemRefType type,
 /// How many bytes the op moves an address, if that is constant.
 std::optional<int64_t> shiftOf(mlir::Operation *op);
 
+/// A number that the value is sure to be a multiple of. 0 if it is 0.
+uint64_t knownDivisorOf(mlir::Value value, unsigned depth = 0);
+
 /// A number of elements that the indices of a strided memref are sure to move
 /// by a multiple of. 0 if they do not move. The layout's offset is left out.
 uint64_t divisorOfOffset(mlir::MemRefType type, mlir::ValueRange indices);

@@ -19,6 +19,8 @@ using namespace mlir;
 using llvm::formatv;
 
 static bool startsAByte(MemRefType type, ValueRange indices) {
+  if (constantByteOffset(type, indices))
+    return true;
   int64_t offset = type.getStridesAndOffset().second;
   uint64_t divisor =
       std::gcd<uint64_t>(divisorOfOffset(type, indices),

@@ -2,6 +2,8 @@
 
 #include "Dialect/Analysis/BufferSwizzles.h"
 #include "Dialect/Analysis/BufferUses.h"
+#include "Dialect/Analysis/ConstantOffsets.h"
+#include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/Transforms/Memory/BufferPass.h"
 
@@ -18,17 +20,40 @@ using namespace kopt;
 using namespace mlir;
 using llvm::formatv;
 
-/// An xor in the address is how a swizzle is written by hand.
+/// An xor in the address is how a swizzle is written by hand. Assembly may hide
+/// one, and so may a pointer that a loop carries.
 static bool hasOwnXor(Value address, ValueRange indices) {
+  auto isCarried = [](Value value) {
+    auto argument = dyn_cast<BlockArgument>(value);
+    return argument && isa<LLVM::LLVMPointerType>(value.getType()) &&
+           !isKernel(argument.getOwner()->getParentOp());
+  };
   llvm::SetVector<Operation *> slice;
   BackwardSliceOptions options;
   options.inclusive = options.omitBlockArguments = true;
   std::ignore = getBackwardSlice(address, &slice, options);
   for (Value index : indices)
     std::ignore = getBackwardSlice(index, &slice, options);
-  return llvm::any_of(slice, [](Operation *op) {
-    return op->getName().stripDialect().starts_with("xor");
-  });
+  return isCarried(address) || llvm::any_of(slice, [&](Operation *op) {
+           return op->getName().stripDialect().starts_with("xor") ||
+                  isInlineAssembly(op) ||
+                  llvm::any_of(op->getOperands(), isCarried);
+         });
+}
+
+/// Whether a pointer that honours the swizzle has been moved on by a number of
+/// elements that may take it to another row, with no sign of a swizzle by hand.
+static bool stepsAcrossRows(Value pointer, Swizzle swizzle) {
+  auto step = pointer.getDefiningOp<LLVM::GEPOp>();
+  if (!swizzle || !step || step.getDynamicIndices().size() != 1 ||
+      step.getRawConstantIndices().size() != 1)
+    return false;
+  Value index = step.getDynamicIndices().front();
+  std::optional<Extent> element =
+      llvm::expectedToOptional(extentOf(step.getElemType()));
+  std::optional<int64_t> bytes = shiftOf(step);
+  return element && (!bytes || *bytes >= int64_t(1) << swizzle.base) &&
+         knownDivisorOf(index) * element->sizeInBytes % swizzle.periodInBytes();
 }
 
 /// A tile that is filled with one value is the same under any swizzle.
@@ -86,6 +111,21 @@ private:
           "use a narrower access");
   }
 
+  /// A function that has not been inlined has none of kopt's accessors.
+  void surveyCallee(Operation *call, const Origin &origin) {
+    FunctionOpInterface callee = calleeOf(call, symbols);
+    if (!callee)
+      return;
+    Kernel{callee}.walkCallTree(symbols, [&](Operation *op) {
+      for (OpOperand &use : op->getOpOperands())
+        if (auto view = dyn_cast<MemRefType>(use.get().getType());
+            view && isSharedMemRef(view) &&
+            view.getElementType() == origin.tile.element &&
+            classifyUse(use).swizzling == BufferUse::Ignores)
+          ignoring.push_back({&use, &origin, classifyUse(use)});
+    });
+  }
+
   void survey(OpOperand &use) {
     Operation *op = use.getOwner();
     BufferUse how = classifyUse(use);
@@ -95,8 +135,15 @@ private:
       checkWidth(op, how, own);
     for (const Origin &origin : origins.of(use.get())) {
       auto address = dyn_cast_or_null<SmemAddressOp>(origin.accessor);
-      if (address && how.swizzling == BufferUse::AtAddress)
-        checkWidth(op, how, swizzles.at(address, address.getView()));
+      if (how.swizzling == BufferUse::AtAddress) {
+        Swizzle applied =
+            address ? swizzles.at(address, address.getView()) : Swizzle();
+        checkWidth(op, how, applied);
+        if (address ? stepsAcrossRows(use.get(), applied) : !origin.offset)
+          ignoring.push_back({&use, &origin, how});
+      }
+      if (isSharedMemRef(use.get().getType()))
+        surveyCallee(op, origin);
       if (how.swizzling == BufferUse::Engine)
         own = tensorMapSwizzleOf(op).value_or(swizzles.of(origin).front());
       User user{&use, &origin, how, own};
@@ -153,6 +200,7 @@ private:
   const BufferOrigins &origins;
   BufferSwizzles swizzles;
   UseReporter faults;
+  SymbolTableCollection symbols;
   SmallVector<User, 0> honouring, ignoring;
   DenseSet<Operation *> warned;
 };
