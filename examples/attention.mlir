@@ -19,6 +19,7 @@
 !tensor_map = !llvm.array<128 x i8>
 #slots = 6 : i32
 #tile_bytes = 32768 : i32
+#rolled = #llvm.loop_annotation<unroll = <disable = true>>
 
 // A thread holds 64 values of a 64 x 128 block: in each of 16 groups of columns,
 // two columns of each of its two rows.
@@ -97,7 +98,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
           %high = kopt.smem.address %ring[%slot, %i1, %i0, %i0] : !ring
           func.call @load(%low, %high, %map, %row, %is_full)
               : (!llvm.ptr<3>, !llvm.ptr<3>, !llvm.ptr, i32, !llvm.ptr<3>) -> ()
-        }
+        } {loop_annotation = #rolled}
       }
     }
     role "consumer" (%consumer) warpgroups 2 registers auto {
