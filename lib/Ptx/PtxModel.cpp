@@ -3,6 +3,7 @@
 #include "Ptx/PtxModel.h"
 
 #include "Ptx/Effects.h"
+#include "Ptx/Frame.h"
 #include "Ptx/Semantics.h"
 
 using namespace kopt;
@@ -11,12 +12,11 @@ using namespace llvm;
 namespace {
 
 /// Writes one activation of one function, or one piece of inline assembly.
-class FunctionWriter {
+class FunctionWriter : public PtxFrame {
 public:
   FunctionWriter(ModelBuilder &b, const PtxModule &module,
                  const PtxFunction &function, FunctionWriter *caller = nullptr)
-      : b(b), module(module), function(function), caller(caller),
-        registers(function.registers.size()) {}
+      : PtxFrame(b, function), module(module), caller(caller) {}
 
   /// Set for inline assembly, all of which stands at its op.
   std::optional<SourceLocation> assemblyLocation;
@@ -36,97 +36,9 @@ public:
     b.continueAt(returnBlock);
   }
 
-  /// A wider register holds a value that stands for its contents.
-  AllocaInst *variableOf(const PtxOperand &operand) {
-    AllocaInst *&variable = registers[operand.index];
-    if (!variable)
-      variable =
-          b.addVariable(std::min(function.registers[operand.index].bits, 64u));
-    return variable;
-  }
-
 private:
   SourceLocation here() const {
     return assemblyLocation ? *assemblyLocation : module.locationOf(*current);
-  }
-
-  Value *addressOf(const PtxVariable &variable) {
-    // All external arrays start at one address.
-    if (variable.space == PtxVariable::Shared)
-      return b.sharedVariable(variable.isExtern ? "<dynamic>"
-                                                : variable.uniqueName());
-    bool isFixed =
-        variable.space != PtxVariable::Local &&
-        (variable.space != PtxVariable::Parameter || variable.kernelParameter);
-    return isFixed ? b.pure("&" + variable.uniqueName(), 64) : b.varying(64);
-  }
-
-  /// In its own width, and without its offset.
-  Value *readBase(const PtxOperand &operand) {
-    switch (operand.kind) {
-    case PtxOperand::Register:
-      return b.read(variableOf(operand));
-    case PtxOperand::Variable:
-      return addressOf(*operand.variable);
-    case PtxOperand::Float:
-      return b.pure(operand.text, 64);
-    case PtxOperand::Address:
-      return read(operand.parts.front());
-    case PtxOperand::Symbol:
-      if (Value *special = operand.text.starts_with("%")
-                               ? b.specialRegister(operand.text.drop_front(),
-                                                   operand.component)
-                               : nullptr)
-        return special;
-      [[fallthrough]];
-    default:
-      return b.varying(64);
-    }
-  }
-
-  /// With 0 for `bits`, in the operand's own width.
-  Value *read(const PtxOperand &operand, unsigned bits = 0) {
-    auto constant = [&](unsigned width) {
-      return b.getIntN(width,
-                       width == 1
-                           ? operand.value != 0
-                           : operand.value & maskTrailingOnes<uint64_t>(width));
-    };
-    if (operand.kind == PtxOperand::Integer)
-      return constant(bits ? bits : 64);
-    Value *value = readBase(operand);
-    value = bits ? b.resize(value, bits) : value;
-    if (operand.value)
-      value = b.CreateAdd(value, constant(ModelBuilder::bitsOf(value)));
-    return operand.negated ? b.CreateNot(value) : value;
-  }
-
-  void write(const PtxOperand &operand, Value *value, bool isSigned = false) {
-    if (operand.kind != PtxOperand::Register)
-      return;
-    AllocaInst *variable = variableOf(operand);
-    value = b.resize(value, variable->getAllocatedType()->getIntegerBitWidth(),
-                     isSigned);
-    b.write(variable,
-            guard ? b.CreateSelect(guard, value, b.read(variable)) : value);
-  }
-
-  /// Gives each element of the operand the value that `make` returns.
-  void writeEach(const PtxOperand &operand,
-                 function_ref<Value *(unsigned index, unsigned bits)> make,
-                 bool isSigned = false) {
-    for (auto [index, element] : enumerate(operand.elements()))
-      if (element.kind == PtxOperand::Register)
-        write(
-            element,
-            make(index, std::min(function.registers[element.index].bits, 64u)),
-            isSigned);
-  }
-
-  void forget(const PtxOperand &operand, Scope scope = Scope::Thread) {
-    // Nothing takes a varying value to be equal to itself, so one serves all.
-    Value *unknown = b.varying(64, scope);
-    writeEach(operand, [&](unsigned, unsigned) { return unknown; });
   }
 
   /// Whether it writes a name that is not declared here, or that the reader
@@ -194,7 +106,7 @@ private:
     } else if (name == "call") {
       writeCall();
     } else if (name == "st" && stateSpaceOf(*current) == "param") {
-      storeParameter();
+      writeParameterStore();
     }
   }
 
@@ -332,75 +244,14 @@ private:
     });
   }
 
-  // A call's arguments and results are kept in words of 32 bits.
-
-  AllocaInst *wordOf(const PtxVariable &variable, uint64_t offset) {
-    AllocaInst *&word = parameterWords[&variable][offset / 4];
-    return word = word ? word : b.addVariable(32);
-  }
-
-  Value *loadParameter(const PtxVariable &variable, uint64_t offset,
-                       unsigned bits) {
-    if (offset % (bits / 8) || !parameterWords[&variable].count(offset / 4))
-      return b.varying(bits);
-    Value *value = b.read(wordOf(variable, offset));
-    if (bits <= 32)
-      return b.resize(offset % 4 ? b.CreateLShr(value, offset % 4 * 8) : value,
-                      bits);
-    Value *high = b.resize(loadParameter(variable, offset + 4, 32), 64);
-    high = b.CreateShl(high, 32);
-    return b.CreateOr(high, b.resize(value, 64));
-  }
-
-  void storeParameter() {
+  void writeParameterStore() {
     unsigned bits = elementBitsOf(*current);
     const PtxOperand *place = current->operands.size() == 2
                                   ? variableIn(current->operands[0])
                                   : nullptr;
     if (!place || !has_single_bit(bits) || place->value % (bits / 8))
       return b.addUnknown(here(), "an operand of '" + current->opcode() + "'");
-    for (auto [index, element] : enumerate(current->operands[1].elements())) {
-      uint64_t offset = place->value + index * bits / 8;
-      Value *value = bits > 64 ? b.varying(64) : read(element, bits);
-      if (bits < 32) {
-        // The bytes of the word that nothing has stored yet are never read.
-        bool isNew = !parameterWords[place->variable].count(offset / 4);
-        Value *old =
-            isNew ? b.getInt32(0) : b.read(wordOf(*place->variable, offset));
-        old = b.CreateAnd(
-            old, ~(maskTrailingOnes<uint32_t>(bits) << offset % 4 * 8));
-        value =
-            b.CreateOr(b.CreateShl(b.resize(value, 32), offset % 4 * 8), old);
-      }
-      for (unsigned bit = 0; bit < bits; bit += 32)
-        b.write(wordOf(*place->variable, offset + bit / 8),
-                bit == 32 ? b.CreateLShr(value, 32) : value);
-    }
-  }
-
-  /// Passes an argument or a result. Either side is a variable or registers.
-  static void pass(FunctionWriter &from, const PtxOperand &source,
-                   FunctionWriter &to, const PtxOperand &target) {
-    ModelBuilder &b = from.b;
-    bool fromVariable = source.kind == PtxOperand::Variable;
-    if (target.kind != PtxOperand::Variable) {
-      if (target.elements().size() != source.elements().size())
-        return to.forget(target);
-      return to.writeEach(target, [&](unsigned index, unsigned bits) {
-        return fromVariable && bits >= 8
-                   ? from.loadParameter(*source.variable, 0, bits)
-                   : from.read(source.elements()[index], bits);
-      });
-    }
-    to.parameterWords.erase(target.variable);
-    if (fromVariable) {
-      for (auto [word, variable] : from.parameterWords.lookup(source.variable))
-        b.write(to.wordOf(*target.variable, 4 * word), b.read(variable));
-      return;
-    }
-    Value *value = from.read(source, 64);
-    b.write(to.wordOf(*target.variable, 0), value);
-    b.write(to.wordOf(*target.variable, 4), b.CreateLShr(value, 32));
+    storeParameter(*place, current->operands[1], bits);
   }
 
   bool isActive(const PtxFunction *callee) const {
@@ -442,18 +293,11 @@ private:
       b.trap(here());
   }
 
-  ModelBuilder &b;
   const PtxModule &module;
-  const PtxFunction &function;
   FunctionWriter *caller;
   const PtxInstruction *current = nullptr;
-  /// The predicate of an instruction that only computes, and needs no branch.
-  Value *guard = nullptr;
   BasicBlock *returnBlock = nullptr;
   DenseMap<unsigned, BasicBlock *> blocks;
-  std::vector<AllocaInst *> registers;
-  DenseMap<const PtxVariable *, std::map<uint64_t, AllocaInst *>>
-      parameterWords;
 };
 
 } // namespace

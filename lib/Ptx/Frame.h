@@ -1,0 +1,59 @@
+//===- Frame.h - The registers of one activation of a PTX function --------===//
+
+#ifndef KOPT_LIB_PTX_FRAME_H
+#define KOPT_LIB_PTX_FRAME_H
+
+#include "Model/ModelBuilder.h"
+#include "Ptx/Ptx.h"
+
+namespace kopt {
+
+/// Reads and writes operands as variables of the model.
+class PtxFrame {
+public:
+  /// A wider register holds a value that stands for its contents.
+  llvm::AllocaInst *variableOf(const PtxOperand &operand);
+
+protected:
+  PtxFrame(ModelBuilder &b, const PtxFunction &function)
+      : b(b), function(function), registers(function.registers.size()) {}
+
+  /// With 0 for `bits`, in the operand's own width.
+  llvm::Value *read(const PtxOperand &operand, unsigned bits = 0);
+  void write(const PtxOperand &operand, llvm::Value *value,
+             bool isSigned = false);
+  /// Gives each element of the operand the value that `make` returns.
+  void writeEach(
+      const PtxOperand &operand,
+      llvm::function_ref<llvm::Value *(unsigned index, unsigned bits)> make,
+      bool isSigned = false);
+  void forget(const PtxOperand &operand, Scope scope = Scope::Thread);
+
+  llvm::Value *loadParameter(const PtxVariable &variable, uint64_t offset,
+                             unsigned bits);
+  void storeParameter(const PtxOperand &place, const PtxOperand &data,
+                      unsigned bits);
+  /// Passes an argument or a result. Either side is a variable or registers.
+  static void pass(PtxFrame &from, const PtxOperand &source, PtxFrame &to,
+                   const PtxOperand &target);
+
+  ModelBuilder &b;
+  const PtxFunction &function;
+  /// The predicate of an instruction that only computes, and needs no branch.
+  llvm::Value *guard = nullptr;
+  /// A call's arguments and results are kept in words of 32 bits.
+  llvm::DenseMap<const PtxVariable *, std::map<uint64_t, llvm::AllocaInst *>>
+      parameterWords;
+
+private:
+  llvm::Value *addressOf(const PtxVariable &variable);
+  /// In its own width, and without its offset.
+  llvm::Value *readBase(const PtxOperand &operand);
+  llvm::AllocaInst *wordOf(const PtxVariable &variable, uint64_t offset);
+
+  std::vector<llvm::AllocaInst *> registers;
+};
+
+} // namespace kopt
+
+#endif // KOPT_LIB_PTX_FRAME_H
