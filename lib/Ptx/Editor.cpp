@@ -61,5 +61,9 @@ std::string PtxModule::text() const {
   result.append(source, copied);
   for (char &c : result)
     c = isASCII(c) ? c : '?';
+  // With -lineinfo, ptxas 13.0 overruns its heap on a last line that has no
+  // end.
+  if (!StringRef(result).ends_with("\n"))
+    result += '\n';
   return result;
 }

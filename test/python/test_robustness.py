@@ -52,6 +52,11 @@ def test_any_encoding_gives_the_clean_files_result(tmp_path, source, encoding, l
     assert results[0].kernels[0].setmaxnreg.status == "kept"
 
 
+def test_ptx_gets_the_last_line_end_that_ptxas_needs():
+    module = kopt.compile(".version 8.4\n.target sm_90a\n.address_size 64\n.entry k() { ret; }")
+    assert module.ptx.endswith("}\n")
+
+
 def test_bytecode_from_another_version(tmp_path):
     run(KOPT, SMALL, "--emit-bytecode", "-o", tmp_path / "k.mlirbc")
     bytecode = (tmp_path / "k.mlirbc").read_bytes()
