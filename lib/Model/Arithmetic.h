@@ -3,7 +3,8 @@
 #ifndef KOPT_LIB_MODEL_ARITHMETIC_H
 #define KOPT_LIB_MODEL_ARITHMETIC_H
 
-#include "llvm/IR/Instruction.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Intrinsics.h"
 
 namespace kopt {
 
@@ -21,7 +22,89 @@ struct Arithmetic {
   /// The result, if one operand with this value settles it.
   std::optional<uint64_t> absorb(uint64_t operand) const;
   std::string name() const;
+
+  /// For anything but a select, calls `use` with a function from the first and
+  /// the last operand to the result, whose bits above its width may be set. So
+  /// a loop over many operands has to choose the operation only once.
+  template <typename Use>
+  void withFunction(Use use) const;
 };
+
+template <typename Use>
+void Arithmetic::withFunction(Use use) const {
+  using namespace llvm;
+  using N = uint64_t;
+  using Result = std::optional<N>;
+  unsigned bits = operandBits;
+  auto s = [bits](N value) { return SignExtend64(value, bits); };
+  auto divides = [=](N a, N b) {
+    return b && (s(a) != minIntN(bits) || s(b) != -1);
+  };
+  switch (opcode) {
+  case Instruction::Add:
+    return use([](N a, N b) -> Result { return a + b; });
+  case Instruction::Sub:
+    return use([](N a, N b) -> Result { return a - b; });
+  case Instruction::Mul:
+    return use([](N a, N b) -> Result { return a * b; });
+  case Instruction::UDiv:
+    return use([](N a, N b) { return b ? Result(a / b) : std::nullopt; });
+  case Instruction::URem:
+    return use([](N a, N b) { return b ? Result(a % b) : std::nullopt; });
+  case Instruction::SDiv:
+    return use([=](N a, N b) {
+      return divides(a, b) ? Result(s(a) / s(b)) : std::nullopt;
+    });
+  case Instruction::SRem:
+    return use([=](N a, N b) {
+      return divides(a, b) ? Result(s(a) % s(b)) : std::nullopt;
+    });
+  case Instruction::Shl:
+    return use(
+        [=](N a, N b) { return b < bits ? Result(a << b) : std::nullopt; });
+  case Instruction::LShr:
+    return use(
+        [=](N a, N b) { return b < bits ? Result(a >> b) : std::nullopt; });
+  case Instruction::AShr:
+    return use(
+        [=](N a, N b) { return b < bits ? Result(s(a) >> b) : std::nullopt; });
+  case Instruction::And:
+    return use([](N a, N b) -> Result { return a & b; });
+  case Instruction::Or:
+    return use([](N a, N b) -> Result { return a | b; });
+  case Instruction::Xor:
+    return use([](N a, N b) -> Result { return a ^ b; });
+  case Instruction::Trunc:
+  case Instruction::ZExt:
+    return use([](N a, N) -> Result { return a; });
+  case Instruction::SExt:
+    return use([=](N a, N) -> Result { return s(a); });
+  case Instruction::ICmp: {
+    auto predicate = CmpInst::Predicate(variant);
+    bool isUnequal = predicate == CmpInst::ICMP_NE;
+    bool ifLess =
+        isUnequal || ICmpInst::isLT(predicate) || ICmpInst::isLE(predicate);
+    bool ifGreater =
+        isUnequal || ICmpInst::isGT(predicate) || ICmpInst::isGE(predicate);
+    bool ifEqual =
+        !isUnequal && !ICmpInst::isLT(predicate) && !ICmpInst::isGT(predicate);
+    N sign = N(CmpInst::isSigned(predicate)) << (bits - 1);
+    return use([=](N a, N b) -> Result {
+      return a == b ? ifEqual : (a ^ sign) < (b ^ sign) ? ifLess : ifGreater;
+    });
+  }
+  default:
+    return use([=, intrinsic = variant](N a, N) -> Result {
+      if (intrinsic == Intrinsic::ctpop)
+        return popcount(a);
+      if (intrinsic == Intrinsic::ctlz)
+        return countl_zero(a) - (64 - bits);
+      if (intrinsic == Intrinsic::bitreverse)
+        return reverseBits(a) >> (64 - bits);
+      return std::nullopt;
+    });
+  }
+}
 
 } // namespace kopt
 

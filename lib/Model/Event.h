@@ -15,6 +15,13 @@ enum class Operand : uint8_t {
 #include "Model/Events.def"
 };
 
+inline constexpr size_t kOperandCount =
+    std::initializer_list<Operand>{
+#define OPERAND(operand, name) Operand::operand,
+#include "Model/Events.def"
+    }
+        .size();
+
 enum class Trait : uint8_t {
 #define TRAIT(trait, name) trait,
 #include "Model/Events.def"
@@ -22,6 +29,30 @@ enum class Trait : uint8_t {
 
 /// The asynchronous ops that a thread commits in groups and waits for in order.
 enum class AsyncQueue { Copy, Bulk, Wgmma, Tcgen05 };
+
+enum class AtomicOp {
+  Other,
+  Add,
+  Increment,
+  Decrement,
+  Exchange,
+  And,
+  Or,
+  Xor
+};
+
+/// The parts of a tensor map that set the size of a copy.
+enum class MapField { Other, Rank, ElementType, Box, ElementStride };
+
+/// What an instruction states of the matrices behind its descriptors.
+struct MatrixShape {
+  /// Of the last matrix. 0 if a `Shape` operand gives it, and the transposes.
+  unsigned rows = 0;
+  /// The bytes of a row of the last matrix. Those of an MMA's first are 32.
+  unsigned depthBytes = 0;
+  unsigned elementBytes = 0;
+  std::array<bool, 2> transposes = {};
+};
 
 struct Event {
   enum Kind {
@@ -34,7 +65,12 @@ struct Event {
   std::optional<AsyncQueue> queue = {};
   /// For PTX, the offset of its instruction in the text.
   size_t origin = 0;
+  /// Indexes the model's calls, if it stands in a callee.
+  std::optional<unsigned> call = {};
   unsigned effect = 0;
+  AtomicOp atomic = AtomicOp::Other;
+  MapField mapField = MapField::Other;
+  MatrixShape matrices = {};
   std::string text = {};
   /// Which operands its call in the model has, in order.
   llvm::SmallVector<Operand, 4> operands = {};

@@ -129,7 +129,9 @@ private:
   ExpressionRef computeMarker(const Instruction &call, Marker marker) {
     if (marker.kind == Marker::Shuffle)
       return computeShuffle(call);
-    if (marker.kind == Marker::Event) {
+    if (marker.kind == Marker::Event &&
+        !is_contained({Event::GlobalWrite, Event::MBarrierArrive},
+                      flow.model.siteOf(&call)->kind)) {
       Expression load{Expression::Identity, 0, &call};
       load.provenance.fromMemory = load.provenance.fromSharedLoad = true;
       return flow.model.siteOf(&call)->kind == Event::SharedLoad

@@ -18,6 +18,7 @@
 #define KOPT_LIB_MODEL_KERNELMODEL_H
 
 #include "Model/Event.h"
+#include "Model/Meaning.h"
 
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
@@ -84,6 +85,12 @@ struct KernelParameter {
   }
 };
 
+struct InlinedCall {
+  /// The offset of its instruction in the PTX.
+  size_t origin = 0;
+  std::optional<unsigned> caller;
+};
+
 /// An event at one place. Peeling a loop gives an event several places.
 struct EventSite {
   const Event *event = nullptr;
@@ -114,6 +121,9 @@ public:
   std::vector<Event> events;
   std::vector<KernelParameter> parameters;
   std::vector<std::string> names;
+  /// One for each name.
+  std::vector<Meaning> meanings;
+  std::vector<InlinedCall> calls;
 
 private:
   friend class ModelBuilder;

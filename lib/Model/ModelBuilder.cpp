@@ -58,9 +58,27 @@ Value *ModelBuilder::mark(Marker marker, unsigned bits,
 
 unsigned ModelBuilder::numberOf(const Twine &name) {
   auto [entry, isNew] = nameNumbers.try_emplace(name.str(), model.names.size());
-  if (isNew)
+  if (isNew) {
     model.names.push_back(entry->first().str());
+    model.meanings.emplace_back();
+  }
   return entry->second;
+}
+
+static Meaning meaningOfRegister(StringRef name, size_t dimension) {
+  if (dimension >= 3)
+    return {StringSwitch<Meaning::Kind>(name)
+                .Case("dynamic_smem_size", Meaning::DynamicSmemBytes)
+                .Case("cluster_ctarank", Meaning::ClusterRank)
+                .Case("cluster_nctarank", Meaning::ClusterVolume)
+                .Default(Meaning::Opaque)};
+  return {StringSwitch<Meaning::Kind>(name)
+              .Case("cluster_ctaid", Meaning::BlockInCluster)
+              .Case("cluster_nctaid", Meaning::ClusterSize)
+              .Case("clusterid", Meaning::ClusterId)
+              .Case("nclusterid", Meaning::ClusterCount)
+              .Default(Meaning::Opaque),
+          dimension};
 }
 
 Value *ModelBuilder::specialRegister(StringRef name, StringRef axis) {
@@ -93,7 +111,8 @@ Value *ModelBuilder::specialRegister(StringRef name, StringRef axis) {
   if (name.contains("cluster") || name.contains("smem") ||
       name.starts_with("envreg") ||
       is_contained({"nwarpid", "nsmid", "gridid", "current_graph_exec"}, name))
-    return pure("%" + name + (axis.empty() ? "" : ".") + axis, 64);
+    return explain(pure("%" + name + (axis.empty() ? "" : ".") + axis, 64),
+                   meaningOfRegister(name, dimension));
   return nullptr;
 }
 
@@ -121,6 +140,11 @@ Value *ModelBuilder::load(const Twine &name, unsigned bits,
   if (canBeStable)
     namesThatCanBeStable.insert(number);
   return mark({Marker::Load, number}, bits, address);
+}
+
+Value *ModelBuilder::explain(Value *named, Meaning meaning) {
+  model.meanings[Marker::of(named)->detail] = std::move(meaning);
+  return named;
 }
 
 Value *ModelBuilder::varying(unsigned bits, Scope scope) {
@@ -169,6 +193,11 @@ Value *ModelBuilder::addEvent(Event event, ArrayRef<EventOperand> operands,
   model.events.push_back(std::move(event));
   continueAt(addBlock());
   return result;
+}
+
+unsigned ModelBuilder::addCall(InlinedCall call) {
+  model.calls.push_back(call);
+  return model.calls.size() - 1;
 }
 
 void ModelBuilder::addUnknown(SourceLocation location, const Twine &what) {

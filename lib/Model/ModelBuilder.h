@@ -47,6 +47,8 @@ public:
   /// stable ones among those of global memory, if all writes are events.
   Value *load(const llvm::Twine &name, unsigned bits,
               llvm::ArrayRef<Value *> address, bool canBeStable = false);
+  /// Says what all values with the name of this one stand for. Returns it.
+  Value *explain(Value *named, Meaning meaning);
   /// A value that can differ each time, such as the result of an atomic.
   Value *varying(unsigned bits, Scope scope = Scope::Thread);
   /// PTX's shfl.sync: the value, and whether its lane was in range. `mode` is
@@ -59,6 +61,7 @@ public:
   /// Leaves out operands that are null. Returns the event's result.
   Value *addEvent(Event event, llvm::ArrayRef<EventOperand> operands = {},
                   unsigned resultBits = 1);
+  unsigned addCall(InlinedCall call);
   void addUnknown(SourceLocation location, const llvm::Twine &what);
   /// Runs `body` where `condition` holds.
   void when(Value *condition, const SourceLocation &location,

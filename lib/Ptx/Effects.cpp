@@ -2,6 +2,8 @@
 
 #include "Ptx/Effects.h"
 
+#include "Ptx/Modifiers.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -233,6 +235,8 @@ private:
     take(spaces[0] == "shared" ? Operand::Destination : Operand::Global);
     if (spaces[1] == "shared")
       take(Operand::Source);
+    else if (in.has("tensor"))
+      take(Operand::Map);
     else
       next();
     if (!in.has("tensor"))
@@ -254,6 +258,7 @@ private:
     effect.event.set(Trait::AsyncProxy);
     takeResult();
     takeDescriptors();
+    effect.event.matrices = shapeOfWgmma(in);
   }
 
   /// A is in registers or tensor memory if it stands in brackets.
@@ -287,13 +292,20 @@ private:
                                    ? std::nullopt
                                    : std::optional(AsyncQueue::Tcgen05));
       take(Operand::Tmem);
-      if (action == "cp")
+      if (action == "cp") {
         take(Operand::Source);
+        effect.event.set(Trait::AsyncProxy);
+        effect.event.matrices = shapeOfTmemCopy(in);
+      }
     } else if (action == "mma") {
       become(Event::Mma, AsyncQueue::Tcgen05);
       effect.event.set(Trait::AsyncProxy);
       take(Operand::Tmem);
       takeDescriptors();
+      if (in.has("sp"))
+        next();
+      take(Operand::Shape);
+      effect.event.matrices = shapeOfTcgen05Mma(in);
     } else if (action == "commit") {
       become(Event::MBarrierArrive, AsyncQueue::Tcgen05);
       take(Operand::Barrier);
@@ -310,10 +322,12 @@ private:
   /// A wmma gives none, as its extent depends on its stride.
   void giveBytes(const PtxOperand *data) {
     constexpr uint64_t kMatrixRowBytes = 16;
-    if (in.mnemonic.ends_with("matrix"))
+    if (in.mnemonic.ends_with("matrix")) {
       give(Operand::Bytes, kMatrixRowBytes);
-    else if (data && in.mnemonic != "wmma")
+      give(Operand::Lanes, rowsMovedBy(in));
+    } else if (data && in.mnemonic != "wmma") {
       give(Operand::Bytes, elementBitsOf(in) / 8 * data->elements().size());
+    }
   }
 
   bool readLoad() {
@@ -337,9 +351,17 @@ private:
     bool isAtomic = in.is("atom") || in.is("red");
     if (in.is("atom"))
       takeResult();
+    if (isAtomic)
+      effect.event.atomic = atomicOpOf(in);
     if (space == "global") {
       become(Event::GlobalWrite);
       take(Operand::Global);
+      if (in.is("tensormap.cp_fenceproxy")) {
+        take(Operand::Source);
+      } else if (isAtomic && !operands.empty()) {
+        giveBytes(&operands.front());
+        take(Operand::Value);
+      }
       return true;
     }
     become(isAtomic ? Event::SharedAtomic : Event::SharedStore);
@@ -350,6 +372,10 @@ private:
       take(Operand::Bytes);
     } else if (in.is("tensormap")) {
       give(Operand::Bytes, kTensorMapBytes);
+      effect.event.mapField = mapFieldOf(in);
+      if (operands.size() > 1)
+        take(Operand::Id);
+      take(Operand::Count);
     } else {
       const PtxOperand *data = next();
       giveBytes(data);
@@ -369,6 +395,7 @@ private:
     }
     if (in.is("clusterlaunchcontrol.try_cancel")) {
       become(Event::AsyncCopy);
+      effect.event.set(Trait::LaunchControl);
       take(Operand::Destination);
       give(Operand::Bytes, kResponseBytes);
       take(Operand::Barrier);

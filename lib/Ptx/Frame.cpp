@@ -2,6 +2,8 @@
 
 #include "Ptx/Frame.h"
 
+#include "Ptx/Meanings.h"
+
 using namespace kopt;
 using namespace llvm;
 
@@ -16,12 +18,16 @@ AllocaInst *PtxFrame::variableOf(const PtxOperand &operand) {
 Value *PtxFrame::addressOf(const PtxVariable &variable) {
   // All external arrays start at one address.
   if (variable.space == PtxVariable::Shared)
-    return b.sharedVariable(variable.isExtern ? "<dynamic>"
-                                              : variable.uniqueName());
+    return b.explain(b.sharedVariable(variable.isExtern
+                                          ? "<dynamic>"
+                                          : variable.uniqueName()),
+                     meaningOf(variable));
   bool isFixed =
       variable.space != PtxVariable::Local &&
       (variable.space != PtxVariable::Parameter || variable.kernelParameter);
-  return isFixed ? b.pure("&" + variable.uniqueName(), 64) : b.varying(64);
+  return isFixed ? b.explain(b.pure("&" + variable.uniqueName(), 64),
+                             meaningOf(variable))
+                 : b.varying(64);
 }
 
 Value *PtxFrame::readBase(const PtxOperand &operand) {
@@ -31,7 +37,7 @@ Value *PtxFrame::readBase(const PtxOperand &operand) {
   case PtxOperand::Variable:
     return addressOf(*operand.variable);
   case PtxOperand::Float:
-    return b.pure(operand.text, 64);
+    return b.explain(b.pure(operand.text, 64), meaningOfFloat(operand.text));
   case PtxOperand::Address:
     return read(operand.parts.front());
   case PtxOperand::Symbol:

@@ -1,5 +1,6 @@
 //===- Parser.cpp - From PTX text to a module -----------------------------===//
 
+#include "Ptx/ConstantExpression.h"
 #include "Ptx/Operands.h"
 #include "Report/Catalogue.h"
 #include "Support/InputLimits.h"
@@ -149,7 +150,7 @@ private:
   struct DeclaredType {
     /// Null for `.reg`.
     std::optional<PtxVariable::Space> space;
-    unsigned bits = 64, elements = 1;
+    unsigned bits = 64, elements = 1, alignment = 0;
   };
 
   DeclaredType parseType() {
@@ -158,6 +159,8 @@ private:
       StringRef word = lexer.advance();
       if (word == ".attribute" && lexer.accept("("))
         skipPast(")");
+      else if (word == ".align")
+        type.alignment = parseNumber();
       else if (is_contained({".v2", ".v4", ".v8"}, word))
         type.elements = word.back() - '0';
       else if (word.starts_with(".") && bitsOfType(word))
@@ -175,15 +178,23 @@ private:
       count = parseNumber();
       lexer.accept(">");
     }
-    while (lexer.accept("["))
+    unsigned elementBytes = std::max(type.bits / 8 * type.elements, 1u);
+    uint64_t bytes = elementBytes;
+    while (lexer.accept("[")) {
+      bytes =
+          SaturatingMultiply(bytes, readConstantExpression(lexer).value_or(0));
       skipPast("]");
+    }
     // Numbered variables stay undeclared, and so are not understood.
     if (!type.space)
       scopes.declare(name, {nullptr, type.bits, type.elements}, count);
     else if (!count)
       scopes.declare(name, {&module.variables.emplace_back(PtxVariable{
                                name, *type.space, isExtern, kernelParameter,
-                               variablesNamed[name]++})});
+                               variablesNamed[name]++, bytes,
+                               std::max(type.alignment, elementBytes),
+                               unsigned(module.variables.size()),
+                               scopes.depth() > 1, lexer.at("=")})});
     return name;
   }
 
@@ -270,19 +281,26 @@ private:
   /// Code inlined from another file, such as a library's header, is placed at
   /// the line that called it.
   void parseLoc() {
-    PtxSourcePoint own = parsePoint(), outermost = own;
+    auto &frames = module.frames;
+    PtxSourcePoint own = parsePoint();
+    unsigned caller = 0;
     if (lexer.accept(",")) {
       while (!lexer.atEnd() && !lexer.accept("inlined_at"))
         lexer.advance();
-      outermost = parsePoint();
-      auto known =
-          callers.find({outermost.file, outermost.line, outermost.column});
-      if (known != callers.end())
-        outermost = known->second;
+      PtxSourcePoint call = parsePoint();
+      auto [known, isNew] = latestFrames.try_emplace(
+          {call.file, call.line, call.column}, frames.size());
+      if (isNew)
+        frames.push_back({call, 0, call});
+      caller = known->second;
     }
-    callers[{own.file, own.line, own.column}] = outermost;
-    if (own.line)
+    PtxSourcePoint outermost = caller ? frames[caller].outermost : own;
+    latestFrames[{own.file, own.line, own.column}] = frames.size();
+    if (own.line) {
       source = own.file == outermost.file ? own : outermost;
+      frame = frames.size();
+    }
+    frames.push_back({own, caller, outermost});
   }
 
   struct Label {
@@ -334,6 +352,7 @@ private:
     instruction.end = lexer.previousEnd();
     instruction.lastLine = lexer.token().line;
     instruction.source = source;
+    instruction.frame = frame;
     skipPast(";");
     function.body.push_back(std::move(instruction));
     return true;
@@ -342,6 +361,7 @@ private:
   /// Up to a closing brace that has no opening one, or the end.
   void parseStatements(PtxFunction &function) {
     source = {};
+    frame = 0;
     std::vector<LabelScope> labelScopes(1);
     std::vector<unsigned> scopeOfInstruction;
     unsigned scope = 0;
@@ -408,7 +428,8 @@ private:
   StringMap<unsigned> variablesNamed;
   std::optional<Finding> problem;
   PtxSourcePoint source;
-  std::map<std::array<unsigned, 3>, PtxSourcePoint> callers;
+  unsigned frame = 0;
+  std::map<std::array<unsigned, 3>, unsigned> latestFrames;
 };
 
 } // namespace kopt

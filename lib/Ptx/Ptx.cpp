@@ -139,6 +139,28 @@ SourceLocation PtxModule::locationOf(const PtxInstruction &instruction) const {
   return {source->second, instruction.source.line, instruction.source.column};
 }
 
+std::vector<SourceLocation> PtxModule::framesAt(size_t offset) const {
+  const PtxFunction &function =
+      *std::prev(partition_point(functions, [&](const PtxFunction &next) {
+        return next.bodyOffset <= offset;
+      }));
+  const PtxInstruction &instruction =
+      *partition_point(function.body, [&](const PtxInstruction &next) {
+        return next.begin < offset;
+      });
+  std::vector<SourceLocation> places;
+  for (unsigned frame = instruction.frame; frame;
+       frame = frames[frame].caller) {
+    auto [fileIndex, line, column] = frames[frame].point;
+    if (auto path = sourceFiles.find(fileIndex);
+        line && path != sourceFiles.end())
+      places.push_back({path->second, line, column});
+  }
+  if (places.empty())
+    places.push_back(locationOf(instruction));
+  return places;
+}
+
 SourceLocation PtxModule::locationOf(const PtxFunction &function) const {
   if (!function.body.empty() && function.body.front().source.line)
     return locationOf(function.body.front());

@@ -29,6 +29,12 @@ struct PtxVariable {
   std::optional<unsigned> kernelParameter;
   /// How many earlier variables have this name, in other scopes.
   unsigned namesakes = 0;
+  /// 0 for an array of no stated size.
+  uint64_t bytes = 0;
+  unsigned alignment = 1;
+  /// How many variables are declared before it.
+  unsigned index = 0;
+  bool isInFunction = false, hasInitializer = false;
 
   std::string uniqueName() const {
     return name.str() + (namesakes ? "#" + std::to_string(namesakes) : "");
@@ -95,6 +101,8 @@ struct PtxInstruction {
   size_t begin = 0, end = 0;
   unsigned line = 0, column = 0, lastLine = 0;
   PtxSourcePoint source;
+  /// The innermost of the module's frames that it stands in. 0 for none.
+  unsigned frame = 0;
 
   bool has(llvm::StringRef modifier) const {
     return llvm::is_contained(modifiers, modifier);
@@ -166,6 +174,9 @@ public:
   bool hasSourceLines() const { return !sourceFiles.empty(); }
   SourceLocation locationOf(const PtxInstruction &instruction) const;
   SourceLocation locationOf(const PtxFunction &function) const;
+  /// For the instruction at an offset: its own place, and then each call that
+  /// was inlined on the way to it.
+  std::vector<SourceLocation> framesAt(size_t offset) const;
 
   // An edit changes the module and its text alike, and every line keeps its
   // number. So nothing is ever parsed twice.
@@ -188,6 +199,13 @@ private:
     std::string text;
   };
 
+  struct Frame {
+    PtxSourcePoint point;
+    unsigned caller = 0;
+    PtxSourcePoint outermost;
+  };
+
+  std::vector<Frame> frames = {{}};
   /// Every StringRef points into this.
   std::string source;
   /// By the offset at which each begins.

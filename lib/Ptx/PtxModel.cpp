@@ -4,6 +4,7 @@
 
 #include "Ptx/Effects.h"
 #include "Ptx/Frame.h"
+#include "Ptx/Meanings.h"
 #include "Ptx/Semantics.h"
 
 using namespace kopt;
@@ -114,6 +115,7 @@ private:
     Event &event = effect.event;
     event.location = here();
     event.origin = current->begin;
+    event.call = call;
     SmallVector<ModelBuilder::EventOperand> operands;
     const PtxOperand *stored = nullptr;
     for (const PtxEffect::Binding &binding : effect.bindings) {
@@ -130,10 +132,18 @@ private:
     if (movesElements && bits >= 8 && bits <= 64)
       return writeAccess(effect, operands, stored);
 
-    Value *outcome = b.addEvent(event, operands);
+    bool isWide = current->is("ld") && event.kind == Event::SharedLoad &&
+                  bits == 128 && effect.result->elements().size() == 1;
+    Value *outcome = b.addEvent(event, operands, isWide ? 64 : 1);
     if (event.kind == Event::Unknown && !current->operands.empty())
       forget(current->operands.front());
-    else if (effect.result && event.kind == Event::MBarrierTest)
+    else if (isWide)
+      write(*effect.result,
+            b.explain(b.pure("halves", 64, {outcome, b.varying(64)}),
+                      {Meaning::Same}));
+    else if (effect.result &&
+             is_contained({Event::MBarrierTest, Event::MBarrierArrive},
+                          event.kind))
       write(*effect.result, outcome);
     else if (effect.result && event.kind == Event::BarrierSync)
       forget(*effect.result, operands.size() == 1 ? Scope::Block : Scope::Warp);
@@ -142,17 +152,22 @@ private:
   }
 
   /// One event for each element, so that each has its address and its value.
-  void writeAccess(const PtxEffect &effect,
+  void writeAccess(PtxEffect &effect,
                    SmallVector<ModelBuilder::EventOperand> operands,
                    const PtxOperand *stored) {
     unsigned bits = elementBitsOf(*current);
     Value *address = operands[0].second;
     assert(operands[1].first == Operand::Bytes);
-    operands[1].second = b.getInt32(bits / 8);
+    ArrayRef<PtxOperand> elements =
+        (stored ? stored : effect.result)->elements();
+    Value *width = std::exchange(operands[1].second, b.getInt32(bits / 8));
+    operands.emplace_back(Operand::Width, nullptr);
     operands.emplace_back(Operand::Value, nullptr);
     SmallVector<Value *> results;
-    for (auto [index, element] :
-         enumerate((stored ? stored : effect.result)->elements())) {
+    for (auto [index, element] : enumerate(elements)) {
+      effect.event.set(Trait::LaterElement, index > 0);
+      operands.end()[-2].second =
+          !index && elements.size() > 1 ? width : nullptr;
       if (index)
         operands[0].second = b.CreateAdd(
             address,
@@ -202,9 +217,11 @@ private:
     std::string opcode = current->opcode();
     size_t count = result.elements().size();
     writeEach(result, [&](unsigned index, unsigned bits) {
-      return b.pure(count > 1 ? opcode + "#" + Twine(index) + "/" + Twine(count)
-                              : Twine(opcode),
-                    bits, sources);
+      Value *value =
+          b.pure(count > 1 ? opcode + "#" + Twine(index) + "/" + Twine(count)
+                           : Twine(opcode),
+                 bits, sources);
+      return b.explain(value, meaningOf(*current, index));
     });
   }
 
@@ -239,8 +256,10 @@ private:
       return writePure(result);
     Value *address = read(current->operands[1]);
     writeEach(result, [&](unsigned index, unsigned width) {
-      return b.load(current->opcode() + "#" + Twine(index), width, address,
-                    /*canBeStable=*/!assemblyLocation);
+      return b.explain(b.load(current->opcode() + "#" + Twine(index), width,
+                              address,
+                              /*canBeStable=*/!assemblyLocation),
+                       meaningOf(*current, index));
     });
   }
 
@@ -273,6 +292,7 @@ private:
     const PtxFunction *callee = module.findFunction(name);
     if (callee && !isActive(callee) && !b.isTooLarge()) {
       FunctionWriter inner(b, module, *callee, this);
+      inner.call = b.addCall({current->begin, call});
       for (auto [formal, actual] : zip(callee->parameters, arguments))
         pass(*this, actual, inner, formal);
       inner.run();
@@ -295,6 +315,7 @@ private:
 
   const PtxModule &module;
   FunctionWriter *caller;
+  std::optional<unsigned> call;
   const PtxInstruction *current = nullptr;
   BasicBlock *returnBlock = nullptr;
   DenseMap<unsigned, BasicBlock *> blocks;

@@ -83,7 +83,7 @@ def test_registers_reach_the_instruction_in_the_order_of_the_isa(element):
     shown = r"{ .shared .align 16 .b8 shown[16]; st.shared.v4.b32 [shown], \1; }"
     model = model_of(re.sub(r"wgmma\.mma_async\S* {.*?}, ({.*?}).*", shown, ptx))
     numbers = {place_of(lane, i): 16 * lane + i for lane in range(32) for i in range(4 * each)}
-    registers = re.findall(r"shared\.store .* value=(.*?)  //", model)
+    registers = re.findall(r"shared\.store .* value=(.*?)(?: later_element)?  //", model)
     assert len(registers) == 4
     for register, text in enumerate(registers):
         for lane, word in enumerate(first_warp_of(text)):
@@ -102,7 +102,8 @@ def test_a_store_puts_each_value_in_its_place(pitch):
     )
     found = {}
     for places, values in re.findall(
-        r"destination=@<dynamic>\+(.*) bytes=4 value=(.*?)  //", model
+        r"destination=@<dynamic>\+(.*) bytes=4 (?:width=\d+ )?value=(.*?)(?: later_element)?  //",
+        model,
     ):
         found |= zip(first_warp_of(values), first_warp_of(places), strict=True)
     places = {16 * lane + i: place_of(lane, i) for lane in range(32) for i in range(8)}

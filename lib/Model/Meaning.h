@@ -1,0 +1,70 @@
+//===- Meaning.h - What a named value is, for a proof that runs the kernel ===//
+//
+// Most proofs know of a `Pure` value or a load only that equal operands give
+// equal results. One that runs the kernel needs the result itself.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_MODEL_MEANING_H
+#define KOPT_LIB_MODEL_MEANING_H
+
+#include "llvm/ADT/ArrayRef.h"
+
+#include <functional>
+
+namespace kopt {
+
+/// As on the GPU, a shared address has its block's rank from this bit up.
+inline constexpr unsigned kRankShift = 24;
+/// A generic address has a window from this bit up: one for shared memory, one
+/// for the parameters, and one for each buffer in global memory.
+inline constexpr unsigned kWindowShift = 40;
+inline constexpr uint64_t kSharedWindow = 1, kParameterWindow = 2,
+                          kFirstBufferWindow = 3;
+/// In the parameters' window, the position is from this bit up.
+inline constexpr unsigned kPositionShift = 24;
+
+/// The first half of an answer of cluster launch control. Its layout is opaque
+/// in PTX, so this one is kopt's: the block's x, y and z, and whether it has
+/// one.
+inline constexpr std::array<unsigned, 4> kAnswerShifts = {0, 31, 47, 63};
+
+struct Meaning {
+  enum Kind {
+    Opaque,
+    /// `compute` gives it.
+    Function,
+    /// Its first operand.
+    Same,
+    SharedToGeneric,
+    /// `detail` is its size, or 0 for the dynamic array.
+    SharedVariable,
+    /// The address of a variable whose contents are up to the launch.
+    GlobalVariable,
+    /// `detail` is its position.
+    ParameterAddress,
+    /// Reads `bytes`, from `detail` past a global or a parameter's address.
+    Load,
+    DynamicSmemBytes,
+    ClusterRank,
+    ClusterVolume,
+    /// For these four, `detail` is the dimension.
+    BlockInCluster,
+    ClusterSize,
+    ClusterId,
+    ClusterCount,
+  };
+  Kind kind = Opaque;
+  uint64_t detail = 0;
+  /// For a shared variable, its alignment.
+  unsigned bytes = 0;
+  /// For a shared variable, its place in the order in which ptxas lays them
+  /// out.
+  unsigned order = 0;
+  bool readsFloats = false;
+  std::function<std::optional<uint64_t>(llvm::ArrayRef<uint64_t>)> compute = {};
+};
+
+} // namespace kopt
+
+#endif // KOPT_LIB_MODEL_MEANING_H

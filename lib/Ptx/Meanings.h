@@ -1,0 +1,20 @@
+//===- Meanings.h - What the values that the model only names stand for ---===//
+
+#ifndef KOPT_LIB_PTX_MEANINGS_H
+#define KOPT_LIB_PTX_MEANINGS_H
+
+#include "Model/Meaning.h"
+#include "Ptx/Ptx.h"
+
+namespace kopt {
+
+/// For the address of a variable.
+Meaning meaningOf(const PtxVariable &variable);
+/// For a literal such as `0f3F800000`.
+Meaning meaningOfFloat(llvm::StringRef literal);
+/// For one result of a load, or of an instruction that `isPure`.
+Meaning meaningOf(const PtxInstruction &instruction, unsigned result);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_PTX_MEANINGS_H
