@@ -57,6 +57,10 @@ KOPT_API KoptResult *koptCheck(KoptBytes input, const char *name,
                                const KoptOptions *options);
 KOPT_API KoptResult *koptCheckPaths(const char *const *paths, size_t count,
                                     const KoptOptions *options);
+/* Runs the synchronisation check again on the kernels in a compilation's JSON
+ * report, for the launch in the options. It does not run ptxas. */
+KOPT_API KoptResult *koptCheckLaunch(KoptBytes report, KoptBytes ptx,
+                                     const KoptOptions *options);
 /* Verifies one `kopt.smem.alloc` of this MLIR type. The output is a JSON object
  * with its size and alignment, and the offset and type of each member. The
  * attributes are a dictionary in MLIR's syntax, or NULL. */

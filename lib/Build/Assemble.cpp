@@ -17,9 +17,23 @@ std::vector<std::string> kopt::ptxasArgumentsOf(const Options &options) {
   return arguments;
 }
 
+Options kopt::launchOf(const Options &options) {
+  Options launch;
+  launch.grid = options.grid;
+  launch.cluster = options.cluster;
+  launch.dynamicSmemBytes = options.dynamicSmemBytes;
+  launch.arguments = options.arguments;
+  launch.copyBytes = options.copyBytes;
+  launch.timeline = options.timeline;
+  return launch;
+}
+
 Evidence kopt::evidenceFor(StringRef file, const Options &options) {
   Evidence evidence{file.str()};
   evidence.block = options.block;
+  evidence.launch = {
+      options.grid,      options.cluster,   options.dynamicSmemBytes,
+      options.arguments, options.copyBytes, options.timeline};
   evidence.kernels = options.kernels;
   evidence.disassemble = [&options](StringRef cubin) {
     return disassemble(cubin, options.ptxas, options.ptxasTimeoutSeconds);

@@ -11,6 +11,9 @@ namespace kopt {
 /// With `-c` for --relocatable.
 std::vector<std::string> ptxasArgumentsOf(const Options &options);
 
+/// Only the options that describe the launch to check.
+Options launchOf(const Options &options);
+
 /// Evidence with nothing but what the options say, which must outlive it.
 Evidence evidenceFor(llvm::StringRef file, const Options &options);
 

@@ -7,6 +7,7 @@
 
 #include "Build/RegisterNeeds.h"
 
+#include "Ptx/PtxModel.h"
 #include "Verify/VerifyKernel.h"
 
 using namespace kopt;
@@ -39,7 +40,9 @@ static std::vector<Suspect> findSuspects(const PtxModule &copy,
        zip_equal(evidence.ptx->functions, copy.functions)) {
     if (!kernel.isKernel)
       continue;
-    unsigned entryCount = checkPtxPool(kernel, evidence).entryCount;
+    unsigned entryCount =
+        checkPtxPool(*buildModel(*evidence.ptx, kernel), kernel, evidence)
+            .entryCount;
     for (auto [op, other] : zip_equal(evidence.ptx->registerChangesOf(kernel),
                                       copy.registerChangesOf(twin)))
       if (std::optional<RegisterChange> change = op->asRegisterChange();

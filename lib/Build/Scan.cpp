@@ -3,6 +3,7 @@
 #include "Build/Scan.h"
 
 #include "Binary/HostBinary.h"
+#include "Build/TritonMetadata.h"
 #include "Support/Files.h"
 
 #include "llvm/Support/ThreadPool.h"
@@ -91,9 +92,7 @@ private:
     if (!entry.arch.sm && !isWanted(cubin->arch, options))
       return Error::success();
     std::unique_ptr<PtxModule> ptx;
-    if (const FatbinEntry *source = entry.arch.hasSetmaxnreg()
-                                        ? find(FatbinEntry::Ptx, entry.arch)
-                                        : nullptr)
+    if (const FatbinEntry *source = find(FatbinEntry::Ptx, entry.arch))
       if (Error error = readPtx(*source).moveInto(ptx))
         return error;
     Evidence evidence = evidenceFor(item.file, options);
@@ -192,7 +191,8 @@ Report kopt::scanPair(MemoryBufferRef cubinFile, StringRef ptxPath,
     return toReport(ptx.takeError(), {ptxPath.str()});
   if (!isWanted(cubin->arch, options))
     return {};
-  Evidence evidence = evidenceFor(cubinFile.getBufferIdentifier(), options);
+  Options launch = withTritonMetadata(ptxPath, options);
+  Evidence evidence = evidenceFor(cubinFile.getBufferIdentifier(), launch);
   evidence.cubin = &*cubin;
   evidence.ptx = ptx->get();
   return verifyCubin(evidence);

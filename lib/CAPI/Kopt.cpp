@@ -88,6 +88,16 @@ KoptResult *koptCheckPaths(const char *const *paths, size_t count,
   });
 }
 
+KoptResult *koptCheckLaunch(KoptBytes report, KoptBytes ptx,
+                            const KoptOptions *options) {
+  return run(options, [&](const Options &valid) {
+    llvm::Expected<Report> compiled = readJson({report.data, report.size});
+    return Compilation{compiled
+                           ? checkLaunch(*compiled, {ptx.data, ptx.size}, valid)
+                           : toReport(compiled.takeError())};
+  });
+}
+
 static std::string describeLayout(SmemAllocOp alloc) {
   llvm::json::Array members;
   for (const PlacedMember &placed : layoutOf(alloc.getType().getElementType())

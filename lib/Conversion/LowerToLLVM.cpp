@@ -171,6 +171,22 @@ static bool isLoweredFromSignature(FunctionOpInterface kernel) {
   return parameters == kernel.getNumArguments();
 }
 
+/// LLVM writes one line for each instruction. For a wait or a copy, that of the
+/// kernel's call says more than that of the helper.
+static Location lineToKeep(Operation *op) {
+  Location location = op->getLoc();
+  if (!isa<LLVM::InlineAsmOp>(op) &&
+      !isa_and_nonnull<NVVM::NVVMDialect>(op->getDialect()))
+    return location;
+  while (auto site = dyn_cast<CallSiteLoc>(location)) {
+    auto call = dyn_cast<NameLoc>(site.getCaller());
+    if (!call || call.getName() != kInlinedCallName)
+      break;
+    location = call.getChildLoc();
+  }
+  return location;
+}
+
 /// Any debug information but bare line directives turns on ptxas's debug mode,
 /// which drops setmaxnreg. So the input's own is reduced to plain locations.
 static void stripDebugInfo(Operation *module) {
@@ -181,7 +197,7 @@ static void stripDebugInfo(Operation *module) {
       global.removeDbgExprsAttr();
     if (isa<FileLineColLoc>(op->getLoc()))
       return;
-    SourceLocation place = toSourceLocation(op->getLoc());
+    SourceLocation place = toSourceLocation(lineToKeep(op));
     op->setLoc(toLocation(op->getContext(), place));
   });
 }

@@ -130,6 +130,7 @@ static Error parse(ArrayRef<StringRef> arguments, CommandLine &line) {
   }
   if (Error error = takeMlirFlags(line.mlirFlags, line.options))
     return error;
+  line.options.timeline |= !line.html.empty();
   if (line.inputs.empty())
     return wrongUsage("no input file is given");
   if (line.json + (line.output == "-") + (line.sarif == "-") +

@@ -40,6 +40,8 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
 
   /// If set, it takes over each build that ptxas has accepted.
   BuildHandler onBuilt;
+  /// The launch that such a build is to be checked for.
+  Options launch;
 
   void getDependentDialects(DialectRegistry &registry) const override {
     AssembleBase::getDependentDialects(registry);
@@ -70,7 +72,7 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     Expected<TargetOptions> target = TargetOptions::of(module);
     if (!target)
       return target.takeError();
-    Options options;
+    Options options = launchOf(launch);
     options.ptxasArguments = std::move(target->ptxasArguments);
     llvm::append_range(options.ptxasArguments, ptxasArguments);
     Expected<std::string> text =
@@ -142,5 +144,6 @@ std::unique_ptr<Pass> kopt::createAssembleStage(const Options &options,
       llvm::to_vector_of<std::string>(
           llvm::make_filter_range(options.link, isLlvmFile))});
   pass->onBuilt = std::move(onBuilt);
+  pass->launch = options;
   return pass;
 }

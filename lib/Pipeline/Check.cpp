@@ -2,6 +2,7 @@
 
 #include "Binary/HostBinary.h"
 #include "Build/Scan.h"
+#include "Build/TritonMetadata.h"
 #include "Pipeline/Stages.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
@@ -49,7 +50,8 @@ static Report checkBuffer(MemoryBufferRef input, const Options &options) {
   if (!text)
     return toReport(text.takeError(), file);
   if (PtxModule::looksLikePtx(*text))
-    return compilePtx(std::move(*text), file.file, options,
+    return compilePtx(std::move(*text), file.file,
+                      withTritonMetadata(file.file, options),
                       /*pins=*/false)
         .report;
   if (std::optional<Report> log = scanLog(*text, file.file, options);

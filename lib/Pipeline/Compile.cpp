@@ -10,6 +10,7 @@
 #include "Support/Text.h"
 #include "Toolchain/Cache.h"
 #include "Verify/Budgets.h"
+#include "Verify/VerifySync.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -20,6 +21,7 @@ void kopt::applyOptions(Report &report, const Options &options) {
   if (!report.kernels.empty())
     for (const std::string &pattern : options.requireSetmaxnreg)
       requireSetmaxnreg(report, pattern);
+  addOptionalFindings(report, options.warn, options.deny);
   enforceLimits(report, options.maxRegisters, options.maxLocalBytes,
                 options.maxSpillBytes);
   if (!options.baseline.empty()) {

@@ -96,7 +96,7 @@ public:
   /// Those that came with the input.
   void verifyBinaries(ModuleOp module) {
     module.walk([&](gpu::BinaryOp binary) {
-      add(verifyBinary(binary), module, binary);
+      add(verifyBinary(binary, options), module, binary);
     });
   }
 

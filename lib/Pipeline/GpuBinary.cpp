@@ -80,7 +80,7 @@ void kopt::moveOutOfGeneratedPtx(MutableArrayRef<Finding> findings,
 }
 
 static Report verifyObject(gpu::ObjectAttr object,
-                           const SourceLocation &location) {
+                           const SourceLocation &location, Options options) {
   DictionaryAttr properties = object.getProperties()
                                   ? object.getProperties()
                                   : DictionaryAttr::get(object.getContext());
@@ -88,7 +88,6 @@ static Report verifyObject(gpu::ObjectAttr object,
     auto value = properties.getAs<StringAttr>(key);
     return value ? value.getValue() : StringRef();
   };
-  Options options;
   StringRef bytes = object.getObject().getValue();
   if (text(kPtxProperty).empty())
     return scanBytes({bytes, location.file}, options);
@@ -120,11 +119,12 @@ static Report verifyObject(gpu::ObjectAttr object,
   return report;
 }
 
-Report kopt::verifyBinary(gpu::BinaryOp binary) {
+Report kopt::verifyBinary(gpu::BinaryOp binary, const Options &launch) {
   Report report;
   for (auto object : binary.getObjects().getAsRange<gpu::ObjectAttr>())
     if (isa<NVVM::NVVMTargetAttr>(object.getTarget()))
-      report.append(verifyObject(object, toSourceLocation(binary.getLoc())));
+      report.append(verifyObject(object, toSourceLocation(binary.getLoc()),
+                                 launchOf(launch)));
   return report;
 }
 

@@ -22,7 +22,7 @@ mlir::gpu::BinaryOp replaceWithBinary(mlir::gpu::GPUModuleOp module,
                                       const PtxBuild &build);
 
 /// Uses as much of those as each object has, and proves everything anew.
-Report verifyBinary(mlir::gpu::BinaryOp binary);
+Report verifyBinary(mlir::gpu::BinaryOp binary, const Options &launch);
 void attachReport(mlir::gpu::BinaryOp binary, const Report &report);
 
 /// Nobody can open generated PTX, so what stands in it moves to its kernel.

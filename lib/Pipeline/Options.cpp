@@ -4,6 +4,7 @@
 #include "Report/Catalogue.h"
 #include "Report/Names.h"
 #include "Support/Spelling.h"
+#include "Verify/GivenLaunch.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -83,20 +84,42 @@ static std::string setArch(const OptionInfo &, Options &options,
   return "";
 }
 
-static std::string setBlock(const OptionInfo &, Options &options,
-                            StringRef value) {
+template <uint64_t Most>
+static std::string setExtent(const OptionInfo &option, Options &options,
+                             StringRef value, StringRef unit) {
   SmallVector<StringRef> sizes;
   SplitString(value, sizes, "x, ");
-  Dim3 block{1, 1, 1};
-  bool valid = !sizes.empty() && sizes.size() <= block.size();
-  for (auto [size, slot] : zip(sizes, block))
-    valid &= to_integer(size, slot, 10) && slot <= kMaxThreadsPerBlock;
-  if (!valid || volume(block) == 0 || volume(block) > kMaxThreadsPerBlock)
-    return ("expected X, X,Y or X,Y,Z with 1 to " + Twine(kMaxThreadsPerBlock) +
-            " threads in all, got '" + value + "'")
+  Dim3 extent{1, 1, 1};
+  bool valid = !sizes.empty() && sizes.size() <= extent.size();
+  uint64_t product = 1;
+  for (auto [size, slot] : zip(sizes, extent)) {
+    valid &= to_integer(size, slot, 10);
+    product = SaturatingMultiply<uint64_t>(product, slot);
+  }
+  if (!valid || !product || product > Most)
+    return ("expected X, X,Y or X,Y,Z with 1 to " + Twine(Most) + " " + unit +
+            " in all, got '" + value + "'")
         .str();
-  options.block = block;
+  fieldOf<std::optional<Dim3>>(option, options) = extent;
   return "";
+}
+
+static std::string setBlock(const OptionInfo &option, Options &options,
+                            StringRef value) {
+  return setExtent<kMaxThreadsPerBlock>(option, options, value, "threads");
+}
+
+template <uint64_t Most>
+static std::string setBlocks(const OptionInfo &option, Options &options,
+                             StringRef value) {
+  return setExtent<Most>(option, options, value, "blocks");
+}
+
+static std::string appendAssignment(const OptionInfo &option, Options &options,
+                                    StringRef value) {
+  if (Error error = Assignment::parse(value).takeError())
+    return toString(std::move(error));
+  return setPlainValue(option, options, value);
 }
 
 static constexpr OptionInfo kOptions[] = {
@@ -120,6 +143,21 @@ static constexpr OptionInfo kOptions[] = {
      "Link device code (.mlir, .ll, .bc) before code generation"},
     {"block", "X,Y,Z", &Options::block, OptionInfo::Pipeline,
      "The block size, for kernels that do not give theirs", setBlock},
+    {"cluster", "X,Y,Z", &Options::cluster, OptionInfo::Pipeline,
+     "The cluster, for kernels that do not give theirs",
+     setBlocks<kMaxBlocksPerCluster>},
+    {"dynamic-smem", "BYTES", &Options::dynamicSmemBytes, OptionInfo::Pipeline,
+     "The launch's shared memory, for kernels that do not give theirs"},
+    {"grid", "X,Y,Z", &Options::grid, OptionInfo::Pipeline,
+     "The grid of the launch to check", setBlocks<INT32_MAX>},
+    {"arg", "WHICH=VALUE", &Options::arguments, OptionInfo::Pipeline,
+     "An argument of that launch, by position or name, with +BYTES for a field",
+     appendAssignment},
+    {"copy-bytes", "WHICH=BYTES", &Options::copyBytes, OptionInfo::Pipeline,
+     "The bytes of the box of an argument that is a tensor map",
+     appendAssignment},
+    {"timeline", "", &Options::timeline, OptionInfo::Result,
+     "Put a run of each kernel into the report, as --html does"},
     {"ptxas", "PATH", &Options::ptxas, OptionInfo::Pipeline,
      "The ptxas to run"},
     {"ptxas-arg", "ARG", &Options::ptxasArguments, OptionInfo::Pipeline,
@@ -136,6 +174,8 @@ static constexpr OptionInfo kOptions[] = {
      "Lower an error to a warning", appendIds},
     {"deny", "ID", &Options::deny, OptionInfo::Pipeline,
      "Raise a warning to an error", appendIds},
+    {"warn", "ID", &Options::warn, OptionInfo::Pipeline,
+     "Turn on a finding that is off by default, as --deny does too", appendIds},
     {"require-setmaxnreg", "PATTERN", &Options::requireSetmaxnreg,
      OptionInfo::Run, "Fail unless the kernels that match have setmaxnreg"},
     {"max-registers", "N", &Options::maxRegisters, OptionInfo::Run,

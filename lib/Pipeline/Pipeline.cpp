@@ -84,7 +84,7 @@ void kopt::buildPipeline(OpPassManager &passes, const Options &options) {
        createLoweringStages(options, /*assembles=*/true))
     passes.addPass(std::move(stage));
   passes.addPass(createAssembleStage(options));
-  passes.addPass(createVerifySass());
+  passes.addPass(createVerifyStage(options));
 }
 
 namespace {
@@ -96,9 +96,10 @@ public:
     for (const OptionInfo &option : allOptions()) {
       if (option.reach != OptionInfo::Pipeline)
         continue;
-      // A list has all its values in one place, so this one has a plural.
-      StringRef name =
-          option.name == "ptxas-arg" ? "ptxas-args" : option.stem();
+      // A list has all its values in one place, so these have a plural.
+      StringRef name = option.name == "ptxas-arg" ? "ptxas-args"
+                       : option.name == "arg"     ? "args"
+                                                  : option.stem();
       llvm::cl::desc help(option.name.starts_with("no-") ? "On by default"
                                                          : option.help);
       if (option.isFlag())

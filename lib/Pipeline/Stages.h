@@ -24,6 +24,9 @@ using BuildHandler =
 std::unique_ptr<mlir::Pass> createAssembleStage(const Options &options,
                                                 BuildHandler onBuilt = nullptr);
 
+/// kopt-verify-sass, for the launch and the optional findings in the options.
+std::unique_ptr<mlir::Pass> createVerifyStage(const Options &options);
+
 /// With `pins`, it changes the PTX as `compile` does.
 Compilation compilePtx(std::string text, llvm::StringRef file,
                        const Options &options, bool pins);

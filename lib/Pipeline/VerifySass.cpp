@@ -3,6 +3,8 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Pipeline/GpuBinary.h"
+#include "Pipeline/Stages.h"
+#include "Verify/VerifySync.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_VERIFYSASS
@@ -15,10 +17,13 @@ using namespace mlir;
 namespace {
 
 struct VerifySassPass : kopt::impl::VerifySassBase<VerifySassPass> {
+  Options options;
+
   void runOnOperation() override {
     Reporter reporter(getOperation());
     getOperation().walk([&](gpu::BinaryOp binary) {
-      Report report = verifyBinary(binary);
+      Report report = verifyBinary(binary, options);
+      addOptionalFindings(report, options.warn, options.deny);
       for (Finding &finding : report.diagnostics) {
         reporter.applyPolicyTo(finding);
         reporter.emit(finding);
@@ -31,3 +36,9 @@ struct VerifySassPass : kopt::impl::VerifySassBase<VerifySassPass> {
 };
 
 } // namespace
+
+std::unique_ptr<Pass> kopt::createVerifyStage(const Options &options) {
+  auto pass = std::make_unique<VerifySassPass>();
+  pass->options = options;
+  return pass;
+}

@@ -10,13 +10,11 @@ namespace kopt {
 
 inline std::optional<Finding> checkClusterSize(const Dim3 &cluster,
                                                SourceLocation location) {
-  // With the attribute for sizes that are not portable; without it, 8.
-  constexpr unsigned kMostBlocks = 16;
-  if (*llvm::max_element(cluster) <= kMostBlocks && volume(cluster) >= 1 &&
-      volume(cluster) <= kMostBlocks)
+  if (*llvm::max_element(cluster) <= kMaxBlocksPerCluster &&
+      volume(cluster) >= 1 && volume(cluster) <= kMaxBlocksPerCluster)
     return std::nullopt;
   return makeFinding(Rule::BadLaunchShape, std::move(location),
-                     "a cluster has 1 to " + llvm::Twine(kMostBlocks) +
+                     "a cluster has 1 to " + llvm::Twine(kMaxBlocksPerCluster) +
                          " blocks, got " + joinNumbers(cluster, " x "),
                      "use a smaller cluster");
 }

@@ -3,6 +3,7 @@
 #include "Report/Names.h"
 #include "Report/Table.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace kopt;
@@ -30,6 +31,13 @@ th, td { text-align: left; padding: .1rem 1.4rem .1rem 0; font-variant-numeric: 
 .swatch { display: inline-block; width: .7rem; height: .7rem; margin-right: .4rem; }
 .finding { border-left: 4px solid var(--dim); padding: .2rem .8rem; margin: .7rem 0;
   white-space: pre-wrap; overflow-wrap: anywhere; }
+.lanes { width: 100%; } .lanes th { white-space: nowrap; width: 1%; }
+.lane { position: relative; height: 1.5rem; border-bottom: 1px solid var(--line); }
+.lane div { position: absolute; box-sizing: border-box; min-width: 3px; top: 15%; height: 70%; }
+.lane .wait { top: 38%; height: 24%; border-right: 2px solid var(--dim); }
+.lane .copy { border-radius: 50%; outline: 1px solid var(--dim); } .lane .mma { top: 30%; height: 40%; }
+.lane .exit { border-right: 3px double var(--dim); }
+.lane .fault { top: 0; height: 100%; outline: 2px solid var(--red); background: #d336; z-index: 1; }
 .error { border-color: var(--red); } .warning { border-color: #e90; }
 </style></head><body>
 )";
@@ -153,12 +161,52 @@ static void writeRegisterPool(ArrayRef<std::vector<unsigned>> warpgroups,
   os << "</table>\n";
 }
 
+/// Time runs to the right, and each barrier has a colour.
+static void writeTimeline(ArrayRef<TimelineLane> lanes, raw_ostream &os) {
+  unsigned steps = 1;
+  for (const TimelineLane &lane : lanes)
+    for (const TimelineMark &mark : lane.marks)
+      steps = std::max(steps, mark.end);
+  os << "<h3>One run <small>thin bars wait, tall ones arrive, round ones copy, "
+        "grey ones "
+        "multiply, and red is the fault</small></h3><table class='lanes'>\n";
+  MapVector<StringRef, std::string> colors;
+  for (const TimelineLane &lane : lanes) {
+    os << "<tr><th>" << escaped(lane.name) << "<td><div class='lane'>";
+    for (const TimelineMark &mark : lane.marks) {
+      std::string fill =
+          mark.kind == TimelineMark::Fault || mark.kind == TimelineMark::Exit
+              ? ""
+          : mark.barrier.empty()
+              ? ";background:var(--dim)"
+              : ";background:" +
+                    colors.try_emplace(mark.barrier, colorOf(colors.size()))
+                        .first->second;
+      os << formatv("<div class='{0}' style='left:{1};width:{2}{3}' "
+                    "title=\"{0}: {4}\"></div>\n",
+                    nameOf(mark.kind), percent(mark.begin, steps),
+                    percent(mark.end - mark.begin, steps), fill,
+                    escaped(mark.barrier + (mark.barrier.empty() ? "" : ", ") +
+                            mark.text));
+    }
+    os << "</div>\n";
+  }
+  os << "</table><p><small>\n";
+  for (const auto &[barrier, color] : colors)
+    os << formatv(
+        "<span class='swatch' style='background:{0}'></span>{1} &emsp;\n",
+        color, escaped(barrier));
+  os << "</small>\n";
+}
+
 static void writeKernel(const KernelReport &kernel, raw_ostream &os) {
   os << "<h2>" << escaped(readableName(kernel.name)) << " <small>"
      << escaped(kernel.arch + ", " + kernel.file) << "</small></h2>\n<table>";
   for (const auto &[label, value] : describeFigures(kernel))
     os << "<tr><th>" << label << "<td>" << escaped(value) << "\n";
   os << "</table>\n";
+  if (kernel.sync && !kernel.sync->timeline.empty())
+    writeTimeline(kernel.sync->timeline, os);
   if (kernel.smem && !kernel.smem->empty())
     writeMemoryMap(kernel, os);
   const auto &warpgroups = kernel.setmaxnreg.warpgroups;

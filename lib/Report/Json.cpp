@@ -82,6 +82,45 @@ static void fields(KernelArgument &argument, Visit visit) {
 }
 
 template <typename Visit>
+static void fields(Role &role, Visit visit) {
+  visit("name", role.name);
+  visit("first_warp", role.firstWarp);
+  visit("warps", role.warps);
+}
+
+template <typename Visit>
+static void fields(TimelineMark &mark, Visit visit) {
+  visit("kind", mark.kind);
+  visit("begin", mark.begin);
+  visit("end", mark.end);
+  visit("barrier", mark.barrier);
+  visit("text", mark.text);
+}
+
+template <typename Visit>
+static void fields(TimelineLane &lane, Visit visit) {
+  visit("name", lane.name);
+  visit("marks", lane.marks);
+}
+
+template <typename Visit>
+static void fields(SyncReport &sync, Visit visit) {
+  visit("verdict", sync.verdict);
+  visit("any_launch", sync.anyLaunch);
+  visit("launches", sync.launches);
+  visit("assumes", sync.assumes);
+  visit("reason", sync.reason);
+  visit.ifPresent("timeline", sync.timeline);
+}
+
+template <typename Visit>
+static void fields(BankConflict &conflict, Visit visit) {
+  visit("location", conflict.location);
+  visit("ways", conflict.ways);
+  visit("fix", conflict.fix);
+}
+
+template <typename Visit>
 static void fields(KernelReport &kernel, Visit visit) {
   std::string demangled = readableName(kernel.name);
   visit("name", kernel.name);
@@ -110,6 +149,9 @@ static void fields(KernelReport &kernel, Visit visit) {
   visit("setmaxnreg", kernel.setmaxnreg);
   visit("wgmma", kernel.wgmma);
   visit("relocatable", kernel.relocatable);
+  visit.ifPresent("roles", kernel.roles);
+  visit("sync", kernel.sync);
+  visit("bank_conflicts", kernel.bankConflicts);
 }
 
 namespace {
@@ -125,9 +167,10 @@ struct Writer {
   }
 
   /// For a key that few records have.
-  void ifPresent(StringRef key, const std::string &text) const {
-    if (!text.empty())
-      (*this)(key, text);
+  template <typename T>
+  void ifPresent(StringRef key, const T &value) const {
+    if (!value.empty())
+      (*this)(key, value);
   }
 
   void write(const std::string &text) const {
@@ -170,7 +213,10 @@ struct Reader {
       badKey = key.str();
   }
 
-  void ifPresent(StringRef key, std::string &text) const { (*this)(key, text); }
+  template <typename T>
+  void ifPresent(StringRef key, T &value) const {
+    (*this)(key, value);
+  }
 
   bool read(const json::Value &json, std::string &text) const {
     text = json.getAsString().value_or("").str();

@@ -35,6 +35,17 @@ ArrayRef<StringLiteral> kopt::enumNames(WgmmaStatus) {
   return names;
 }
 
+ArrayRef<StringLiteral> kopt::enumNames(SyncVerdict) {
+  static constexpr StringLiteral names[] = {"safe", "broken", "unknown"};
+  return names;
+}
+
+ArrayRef<StringLiteral> kopt::enumNames(TimelineMark::Kind) {
+  static constexpr StringLiteral names[] = {"wait", "arrival", "copy",
+                                            "mma",  "exit",    "fault"};
+  return names;
+}
+
 std::string kopt::joinChanges(ArrayRef<RegisterChange> changes) {
   return join(map_range(changes, std::mem_fn(&RegisterChange::str)), ", ");
 }

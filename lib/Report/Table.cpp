@@ -36,8 +36,47 @@ static std::string describeSetmaxnreg(const SetmaxnregReport &setmaxnreg) {
   if (setmaxnreg.sass && !setmaxnreg.sass->empty())
     text += " (" + joinChanges(*setmaxnreg.sass) + ")";
   if (setmaxnreg.pool)
-    text += ", pool " + nameOf(*setmaxnreg.pool).str();
+    text += setmaxnreg.pool == PoolVerdict::Safe
+                ? ", fits the pool"
+                : ", pool " + nameOf(*setmaxnreg.pool).str();
   return text;
+}
+
+/// For example `safe on 2 launches`.
+static std::string summarise(const std::optional<SyncReport> &sync) {
+  if (!sync || sync->verdict != SyncVerdict::Safe)
+    return sync ? nameOf(sync->verdict).str() : "-";
+  size_t count = sync->launches.size();
+  return sync->anyLaunch
+             ? "safe on any launch"
+             : formatv("safe on {0} launch{1}", count, count == 1 ? "" : "es")
+                   .str();
+}
+
+static void describeSync(const KernelReport &kernel,
+                         std::vector<std::pair<StringRef, std::string>> &rows) {
+  if (!kernel.sync) {
+    rows.emplace_back("sync", "not checked, as there is no PTX");
+    return;
+  }
+  const SyncReport &sync = *kernel.sync;
+  rows.emplace_back("sync",
+                    summarise(sync) +
+                        (sync.reason.empty() ? "" : ": " + sync.reason));
+  for (const std::string &launch :
+       sync.anyLaunch ? ArrayRef<std::string>() : ArrayRef(sync.launches))
+    rows.emplace_back("  launch", launch);
+  for (const std::string &assumption : sync.assumes)
+    rows.emplace_back("  assumes", assumption);
+  if (!kernel.bankConflicts || kernel.bankConflicts->empty())
+    return;
+  size_t count = kernel.bankConflicts->size();
+  const BankConflict &worst = *max_element(
+      *kernel.bankConflicts, [](auto &a, auto &b) { return a.ways < b.ways; });
+  rows.emplace_back("bank conflicts",
+                    formatv("{0} access{1}, the worst {2}-way at {3}", count,
+                            count == 1 ? "" : "es", worst.ways,
+                            worst.location.str()));
 }
 
 static std::string describeTrial(const SplitTrial &trial) {
@@ -81,6 +120,7 @@ kopt::describeFigures(const KernelReport &kernel) {
     blocks += formatv("; one more with {0} B less shared memory",
                       *kernel.smemBytesToNextBlock);
   rows.emplace_back("blocks per SM", blocks);
+  describeSync(kernel, rows);
   return rows;
 }
 
@@ -107,7 +147,7 @@ static void writeDetails(const KernelReport &kernel, raw_ostream &os) {
                           kernel.file)
                       .str());
   for (const auto &[label, value] : describeFigures(kernel))
-    os << "  " << left_justify(label, 15) << value << "\n";
+    os << "  " << left_justify(label, 15) << printable(value) << "\n";
   if (!kernel.smem || kernel.smem->empty())
     return;
   std::vector<std::vector<std::string>> rows{
@@ -127,7 +167,7 @@ void kopt::writeTable(const Report &report, raw_ostream &os) {
   }
   std::vector<std::vector<std::string>> rows{
       {"arch", "regs", "local", "spills", "static", "dynamic", "blocks",
-       "setmaxnreg", "pool", "wgmma", "kernel"}};
+       "setmaxnreg", "pool", "sync", "wgmma", "kernel"}};
   for (const KernelReport &kernel : report.kernels) {
     const SetmaxnregReport &setmaxnreg = kernel.setmaxnreg;
     rows.push_back(
@@ -135,8 +175,11 @@ void kopt::writeTable(const Report &report, raw_ostream &os) {
          figure(kernel.localMemorySize), figure(kernel.spillStoreBytes),
          figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
          figure(kernel.blocksPerSm), nameOf(setmaxnreg.status).str(),
-         setmaxnreg.pool ? nameOf(*setmaxnreg.pool).str() : "-",
-         nameOf(kernel.wgmma).str(), readableName(kernel.name)});
+         setmaxnreg.pool == PoolVerdict::Safe ? "fits"
+         : setmaxnreg.pool                    ? nameOf(*setmaxnreg.pool).str()
+                                              : "-",
+         summarise(kernel.sync), nameOf(kernel.wgmma).str(),
+         readableName(kernel.name)});
   }
   writeColumns(rows, 0, os);
 }

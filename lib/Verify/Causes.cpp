@@ -2,6 +2,7 @@
 
 #include "Verify/Causes.h"
 
+#include "Ptx/PtxModel.h"
 #include "Report/Names.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -175,7 +176,9 @@ static void explainRegisterFailure(Finding &finding,
                                    const PtxFunction &kernel,
                                    const PtxInstruction *op,
                                    const Evidence &evidence) {
-  unsigned entryCount = checkPtxPool(kernel, evidence).entryCount;
+  unsigned entryCount =
+      checkPtxPool(*buildModel(*evidence.ptx, kernel), kernel, evidence)
+          .entryCount;
   if (message.known->kind == NoteKind::DeallocAboveEntry) {
     if (op && op->asRegisterChange())
       finding.message +=

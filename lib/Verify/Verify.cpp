@@ -8,6 +8,7 @@
 #include "Verify/Budgets.h"
 #include "Verify/Causes.h"
 #include "Verify/VerifyKernel.h"
+#include "Verify/VerifySync.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -28,12 +29,12 @@ LaunchBounds kopt::boundsOf(const PtxFunction &kernel,
   return bounds;
 }
 
-PoolAnswer kopt::checkPtxPool(const PtxFunction &kernel,
+PoolAnswer kopt::checkPtxPool(KernelModel &model, const PtxFunction &kernel,
                               const Evidence &evidence,
                               std::optional<unsigned> entryCount) {
-  PoolAnswer answer = checkRegisterPool(*buildModel(*evidence.ptx, kernel),
-                                        {boundsOf(kernel, evidence), entryCount,
-                                         evidence.ptx->locationOf(kernel)});
+  PoolAnswer answer =
+      checkRegisterPool(model, {boundsOf(kernel, evidence), entryCount,
+                                evidence.ptx->locationOf(kernel)});
   for (Finding &finding : answer.findings)
     finding.kernel = kernel.name.str();
   return answer;
@@ -120,11 +121,15 @@ Report kopt::verifyPtx(const Evidence &evidence) {
     entry.file = evidence.file;
     entry.arch = evidence.ptx->target.name();
     readPtxFigures(entry, kernel, evidence);
+    std::unique_ptr<KernelModel> model = buildModel(*evidence.ptx, kernel);
+    append_range(
+        report.diagnostics,
+        verifySync(entry, *model, kernel, evidence, std::nullopt).findings);
     if (evidence.ptx->registerChangesOf(kernel).empty()) {
       entry.setmaxnreg.status = SetmaxnregStatus::None;
       continue;
     }
-    PoolAnswer answer = checkPtxPool(kernel, evidence);
+    PoolAnswer answer = checkPtxPool(*model, kernel, evidence);
     entry.setmaxnreg.pool = answer.verdict;
     entry.setmaxnreg.warpgroups = answer.warpgroups;
     append_range(report.diagnostics, answer.findings);

@@ -14,6 +14,7 @@
 #include "Binary/Sass.h"
 #include "Proofs/Registers/RegisterPool.h"
 #include "Ptx/Ptx.h"
+#include "Verify/GivenLaunch.h"
 
 namespace kopt {
 
@@ -29,6 +30,7 @@ struct Evidence {
   llvm::StringMap<KernelReport> planned;
   /// For kernels whose exact block is not known otherwise.
   std::optional<Dim3> block;
+  GivenLaunch launch;
   /// The target, where a fatbin or the PTX names it more exactly than the
   /// cubin.
   std::optional<Arch> arch;
@@ -53,7 +55,9 @@ Report verifyLog(const Evidence &evidence);
 LaunchBounds boundsOf(const PtxFunction &kernel, const Evidence &evidence);
 
 /// Runs the register-pool proof on a PTX kernel, and names it in the findings.
-PoolAnswer checkPtxPool(const PtxFunction &kernel, const Evidence &evidence,
+/// It may peel the model's loops.
+PoolAnswer checkPtxPool(KernelModel &model, const PtxFunction &kernel,
+                        const Evidence &evidence,
                         std::optional<unsigned> entryCount = {});
 
 } // namespace kopt

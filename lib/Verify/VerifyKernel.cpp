@@ -2,9 +2,11 @@
 
 #include "Verify/VerifyKernel.h"
 
+#include "Ptx/PtxModel.h"
 #include "Report/ClusterSize.h"
 #include "Report/Names.h"
 #include "Verify/Causes.h"
+#include "Verify/VerifySync.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -30,9 +32,12 @@ void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
   LaunchBounds bounds = boundsOf(kernel, evidence);
   report.block = bounds.block;
   report.blockAssumed = bounds.blockAssumed;
-  report.cluster = kernel.cluster;
+  report.cluster = kernel.cluster ? kernel.cluster : evidence.launch.cluster;
   if (report.location.file.empty())
     report.location = evidence.ptx->locationOf(kernel);
+  if (evidence.launch.dynamicSmemBytes &&
+      (!report.dynamicSmemBytes || report.hasRuntimeSmem))
+    report.dynamicSmemBytes = evidence.launch.dynamicSmemBytes;
   if (!report.dynamicSmemBytes && !usesDynamicShared(kernel, *evidence.ptx))
     report.dynamicSmemBytes = 0;
 }
@@ -101,7 +106,17 @@ public:
     report.wgmma = WgmmaStatus::Unknown;
     readFigures(log);
     deriveOccupancy(report, arch, kernel.barriers);
+    SyncAnswer sync;
+    if (source) {
+      model = buildModel(*evidence.ptx, *source);
+      sync = verifySync(report, *model, *source, evidence,
+                        sass.changes.empty() ? std::nullopt
+                                             : kernel.registerCount);
+    }
     verifySetmaxnreg();
+    // The proof of the pool has said why an alloc waits, and in more detail.
+    if (!sync.waitsForRegisters || report.setmaxnreg.pool != PoolVerdict::Hangs)
+      append_range(findings, sync.findings);
     verifyWgmma();
     if (report.spillStoreBytes > 0u || report.spillLoadBytes > 0u)
       reportSpills(lines);
@@ -178,7 +193,7 @@ private:
 
     // After a drop the cubin's count says nothing about the split.
     PoolAnswer answer = checkPtxPool(
-        *source, evidence,
+        *model, *source, evidence,
         sass.changes.empty() ? std::nullopt : kernel.registerCount);
     adoptProof(answer);
     erase_if(answer.requests, [&](const RegisterRequest &request) {
@@ -299,8 +314,11 @@ private:
   void verifyLaunch() {
     uint64_t smemBytes =
         kernel.staticSmemBytes + report.dynamicSmemBytes.value_or(0);
+    bool isKnownFromPlan =
+        arch.limits() && report.smem && !evidence.launch.dynamicSmemBytes &&
+        report.dynamicSmemBytes > arch.limits()->smemBytesPerBlock;
     if (arch.limits() && smemBytes > arch.limits()->smemBytesPerBlock &&
-        report.dynamicSmemBytes <= arch.limits()->smemBytesPerBlock)
+        !isKnownFromPlan)
       add(makeFinding(Rule::SmemCapacity, location(),
                       formatv("'{0}' needs {1} static + {2} dynamic bytes of "
                               "shared memory, but {3} allows a block {4}",
@@ -329,6 +347,7 @@ private:
   Arch arch;
   std::vector<Finding> &findings;
   const PtxFunction *source;
+  std::unique_ptr<KernelModel> model;
   KernelReport report;
 };
 

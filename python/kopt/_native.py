@@ -23,6 +23,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "koptCompile": [c_void_p, _Bytes, c_char_p, c_void_p],
     "koptCheck": [c_void_p, _Bytes, c_char_p, c_void_p],
     "koptCheckPaths": [c_void_p, c_void_p, c_size_t, c_void_p],
+    "koptCheckLaunch": [c_void_p, _Bytes, _Bytes, c_void_p],
     "koptLayOut": [c_void_p, c_char_p, c_char_p],
     "koptResultStatus": [c_int, c_void_p],
     "koptResultOutput": [_Bytes, c_void_p],
@@ -42,7 +43,7 @@ _SIGNATURES: dict[str, list[Any]] = {
 }
 
 # Keyword arguments that are not spelt as their options are.
-_OPTION_NAMES = {"ptxas_args": "ptxas-arg", "kernels": "kernel"}
+_OPTION_NAMES = {"ptxas_args": "ptxas-arg", "kernels": "kernel", "args": "arg"}
 
 
 def _load() -> ctypes.CDLL:
@@ -111,8 +112,10 @@ def _spell(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if library.koptOptionIsFlag(_c_string(option)):
         opposite = option.removeprefix("no-") if option.startswith("no-") else f"no-{option}"
         yield option if value else opposite, ""
-    elif name == "block" and isinstance(value, tuple | list):
+    elif name in ("block", "cluster", "grid") and isinstance(value, tuple | list):
         yield option, ",".join(map(str, value))
+    elif isinstance(value, Mapping):
+        yield from ((option, f"{which}={number}") for which, number in value.items())
     else:
         for item in value if isinstance(value, tuple | list | set | frozenset) else [value]:
             yield option, item if isinstance(item, os.PathLike) else str(item)
@@ -144,6 +147,12 @@ def check_paths(paths: Sequence["str | os.PathLike[str]"], options: Mapping[str,
     with _options(options) as handle:
         names = c_strings([_c_string(path) for path in paths])
         return _take(library.koptCheckPaths(names, len(paths), handle))
+
+
+def check_launch(report: str, ptx: str, options: Mapping[str, Any]) -> Result:
+    report_bytes, ptx_bytes = report.encode(), ptx.encode()
+    with _options(options) as handle:
+        return _take(library.koptCheckLaunch(_view(report_bytes), _view(ptx_bytes), handle))
 
 
 def lay_out(mlir_type: str, attributes: str) -> Result:

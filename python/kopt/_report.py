@@ -54,6 +54,8 @@ class KernelProperties(Record):
     smem: list[Record] | None
     setmaxnreg: Record
     wgmma: str
+    sync: Record | None
+    bank_conflicts: list[Record] | None
 
 
 class Report:

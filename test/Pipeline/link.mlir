@@ -6,7 +6,7 @@
 // RUN: kopt check k.fatbin | FileCheck %s
 // RUN: not %kopt-compile kernel.mlir --link greedy.ll 2>&1 | FileCheck %s --check-prefix GREEDY
 
-// CHECK: setmaxnreg kept ({{.*}}), pool safe
+// CHECK: setmaxnreg kept ({{.*}}), fits the pool
 // MISSING: kernel.mlir:{{[0-9]+}}:7: error: ptxas: Unresolved extern function 'helper'
 // MISSING: fix: define it in this module, or pass its file with --link
 // GREEDY: error: this alloc waits forever

@@ -23,7 +23,7 @@
 // SASS-DAG: USETMAXREG.DEALLOC.CTAPOOL 0x28
 // SASS-DAG: USETMAXREG.TRY_ALLOC.CTAPOOL UP{{[0-9]}}, 0xe8
 // TABLE: registers 168 at entry
-// TABLE-NEXT: setmaxnreg kept ({{.*}}), pool safe
+// TABLE-NEXT: setmaxnreg kept ({{.*}}), fits the pool
 // BINARY: gpu.binary @kernels {kopt.report = "{{.*}}kept
 // ALLOW: warning: ptxas dropped setmaxnreg
 // PLAIN: error: sm_90 has no setmaxnreg [setmaxnreg-unsupported]

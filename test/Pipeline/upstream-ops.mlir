@@ -21,8 +21,16 @@ func.func private @stage(%map: !map) -> !tile {
   %even = arith.constant false
   %tile = kopt.smem.alloc : !tile
   %full = nvgpu.mbarrier.create -> !group
-  nvgpu.mbarrier.init %full[%c0], %c128 : !group
-  nvgpu.tma.async.load %map[%c0, %c0], %full[%c0] to %tile : !map, !group -> !tile
+  %c1 = arith.constant 1 : index
+  %bytes = arith.constant 8192 : index
+  %thread = gpu.thread_id x
+  %leads = arith.cmpi eq, %thread, %c0 : index
+  scf.if %leads {
+    nvgpu.mbarrier.init %full[%c0], %c1 : !group
+    nvgpu.mbarrier.arrive.expect_tx %full[%c0], %bytes : !group
+    nvgpu.tma.async.load %map[%c0, %c0], %full[%c0] to %tile : !map, !group -> !tile
+  }
+  gpu.barrier
   nvgpu.mbarrier.try_wait.parity %full[%c0], %even, %c128 : !group
   return %tile : !tile
 }
@@ -47,7 +55,7 @@ func.func @main(%map: !map) {
 
 //--- mixed.mlir
 // RUN: %kopt-compile mixed.mlir | FileCheck %s --check-prefix MIXED
-// MIXED: setmaxnreg kept ({{.*}}), pool safe
+// MIXED: setmaxnreg kept ({{.*}}), fits the pool
 gpu.module @kernels {
   gpu.func @k(%data: memref<16x16xi32>) kernel attributes {known_block_size = array<i32: 384, 1, 1>} {
     %c0 = arith.constant 0 : index

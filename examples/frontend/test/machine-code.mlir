@@ -10,7 +10,7 @@
 // SASS-DAG: USETMAXREG.TRY_ALLOC{{.*}}0xe8
 
 // RUN: %toyc --compile %s | FileCheck %s --check-prefix REPORT
-// REPORT: setmaxnreg kept ({{.*}}), pool safe
+// REPORT: setmaxnreg kept ({{.*}}), fits the pool
 
 gpu.module @kernels {
   gpu.func @roles(%x: f32) kernel {

@@ -24,6 +24,9 @@ inline constexpr unsigned kMinRegisterCount = 24;
 inline constexpr unsigned kMaxRegisterCount = 256;
 inline constexpr uint64_t kSmemBytesWithoutOptIn = 49152;
 
+/// With the attribute for sizes that are not portable; without it, 8.
+inline constexpr unsigned kMaxBlocksPerCluster = 16;
+
 /// On the architectures that hold the most.
 inline constexpr unsigned kMaxThreadsPerSm = 2048;
 

@@ -43,6 +43,13 @@ struct Options {
   /// Called on each pass manager of a compile before it runs, for example to
   /// print the IR. Such a compile does not use the cache.
   std::function<void(mlir::PassManager &)> configurePasses;
+  /// The launch to check. What is not given here, kopt invents.
+  std::optional<Dim3> grid, cluster;
+  std::optional<uint64_t> dynamicSmemBytes;
+  std::vector<std::string> arguments, copyBytes;
+  std::vector<std::string> warn;
+  /// Whether the report has a run of each kernel, which `writeHtml` draws.
+  bool timeline = false;
 
   /// Sets an option by its name on the command line, less the dashes, and
   /// checks the value. A list is appended to. A flag ignores the value, and is

@@ -106,6 +106,51 @@ struct KernelArgument {
   bool contiguous = false;
 };
 
+/// Some consecutive warps that the source gives a name.
+struct Role {
+  std::string name;
+  unsigned firstWarp = 0, warps = 0;
+};
+
+enum class SyncVerdict { Safe, Broken, Unknown };
+
+/// One thing that a warp did in the run that a page draws.
+struct TimelineMark {
+  enum Kind { Wait, Arrival, Copy, Mma, Exit, Fault };
+  Kind kind = Wait;
+  /// In logical time: it is later than all that it had to wait for.
+  unsigned begin = 0, end = 0;
+  /// The barrier that it acts on, if any.
+  std::string barrier;
+  std::string text;
+};
+
+/// One warp, which stands for all that do the same.
+struct TimelineLane {
+  std::string name;
+  std::vector<TimelineMark> marks;
+};
+
+struct SyncReport {
+  SyncVerdict verdict = SyncVerdict::Unknown;
+  /// Whether `safe` holds for every grid and all arguments.
+  bool anyLaunch = false;
+  /// Those for which the verdict holds.
+  std::vector<std::string> launches;
+  std::vector<std::string> assumes;
+  /// Why the verdict is unknown.
+  std::string reason;
+  /// Empty unless `Options::timeline` asks for it.
+  std::vector<TimelineLane> timeline;
+};
+
+struct BankConflict {
+  SourceLocation location;
+  /// How many passes the access takes, where one could do.
+  unsigned ways = 1;
+  std::string fix;
+};
+
 struct KernelReport {
   std::string name;
   std::string file;
@@ -133,6 +178,11 @@ struct KernelReport {
   SetmaxnregReport setmaxnreg;
   WgmmaStatus wgmma = WgmmaStatus::Unknown;
   bool relocatable = false;
+  std::vector<Role> roles = {};
+  /// Null where there is no PTX.
+  std::optional<SyncReport> sync = {};
+  /// Null unless every access was followed.
+  std::optional<std::vector<BankConflict>> bankConflicts = {};
 };
 
 struct Report {

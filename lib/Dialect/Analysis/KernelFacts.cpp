@@ -112,5 +112,11 @@ KernelReport kopt::readFacts(Operation *kernel) {
       report.arguments->push_back(
           describeArgument(type, signature.getBarePointers()));
   }
+  if (auto roles = getTypedAttr<RoleNamesAttr>(kernel, kRoleNamesAttr)) {
+    unsigned first = 0;
+    for (auto [name, warps] : llvm::zip(roles.getNames(), roles.getWarps()))
+      report.roles.push_back(
+          {name.str(), std::exchange(first, first + warps), warps});
+  }
   return report;
 }

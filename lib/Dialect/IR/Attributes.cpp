@@ -84,7 +84,7 @@ LogicalResult RolesAttr::verify(EmitError emitError,
 }
 
 void kopt::sealAttributes(Operation *kernel) {
-  for (StringRef name : {kPlanAttr, kRolesAttr, kSignatureAttr}) {
+  for (StringRef name : kTypedAttrs) {
     Attribute value = kernel->getAttr(name);
     if (!value || !isa<KoptDialect>(value.getDialect()))
       continue;
@@ -162,8 +162,9 @@ Attribute kopt::openAttribute(StringRef name, Attribute value) {
     value = parseAttribute(sealed.getValue(), value.getContext());
   else if (auto fields = dyn_cast_or_null<DictionaryAttr>(value))
     value = upgrade(name, {fields});
-  bool fits = value && (name == kPlanAttr    ? isa<SmemPlanAttr>(value)
-                        : name == kRolesAttr ? isa<RolesAttr>(value)
-                                             : isa<SignatureAttr>(value));
+  bool fits = value && (name == kPlanAttr        ? isa<SmemPlanAttr>(value)
+                        : name == kRolesAttr     ? isa<RolesAttr>(value)
+                        : name == kRoleNamesAttr ? isa<RoleNamesAttr>(value)
+                                                 : isa<SignatureAttr>(value));
   return fits ? value : nullptr;
 }

@@ -21,6 +21,8 @@ inline constexpr llvm::StringLiteral kSignatureAttr = "kopt.signature";
 /// index.
 inline constexpr llvm::StringLiteral kRolesAttr = "kopt.roles";
 inline constexpr llvm::StringLiteral kRoleAttr = "kopt.role";
+/// On a kernel whose roles have names: a RoleNamesAttr.
+inline constexpr llvm::StringLiteral kRoleNamesAttr = "kopt.role_names";
 /// On gpu.dynamic_shared_memory: where it starts.
 inline constexpr llvm::StringLiteral kOffsetAttr = "kopt.offset";
 /// On an op of kopt's that stands for one of upstream's.
@@ -34,14 +36,21 @@ inline constexpr llvm::StringLiteral kReportAttr = "kopt.report";
 /// allows only on an llvm.func.
 inline constexpr llvm::StringLiteral kGridConstantAttr = "kopt.grid_constant";
 
+/// In a location: the name of a call that kopt has inlined.
+inline constexpr llvm::StringLiteral kInlinedCallName = "kopt.call";
+
 /// On a kernel: a verdict that version 0.1.0 recorded. Nothing reads it.
 inline constexpr llvm::StringLiteral kRetiredPoolAttr = "kopt.pool";
+
+/// Those whose values are attributes of this dialect.
+inline constexpr llvm::StringLiteral kTypedAttrs[] = {
+    kPlanAttr, kRolesAttr, kRoleNamesAttr, kSignatureAttr};
 
 /// Turns the kernel's attributes of this dialect into strings. IR that has no
 /// kopt op left must open in tools that lack the dialect.
 void sealAttributes(mlir::Operation *kernel);
 
-/// The plan, roles or signature in a value that may be sealed, or a dictionary
+/// One of those, in a value that may be sealed, or a dictionary
 /// as version 0.1.0 wrote it. Null if it is none of them.
 mlir::Attribute openAttribute(llvm::StringRef name, mlir::Attribute value);
 

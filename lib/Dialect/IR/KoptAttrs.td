@@ -50,6 +50,13 @@ def Kopt_RolesAttr : Kopt_Attr<"Roles", "roles"> {
   let genVerifyDecl = 1;
 }
 
+def Kopt_RoleNamesAttr : Kopt_Attr<"RoleNames", "role_names"> {
+  let summary = "What a kernel's findings call its warps, from the first on";
+  let parameters = (ins ArrayRefParameter<"::mlir::StringAttr">:$names,
+                        ArrayRefParameter<"unsigned">:$warps);
+  let assemblyFormat = "`<` `[` $names `]` `warps` ` ` `[` $warps `]` `>`";
+}
+
 def Kopt_SignatureAttr : Kopt_Attr<"Signature", "signature"> {
   let summary = "A kernel's arguments before lowering; `none` is one passed by value";
   let parameters = (ins "::mlir::FunctionType":$arguments,

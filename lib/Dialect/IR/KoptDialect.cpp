@@ -72,16 +72,16 @@ bool kopt::isSmallInteger(Attribute attribute) {
 
 LogicalResult KoptDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attribute) {
-  const StringRef known[] = {kLayoutAttr,    kPlanAttr,   kRetiredPoolAttr,
-                             kSignatureAttr, kRolesAttr,  kRoleAttr,
-                             kOffsetAttr,    kAllowAttr,  kDenyAttr,
-                             kReportAttr,    kAdoptedAttr};
+  const StringRef known[] = {kLayoutAttr,    kPlanAttr,    kRetiredPoolAttr,
+                             kSignatureAttr, kRolesAttr,   kRoleAttr,
+                             kOffsetAttr,    kAllowAttr,   kDenyAttr,
+                             kReportAttr,    kAdoptedAttr, kRoleNamesAttr};
   StringRef name = attribute.getName();
   if (!llvm::is_contained(known, name))
     return op->emitError() << "unknown attribute '" << name
                            << "'; did you mean '"
                            << nearestSpelling(name, known) << "'?";
-  if (llvm::is_contained({kPlanAttr, kRolesAttr, kSignatureAttr}, name) &&
+  if (llvm::is_contained(kTypedAttrs, name) &&
       !openAttribute(name, attribute.getValue()))
     return op->emitError() << name << " must be a #" << name << ", got "
                            << attribute.getValue();

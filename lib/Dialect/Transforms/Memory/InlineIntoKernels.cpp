@@ -9,6 +9,7 @@
 #include "Dialect/Transforms/Memory/InlineIntoKernels.h"
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/IR/AddressSpace.h"
+#include "Dialect/IR/Attributes.h"
 #include "Dialect/Transforms/DependentDialects.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
@@ -218,7 +219,9 @@ private:
       // These hold within one call, and two copies would share them.
       if (auto access = dyn_cast<LLVM::AliasAnalysisOpInterface>(op))
         access.setNoAliasScopes(nullptr);
-      op->setLoc(CallSiteLoc::get(op->getLoc(), call.getLoc()));
+      op->setLoc(CallSiteLoc::get(
+          op->getLoc(), NameLoc::get(builder.getStringAttr(kInlinedCallName),
+                                     call.getLoc())));
       if (!op->hasTrait<OpTrait::IsTerminator>())
         added.push_back(op);
     });

@@ -128,6 +128,19 @@ static LogicalResult settleBlock(const Kernel &kernel, WarpSpecializeOp op,
       {noteAt(kernel.location(), "the kernel is here")});
 }
 
+static void recordNames(const Kernel &kernel, WarpSpecializeOp op) {
+  if (!op.getNames())
+    return;
+  SmallVector<unsigned> warps;
+  for (int32_t warpgroups : op.getWarpgroups())
+    warps.push_back(warpgroups * kWarpgroupSize / kopt::kWarpSize);
+  kernel.op->setAttr(
+      kRoleNamesAttr,
+      RoleNamesAttr::get(
+          op.getContext(),
+          llvm::to_vector(op.getNames()->getAsRange<StringAttr>()), warps));
+}
+
 static void lowerKernel(const Kernel &kernel,
                         ArrayRef<std::string> ptxasArguments,
                         SymbolTableCollection &symbols, Reporter &reporter) {
@@ -144,6 +157,8 @@ static void lowerKernel(const Kernel &kernel,
       }))
     return;
   kernel.op->removeAttr(kRolesAttr);
+  if (ops.size() == 1)
+    recordNames(kernel, ops.front());
   bool repeats = ops.size() > 1;
   for (Operation *op = ops.front(); op != kernel.op; op = op->getParentOp())
     repeats |= isa<LoopLikeOpInterface>(op) ||

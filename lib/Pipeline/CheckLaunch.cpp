@@ -1,0 +1,57 @@
+//===- CheckLaunch.cpp - One launch of kernels that are compiled ----------===//
+
+#include "Pipeline/GpuBinary.h"
+#include "Pipeline/Stages.h"
+#include "Ptx/PtxModel.h"
+#include "Support/Guard.h"
+#include "Verify/VerifyKernel.h"
+#include "Verify/VerifySync.h"
+
+using namespace kopt;
+using namespace llvm;
+
+static Error checkKernel(KernelReport kernel, const PtxModule &ptx,
+                         const Options &options, Report &report) {
+  const PtxFunction *function = ptx.findFunction(kernel.name);
+  if (!function)
+    return makeError(Rule::InvalidUsage, {},
+                     "the PTX has no kernel '" + kernel.name + "'");
+  Evidence evidence = evidenceFor(kernel.file, options);
+  evidence.ptx = &ptx;
+  evidence.arch = Arch::parse(kernel.arch);
+  evidence.planned[kernel.name] = kernel;
+  if (kernel.cluster)
+    evidence.launch.cluster = kernel.cluster;
+  kernel.dynamicSmemBytes = options.dynamicSmemBytes ? options.dynamicSmemBytes
+                                                     : kernel.dynamicSmemBytes;
+  readPtxFigures(kernel, *function, evidence);
+  bool changesRegisters = kernel.setmaxnreg.status == SetmaxnregStatus::Kept;
+  append_range(
+      report.diagnostics,
+      verifySync(kernel, *buildModel(ptx, *function), *function, evidence,
+                 changesRegisters ? kernel.registerCount : std::nullopt)
+          .findings);
+  report.kernels.push_back(std::move(kernel));
+  return Error::success();
+}
+
+Report kopt::checkLaunch(const Report &compiled, StringRef ptx,
+                         const Options &options) {
+  Report report{compiled.ptxasVersion, compiled.ptxasPath};
+  if (std::optional<Crash> crash = runGuarded([&] {
+        bool isGenerated =
+            compiled.kernels.empty() || compiled.kernels.front().arguments;
+        auto module = PtxModule::parse(
+            ptx.str(),
+            isGenerated ? kGeneratedPtx.str() : compiled.kernels.front().file);
+        if (!module)
+          return report.append(toReport(module.takeError()));
+        for (const KernelReport &kernel : compiled.kernels)
+          if (Error error = checkKernel(kernel, **module, options, report))
+            report.append(toReport(std::move(error)));
+      }))
+    return toReport(makeError(*crash, ""));
+  moveOutOfGeneratedPtx(report.diagnostics, compiled, {});
+  applyOptions(report, options);
+  return report;
+}

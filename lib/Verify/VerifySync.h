@@ -1,0 +1,23 @@
+//===- VerifySync.h - The synchronisation check, as part of a report ------===//
+
+#ifndef KOPT_LIB_VERIFY_VERIFYSYNC_H
+#define KOPT_LIB_VERIFY_VERIFYSYNC_H
+
+#include "Verify/Verify.h"
+
+namespace kopt {
+
+/// Fills in the kernel's `sync` and `bankConflicts`, from what the report
+/// already says of its launch. With `entryCount`, an alloc of registers can
+/// wait.
+SyncAnswer verifySync(KernelReport &report, const KernelModel &model,
+                      const PtxFunction &kernel, const Evidence &evidence,
+                      std::optional<unsigned> entryCount);
+
+/// Adds the findings that are off unless --warn or --deny names their ids.
+void addOptionalFindings(Report &report, llvm::ArrayRef<std::string> warn,
+                         llvm::ArrayRef<std::string> deny);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_VERIFY_VERIFYSYNC_H
