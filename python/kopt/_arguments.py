@@ -5,7 +5,8 @@ import numbers
 import operator
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from kopt._arrays import DeviceArray, row_major_strides
@@ -45,16 +46,20 @@ def _by_value(value: Any, size: int) -> bytes:
     return data
 
 
+def check_shape(shape: Sequence[int], declared: Record) -> None:
+    if len(shape) != len(declared.shape) or any(
+        size not in (None, given) for size, given in zip(declared.shape, shape, strict=True)
+    ):
+        raise ValueError(f"expected the shape {declared.shape}, got {list(shape)}")
+
+
 def _memref(array: Any, declared: Record, sizes: Sequence[int]) -> list[bytes]:
     if not isinstance(array, DeviceArray):
         raise TypeError(f"expected an array on the GPU, got {type(array).__name__}")
     element = "i64" if declared.type == "index" else re.sub("^[su]i", "i", declared.type)
     if array.element != element:
         raise TypeError(f"expected elements of {declared.type}, got {array.element}")
-    if len(array.shape) != len(declared.shape) or any(
-        size not in (None, given) for size, given in zip(declared.shape, array.shape, strict=True)
-    ):
-        raise ValueError(f"expected the shape {declared.shape}, got {list(array.shape)}")
+    check_shape(array.shape, declared)
     # A row-major memref of dynamic shape assumes strides that it does not state.
     wanted = list(row_major_strides(array.shape) if declared.contiguous else declared.strides)
     if any(
@@ -82,7 +87,7 @@ def _untyped(value: Any, size: int) -> bytes:
     return _by_value(value, size)
 
 
-def _encode(value: Any, declared: Record | None, sizes: Sequence[int]) -> list[bytes]:
+def encode(value: Any, declared: Record | None, sizes: Sequence[int]) -> list[bytes]:
     """`sizes` are those of the parameters from this argument on."""
     size = sizes[0]
     if declared is None:
@@ -102,21 +107,34 @@ def _encode(value: Any, declared: Record | None, sizes: Sequence[int]) -> list[b
     return [_by_value(value, size)]
 
 
-def encode_arguments(kernel: KernelProperties, values: Sequence[Any]) -> list[bytes]:
-    """Arrays must be DeviceArrays already. Raises TypeError or ValueError."""
-    sizes = kernel.parameter_sizes or []
+def declared_arguments(
+    kernel: KernelProperties, values: Sequence[Any]
+) -> list[tuple[Any, Record | None]]:
+    """Each value, with what the source says of its argument."""
     declared: Sequence[Record | None] = (
-        [None] * len(sizes) if kernel.arguments is None else kernel.arguments
+        [None] * len(kernel.parameter_sizes or []) if kernel.arguments is None else kernel.arguments
     )
     if len(values) != len(declared):
         raise TypeError(f"'{kernel.name}' takes {len(declared)} arguments, got {len(values)}")
+    return list(zip(values, declared, strict=True))
+
+
+@contextmanager
+def naming_argument(kernel: KernelProperties, index: int) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"argument {index} of '{kernel.name}': {error}") from None
+
+
+def encode_arguments(kernel: KernelProperties, values: Sequence[Any]) -> list[bytes]:
+    """Arrays must be DeviceArrays already. Raises TypeError or ValueError."""
+    sizes = kernel.parameter_sizes or []
     parameters: list[bytes] = []
-    for index, (value, argument) in enumerate(zip(values, declared, strict=True)):
-        try:
-            parameters += _encode(value, argument, sizes[len(parameters) :])
-        except (TypeError, ValueError, OverflowError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"argument {index} of '{kernel.name}': {error}") from None
+    for index, (value, argument) in enumerate(declared_arguments(kernel, values)):
+        with naming_argument(kernel, index):
+            parameters += encode(value, argument, sizes[len(parameters) :])
     if [len(parameter) for parameter in parameters] != sizes:
         raise TypeError(f"'{kernel.name}' has an argument of a type that kopt cannot pass")
     return parameters

@@ -1,5 +1,6 @@
 """Compiling and checking."""
 
+import json
 import os
 import re
 import threading
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kopt import _launch, _native
+from kopt._given_launch import describe_arguments
 from kopt._report import CompileError, KernelProperties, KoptWarning, Record, Report
 
 Block = int | Sequence[int]
@@ -17,10 +19,13 @@ Block = int | Sequence[int]
 class Kernel:
     """One kernel of a module. Only `launch`, `bind` and `query_driver` need a GPU."""
 
-    def __init__(self, image: _launch.Image, properties: KernelProperties) -> None:
+    # A kernel that version 0.1.0 pickled gets it from its module.
+    _ptx = ""
+
+    def __init__(self, image: _launch.Image, properties: KernelProperties, ptx: str = "") -> None:
         self.name = properties.name
         self.properties = properties
-        self._image = image
+        self._image, self._ptx = image, ptx
 
     def launch(
         self,
@@ -48,6 +53,28 @@ class Kernel:
         """Does all the work of `launch` but the launch, and returns a function that does that."""
         return _launch.Launch(self._image, self.properties, grid, block, extra_smem, args, stream)
 
+    def check(
+        self,
+        grid: Block,
+        *args: Any,
+        stream: Any = None,
+        block: Block | None = None,
+        extra_smem: int = 0,
+        **options: Any,
+    ) -> Report:
+        """Looks for deadlocks and races in the launch that `launch` would make, with no GPU.
+
+        An array may be on any device, or be just its shape. `...` lets kopt invent an argument.
+        The findings are in the report. `stream` is ignored, and the options are the command's.
+        """
+        if not self._ptx:
+            raise ValueError(f"'{self.name}' was stored without its PTX, so compile it again")
+        blocks, threads, smem_bytes = _launch.geometry_of(self.properties, grid, block, extra_smem)
+        launch = {"grid": blocks, "block": threads, "dynamic_smem": smem_bytes}
+        report = json.dumps({"schema": 1, "kernels": [self.properties]})
+        options = launch | describe_arguments(self.properties, args) | options
+        return Report(_native.check_launch(report, self._ptx, options).report)
+
     def query_driver(self) -> Record:
         """The driver's own figures, under the keys of `properties`."""
         return _launch.query(self._image, self.properties)
@@ -63,7 +90,12 @@ class Module:
         self.report = Report(result.report)
         self.output, self.cubin, self.ptx = result.output, result.cubin, result.ptx
         image = _launch.Image(result.cubin)
-        self.kernels = {entry.name: Kernel(image, entry) for entry in self.report.kernels}
+        self.kernels = {entry.name: Kernel(image, entry, self.ptx) for entry in self.report.kernels}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        for kernel in self.kernels.values():
+            kernel._ptx = self.ptx
 
 
 def _is_path(source: Any) -> bool:

@@ -127,6 +127,7 @@ class TensorMap:
             )
         if swizzle not in (None, 32, 64, 128):
             raise ValueError(f"swizzle must be 32, 64, 128 or None, got {swizzle}")
+        self.box_bytes = math.prod(box) * view.element_bytes
         driver = _driver()
         element = _TENSOR_MAP_TYPES.get(view.element, f"UINT{8 * view.element_bytes}")
         with _inside(_context_for(view.device)):
@@ -172,6 +173,21 @@ def _block_of(kernel: KernelProperties, given: int | Sequence[int] | None) -> tu
     return block
 
 
+def geometry_of(
+    kernel: KernelProperties,
+    grid: int | Sequence[int],
+    block: int | Sequence[int] | None,
+    extra_smem: int,
+) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+    """The grid, the block and the dynamic shared bytes of a launch. Raises ValueError."""
+    blocks, threads = dimensions(grid, "grid"), _block_of(kernel, block)
+    if any(size % unit for size, unit in zip(blocks, kernel.cluster or (), strict=False)):
+        raise ValueError(f"the grid {list(blocks)} must be whole clusters of {kernel.cluster}")
+    if operator.index(extra_smem) < 0:
+        raise ValueError(f"extra_smem must not be negative, got {extra_smem}")
+    return blocks, threads, (kernel.dynamic_smem_bytes or 0) + extra_smem
+
+
 def _is_device_value(value: Any) -> bool:
     # A NumPy scalar or structure has DLPack methods too, and goes by value.
     return is_array(value) and not (
@@ -194,11 +210,7 @@ class Launch:
         values: Sequence[Any],
         stream: Any,
     ) -> None:
-        blocks, threads = dimensions(grid, "grid"), _block_of(kernel, block)
-        if any(size % unit for size, unit in zip(blocks, kernel.cluster or (), strict=False)):
-            raise ValueError(f"the grid {list(blocks)} must be whole clusters of {kernel.cluster}")
-        if operator.index(extra_smem) < 0:
-            raise ValueError(f"extra_smem must not be negative, got {extra_smem}")
+        blocks, threads, smem_bytes = geometry_of(kernel, grid, block, extra_smem)
         mapped = [value.array for value in values if isinstance(value, TensorMap)]
         if stream is None:
             streams = (current_stream(value) for value in (*values, *mapped))
@@ -217,7 +229,6 @@ class Launch:
         if len(devices) > 1:
             raise ValueError(f"the arrays are on different devices: {sorted(devices)}")
         pointers = (ctypes.c_void_p * len(parameters))(*map(ctypes.addressof, parameters))
-        smem_bytes = (kernel.dynamic_smem_bytes or 0) + extra_smem
 
         self._context = _context_for(next(iter(devices), None))
         with _inside(self._context):
