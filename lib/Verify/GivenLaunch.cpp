@@ -123,6 +123,7 @@ Expected<std::vector<SyncParameter>>
 kopt::readArguments(const PtxFunction &kernel, const KernelReport &report,
                     const GivenLaunch &launch) {
   std::vector<SyncParameter> parameters;
+  parameters.reserve(kernel.parameters.size());
   for (const PtxOperand &parameter : kernel.parameters)
     parameters.push_back({parameter.text.str(),
                           parameter.variable ? parameter.variable->bytes : 0});

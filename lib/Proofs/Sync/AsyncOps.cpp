@@ -64,11 +64,13 @@ bool Machine::copy(const Step &all) {
     return true;
   }
   if (all->queue && order.isKept() && all->has(Trait::Tensor) &&
-      !extentOf(all).bytes &&
-      (all.warp.hasLetOthersRun = !all.warp.hasLetOthersRun)) {
-    all.group->watch(stalls);
-    waitsForStall = true;
-    return false;
+      !extentOf(all).bytes) {
+    all.warp.hasLetOthersRun = !all.warp.hasLetOthersRun;
+    if (all.warp.hasLetOthersRun) {
+      all.group->watch(stalls);
+      waitsForStall = true;
+      return false;
+    }
   }
   // Lanes that all store the same bytes are as good as one.
   bool areAlike =

@@ -120,7 +120,9 @@ std::array<Lanes, 3> Machine::sidesOf(Warp &warp, const Op &op, Lanes lanes) {
 void Machine::countVisit(const Warp &warp, unsigned fork, unsigned side) {
   ++outcome.steps;
   uint8_t &own = visits[(warp.index * program.forks.size() + fork) * 2 + side];
-  if (own < kPhasesThatWrap && ++own > mostVisits[2 * fork + side]) {
+  if (own >= kPhasesThatWrap)
+    return;
+  if (++own > mostVisits[2 * fork + side]) {
     ++mostVisits[2 * fork + side];
     ++outcome.score;
     outcome.reach += own == 1;

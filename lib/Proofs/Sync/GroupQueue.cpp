@@ -34,9 +34,11 @@ void GroupQueue::wait(Order &order, unsigned warp, Lanes lanes,
 
 Completion GroupQueue::endOfAll(Order &order, Stream stream, Lanes lanes) {
   lastAnnouncement = order.start(stream, lastAnnouncement);
-  for (Batch &batch : drop_begin(batches, announced))
-    if (batch.unannounced && !(batch.unannounced &= ~lanes))
+  for (Batch &batch : drop_begin(batches, announced)) {
+    if (batch.unannounced && !(batch.unannounced & ~lanes))
       order.include(lastAnnouncement, batch.ending);
+    batch.unannounced &= ~lanes;
+  }
   while (announced < batches.size() && !batches[announced].unannounced)
     ++announced;
   return lastAnnouncement;
