@@ -9,7 +9,7 @@ class KoptPass<string name> : Pass<name, "::mlir::ModuleOp"> {
   let dependentDialects = [
     "::kopt::KoptDialect", "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
     "::mlir::LLVM::LLVMDialect", "::mlir::memref::MemRefDialect", "::mlir::NVVM::NVVMDialect",
-    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+    "::mlir::cf::ControlFlowDialect", "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
 }
 
 defvar kArch = Option<"arch", "arch", "std::string", "",
@@ -35,6 +35,17 @@ def Prepare : KoptPass<"kopt-prepare"> {
     ListOption<"deny", "deny", "std::string", "Warnings that later passes raise to errors">];
 }
 
+def LowerRings : KoptPass<"kopt-lower-rings"> {
+  let summary = "Turn rings and TMA ops into buffers, mbarriers and copies";
+  let description = [{
+    It refuses a misuse at its op. It also lowers tensor maps, `kopt.index`,
+    `kopt.wgmma.commit` and `kopt.wgmma.coordinates`. The passes that need this one
+    run it themselves.
+  }];
+  let options = [Option<"waitLimitMs", "wait-limit", "unsigned", "0",
+                        "Milliseconds after which a wait traps with its ring's name; 0 for never">];
+}
+
 def LowerRoles : KoptPass<"kopt-lower-roles"> {
   let summary = "Turn kopt.warp_specialize into branches and register ops";
   let description = [{
@@ -50,7 +61,7 @@ defvar kLayout = Option<"layout", "layout", "std::string", "\"bump\"",
 def PlanSmem : KoptPass<"kopt-plan-smem"> {
   let summary = "Give each shared buffer its offset";
   let description = [{
-    Runs `kopt-inline-into-kernels`, `kopt-adopt-globals`, `kopt-adopt-smem`,
+    Runs `kopt-lower-rings`, `kopt-inline-into-kernels`, `kopt-adopt-globals`, `kopt-adopt-smem`,
     `kopt-propagate-swizzles`, `kopt-check-smem-uses`, `kopt-check-swizzles`,
     `kopt-check-wgmma`, `kopt-expand-wgmma-store`, `kopt-place-buffers` and
     `kopt-size-launches`. The total goes into `kopt.smem.size`, each launch and

@@ -235,6 +235,9 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
               "pass an !llvm.ptr and its sizes, or leave out the flag");
         if (!memref && function.getArgAttr(index, "llvm.byval"))
           type = NoneType::get(&getContext());
+        if (auto map = dyn_cast_or_null<TypeAttr>(function.removeArgAttr(
+                index, StringAttr::get(&getContext(), kTensorMapAttr))))
+          type = map.getValue();
       }
       if (!isLoweredFromSignature(function))
         recordSignature(function, types, barePointers);

@@ -141,6 +141,8 @@ static constexpr OptionInfo kOptions[] = {
      "Leave source lines out of the cubin"},
     {"link", "FILE", &Options::link, OptionInfo::Pipeline,
      "Link device code (.mlir, .ll, .bc) before code generation"},
+    {"wait-limit", "MILLISECONDS", &Options::waitLimitMs, OptionInfo::Pipeline,
+     "For debugging: a ring's wait that takes longer traps with its name"},
     {"block", "X,Y,Z", &Options::block, OptionInfo::Pipeline,
      "The block size, for kernels that do not give theirs", setBlock},
     {"cluster", "X,Y,Z", &Options::cluster, OptionInfo::Pipeline,

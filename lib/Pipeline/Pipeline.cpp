@@ -68,6 +68,7 @@ kopt::createLoweringStages(const Options &options, bool assembles) {
                      : SmallVector<unsigned>(),
        mlirFiles, List(ArrayRef(options.allow)),
        List(ArrayRef(options.deny))}));
+  stages.push_back(createLowerRings({options.waitLimitMs}));
   stages.push_back(createLowerRoles({arguments}));
   stages.push_back(createPlanSmem({"", options.smemLayout}));
   stages.push_back(

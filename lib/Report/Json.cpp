@@ -71,6 +71,12 @@ static void fields(SmemBuffer &buffer, Visit visit) {
 }
 
 template <typename Visit>
+static void fields(KernelArgument::Box &box, Visit visit) {
+  visit("swizzle", box.swizzle);
+  visit("bytes", box.bytes);
+}
+
+template <typename Visit>
 static void fields(KernelArgument &argument, Visit visit) {
   visit("kind", argument.kind);
   visit("type", argument.type);
@@ -79,6 +85,7 @@ static void fields(KernelArgument &argument, Visit visit) {
   visit("strides", argument.strides);
   visit("offset", argument.offset);
   visit("contiguous", argument.contiguous);
+  visit.ifPresent("box", argument.box);
 }
 
 template <typename Visit>
@@ -166,10 +173,19 @@ struct Writer {
     json.attributeEnd();
   }
 
+  template <typename T>
+  static bool isPresent(const T &value) {
+    return !value.empty();
+  }
+  template <typename T>
+  static bool isPresent(const std::optional<T> &value) {
+    return value.has_value();
+  }
+
   /// For a key that few records have.
   template <typename T>
   void ifPresent(StringRef key, const T &value) const {
-    if (!value.empty())
+    if (isPresent(value))
       (*this)(key, value);
   }
 

@@ -62,6 +62,8 @@ argumentsOf(MutableArrayRef<SyncParameter> parameters,
         parameters.take_front(source ? std::max(source->parameters, 1u) : 1)};
     argument.isFloat = source && source->kind == "scalar" &&
                        is_contained({"f32", "f64"}, source->type);
+    if (source && source->box)
+      argument.parameters.front().copyBytes[0] = source->box->bytes;
     // A generated name says no more than the position.
     std::string name = source || StringRef(argument.name)
                                      .rtrim("0123456789")

@@ -50,6 +50,8 @@ struct Options {
   std::vector<std::string> warn;
   /// Whether the report has a run of each kernel, which `writeHtml` draws.
   bool timeline = false;
+  /// After this long, a ring's wait traps. 0 for never.
+  unsigned waitLimitMs = 0;
 
   /// Sets an option by its name on the command line, less the dashes, and
   /// checks the value. A list is appended to. A flag ignores the value, and is

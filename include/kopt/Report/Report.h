@@ -93,7 +93,8 @@ struct SmemBuffer {
 
 /// A kernel argument as the source declares it.
 struct KernelArgument {
-  /// `scalar`, `pointer`, `memref`, or `bytes` for anything passed by value.
+  /// `scalar`, `pointer`, `memref`, `tensor_map`, or `bytes` for anything else
+  /// that is passed by value.
   std::string kind;
   /// The MLIR type of a scalar or of a memref's elements.
   std::string type;
@@ -104,6 +105,12 @@ struct KernelArgument {
   std::optional<int64_t> offset;
   /// For a memref: it is row-major, even where its strides are dynamic.
   bool contiguous = false;
+  /// For a tensor map, whose box is its `shape`. A swizzle of 0 is none.
+  struct Box {
+    unsigned swizzle = 0;
+    uint64_t bytes = 0;
+  };
+  std::optional<Box> box = {};
 };
 
 /// Some consecutive warps that the source gives a name.

@@ -6,6 +6,7 @@
 #include "Dialect/Analysis/BuildModel.h"
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/OrderingOps.h"
+#include "Dialect/IR/Attributes.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -140,7 +141,10 @@ private:
     for (unsigned buffer : buffers)
       if (how.remote)
         problem.remote.set(buffer);
-    if (how.kind == BufferUse::Forward)
+    bool isDrained = use.getOwner()->hasAttr(kDrainedAttr);
+    how.viaAsyncProxy |= isDrained;
+    if (how.kind == BufferUse::Forward ||
+        (isDrained && how.kind == BufferUse::AsyncFill))
       return;
     bool isCertain = !origins.isLost(use.get()) && llvm::all_equal(buffers);
     if (isCertain)

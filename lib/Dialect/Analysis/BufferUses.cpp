@@ -339,7 +339,9 @@ static BufferUse apply(const Row &row, OpOperand &use) {
             .Case<nvgpu::TmaAsyncLoadOp,
                   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp,
                   NVVM::CpAsyncBulkGlobalToSharedClusterOp>(
-                [](auto load) { return bool(load.getMulticastMask()); });
+                [](auto load) { return bool(load.getMulticastMask()); })
+            .Case(
+                [](TmaLoadOp load) { return load.getMulticast().has_value(); });
   return how;
 }
 

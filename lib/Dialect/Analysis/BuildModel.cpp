@@ -4,6 +4,7 @@
 
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/ModelValues.h"
+#include "Dialect/IR/RoleSpans.h"
 #include "Ptx/Ptx.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
@@ -199,20 +200,27 @@ private:
 
   /// Who runs what. The register ops and barriers come with the lowering.
   void writeRoles(WarpSpecializeOp roles) {
-    llvm::Value *warpgroup =
-        b.CreateUDiv(b.linearThreadId(), b.getInt32(kWarpgroupSize));
-    auto firstOf = [&](unsigned role) {
-      return b.getInt32(llvm::sum_of(roles.getWarpgroups().take_front(role)));
+    llvm::Value *warp =
+        b.CreateUDiv(b.linearThreadId(), b.getInt32(kopt::kWarpSize));
+    SmallVector<RoleSpan> spans = spansOf(roles);
+    auto warpWithin = [&](unsigned role) {
+      return b.CreateSub(warp, b.getInt32(spans[role].firstWarp));
     };
+    // The last case is that of the idle warps.
+    bool hasIdleWarps = roles.getWarps().has_value();
     writeCases(
-        roles, roles->getNumRegions(),
+        roles, spans.size() + hasIdleWarps,
         [&](unsigned role) {
-          return b.CreateICmpULT(warpgroup, firstOf(role + 1));
+          return b.CreateICmpULT(warpWithin(role),
+                                 b.getInt32(spans[role].warps));
         },
         [&](unsigned role) {
+          if (role == spans.size())
+            return;
           Region &body = roles->getRegion(role);
+          unsigned unit = roles.getWarpgroups()[role] ? kWarpsPerWarpgroup : 1;
           values.write(body.getArguments(),
-                       {b.CreateSub(warpgroup, firstOf(role))});
+                       {b.CreateUDiv(warpWithin(role), b.getInt32(unit))});
           writeYielding(body, {});
         });
   }

@@ -4,6 +4,7 @@
 
 #include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/Analysis/TargetOptions.h"
+#include "Dialect/IR/RoleSpans.h"
 #include "Ptx/PtxasOptions.h"
 #include "Report/Catalogue.h"
 #include "kopt/Dialect/IR/Kopt.h"
@@ -124,7 +125,7 @@ std::optional<Dim3> Kernel::exactBlock() const {
   std::optional<Dim3> block = own.blockAssumed ? std::nullopt : own.block;
   if (!block)
     body().walk([&](WarpSpecializeOp roles) {
-      block = {llvm::sum_of(roles.getWarpgroups()) * kWarpgroupSize, 1, 1};
+      block = {warpsOf(roles) * kopt::kWarpSize, 1, 1};
     });
   return block;
 }

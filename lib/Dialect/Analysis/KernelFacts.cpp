@@ -2,6 +2,8 @@
 
 #include "Dialect/Analysis/KernelFacts.h"
 
+#include "kopt/Dialect/IR/Kopt.h"
+
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/Kernel.h"
 #include "Dialect/IR/Attributes.h"
@@ -73,6 +75,12 @@ static KernelArgument describeArgument(Type type, bool barePointers) {
   auto memref = dyn_cast<MemRefType>(type);
   if (isa<LLVM::LLVMPointerType, nvgpu::TensorMapDescriptorType>(type))
     argument.kind = "pointer";
+  if (auto map = dyn_cast<TensorMapType>(type)) {
+    argument.kind = "tensor_map";
+    llvm::raw_string_ostream(argument.type) << map.getElement();
+    argument.shape.assign(map.getBox().begin(), map.getBox().end());
+    argument.box = {unsigned(map.getSwizzle()), boxBytesOf(map)};
+  }
   if (!type.isIntOrIndexOrFloat() && !(memref && memref.isStrided()))
     return argument;
   argument.kind = memref ? "memref" : "scalar";

@@ -27,6 +27,11 @@ inline constexpr llvm::StringLiteral kRoleNamesAttr = "kopt.role_names";
 inline constexpr llvm::StringLiteral kOffsetAttr = "kopt.offset";
 /// On an op of kopt's that stands for one of upstream's.
 inline constexpr llvm::StringLiteral kAdoptedAttr = "kopt.adopted";
+/// On a TMA load into a ring that its consumer drains, and on the two loads
+/// that stand for all such copies in that consumer's code.
+inline constexpr llvm::StringLiteral kDrainedAttr = "kopt.drained";
+/// On a kernel's argument that was a tensor map: its type.
+inline constexpr llvm::StringLiteral kTensorMapAttr = "kopt.tensor_map";
 /// On a module: finding ids.
 inline constexpr llvm::StringLiteral kAllowAttr = "kopt.allow";
 inline constexpr llvm::StringLiteral kDenyAttr = "kopt.deny";

@@ -60,7 +60,7 @@ void KoptDialect::initialize() {
 #define GET_OP_LIST
 #include "kopt/Dialect/IR/KoptOps.cpp.inc"
       >();
-  addTypes<StructType, UnionType>();
+  addTypes<StructType, UnionType, RingType, TensorMapType>();
   registerAttributes();
   addInterfaces<InlineAnywhere, VersionedBytecode>();
 }
@@ -75,7 +75,8 @@ LogicalResult KoptDialect::verifyOperationAttribute(Operation *op,
   const StringRef known[] = {kLayoutAttr,    kPlanAttr,    kRetiredPoolAttr,
                              kSignatureAttr, kRolesAttr,   kRoleAttr,
                              kOffsetAttr,    kAllowAttr,   kDenyAttr,
-                             kReportAttr,    kAdoptedAttr, kRoleNamesAttr};
+                             kReportAttr,    kAdoptedAttr, kRoleNamesAttr,
+                             kDrainedAttr};
   StringRef name = attribute.getName();
   if (!llvm::is_contained(known, name))
     return op->emitError() << "unknown attribute '" << name

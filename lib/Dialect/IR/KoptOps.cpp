@@ -1,6 +1,7 @@
 //===- KoptOps.cpp - Syntax and verifiers of kopt's ops -------------------===//
 
 #include "Dialect/IR/AddressSpace.h"
+#include "Dialect/IR/RoleSpans.h"
 #include "Support/Spelling.h"
 #include "kopt/Dialect/IR/Kopt.h"
 #include "kopt/Hardware/Arch.h"
@@ -231,7 +232,7 @@ LogicalResult RegDeallocOp::verify() { return verifyCount(*this, getCount()); }
 ParseResult WarpSpecializeOp::parse(OpAsmParser &parser,
                                     OperationState &state) {
   Builder &builder = parser.getBuilder();
-  SmallVector<int32_t> warpgroups, registers;
+  SmallVector<int32_t> warpgroups, warps, registers;
   SmallVector<Attribute> names;
   if (parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
       parser.parseKeyword("role"))
@@ -242,20 +243,24 @@ ParseResult WarpSpecializeOp::parse(OpAsmParser &parser,
     names.push_back(builder.getStringAttr(name));
     SmallVector<OpAsmParser::Argument> arguments;
     if (parser.parseArgumentList(arguments,
-                                 OpAsmParser::Delimiter::OptionalParen) ||
-        parser.parseKeyword("warpgroups") ||
-        parser.parseInteger(warpgroups.emplace_back()) ||
-        parser.parseKeyword("registers"))
+                                 OpAsmParser::Delimiter::OptionalParen))
       return failure();
-    registers.push_back(kAuto);
+    warpgroups.push_back(0);
+    warps.push_back(0);
+    bool countsWarps = succeeded(parser.parseOptionalKeyword("warps"));
+    if ((!countsWarps && parser.parseKeyword("warpgroups", " or 'warps'")) ||
+        parser.parseInteger((countsWarps ? warps : warpgroups).back()))
+      return failure();
+    bool hasCount = succeeded(parser.parseOptionalKeyword("registers"));
+    registers.push_back(hasCount ? kAuto : kNoCount);
     SMLoc location = parser.getCurrentLocation();
-    if (failed(parser.parseOptionalKeyword("auto"))) {
+    if (hasCount && failed(parser.parseOptionalKeyword("auto"))) {
       if (parser.parseInteger(registers.back()))
         return failure();
-      if (registers.back() == kAuto)
+      if (registers.back() <= kAuto)
         return parser.emitError(location,
                                 "register count must be 'auto' or at least ")
-               << kMinRegisterCount << ", got 0";
+               << kMinRegisterCount << ", got " << registers.back();
     }
     for (OpAsmParser::Argument &argument : arguments)
       argument.type = builder.getIndexType();
@@ -267,6 +272,8 @@ ParseResult WarpSpecializeOp::parse(OpAsmParser &parser,
   } while (succeeded(parser.parseOptionalKeyword("role")));
   state.addAttribute(getWarpgroupsAttrName(state.name),
                      builder.getDenseI32ArrayAttr(warpgroups));
+  if (llvm::is_contained(warpgroups, 0))
+    state.addAttribute(kWarpsAttr, builder.getDenseI32ArrayAttr(warps));
   state.addAttribute(getRegistersAttrName(state.name),
                      builder.getDenseI32ArrayAttr(registers));
   state.addAttribute(getNamesAttrName(state.name), builder.getArrayAttr(names));
@@ -274,8 +281,8 @@ ParseResult WarpSpecializeOp::parse(OpAsmParser &parser,
 }
 
 void WarpSpecializeOp::print(OpAsmPrinter &printer) {
-  printer.printOptionalAttrDictWithKeyword((*this)->getAttrs(),
-                                           getAttributeNames());
+  printer.printOptionalAttrDictWithKeyword(
+      (*this)->getAttrs(), {"warpgroups", "registers", "names", kWarpsAttr});
   for (auto [index, role] : llvm::enumerate(getRoles())) {
     printer.printNewline();
     printer << "role ";
@@ -284,8 +291,13 @@ void WarpSpecializeOp::print(OpAsmPrinter &printer) {
     if (role.getNumArguments())
       printer << "(" << role.getArgument(0) << ") ";
     int32_t count = getRegisters()[index];
-    printer << "warpgroups " << getWarpgroups()[index] << " registers "
-            << (count == kAuto ? "auto" : std::to_string(count)) << " ";
+    if (getWarpgroups()[index])
+      printer << "warpgroups " << getWarpgroups()[index] << " ";
+    else
+      printer << "warps " << (*getWarps())[index] << " ";
+    if (count != kNoCount)
+      printer << "registers "
+              << (count == kAuto ? "auto" : std::to_string(count)) << " ";
     printer.printRegion(role, /*printEntryBlockArgs=*/false);
   }
 }
@@ -294,15 +306,20 @@ LogicalResult WarpSpecializeOp::verify() {
   size_t roles = getRoles().size();
   if (!roles || getWarpgroups().size() != roles ||
       getRegisters().size() != roles ||
+      (getWarps() && getWarps()->size() != roles) ||
       (getNames() && getNames()->size() != roles))
     return emitOpError() << "needs a role, and one count of warpgroups and of "
                             "registers for each";
   constexpr int64_t kMost = kMaxThreadsPerBlock / kWarpgroupSize;
-  if (*llvm::min_element(getWarpgroups()) < 1 ||
-      llvm::sum_of(getWarpgroups(), int64_t(0)) > kMost)
+  bool fits = llvm::all_of(llvm::enumerate(getWarpgroups()), [&](auto role) {
+    int32_t warps = getWarps() ? (*getWarps())[role.index()] : 0;
+    return role.value() ? role.value() > 0 && role.value() <= kMost && !warps
+                        : warps > 0 && warps <= kMost * kWarpsPerWarpgroup;
+  });
+  if (!fits || warpsOf(*this) > kMost * kWarpsPerWarpgroup)
     return emitOpError()
-           << "needs at least 1 warpgroup in each role and at most " << kMost
-           << " in all";
+           << "needs at least 1 warpgroup, or 1 warp, in each role and at most "
+           << kMost << " in all";
   if ((*this)->getParentOfType<WarpSpecializeOp>())
     return emitOpError()
            << "must be run by the whole block, so it cannot stand in a role";
@@ -310,7 +327,8 @@ LogicalResult WarpSpecializeOp::verify() {
     if (role.getNumArguments() > 1 ||
         (role.getNumArguments() && !role.getArgument(0).getType().isIndex()))
       return emitOpError() << "gives a role one index argument or none";
-    if (count != kAuto && failed(verifyCount(*this, count)))
+    if (count != kAuto && count != kNoCount &&
+        failed(verifyCount(*this, count)))
       return failure();
   }
   return success();
@@ -395,6 +413,26 @@ static LogicalResult verifyWholeRegisters(Operation *op) {
   for (Type type : op->getOperandTypes())
     if (int64_t bits = bitsOf(cast<VectorType>(type)); !bits || bits % 32)
       return op->emitOpError() << "passes whole 32-bit registers, got " << type;
+  return success();
+}
+
+LogicalResult WgmmaCoordinatesOp::verify() {
+  if (getRows().getType().getShape().back() % 4)
+    return emitOpError() << "needs the shape of an accumulator, whose last "
+                            "size is a multiple of 4, got "
+                         << getRows().getType();
+  return success();
+}
+
+LogicalResult IndexOp::verify() {
+  constexpr StringLiteral kKinds[] = {"thread",  "block",    "blocks",
+                                      "cluster", "clusters", "rank"};
+  if (!llvm::is_contained(kKinds, getKind()))
+    return emitOpError() << "needs one of "
+                         << llvm::join(ArrayRef(kKinds), ", ") << ", got '"
+                         << getKind() << "'";
+  if (getDimension() < 0 || getDimension() > (getKind() == "rank" ? 0 : 2))
+    return emitOpError() << "has no dimension " << getDimension();
   return success();
 }
 

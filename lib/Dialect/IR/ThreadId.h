@@ -8,6 +8,9 @@
 namespace kopt {
 
 mlir::Value buildLinearThreadId(mlir::ImplicitLocOpBuilder &b);
+/// The index of the thread's warp, or of its warpgroup, as an i32.
+mlir::Value buildGroupIndex(mlir::ImplicitLocOpBuilder &b,
+                            unsigned threadsPerGroup);
 
 } // namespace kopt
 

@@ -24,6 +24,11 @@ bool isSmallInteger(mlir::Attribute attribute);
 #define GET_TYPEDEF_CLASSES
 #include "kopt/Dialect/IR/KoptOpsTypes.h.inc"
 
+namespace kopt {
+/// The bytes that one copy through the map moves.
+uint64_t boxBytesOf(TensorMapType map);
+} // namespace kopt
+
 #define GET_OP_CLASSES
 #include "kopt/Dialect/IR/KoptOps.h.inc"
 

@@ -71,4 +71,39 @@ def Kopt_UnionType : Kopt_Aggregate<"Union", "union"> {
   }];
 }
 
+def Kopt_RingType : TypeDef<Kopt_Dialect, "Ring"> {
+  let mnemonic = "ring";
+  let summary = "Stages of shared buffers that producers fill and consumers read in turn";
+  let description = [{
+    It has 1 to 32 stages. Each holds one tile of each member, which is a static,
+    row-major memref in shared memory. A member may have a name. It takes its
+    swizzle from the tensor maps that fill or store it, or else from `swizzle`.
+
+    ```mlir
+    %ring = kopt.ring.alloc : !kopt.ring<4 x (a: memref<128x64xbf16, 3> swizzle 128, memref<128xf32, 3>)>
+    ```
+  }];
+  let parameters = (ins "int64_t":$stages, ArrayRefParameter<"::kopt::Member">:$members);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
+def Kopt_TensorMapType : TypeDef<Kopt_Dialect, "TensorMap"> {
+  let mnemonic = "tensor_map";
+  let summary = "A kernel argument that tells TMA how to move boxes of an array";
+  let description = [{
+    `!kopt.tensor_map<128x64xbf16, swizzle = 128>` moves boxes of 128 rows of 64
+    elements. It is passed by value, as a `CUtensorMap`. The report carries the type,
+    so Python's `launch` makes the map from a plain array.
+
+    Constraints:
+    - The box has 1 to 5 sizes, each at most 256, in the array's order.
+    - A row of the box is a multiple of 16 bytes, and as wide as the swizzle if there
+      is one.
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$box, "::mlir::Type":$element, "int64_t":$swizzle);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+}
+
 #endif // KOPT_DIALECT_TD

@@ -4,6 +4,7 @@
 #define KOPT_OPS_TD
 
 include "kopt/Dialect/IR/KoptDialect.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 class Kopt_Op<string mnemonic, list<Trait> traits = []>
@@ -254,27 +255,34 @@ def Kopt_RegDeallocOp : Kopt_RegOp<"reg.dealloc"> {
 }
 
 def Kopt_WarpSpecializeOp : Kopt_Op<"warp_specialize", [NoTerminator, SingleBlock]> {
-  let summary = "Give each group of warpgroups its own code and registers";
+  let summary = "Give each group of warps its own code and registers";
   let description = [{
-    The roles take the block's warpgroups in order, and run at the same time. A
-    role may name an argument: the index of the warpgroup within the role. Every
-    thread of the block must run the op. It gives the kernel its block size if
-    nothing else does.
+    The roles take the block's warps in order, and run at the same time. A role
+    counts `warpgroups` or `warps`, and may name an argument: the index of the
+    warpgroup, or of the warp, within the role. One that counts warpgroups starts at
+    a whole warpgroup, and any warps before that stay idle. Every thread of the block
+    must run the op. It gives the kernel its block size if nothing else does.
 
-    A count of `auto` is found with ptxas in the loop. In generic form it is 0.
+    A count of `auto` is found with ptxas in the loop. A role with no count keeps
+    the registers that it has, so an op with no count at all works on any target.
+    Roles that share a warpgroup share its count: the largest of theirs, or `auto` if
+    one asks for that. If any role has a count, the block is whole warpgroups.
+
+    In generic form `auto` is 0 and no count is -1. A role that counts warps has 0
+    in `warpgroups`, and its count in the attribute `warps`.
 
     Threads keep their role's count after the op. If another such op can follow,
     the roles end with a block barrier and return to the entry count.
 
     Constraints:
-    - The roles' warpgroups add up to the block's.
+    - The roles add up to the block.
     - A kernel that uses `auto` has no other register op.
 
     `kopt-lower-roles` turns it into branches and register ops.
 
     ```mlir
     kopt.warp_specialize
-    role "producer" warpgroups 1 registers 40 {
+    role "producer" warps 1 registers 40 {
     }
     role "consumer" (%warpgroup) warpgroups 2 registers auto {
     }
@@ -285,7 +293,13 @@ def Kopt_WarpSpecializeOp : Kopt_Op<"warp_specialize", [NoTerminator, SingleBloc
   let regions = (region VariadicRegion<SizedRegion<1>>:$roles);
   let hasCustomAssemblyFormat = 1;
   let extraClassDeclaration = [{
-    static constexpr int32_t kAuto = 0;
+    static constexpr int32_t kAuto = 0, kNoCount = -1;
+    /// It is no property, as one more of those would change the op's bytecode.
+    static constexpr ::llvm::StringLiteral kWarpsAttr = "warps";
+    std::optional<::llvm::ArrayRef<int32_t>> getWarps() {
+      auto warps = (*this)->getAttrOfType<::mlir::DenseI32ArrayAttr>(kWarpsAttr);
+      return warps ? std::optional(warps.asArrayRef()) : std::nullopt;
+    }
   }];
 }
 
@@ -331,7 +345,7 @@ def Kopt_WgmmaOp : Kopt_Op<"wgmma", [AllTypesMatch<["accumulator", "result"]>]> 
     %d = kopt.smem.descriptor %tile[%i, %i] : memref<128x64xbf16, 3>
     %ready = kopt.wgmma.fence %zero : vector<64xf32>
     %issued = kopt.wgmma bf16 %d, %d, %ready depth 64 : i64, vector<64xf32>
-    nvvm.wgmma.commit.group.sync.aligned
+    kopt.wgmma.commit
     %done = kopt.wgmma.wait 0, %issued : vector<64xf32>
     ```
   }];
@@ -389,7 +403,8 @@ def Kopt_WgmmaFenceOp : Kopt_WgmmaOrderOp<"wgmma.fence"> {
   let summary = "Fence before wgmma, with its register operands complete";
   let description = [{
     Passes its operands through, so that the code which computes them stays above
-    the fence. Below it, that code would make ptxas serialize the wgmma.
+    the fence. Below it, that code would make ptxas serialize the wgmma. Write `none`
+    if no ordinary code has written them.
 
     ```mlir
     %zero = arith.constant dense<0.0> : vector<64xf32>
@@ -397,13 +412,14 @@ def Kopt_WgmmaFenceOp : Kopt_WgmmaOrderOp<"wgmma.fence"> {
     ```
   }];
   let arguments = (ins Variadic<FixedVectorOfRank<[1, 2]>>:$registers);
-  let assemblyFormat = "$registers attr-dict `:` type($registers)";
+  let assemblyFormat = "($registers^):(`none`)? attr-dict (`:` type($registers)^)?";
 }
 
 def Kopt_WgmmaWaitOp : Kopt_WgmmaOrderOp<"wgmma.wait"> {
   let summary = "Wait until at most `pending` wgmma groups are in flight";
   let description = [{
-    Passes its operands through, so that no read of them moves above the wait.
+    Passes its operands through, so that no read of them moves above the wait. It
+    needs none if it only waits for a stage to be read.
 
     ```mlir
     %issued = arith.constant dense<0.0> : vector<64xf32>
@@ -411,7 +427,53 @@ def Kopt_WgmmaWaitOp : Kopt_WgmmaOrderOp<"wgmma.wait"> {
     ```
   }];
   let arguments = (ins Kopt_IntAttr:$pending, Variadic<FixedVectorOfRank<[1, 2]>>:$registers);
-  let assemblyFormat = "custom<Count>($pending) `,` $registers attr-dict `:` type($registers)";
+  let assemblyFormat = "custom<Count>($pending) (`,` $registers^)? attr-dict (`:` type($registers)^)?";
 }
+
+def Kopt_WgmmaCommitOp : Kopt_Op<"wgmma.commit"> {
+  let summary = "Close a group of wgmma, which `kopt.wgmma.wait` counts";
+  let description = [{
+    ```mlir
+    kopt.wgmma.commit
+    kopt.wgmma.wait 1
+    ```
+  }];
+  let assemblyFormat = "attr-dict";
+  let hasVerifier = 0;
+}
+
+def Kopt_WgmmaCoordinatesOp : Kopt_Op<"wgmma.coordinates", [Pure, AllTypesMatch<["rows", "columns"]>]> {
+  let summary = "The row and the column of each value of an accumulator";
+  let description = [{
+    Both have the accumulator's shape, and count from the corner of the warpgroup's
+    own tile.
+
+    ```mlir
+    %rows, %columns = kopt.wgmma.coordinates : vector<2x96xi32>
+    ```
+  }];
+  let results = (outs FixedVectorOfRankAndType<[1, 2], [I32]>:$rows,
+                      FixedVectorOfRankAndType<[1, 2], [I32]>:$columns);
+  let assemblyFormat = "attr-dict `:` type($rows)";
+}
+
+def Kopt_IndexOp : Kopt_Op<"index", [Pure]> {
+  let summary = "Where the thread stands in its launch";
+  let description = [{
+    `kind` is `thread`, `block` or `cluster` for an index, `blocks` or `clusters` for
+    the grid's size, or `rank` for the block's place in its cluster. `dimension` is 0
+    for x, 1 or 2. It spares a frontend the ops of `gpu` and `nvvm`, whose syntax
+    changes between versions of MLIR.
+
+    ```mlir
+    %row = kopt.index "block" {dimension = 1}
+    ```
+  }];
+  let arguments = (ins StrAttr:$kind, DefaultValuedAttr<Kopt_IntAttr, "0">:$dimension);
+  let results = (outs I32:$index);
+  let assemblyFormat = "$kind attr-dict";
+}
+
+include "kopt/Dialect/IR/KoptRingOps.td"
 
 #endif // KOPT_OPS_TD

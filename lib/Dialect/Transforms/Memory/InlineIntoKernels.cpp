@@ -30,7 +30,8 @@ static constexpr size_t kMostInlinedOps = 2'000'000;
 /// Upstream cannot pass nvgpu's types to a function at all.
 static bool isSharedAddress(Type type) {
   auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
-  return isSharedMemRef(type) || isa<nvgpu::NVGPUDialect>(type.getDialect()) ||
+  return isSharedMemRef(type) || isa<RingType, TensorMapType>(type) ||
+         isa<nvgpu::NVGPUDialect>(type.getDialect()) ||
          (pointer && pointer.getAddressSpace() == kSharedSpace);
 }
 
@@ -39,12 +40,13 @@ static bool belongsToKernel(Operation *op) {
   if (isa<memref::AllocOp, memref::AllocaOp>(op))
     return isSharedMemRef(op->getResult(0).getType());
   if (isa<SmemAllocOp, SmemDeallocOp, SmemSizeOp, SmemAddressOp, SmemLoadOp,
-          SmemStoreOp, SmemDescriptorOp, WgmmaOp, WgmmaStoreOp,
-          WarpSpecializeOp, gpu::DynamicSharedMemoryOp,
+          SmemStoreOp, SmemDescriptorOp, WgmmaOp, WgmmaStoreOp, RingAllocOp,
+          TmaLoadOp, TmaStoreOp, WarpSpecializeOp, gpu::DynamicSharedMemoryOp,
           nvgpu::MBarrierCreateOp>(op))
     return true;
   return !isa<CallOpInterface>(op) &&
-         llvm::any_of(op->getOperandTypes(), isPackedMemRef);
+         (llvm::any_of(op->getOperandTypes(), isPackedMemRef) ||
+          llvm::any_of(op->getOperandTypes(), llvm::IsaPred<RingType>));
 }
 
 /// Left in a loop, a stack slot would be allocated anew in each iteration.

@@ -3,9 +3,12 @@
 #include "Dialect/Transforms/Roles/LowerRoles.h"
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/RoleSpans.h"
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Memory/InlineIntoKernels.h"
+#include "Dialect/Transforms/Rings/LowerRings.h"
+#include "Dialect/Transforms/Roles/GroupRoles.h"
 
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -26,8 +29,10 @@ static SmallVector<int32_t> firstCounts(WarpSpecializeOp op,
   SmallVector<int32_t> counts(op.getRegisters());
   int64_t spare = 0;
   for (auto [count, warpgroups] : llvm::zip(counts, op.getWarpgroups())) {
-    count =
-        count == WarpSpecializeOp::kAuto ? int32_t(kMinRegisterCount) : count;
+    if (count == WarpSpecializeOp::kAuto)
+      count = kMinRegisterCount;
+    else if (count == WarpSpecializeOp::kNoCount)
+      count = int32_t(std::min(entryCap, kMaxRegisterCount));
     spare += (int64_t(entryCap) - count) * warpgroups;
   }
   for (bool grew = true; std::exchange(grew, false);) {
@@ -45,21 +50,6 @@ static SmallVector<int32_t> firstCounts(WarpSpecializeOp op,
   return counts;
 }
 
-/// The broadcast tells ptxas that the value is the same across a warp, which
-/// keeps what depends on it in uniform registers.
-static Value warpgroupIndex(ImplicitLocOpBuilder &b) {
-  Value thread = buildLinearThreadId(b);
-  auto constant = [&](int64_t value) -> Value {
-    return arith::ConstantIntOp::create(b, value, 32);
-  };
-  Value narrow = arith::IndexCastUIOp::create(b, b.getI32Type(), thread);
-  Value own = arith::DivUIOp::create(b, narrow, constant(kWarpgroupSize));
-  Value firstLane = constant(0);
-  return gpu::ShuffleOp::create(b, own, firstLane, constant(kopt::kWarpSize),
-                                gpu::ShuffleMode::IDX)
-      .getShuffleResult();
-}
-
 static Operation *changeRegisters(ImplicitLocOpBuilder &b, int32_t from,
                                   int32_t to) {
   if (to < from)
@@ -70,7 +60,7 @@ static Operation *changeRegisters(ImplicitLocOpBuilder &b, int32_t from,
 static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts,
                     int32_t entryCount, bool restores) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  Value warpgroup = warpgroupIndex(b);
+  Value warpgroup = buildGroupIndex(b, kWarpgroupSize);
   int32_t first = 0;
   for (auto [index, role] : llvm::enumerate(op.getRoles())) {
     int32_t end = first + op.getWarpgroups()[index];
@@ -82,7 +72,9 @@ static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts,
       branch = scf::IfOp::create(b, isOwn, /*withElseRegion=*/true);
       b.setInsertionPointToStart(branch.thenBlock());
     }
-    Operation *change = changeRegisters(b, entryCount, counts[index]);
+    bool hasCount = op.getRegisters()[index] != WarpSpecializeOp::kNoCount;
+    Operation *change =
+        hasCount ? changeRegisters(b, entryCount, counts[index]) : nullptr;
     if (op.getRegisters()[index] == WarpSpecializeOp::kAuto)
       change->setAttr(kRoleAttr, b.getI32IntegerAttr(int32_t(index)));
     if (role.getNumArguments()) {
@@ -95,7 +87,8 @@ static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts,
                                                   role.front().getOperations());
     if (restores) {
       gpu::BarrierOp::create(b);
-      changeRegisters(b, counts[index], entryCount);
+      if (hasCount)
+        changeRegisters(b, counts[index], entryCount);
     }
     if (branch)
       b.setInsertionPointToStart(branch.elseBlock());
@@ -109,7 +102,7 @@ static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts,
 
 static LogicalResult settleBlock(const Kernel &kernel, WarpSpecializeOp op,
                                  Reporter &reporter) {
-  int32_t threads = llvm::sum_of(op.getWarpgroups()) * int32_t(kWarpgroupSize);
+  int32_t threads = int32_t(warpsOf(op) * kopt::kWarpSize);
   LaunchBounds bounds = kernel.bounds();
   if (!bounds.block ||
       (bounds.blockAssumed && volume(*bounds.block) >= uint64_t(threads))) {
@@ -124,21 +117,26 @@ static LogicalResult settleBlock(const Kernel &kernel, WarpSpecializeOp op,
       Rule::BadLaunchShape, op.getLoc(),
       formatv("the roles take {0} threads, but the block has {1}", threads,
               volume(*bounds.block)),
-      "make the roles' warpgroups add up to the block",
+      "make the roles add up to the block",
       {noteAt(kernel.location(), "the kernel is here")});
 }
 
 static void recordNames(const Kernel &kernel, WarpSpecializeOp op) {
   if (!op.getNames())
     return;
+  SmallVector<StringAttr> names;
   SmallVector<unsigned> warps;
-  for (int32_t warpgroups : op.getWarpgroups())
-    warps.push_back(warpgroups * kWarpgroupSize / kopt::kWarpSize);
-  kernel.op->setAttr(
-      kRoleNamesAttr,
-      RoleNamesAttr::get(
-          op.getContext(),
-          llvm::to_vector(op.getNames()->getAsRange<StringAttr>()), warps));
+  for (auto [name, span] :
+       llvm::zip(op.getNames()->getAsRange<StringAttr>(), spansOf(op))) {
+    if (unsigned idle = span.firstWarp - llvm::sum_of(warps)) {
+      names.push_back(StringAttr::get(op.getContext(), ""));
+      warps.push_back(idle);
+    }
+    names.push_back(name);
+    warps.push_back(span.warps);
+  }
+  kernel.op->setAttr(kRoleNamesAttr,
+                     RoleNamesAttr::get(op.getContext(), names, warps));
 }
 
 static void lowerKernel(const Kernel &kernel,
@@ -159,6 +157,8 @@ static void lowerKernel(const Kernel &kernel,
   kernel.op->removeAttr(kRolesAttr);
   if (ops.size() == 1)
     recordNames(kernel, ops.front());
+  for (WarpSpecializeOp &op : ops)
+    op = groupByWarpgroups(op);
   bool repeats = ops.size() > 1;
   for (Operation *op = ops.front(); op != kernel.op; op = op->getParentOp())
     repeats |= isa<LoopLikeOpInterface>(op) ||
@@ -179,9 +179,11 @@ static void lowerKernel(const Kernel &kernel,
                                   "give each role a count");
       return;
     }
+    SmallVector<int32_t> asked = counts.back();
+    for (auto [count, own] : llvm::zip(asked, op.getRegisters()))
+      count = own == WarpSpecializeOp::kAuto ? own : count;
     kernel.op->setAttr(
-        kRolesAttr,
-        RolesAttr::get(op.getContext(), op.getWarpgroups(), op.getRegisters()));
+        kRolesAttr, RolesAttr::get(op.getContext(), op.getWarpgroups(), asked));
   }
   // ptxas lowers the entry count to the largest alloc.
   for (auto [op, split] : llvm::zip(ops, counts))
@@ -205,7 +207,8 @@ OwningOpRef<ModuleOp> kopt::copyWithRolesLowered(
 
 void kopt::lowerRoles(ModuleOp module, ArrayRef<std::string> ptxasArguments,
                       Reporter &reporter) {
-  if (!hasRoles(module))
+  lowerRings(module, /*waitLimitMs=*/0, reporter);
+  if (!hasRoles(module) || reporter.failed())
     return;
   inlineIntoKernels(module, reporter);
   SymbolTableCollection symbols;

@@ -1,0 +1,216 @@
+//===- CheckRingOrder.cpp - Ring ops in a wrong order or place ------------===//
+
+#include "Dialect/Transforms/Rings/RingPlan.h"
+
+#include "Dialect/Transforms/DependentDialects.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace kopt;
+using namespace mlir;
+
+using llvm::formatv;
+
+/// Whether it is computed from the thread's own index. A role's argument counts
+/// unless its warpgroups act on their own.
+static bool differsByThread(Value value, bool byWarpgroup) {
+  llvm::SetVector<Value> slice;
+  slice.insert(value);
+  for (size_t i = 0; i < slice.size(); ++i) {
+    Operation *op = slice[i].getDefiningOp();
+    if (!op) {
+      Operation *owner = Value(slice[i]).getParentRegion()->getParentOp();
+      if (auto roles = dyn_cast<WarpSpecializeOp>(owner)) {
+        unsigned role = Value(slice[i]).getParentRegion()->getRegionNumber();
+        int32_t warpgroups = roles.getWarpgroups()[role];
+        if (warpgroups ? warpgroups > 1 && !byWarpgroup
+                       : spansOf(roles)[role].warps > 1)
+          return true;
+      }
+      continue;
+    }
+    auto index = dyn_cast<IndexOp>(op);
+    if ((index && index.getKind() == "thread") ||
+        isa<gpu::ThreadIdOp, gpu::LaneIdOp, NVVM::ThreadIdXOp, NVVM::LaneIdOp,
+            NVVM::ElectSyncOp>(op))
+      return true;
+    // A quotient or a broadcast may well be the same in all of a role.
+    if (isa<arith::ArithDialect>(op->getDialect()) &&
+        !isa<arith::DivUIOp, arith::DivSIOp, arith::ShRUIOp, arith::ShRSIOp>(
+            op))
+      slice.insert_range(op->getOperands());
+  }
+  return false;
+}
+
+static void checkWholeTeamRuns(Operation *op, Team team, bool byWarpgroup,
+                               Reporter &reporter) {
+  for (Region *region = op->getParentRegion(); region != team.region;
+       region = region->getParentRegion()) {
+    Operation *parent = region->getParentOp();
+    if (!isa<scf::IfOp, scf::ForOp>(parent) ||
+        llvm::none_of(
+            parent->getOperands().take_front(isa<scf::IfOp>(parent) ? 1 : 3),
+            [&](Value value) { return differsByThread(value, byWarpgroup); }))
+      continue;
+    std::ignore =
+        reporter.emit(Rule::RingMisuse, op->getLoc(),
+                      "every thread of the role must run this op, but a test "
+                      "of the thread's index leads to it",
+                      "move it out of the branch: kopt picks the thread that "
+                      "acts. For other threads, use another role",
+                      {noteAt(parent->getLoc(), "the test is here")});
+    return;
+  }
+}
+
+namespace {
+
+/// Follows how many stages, or turns, a role holds: at least and at most.
+class HoldCounter {
+public:
+  struct Held {
+    int64_t least = 0, most = 0;
+  };
+  struct Kind {
+    ArrayRef<Operation *> takes, gives;
+    int64_t limit;
+    std::string tooMany, tooFew, cure;
+  };
+
+  HoldCounter(Kind kind, Reporter &reporter)
+      : kind(std::move(kind)), reporter(reporter) {}
+
+  void run(Region &region) {
+    Held held;
+    if (region.hasOneBlock())
+      visit(region.front(), held);
+  }
+
+private:
+  void refuse(Operation *op, const Twine &message, const Twine &fix) {
+    if (!std::exchange(hasFailed, true))
+      std::ignore = reporter.emit(Rule::RingMisuse, op->getLoc(), message, fix);
+  }
+
+  bool holds(Operation *op, ArrayRef<Operation *> some) const {
+    return llvm::any_of(
+        some, [&](Operation *inner) { return op->isAncestor(inner); });
+  }
+
+  void checkTilesAreDone(Operation *take, Operation *give) {
+    for (Operation *user : take->getUsers())
+      if (Operation *later = give->getBlock()->findAncestorOpInBlock(*user);
+          later && give->isBeforeInBlock(later))
+        refuse(user, "this tile is used after its stage has been handed on",
+               "move the use above the release or the commit");
+  }
+
+  void visitLoop(scf::ForOp loop, Held &held) {
+    std::optional<APInt> trips = loop.getStaticTripCount();
+    if (trips && trips->ule(kind.limit + 1)) {
+      for (uint64_t trip = trips->getZExtValue(); trip--;)
+        visit(*loop.getBody(), held);
+      return;
+    }
+    Held before = held;
+    visit(*loop.getBody(), held);
+    if (held.least > before.least && !holds(loop, kind.gives) &&
+        (trips || kind.gives.empty()))
+      for (int64_t trip = 0; trip < kind.limit; ++trip)
+        visit(*loop.getBody(), held);
+    held = {held.least < before.least ? 0 : before.least,
+            held.most > before.most ? INT32_MAX : before.most};
+  }
+
+  void visit(Block &block, Held &held) {
+    Operation *onlyTake = nullptr;
+    for (Operation &op : block) {
+      if (llvm::is_contained(kind.takes, &op)) {
+        if (held.least >= kind.limit)
+          refuse(&op, kind.tooMany, kind.cure);
+        onlyTake = held.most ? nullptr : &op;
+        held = {held.least + 1, held.most + 1};
+      } else if (llvm::is_contained(kind.gives, &op)) {
+        if (!held.most)
+          refuse(&op, kind.tooFew, "take one first, in the same role");
+        if (onlyTake)
+          checkTilesAreDone(std::exchange(onlyTake, nullptr), &op);
+        held = {std::max<int64_t>(held.least - 1, 0),
+                std::max<int64_t>(held.most - 1, 0)};
+      } else if (holds(&op, kind.takes) || holds(&op, kind.gives)) {
+        onlyTake = nullptr;
+        if (auto loop = dyn_cast<scf::ForOp>(op))
+          visitLoop(loop, held);
+        else if (auto branch = dyn_cast<scf::IfOp>(op))
+          visitBranch(branch, held);
+        else
+          held = {0, INT32_MAX};
+      }
+    }
+  }
+
+  void visitBranch(scf::IfOp branch, Held &held) {
+    // The branch may be one that is taken only when there is a stage to give.
+    Held taken{held.least, held.most + int64_t(kind.gives.size())};
+    visit(*branch.thenBlock(), taken);
+    if (branch.elseBlock())
+      visit(*branch.elseBlock(), held);
+    held = {std::min(held.least, taken.least), std::max(held.most, taken.most)};
+  }
+
+  Kind kind;
+  Reporter &reporter;
+  bool hasFailed = false;
+};
+
+} // namespace
+
+static void checkRole(const RingPlan &plan, const Ring &ring,
+                      const RingRole &role, Reporter &reporter) {
+  SmallVector<Operation *> handovers = role.commits, begins, ends;
+  for (auto &[op, copy] : plan.copies)
+    if (ring.isOutgoing && llvm::is_contained(role.acquires, copy.stage))
+      handovers.push_back(op);
+  for (Operation *op : role.turns)
+    (isa<RingBeginTurnOp>(op) ? begins : ends).push_back(op);
+  HoldCounter::Kind kinds[] = {
+      {role.acquires, handovers, 1,
+       formatv("this role still holds the stage of ring '{0}' that it acquired "
+               "before",
+               ring.name),
+       formatv("this role has not acquired a stage of ring '{0}' to hand on",
+               ring.name),
+       "commit or store that stage first"},
+      {role.waits, role.releases, ring.stages(),
+       formatv("this wait can never end: the role holds all {0} stages of ring "
+               "'{1}'",
+               ring.stages(), ring.name),
+       formatv("this role holds no stage of ring '{0}' to release", ring.name),
+       "release a stage first, or use more stages"},
+      {begins, ends, 1,
+       formatv("this warpgroup has not ended its last turn at ring '{0}'",
+               ring.name),
+       formatv("this warpgroup has not begun a turn at ring '{0}'", ring.name),
+       "add a kopt.ring.end_turn"}};
+  bool byWarpgroup =
+      ring.takesTurns || RingAllocOp(ring.alloc).getPerWarpgroup();
+  for (const HoldCounter::Kind &kind : kinds) {
+    for (Operation *op : llvm::concat<Operation *const>(kind.takes, kind.gives))
+      checkWholeTeamRuns(op, role.team,
+                         byWarpgroup && (ring.isOutgoing || &kind != kinds),
+                         reporter);
+    HoldCounter(kind, reporter).run(*role.team.region);
+  }
+}
+
+void kopt::checkRingOrder(const RingPlan &plan, Reporter &reporter) {
+  for (const Ring &ring : llvm::make_second_range(plan.rings))
+    for (const RingRole &role : llvm::make_second_range(ring.roles))
+      checkRole(plan, ring, role, reporter);
+  for (auto &[op, copy] : plan.copies)
+    if (isa<TmaLoadOp>(op) || !isa_and_nonnull<RingAcquireOp>(copy.stage))
+      checkWholeTeamRuns(op, plan.teamOf(op), /*byWarpgroup=*/false, reporter);
+}

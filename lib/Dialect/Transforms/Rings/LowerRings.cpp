@@ -1,0 +1,253 @@
+//===- LowerRings.cpp - Rings and TMA ops to mbarriers and copies ---------===//
+
+#include "Dialect/Transforms/Rings/LowerRings.h"
+
+#include "Dialect/IR/Attributes.h"
+#include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Memory/InlineIntoKernels.h"
+#include "Dialect/Transforms/Rings/RingWriter.h"
+
+using namespace kopt;
+using namespace mlir;
+
+namespace kopt {
+#define GEN_PASS_DEF_LOWERRINGS
+#include "kopt/Passes.h.inc"
+} // namespace kopt
+
+static bool isTensorMap(Type type) { return isa<TensorMapType>(type); }
+
+static bool usesRingsOrMaps(Operation *root) {
+  return root
+      ->walk([](Operation *op) {
+        auto function = dyn_cast<FunctionOpInterface>(op);
+        return isa<RingAllocOp>(op) || isRingStep(op) ||
+                       (function &&
+                        llvm::any_of(function.getArgumentTypes(), isTensorMap))
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+static void passMapsByValue(const Kernel &kernel) {
+  constexpr int64_t kMapBytes = 128, kMapAlignment = 64;
+  auto function = dyn_cast<FunctionOpInterface>(kernel.op);
+  if (!function || llvm::none_of(function.getArgumentTypes(), isTensorMap))
+    return;
+  Builder b(kernel.op);
+  Type pointer = LLVM::LLVMPointerType::get(b.getContext());
+  SmallVector<Type> types(function.getArgumentTypes());
+  for (auto [index, type] : llvm::enumerate(types)) {
+    if (!isTensorMap(type))
+      continue;
+    function.setArgAttr(index, kTensorMapAttr,
+                        TypeAttr::get(std::exchange(type, pointer)));
+    function.setArgAttr(
+        index, "llvm.byval",
+        TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(), kMapBytes)));
+    function.setArgAttr(index, "llvm.align",
+                        b.getI64IntegerAttr(kMapAlignment));
+  }
+  function.setType(function.cloneTypeWith(types, function.getResultTypes()));
+  auto retype = [&](ValueRange values) {
+    for (Value value : values)
+      if (isTensorMap(value.getType()))
+        value.setType(pointer);
+  };
+  kernel.body().walk([&](Block *block) {
+    retype(block->getArguments());
+    for (Operation &op : *block)
+      retype(op.getResults());
+  });
+}
+
+/// A role that only starts TMA loads is run by one thread, and the rest leave.
+static void leaveToLeader(ProtocolBuilder &b, Team team) {
+  Block &body = team.region->front();
+  b.setLoc(team.region->getParentOp()->getLoc());
+  Operation *first = &body.front();
+  b.setInsertionPoint(first);
+  auto branch =
+      scf::IfOp::create(b, b.isLeader(team), /*withElseRegion=*/false);
+  branch.thenBlock()->getOperations().splice(branch.thenBlock()->begin(),
+                                             body.getOperations(),
+                                             first->getIterator(), body.end());
+}
+
+static SmallVector<Team> teamsOfOneThread(const RingPlan &plan) {
+  llvm::MapVector<Region *, Team> teams;
+  for (const Ring &ring : llvm::make_second_range(plan.rings))
+    for (const RingRole &role : llvm::make_second_range(ring.roles))
+      if (role.byTma && role.team.region != &plan.kernel->body())
+        teams.insert({role.team.region, role.team});
+  teams.remove_if([](const auto &team) {
+    return team.first
+        ->walk([](Operation *op) {
+          bool isLone = isa<RingAcquireOp, RingCommitOp, TmaLoadOp, IndexOp,
+                            memref::SubViewOp>(op) ||
+                        isa_and_nonnull<arith::ArithDialect, scf::SCFDialect>(
+                            op->getDialect()) ||
+                        (isa<memref::LoadOp>(op) &&
+                         !isSharedMemRef(op->getOperand(0).getType()));
+          return isLone ? WalkResult::advance() : WalkResult::interrupt();
+        })
+        .wasInterrupted();
+  });
+  return llvm::to_vector(llvm::make_second_range(teams));
+}
+
+/// One barrier serves all rings that are set up before any is used.
+static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
+  bool isPending = false, isOfCluster = false;
+  for (Operation &op :
+       llvm::make_early_inc_range(plan.kernel->body().front())) {
+    if (auto alloc = dyn_cast<RingAllocOp>(op)) {
+      const Ring &ring = plan.rings.find(alloc)->second;
+      isPending |= !ring.isOutgoing;
+      isOfCluster |= ring.isMulticast;
+      b.setLoc(op.getLoc());
+    } else if (isPending && (op.getNumRegions() || isRingStep(&op) ||
+                             op.hasTrait<OpTrait::IsTerminator>())) {
+      b.setInsertionPoint(&op);
+      // A relaxed arrive does not order the ordinary stores that turns start
+      // from.
+      if (!isOfCluster || llvm::any_of(llvm::make_second_range(plan.rings),
+                                       std::mem_fn(&Ring::takesTurns)))
+        gpu::BarrierOp::create(b);
+      if (isOfCluster)
+        b.syncCluster();
+      isPending = isOfCluster = false;
+    }
+  }
+}
+
+static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
+                       TileCopy copy) {
+  const Ring *ring = isa_and_nonnull<RingAcquireOp>(copy.stage)
+                         ? &plan.rings.find(copy.stage->getOperand(0))->second
+                         : nullptr;
+  bool perWarpgroup = ring && RingAllocOp(ring->alloc).getPerWarpgroup();
+  Team team = plan.teamOf(op);
+  if (copy.buffer && copy.map.getSwizzle() && !copy.buffer.getPattern())
+    copy.buffer.setSwizzle(copy.map.getSwizzle());
+  b.moveTo(op);
+  b.fenceProxy();
+  // The barrier then also tells the others that the next stage is free.
+  if (ring && ring->stages() > 1)
+    b.waitForStores(ring->stages() - 2);
+  b.syncTeam(team, perWarpgroup);
+  b.when(b.isLeader(team, perWarpgroup), [&] {
+    b.store(op, copy);
+    if (!ring)
+      b.waitForStores(0);
+  });
+  bool isLast = team.region->getParentOp() != plan.kernel->op &&
+                op == &team.region->front().back() &&
+                team.region->getParentOp()->getNextNode() ==
+                    &plan.kernel->body().front().back() &&
+                plan.kernel->body().hasOneBlock();
+  if (!ring && !isLast)
+    b.syncTeam(team);
+}
+
+static void writeExits(ProtocolBuilder &b, const RingPlan &plan) {
+  auto rings = llvm::make_second_range(plan.rings);
+  for (Block &block : plan.kernel->body()) {
+    if (block.getNumSuccessors())
+      continue;
+    b.moveTo(block.getTerminator());
+    if (llvm::any_of(rings, std::mem_fn(&Ring::isOutgoing)))
+      b.waitForStores(0);
+    // A block must outlive the other blocks' arrivals on its barriers.
+    if (llvm::any_of(rings, std::mem_fn(&Ring::isMulticast)))
+      b.syncCluster();
+  }
+}
+
+static LogicalResult checkTarget(const RingPlan &plan, Arch arch,
+                                 Reporter &reporter) {
+  Operation *op = arch.sm < 90 && !plan.copies.empty()
+                      ? plan.copies.front().first
+                  : arch.sm < 80 && !plan.rings.empty()
+                      ? plan.rings.front().first.getDefiningOp()
+                      : nullptr;
+  if (!op)
+    return success();
+  return reporter.emit(
+      Rule::BadTarget, op->getLoc(),
+      "'" + op->getName().getStringRef() + "' needs sm_" +
+          (isa<RingAllocOp>(op) ? "80" : "90") + " or later, got " +
+          arch.name(),
+      "compile for a newer chip; on sm_80, fill a ring with cp.async");
+}
+
+static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
+                        Reporter &reporter) {
+  std::optional<RingPlan> plan = RingPlan::of(kernel, reporter);
+  // With no target, the pass that needs one will say so.
+  Arch arch = llvm::expectedToOptional(kernel.arch(""))
+                  .value_or(std::nullopt)
+                  .value_or(Arch{90});
+  if (!plan || failed(checkTarget(*plan, arch, reporter)))
+    return;
+  ProtocolBuilder b(*plan, arch, waitLimitMs);
+  passMapsByValue(kernel);
+  SmallVector<Team> loners = teamsOfOneThread(*plan);
+  syncAfterInits(b, *plan);
+  for (auto &[op, copy] : plan->copies)
+    if (auto store = dyn_cast<TmaStoreOp>(op))
+      writeStore(b, *plan, store, copy);
+  for (const Ring &ring : llvm::make_second_range(plan->rings))
+    RingWriter(b, *plan, ring).writeSteps();
+  writeExits(b, *plan);
+  for (Team team : loners)
+    leaveToLeader(b, team);
+  kernel.body().walk([](Operation *op) {
+    if (isRingStep(op) || isa<TmaLoadOp, TmaStoreOp>(op))
+      op->erase();
+  });
+  for (Value ring : llvm::make_first_range(plan->rings))
+    ring.getDefiningOp()->erase();
+  if (b.lacksBarriers)
+    std::ignore =
+        reporter.emit(Rule::RingMisuse, kernel.location(),
+                      "the kernel's stores need more named barriers than its "
+                      "own code leaves free",
+                      "use fewer named barriers, or fewer roles that store");
+}
+
+void kopt::lowerRings(ModuleOp module, unsigned waitLimitMs,
+                      Reporter &reporter) {
+  if (usesRingsOrMaps(module)) {
+    inlineIntoKernels(module, reporter);
+    forEachKernel(module, reporter, [&](const Kernel &kernel) {
+      auto function = dyn_cast<FunctionOpInterface>(kernel.op);
+      if (function && !kernel.launches.empty() &&
+          llvm::any_of(function.getArgumentTypes(), isTensorMap))
+        std::ignore =
+            reporter.emit(Rule::NoLowering, kernel.launches.front()->getLoc(),
+                          "host code in MLIR cannot make a !kopt.tensor_map",
+                          "launch the kernel from Python or with the driver, "
+                          "or use nvgpu's tensor maps");
+      else if (usesRingsOrMaps(kernel.op))
+        lowerKernel(kernel, waitLimitMs, reporter);
+    });
+  }
+  expandSmallOps(module);
+}
+
+namespace {
+
+struct LowerRingsPass : kopt::impl::LowerRingsBase<LowerRingsPass> {
+  using LowerRingsBase::LowerRingsBase;
+
+  void runOnOperation() override {
+    Reporter reporter(getOperation());
+    lowerRings(getOperation(), waitLimitMs, reporter);
+    if (reporter.failed())
+      signalPassFailure();
+  }
+};
+
+} // namespace

@@ -1,0 +1,19 @@
+//===- LowerRings.h - Rings and TMA ops to mbarriers and copies -----------===//
+
+#ifndef KOPT_LIB_DIALECT_TRANSFORMS_RINGS_LOWERRINGS_H
+#define KOPT_LIB_DIALECT_TRANSFORMS_RINGS_LOWERRINGS_H
+
+#include "Dialect/Analysis/Findings.h"
+
+namespace kopt {
+
+/// With a limit other than 0, a wait traps after that long.
+void lowerRings(mlir::ModuleOp module, unsigned waitLimitMs,
+                Reporter &reporter);
+
+/// Replaces kopt.index, kopt.wgmma.commit and kopt.wgmma.coordinates.
+void expandSmallOps(mlir::ModuleOp module);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_DIALECT_TRANSFORMS_RINGS_LOWERRINGS_H

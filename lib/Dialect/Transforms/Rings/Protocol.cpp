@@ -1,0 +1,297 @@
+//===- Protocol.cpp - The pieces that a ring is lowered to ----------------===//
+
+#include "Dialect/Transforms/Rings/Protocol.h"
+
+#include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/ThreadId.h"
+#include "Dialect/Transforms/DependentDialects.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace kopt;
+using namespace mlir;
+
+static constexpr unsigned kNamedBarriers = 16, kClusterSpace = 7;
+
+ProtocolBuilder::ProtocolBuilder(const RingPlan &plan, Arch arch,
+                                 unsigned waitLimitMs)
+    : ImplicitLocOpBuilder(plan.kernel->location(),
+                           plan.kernel->op->getContext()),
+      arch(arch), plan(plan), waitLimitMs(waitLimitMs) {
+  plan.kernel->body().walk([&](Operation *op) {
+    hasComputedBarriers |=
+        isa<LLVM::InlineAsmOp, NVVM::InlinePtxOp, CallOpInterface>(op);
+    if (!isa<NVVM::BarrierOp, NVVM::BarrierArriveOp>(op) ||
+        op->getOperands().empty())
+      return;
+    std::optional<int64_t> id = getConstantIntValue(op->getOperand(0));
+    hasComputedBarriers |= !id;
+    takenBarriers |= 1u << id.value_or(0) % kNamedBarriers;
+  });
+}
+
+void ProtocolBuilder::moveTo(Operation *op) {
+  setInsertionPoint(op);
+  setLoc(op->getLoc());
+}
+
+Value ProtocolBuilder::number(int64_t value) {
+  return arith::ConstantIntOp::create(*this, value, 32);
+}
+
+Value ProtocolBuilder::toIndex(Value value) {
+  return arith::IndexCastUIOp::create(*this, getIndexType(), value);
+}
+
+Value ProtocolBuilder::equals(Value left, int64_t right) {
+  return arith::CmpIOp::create(*this, arith::CmpIPredicate::eq, left,
+                               number(right));
+}
+
+Value ProtocolBuilder::thread() {
+  return arith::IndexCastUIOp::create(*this, getI32Type(),
+                                      buildLinearThreadId(*this));
+}
+
+Value ProtocolBuilder::warpgroupIn(Team team) {
+  if (!warpgroup) {
+    auto entry = ImplicitLocOpBuilder::atBlockBegin(
+        getLoc(), &plan.kernel->body().front());
+    warpgroup = buildGroupIndex(entry, kWarpgroupSize);
+  }
+  return arith::SubIOp::create(
+      *this, warpgroup, number(team.span.firstWarp / kWarpsPerWarpgroup));
+}
+
+Value ProtocolBuilder::isLeader(Team team, bool perWarpgroup) {
+  Value own = thread();
+  return perWarpgroup ? equals(arith::RemUIOp::create(*this, own,
+                                                      number(kWarpgroupSize)),
+                               0)
+                      : equals(own, team.span.firstWarp * kopt::kWarpSize);
+}
+
+void ProtocolBuilder::when(Value condition, function_ref<void()> body) {
+  auto branch = scf::IfOp::create(*this, condition, /*withElseRegion=*/false);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(branch.thenBlock());
+  body();
+}
+
+Value ProtocolBuilder::addVariable(int64_t first) {
+  // LLVM keeps only those of the first block in registers.
+  auto entry = ImplicitLocOpBuilder::atBlockBegin(getLoc(),
+                                                  &plan.kernel->body().front());
+  Value variable =
+      memref::AllocaOp::create(entry, MemRefType::get({}, getI32Type()));
+  write(variable, number(first));
+  return variable;
+}
+
+Value ProtocolBuilder::read(Value variable) {
+  return memref::LoadOp::create(*this, variable);
+}
+
+void ProtocolBuilder::write(Value variable, Value value) {
+  memref::StoreOp::create(*this, value, variable);
+}
+
+Value ProtocolBuilder::addWords(const Twine &name, int64_t count,
+                                unsigned bits) {
+  return SmemAllocOp::create(*this,
+                             MemRefType::get({count}, getIntegerType(bits),
+                                             nullptr, getI64IntegerAttr(3)),
+                             name.str());
+}
+
+Value ProtocolBuilder::addressOf(Value words, Value index) {
+  return SmemAddressOp::create(*this, words, toIndex(index), nullptr);
+}
+
+void ProtocolBuilder::wait(Value barrier, Value parity, const Twine &what) {
+  constexpr int64_t kTicks = 10'000'000, kNanosecondsPerMs = 1'000'000;
+  if (arch.sm >= 90 && !waitLimitMs) {
+    NVVM::MBarrierTryWaitParityOp::create(*this, barrier, parity,
+                                          number(kTicks));
+    return;
+  }
+  auto now = [&]() -> Value {
+    return NVVM::GlobalTimerOp::create(*this, getI64Type());
+  };
+  Value start = waitLimitMs ? now() : nullptr;
+  auto loop = scf::WhileOp::create(*this, TypeRange(), ValueRange());
+  InsertionGuard guard(*this);
+  createBlock(&loop.getBefore());
+  Value isOver =
+      NVVM::MBarrierTestWaitOp::create(*this, getI1Type(), barrier, parity);
+  scf::ConditionOp::create(
+      *this,
+      arith::XOrIOp::create(*this, isOver,
+                            arith::ConstantIntOp::create(*this, 1, 1)),
+      ValueRange());
+  createBlock(&loop.getAfter());
+  if (waitLimitMs) {
+    Value waited = arith::SubIOp::create(*this, now(), start);
+    Value limit = arith::ConstantIntOp::create(
+        *this, waitLimitMs * kNanosecondsPerMs, 64);
+    cf::AssertOp::create(
+        *this,
+        arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, waited, limit),
+        ("gave up waiting for " + what).str());
+  }
+  scf::YieldOp::create(*this);
+}
+
+void ProtocolBuilder::arrive(Value barrier) {
+  bool isRemote =
+      cast<LLVM::LLVMPointerType>(barrier.getType()).getAddressSpace() ==
+      kClusterSpace;
+  NVVM::MBarrierArriveOp::create(*this, isRemote ? Type() : getI64Type(),
+                                 barrier, Value());
+}
+
+void ProtocolBuilder::syncWarp() {
+  NVVM::SyncWarpOp::create(*this, number(-1));
+}
+
+void ProtocolBuilder::arriveForWarp(Value barrier, Peers peers) {
+  syncWarp();
+  Value own = thread();
+  Value lane = arith::RemUIOp::create(*this, own, number(kopt::kWarpSize));
+  auto count = unsigned(llvm::popcount(peers.of(0, plan.cluster)));
+  if (count == 1)
+    return when(equals(lane, 0), [&] { arrive(barrier); });
+  // Each lane tells the block of its own number.
+  Value tells = arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, lane,
+                                      number(count));
+  if (count < volume(plan.cluster)) {
+    Value rank = NVVM::ClusterId::create(*this, getI32Type()),
+          ranks = number(0);
+    for (unsigned other = 0; other < volume(plan.cluster); ++other) {
+      Value isOwn = equals(rank, other);
+      ranks = arith::SelectOp::create(
+          *this, isOwn, number(peers.of(other, plan.cluster)), ranks);
+    }
+    tells = arith::TruncIOp::create(*this, getI1Type(),
+                                    arith::ShRUIOp::create(*this, ranks, lane));
+  }
+  when(tells, [&] {
+    arrive(NVVM::MapaOp::create(
+        *this, LLVM::LLVMPointerType::get(context, kClusterSpace), barrier,
+        lane));
+  });
+}
+
+void ProtocolBuilder::fenceProxy() {
+  NVVM::FenceProxyOp::create(
+      *this, NVVM::ProxyKind::async_shared,
+      NVVM::SharedSpaceAttr::get(context, NVVM::SharedSpace::shared_cta));
+}
+
+void ProtocolBuilder::syncCluster() {
+  NVVM::ClusterArriveRelaxedOp::create(*this, UnitAttr());
+  NVVM::ClusterWaitOp::create(*this, UnitAttr());
+}
+
+void ProtocolBuilder::syncTeam(Team team, bool perWarpgroup) {
+  if (team.region == &plan.kernel->body() && !perWarpgroup) {
+    gpu::BarrierOp::create(*this);
+    return;
+  }
+  if (team.span.warps == 1)
+    return syncWarp();
+  unsigned count = perWarpgroup ? team.span.warps / kWarpsPerWarpgroup : 1,
+           mask = (1u << count) - 1;
+  auto [id, isNew] = barrierIds.try_emplace({team.region, count});
+  // Low ids leave room for more blocks, but ids that kopt cannot see are likely
+  // low.
+  for (unsigned step = 0;
+       isNew && step + count <= kNamedBarriers && !id->second; ++step)
+    if (unsigned first =
+            hasComputedBarriers ? kNamedBarriers - count - step : step;
+        !(takenBarriers & mask << first))
+      id->second = first;
+  takenBarriers |= mask << id->second;
+  lacksBarriers |= !id->second;
+  Value own = number(id->second);
+  if (count > 1)
+    own = arith::AddIOp::create(*this, own, warpgroupIn(team));
+  NVVM::BarrierOp::create(*this, Type(), own,
+                          number(team.span.warps / count * kopt::kWarpSize),
+                          nullptr, Value());
+}
+
+void ProtocolBuilder::waitForStores(int64_t allowed) {
+  NVVM::CpAsyncBulkWaitGroupOp::create(
+      *this, getI32IntegerAttr(int32_t(allowed)), getUnitAttr());
+}
+
+void ProtocolBuilder::forEachBox(Value tile, ValueRange coordinates,
+                                 const TileCopy &copy, Value share,
+                                 function_ref<void(Value, ValueRange)> visit) {
+  ArrayRef<int64_t> box = copy.map.getBox();
+  size_t rows = box.size() - copy.rank;
+  size_t rank = cast<MemRefType>(tile.getType()).getRank(),
+         ownRows = rank - (box.size() - rows);
+  for (int64_t index = 0; index < copy.boxes; ++index) {
+    SmallVector<Value> indices(rank, arith::ConstantIndexOp::create(*this, 0)),
+        corner(coordinates);
+    if (index) {
+      indices[ownRows - 1] = arith::ConstantIndexOp::create(*this, index);
+      corner.back() = arith::AddIOp::create(
+          *this, corner.back(),
+          number(index * box.back() *
+                 (box.size() - rows == 1 ? copy.sharers : 1)));
+    }
+    if (share) {
+      Value skipped = arith::MulIOp::create(*this, share, number(box[rows]));
+      indices[ownRows] = toIndex(skipped);
+      corner[rows] = arith::AddIOp::create(*this, corner[rows], skipped);
+    }
+    std::reverse(corner.begin(), corner.end());
+    visit(SmemAddressOp::create(*this, tile, indices, nullptr), corner);
+  }
+}
+
+void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
+                           bool isDrained) {
+  Value share, mask;
+  if (copy.sharers > 1) {
+    int64_t stride = op.getMulticast() == "y" ? plan.cluster[0] : 1,
+            pattern = 0;
+    for (int64_t sharer = 0; sharer < copy.sharers; ++sharer)
+      pattern |= int64_t(1) << sharer * stride;
+    Value rank = NVVM::ClusterId::create(*this, getI32Type());
+    share = arith::DivUIOp::create(*this, rank, number(stride));
+    share = arith::RemUIOp::create(*this, share, number(copy.sharers));
+    Value first = arith::SubIOp::create(
+        *this, rank, arith::MulIOp::create(*this, share, number(stride)));
+    mask = arith::TruncIOp::create(
+        *this, getI16Type(),
+        arith::ShLIOp::create(*this, number(pattern), first));
+  }
+  forEachBox(op.getTile(), op.getCoordinates(), copy, share,
+             [&](Value address, ValueRange corner) {
+               Value target = LLVM::AddrSpaceCastOp::create(
+                   *this, LLVM::LLVMPointerType::get(context, kClusterSpace),
+                   address);
+               Operation *started =
+                   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+                       *this, target, op->getOperand(0), corner, barrier,
+                       ValueRange(), mask, Value(), NVVM::TMALoadMode::TILE,
+                       /*isCTAOnly=*/false, nullptr, Value());
+               if (isDrained)
+                 started->setAttr(kDrainedAttr, getUnitAttr());
+             });
+}
+
+void ProtocolBuilder::store(TmaStoreOp op, const TileCopy &copy) {
+  forEachBox(op.getTile(), op.getCoordinates(), copy, nullptr,
+             [&](Value address, ValueRange corner) {
+               NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+                   *this, op->getOperand(1), address, corner, Value(),
+                   NVVM::TMAStoreMode::TILE, Value());
+             });
+  NVVM::CpAsyncBulkCommitGroupOp::create(*this);
+}

@@ -1,0 +1,73 @@
+//===- Protocol.h - The pieces that a ring is lowered to ------------------===//
+
+#ifndef KOPT_LIB_DIALECT_TRANSFORMS_RINGS_PROTOCOL_H
+#define KOPT_LIB_DIALECT_TRANSFORMS_RINGS_PROTOCOL_H
+
+#include "Dialect/Transforms/Rings/RingPlan.h"
+
+namespace kopt {
+
+/// Writes barriers, waits and copies at one op.
+class ProtocolBuilder : public mlir::ImplicitLocOpBuilder {
+public:
+  using Value = mlir::Value;
+  ProtocolBuilder(const RingPlan &plan, Arch arch, unsigned waitLimitMs);
+
+  void moveTo(mlir::Operation *op);
+
+  Value number(int64_t value);
+  Value toIndex(Value number);
+  Value equals(Value left, int64_t right);
+  Value thread();
+  /// The index of the thread's warpgroup within the team.
+  Value warpgroupIn(Team team);
+  /// The team's first thread, or that of each of its warpgroups.
+  Value isLeader(Team team, bool perWarpgroup = false);
+  void when(Value condition, llvm::function_ref<void()> body);
+
+  /// An i32 of the thread's own, which starts at `first`.
+  Value addVariable(int64_t first);
+  Value read(Value variable);
+  void write(Value variable, Value value);
+
+  /// An array of mbarriers, or of other words.
+  Value addWords(const llvm::Twine &name, int64_t count, unsigned bits);
+  Value addressOf(Value words, Value index);
+  void wait(Value barrier, Value parity, const llvm::Twine &what);
+  void arrive(Value barrier);
+  /// Once for each warp, after all its lanes, in each of the peers.
+  void arriveForWarp(Value barrier, Peers peers = {});
+  void syncWarp();
+  void fenceProxy();
+  void syncCluster();
+  /// A barrier of the team, or of each of its warpgroups.
+  void syncTeam(Team team, bool perWarpgroup = false);
+  void waitForStores(int64_t allowed);
+
+  void load(TmaLoadOp op, const TileCopy &copy, Value barrier, bool isDrained);
+  /// Starts the copies, as one group.
+  void store(TmaStoreOp op, const TileCopy &copy);
+
+  const Arch arch;
+  /// Whether the roles have needed more named barriers than were free.
+  bool lacksBarriers = false;
+
+private:
+  void forEachBox(
+      Value tile, mlir::ValueRange coordinates, const TileCopy &copy,
+      Value share,
+      llvm::function_ref<void(Value address, mlir::ValueRange coordinates)>
+          visit);
+
+  const RingPlan &plan;
+  unsigned waitLimitMs;
+  Value warpgroup;
+  /// One bit for each id.
+  unsigned takenBarriers = 1;
+  bool hasComputedBarriers = false;
+  llvm::DenseMap<std::pair<mlir::Region *, unsigned>, unsigned> barrierIds;
+};
+
+} // namespace kopt
+
+#endif // KOPT_LIB_DIALECT_TRANSFORMS_RINGS_PROTOCOL_H

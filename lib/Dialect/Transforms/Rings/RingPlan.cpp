@@ -1,0 +1,382 @@
+//===- RingPlan.cpp - Who does what with a kernel's rings -----------------===//
+
+#include "Dialect/Transforms/Rings/RingPlan.h"
+
+#include "Dialect/Analysis/BufferUses.h"
+#include "Dialect/Transforms/DependentDialects.h"
+#include "Report/Names.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace kopt;
+using namespace mlir;
+
+using llvm::formatv;
+
+uint32_t Peers::of(unsigned rank, Dim3 cluster) const {
+  uint32_t ranks = 0;
+  for (unsigned other = 0; other < volume(cluster); ++other) {
+    unsigned row = cluster[0], plane = row * cluster[1];
+    if (all || other == rank || (alongX && other / row == rank / row) ||
+        (alongY && other % row == rank % row && other / plane == rank / plane))
+      ranks |= 1u << other;
+  }
+  return ranks;
+}
+
+Team RingPlan::teamOf(Operation *op) const {
+  for (Region *region = op->getParentRegion(); region != &kernel->body();
+       region = region->getParentRegion())
+    if (auto roles = dyn_cast<WarpSpecializeOp>(region->getParentOp()))
+      return {region, spansOf(roles)[region->getRegionNumber()]};
+  return {&kernel->body(), {0, blockWarps}};
+}
+
+/// Visits each use of the tile, and of what is made from its address.
+static void forEachUse(Value tile, function_ref<void(OpOperand &)> visit) {
+  llvm::SetVector<Value> addresses;
+  addresses.insert(tile);
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    for (OpOperand &use : addresses[i].getUses()) {
+      Operation *user = use.getOwner();
+      if (isa<TmaLoadOp, TmaStoreOp>(user) ||
+          classifyUse(use).kind != BufferUse::Forward)
+        visit(use);
+      else if (auto next = followControlFlow(use); !next.empty())
+        addresses.insert_range(next);
+      else
+        addresses.insert_range(user->getResults());
+    }
+  }
+}
+
+namespace {
+
+class Planner {
+public:
+  Planner(RingPlan &plan, Reporter &reporter)
+      : plan(plan), kernel(*plan.kernel), reporter(reporter) {}
+
+  void run() {
+    unsigned errors = reporter.errors();
+    readLaunch();
+    kernel.body().walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (auto alloc = dyn_cast<RingAllocOp>(op))
+        addRing(alloc);
+      else if (isRingStep(op))
+        addStep(op);
+      else if (auto load = dyn_cast<TmaLoadOp>(op))
+        addCopy(op, load.getMap().getType(), load.getTile(), sharersOf(load));
+      else if (auto store = dyn_cast<TmaStoreOp>(op))
+        addCopy(op, store.getMap().getType(), store.getTile(), 1);
+      else if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<RingType>))
+        misuse(op, "a ring can go only to its own ops and to calls",
+               "use the result of its kopt.ring.alloc");
+    });
+    for (Ring &ring : llvm::make_second_range(plan.rings))
+      if (reporter.errors() == errors)
+        checkRoles(ring);
+  }
+
+private:
+  void misuse(Operation *op, const Twine &message, const Twine &fix) {
+    std::ignore = reporter.emit(Rule::RingMisuse, op->getLoc(), message, fix);
+  }
+
+  void readLaunch() {
+    for (StringRef name :
+         {StringRef(kClusterAttr), StringRef("known_cluster_size")})
+      plan.cluster =
+          readExtent(kernel.op->getAttr(name)).value_or(plan.cluster);
+    // A later pass refuses a cluster that is too large for the masks.
+    constexpr uint64_t kLargestCluster = 16;
+    if (volume(plan.cluster) > kLargestCluster)
+      plan.cluster = {1, 1, 1};
+    std::optional<Dim3> block = kernel.exactBlock();
+    if (block && volume(*block) % kopt::kWarpSize == 0)
+      plan.blockWarps = volume(*block) / kopt::kWarpSize;
+  }
+
+  void needTeam(Operation *op) {
+    if (!plan.blockWarps && !std::exchange(lacksBlock, true))
+      std::ignore = reporter.emit(Rule::BadLaunchShape, op->getLoc(),
+                                  "this op counts the block's threads, so the "
+                                  "block must be known and be whole warps",
+                                  "give the kernel known_block_size, or roles");
+  }
+
+  void addRing(RingAllocOp alloc) {
+    needTeam(alloc);
+    if (alloc->getBlock() != &kernel.body().front())
+      misuse(alloc,
+             "the whole block sets up a ring once, so this op cannot stand in "
+             "a role, a branch or a loop",
+             "move it to the start of the kernel");
+    Ring ring{alloc, alloc.getName()
+                         .value_or("ring" + llvm::utostr(plan.rings.size()))
+                         .str()};
+    for (const Member &member : alloc.getType().getMembers())
+      ring.swizzles.push_back(member.swizzle);
+    plan.rings.insert({alloc, std::move(ring)});
+  }
+
+  void addStep(Operation *op) {
+    auto *found = plan.rings.find(op->getOperand(0));
+    if (found == plan.rings.end())
+      return misuse(op, "kopt cannot tell which ring this is",
+                    "use the result of its kopt.ring.alloc");
+    Ring &ring = found->second;
+    Team team = plan.teamOf(op);
+    RingRole &role = ring.roles.insert({team.region, {team}}).first->second;
+    if (auto dealloc = dyn_cast<RingDeallocOp>(op)) {
+      if (std::exchange(ring.dealloc, dealloc))
+        misuse(op, formatv("ring '{0}' is freed twice", ring.name),
+               "keep the last kopt.ring.dealloc");
+      return;
+    }
+    (isa<RingAcquireOp>(op)   ? role.acquires
+     : isa<RingCommitOp>(op)  ? role.commits
+     : isa<RingWaitOp>(op)    ? role.waits
+     : isa<RingReleaseOp>(op) ? role.releases
+                              : role.turns)
+        .push_back(op);
+    ring.takesTurns |= !role.turns.empty();
+    for (Value tile : op->getResults())
+      forEachUse(tile, [&](OpOperand &use) {
+        noteUse(ring, role, isa<RingAcquireOp>(op), use);
+      });
+  }
+
+  static void noteUse(Ring &ring, RingRole &role, bool isFilled,
+                      OpOperand &use) {
+    Operation *user = use.getOwner();
+    BufferUse how = classifyUse(use);
+    if (!isFilled) {
+      ring.isReadAsync |=
+          isa<TmaStoreOp>(user) || how.viaAsyncProxy || how.escapes();
+    } else if (auto load = dyn_cast<TmaLoadOp>(user)) {
+      role.byTma = true;
+      ring.peers.alongX |= load.getMulticast() == "x";
+      ring.peers.alongY |= load.getMulticast() == "y";
+      ring.peers.all |= load.getMulticast() == "cluster";
+    } else if (isa<TmaStoreOp>(user)) {
+      ring.isOutgoing = true;
+    } else {
+      // An address that is handed on may be filled in either way.
+      role.byCopyAsync |= how.queue == AsyncQueue::Copy || how.escapes();
+      role.byStores |= how.queue != AsyncQueue::Copy;
+    }
+  }
+
+  int64_t sharersOf(TmaLoadOp load) const {
+    StringRef along = load.getMulticast().value_or("");
+    return along.empty()        ? 1
+           : along == "cluster" ? volume(plan.cluster)
+                                : plan.cluster[along == "y"];
+  }
+
+  void mismatch(Operation *op, const Twine &message, const Twine &fix) {
+    std::ignore = reporter.emit(Rule::TileMismatch, op->getLoc(), message, fix);
+  }
+
+  void matchShape(Operation *op, TileCopy &copy, MemRefType tile) {
+    constexpr uint64_t kTmaAlignment = 128;
+    auto withoutOnes = [](ArrayRef<int64_t> shape) {
+      return shape.drop_front(std::min(
+          shape.size() - !shape.empty(),
+          shape.take_while([](int64_t size) { return size == 1; }).size()));
+    };
+    // Blocks that share a tile divide its rows, even if each gets one.
+    ArrayRef<int64_t> box = copy.map.getBox();
+    copy.rank =
+        std::max(withoutOnes(box).size(),
+                 std::min<size_t>(box.size(), copy.sharers > 1 ? 2 : 1));
+    SmallVector<int64_t> wanted(box.take_back(copy.rank));
+    wanted.front() *= copy.sharers;
+    ArrayRef<int64_t> shape = withoutOnes(tile.getShape());
+    if (shape.size() == wanted.size() + 1)
+      copy.boxes = shape.consume_front();
+    if (shape != ArrayRef(wanted) ||
+        tile.getElementType() != copy.map.getElement())
+      mismatch(op,
+               formatv("the tile must be {0}x{1} for {2}{3}, got {4}",
+                       joinNumbers(wanted, "x"), copy.map.getElement(),
+                       Type(copy.map),
+                       copy.sharers > 1
+                           ? " in " + llvm::utostr(copy.sharers) + " blocks"
+                           : "",
+                       Type(tile)),
+               "change the tile, or the box of the map");
+    else if (copy.boxes * copy.sharers > 1 &&
+             boxBytesOf(copy.map) % kTmaAlignment)
+      mismatch(op,
+               formatv("a box that is part of a tile must be a multiple of {0} "
+                       "bytes, got {1}",
+                       kTmaAlignment, boxBytesOf(copy.map)),
+               "use a larger box");
+  }
+
+  /// `own` is the swizzle that the buffer has so far.
+  void matchSwizzle(Operation *op, Value buffer, int64_t &own, int64_t wanted) {
+    bool isSettled = !settled.insert(buffer).second || own;
+    auto spell = [](int64_t swizzle) {
+      return swizzle ? "swizzle " + llvm::itostr(swizzle) : "no swizzle";
+    };
+    if (isSettled && own != wanted)
+      mismatch(op,
+               formatv("the tile has {0}, but this map has {1}",
+                       own < 0 ? "a swizzle that TMA lacks" : spell(own),
+                       spell(wanted)),
+               "give the tile and all its maps one swizzle");
+    else
+      own = wanted;
+  }
+
+  void addCopy(Operation *op, TensorMapType map, Value tile, int64_t sharers) {
+    needTeam(op);
+    TileCopy copy{map, nullptr, {}, 1, sharers};
+    matchShape(op, copy, cast<MemRefType>(tile.getType()));
+    while (auto view = tile.getDefiningOp<memref::SubViewOp>())
+      tile = view.getSource();
+    Operation *source = tile.getDefiningOp();
+    if (isa_and_nonnull<RingAcquireOp>(source) ||
+        (isa_and_nonnull<RingWaitOp>(source) && isa<TmaStoreOp>(op))) {
+      auto *ring = plan.rings.find(source->getOperand(0));
+      if (ring == plan.rings.end())
+        return;
+      copy.stage = source;
+      unsigned member = cast<OpResult>(tile).getResultNumber();
+      const RingRole &first = ring->second.roles.front().second;
+      Operation *any = first.acquires.empty()
+                           ? first.waits.empty() ? source : first.waits.front()
+                           : first.acquires.front();
+      matchSwizzle(op, any->getResult(member), ring->second.swizzles[member],
+                   map.getSwizzle());
+    } else if (isa<TmaLoadOp>(op)) {
+      misuse(op,
+             "the tile of a kopt.tma.load must come straight from a "
+             "kopt.ring.acquire, whose stage tells when it has come",
+             "load into a ring; one stage is enough for a single tile");
+    } else if (auto buffer = dyn_cast_or_null<SmemAllocOp>(source)) {
+      copy.buffer = buffer;
+      Swizzle pattern = copy.buffer.getPattern();
+      matchSwizzle(op, tile,
+                   bufferSwizzles
+                       .try_emplace(source, pattern && !pattern.mode()
+                                                ? -1
+                                                : int64_t(pattern.mode()))
+                       .first->second,
+                   map.getSwizzle());
+    } else {
+      mismatch(op,
+               "kopt cannot tell which buffer this tile is of, and so cannot "
+               "check its swizzle",
+               "store a buffer, a tile of a ring, or a subview of one");
+    }
+    plan.copies.insert({op, copy});
+  }
+
+  void checkOutgoing(const Ring &ring) {
+    const RingRole &role = ring.roles.front().second;
+    if (ring.roles.size() > 1 || ring.swizzles.size() > 1 || role.byTma ||
+        role.byCopyAsync || ring.dealloc ||
+        role.commits.size() + role.waits.size() + role.releases.size() +
+            role.turns.size())
+      return misuse(ring.alloc,
+                    formatv("the stages of ring '{0}' go to kopt.tma.store, so "
+                            "it must have one member and one "
+                            "role, which only acquires, writes and stores",
+                            ring.name),
+                    "use a ring of its own for the stores");
+    if (RingAllocOp(ring.alloc).getPerWarpgroup() &&
+        !role.team.span.isWholeWarpgroups())
+      misuse(ring.alloc, "per_warpgroup needs a role of whole warpgroups",
+             "count the role in warpgroups");
+  }
+
+  /// All producers of a ring work on each stage together, and so do all
+  /// consumers.
+  void checkSameSplit(const Ring &ring, Operation *earlier,
+                      ArrayRef<Operation *> ops) {
+    if (earlier && !ops.empty() &&
+        plan.teamOf(earlier).region->getParentOp() !=
+            plan.teamOf(ops.front()).region->getParentOp())
+      misuse(ops.front(),
+             formatv("the {0} of ring '{1}' must all be roles of one "
+                     "kopt.warp_specialize, or else the whole block",
+                     isa<RingAcquireOp>(earlier) ? "producers" : "consumers",
+                     ring.name),
+             "move the op into that role, or use a ring for each split");
+  }
+
+  void checkRoles(const Ring &ring) {
+    if (ring.isOutgoing)
+      return checkOutgoing(ring);
+    if (RingAllocOp(ring.alloc).getPerWarpgroup())
+      return misuse(
+          ring.alloc,
+          "per_warpgroup is for a ring whose stages go to kopt.tma.store",
+          "remove it; for warpgroups that take turns, use "
+          "kopt.ring.begin_turn");
+    Operation *acquire = nullptr, *wait = nullptr;
+    unsigned consumers = 0;
+    for (const RingRole &role : llvm::make_second_range(ring.roles)) {
+      checkSameSplit(ring, acquire, role.acquires);
+      checkSameSplit(ring, wait, role.waits);
+      acquire = role.acquires.empty() ? acquire : role.acquires.front();
+      wait = role.waits.empty() ? wait : role.waits.front();
+      consumers += !role.waits.empty();
+      if (!role.acquires.empty() && role.commits.empty())
+        misuse(role.acquires.front(),
+               formatv("this role acquires a stage of ring '{0}' and never "
+                       "commits one",
+                       ring.name),
+               "add a kopt.ring.commit after the stage is filled");
+      if (ring.takesTurns && (!role.waits.empty() || !role.turns.empty()) &&
+          (role.waits.empty() || role.turns.empty() ||
+           !role.team.span.isWholeWarpgroups()))
+        misuse(role.waits.empty() ? role.turns.front() : role.waits.front(),
+               formatv("the consumers of ring '{0}' take turns, so each must "
+                       "be whole warpgroups, and wait within turns",
+                       ring.name),
+               "put the waits between kopt.ring.begin_turn and "
+               "kopt.ring.end_turn");
+    }
+    if (!acquire != !wait)
+      misuse(acquire ? acquire : wait,
+             formatv("ring '{0}' has no {1}", ring.name,
+                     acquire ? "consumer" : "producer"),
+             acquire ? "wait on it in a role"
+                     : "acquire and commit its stages in a role");
+    if (ring.dealloc &&
+        (consumers != 1 || ring.takesTurns ||
+         ring.dealloc->getParentRegion() != plan.teamOf(wait).region))
+      misuse(ring.dealloc,
+             formatv("only the one role that waits for all stages of ring "
+                     "'{0}' can free it, outside any branch or loop",
+                     ring.name),
+             "move it to that role, after its last wait");
+  }
+
+  RingPlan &plan;
+  const Kernel &kernel;
+  Reporter &reporter;
+  DenseSet<Value> settled;
+  DenseMap<Operation *, int64_t> bufferSwizzles;
+  bool lacksBlock = false;
+};
+
+} // namespace
+
+std::optional<RingPlan> RingPlan::of(const Kernel &kernel, Reporter &reporter) {
+  unsigned errors = reporter.errors();
+  RingPlan plan{&kernel};
+  Planner(plan, reporter).run();
+  if (reporter.errors() == errors)
+    checkRingOrder(plan, reporter);
+  for (Ring &ring : llvm::make_second_range(plan.rings))
+    ring.isMulticast = ring.peers.of(0, plan.cluster) > 1;
+  return reporter.errors() == errors ? std::optional(std::move(plan))
+                                     : std::nullopt;
+}

@@ -1,0 +1,102 @@
+//===- RingPlan.h - Who does what with a kernel's rings -------------------===//
+//
+// The plan is read from the ops, and has all that the lowering has to count. It
+// changes nothing, and reports each misuse that is certain. What depends on how
+// often loops run is left to the synchronisation check.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_DIALECT_TRANSFORMS_RINGS_RINGPLAN_H
+#define KOPT_LIB_DIALECT_TRANSFORMS_RINGS_RINGPLAN_H
+
+#include "Dialect/Analysis/Findings.h"
+#include "Dialect/IR/RoleSpans.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace kopt {
+
+/// The threads that run an op: a role's, or else the whole block's.
+struct Team {
+  /// The role's region, or the kernel's.
+  mlir::Region *region = nullptr;
+  RoleSpan span;
+};
+
+/// What one team does with one ring.
+struct RingRole {
+  Team team;
+  llvm::SmallVector<mlir::Operation *> acquires = {}, commits = {}, waits = {},
+                                       releases = {}, turns = {};
+  /// How it fills the stages.
+  bool byTma = false, byCopyAsync = false, byStores = false;
+
+  /// Whether one thread can do all that it does as a producer.
+  bool fillsAlone() const { return !byCopyAsync && !byStores; }
+};
+
+/// The blocks of the cluster whose loads fill a block's stages, itself among
+/// them.
+struct Peers {
+  bool alongX = false, alongY = false, all = false;
+
+  /// One bit for each rank.
+  uint32_t of(unsigned rank, Dim3 cluster) const;
+};
+
+struct Ring {
+  RingAllocOp alloc;
+  std::string name = {};
+  llvm::MapVector<mlir::Region *, RingRole> roles = {};
+  /// For each member.
+  llvm::SmallVector<int64_t> swizzles = {};
+  RingDeallocOp dealloc = {};
+  Peers peers = {};
+  bool isMulticast = false, takesTurns = false;
+  /// Its stages go to kopt.tma.store, so it needs no mbarrier.
+  bool isOutgoing = false;
+  bool isReadAsync = false;
+
+  int64_t stages() const { return RingAllocOp(alloc).getType().getStages(); }
+};
+
+/// A kopt.tma.load or a kopt.tma.store.
+struct TileCopy {
+  TensorMapType map;
+  /// The acquire or the wait that the tile is from. Null for an ordinary
+  /// buffer.
+  mlir::Operation *stage = nullptr;
+  SmemAllocOp buffer = {};
+  /// How many boxes lie side by side, and how many blocks share the rows.
+  int64_t boxes = 1, sharers = 1;
+  /// How many of the box's last sizes the tile has.
+  size_t rank = 0;
+};
+
+struct RingPlan {
+  /// Null, after a finding, if the kernel misuses a ring or a map.
+  static std::optional<RingPlan> of(const Kernel &kernel, Reporter &reporter);
+
+  Team teamOf(mlir::Operation *op) const;
+
+  const Kernel *kernel = nullptr;
+  unsigned blockWarps = 0;
+  Dim3 cluster = {1, 1, 1};
+  /// By the result of its alloc.
+  llvm::MapVector<mlir::Value, Ring> rings = {};
+  llvm::MapVector<mlir::Operation *, TileCopy> copies = {};
+};
+
+/// Any op on a ring but its alloc.
+inline bool isRingStep(mlir::Operation *op) {
+  return llvm::isa<RingAcquireOp, RingCommitOp, RingWaitOp, RingReleaseOp,
+                   RingBeginTurnOp, RingEndTurnOp, RingDeallocOp>(op);
+}
+
+/// Reports the ops that only some threads of a team run, or that are sure to
+/// come in a wrong order.
+void checkRingOrder(const RingPlan &plan, Reporter &reporter);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_DIALECT_TRANSFORMS_RINGS_RINGPLAN_H

@@ -1,0 +1,293 @@
+//===- RingWriter.cpp - The lowering of one ring --------------------------===//
+
+#include "Dialect/Transforms/Rings/RingWriter.h"
+
+#include "Dialect/IR/Attributes.h"
+#include "Dialect/Transforms/DependentDialects.h"
+
+using namespace kopt;
+using namespace mlir;
+
+RingWriter::RingWriter(ProtocolBuilder &b, const RingPlan &plan,
+                       const Ring &ring)
+    : b(b), plan(plan), ring(ring),
+      perWarpgroup(RingAllocOp(ring.alloc).getPerWarpgroup()) {
+  b.moveTo(ring.alloc);
+  allocateTiles();
+  // The stages start empty, so the first wait for each has to pass.
+  filling = {b.addVariable(0), b.addVariable(1)};
+  if (!ring.isOutgoing)
+    initialise();
+}
+
+void RingWriter::allocateTiles() {
+  constexpr uint64_t kTmaAlignment = 128;
+  int64_t copies = perWarpgroup ? ring.roles.front().second.team.span.warps /
+                                      kWarpsPerWarpgroup
+                                : 1;
+  for (auto [index, member, swizzle] : llvm::enumerate(
+           RingAllocOp(ring.alloc).getType().getMembers(), ring.swizzles)) {
+    auto tile = cast<MemRefType>(member.type);
+    uint64_t alignment =
+        swizzle ? cantFail(Swizzle::ofMode(swizzle)).periodInBytes()
+                : kTmaAlignment;
+    auto stride =
+        int64_t(llvm::alignTo(cantFail(extentOf(tile)).sizeInBytes, alignment));
+    std::string name = ring.name;
+    if (ring.swizzles.size() > 1 || !member.name.empty())
+      name +=
+          "." + (member.name.empty() ? llvm::utostr(index) : member.name.str());
+    auto bytes = SmemAllocOp::create(
+        b,
+        MemRefType::get({stride * ring.stages() * copies}, b.getI8Type(),
+                        nullptr, tile.getMemorySpace()),
+        name);
+    bytes.setAlignment(int64_t(alignment));
+    if (swizzle)
+      bytes.setSwizzle(swizzle);
+    buffers.emplace_back(bytes, stride);
+  }
+}
+
+void RingWriter::initialise() {
+  int64_t fullCount = 0, readers = 0;
+  for (const RingRole &role : llvm::make_second_range(ring.roles)) {
+    fullCount += role.acquires.empty() ? 0
+                 : role.fillsAlone()   ? 1
+                                       : role.team.span.warps;
+    readers += role.waits.empty() ? 0 : role.team.span.warps;
+  }
+  takers = ring.takesTurns ? readers / kWarpsPerWarpgroup : 0;
+  int64_t emptyCount = (takers ? kWarpsPerWarpgroup : readers) *
+                       llvm::popcount(ring.peers.of(0, plan.cluster));
+  reading = {b.addVariable(0), b.addVariable(0)};
+  releasing = {b.addVariable(0), nullptr};
+  full = b.addWords(ring.name + ".full", ring.stages(), 64);
+  empty = b.addWords(ring.name + ".empty", ring.stages(), 64);
+  Value thread = b.thread();
+  auto forFirst = [&](int64_t count, function_ref<void()> body) {
+    b.when(arith::CmpIOp::create(b, arith::CmpIPredicate::ult, thread,
+                                 b.number(count)),
+           body);
+  };
+  auto init = [&](Value barriers, int64_t count) {
+    Value barrier = b.addressOf(barriers, thread);
+    NVVM::MBarrierInitOp::create(
+        b, barrier, b.number(std::max<int64_t>(count, 1)), Value());
+  };
+  forFirst(ring.stages(), [&] {
+    init(full, fullCount);
+    init(empty, emptyCount);
+    if (ring.isMulticast)
+      NVVM::FenceMbarrierInitOp::create(b);
+    else if (b.arch.sm >= 90)
+      b.fenceProxy();
+  });
+  if (!takers)
+    return;
+  turns = b.addWords(ring.name + ".turns", takers, 64);
+  places = b.addWords(ring.name + ".places", takers, 32);
+  turnParity = b.addVariable(0);
+  forFirst(takers, [&] {
+    init(turns, kWarpsPerWarpgroup);
+    Value start = b.number(0);
+    memref::StoreOp::create(b, start, places, b.toIndex(thread));
+  });
+}
+
+Value RingWriter::advance(Cursor cursor) {
+  Value stage = ring.stages() > 1 ? b.read(cursor.stage) : b.number(0);
+  Value next = arith::AddIOp::create(b, stage, b.number(1));
+  Value wraps = b.equals(next, ring.stages());
+  b.write(cursor.stage, arith::SelectOp::create(b, wraps, b.number(0), next));
+  if (cursor.parity) {
+    Value parity = b.read(cursor.parity);
+    b.write(cursor.parity,
+            arith::XOrIOp::create(
+                b, parity, arith::ExtUIOp::create(b, b.getI32Type(), wraps)));
+  }
+  return stage;
+}
+
+void RingWriter::giveTiles(Operation *op, Value stage) {
+  for (auto [tile, buffer] : llvm::zip(op->getResults(), buffers)) {
+    Value offset =
+        b.toIndex(arith::MulIOp::create(b, stage, b.number(buffer.second)));
+    tile.replaceAllUsesWith(memref::ViewOp::create(
+        b, tile.getType(), buffer.first, offset, ValueRange()));
+  }
+}
+
+void RingWriter::acquire(Operation *op, const RingRole &role) {
+  Value stage = b.read(filling.stage);
+  auto waitForStage = [&] {
+    Value barrier = b.addressOf(empty, stage);
+    b.wait(barrier, b.read(filling.parity),
+           "a free stage of ring '" + ring.name + "'");
+  };
+  // A thread that does not arrive could fall a whole phase behind.
+  if (role.fillsAlone())
+    b.when(b.isLeader(role.team), waitForStage);
+  else
+    waitForStage();
+  giveTiles(op, ring.stages() > 1 ? stage : b.number(0));
+}
+
+/// With more stages, the store before has waited for this one's last copy.
+void RingWriter::acquireOutgoing(Operation *op, const RingRole &role) {
+  if (ring.stages() == 1) {
+    b.waitForStores(0);
+    b.syncTeam(role.team, perWarpgroup);
+  }
+  Value stage = advance({filling.stage, nullptr});
+  if (perWarpgroup) {
+    Value warpgroup = b.warpgroupIn(role.team);
+    stage = arith::AddIOp::create(
+        b, stage, arith::MulIOp::create(b, warpgroup, b.number(ring.stages())));
+  }
+  giveTiles(op, stage);
+}
+
+void RingWriter::load(TmaLoadOp op, const TileCopy &copy,
+                      const RingRole &role) {
+  uint64_t bytes = boxBytesOf(copy.map) * copy.boxes * copy.sharers;
+  Operation *commit = op;
+  while (commit && !llvm::is_contained(role.commits, commit) &&
+         llvm::none_of(role.commits, [&](Operation *other) {
+           return commit->isProperAncestor(other);
+         }))
+    commit = commit->getNextNode();
+  bool isSure = llvm::is_contained(role.commits, commit);
+  if (isSure)
+    bytesAt[commit] += bytes;
+  b.when(b.isLeader(role.team), [&] {
+    Value barrier = b.addressOf(full, b.read(filling.stage));
+    if (!isSure)
+      NVVM::MBarrierExpectTxOp::create(b, barrier, b.number(int64_t(bytes)));
+    b.load(op, copy, barrier, /*isDrained=*/ring.dealloc && !ring.isMulticast);
+  });
+}
+
+void RingWriter::commit(Operation *op, const RingRole &role) {
+  Value barrier = b.addressOf(full, advance(filling));
+  auto bytes = int64_t(bytesAt.lookup(op));
+  if (role.fillsAlone())
+    return b.when(b.isLeader(role.team), [&] {
+      if (bytes)
+        NVVM::MBarrierArriveExpectTxOp::create(b, b.getI64Type(), barrier,
+                                               b.number(bytes),
+                                               NVVM::MemScopeKind::CTA,
+                                               /*relaxed=*/false, Value());
+      else
+        b.arrive(barrier);
+    });
+  if (bytes)
+    b.when(b.isLeader(role.team), [&] {
+      NVVM::MBarrierExpectTxOp::create(b, barrier, b.number(bytes));
+    });
+  if (role.byCopyAsync)
+    NVVM::CpAsyncMBarrierArriveOp::create(b, barrier, /*noinc=*/false);
+  if (role.byStores && ring.isReadAsync && b.arch.sm >= 90)
+    b.fenceProxy();
+  b.arriveForWarp(barrier);
+}
+
+void RingWriter::wait(Operation *op) {
+  Value parity = b.read(reading.parity), stage = advance(reading);
+  b.wait(b.addressOf(full, stage), parity,
+         "a full stage of ring '" + ring.name + "'");
+  // The threads that start a cp.async do not see it end, so they cannot fence
+  // it.
+  if (ring.isReadAsync && b.arch.sm >= 90 &&
+      llvm::any_of(llvm::make_second_range(ring.roles),
+                   std::mem_fn(&RingRole::byCopyAsync)))
+    b.fenceProxy();
+  giveTiles(op, stage);
+}
+
+void RingWriter::turn(Operation *op, const RingRole &role) {
+  int64_t before = 0;
+  for (const RingRole &other : llvm::make_second_range(ring.roles))
+    if (!other.waits.empty() &&
+        other.team.span.firstWarp < role.team.span.firstWarp)
+      before += other.team.span.warps / kWarpsPerWarpgroup;
+  Value own = b.warpgroupIn(role.team);
+  own = arith::AddIOp::create(b, own, b.number(before));
+  Value one = b.number(1);
+  if (isa<RingBeginTurnOp>(op)) {
+    // The first warpgroup's first turn has to pass.
+    Value rounds = b.read(turnParity);
+    Value parity = arith::XOrIOp::create(
+        b, rounds, arith::ExtUIOp::create(b, b.getI32Type(), b.equals(own, 0)));
+    b.wait(b.addressOf(turns, own), parity,
+           "a turn at ring '" + ring.name + "'");
+    b.write(turnParity, arith::XOrIOp::create(b, rounds, one));
+    Value place = memref::LoadOp::create(b, places, b.toIndex(own));
+    Value stage = arith::ShRUIOp::create(b, place, one);
+    b.write(reading.stage, stage);
+    b.write(releasing.stage, stage);
+    return b.write(reading.parity, arith::AndIOp::create(b, place, one));
+  }
+  Value next = arith::AddIOp::create(b, own, one);
+  next = arith::RemUIOp::create(b, next, b.number(takers));
+  // With one warpgroup, its other warps may not have read the word yet.
+  if (takers == 1)
+    b.syncTeam(role.team);
+  b.when(b.isLeader(role.team, /*perWarpgroup=*/true),
+         [&] { leavePlace(next); });
+  b.arriveForWarp(b.addressOf(turns, next));
+}
+
+void RingWriter::leavePlace(Value taker) {
+  Value stage = b.read(reading.stage);
+  Value place = arith::ShLIOp::create(b, stage, b.number(1));
+  place = arith::OrIOp::create(b, place, b.read(reading.parity));
+  memref::StoreOp::create(b, place, places, b.toIndex(taker));
+}
+
+/// Every copy ends before the consumer's wait for it. So for `pack`, the tiles
+/// are in use from the start of that role up to here, and no longer.
+void RingWriter::drain() {
+  Team team = plan.teamOf(ring.dealloc);
+  Operation *start = team.region == &plan.kernel->body()
+                         ? ring.alloc->getNextNode()
+                         : &team.region->front().front();
+  for (Operation *place : {start, RingDeallocOp(ring.dealloc).getOperation()}) {
+    b.setInsertionPoint(place);
+    Value first = arith::ConstantIndexOp::create(b, 0);
+    for (Value buffer : llvm::make_first_range(buffers))
+      SmemLoadOp::create(b, b.getI8Type(), buffer, first, nullptr)
+          ->setAttr(kDrainedAttr, b.getUnitAttr());
+  }
+  b.syncTeam(team);
+}
+
+void RingWriter::writeSteps() {
+  for (const RingRole &role : llvm::make_second_range(ring.roles)) {
+    auto writeEach = [&](ArrayRef<Operation *> ops,
+                         function_ref<void(Operation *)> write) {
+      for (Operation *op : ops) {
+        b.moveTo(op);
+        write(op);
+      }
+    };
+    writeEach(role.acquires, [&](Operation *op) {
+      ring.isOutgoing ? acquireOutgoing(op, role) : acquire(op, role);
+    });
+    for (auto &[op, copy] : plan.copies)
+      if (isa<TmaLoadOp>(op) && llvm::is_contained(role.acquires, copy.stage))
+        writeEach(op, [&, &copy = copy](Operation *own) {
+          load(cast<TmaLoadOp>(own), copy, role);
+        });
+    writeEach(role.commits, [&](Operation *op) { commit(op, role); });
+    writeEach(role.waits, [&](Operation *op) { wait(op); });
+    writeEach(role.releases, [&](Operation *) {
+      b.arriveForWarp(b.addressOf(empty, advance(releasing)), ring.peers);
+    });
+    writeEach(role.turns, [&](Operation *op) { turn(op, role); });
+  }
+  if (ring.dealloc) {
+    b.moveTo(ring.dealloc);
+    drain();
+  }
+}
