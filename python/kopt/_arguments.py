@@ -46,6 +46,11 @@ def _by_value(value: Any, size: int) -> bytes:
     return data
 
 
+def check_element(element: str, declared: Record) -> None:
+    if element != ("i64" if declared.type == "index" else re.sub("^[su]i", "i", declared.type)):
+        raise TypeError(f"expected elements of {declared.type}, got {element}")
+
+
 def check_shape(shape: Sequence[int], declared: Record) -> None:
     if len(shape) != len(declared.shape) or any(
         size not in (None, given) for size, given in zip(declared.shape, shape, strict=True)
@@ -56,9 +61,7 @@ def check_shape(shape: Sequence[int], declared: Record) -> None:
 def _memref(array: Any, declared: Record, sizes: Sequence[int]) -> list[bytes]:
     if not isinstance(array, DeviceArray):
         raise TypeError(f"expected an array on the GPU, got {type(array).__name__}")
-    element = "i64" if declared.type == "index" else re.sub("^[su]i", "i", declared.type)
-    if array.element != element:
-        raise TypeError(f"expected elements of {declared.type}, got {array.element}")
+    check_element(array.element, declared)
     check_shape(array.shape, declared)
     # A row-major memref of dynamic shape assumes strides that it does not state.
     wanted = list(row_major_strides(array.shape) if declared.contiguous else declared.strides)

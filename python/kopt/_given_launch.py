@@ -6,7 +6,7 @@ from typing import Any
 
 from kopt._arguments import check_shape, declared_arguments, encode, naming_argument
 from kopt._arrays import row_major_strides
-from kopt._launch import TensorMap
+from kopt._launch import TensorMap, check_map
 from kopt._report import KernelProperties, Record
 
 # A memref is two pointers and an offset, and then its sizes and its strides.
@@ -57,7 +57,11 @@ def describe_arguments(kernel: KernelProperties, values: Sequence[Any]) -> dict[
     sizes = kernel.parameter_sizes or []
     for index, (value, declared) in enumerate(declared_arguments(kernel, values)):
         with naming_argument(kernel, index):
-            if isinstance(value, TensorMap):
+            if declared and declared.kind == "tensor_map":
+                # Its type tells the check all that it needs.
+                if isinstance(value, TensorMap):
+                    check_map(value, declared)
+            elif isinstance(value, TensorMap):
                 options["copy_bytes"].append(f"{index}={value.box_bytes}")
             elif value is not ...:
                 rest = _assignments(value, declared, sizes[0])

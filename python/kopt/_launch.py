@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from kopt._arguments import encode_arguments
+from kopt._arguments import check_element, declared_arguments, encode_arguments, naming_argument
 from kopt._arrays import DeviceArray, current_stream, is_array, view_array
 from kopt._report import KernelProperties, Record
 
@@ -127,6 +127,7 @@ class TensorMap:
             )
         if swizzle not in (None, 32, 64, 128):
             raise ValueError(f"swizzle must be 32, 64, 128 or None, got {swizzle}")
+        self.box, self.swizzle, self.element = tuple(box), swizzle, view.element
         self.box_bytes = math.prod(box) * view.element_bytes
         driver = _driver()
         element = _TENSOR_MAP_TYPES.get(view.element, f"UINT{8 * view.element_bytes}")
@@ -156,6 +157,29 @@ class TensorMap:
 
     def __bytes__(self) -> bytes:
         return self._bytes
+
+
+def check_map(given: TensorMap, declared: Record) -> None:
+    check_element(given.element, declared)
+    swizzle = declared.box.swizzle or None
+    if (list(given.box), given.swizzle) != (declared.shape, swizzle):
+        raise ValueError(
+            f"expected the box {declared.shape} and the swizzle {swizzle}, "
+            f"got {list(given.box)} and {given.swizzle}; pass the array itself"
+        )
+
+
+def _with_maps(kernel: KernelProperties, values: Sequence[Any]) -> Iterator[Any]:
+    """The values, with a map for each array that goes to a `!kopt.tensor_map`."""
+    for index, (value, declared) in enumerate(declared_arguments(kernel, values)):
+        passed = value
+        if declared and declared.kind == "tensor_map":
+            with naming_argument(kernel, index):
+                if is_array(value):
+                    passed = TensorMap(value, declared.shape, declared.box.swizzle or None)
+                if isinstance(passed, TensorMap):
+                    check_map(passed, declared)
+        yield passed
 
 
 def _block_of(kernel: KernelProperties, given: int | Sequence[int] | None) -> tuple[int, ...]:
@@ -211,6 +235,7 @@ class Launch:
         stream: Any,
     ) -> None:
         blocks, threads, smem_bytes = geometry_of(kernel, grid, block, extra_smem)
+        values = list(_with_maps(kernel, values))
         mapped = [value.array for value in values if isinstance(value, TensorMap)]
         if stream is None:
             streams = (current_stream(value) for value in (*values, *mapped))
