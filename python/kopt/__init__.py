@@ -10,6 +10,7 @@ from kopt._builders import (
     warpgroup_reg_dealloc,
 )
 from kopt._compile import Kernel, Module, Program, check, compile
+from kopt._kernel_builder import Builder, Ring, Role, Tile
 from kopt._launch import DriverError, TensorMap
 from kopt._native import version as _version
 from kopt._packing import Buffer, Plan, pack_buffers
@@ -21,6 +22,7 @@ __version__ = _version()
 __all__ = [
     "Array",
     "Buffer",
+    "Builder",
     "CompileError",
     "DriverError",
     "Finding",
@@ -33,10 +35,13 @@ __all__ = [
     "Plan",
     "Program",
     "Report",
+    "Ring",
+    "Role",
     "SmemAllocator",
     "Struct",
     "StructView",
     "TensorMap",
+    "Tile",
     "Union",
     "check",
     "compile",

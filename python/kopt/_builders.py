@@ -5,26 +5,17 @@ unregistered there and use builtin types only, so a struct becomes bytes and vie
 size, offset and rule comes from the C++ side.
 """
 
-import inspect
 import json
-import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from kopt import _native
+from kopt._host import emit, memref_type, quoted, whole
 from kopt._report import Report
 
 _REGISTER_COUNTS = range(24, 257, 8)
-
-
-def _whole(value: Any, what: str, least: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{what} must be an integer, got {type(value).__name__}")
-    if not least <= operator.index(value) < 2**63:
-        raise ValueError(f"{what} must be at least {least} and below 2**63, got {value}")
-    return operator.index(value)
 
 
 def _leaves(tree: Any) -> Iterator[Any]:
@@ -36,13 +27,9 @@ def _nesting(tree: Any) -> Any:
     return [_nesting(branch) for branch in tree] if isinstance(tree, tuple | list) else None
 
 
-def _quoted(text: str) -> str:
-    return '"' + "".join(f"\\{byte:02X}" for byte in text.encode()) + '"'
-
-
 def _lay_out(memref: str, attributes: Mapping[str, int | None]) -> dict[str, Any]:
     given = ", ".join(
-        f"{key} = {_whole(value, key, 0)}" for key, value in attributes.items() if value is not None
+        f"{key} = {whole(value, key, 0)}" for key, value in attributes.items() if value is not None
     )
     result = _native.lay_out(memref, f"{{{given}}}")
     for error in Report(result.report).errors:
@@ -62,10 +49,6 @@ def _numeric(element: Any) -> str:
     return text
 
 
-def _memref(shape: Sequence[int], element: str, suffix: str = "") -> str:
-    return f"memref<{''.join(f'{size}x' for size in shape)}{element}{suffix}>"
-
-
 @dataclass(frozen=True)
 class Array:
     """A member of a struct or union, with a shape or an alignment of its own."""
@@ -76,7 +59,7 @@ class Array:
 
     def __post_init__(self) -> None:
         object.__setattr__(
-            self, "shape", tuple(_whole(size, "an array's size", 1) for size in _leaves(self.shape))
+            self, "shape", tuple(whole(size, "an array's size", 1) for size in _leaves(self.shape))
         )
 
     def _sizes(self) -> list[int]:
@@ -85,9 +68,9 @@ class Array:
     def __str__(self) -> str:
         element = str(self.element) if isinstance(self.element, Struct) else _numeric(self.element)
         aligned = (
-            "" if self.alignment is None else f" align {_whole(self.alignment, 'alignment', 0)}"
+            "" if self.alignment is None else f" align {whole(self.alignment, 'alignment', 0)}"
         )
-        return (_memref(self._sizes(), element) if self.shape else element) + aligned
+        return (memref_type(self._sizes(), element) if self.shape else element) + aligned
 
 
 class Struct:
@@ -101,7 +84,7 @@ class Struct:
             name: member if isinstance(member, Array) else Array(member)
             for name, member in given.items()
         }
-        fields = (f"{_quoted(name)}: {member}" for name, member in self.members.items())
+        fields = (f"{quoted(name)}: {member}" for name, member in self.members.items())
         self._text = f"!kopt.{self._keyword}<{', '.join(fields)}>"
         layout = _lay_out(f"memref<{self}, 3>", {})
         self.size: int = layout["size"]
@@ -120,34 +103,6 @@ class Union(Struct):
     _keyword = "union"
 
 
-def _emit(
-    ir: Any,
-    name: str,
-    result: str | None = None,
-    operands: Sequence[Any] = (),
-    attributes: Mapping[str, Any] | None = None,
-) -> Any:
-    """Builds an op at the line of the first caller outside this file."""
-    frame = inspect.currentframe()
-    while frame and frame.f_back and frame.f_code.co_filename == __file__:
-        frame = frame.f_back
-    location = (
-        ir.Location.file(frame.f_code.co_filename, frame.f_lineno, 1)
-        if frame
-        else ir.Location.unknown()
-    )
-    location.context.allow_unregistered_dialects = True
-    results = [ir.Type.parse(result)] if result else []
-    op = ir.Operation.create(
-        name,
-        results=results,
-        operands=list(operands),
-        attributes=dict(attributes or {}),
-        loc=location,
-    )
-    return op.results[0] if result else op
-
-
 class StructView:
     """An allocated struct or union. A member, by attribute or by key, is a memref of it.
 
@@ -162,18 +117,18 @@ class StructView:
         if isinstance(member.element, Struct):
             return self._nested(member.element, member._sizes(), offset)
         index = self._ir.IntegerAttr.get(self._ir.IndexType.get(), offset)
-        shift = _emit(self._ir, "arith.constant", "index", attributes={"value": index})
-        return _emit(
+        shift = emit(self._ir, "arith.constant", "index", attributes={"value": index})
+        return emit(
             self._ir,
             "memref.view",
-            _memref(member._sizes(), str(member.element), ", 3"),
+            memref_type(member._sizes(), str(member.element), ", 3"),
             [self._buffer, shift],
         )
 
     def _nested(self, struct: Struct, shape: Sequence[int], offset: int) -> Any:
         if not shape:
             return StructView(self._ir, struct, self._buffer, offset)
-        step = _lay_out(_memref(shape[1:], str(struct), ", 3"), {})["size"]
+        step = _lay_out(memref_type(shape[1:], str(struct), ", 3"), {})["size"]
         return [self._nested(struct, shape[1:], offset + index * step) for index in range(shape[0])]
 
     def __getattr__(self, name: str) -> Any:
@@ -199,7 +154,7 @@ class SmemAllocator:
         }
         if name is not None:
             attributes["name"] = ir.StringAttr.get(name)
-        return _emit(ir, "kopt.smem.alloc", memref, attributes=attributes)
+        return emit(ir, "kopt.smem.alloc", memref, attributes=attributes)
 
     def allocate(
         self, what: int | Struct, alignment: int | None = None, *, name: str | None = None
@@ -207,7 +162,7 @@ class SmemAllocator:
         """That many raw bytes, as a memref of i8; or a struct or union, as a StructView."""
         if not isinstance(what, Struct):
             return self._alloc(
-                _memref([_whole(what, "a size in bytes", 0)], "i8", ", 3"),
+                memref_type([whole(what, "a size in bytes", 0)], "i8", ", 3"),
                 name,
                 alignment=alignment,
             )
@@ -218,7 +173,7 @@ class SmemAllocator:
         self, element: Any, count: int = 1, alignment: int | None = None, *, name: str | None = None
     ) -> Any:
         return self.allocate_tensor(
-            element, _whole(count, "an array's size", 1), alignment=alignment, name=name
+            element, whole(count, "an array's size", 1), alignment=alignment, name=name
         )
 
     def allocate_tensor(
@@ -238,17 +193,17 @@ class SmemAllocator:
                 raise ValueError(
                     f"the shape {shape} and the strides {strides} must be nested alike"
                 )
-            layout = f", strided<{[_whole(stride, 'a stride', 0) for stride in _leaves(strides)]}>"
-        sizes = [_whole(size, "a size", 0) for size in _leaves(shape)]
+            layout = f", strided<{[whole(stride, 'a stride', 0) for stride in _leaves(strides)]}>"
+        sizes = [whole(size, "a size", 0) for size in _leaves(shape)]
         return self._alloc(
-            _memref(sizes, _numeric(element), f"{layout}, 3"),
+            memref_type(sizes, _numeric(element), f"{layout}, 3"),
             name,
             alignment=alignment,
             swizzle=swizzle,
         )
 
     def deallocate(self, buffer: Any) -> None:
-        _emit(
+        emit(
             self._ir,
             "kopt.smem.dealloc",
             operands=[buffer._buffer if isinstance(buffer, StructView) else buffer],
@@ -256,13 +211,13 @@ class SmemAllocator:
 
     def size(self) -> Any:
         """The kernel's dynamic shared bytes, as an index value."""
-        return _emit(self._ir, "kopt.smem.size", "index")
+        return emit(self._ir, "kopt.smem.size", "index")
 
 
 def _change_registers(ir: Any, op: str, count: int) -> None:
-    if _whole(count, "a register count", 0) not in _REGISTER_COUNTS:
+    if whole(count, "a register count", 0) not in _REGISTER_COUNTS:
         raise ValueError(f"a register count must be a multiple of 8 in [24, 256], got {count}")
-    _emit(ir, op, attributes={"count": ir.IntegerAttr.get(ir.IntegerType.get_signless(32), count)})
+    emit(ir, op, attributes={"count": ir.IntegerAttr.get(ir.IntegerType.get_signless(32), count)})
 
 
 def warpgroup_reg_alloc(ir: Any, count: int) -> None:

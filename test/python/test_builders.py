@@ -1,27 +1,30 @@
 """The builders, on jaxlib's MLIR."""
 
 import inspect
+import re
 import runpy
 
 import pytest
 from jaxlib.mlir import ir
 
 import kopt
-from build_with_jaxlib import empty_kernel, new_context
-from support import EXAMPLES
+from build_with_jaxlib import build_gemm, new_context
+from support import EXAMPLES, KOPT, ROOT, run
 
 
 @pytest.fixture
 def module():
     with new_context(), ir.Location.unknown():
-        built, body = empty_kernel()
+        built, body, _ = kopt.Builder(ir).kernel("k", [], block=[384])
         with body:
             yield built
 
 
 def test_the_example(capsys):
     runpy.run_path(EXAMPLES / "build_with_jaxlib.py", run_name="__main__")
-    assert "0 B static + 16424 B dynamic" in capsys.readouterr().out
+    *fitting, largest = capsys.readouterr().out.splitlines()
+    assert [line.split(": ")[1] for line in fitting] == ["no finding"] * 7
+    assert largest == "128 x 256, 5 stages: smem-capacity"
 
 
 def test_each_kind_of_allocation(module):
@@ -80,3 +83,36 @@ def test_bad_arguments_are_refused_at_the_call(module, error, message, call):
     with pytest.raises(error, match=message):
         call(kopt.SmemAllocator(ir))
     assert "kopt." not in str(module)
+
+
+def test_a_misused_ring_is_reported_at_its_python_line(module):
+    ring = kopt.Builder(ir).ring(2, {"row": kopt.Tile("f32", [32])})
+    ring.acquire()
+    line = inspect.currentframe().f_lineno - 1
+    with pytest.raises(kopt.CompileError, match=rf"test_builders.py:{line}:1: .* never commits"):
+        kopt.compile(module, "sm_90a")
+
+
+def test_every_op_has_a_builder():
+    with new_context(), ir.Location.unknown():
+        build = kopt.Builder(ir)
+        module, body, _ = build.kernel("k", [], block=[384])
+        with body:
+            turns, once = (build.ring(1, {"row": kopt.Tile("f32", [384])}) for _ in range(2))
+            kopt.warpgroup_reg_dealloc(ir, 40)
+            kopt.warpgroup_reg_alloc(ir, 48)
+            turns.begin_turn()
+            turns.end_turn()
+            once.dealloc()
+            buffer = build.allocate_array("i32", 8)
+            build.store(build.load("i32", buffer, [0]), buffer, [1])
+            build.address(buffer, [2])
+            build.wgmma_coordinates([2, 8])
+            build.size()
+            build.deallocate(buffer)
+        text = str(module)
+    run(KOPT, input=text)
+    built = set(re.findall(r'"(kopt\.[\w.]+)"\(', text + build_gemm(64, 64, 2)))
+    listed = set(re.findall(r"(?m)^#+ `(kopt\.[\w.]+)`", (ROOT / "docs" / "ops.md").read_text()))
+    # A host's memref cannot hold kopt's structs, so a StructView stands for this op.
+    assert listed - built == {"kopt.smem.field"}
