@@ -27,13 +27,10 @@ def main() -> None:
     assert not module.report.diagnostics
     shape = (BATCH, HEADS, LENGTH, HEAD_SIZE)
     q, k, v, o = (torch.randn(shape, dtype=torch.bfloat16, device="cuda") for _ in range(4))
-    maps = [
-        kopt.TensorMap(tensor.view(-1, HEAD_SIZE), (128, 64), swizzle=128)
-        for tensor in (q, k, v, o)
-    ]
+    rows = [tensor.view(-1, HEAD_SIZE) for tensor in (q, k, v, o)]
     for causal in (False, True):
         launch = module.kernels["attention"].bind(
-            (LENGTH // 128, BATCH * HEADS), *maps, LENGTH, causal
+            (LENGTH // 128, BATCH * HEADS), *rows, LENGTH, causal
         )
         o.fill_(torch.nan)
         launch()

@@ -66,6 +66,7 @@ def without_setmaxnreg(kernel: kopt.Kernel) -> kopt.Kernel:
 def bind(
     kernel: kopt.Kernel, variant: Variant, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor
 ) -> Callable[[], object]:
+    # The kernel from PTX does not know its maps.
     boxes = ((a, variant.tile_m), (b, variant.tile_n // 2), (c, 64))
     maps = [kopt.TensorMap(tensor, (rows, 64), swizzle=128) for tensor, rows in boxes]
     for key, figure in kernel.query_driver().items():

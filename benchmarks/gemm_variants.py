@@ -23,16 +23,14 @@ class Variant:
 
     def source(self) -> str:
         m, n, stages = self.tile_m, self.tile_n, self.stages
-        if m // 128 * (n // 64) % 2:
-            raise ValueError("the two output slots need an even number of 64 x 64 blocks")
         aliases = {
             "#tile_m": f"{m} : i32",
             "#tile_n": f"{n} : i32",
-            "#stages": f"{stages} : i32",
-            "#stage_bytes": f"{(m + n) * 128} : i32",
-            "!a_ring": f"memref<{stages}x{m}x64xbf16, 3>",
-            "!b_ring": f"memref<{stages}x{n}x64xbf16, 3>",
-            "!barriers": f"memref<{stages}xi64, 3>",
+            "!a_tile": f"memref<{m}x64xbf16, 3>",
+            "!b_tile": f"memref<{n}x64xbf16, 3>",
+            "!a_map": f"!kopt.tensor_map<{m}x64xbf16, swizzle = 128>",
+            "!b_map": f"!kopt.tensor_map<{n // 2}x64xbf16, swizzle = 128>",
+            "!ring": f"!kopt.ring<{stages} x (a: !a_tile, b: !b_tile)>",
             "!sums": f"vector<{m // 128}x{n // 2}xf32>",
         }
         text = SOURCE.read_text()

@@ -13,15 +13,8 @@ a = torch.randn(m, k, dtype=torch.bfloat16, device="cuda")
 b = torch.randn(n, k, dtype=torch.bfloat16, device="cuda")
 c = torch.full((m, n), torch.nan, dtype=torch.bfloat16, device="cuda")
 
-# The kernel knows its block, its cluster and its shared memory. The grid is one block for each SM.
-gemm.launch(
-    torch.cuda.get_device_properties().multi_processor_count // 2 * 2,
-    kopt.TensorMap(a, box=(256, 64), swizzle=128),
-    kopt.TensorMap(b, box=(96, 64), swizzle=128),
-    kopt.TensorMap(c, box=(64, 64), swizzle=128),
-    m,
-    n,
-    k,
-)
+# The kernel knows its block, its cluster, its shared memory and its tensor maps.
+grid = torch.cuda.get_device_properties().multi_processor_count // 2 * 2
+gemm.launch(grid, a, b, c, m, n, k)
 torch.testing.assert_close(c.float(), a.float() @ b.float().T, rtol=1e-2, atol=1e-2)
 print(f"correct, with {gemm.query_driver().register_count} registers at entry")
