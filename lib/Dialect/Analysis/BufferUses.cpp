@@ -4,6 +4,7 @@
 
 #include "Dialect/Analysis/ConstantOffsets.h"
 #include "Dialect/Analysis/InlineAssembly.h"
+#include "Dialect/IR/AddressSpace.h"
 #include "Ptx/Effects.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
@@ -21,11 +22,14 @@ using namespace mlir;
 static constexpr unsigned kTensorAlignment = 128, kWmmaAlignment = 32,
                           kBulkAlignment = 16, kMBarrierAlignment = 8;
 
-static constexpr unsigned kPointerBytes = 8;
+/// As in LLVM's data layout for NVPTX.
+static unsigned bytesOfPointer(LLVM::LLVMPointerType type) {
+  return type.getAddressSpace() == kTensorSpace ? 4 : 8;
+}
 
 unsigned kopt::naturalAlignmentOf(Type type) {
-  if (isa<LLVM::LLVMPointerType>(type))
-    return kPointerBytes;
+  if (auto pointer = dyn_cast<LLVM::LLVMPointerType>(type))
+    return bytesOfPointer(pointer);
   if (auto array = dyn_cast<LLVM::LLVMArrayType>(type))
     return naturalAlignmentOf(array.getElementType());
   if (auto members = dyn_cast<LLVM::LLVMStructType>(type)) {
@@ -236,8 +240,8 @@ bool kopt::forwardsAddresses(Operation *op) {
 
 /// Of a vector with several rows, one row.
 static std::optional<int64_t> sizeOf(Type type) {
-  if (isa<LLVM::LLVMPointerType>(type))
-    return kPointerBytes;
+  if (auto pointer = dyn_cast<LLVM::LLVMPointerType>(type))
+    return bytesOfPointer(pointer);
   if (auto vector = dyn_cast<VectorType>(type))
     type = MemRefType::get(vector.getShape().take_back(vector.getRank() > 0),
                            vector.getElementType());

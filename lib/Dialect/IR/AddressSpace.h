@@ -7,7 +7,7 @@
 
 namespace kopt {
 
-inline constexpr unsigned kSharedSpace = 3;
+inline constexpr unsigned kSharedSpace = 3, kTensorSpace = 6;
 
 /// Whether it is a shared memref of sub-byte elements.
 inline bool isPackedMemRef(mlir::Type type) {
