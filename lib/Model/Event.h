@@ -84,6 +84,15 @@ struct Event {
   bool isNamedBarrier() const {
     return kind == BarrierSync || kind == BarrierArrive;
   }
+  /// Whether it allocates tensor memory, frees it, or gives up the permit.
+  bool managesTmem() const {
+    return kind == TmemAlloc || kind == TmemDealloc || kind == TmemRelinquish;
+  }
+  /// A tcgen05.ld or a tcgen05.st, or the wait for one.
+  bool movesTmemRegisters() const {
+    return kind == TmemLoad || (kind == TmemStore && !queue) ||
+           kind == TmemLoadWait || kind == TmemStoreWait;
+  }
   bool isAlloc() const {
     return kind == RegisterChange &&
            change.direction == kopt::RegisterChange::Inc;

@@ -157,3 +157,14 @@ void Route::assignKeys(ExpressionTable &expressions) {
 SourceLocation Route::locationOfBranch(unsigned step) const {
   return flow.model.locationOf(flow.blocks()[step]->getTerminator());
 }
+
+bool Route::isSureToRun(const Event &op) const {
+  return none_of(seq(end()), [&](unsigned index) {
+    const Step &step = steps[index];
+    return step.isDecision() && step.decision.agreement != Scope::Block &&
+           !flow.isEvaluated(conditionOf(flow.blocks()[index]), threads) &&
+           any_of(regionOf(index), [&](unsigned inside) {
+             return eventAt(inside).event == &op;
+           });
+  });
+}

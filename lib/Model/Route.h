@@ -55,6 +55,9 @@ public:
   /// The steps between a decision and its join.
   std::vector<unsigned> regionOf(unsigned decision) const;
   SourceLocation locationOfBranch(unsigned step) const;
+  /// False if the op stands behind a test that could keep some of the threads
+  /// away from it while others pass, such as a role read from memory.
+  bool isSureToRun(const Event &op) const;
 
 private:
   void findJoins();

@@ -129,6 +129,9 @@ private:
     isMalformed |= operands.empty();
     return operands.empty() ? nullptr : &operands.consume_front();
   }
+  bool nextIs(PtxOperand::Kind kind) const {
+    return !operands.empty() && operands.front().kind == kind;
+  }
   void takeResult() { effect.result = next(); }
   void take(Operand operand) { effect.bindings.push_back({operand, next()}); }
   void takeIfAny(Operand operand) {
@@ -246,7 +249,7 @@ private:
     if (!in.has("multicast::cluster"))
       return;
     // The offsets of the im2col modes come before the mask.
-    if (!operands.empty() && operands.front().kind == PtxOperand::List)
+    if (nextIs(PtxOperand::List))
       next();
     take(Operand::Mask);
   }
@@ -261,15 +264,56 @@ private:
     effect.event.matrices = shapeOfWgmma(in);
   }
 
-  /// A is in registers or tensor memory if it stands in brackets.
+  /// A stands in braces if it is in registers, and in brackets if it is in
+  /// tensor memory.
   void takeDescriptors() {
-    if (!operands.empty() &&
-        is_contained({PtxOperand::List, PtxOperand::Address},
-                     operands.front().kind))
+    if (nextIs(PtxOperand::List))
       next();
     else
-      take(Operand::Source);
+      take(nextIs(PtxOperand::Address) ? Operand::TmemSource : Operand::Source);
     take(Operand::SecondSource);
+  }
+
+  void readTmemTransfer(bool loads) {
+    become(loads ? Event::TmemLoad : Event::TmemStore);
+    if (loads)
+      takeResult();
+    take(Operand::Tmem);
+    TmemShape shape = shapeOfTmemTransfer(in);
+    // The reducing form has a second result, which is not understood.
+    isMalformed |= in.has("red") || !shape.columns;
+    give(Operand::Count, shape.columns);
+    give(Operand::Lanes, shape.lanes);
+    if (in.has("16x32bx2"))
+      take(Operand::Width);
+  }
+
+  void readTmemCopy(bool shifts) {
+    constexpr unsigned kShiftedColumns = 8;
+    become(Event::TmemStore, AsyncQueue::Tcgen05);
+    take(Operand::Tmem);
+    if (shifts)
+      return give(Operand::Count, kShiftedColumns);
+    take(Operand::Source);
+    effect.event.set(Trait::AsyncProxy);
+    effect.event.matrices = shapeOfTmemCopy(in);
+    give(Operand::Count, effect.event.matrices.depthBytes / 4);
+  }
+
+  void readTcgen05Mma() {
+    become(Event::Mma, AsyncQueue::Tcgen05);
+    effect.event.set(Trait::AsyncProxy);
+    effect.event.set(Trait::WeightStationary, in.has("ws"));
+    take(Operand::Tmem);
+    takeDescriptors();
+    if (in.has("sp"))
+      take(Operand::Metadata);
+    take(Operand::Shape);
+    if (in.has("block_scale")) {
+      take(Operand::Scales);
+      take(Operand::SecondScales);
+    }
+    effect.event.matrices = shapeOfTcgen05Mma(in);
   }
 
   bool readTcgen05() {
@@ -279,39 +323,24 @@ private:
       become(action == "alloc" ? Event::TmemAlloc : Event::TmemDealloc);
       take(action == "alloc" ? Operand::Destination : Operand::Tmem);
       take(Operand::Count);
+      // Its counts have other rules.
+      isMalformed |= in.has("exclusive");
     } else if (action == "relinquish_alloc_permit") {
       become(Event::TmemRelinquish);
-    } else if (action == "ld") {
-      become(Event::TmemLoad);
-      takeResult();
-      // The reducing form has a second result, which is not understood.
-      isMalformed |= in.has("red");
-      take(Operand::Tmem);
-    } else if (is_contained({"st", "cp", "shift"}, action)) {
-      become(Event::TmemStore, action == "st"
-                                   ? std::nullopt
-                                   : std::optional(AsyncQueue::Tcgen05));
-      take(Operand::Tmem);
-      if (action == "cp") {
-        take(Operand::Source);
-        effect.event.set(Trait::AsyncProxy);
-        effect.event.matrices = shapeOfTmemCopy(in);
-      }
+    } else if (action == "ld" || action == "st") {
+      readTmemTransfer(action == "ld");
+    } else if (action == "wait") {
+      become(in.has("wait::ld") ? Event::TmemLoadWait : Event::TmemStoreWait);
+    } else if (action == "cp" || action == "shift") {
+      readTmemCopy(action == "shift");
     } else if (action == "mma") {
-      become(Event::Mma, AsyncQueue::Tcgen05);
-      effect.event.set(Trait::AsyncProxy);
-      take(Operand::Tmem);
-      takeDescriptors();
-      if (in.has("sp"))
-        next();
-      take(Operand::Shape);
-      effect.event.matrices = shapeOfTcgen05Mma(in);
+      readTcgen05Mma();
     } else if (action == "commit") {
       become(Event::MBarrierArrive, AsyncQueue::Tcgen05);
       take(Operand::Barrier);
       takeIfAny(Operand::Mask);
     }
-    return action != "fence" && action != "wait";
+    return action != "fence";
   }
 
   bool isStrong() const {

@@ -49,6 +49,18 @@ MatrixShape kopt::shapeOfTmemCopy(const PtxInstruction &in) {
   return shape;
 }
 
+TmemShape kopt::shapeOfTmemTransfer(const PtxInstruction &in) {
+  unsigned lanes = 0, bits = 0, repeats = 0;
+  for (StringRef modifier : in.modifiers)
+    if (modifier.consume_front("x"))
+      modifier.consumeInteger(10, repeats);
+    else if (!modifier.consumeInteger(10, lanes) && modifier.consume_front("x"))
+      modifier.consumeInteger(10, bits);
+  // A register then holds the low halves of two columns.
+  bool packs = in.has("pack::16b") || in.has("unpack::16b");
+  return {lanes, bits / 32 * repeats << packs};
+}
+
 unsigned kopt::rowsMovedBy(const PtxInstruction &in) {
   unsigned matrices = in.has("x4") ? 4 : in.has("x2") ? 2 : 1;
   return matrices * (in.has("m16n16") ? 16 : 8);

@@ -13,6 +13,12 @@ MatrixShape shapeOfWgmma(const PtxInstruction &instruction);
 MatrixShape shapeOfTcgen05Mma(const PtxInstruction &instruction);
 MatrixShape shapeOfTmemCopy(const PtxInstruction &instruction);
 
+struct TmemShape {
+  unsigned lanes = 0, columns = 0;
+};
+/// What a warp's tcgen05.ld or tcgen05.st moves. 0 if it is not known.
+TmemShape shapeOfTmemTransfer(const PtxInstruction &instruction);
+
 /// For ldmatrix and stmatrix.
 unsigned rowsMovedBy(const PtxInstruction &instruction);
 AtomicOp atomicOpOf(const PtxInstruction &instruction);

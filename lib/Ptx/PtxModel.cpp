@@ -29,8 +29,10 @@ public:
         if (!blocks.count(target))
           blocks[target] = b.addBlock();
     for (unsigned index = 0; index <= function.body.size(); ++index) {
-      if (BasicBlock *block = blocks.lookup(index))
+      if (BasicBlock *block = blocks.lookup(index)) {
         b.continueAt(block);
+        endedLoads.clear();
+      }
       if (index < function.body.size())
         writeGuarded(function.body[index]);
     }
@@ -59,6 +61,20 @@ private:
     return found;
   }
 
+  /// A warp that reads a register of a tcgen05.ld has waited for that load.
+  /// FlashAttention-4 has no other wait.
+  void endLoadsInto(ArrayRef<PtxOperand> operands) {
+    for (const PtxOperand &operand : operands)
+      operand.walk([&](const PtxOperand &part) {
+        const PtxInstruction *load = part.kind == PtxOperand::Register
+                                         ? tmemLoads.lookup(part.index)
+                                         : nullptr;
+        if (load && endedLoads.insert(load).second)
+          b.addEvent({Event::TmemLoadWait, here()},
+                     {{Operand::Id, b.getInt64(load->begin)}});
+      });
+  }
+
   void writeGuarded(const PtxInstruction &instruction) {
     current = &instruction;
     guard = nullptr;
@@ -68,6 +84,12 @@ private:
     const PtxOperand *result = computes ? &instruction.operands.front()
                                : effect ? effect->result
                                         : nullptr;
+    if (!tmemLoads.empty())
+      endLoadsInto(
+          ArrayRef(instruction.operands).drop_front(result != nullptr));
+    if (result && effect && effect->event.kind == Event::TmemLoad)
+      for (const PtxOperand &element : result->elements())
+        tmemLoads[element.index] = current;
     auto writeBody = [&] {
       if (isUnreadable(result))
         b.addUnknown(here(), "an operand of '" + instruction.opcode() + "'");
@@ -319,6 +341,9 @@ private:
   const PtxInstruction *current = nullptr;
   BasicBlock *returnBlock = nullptr;
   DenseMap<unsigned, BasicBlock *> blocks;
+  /// By register, and those that have been read since the last label.
+  DenseMap<unsigned, const PtxInstruction *> tmemLoads;
+  DenseSet<const PtxInstruction *> endedLoads;
 };
 
 } // namespace

@@ -1,5 +1,6 @@
 //===- Html.cpp - A report as one self-contained page ---------------------===//
 
+#include "Hardware/TensorMemory.h"
 #include "Report/Names.h"
 #include "Report/Table.h"
 
@@ -89,27 +90,49 @@ paddingOf(std::vector<SmemBuffer> buffers) {
   return gaps;
 }
 
+namespace {
+struct MemoryMap {
+  StringRef title, unit;
+  std::vector<SmemBuffer> buffers;
+  uint64_t total, limit;
+};
+} // namespace
+
+static MemoryMap mapOfSharedMemory(const KernelReport &kernel) {
+  std::optional<Arch> arch = Arch::parse(kernel.arch);
+  return {"Shared memory", "bytes", *kernel.smem,
+          kernel.dynamicSmemBytes.value_or(0),
+          arch && arch->limits() ? arch->limits()->smemBytesPerBlock -
+                                       kernel.staticSmemBytes.value_or(0)
+                                 : 0};
+}
+
+/// PTX tells how many columns there are, and not what they hold.
+static MemoryMap mapOfTensorMemory(const KernelReport &kernel) {
+  SmemBuffer all{"allocated",     0, *kernel.tmemColumns, kLeastTmemAllocation,
+                 kernel.location, {}};
+  return {"Tensor memory", "columns", kernel.tmem.value_or(std::vector{all}),
+          *kernel.tmemColumns, kTmemColumns};
+}
+
 /// Offsets run to the right and program order runs down.
-static void writeMemoryMap(const KernelReport &kernel, raw_ostream &os) {
-  const std::vector<SmemBuffer> &buffers = *kernel.smem;
-  uint64_t total = kernel.dynamicSmemBytes.value_or(0), limit = 0, padding = 0;
-  if (std::optional<Arch> arch = Arch::parse(kernel.arch);
-      arch && arch->limits())
-    limit =
-        arch->limits()->smemBytesPerBlock - kernel.staticSmemBytes.value_or(0);
+static void writeMemoryMap(const MemoryMap &map, raw_ostream &os) {
+  const auto &[title, unit, buffers, total, limit] = map;
+  uint64_t padding = 0;
   // A small arena would vanish beside the limit.
-  bool showsLimit = total * 2 > limit;
+  bool showsLimit = total * 2 > limit || limit == kTmemColumns;
   uint64_t width = showsLimit ? std::max(total, limit) : total;
   unsigned steps = 1;
   for (const SmemBuffer &buffer : buffers)
     steps = std::max(steps, buffer.lifetime ? (*buffer.lifetime)[1] : 0);
 
-  os << "<h3>Shared memory <small>by offset (across) and lifetime "
+  os << "<h3>" << title
+     << " <small>by offset (across) and lifetime "
         "(down)</small></h3><div class='map'>";
   for (auto [offset, size] : paddingOf(buffers)) {
     os << formatv("<div class='padding' style='left:{0};width:{1}' title='{2} "
-                  "B of padding'></div>",
-                  percent(offset, width), percent(size, width), size);
+                  "{3} of padding'></div>",
+                  percent(offset, width), percent(size, width), size, unit);
     padding += size;
   }
   for (auto [index, buffer] : enumerate(buffers)) {
@@ -117,20 +140,21 @@ static void writeMemoryMap(const KernelReport &kernel, raw_ostream &os) {
     os << formatv(
         "<div class='box' "
         "style='left:{0};width:{1};top:{2};height:{3};background:{4}' "
-        "title=\"{5}: {6} B at {7}\">{5}</div>\n",
+        "title=\"{5}: {6} {8} at {7}\">{5}</div>\n",
         percent(buffer.offset, width), percent(buffer.size, width),
         percent(first, steps), percent(end - first, steps), colorOf(index),
-        escaped(buffer.name), buffer.size, buffer.offset);
+        escaped(buffer.name), buffer.size, buffer.offset, unit);
   }
   if (showsLimit)
     os << "<div class='limit' style='width:" << percent(limit, width)
        << "'></div>";
-  os << formatv("</div><div class='axis'><span>0</span><span>{0:N} B used, "
-                "{1:N} B of it padding; "
-                "the limit is {2:N} B</span><span>{3:N}</span></div>\n",
-                total, padding, limit, width);
+  os << formatv("</div><div class='axis'><span>0</span><span>{0:N} {4} used, "
+                "{1:N} of them padding; "
+                "the limit is {2:N}</span><span>{3:N}</span></div>\n",
+                total, padding, limit, width, unit);
 
-  os << "<p><table><tr><th>buffer<th>offset<th>bytes<th>alignment<th>source\n";
+  os << "<p><table><tr><th>buffer<th>offset<th>" << unit
+     << "<th>alignment<th>source\n";
   for (auto [index, buffer] : enumerate(buffers))
     os << formatv(
         "<tr><td><span class='swatch' style='background:{0}'></span>{1}"
@@ -208,7 +232,9 @@ static void writeKernel(const KernelReport &kernel, raw_ostream &os) {
   if (kernel.sync && !kernel.sync->timeline.empty())
     writeTimeline(kernel.sync->timeline, os);
   if (kernel.smem && !kernel.smem->empty())
-    writeMemoryMap(kernel, os);
+    writeMemoryMap(mapOfSharedMemory(kernel), os);
+  if (kernel.tmemColumns.value_or(0))
+    writeMemoryMap(mapOfTensorMemory(kernel), os);
   const auto &warpgroups = kernel.setmaxnreg.warpgroups;
   if (!warpgroups.empty() && !warpgroups.front().empty())
     writeRegisterPool(warpgroups, os);

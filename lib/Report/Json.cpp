@@ -159,6 +159,8 @@ static void fields(KernelReport &kernel, Visit visit) {
   visit.ifPresent("roles", kernel.roles);
   visit("sync", kernel.sync);
   visit("bank_conflicts", kernel.bankConflicts);
+  visit("tmem_columns", kernel.tmemColumns);
+  visit("tmem", kernel.tmem);
 }
 
 namespace {

@@ -115,6 +115,8 @@ kopt::describeFigures(const KernelReport &kernel) {
               figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
               kernel.hasRuntimeSmem ? " + what the launch adds" : "",
               kernel.needsSmemOptIn == true ? ", needs the opt-in" : ""));
+  if (kernel.tmemColumns.value_or(0))
+    rows.emplace_back("tensor memory", figure(kernel.tmemColumns) + " columns");
   std::string blocks = figure(kernel.blocksPerSm);
   if (kernel.smemBytesToNextBlock)
     blocks += formatv("; one more with {0} B less shared memory",
@@ -139,6 +141,18 @@ static void writeColumns(ArrayRef<std::vector<std::string>> rows,
   }
 }
 
+static void writeBuffers(const std::optional<std::vector<SmemBuffer>> &buffers,
+                         StringRef unit, raw_ostream &os) {
+  if (!buffers || buffers->empty())
+    return;
+  std::vector<std::vector<std::string>> rows{
+      {"offset", unit.str(), "align", "buffer"}};
+  for (const SmemBuffer &buffer : *buffers)
+    rows.push_back({utostr(buffer.offset), utostr(buffer.size),
+                    utostr(buffer.alignment), buffer.name});
+  writeColumns(rows, 17, os);
+}
+
 static void writeDetails(const KernelReport &kernel, raw_ostream &os) {
   WithColor(os, raw_ostream::SAVEDCOLOR, /*Bold=*/true)
       << printable(readableName(kernel.name));
@@ -148,14 +162,8 @@ static void writeDetails(const KernelReport &kernel, raw_ostream &os) {
                       .str());
   for (const auto &[label, value] : describeFigures(kernel))
     os << "  " << left_justify(label, 15) << printable(value) << "\n";
-  if (!kernel.smem || kernel.smem->empty())
-    return;
-  std::vector<std::vector<std::string>> rows{
-      {"offset", "bytes", "align", "buffer"}};
-  for (const SmemBuffer &buffer : *kernel.smem)
-    rows.push_back({utostr(buffer.offset), utostr(buffer.size),
-                    utostr(buffer.alignment), buffer.name});
-  writeColumns(rows, 17, os);
+  writeBuffers(kernel.smem, "bytes", os);
+  writeBuffers(kernel.tmem, "columns", os);
 }
 
 void kopt::writeTable(const Report &report, raw_ostream &os) {

@@ -9,6 +9,7 @@
 #include "Verify/Causes.h"
 #include "Verify/VerifyKernel.h"
 #include "Verify/VerifySync.h"
+#include "Verify/VerifyTmem.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -122,9 +123,11 @@ Report kopt::verifyPtx(const Evidence &evidence) {
     entry.arch = evidence.ptx->target.name();
     readPtxFigures(entry, kernel, evidence);
     std::unique_ptr<KernelModel> model = buildModel(*evidence.ptx, kernel);
+    SyncAnswer sync = verifySync(entry, *model, kernel, evidence, std::nullopt);
     append_range(
         report.diagnostics,
-        verifySync(entry, *model, kernel, evidence, std::nullopt).findings);
+        verifyTmem(entry, *model, boundsOf(kernel, evidence), sync).findings);
+    append_range(report.diagnostics, sync.findings);
     if (evidence.ptx->registerChangesOf(kernel).empty()) {
       entry.setmaxnreg.status = SetmaxnregStatus::None;
       continue;
@@ -144,9 +147,33 @@ Report kopt::verifyPtx(const Evidence &evidence) {
   return report;
 }
 
+/// ptxas refuses a bad count of columns only if it is an immediate. The finding
+/// is the same either way.
+static void explainBadColumns(Report &report, const Evidence &evidence) {
+  auto isOfCount = [](const Finding &finding) {
+    StringRef message = finding.message;
+    return message.contains("value") && (message.contains("tcgen05.alloc") ||
+                                         message.contains("tcgen05.dealloc"));
+  };
+  if (none_of(report.diagnostics, isOfCount))
+    return;
+  for (const PtxFunction &kernel : evidence.ptx->functions) {
+    if (!kernel.isKernel)
+      continue;
+    for (Finding &finding :
+         checkTmemAllocations(*buildModel(*evidence.ptx, kernel),
+                              boundsOf(kernel, evidence))
+             .findings) {
+      finding.kernel = kernel.name.str();
+      report.diagnostics.push_back(std::move(finding));
+    }
+  }
+}
+
 Report kopt::explainRejection(const Evidence &evidence) {
   Report report;
   addMessages(report, evidence, /*withDrops=*/false);
+  explainBadColumns(report, evidence);
   if (report.ok())
     report.diagnostics.push_back(makeFinding(Rule::PtxasFailed, {evidence.file},
                                              "ptxas rejected the PTX"));

@@ -2,11 +2,13 @@
 
 #include "Verify/VerifyKernel.h"
 
+#include "Hardware/TensorMemory.h"
 #include "Ptx/PtxModel.h"
 #include "Report/ClusterSize.h"
 #include "Report/Names.h"
 #include "Verify/Causes.h"
 #include "Verify/VerifySync.h"
+#include "Verify/VerifyTmem.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -42,24 +44,34 @@ void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
     report.dynamicSmemBytes = 0;
 }
 
-static void deriveOccupancy(KernelReport &report, Arch arch,
+/// For a block that is not known, the most that any could give.
+static unsigned blocksThatFit(const KernelReport &report, Arch arch,
+                              uint64_t smemBytes, unsigned barriers) {
+  unsigned blocks = blocksPerSm(
+      *arch.limits(), report.block ? volume(*report.block) : kWarpSize,
+      *report.registerCount, smemBytes, barriers);
+  return *report.tmemColumns
+             ? std::min(blocks, kTmemColumns / *report.tmemColumns)
+             : blocks;
+}
+
+/// Returns whether a second block is known to fit.
+static bool deriveOccupancy(KernelReport &report, Arch arch,
                             unsigned barriers) {
   if (!report.staticSmemBytes || !report.dynamicSmemBytes)
-    return;
+    return false;
   uint64_t smemBytes = *report.staticSmemBytes + *report.dynamicSmemBytes;
   report.needsSmemOptIn = smemBytes > kSmemBytesWithoutOptIn;
-  if (!arch.limits() || !report.block || !report.registerCount ||
-      volume(*report.block) > kMaxThreadsPerBlock)
-    return;
-  auto blocksWith = [&](uint64_t bytes) {
-    return blocksPerSm(*arch.limits(), volume(*report.block),
-                       *report.registerCount, bytes, barriers);
-  };
-  unsigned blocks = blocksWith(smemBytes);
-  report.blocksPerSm = blocks;
-  if (blocksWith(0) > blocks)
+  if (!arch.limits() || !report.registerCount || !report.tmemColumns ||
+      (report.block && volume(*report.block) > kMaxThreadsPerBlock))
+    return false;
+  unsigned blocks = blocksThatFit(report, arch, smemBytes, barriers);
+  if (report.block)
+    report.blocksPerSm = blocks;
+  if (report.block && blocksThatFit(report, arch, 0, barriers) > blocks)
     report.smemBytesToNextBlock =
         smemBytes - smemBudgetBytes(*arch.limits(), blocks + 1);
+  return blocks > 1;
 }
 
 Finding kopt::describeSpills(const KernelReport &report,
@@ -105,14 +117,20 @@ public:
     report.setmaxnreg = {{}, {}, {}, {}, std::move(report.setmaxnreg.trials)};
     report.wgmma = WgmmaStatus::Unknown;
     readFigures(log);
-    deriveOccupancy(report, arch, kernel.barriers);
     SyncAnswer sync;
+    TmemAnswer tmem;
     if (source) {
       model = buildModel(*evidence.ptx, *source);
       sync = verifySync(report, *model, *source, evidence,
                         sass.changes.empty() ? std::nullopt
                                              : kernel.registerCount);
+      tmem = verifyTmem(report, *model, boundsOf(*source, evidence), sync);
+      append_range(findings, tmem.findings);
+    } else if (!hasTensorMemory({arch.sm, 'a'})) {
+      report.tmemColumns = 0;
     }
+    if (deriveOccupancy(report, arch, kernel.barriers) && tmem.permitHolder)
+      add(describeHeldPermit(report, *tmem.permitHolder));
     verifySetmaxnreg();
     // The proof of the pool has said why an alloc waits, and in more detail.
     if (!sync.waitsForRegisters || report.setmaxnreg.pool != PoolVerdict::Hangs)

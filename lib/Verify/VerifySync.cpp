@@ -27,6 +27,8 @@ SyncAnswer kopt::verifySync(KernelReport &report, const KernelModel &model,
   problem.entryCount = entryCount;
   if (report.smem)
     problem.buffers = *report.smem;
+  if (report.tmem)
+    problem.tmemBuffers = *report.tmem;
   problem.roles = report.roles;
   problem.framesAt = [&](size_t origin) {
     return evidence.ptx->framesAt(origin);

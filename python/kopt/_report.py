@@ -56,6 +56,8 @@ class KernelProperties(Record):
     wgmma: str
     sync: Record | None
     bank_conflicts: list[Record] | None
+    tmem_columns: int | None
+    tmem: list[Record] | None
 
 
 class Report:

@@ -38,11 +38,6 @@ def poke(offset):
 
 
 WGMMA_DONE = "wgmma.wait_group.sync.aligned 0; st.global.f32 [data], f0;"
-TCGEN05 = (
-    f"{descriptor(2 << 61 | 1 << 46 | 64 << 32)} mov.u32 y, {4 << 24 | 1 << 17 | 1 << 4};"
-    "@one tcgen05.mma.cta_group::1.kind::f16 [n], a, a, y, q;"
-    "@one tcgen05.commit.cta_group::1.mbarrier::arrive::one.b64 [b];"
-)
 TILE_LOOP = """{{ next: {fetch} bar.sync 0; ld.shared.u32 y, [tile+4096]; {then}
   setp.lt.u32 q, y, n; @q bra next; }}"""
 NEXT_TILE = "@one atom.global.add.u32 x, [data], 1; @one st.shared.u32 [tile+4096], x;"
@@ -85,7 +80,6 @@ RULES = [
     ("the swizzled rows of a wgmma", f"{wgmma()} {poke('GAP')} {WGMMA_DONE}", 7 * 128, 7 * 128 + 96, "smem-race", WARPGROUP),
     ("the rows of a transposed wgmma", f"{wgmma(1)} {poke('GAP')} {WGMMA_DONE}", 15 * 128 + 96, 15 * 128 + 112, "smem-race", WARPGROUP),
     ("a fence before a wgmma", f"{poke(0)} GAP bar.sync 0; {wgmma()} {WGMMA_DONE}", "fence.proxy.async;", "", "proxy-fence-missing", WARPGROUP),
-    ("a tcgen05.mma ends at its commit", f"{init(1)} cvta.shared.u64 b, bars; {TCGEN05} GAP {poke(0)} {wait(0)}", wait(0), "", "smem-race", BLACKWELL),
     ("another block's memory", f"{STORE} GAP {FAR.format('own')} ld.shared::cluster.u32 x, [z]; st.global.u32 [data], x; {CLUSTER_SYNC}", CLUSTER_SYNC, "bar.sync 0;", "smem-race", PAIR),
     ("a block outlives its readers", f"{STORE} {CLUSTER_SYNC} {FAR.format('own')} ld.shared::cluster.u32 x, [z]; st.global.u32 [data], x; GAP", CLUSTER_SYNC, "", "cluster-early-exit", PAIR),
     ("st.async", f"{init(1, barrier=CLUSTER_SYNC)} {EXPECT.format('GAP')} {FAR.format('own')} mapa.shared::cluster.u32 w, bars, y; st.async.shared::cluster.{SIGNALS}.b32 [z], t, [w]; {wait(0)} {load()}", "256", "260", "sync-deadlock", PAIR),

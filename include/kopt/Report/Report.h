@@ -190,6 +190,10 @@ struct KernelReport {
   std::optional<SyncReport> sync = {};
   /// Null unless every access was followed.
   std::optional<std::vector<BankConflict>> bankConflicts = {};
+  /// The most columns of tensor memory that a block holds at once.
+  std::optional<unsigned> tmemColumns = {};
+  /// As `smem`, in columns.
+  std::optional<std::vector<SmemBuffer>> tmem = {};
 };
 
 struct Report {

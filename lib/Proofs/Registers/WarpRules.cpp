@@ -10,20 +10,6 @@
 using namespace kopt;
 using namespace llvm;
 
-/// False if the op stands behind a test that could keep all these warps away
-/// from it while others pass, such as a role read from memory.
-static bool isSureToRun(const Event &op, const Route &route) {
-  return none_of(seq(route.end()), [&](unsigned index) {
-    const Step &step = route.steps[index];
-    return step.isDecision() && step.decision.agreement != Scope::Block &&
-           !route.flow.isEvaluated(conditionOf(route.flow.blocks()[index]),
-                                   route.threads) &&
-           any_of(route.regionOf(index), [&](unsigned inside) {
-             return route.eventAt(inside).event == &op;
-           });
-  });
-}
-
 static bool partsAWarp(const ThreadFlow &flow, const ThreadSet &threads) {
   return any_of(seq(flow.warpCount()), [&](unsigned warp) {
     ThreadSet own = threads & flow.warps(warp);
@@ -55,9 +41,8 @@ std::vector<Finding> kopt::checkWhoRunsEachOp(RouteCache &routes,
         threads = runnersOfCopies[op->change.str()] & all;
       if (threads.none() || threads.count() == kWarpgroupSize ||
           (!isError && hasWarned) ||
-          !isSureToRun(
-              *op,
-              routes.of({first, std::min(kPools, flow.warpCount() - first)})))
+          !routes.of({first, std::min(kPools, flow.warpCount() - first)})
+               .isSureToRun(*op))
         continue;
       std::string rule =
           formatv("all 128 threads of a warpgroup must run this {0}, but",

@@ -1,5 +1,6 @@
 //===- AsyncOps.cpp - Copies and MMAs, which go on after their issue ------===//
 
+#include "Hardware/TensorMemory.h"
 #include "Proofs/Sync/Machine.h"
 
 using namespace kopt;
@@ -329,6 +330,12 @@ void Machine::multiply(const Step &step) {
   if (isTcgen05) {
     ending = warp.lastTcgen05 = order.start(
         streamOf(warp.index, AsyncQueue::Tcgen05), warp.lastTcgen05);
+    if (step->kind == Event::Mma)
+      multiplyInTmem(step, first.count, last.count << step->has(Trait::Pair),
+                     ending);
+    else
+      multiplyInTmem(step, kTmemLanes,
+                     warp.values[step.site[Operand::Count]].uniform, ending);
   } else {
     auto &[ops, issues] = warpgroupOf(warp);
     if (warp.wgmmaCount == ops.size())

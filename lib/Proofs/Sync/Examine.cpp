@@ -29,6 +29,11 @@ static bool isOfAddress(const Fault &fault) {
          fault.rule == Rule::SmemMisaligned;
 }
 
+static bool isOfAllocation(const Fault &fault) {
+  return is_contained({Rule::TmemCapacity, Rule::TmemLeak, Rule::TmemMisuse},
+                      fault.rule);
+}
+
 static bool shows(const Outcome &outcome, const Fault &fault) {
   return any_of(outcome.faults, [&](const Fault &other) {
     return other.rule == fault.rule &&
@@ -200,6 +205,14 @@ private:
     bool isGiven = !inventedIn(trial.outcome.used & trial.launch.concrete);
     if (fault.rule == Rule::SyncDeadlock)
       return search.isCertain || isGiven ? Severity::Error : Severity::Warning;
+    // A launch that was invented may break a precondition.
+    if (isOfAllocation(fault))
+      return isGiven || all_of(trials,
+                               [&](const Trial &other) {
+                                 return shows(other.outcome, fault);
+                               })
+                 ? Severity::Error
+                 : Severity::Warning;
     // An index may well be bounded by a precondition. A ring's stage is not.
     bool mayBeBounded = fault.rule == Rule::SmemOutOfBounds &&
                         isAccess(*fault.event) && !isGiven &&

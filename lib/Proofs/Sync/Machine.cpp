@@ -14,7 +14,7 @@ Machine::Machine(SlotFiles &files, const Launch &launch,
       launch(launch), sizes(sizes), mostWork(mostWork),
       order(program.purpose.checksAccesses ? setting.warps() : 0),
       journal(setting, order), outcome(journal.outcome), shadow(journal),
-      blocks(setting.blocks()), warpgroups(setting.warps()),
+      tmem(journal), blocks(setting.blocks()), warpgroups(setting.warps()),
       visits(2 * program.forks.size() * setting.warps()),
       mostVisits(2 * program.forks.size()), forkTaints(program.forks.size()) {
   files.launch = &launch;
@@ -136,7 +136,6 @@ bool Machine::happen(const Step &step) {
   case Event::SharedStore:
   case Event::SharedAtomic:
   case Event::GlobalWrite:
-  case Event::TmemAlloc:
     if (step->mapField != MapField::Other ||
         (step->kind == Event::GlobalWrite && step.site.has(Operand::Source)))
       editMap(step);
@@ -146,8 +145,20 @@ bool Machine::happen(const Step &step) {
   case Event::AsyncCopy:
     return copy(step);
   case Event::Mma:
-  case Event::TmemStore:
     multiply(step);
+    break;
+  case Event::TmemAlloc:
+  case Event::TmemDealloc:
+  case Event::TmemRelinquish:
+    manageTmem(step);
+    break;
+  case Event::TmemLoad:
+  case Event::TmemStore:
+    step->queue ? multiply(step) : transferTmem(step);
+    break;
+  case Event::TmemLoadWait:
+  case Event::TmemStoreWait:
+    waitForTmem(step);
     break;
   case Event::GroupCommit:
     if (step->queue == AsyncQueue::Wgmma)
@@ -221,4 +232,5 @@ void Machine::finish() {
          "for its last "
          "arrivals and copies"});
   }
+  findTmemLeaks();
 }

@@ -20,6 +20,8 @@
 #include "Proofs/Sync/MBarrier.h"
 #include "Proofs/Sync/Shadow.h"
 #include "Proofs/Sync/SharedValues.h"
+#include "Proofs/Sync/TmemShadow.h"
+#include "Proofs/Tmem/Allocations.h"
 
 namespace kopt::interpreter {
 
@@ -105,6 +107,23 @@ struct Warp {
   unsigned wgmmaCount = 0;
   llvm::SmallVector<unsigned, 0> wgmmaGroups;
   Completion lastTcgen05 = 0;
+  /// Those that it has not waited for.
+  std::vector<TmemAccess> tmemLoads, tmemStores;
+};
+
+struct TmemAllocation {
+  Actor actor;
+  unsigned first = 0, count = 0;
+  /// False while only the other block of the pair has run the alloc.
+  bool isClaimed = false;
+};
+
+struct BlockTmem {
+  llvm::SmallVector<TmemAllocation, 1> allocations;
+  /// The warp that has run each alloc and dealloc.
+  llvm::SmallDenseMap<const Event *, unsigned> runners;
+  unsigned lastCount = UINT_MAX;
+  bool lacksPermit = false;
 };
 
 struct Block {
@@ -114,6 +133,7 @@ struct Block {
   /// All that the warps which have exited did.
   Clock exits;
   std::array<uint32_t, kPools> freeRegisters = {};
+  BlockTmem tmem;
 };
 
 /// A wgmma is one op, which the four warps of a warpgroup issue together.
@@ -245,6 +265,23 @@ private:
     return warpgroups[warp.index - warp.inBlock % 4];
   }
 
+  // TmemOps.cpp
+  void breakTmemRule(Actor actor, const TmemFault &fault, Taint taint = 0);
+  /// Null, with a doubt, unless it is a number. It adds to `taint`.
+  std::optional<uint64_t> readTmemOperand(const Step &step, Operand operand,
+                                          Taint &taint);
+  void manageTmem(const Step &step);
+  void allocateTmem(const Step &step, unsigned count, Taint taint);
+  void freeTmem(const Step &step, unsigned count, Taint taint);
+  void findTmemLeaks();
+  /// The access's columns count from the address.
+  void touchTmem(const Step &step, uint64_t address, TmemAccess access);
+  void transferTmem(const Step &step);
+  void waitForTmem(const Step &step);
+  /// For an accumulator of which each block has these rows.
+  void multiplyInTmem(const Step &step, unsigned rows, unsigned columns,
+                      Completion ending);
+
   // Deadlock.cpp
   struct Stand;
   Stand standOf(Warp &warp, const LaneGroup &group);
@@ -260,6 +297,7 @@ private:
   Journal journal;
   Outcome &outcome;
   Shadow shadow;
+  TmemShadow tmem;
   SharedValues memory;
 
   std::vector<Warp> warps;

@@ -292,7 +292,8 @@ static bool synchronises(const Site &site) {
     return !site->queue || site->has(Trait::Tensor);
   return isAccess(*site.place.event)
              ? site.has(Operand::Barrier) || site->mapField != MapField::Other
-             : site->kind != Event::WarpSync && !site.has(Operand::Value);
+             : site->kind != Event::WarpSync && !site->movesTmemRegisters() &&
+                   !site.has(Operand::Value);
 }
 
 const Region &Program::regionOf(unsigned index) const {

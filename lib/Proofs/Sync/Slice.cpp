@@ -64,19 +64,21 @@ Slice::Interest Slice::interestIn(EventSite site) const {
            : site->queue == AsyncQueue::Copy        ? ifChecked
                                                     : asynchronous;
   case Event::TmemStore:
-    return site.operand(Operand::Source) ? asynchronous : None;
+    return site->queue ? asynchronous : ifChecked;
+  case Event::TmemAlloc:
+  case Event::TmemDealloc:
   case Event::Mma:
   case Event::GroupCommit:
   case Event::GroupWait:
   case Event::ProxyFence:
     return asynchronous;
-  case Event::TmemAlloc:
+  case Event::TmemRelinquish:
+  case Event::TmemLoad:
+  case Event::TmemLoadWait:
+  case Event::TmemStoreWait:
   case Event::WarpSync:
     return ifChecked;
   case Event::GlobalAcquire:
-  case Event::TmemDealloc:
-  case Event::TmemRelinquish:
-  case Event::TmemLoad:
   case Event::Wait:
   case Event::SystemCall:
     return None;
@@ -107,10 +109,7 @@ bool Slice::needs(EventSite site, Operand operand) const {
   case Operand::Global:
     return site->kind == Event::GlobalWrite || site->has(Trait::Tensor);
   case Operand::Count:
-    return isAccess(*site.event) ? site->mapField != MapField::Other
-                                 : site->kind != Event::TmemAlloc;
-  case Operand::Tmem:
-    return false;
+    return !isAccess(*site.event) || site->mapField != MapField::Other;
   default:
     return true;
   }

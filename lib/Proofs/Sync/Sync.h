@@ -65,8 +65,8 @@ struct SyncProblem {
   std::optional<uint64_t> staticSmemBytes = {}, dynamicSmemBytes = {};
   /// If null, no register op waits.
   std::optional<unsigned> entryCount = {};
-  /// Names for parts of the dynamic shared memory, and for warps.
-  llvm::ArrayRef<SmemBuffer> buffers = {};
+  /// Names for parts of the two memories, and for warps.
+  llvm::ArrayRef<SmemBuffer> buffers = {}, tmemBuffers = {};
   llvm::ArrayRef<Role> roles = {};
   /// The places of an event's `origin`, from the innermost frame outwards.
   std::function<std::vector<SourceLocation>(size_t origin)> framesAt = {};

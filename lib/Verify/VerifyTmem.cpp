@@ -1,0 +1,37 @@
+//===- VerifyTmem.cpp - Tensor memory, as part of a report ----------------===//
+
+#include "Verify/VerifyTmem.h"
+
+#include "Hardware/TensorMemory.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace kopt;
+using namespace llvm;
+
+TmemAnswer kopt::verifyTmem(KernelReport &report, const KernelModel &model,
+                            const LaunchBounds &bounds, SyncAnswer &sync) {
+  TmemAnswer answer = checkTmemAllocations(model, bounds);
+  report.tmemColumns = answer.columns;
+  for (Finding &finding : answer.findings)
+    finding.kernel = report.name;
+  if (answer.findings.empty())
+    return answer;
+  erase_if(sync.findings, [](const Finding &finding) {
+    return StringRef(finding.id).starts_with("tmem-");
+  });
+  if (report.sync->verdict == SyncVerdict::Safe)
+    report.sync = {SyncVerdict::Broken, false, {}, {}, {}, {}};
+  return answer;
+}
+
+Finding kopt::describeHeldPermit(const KernelReport &report,
+                                 const Event &alloc) {
+  return makeFinding(
+      Rule::TmemPermitHeld, alloc.location,
+      formatv("the block takes {0} of {1} columns of tensor memory, so another "
+              "would fit beside it, but it never gives up its permit to "
+              "allocate",
+              report.tmemColumns.value_or(0), kTmemColumns),
+      "run tcgen05.relinquish_alloc_permit after the last alloc");
+}

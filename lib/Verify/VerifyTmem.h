@@ -1,0 +1,21 @@
+//===- VerifyTmem.h - Tensor memory, as part of a report ------------------===//
+
+#ifndef KOPT_LIB_VERIFY_VERIFYTMEM_H
+#define KOPT_LIB_VERIFY_VERIFYTMEM_H
+
+#include "Proofs/Sync/Sync.h"
+#include "Proofs/Tmem/Allocations.h"
+
+namespace kopt {
+
+/// Sets the report's columns, and returns the findings on allocations. They
+/// replace those that the synchronisation check has made of the same mistakes.
+TmemAnswer verifyTmem(KernelReport &report, const KernelModel &model,
+                      const LaunchBounds &bounds, SyncAnswer &sync);
+
+/// For a kernel that another block could share an SM with.
+Finding describeHeldPermit(const KernelReport &report, const Event &alloc);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_VERIFY_VERIFYTMEM_H
