@@ -9,9 +9,8 @@
 #ifndef KOPT_LIB_CONVERSION_LOWERINGS_H
 #define KOPT_LIB_CONVERSION_LOWERINGS_H
 
+#include "Dialect/IR/Assembly.h"
 #include "kopt/Dialect/IR/Kopt.h"
-
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace kopt {
 
@@ -37,13 +36,6 @@ void toOperandOrder(mlir::ImplicitLocOpBuilder &b,
 /// Passes the vectors through assembly that the optimizer cannot see into.
 llvm::SmallVector<mlir::Value> pinInPlace(mlir::ImplicitLocOpBuilder &b,
                                           mlir::ValueRange vectors);
-
-/// Assembly with side effects. `result` may be null.
-mlir::LLVM::InlineAsmOp buildAssembly(mlir::ImplicitLocOpBuilder &b,
-                                      mlir::Type result,
-                                      mlir::ValueRange operands,
-                                      llvm::StringRef text,
-                                      llvm::StringRef constraints);
 
 } // namespace kopt
 

@@ -1,0 +1,54 @@
+//===- Assembly.cpp - Writing inline PTX ----------------------------------===//
+
+#include "Dialect/IR/Assembly.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace kopt;
+using namespace mlir;
+
+LLVM::InlineAsmOp kopt::buildAssembly(ImplicitLocOpBuilder &b, Type result,
+                                      ValueRange operands, StringRef text,
+                                      StringRef constraints) {
+  return LLVM::InlineAsmOp::create(
+      b, result ? TypeRange(result) : TypeRange(), operands, text, constraints,
+      /*has_side_effects=*/true,
+      /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
+}
+
+std::string kopt::operandList(int64_t first, int64_t count) {
+  auto names =
+      llvm::map_range(llvm::seq(first, first + count), [](int64_t index) {
+        return "$" + std::to_string(index);
+      });
+  return "{" + llvm::join(names, ", ") + "}";
+}
+
+SmallVector<Value> kopt::splitRegisters(ImplicitLocOpBuilder &b, Value vector) {
+  auto type = cast<VectorType>(vector.getType());
+  if (!type.getElementType().isF32()) {
+    type = VectorType::get(type.getNumElements() *
+                               type.getElementTypeBitWidth() / 32,
+                           b.getI32Type());
+    vector = vector::BitCastOp::create(b, type, vector);
+  }
+  SmallVector<Value> registers;
+  for (int64_t index = 0; index < type.getNumElements(); ++index)
+    registers.push_back(LLVM::ExtractElementOp::create(
+        b, vector, LLVM::ConstantOp::create(b, b.getI32Type(), index)));
+  return registers;
+}
+
+Value kopt::joinRegisters(ImplicitLocOpBuilder &b, ArrayRef<Value> registers,
+                          Type type) {
+  Value joined =
+      LLVM::PoisonOp::create(b, VectorType::get(int64_t(registers.size()),
+                                                registers.front().getType()));
+  for (auto [index, part] : llvm::enumerate(registers))
+    joined = LLVM::InsertElementOp::create(
+        b, joined, part,
+        LLVM::ConstantOp::create(b, b.getI32Type(), int64_t(index)));
+  return joined.getType() == type
+             ? joined
+             : vector::BitCastOp::create(b, cast<VectorType>(type), joined);
+}
