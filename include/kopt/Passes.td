@@ -38,9 +38,10 @@ def Prepare : KoptPass<"kopt-prepare"> {
 def LowerRings : KoptPass<"kopt-lower-rings"> {
   let summary = "Turn rings and TMA ops into buffers, mbarriers and copies";
   let description = [{
-    It refuses a misuse at its op. It also lowers tensor maps, `kopt.index`,
-    `kopt.wgmma.commit` and `kopt.wgmma.coordinates`. The passes that need this one
-    run it themselves.
+    It refuses a misuse at its op. It writes the allocation of tensor memory, and picks
+    the thread that issues each `kopt.tmem.mma`. It also lowers tensor maps,
+    `kopt.tmem.wait`, `kopt.index`, `kopt.wgmma.commit` and `kopt.wgmma.coordinates`.
+    The passes that need this one run it themselves.
   }];
   let options = [Option<"waitLimitMs", "wait-limit", "unsigned", "0",
                         "Milliseconds after which a wait traps with its ring's name; 0 for never">];
@@ -59,13 +60,13 @@ defvar kLayout = Option<"layout", "layout", "std::string", "\"bump\"",
                         "bump or pack, for kernels that do not choose">;
 
 def PlanSmem : KoptPass<"kopt-plan-smem"> {
-  let summary = "Give each shared buffer its offset";
+  let summary = "Give each buffer in shared and in tensor memory its offset";
   let description = [{
     Runs `kopt-lower-rings`, `kopt-inline-into-kernels`, `kopt-adopt-globals`, `kopt-adopt-smem`,
     `kopt-propagate-swizzles`, `kopt-check-smem-uses`, `kopt-check-swizzles`,
-    `kopt-check-wgmma`, `kopt-expand-wgmma-store`, `kopt-place-buffers` and
-    `kopt-size-launches`. The total goes into `kopt.smem.size`, each launch and
-    the report.
+    `kopt-check-wgmma`, `kopt-check-tmem-uses`, `kopt-expand-wgmma-store`,
+    `kopt-place-buffers` and `kopt-size-launches`. The total goes into
+    `kopt.smem.size`, each launch and the report.
   }];
   let options = [kArch, kLayout];
 }
@@ -117,11 +118,20 @@ def CheckWgmma : KoptPass<"kopt-check-wgmma"> {
   let summary = "Check descriptors, products and stores against their tiles";
 }
 
+def CheckTmemUses : KoptPass<"kopt-check-tmem-uses"> {
+  let summary = "Check each use of a buffer in tensor memory";
+  let description = [{
+    Finds constant indices out of bounds, indices that may not start a cell, and
+    upstream's ops on such a buffer. It changes nothing.
+  }];
+}
+
 def PlaceBuffers : KoptPass<"kopt-place-buffers"> {
   let summary = "Align and place the buffers, and check that they fit";
   let description = [{
-    Sets each `offset`, replaces `kopt.smem.size`, and records the plan in
-    `kopt.smem_plan`. A kernel whose buffers are already lowered keeps its plan.
+    Sets each `offset`, replaces `kopt.smem.size` and `kopt.tmem.size`, and records
+    the plans in `kopt.smem_plan` and `kopt.tmem_plan`. A kernel whose buffers are
+    already lowered keeps its plans.
   }];
   let options = [kArch, kLayout];
 }

@@ -4,6 +4,7 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/TmemTiles.h"
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Roles/LowerRoles.h"
 #include "kopt/Conversion/KoptToNVVM.h"
@@ -19,8 +20,9 @@ namespace kopt {
 using namespace kopt;
 using namespace mlir;
 
-/// Upstream can lower neither kopt's aggregates nor NVVM's name for shared
-/// memory. With the accesses lowered, only a view's descriptor is left of them.
+/// Upstream can lower neither kopt's aggregates nor NVVM's names for
+/// memories. With the accesses lowered, only a view's descriptor is left of
+/// them.
 static void replaceTypes(Operation *root) {
   AttrTypeReplacer replacer;
   replacer.addReplacement([](MemRefType type) -> std::optional<Type> {
@@ -31,6 +33,8 @@ static void replaceTypes(Operation *root) {
     if (isSharedMemRef(type) &&
         isa<NVVM::NVVMMemorySpaceAttr>(type.getMemorySpace()))
       changed.setMemorySpace(b.getI64IntegerAttr(kSharedSpace));
+    if (isTensorMemRef(type))
+      changed.setMemorySpace(b.getI64IntegerAttr(kTensorSpace));
     return MemRefType(changed);
   });
   replacer.recursivelyReplaceElementsIn(root, /*replaceAttrs=*/true,

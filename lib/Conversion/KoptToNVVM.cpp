@@ -100,7 +100,12 @@ bool kopt::isReadyForLowering(Operation *op) {
     return alloc.getOffset() || alloc.getIsStatic();
   if (auto descriptor = dyn_cast<SmemDescriptorOp>(op))
     return descriptor.getSwizzleBits().has_value();
-  return !isa<SmemSizeOp, WarpSpecializeOp, WgmmaStoreOp>(op);
+  if (auto alloc = dyn_cast<TmemAllocOp>(op))
+    return alloc.getBase() && alloc.getOffset();
+  if (auto mma = dyn_cast<TmemMmaOp>(op))
+    return mma.getByThread();
+  return !isa<SmemSizeOp, TmemSizeOp, TmemWaitOp, WarpSpecializeOp,
+              WgmmaStoreOp>(op);
 }
 
 static Value lowerAlloc(ImplicitLocOpBuilder &b, SmemAllocOp op,
@@ -178,6 +183,12 @@ void kopt::populateKoptToNVVMConversionPatterns(RewritePatternSet &patterns) {
   add<WgmmaOp>(patterns, lowerWgmma);
   add<WgmmaFenceOp>(patterns, lowerFence);
   add<WgmmaWaitOp>(patterns, lowerWait);
+  add<TmemAllocOp>(patterns, lowerTmemAlloc);
+  add<TmemViewOp>(patterns, lowerTmemView);
+  add<TmemAddressOp>(patterns, lowerTmemAddress);
+  add<TmemLoadOp>(patterns, lowerTmemLoad);
+  add<TmemStoreOp>(patterns, lowerTmemStore);
+  add<TmemMmaOp>(patterns, lowerTmemMma);
 }
 
 void kopt::configureKoptToNVVMConversionLegality(ConversionTarget &target) {

@@ -1,7 +1,10 @@
 //===- LowerAccessors.cpp - Addresses, loads and stores in shared memory --===//
 
 #include "Conversion/Lowerings.h"
+#include "Dialect/Analysis/Kernel.h"
 #include "Dialect/IR/AddressSpace.h"
+#include "Dialect/IR/TmemTiles.h"
+#include "Hardware/TensorMemory.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -18,7 +21,8 @@ static Type indexTypeAt(ImplicitLocOpBuilder &b) {
 }
 
 static Type descriptorTypeOf(ImplicitLocOpBuilder &b, MemRefType type) {
-  Type pointer = LLVM::LLVMPointerType::get(b.getContext(), kSharedSpace);
+  Type pointer = LLVM::LLVMPointerType::get(
+      b.getContext(), isTensorMemRef(type) ? kTensorSpace : kSharedSpace);
   SmallVector<Type> fields{pointer, pointer, indexTypeAt(b)};
   if (type.getRank())
     fields.append(2, LLVM::LLVMArrayType::get(fields.back(), type.getRank()));
@@ -54,6 +58,27 @@ Value kopt::buildView(ImplicitLocOpBuilder &b, MemRefType type, Value pointer,
     descriptor.setStride(b, location, dimension, constant(stride));
   }
   return castTo(b, type, descriptor);
+}
+
+Value kopt::narrowIndex(ImplicitLocOpBuilder &b, Value index) {
+  index = castTo(b, indexTypeAt(b), index);
+  return index.getType().isInteger(32)
+             ? index
+             : LLVM::TruncOp::create(b, b.getI32Type(), index);
+}
+
+Value kopt::startOf(ImplicitLocOpBuilder &b, Value view) {
+  auto type = cast<MemRefType>(view.getType());
+  MemRefDescriptor descriptor(castTo(b, descriptorTypeOf(b, type), view));
+  Value base = LLVM::PtrToIntOp::create(b, b.getI32Type(),
+                                        descriptor.alignedPtr(b, b.getLoc()));
+  if (type.getStridesAndOffset().second == 0)
+    return base;
+  Value unit = LLVM::ConstantOp::create(
+      b, b.getI32Type(),
+      int64_t(cantFail(extentOf(type.getElementType())).sizeInBytes));
+  Value offset = narrowIndex(b, descriptor.offset(b, b.getLoc()));
+  return LLVM::AddOp::create(b, base, LLVM::MulOp::create(b, offset, unit));
 }
 
 namespace {
@@ -92,12 +117,7 @@ public:
   Value mask(Value value, int64_t bits) const {
     return LLVM::AndOp::create(b, value, constant(bits));
   }
-  Value narrow(Value value) const {
-    value = castTo(b, indexTypeAt(b), value);
-    return value.getType().isInteger(32)
-               ? value
-               : LLVM::TruncOp::create(b, b.getI32Type(), value);
-  }
+  Value narrow(Value value) const { return narrowIndex(b, value); }
   Value base() { return descriptor.alignedPtr(b, b.getLoc()); }
   Value toInteger(Value pointer) const {
     return LLVM::PtrToIntOp::create(b, b.getI32Type(), pointer);
@@ -275,7 +295,32 @@ void kopt::lowerStore(ImplicitLocOpBuilder &b, SmemStoreOp op) {
 
 /// The PTX ISA's matrix descriptor: in units of 16 bytes, the address in bits
 /// 0-13, the leading offset in 16-29 and the offset between groups of eight
-/// rows in 32-45; and the swizzle in 62-63.
+/// rows in 32-45; and the swizzle in 62-63. That of tcgen05 also sets bit 46.
+uint64_t kopt::descriptorBitsOf(Swizzle swizzle, bool isForTcgen05) {
+  return uint64_t(8 * swizzle.mode() / 16) << 32 |
+         uint64_t(isForTcgen05) << 46 | uint64_t(4 - swizzle.bits) << 62;
+}
+
+/// No chip has both wgmma and tcgen05. With no target, the ops tell which.
+static bool isForTcgen05(SmemDescriptorOp op) {
+  Operation *function = op->getParentOfType<FunctionOpInterface>();
+  if (!function)
+    return false;
+  if (std::optional<Arch> arch =
+          llvm::expectedToOptional(Kernel{function}.arch(""))
+              .value_or(std::nullopt))
+    return hasTensorMemory(*arch);
+  return function
+      ->walk([](Operation *other) {
+        auto assembly = dyn_cast<LLVM::InlineAsmOp>(other);
+        StringRef text = assembly ? assembly.getAsmString()
+                                  : other->getName().getStringRef();
+        return text.contains("tcgen05") ? WalkResult::interrupt()
+                                        : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 Value kopt::lowerDescriptor(ImplicitLocOpBuilder &b, SmemDescriptorOp op) {
   constexpr int64_t kUnit = 16, kFieldMask = 0x3fff;
   Element element(b, op);
@@ -296,8 +341,7 @@ Value kopt::lowerDescriptor(ImplicitLocOpBuilder &b, SmemDescriptorOp op) {
   Value low =
       LLVM::OrOp::create(b, element.mask(units, kFieldMask),
                          element.constant((leading & kFieldMask) << 16));
-  uint64_t high = uint64_t(8 * element.swizzle.mode() / kUnit) << 32 |
-                  uint64_t(4 - element.swizzle.bits) << 62;
+  uint64_t high = descriptorBitsOf(element.swizzle, isForTcgen05(op));
   Value wide = LLVM::ZExtOp::create(b, b.getI64Type(), low);
   return LLVM::OrOp::create(
       b, wide, LLVM::ConstantOp::create(b, b.getI64Type(), int64_t(high)));

@@ -22,6 +22,13 @@ bool isReadyForLowering(mlir::Operation *op);
 mlir::Value buildView(mlir::ImplicitLocOpBuilder &b, mlir::MemRefType type,
                       mlir::Value pointer, mlir::Value dynamicSize = {});
 
+/// The address of the view's first element, and an index, each as an i32.
+mlir::Value startOf(mlir::ImplicitLocOpBuilder &b, mlir::Value view);
+mlir::Value narrowIndex(mlir::ImplicitLocOpBuilder &b, mlir::Value index);
+
+/// The upper half of a matrix descriptor, for rows as wide as their swizzle.
+uint64_t descriptorBitsOf(Swizzle swizzle, bool isForTcgen05);
+
 mlir::Value lowerField(mlir::ImplicitLocOpBuilder &b, SmemFieldOp op);
 mlir::Value lowerAddress(mlir::ImplicitLocOpBuilder &b, SmemAddressOp op);
 mlir::Value lowerLoad(mlir::ImplicitLocOpBuilder &b, SmemLoadOp op);
@@ -36,6 +43,13 @@ void toOperandOrder(mlir::ImplicitLocOpBuilder &b,
 /// Passes the vectors through assembly that the optimizer cannot see into.
 llvm::SmallVector<mlir::Value> pinInPlace(mlir::ImplicitLocOpBuilder &b,
                                           mlir::ValueRange vectors);
+
+mlir::Value lowerTmemAlloc(mlir::ImplicitLocOpBuilder &b, TmemAllocOp op);
+mlir::Value lowerTmemView(mlir::ImplicitLocOpBuilder &b, TmemViewOp op);
+mlir::Value lowerTmemAddress(mlir::ImplicitLocOpBuilder &b, TmemAddressOp op);
+mlir::Value lowerTmemLoad(mlir::ImplicitLocOpBuilder &b, TmemLoadOp op);
+void lowerTmemStore(mlir::ImplicitLocOpBuilder &b, TmemStoreOp op);
+void lowerTmemMma(mlir::ImplicitLocOpBuilder &b, TmemMmaOp op);
 
 } // namespace kopt
 

@@ -13,6 +13,8 @@ TmemAnswer kopt::verifyTmem(KernelReport &report, const KernelModel &model,
                             const LaunchBounds &bounds, SyncAnswer &sync) {
   TmemAnswer answer = checkTmemAllocations(model, bounds);
   report.tmemColumns = answer.columns;
+  if (answer.columns == 0u && report.smem)
+    report.tmem.emplace();
   for (Finding &finding : answer.findings)
     finding.kernel = report.name;
   if (answer.findings.empty())

@@ -15,15 +15,16 @@ _AUTO, _NO_COUNT = 0, -1
 
 @dataclass(frozen=True)
 class Tile:
-    """A member of a ring's stage, or the box of a tensor map."""
+    """A member of a ring's stage, in shared or in tensor memory, or the box of a tensor map."""
 
     element: Any
     shape: Sequence[int]
     swizzle: int | None = None
+    in_tmem: bool = False
 
     @property
     def memref(self) -> str:
-        return memref_type(self.shape, str(self.element), ", 3")
+        return memref_type(self.shape, str(self.element), ", 6" if self.in_tmem else ", 3")
 
     @property
     def tensor_map(self) -> str:
@@ -159,6 +160,7 @@ class Builder(SmemAllocator):
         *,
         name: str | None = None,
         per_warpgroup: bool = False,
+        pair: bool = False,
     ) -> Ring:
         members = ", ".join(
             f"{quoted(member)}: {tile.memref}"
@@ -166,7 +168,7 @@ class Builder(SmemAllocator):
             for member, tile in tiles.items()
         )
         kind = f"!kopt.ring<{whole(stages, 'the number of stages', 1)} x ({members})>"
-        attributes = self._attributes(name=name, per_warpgroup=per_warpgroup)
+        attributes = self._attributes(name=name, per_warpgroup=per_warpgroup, pair=pair)
         return Ring(
             self._ir, emit(self._ir, "kopt.ring.alloc", kind, [], attributes), list(tiles.values())
         )
@@ -237,3 +239,52 @@ class Builder(SmemAllocator):
         """The rows, and the columns, of an accumulator of that shape."""
         kind = f"vector<{''.join(f'{size}x' for size in shape)}i32>"
         return list(create(self._ir, "kopt.wgmma.coordinates", [kind, kind]).results)
+
+    def tmem_alloc(
+        self,
+        element: Any,
+        shape: Sequence[int],
+        *,
+        name: str | None = None,
+        alignment: int | None = None,
+        pair: bool = False,
+    ) -> Any:
+        attributes = self._attributes(name=name, alignment=alignment, pair=pair)
+        kind = Tile(element, shape, in_tmem=True).memref
+        return emit(self._ir, "kopt.tmem.alloc", kind, [], attributes)
+
+    def tmem_size(self) -> Any:
+        return emit(self._ir, "kopt.tmem.size", "index")
+
+    def tmem_view(self, element: Any, shape: Sequence[int], view: Any, index: Any) -> Any:
+        kind = Tile(element, shape, in_tmem=True).memref
+        return emit(self._ir, "kopt.tmem.view", kind, [view, *self._numbers([index])])
+
+    def tmem_address(self, view: Any, indices: Sequence[Any]) -> Any:
+        return emit(self._ir, "kopt.tmem.address", "!llvm.ptr<6>", [view, *self._numbers(indices)])
+
+    def tmem_load(self, result: Any, view: Any, index: Any) -> Any:
+        return emit(self._ir, "kopt.tmem.load", result, [view, *self._numbers([index])])
+
+    def tmem_store(self, value: Any, view: Any, index: Any) -> None:
+        emit(self._ir, "kopt.tmem.store", None, [value, view, *self._numbers([index])])
+
+    def tmem_mma(
+        self,
+        a: Any,
+        b: Any,
+        sums: Any,
+        *,
+        accumulate: Any = None,
+        transpose_a: bool = False,
+        transpose_b: bool = False,
+        by_thread: bool = False,
+    ) -> None:
+        attributes = self._attributes(
+            transpose_a=transpose_a, transpose_b=transpose_b, by_thread=by_thread
+        )
+        operands = [a, b, sums, *self._numbers([] if accumulate is None else [accumulate], "i1")]
+        emit(self._ir, "kopt.tmem.mma", None, operands, attributes)
+
+    def tmem_wait(self) -> None:
+        emit(self._ir, "kopt.tmem.wait")

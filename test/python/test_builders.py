@@ -93,6 +93,30 @@ def test_a_misused_ring_is_reported_at_its_python_line(module):
         kopt.compile(module, "sm_90a")
 
 
+def build_with_tensor_memory():
+    with new_context(), ir.Location.unknown():
+        build = kopt.Builder(ir)
+        module, body, _ = build.kernel("k", [], block=[128], cluster=[2])
+        with body:
+            results = build.ring(2, {"sums": kopt.Tile("f32", [128, 64], in_tmem=True)}, pair=True)
+            cells = build.tmem_alloc("f32", [128, 48], name="left", pair=True)
+            build.tmem_store(build.tmem_load("vector<8xf32>", cells, 0), cells, 8)
+            left = build.tmem_view("f16", [128, 64], cells, 16)
+            right = build.allocate_tensor("f16", [32, 64], swizzle=128)
+            build.tmem_mma(left, right, *results.acquire(), accumulate=False)
+            results.commit()
+            build.tmem_address(*results.wait(), [0, build.tmem_size()])
+            results.release()
+            build.tmem_wait()
+        return str(module)
+
+
+def test_a_kernel_with_tensor_memory_is_safe():
+    report = kopt.compile(build_with_tensor_memory(), "sm_100a").report
+    (found,) = report.kernels
+    assert (report.diagnostics, found.sync.verdict, found.tmem_columns) == ([], "safe", 256)
+
+
 def test_every_op_has_a_builder():
     with new_context(), ir.Location.unknown():
         build = kopt.Builder(ir)
@@ -112,6 +136,7 @@ def test_every_op_has_a_builder():
             build.deallocate(buffer)
         text = str(module)
     run(KOPT, input=text)
+    text += build_with_tensor_memory()
     built = set(re.findall(r'"(kopt\.[\w.]+)"\(', text + build_gemm(64, 64, 2)))
     listed = set(re.findall(r"(?m)^#+ `(kopt\.[\w.]+)`", (ROOT / "docs" / "ops.md").read_text()))
     # A host's memref cannot hold kopt's structs, so a StructView stands for this op.

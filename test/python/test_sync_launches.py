@@ -155,7 +155,7 @@ def test_python_checks_a_launch_from_shapes_and_scalars():
 
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.mlir")))
 def test_the_examples_are_safe(name):
-    report = kopt.check(EXAMPLES / name, arch="sm_90a")
+    report = kopt.check(EXAMPLES / name, arch="sm_100a" if "blackwell" in name else "sm_90a")
     assert (report.kernels[0].sync.verdict, report.diagnostics) == ("safe", [])
 
 

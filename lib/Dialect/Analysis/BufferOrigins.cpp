@@ -1,10 +1,11 @@
-//===- BufferOrigins.cpp - Which shared buffers a value can point into ----===//
+//===- BufferOrigins.cpp - Which buffers a value can point into -----------===//
 
 #include "Dialect/Analysis/BufferOrigins.h"
 
 #include "Dialect/Analysis/BufferUses.h"
 #include "Dialect/Analysis/ConstantOffsets.h"
 #include "Dialect/Analysis/StaticMemory.h"
+#include "Dialect/IR/TmemTiles.h"
 
 #include "mlir/Analysis/DataFlow/SparseAnalysis.h"
 #include "mlir/Analysis/DataFlow/Utils.h"
@@ -174,15 +175,18 @@ private:
 } // namespace
 
 BufferOrigins::BufferOrigins(const Kernel &kernel,
-                             SymbolTableCollection &symbols)
+                             SymbolTableCollection &symbols, Memory memory)
     : solver(DataFlowConfig().setInterprocedural(false)) {
   llvm::MapVector<Operation *, SmallVector<Operation *, 1>> globals;
   SmallVector<Operation *> slots;
+  bool isShared = memory == Memory::Shared;
   kernel.body().walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<SmemAllocOp, gpu::DynamicSharedMemoryOp>(op)) {
+    if (isShared ? isa<SmemAllocOp, gpu::DynamicSharedMemoryOp>(op)
+                 : isa<TmemAllocOp>(op)) {
       indices[op] = buffers.size();
       buffers.push_back(op);
-    } else if (Operation *global = sharedGlobalOf(op, symbols)) {
+    } else if (Operation *global =
+                   isShared ? sharedGlobalOf(op, symbols) : nullptr) {
       globals[global].push_back(op);
     } else if (isa<memref::AllocaOp, LLVM::AllocaOp>(op)) {
       slots.push_back(op);
@@ -220,6 +224,8 @@ bool BufferOrigins::isGlobal(unsigned buffer) const {
 std::optional<uint64_t> BufferOrigins::sizeOf(unsigned buffer) const {
   if (auto alloc = dyn_cast<SmemAllocOp>(buffers[buffer]))
     return alloc.getExtent().sizeInBytes;
+  if (auto alloc = dyn_cast<TmemAllocOp>(buffers[buffer]))
+    return columnsOf(alloc.getType());
   uint64_t bytes = sharedBytesOf(buffers[buffer]);
   return bytes ? std::optional(bytes) : std::nullopt;
 }
@@ -227,8 +233,6 @@ std::optional<uint64_t> BufferOrigins::sizeOf(unsigned buffer) const {
 std::string BufferOrigins::nameOf(unsigned buffer) const {
   if (isGlobal(buffer))
     return SymbolTable::getSymbolName(buffers[buffer]).str();
-  auto alloc = dyn_cast<SmemAllocOp>(buffers[buffer]);
-  return alloc && alloc.getName() && !alloc.getName()->empty()
-             ? alloc.getName()->str()
-             : "buffer" + std::to_string(buffer);
+  auto name = buffers[buffer]->getAttrOfType<StringAttr>("name");
+  return name && !name.empty() ? name.str() : "buffer" + std::to_string(buffer);
 }

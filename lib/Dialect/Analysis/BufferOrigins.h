@@ -1,9 +1,9 @@
-//===- BufferOrigins.h - Which shared buffers a value can point into ------===//
+//===- BufferOrigins.h - Which buffers a value can point into -------------===//
 //
-// A forward dataflow analysis from each shared buffer through views, casts,
-// integer arithmetic, selects, block arguments and local variables. It stops at
-// other memory and at calls: an address that goes there has escaped, and one
-// that comes from there is lost.
+// A forward dataflow analysis from each buffer of one memory through views,
+// casts, integer arithmetic, selects, block arguments and local variables. It
+// stops at other memory and at calls: an address that goes there has escaped,
+// and one that comes from there is lost.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,6 +12,7 @@
 
 #include "Dialect/Analysis/Kernel.h"
 #include "Dialect/Analysis/LocalVariables.h"
+#include "Dialect/IR/AddressSpace.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Analysis/DataFlowFramework.h"
@@ -60,10 +61,12 @@ struct Origin {
 
 class BufferOrigins {
 public:
-  BufferOrigins(const Kernel &kernel, mlir::SymbolTableCollection &symbols);
+  BufferOrigins(const Kernel &kernel, mlir::SymbolTableCollection &symbols,
+                Memory memory);
 
   /// The kernel's kopt.smem.alloc and gpu.dynamic_shared_memory ops, in program
-  /// order, and then the shared globals that it names.
+  /// order, and then the shared globals that it names. For tensor memory, its
+  /// kopt.tmem.alloc ops.
   llvm::SmallVector<mlir::Operation *> buffers;
   /// By the op that gives the buffer's address.
   llvm::DenseMap<mlir::Operation *, unsigned> indices;
@@ -81,7 +84,7 @@ public:
     return mlir::dyn_cast<SmemAllocOp>(buffers[origin.buffer]);
   }
   bool isGlobal(unsigned buffer) const;
-  /// Null for a buffer that is sized at run time.
+  /// In bytes or in columns. Null for a buffer that is sized at run time.
   std::optional<uint64_t> sizeOf(unsigned buffer) const;
   std::string nameOf(unsigned buffer) const;
 

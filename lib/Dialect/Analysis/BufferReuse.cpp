@@ -7,6 +7,7 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/OrderingOps.h"
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/TmemTiles.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -19,10 +20,11 @@ using namespace mlir;
 /// Each costs a run of the analysis and of the packer.
 static constexpr size_t kMostSuggestions = 24;
 
-static bool mayBeShared(Type type) {
+static bool mayBeOfBuffer(Type type) {
   auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
-  return isSharedMemRef(type) ||
-         (pointer && llvm::is_contained({3u, 7u}, pointer.getAddressSpace()));
+  return isSharedMemRef(type) || isTensorMemRef(type) ||
+         (pointer &&
+          llvm::is_contained({3u, 6u, 7u}, pointer.getAddressSpace()));
 }
 
 namespace {
@@ -101,7 +103,7 @@ private:
     for (const Origin &origin : origins.of(use.get()))
       buffers.push_back(origin.buffer);
     if (problem.escaping.any() && origins.isLost(use.get()) &&
-        (mayBeShared(use.get().getType()) ||
+        (mayBeOfBuffer(use.get().getType()) ||
          (buffers.empty() && use.get().getType().isInteger(64) &&
           classifyUse(use).queue)))
       llvm::append_range(buffers, problem.escaping.set_bits());

@@ -184,7 +184,9 @@ constexpr Access Forward{BufferUse::Forward}, Read{BufferUse::Read},
     CopyWrite{BufferUse::Write, AsyncQueue::Copy},
     AsyncFill{BufferUse::AsyncFill, {}, true},
     BulkRead{BufferUse::Read, AsyncQueue::Bulk, true},
+    // No chip has both, so kopt.tmem.mma takes the queue of wgmma.
     MmaRead{BufferUse::Read, AsyncQueue::Wgmma, true},
+    MmaWrite{BufferUse::Write, AsyncQueue::Wgmma},
     TensorCoreRead{BufferUse::Escape, {}, true},
     RemoteCopy{BufferUse::Escape, {}, true, true};
 } // namespace accesses
@@ -336,7 +338,8 @@ static BufferUse apply(const Row &row, OpOperand &use) {
                           : llvm::bit_floor(unsigned(std::clamp<int64_t>(
                                 how.bytes.value_or(1), 1, kBulkAlignment)));
   how.alignment = statedAlignmentOf(use).value_or(how.alignment);
-  how.remote |= isa<NVVM::MapaOp>(op);
+  how.remote |= isa<NVVM::MapaOp>(op) ||
+                (isa<TmemMmaOp>(op) && cast<TmemMmaOp>(op).isOfPair());
   if (how.kind == BufferUse::AsyncFill)
     how.remote =
         llvm::TypeSwitch<Operation *, bool>(op)

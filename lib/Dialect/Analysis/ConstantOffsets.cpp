@@ -8,6 +8,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -88,6 +89,10 @@ uint64_t kopt::knownDivisorOf(Value value, unsigned depth) {
   if (std::optional<int64_t> constant = getConstantIntValue(value))
     return llvm::AbsoluteValue(*constant);
   Operation *op = value.getDefiningOp();
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value);
+      loop && depth <= kDeepest)
+    return std::gcd(knownDivisorOf(loop.getLowerBound(), depth + 1),
+                    knownDivisorOf(loop.getStep(), depth + 1));
   if (depth > kDeepest || !op)
     return 1;
   if (isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtUIOp,

@@ -128,6 +128,10 @@ Finding kopt::toFinding(Diagnostic &diagnostic, Rule otherwise) {
                own.getPtxasCode().str(), own.getMessage().str(),
                own.getFix().str(),       {},
                own.getCause().str()};
+  else if (finding.id == idOf(Rule::UnsupportedOnTarget) &&
+           StringRef(message).contains("nvvm.tcgen05"))
+    finding.fix = "MLIR knows only some of the chips that have this op; for "
+                  "another, add verifyTarget = false to the #nvvm.target";
   if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
     finding.severity = diagnostic.getSeverity() == DiagnosticSeverity::Warning
                            ? Severity::Warning

@@ -15,29 +15,49 @@
 using namespace kopt;
 using namespace mlir;
 
+static SmallVector<BufferAttr> toAttributes(MLIRContext *context,
+                                            ArrayRef<SmemBuffer> buffers) {
+  return llvm::map_to_vector(buffers, [&](const SmemBuffer &buffer) {
+    auto [from, until] = buffer.lifetime.value_or(std::array{0u, 0u});
+    return BufferAttr::get(context, buffer.name, buffer.offset, buffer.size,
+                           buffer.alignment, buffer.location.str(), from,
+                           until);
+  });
+}
+
+static std::vector<SmemBuffer> fromAttributes(ArrayRef<BufferAttr> attributes) {
+  std::vector<SmemBuffer> buffers;
+  for (BufferAttr buffer : attributes)
+    buffers.push_back({buffer.getName().str(), buffer.getOffset(),
+                       buffer.getSize(), buffer.getAlignment(),
+                       SourceLocation::parse(buffer.getAt()),
+                       std::array{buffer.getFrom(), buffer.getUntil()}});
+  return buffers;
+}
+
+void kopt::recordTmemPlan(Operation *kernel, ArrayRef<SmemBuffer> buffers) {
+  MLIRContext *context = kernel->getContext();
+  kernel->setAttr(kTmemPlanAttr,
+                  TmemPlanAttr::get(context, toAttributes(context, buffers)));
+}
+
 void kopt::recordPlan(Operation *kernel, const SmemPlan &plan) {
   MLIRContext *context = kernel->getContext();
-  auto buffers =
-      llvm::map_to_vector(plan.buffers, [&](const SmemBuffer &buffer) {
-        auto [from, until] = buffer.lifetime.value_or(std::array{0u, 0u});
-        return BufferAttr::get(context, buffer.name, buffer.offset, buffer.size,
-                               buffer.alignment, buffer.location.str(), from,
-                               until);
-      });
   kernel->setAttr(
       kPlanAttr,
       SmemPlanAttr::get(
           context, Builder(context).getI64IntegerAttr(plan.sizeInBytes),
           plan.alignment, plan.layout,
           plan.optimal ? BoolAttr::get(context, *plan.optimal) : nullptr,
-          plan.hasRuntimeBuffer, plan.launchBytes, buffers));
+          plan.hasRuntimeBuffer, plan.launchBytes,
+          toAttributes(context, plan.buffers)));
 }
 
 std::optional<SmemPlan> kopt::planOf(Operation *kernel) {
   auto recorded = getTypedAttr<SmemPlanAttr>(kernel, kPlanAttr);
   if (!recorded)
     return std::nullopt;
-  SmemPlan plan{{},
+  SmemPlan plan{fromAttributes(recorded.getBuffers()),
                 recorded.getBytes().getValue().getZExtValue(),
                 recorded.getAlignment(),
                 recorded.getLayout().str(),
@@ -46,11 +66,6 @@ std::optional<SmemPlan> kopt::planOf(Operation *kernel) {
                 recorded.getLaunchBytes()};
   if (recorded.getOptimal())
     plan.optimal = recorded.getOptimal().getValue();
-  for (BufferAttr buffer : recorded.getBuffers())
-    plan.buffers.push_back({buffer.getName().str(), buffer.getOffset(),
-                            buffer.getSize(), buffer.getAlignment(),
-                            SourceLocation::parse(buffer.getAt()),
-                            std::array{buffer.getFrom(), buffer.getUntil()}});
   return plan;
 }
 
@@ -114,6 +129,8 @@ KernelReport kopt::readFacts(Operation *kernel) {
     report.smemOptimal = plan->optimal;
     report.smem = std::move(plan->buffers);
   }
+  if (auto plan = getTypedAttr<TmemPlanAttr>(kernel, kTmemPlanAttr))
+    report.tmem = fromAttributes(plan.getBuffers());
   if (auto signature = getTypedAttr<SignatureAttr>(kernel, kSignatureAttr)) {
     report.arguments.emplace();
     for (Type type : signature.getArguments().getInputs())

@@ -26,6 +26,8 @@ struct SmemPlan {
 
 void recordPlan(mlir::Operation *kernel, const SmemPlan &plan);
 std::optional<SmemPlan> planOf(mlir::Operation *kernel);
+void recordTmemPlan(mlir::Operation *kernel,
+                    llvm::ArrayRef<SmemBuffer> buffers);
 
 /// The argument types before lowering.
 void recordSignature(mlir::Operation *kernel, mlir::TypeRange types,

@@ -3,6 +3,7 @@
 #include "Dialect/Analysis/OrderingOps.h"
 
 #include "Dialect/Analysis/InlineAssembly.h"
+#include "Dialect/IR/Attributes.h"
 #include "Ptx/Effects.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
@@ -22,6 +23,13 @@ std::optional<MemoryEffect> kopt::orderingEffectOf(Operation *op) {
     effect.waitsForAllBut = waitsForAllBut;
     return effect;
   };
+  auto waitForAll = [&](AsyncQueue queue) {
+    MemoryEffect effect = onQueue(queue, 0);
+    effect.commits = true;
+    return effect;
+  };
+  if (isInlineAssembly(op) && op->hasAttr(kDrainedAttr))
+    return waitForAll(AsyncQueue::Wgmma);
   MemoryEffect fence;
   fence.fencesAsyncProxy = true;
   using Result = std::optional<MemoryEffect>;
@@ -69,11 +77,8 @@ std::optional<MemoryEffect> kopt::orderingEffectOf(Operation *op) {
           return onQueue(*effect->event.queue);
         if (kind != Event::GroupWait)
           return std::nullopt;
-        if (only->operands.empty()) {
-          MemoryEffect waitForAll = onQueue(*effect->event.queue, 0);
-          waitForAll.commits = true;
-          return waitForAll;
-        }
+        if (only->operands.empty())
+          return waitForAll(*effect->event.queue);
         return only->operands.front().kind == PtxOperand::Integer
                    ? Result(onQueue(*effect->event.queue,
                                     only->operands.front().value))

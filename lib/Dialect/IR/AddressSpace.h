@@ -9,6 +9,9 @@ namespace kopt {
 
 inline constexpr unsigned kSharedSpace = 3, kTensorSpace = 6;
 
+/// Where a kernel's buffers are placed.
+enum class Memory { Shared, Tensor };
+
 /// Whether it is a shared memref of sub-byte elements.
 inline bool isPackedMemRef(mlir::Type type) {
   return isSharedMemRef(type) &&

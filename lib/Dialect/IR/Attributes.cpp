@@ -163,6 +163,7 @@ Attribute kopt::openAttribute(StringRef name, Attribute value) {
   else if (auto fields = dyn_cast_or_null<DictionaryAttr>(value))
     value = upgrade(name, {fields});
   bool fits = value && (name == kPlanAttr        ? isa<SmemPlanAttr>(value)
+                        : name == kTmemPlanAttr  ? isa<TmemPlanAttr>(value)
                         : name == kRolesAttr     ? isa<RolesAttr>(value)
                         : name == kRoleNamesAttr ? isa<RoleNamesAttr>(value)
                                                  : isa<SignatureAttr>(value));

@@ -17,6 +17,8 @@ inline constexpr llvm::StringLiteral kLayoutAttr = "kopt.smem_layout";
 /// On a kernel: a SmemPlanAttr and a SignatureAttr, for the report.
 inline constexpr llvm::StringLiteral kPlanAttr = "kopt.smem_plan";
 inline constexpr llvm::StringLiteral kSignatureAttr = "kopt.signature";
+/// On a kernel with buffers in tensor memory: a TmemPlanAttr.
+inline constexpr llvm::StringLiteral kTmemPlanAttr = "kopt.tmem_plan";
 /// On a kernel with `auto` counts: a RolesAttr. On a register op: its role's
 /// index.
 inline constexpr llvm::StringLiteral kRolesAttr = "kopt.roles";
@@ -28,7 +30,8 @@ inline constexpr llvm::StringLiteral kOffsetAttr = "kopt.offset";
 /// On an op of kopt's that stands for one of upstream's.
 inline constexpr llvm::StringLiteral kAdoptedAttr = "kopt.adopted";
 /// On a TMA load into a ring that its consumer drains, and on the two loads
-/// that stand for all such copies in that consumer's code.
+/// that stand for all such copies in that consumer's code. Also on the fence
+/// that ends a kopt.tmem.wait.
 inline constexpr llvm::StringLiteral kDrainedAttr = "kopt.drained";
 /// On a kernel's argument that was a tensor map: its type.
 inline constexpr llvm::StringLiteral kTensorMapAttr = "kopt.tensor_map";
@@ -49,7 +52,7 @@ inline constexpr llvm::StringLiteral kRetiredPoolAttr = "kopt.pool";
 
 /// Those whose values are attributes of this dialect.
 inline constexpr llvm::StringLiteral kTypedAttrs[] = {
-    kPlanAttr, kRolesAttr, kRoleNamesAttr, kSignatureAttr};
+    kPlanAttr, kTmemPlanAttr, kRolesAttr, kRoleNamesAttr, kSignatureAttr};
 
 /// Turns the kernel's attributes of this dialect into strings. IR that has no
 /// kopt op left must open in tools that lack the dialect.

@@ -42,6 +42,12 @@ def Kopt_SmemPlanAttr : Kopt_Attr<"SmemPlan", "smem_plan"> {
   let genVerifyDecl = 1;
 }
 
+def Kopt_TmemPlanAttr : Kopt_Attr<"TmemPlan", "tmem_plan"> {
+  let summary = "A kernel's buffers in tensor memory, in columns";
+  let parameters = (ins ArrayRefParameter<"BufferAttr">:$buffers);
+  let assemblyFormat = "`<` `[` $buffers `]` `>`";
+}
+
 def Kopt_RolesAttr : Kopt_Attr<"Roles", "roles"> {
   let summary = "The roles of a kernel with `auto` counts, which are 0 here";
   let parameters = (ins ArrayRefParameter<"int32_t">:$warpgroups,

@@ -76,7 +76,7 @@ LogicalResult KoptDialect::verifyOperationAttribute(Operation *op,
                              kSignatureAttr, kRolesAttr,   kRoleAttr,
                              kOffsetAttr,    kAllowAttr,   kDenyAttr,
                              kReportAttr,    kAdoptedAttr, kRoleNamesAttr,
-                             kDrainedAttr};
+                             kDrainedAttr,   kTmemPlanAttr};
   StringRef name = attribute.getName();
   if (!llvm::is_contained(known, name))
     return op->emitError() << "unknown attribute '" << name

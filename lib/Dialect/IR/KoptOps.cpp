@@ -2,6 +2,7 @@
 
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/RoleSpans.h"
+#include "Dialect/IR/TmemTiles.h"
 #include "Support/Spelling.h"
 #include "kopt/Dialect/IR/Kopt.h"
 #include "kopt/Hardware/Arch.h"

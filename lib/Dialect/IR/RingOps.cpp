@@ -1,6 +1,6 @@
 //===- RingOps.cpp - The types of rings and tensor maps, and their ops ----===//
 
-#include "kopt/Dialect/IR/Kopt.h"
+#include "Dialect/IR/TmemTiles.h"
 
 #include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -64,11 +64,14 @@ LogicalResult RingType::verify(EmitError emitError, int64_t stages,
                        << " stages of at least one member, got " << stages
                        << " of " << members.size();
   for (const Member &member : members) {
+    if (isTmemTile(member.type) && !member.swizzle)
+      continue;
     auto tile = dyn_cast<MemRefType>(member.type);
     if (!isSharedMemRef(member.type) || !tile || !tile.hasStaticShape() ||
         !tile.getLayout().isIdentity())
       return emitError() << "a ring's member must be a static, row-major "
-                            "memref in shared memory, got "
+                            "memref in shared memory, or a tile of tensor "
+                            "memory with no swizzle, got "
                          << member.type;
     if (llvm::Error error = extentOf(tile).takeError())
       return emitError() << toString(std::move(error));

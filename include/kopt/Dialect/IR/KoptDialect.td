@@ -10,16 +10,16 @@ include "mlir/IR/OpBase.td"
 def Kopt_Dialect : Dialect {
   let name = "kopt";
   let cppNamespace = "::kopt";
-  let summary = "Shared memory and register ops for NVIDIA GPUs";
+  let summary = "Memory, pipeline and register ops for NVIDIA GPUs";
   let description = [{
     The ops work in `gpu.func`, `gpu.launch` bodies, `llvm.func` kernels and
     device functions. Shared memory is memory space `3` or
-    `#gpu.address_space<workgroup>`. The ops' attributes are all builtin, so a
-    frontend on another MLIR can build them in generic form.
+    `#gpu.address_space<workgroup>`, and tensor memory is space `6`. The ops' attributes
+    are all builtin, so a frontend on another MLIR can build them in generic form.
 
     A kernel chooses its layout with `kopt.smem_layout = "bump"` or `"pack"`.
-    The passes leave `kopt.smem_plan`, `kopt.roles` and `kopt.signature` on it for
-    later passes. No verdict is ever read from an attribute.
+    The passes leave `kopt.smem_plan`, `kopt.tmem_plan`, `kopt.roles` and
+    `kopt.signature` on it for later passes. No verdict is ever read from an attribute.
 
     `kopt.allow` and `kopt.deny` on the module are lists of finding ids, as the
     flags `--allow` and `--deny` give them, for a pass that runs on its own.
@@ -73,11 +73,11 @@ def Kopt_UnionType : Kopt_Aggregate<"Union", "union"> {
 
 def Kopt_RingType : TypeDef<Kopt_Dialect, "Ring"> {
   let mnemonic = "ring";
-  let summary = "Stages of shared buffers that producers fill and consumers read in turn";
+  let summary = "Stages of buffers that producers fill and consumers read in turn";
   let description = [{
     It has 1 to 32 stages. Each holds one tile of each member, which is a static,
-    row-major memref in shared memory. A member may have a name. It takes its
-    swizzle from the tensor maps that fill or store it, or else from `swizzle`.
+    row-major memref in shared or in tensor memory. A member may have a name. It takes
+    its swizzle from the tensor maps that fill or store it, or else from `swizzle`.
 
     ```mlir
     %ring = kopt.ring.alloc : !kopt.ring<4 x (a: memref<128x64xbf16, 3> swizzle 128, memref<128xf32, 3>)>

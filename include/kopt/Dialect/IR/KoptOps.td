@@ -197,12 +197,15 @@ def Kopt_SmemStoreOp : Kopt_AccessorOp<"smem.store"> {
 }
 
 def Kopt_SmemDescriptorOp : Kopt_AccessorOp<"smem.descriptor", [Pure]> {
-  let summary = "A wgmma matrix descriptor for a swizzled tile";
+  let summary = "A matrix descriptor for a swizzled tile";
   let description = [{
     Describes the matrix that starts at the indices. The last dimension is
     contiguous and as wide as the swizzle. The matrix starts at a multiple of 8
     rows of the buffer, and of 16 bytes within its row. One that is wider than a
     row continues along the third dimension from the end.
+
+    It has the format of the instruction that reads it: `tcgen05.mma`'s on a target
+    with tensor memory, and wgmma's on any other.
 
     ```mlir
     %a = kopt.smem.alloc {swizzle = 128} : memref<4x128x64xbf16, 3>
@@ -474,6 +477,7 @@ def Kopt_IndexOp : Kopt_Op<"index", [Pure]> {
   let assemblyFormat = "$kind attr-dict";
 }
 
+include "kopt/Dialect/IR/KoptTmemOps.td"
 include "kopt/Dialect/IR/KoptRingOps.td"
 
 #endif // KOPT_OPS_TD

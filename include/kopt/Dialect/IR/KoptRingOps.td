@@ -13,7 +13,8 @@ def Kopt_RingAllocOp : Kopt_Op<"ring.alloc"> {
     the whole block.
 
     With `per_warpgroup`, a ring whose tiles go to `kopt.tma.store` has its stages
-    once for each warpgroup of the role, and each stores on its own.
+    once for each warpgroup of the role, and each stores on its own. `pair`
+    is that of `kopt.tmem.alloc`, for the members in tensor memory.
 
     Constraints:
     - It stands in the kernel's own first block, outside any role, branch or loop.
@@ -25,7 +26,7 @@ def Kopt_RingAllocOp : Kopt_Op<"ring.alloc"> {
     %ring = kopt.ring.alloc {name = "tiles"} : !kopt.ring<4 x (memref<128xf32, 3>)>
     ```
   }];
-  let arguments = (ins OptionalAttr<StrAttr>:$name, UnitAttr:$per_warpgroup);
+  let arguments = (ins OptionalAttr<StrAttr>:$name, UnitAttr:$per_warpgroup, UnitAttr:$pair);
   let results = (outs Res<Kopt_RingType, "", [MemAlloc]>:$ring);
   let assemblyFormat = "attr-dict `:` qualified(type($ring))";
   let hasVerifier = 0;
@@ -39,15 +40,15 @@ class Kopt_RingStepOp<string mnemonic, list<Trait> traits = []> : Kopt_Op<mnemon
 
 class Kopt_RingStageOp<string mnemonic>
     : Kopt_RingStepOp<mnemonic, [InferTypeOpAdaptor]> {
-  let results = (outs Variadic<Kopt_SharedMemRef>:$tiles);
+  let results = (outs Variadic<Kopt_Tile>:$tiles);
 }
 
 def Kopt_RingAcquireOp : Kopt_RingStageOp<"ring.acquire"> {
   let summary = "Wait until the next stage is free, and give its tiles to fill";
   let description = [{
-    Fill them with `kopt.tma.load`, with cp.async, with ordinary stores, or with any
-    mix of those. A role fills one stage at a time. If several roles produce, each
-    fills its part of every stage.
+    Fill them with `kopt.tma.load`, with cp.async, with ordinary stores, with
+    `kopt.tmem.mma`, or with any mix of those. A role fills one stage at a time. If
+    several roles produce, each fills its part of every stage.
 
     ```mlir
     %ring = kopt.ring.alloc : !kopt.ring<2 x (memref<128xf32, 3>)>
@@ -58,7 +59,7 @@ def Kopt_RingAcquireOp : Kopt_RingStageOp<"ring.acquire"> {
 }
 
 def Kopt_RingCommitOp : Kopt_RingStepOp<"ring.commit"> {
-  let summary = "Hand the acquired stage to the consumers, once its copies have ended";
+  let summary = "Hand the acquired stage to the consumers, once its copies and MMAs have ended";
   let description = [{
     It does not wait. A stage that goes to `kopt.tma.store` needs no commit.
   }];
@@ -81,9 +82,10 @@ def Kopt_RingWaitOp : Kopt_RingStageOp<"ring.wait"> {
 def Kopt_RingReleaseOp : Kopt_RingStepOp<"ring.release"> {
   let summary = "Give back the oldest stage that the role holds";
   let description = [{
-    The caller first waits for any wgmma that reads it. If the ring is filled by
-    multicast, each block that shares the loads is told, and the kernel gets a barrier of
-    the cluster before it exits.
+    The caller first waits for any wgmma that reads it. A `kopt.tmem.mma` needs no
+    wait, as its end releases the stage. If the ring is filled by multicast, each block
+    that shares the loads is told, and the kernel gets a barrier of the cluster before
+    it exits.
   }];
 }
 

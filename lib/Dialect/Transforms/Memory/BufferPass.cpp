@@ -2,20 +2,24 @@
 
 #include "Dialect/Transforms/Memory/BufferPass.h"
 
+#include "mlir/IR/Dominance.h"
+
 using namespace kopt;
 using namespace mlir;
 
-const BufferOrigins &KernelBuffers::originsOf(const Kernel &kernel) {
-  std::unique_ptr<BufferOrigins> &known = origins[kernel.op];
+const BufferOrigins &KernelBuffers::originsOf(const Kernel &kernel,
+                                              Memory memory) {
+  std::unique_ptr<BufferOrigins> &known = origins[{kernel.op, memory}];
   if (!known)
-    known = std::make_unique<BufferOrigins>(kernel, symbols);
+    known = std::make_unique<BufferOrigins>(kernel, symbols, memory);
   return *known;
 }
 
-const BufferReuse &KernelBuffers::reuseOf(const Kernel &kernel) {
-  std::unique_ptr<BufferReuse> &known = reuse[kernel.op];
+const BufferReuse &KernelBuffers::reuseOf(const Kernel &kernel, Memory memory) {
+  std::unique_ptr<BufferReuse> &known = reuse[{kernel.op, memory}];
   if (!known)
-    known = std::make_unique<BufferReuse>(kernel, originsOf(kernel), symbols);
+    known = std::make_unique<BufferReuse>(kernel, originsOf(kernel, memory),
+                                          symbols);
   return *known;
 }
 
@@ -37,9 +41,10 @@ struct RefusedKernels {
 static bool allocates(FunctionOpInterface function) {
   return function
       ->walk<WalkOrder::PreOrder>([](Operation *op) {
-        return isa<gpu::LaunchOp>(op)             ? WalkResult::skip()
-               : isa<SmemAllocOp, SmemSizeOp>(op) ? WalkResult::interrupt()
-                                                  : WalkResult::advance();
+        return isa<gpu::LaunchOp>(op) ? WalkResult::skip()
+               : isa<SmemAllocOp, SmemSizeOp, TmemAllocOp, TmemSizeOp>(op)
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
       })
       .wasInterrupted();
 }
@@ -72,4 +77,24 @@ void UseReporter::report(Rule rule, Operation *op, const Twine &message,
                "'" + origins.nameOf(origin->buffer) + "' is allocated here"));
   std::ignore =
       reporter.emit(rule, op->getLoc(), message, fix, std::move(notes));
+}
+
+/// An argument that holds a buffer before the buffer's own op has run holds the
+/// one from an earlier iteration.
+void UseReporter::refuseCarriedBuffers(const Kernel &kernel) {
+  DominanceInfo dominance;
+  kernel.body().walk([&](Block *block) {
+    for (BlockArgument argument : block->getArguments())
+      for (const Origin &origin : origins.of(argument))
+        if (Operation *alloc = origins.buffers[origin.buffer];
+            isa<SmemAllocOp, TmemAllocOp>(alloc) &&
+            !argument.getType().isIntOrIndexOrFloat() &&
+            dominance.properlyDominates(argument, alloc))
+          report(
+              Rule::UnsupportedUse, alloc,
+              "'" + origins.nameOf(origin.buffer) +
+                  "' is carried into the next iteration of its loop, where "
+                  "the op gives the same bytes again",
+              "allocate it before the loop, once for each copy that must live");
+  });
 }

@@ -15,14 +15,17 @@ class KernelBuffers {
 public:
   explicit KernelBuffers(mlir::Operation *) {}
 
-  const BufferOrigins &originsOf(const Kernel &kernel);
-  const BufferReuse &reuseOf(const Kernel &kernel);
+  const BufferOrigins &originsOf(const Kernel &kernel,
+                                 Memory memory = Memory::Shared);
+  const BufferReuse &reuseOf(const Kernel &kernel,
+                             Memory memory = Memory::Shared);
 
   mlir::SymbolTableCollection symbols;
 
 private:
-  llvm::DenseMap<mlir::Operation *, std::unique_ptr<BufferOrigins>> origins;
-  llvm::DenseMap<mlir::Operation *, std::unique_ptr<BufferReuse>> reuse;
+  using Key = std::pair<mlir::Operation *, Memory>;
+  llvm::DenseMap<Key, std::unique_ptr<BufferOrigins>> origins;
+  llvm::DenseMap<Key, std::unique_ptr<BufferReuse>> reuse;
 };
 
 /// Visits each kernel, and each bare function that allocates, which keeps tests
@@ -34,12 +37,12 @@ forEachBufferOwner(mlir::ModuleOp module, mlir::AnalysisManager analyses,
 
 /// Runs a checker, made from a kernel, its origins and a reporter, on each.
 template <typename Checker>
-mlir::LogicalResult check(mlir::ModuleOp module,
-                          mlir::AnalysisManager analyses) {
+mlir::LogicalResult check(mlir::ModuleOp module, mlir::AnalysisManager analyses,
+                          Memory memory = Memory::Shared) {
   auto &buffers = analyses.getAnalysis<KernelBuffers>();
   return forEachBufferOwner(
       module, analyses, [&](const Kernel &kernel, Reporter &reporter) {
-        Checker(kernel, buffers.originsOf(kernel), reporter).run();
+        Checker(kernel, buffers.originsOf(kernel, memory), reporter).run();
       });
 }
 
@@ -60,6 +63,9 @@ public:
     if (liveCode.mayRun(op))
       report(rule, op, message, fix, origin);
   }
+
+  /// Refuses each buffer that its loop carries into the next iteration.
+  void refuseCarriedBuffers(const Kernel &kernel);
 
   LiveCode liveCode;
 

@@ -5,7 +5,6 @@
 #include "Dialect/Analysis/ConstantOffsets.h"
 #include "Dialect/Transforms/Memory/BufferPass.h"
 
-#include "mlir/IR/Dominance.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -37,9 +36,7 @@ public:
       : kernel(kernel), origins(origins), faults(kernel, origins, reporter) {}
 
   void run(SymbolTableCollection &symbols) {
-    DominanceInfo dominance;
-    kernel.body().walk(
-        [&](Block *block) { checkNotCarried(*block, dominance); });
+    faults.refuseCarriedBuffers(kernel);
     kernel.body().walk([&](Operation *op) {
       for (OpOperand &use : op->getOpOperands())
         checkUse(use);
@@ -71,22 +68,6 @@ private:
                                   origins.nameOf(need.origin.buffer)),
                           "move it to a multiple of " + Twine(need.alignment),
                           &need.origin);
-  }
-
-  /// An argument that holds a buffer before the buffer's own op has run holds
-  /// the one from an earlier iteration.
-  void checkNotCarried(Block &block, DominanceInfo &dominance) {
-    for (BlockArgument argument : block.getArguments())
-      for (const Origin &origin : origins.of(argument))
-        if (SmemAllocOp alloc = origins.allocOf(origin);
-            alloc && !argument.getType().isIntOrIndexOrFloat() &&
-            dominance.properlyDominates(argument, alloc))
-          refuse(
-              alloc,
-              "'" + origins.nameOf(origin.buffer) +
-                  "' is carried into the next iteration of its loop, where the "
-                  "op gives the same bytes again",
-              "allocate it before the loop, once for each copy that must live");
   }
 
   void checkUse(OpOperand &use) {

@@ -1,4 +1,4 @@
-//===- CheckWgmma.cpp - Do the tiles hold what wgmma names? ---------------===//
+//===- CheckWgmma.cpp - Do the tiles hold what an MMA names? --------------===//
 //
 // A descriptor's view has rows as wide as its swizzle, and a matrix that is
 // wider continues along the third dimension from the end. An index that is not
@@ -8,6 +8,7 @@
 
 #include "Dialect/Analysis/BufferSwizzles.h"
 #include "Dialect/Analysis/ConstantOffsets.h"
+#include "Dialect/IR/TmemTiles.h"
 #include "Dialect/Transforms/Memory/BufferPass.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -62,7 +63,7 @@ public:
   void run() {
     kernel.body().walk([&](Operation *op) {
       llvm::TypeSwitch<Operation *>(op)
-          .Case<SmemDescriptorOp, WgmmaOp, WgmmaStoreOp>(
+          .Case<SmemDescriptorOp, WgmmaOp, WgmmaStoreOp, TmemMmaOp>(
               [&](auto known) { check(known); });
     });
   }
@@ -73,15 +74,15 @@ private:
   }
 
   /// The bytes from the buffer's start, less those that are not constant.
-  int64_t constantStartOf(SmemDescriptorOp op) const {
-    MemRefType type = op.getView().getType();
+  int64_t constantStartOf(Value view, ValueRange indices = {}) const {
+    auto type = cast<MemRefType>(view.getType());
     auto [strides, offset] = type.getStridesAndOffset();
     std::optional<int64_t> elements =
         ShapedType::isDynamic(offset) ? 0 : offset;
-    for (auto [index, stride] : llvm::zip(op.getIndices(), strides))
+    for (auto [index, stride] : llvm::zip(indices, strides))
       elements =
           mulAdd(getConstantIntValue(index).value_or(0), stride, elements);
-    ArrayRef<Origin> found = origins.of(op.getView());
+    ArrayRef<Origin> found = origins.of(view);
     return mulAdd(elements, bytesOf(type.getElementType()),
                   found.size() == 1 ? found.front().offset.value_or(0) : 0)
         .value_or(0);
@@ -92,7 +93,7 @@ private:
     MemRefType type = op.getView().getType();
     int64_t rowBytes = type.getStridesAndOffset().first[type.getRank() - 2] *
                        bytesOf(type.getElementType()),
-            start = constantStartOf(op);
+            start = constantStartOf(op.getView(), op.getIndices());
     if (!swizzle.mode())
       refuse(op,
              "a wgmma descriptor needs swizzle 32, 64 or 128, got " +
@@ -182,6 +183,41 @@ private:
     checkOperand(op, "a", op.getA(), {kBlockRows * blocks, "an M"},
                  op.getTransposeA());
     checkOperand(op, "b", op.getB(), {2 * values, "an N"}, op.getTransposeB());
+  }
+
+  void checkWholeTile(TmemMmaOp op, StringRef name, Value tile) {
+    int64_t rowBytes =
+                MmaOperand(cast<MemRefType>(tile.getType()), false).rowBytes,
+            start = constantStartOf(tile);
+    if (origins.isLost(tile))
+      return faults.reportIfLive(
+          Rule::SwizzleUnknown, op,
+          formatv("the tile of '{0}' comes from memory or from a call, so its "
+                  "swizzle is not known",
+                  name),
+          "pass the view as a value");
+    for (const Origin &origin : origins.of(tile))
+      for (Swizzle swizzle : swizzles.of(origin))
+        if (swizzle.mode() != rowBytes)
+          return faults.reportIfLive(
+              Rule::WgmmaOperand, op,
+              formatv("the rows of '{0}' have {1} bytes, so it needs swizzle "
+                      "{1}, got {2}",
+                      name, rowBytes, swizzle.str()),
+              "give the buffer that swizzle", &origin);
+    if (start % (8 * rowBytes))
+      refuse(
+          op,
+          formatv("the tile of '{0}' must start at a multiple of 8 rows, got "
+                  "byte {1} of its buffer",
+                  name, start),
+          "");
+  }
+
+  void check(TmemMmaOp op) {
+    if (isSharedMemRef(op.getA().getType()))
+      checkWholeTile(op, "a", op.getA());
+    checkWholeTile(op, "b", op.getB());
   }
 
   void check(WgmmaStoreOp op) {

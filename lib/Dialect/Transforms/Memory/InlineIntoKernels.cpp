@@ -10,6 +10,7 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/TmemTiles.h"
 #include "Dialect/Transforms/DependentDialects.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
@@ -30,7 +31,8 @@ static constexpr size_t kMostInlinedOps = 2'000'000;
 /// Upstream cannot pass nvgpu's types to a function at all.
 static bool isSharedAddress(Type type) {
   auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
-  return isSharedMemRef(type) || isa<RingType, TensorMapType>(type) ||
+  return isSharedMemRef(type) || isTensorMemRef(type) ||
+         isa<RingType, TensorMapType>(type) ||
          isa<nvgpu::NVGPUDialect>(type.getDialect()) ||
          (pointer && pointer.getAddressSpace() == kSharedSpace);
 }
@@ -41,11 +43,14 @@ static bool belongsToKernel(Operation *op) {
     return isSharedMemRef(op->getResult(0).getType());
   if (isa<SmemAllocOp, SmemDeallocOp, SmemSizeOp, SmemAddressOp, SmemLoadOp,
           SmemStoreOp, SmemDescriptorOp, WgmmaOp, WgmmaStoreOp, RingAllocOp,
-          TmaLoadOp, TmaStoreOp, WarpSpecializeOp, gpu::DynamicSharedMemoryOp,
+          TmaLoadOp, TmaStoreOp, TmemAllocOp, TmemSizeOp, TmemWaitOp,
+          WarpSpecializeOp, gpu::DynamicSharedMemoryOp,
           nvgpu::MBarrierCreateOp>(op))
     return true;
   return !isa<CallOpInterface>(op) &&
          (llvm::any_of(op->getOperandTypes(), isPackedMemRef) ||
+          (isa_and_nonnull<KoptDialect>(op->getDialect()) &&
+           llvm::any_of(op->getOperandTypes(), isTensorMemRef)) ||
           llvm::any_of(op->getOperandTypes(), llvm::IsaPred<RingType>));
 }
 

@@ -1,12 +1,13 @@
-//===- PlaceBuffers.cpp - Give each shared buffer its offset --------------===//
+//===- PlaceBuffers.cpp - Give each buffer its offset ---------------------===//
 
 #include "Dialect/Analysis/BufferNeeds.h"
 #include "Dialect/Analysis/BufferUses.h"
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/Analysis/StaticMemory.h"
 #include "Dialect/IR/Attributes.h"
-#include "Dialect/Transforms/Memory/BufferPass.h"
-#include "kopt/Planning/Packing.h"
+#include "Dialect/IR/TmemTiles.h"
+#include "Dialect/Transforms/Memory/Arena.h"
+#include "Hardware/TensorMemory.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -40,22 +41,63 @@ static uint64_t raiseAlignment(Operation *global, uint64_t needed) {
   return needed;
 }
 
+template <typename SizeOp>
+static void replaceSizes(const Kernel &kernel, uint64_t size) {
+  kernel.body().walk([&](SizeOp op) {
+    OpBuilder builder(op);
+    op->replaceAllUsesWith(
+        arith::ConstantIndexOp::create(builder, op->getLoc(), int64_t(size)));
+    op->erase();
+  });
+}
+
+static void planTensorMemory(const Kernel &kernel, StringRef layout,
+                             KernelBuffers &buffers, Reporter &reporter) {
+  Arena arena(kernel, Memory::Tensor, buffers, reporter);
+  arena.capacity = kTmemColumns;
+  for (auto [index, op] : llvm::enumerate(arena.origins.buffers))
+    arena.add(index, *arena.origins.sizeOf(index),
+              cast<TmemAllocOp>(op).getAlignment().value_or(kTmemAlignment));
+  if (arena.buffers.empty())
+    return replaceSizes<TmemSizeOp>(kernel, 0);
+  uint64_t columns = arena.place(layout).sizeInBytes;
+  if (columns > kTmemColumns) {
+    auto [location, notes, padding, fix] =
+        arena.explainOverflow(layout, columns);
+    std::ignore = reporter.emit(
+        Rule::TmemCapacity, location,
+        formatv(
+            "'{0}' needs {1} columns of tensor memory ({2} in buffers + {3} "
+            "of padding), but an SM has {4}",
+            kernel.name(), columns, columns - padding, padding, kTmemColumns),
+        fix.empty() ? formatv("free {0} columns, with fewer stages or narrower "
+                              "tiles",
+                              columns - kTmemColumns)
+                          .str()
+                    : fix,
+        std::move(notes));
+  }
+  replaceSizes<TmemSizeOp>(kernel, tmemAllocationFor(columns));
+  recordTmemPlan(kernel.op, arena.buffers);
+}
+
 namespace {
 
-/// Plans one kernel.
-class Planner {
+/// Plans one kernel's shared memory.
+class SmemPlanner {
 public:
-  Planner(const Kernel &kernel, std::optional<Arch> arch, StringRef layout,
-          KernelBuffers &buffers, Reporter &reporter)
+  SmemPlanner(const Kernel &kernel, std::optional<Arch> arch, StringRef layout,
+              KernelBuffers &buffers, Reporter &reporter)
       : kernel(kernel), arch(arch), buffers(buffers), reporter(reporter),
-        origins(buffers.originsOf(kernel)) {
+        arena(kernel, Memory::Shared, buffers, reporter),
+        origins(arena.origins) {
     plan.layout = layout.str();
   }
 
   void run() {
     collectBuffers();
     StaticMemory fixed = StaticMemory::of(kernel, buffers.symbols);
-    if (fixed.externalUse && !arena.empty()) {
+    if (fixed.externalUse && !arena.buffers.empty()) {
       std::ignore = reporter.emit(
           Rule::UnsupportedUse, fixed.externalUse->getLoc(),
           "this external shared array starts at the same address as kopt's "
@@ -71,10 +113,15 @@ public:
     plan.hasRuntimeBuffer |= fixed.externalUse != nullptr;
     plan = lowered.value_or(plan);
     staticBytes = fixed.chargedBytes(plan.alignment);
-    if (!lowered)
-      adopt(plan.layout == "pack" ? pack() : bumpBuffers(unshared));
+    if (arch)
+      arena.capacity = arch->limits()->smemBytesPerBlock -
+                       std::min(staticBytes, arch->limits()->smemBytesPerBlock);
+    if (lowered)
+      arena.buffers = plan.buffers;
+    else
+      adopt(arena.place(plan.layout));
     checkCapacity();
-    if (plan.layout == "pack")
+    if (plan.layout == "pack" && !lowered)
       advise();
     apply();
     recordPlan(kernel.op, plan);
@@ -88,8 +135,6 @@ private:
           needs[need.origin.buffer] = std::clamp(
               need.alignment, needs[need.origin.buffer], kMaxSmemAlignment);
         });
-    std::vector<std::array<unsigned, 2>> lifetimes =
-        drawnLifetimes(kernel, origins);
     for (auto [index, op] : llvm::enumerate(origins.buffers)) {
       auto alloc = dyn_cast<SmemAllocOp>(op);
       if (origins.isGlobal(index)) {
@@ -113,48 +158,14 @@ private:
             Builder(op).getI64IntegerAttr(int64_t(alignment)));
       if (alloc.getIsStatic())
         continue;
-      arena.push_back(index);
-      unshared.addBuffer(extent.sizeInBytes, alignment);
-      plan.buffers.push_back({origins.nameOf(index), 0, extent.sizeInBytes,
-                              alignment, toSourceLocation(op->getLoc()),
-                              lifetimes[index]});
+      arena.add(index, extent.sizeInBytes, alignment);
       plan.alignment = std::max(plan.alignment, alignment);
     }
     plan.alignment = std::max(plan.alignment, runtimeAlignment);
   }
 
-  const BufferReuse &reuse() { return buffers.reuseOf(kernel); }
-
-  std::optional<uint64_t> capacity() const {
-    if (!arch)
-      return std::nullopt;
-    return arch->limits()->smemBytesPerBlock -
-           std::min(staticBytes, arch->limits()->smemBytesPerBlock);
-  }
-
-  PackingPlan pack(std::optional<unsigned> hypothetical = std::nullopt) {
-    PackingProblem problem = unshared;
-    if (arena.size() > 1) {
-      std::vector<llvm::BitVector> conflicts =
-          reuse().analysis().findConflicts(hypothetical);
-      for (auto [first, row] : llvm::enumerate(arena))
-        for (auto [second, column] :
-             llvm::enumerate(ArrayRef(arena).take_front(first)))
-          if (conflicts[row][column])
-            problem.addConflict(first, second);
-    }
-    constexpr double kEffortForAdvice = 0.02;
-    PackingPlan packed =
-        packBuffers(problem, hypothetical ? PackingOptions{{}, kEffortForAdvice}
-                                          : PackingOptions{capacity()});
-    if (llvm::Error error = checkPacking(problem, packed))
-      reporter.emit(std::move(error), kernel.location());
-    return packed;
-  }
-
   void adopt(const PackingPlan &placed) {
-    for (auto [buffer, offset] : llvm::zip(plan.buffers, placed.offsets))
-      buffer.offset = offset;
+    plan.buffers = arena.buffers;
     arenaBytes = placed.sizeInBytes;
     if (plan.layout == "pack")
       plan.optimal = placed.optimal;
@@ -171,40 +182,14 @@ private:
     if (!arch ||
         staticBytes + plan.sizeInBytes <= arch->limits()->smemBytesPerBlock)
       return;
-    uint64_t limit = arch->limits()->smemBytesPerBlock, covered = 0,
-             padding = 0;
-    std::vector<SmemBuffer> byOffset = plan.buffers;
-    llvm::stable_sort(byOffset, [](auto &left, auto &right) {
-      return left.offset < right.offset;
-    });
-    std::vector<Note> notes;
-    SourceLocation culprit;
-    for (const SmemBuffer &buffer : byOffset) {
-      uint64_t gap = buffer.offset - std::min(covered, buffer.offset);
-      padding += gap;
-      covered = std::max(covered, buffer.offset + buffer.size);
-      notes.push_back(
-          {buffer.location,
-           formatv("'{0}' takes {1} bytes at offset {2}{3}", buffer.name,
-                   buffer.size, buffer.offset,
-                   gap ? formatv(", after {0} of padding", gap).str() : "")});
-      if (culprit.file.empty() && staticBytes + covered > limit)
-        culprit = buffer.location;
-    }
-    padding += plan.sizeInBytes - covered;
-
-    std::string fix =
-        formatv("free {0} bytes, with fewer stages or smaller tiles",
-                staticBytes + plan.sizeInBytes - limit);
-    if (plan.layout != "pack" && !arena.empty())
-      if (uint64_t packed = pack().sizeInBytes; staticBytes + packed <= limit)
-        fix = formatv(
-            "pass --smem-layout pack, which fits the buffers in {0} bytes",
-            packed);
+    uint64_t limit = arch->limits()->smemBytesPerBlock;
+    auto [location, notes, padding, fix] =
+        arena.explainOverflow(plan.layout, plan.sizeInBytes);
+    if (fix.empty())
+      fix = formatv("free {0} bytes, with fewer stages or smaller tiles",
+                    staticBytes + plan.sizeInBytes - limit);
     std::ignore = reporter.emit(
-        Rule::SmemCapacity,
-        culprit.file.empty() ? kernel.location()
-                             : toLocation(kernel.op->getContext(), culprit),
+        Rule::SmemCapacity, location,
         formatv("'{0}' needs {1} bytes of shared memory ({2} in buffers + {3} "
                 "of padding + {4} static), but {5} allows a block {6}",
                 kernel.name(), staticBytes + plan.sizeInBytes,
@@ -217,17 +202,17 @@ private:
   /// that would save bytes.
   void advise() {
     constexpr size_t kMostBuffersAdvised = 64;
-    if (arena.size() < 2 || arena.size() > kMostBuffersAdvised)
+    if (arena.buffers.size() < 2 || arena.buffers.size() > kMostBuffersAdvised)
       return;
     const Suggestion *bestBarrier = nullptr;
     uint64_t bestSaving = 0;
-    for (const Suggestion &suggestion : reuse().suggestions()) {
+    for (const Suggestion &suggestion : arena.reuse().suggestions()) {
       if (!suggestion.frees &&
-          !reuse().analysis().isRunByWholeBlock(suggestion.effect))
+          !arena.reuse().analysis().isRunByWholeBlock(suggestion.effect))
         continue;
       uint64_t saving =
           arenaBytes -
-          std::min(arenaBytes, pack(suggestion.effect).sizeInBytes);
+          std::min(arenaBytes, arena.pack(suggestion.effect).sizeInBytes);
       if (saving && suggestion.frees)
         std::ignore = reporter.emit(
             Rule::SmemReuseAdvice, suggestion.before->getLoc(),
@@ -246,32 +231,19 @@ private:
   }
 
   void apply() {
-    OpBuilder builder(kernel.op);
-    for (auto [index, buffer] : llvm::zip(arena, plan.buffers))
-      cast<SmemAllocOp>(origins.buffers[index])
-          .setOffsetAttr(builder.getI64IntegerAttr(int64_t(buffer.offset)));
-    kernel.body().walk([&](Operation *op) {
-      if (isa<gpu::DynamicSharedMemoryOp>(op))
-        op->setAttr(kOffsetAttr,
-                    builder.getI64IntegerAttr(int64_t(plan.sizeInBytes)));
-      if (!isa<SmemSizeOp>(op))
-        return;
-      builder.setInsertionPoint(op);
-      op->replaceAllUsesWith(arith::ConstantIndexOp::create(
-          builder, op->getLoc(), int64_t(plan.sizeInBytes)));
-      op->erase();
+    kernel.body().walk([&](gpu::DynamicSharedMemoryOp op) {
+      op->setAttr(kOffsetAttr,
+                  Builder(op).getI64IntegerAttr(int64_t(plan.sizeInBytes)));
     });
+    replaceSizes<SmemSizeOp>(kernel, plan.sizeInBytes);
   }
 
   const Kernel &kernel;
   std::optional<Arch> arch;
   KernelBuffers &buffers;
   Reporter &reporter;
+  Arena arena;
   const BufferOrigins &origins;
-  /// The indices in `origins` of the buffers that are placed, and those buffers
-  /// with no conflicts.
-  SmallVector<unsigned> arena;
-  PackingProblem unshared;
   SmemPlan plan;
   uint64_t staticBytes = 0, arenaBytes = 0, runtimeAlignment = 1;
 };
@@ -284,9 +256,10 @@ struct PlaceBuffersPass : kopt::impl::PlaceBuffersBase<PlaceBuffersPass> {
     if (!target)
       return reporter.emit(target.takeError(), kernel.location());
     auto own = kernel.op->getAttrOfType<StringAttr>(kLayoutAttr);
-    Planner(kernel, *target, own ? own.getValue() : StringRef(layout),
-            getAnalysis<KernelBuffers>(), reporter)
-        .run();
+    StringRef chosen = own ? own.getValue() : StringRef(layout);
+    auto &buffers = getAnalysis<KernelBuffers>();
+    SmemPlanner(kernel, *target, chosen, buffers, reporter).run();
+    planTensorMemory(kernel, chosen, buffers, reporter);
   }
 
   void runOnOperation() override {

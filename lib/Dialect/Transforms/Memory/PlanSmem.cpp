@@ -18,13 +18,18 @@ struct PlanSmemPass : kopt::impl::PlanSmemBase<PlanSmemPass> {
   using PlanSmemBase::PlanSmemBase;
 
   void runOnOperation() override {
-    std::unique_ptr<Pass> steps[] = {
-        createLowerRings(),        createInlineIntoKernels(),
-        createAdoptGlobals(),      createAdoptSmem(),
-        createPropagateSwizzles(), createCheckSmemUses(),
-        createCheckSwizzles(),     createCheckWgmma(),
-        createExpandWgmmaStore(),  createPlaceBuffers({arch, layout}),
-        createSizeLaunches({arch})};
+    std::unique_ptr<Pass> steps[] = {createLowerRings(),
+                                     createInlineIntoKernels(),
+                                     createAdoptGlobals(),
+                                     createAdoptSmem(),
+                                     createPropagateSwizzles(),
+                                     createCheckSmemUses(),
+                                     createCheckSwizzles(),
+                                     createCheckWgmma(),
+                                     createCheckTmemUses(),
+                                     createExpandWgmmaStore(),
+                                     createPlaceBuffers({arch, layout}),
+                                     createSizeLaunches({arch})};
     // A step that fails for one kernel does not hide the errors of the others.
     for (std::unique_ptr<Pass> &step : steps) {
       OpPassManager passes(ModuleOp::getOperationName());

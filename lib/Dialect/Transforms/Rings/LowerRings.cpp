@@ -6,6 +6,8 @@
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Memory/InlineIntoKernels.h"
 #include "Dialect/Transforms/Rings/RingWriter.h"
+#include "Dialect/Transforms/Rings/TmemWriter.h"
+#include "Hardware/TensorMemory.h"
 
 using namespace kopt;
 using namespace mlir;
@@ -17,11 +19,11 @@ namespace kopt {
 
 static bool isTensorMap(Type type) { return isa<TensorMapType>(type); }
 
-static bool usesRingsOrMaps(Operation *root) {
+static bool hasWork(Operation *root) {
   return root
       ->walk([](Operation *op) {
         auto function = dyn_cast<FunctionOpInterface>(op);
-        return isa<RingAllocOp>(op) || isRingStep(op) ||
+        return isa<RingAllocOp>(op) || isRingStep(op) || leavesTmemWork(op) ||
                        (function &&
                         llvm::any_of(function.getArgumentTypes(), isTensorMap))
                    ? WalkResult::interrupt()
@@ -105,7 +107,7 @@ static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
     if (auto alloc = dyn_cast<RingAllocOp>(op)) {
       const Ring &ring = plan.rings.find(alloc)->second;
       isPending |= !ring.isOutgoing;
-      isOfCluster |= ring.isMulticast;
+      isOfCluster |= ring.spansBlocks;
       b.setLoc(op.getLoc());
     } else if (isPending && (op.getNumRegions() || isRingStep(&op) ||
                              op.hasTrait<OpTrait::IsTerminator>())) {
@@ -159,8 +161,10 @@ static void writeExits(ProtocolBuilder &b, const RingPlan &plan) {
     b.moveTo(block.getTerminator());
     if (llvm::any_of(rings, std::mem_fn(&Ring::isOutgoing)))
       b.waitForStores(0);
-    // A block must outlive the other blocks' arrivals on its barriers.
-    if (llvm::any_of(rings, std::mem_fn(&Ring::isMulticast)))
+    // A block must outlive the other blocks' arrivals on its barriers. A pair
+    // gets that barrier with its dealloc.
+    if (llvm::any_of(rings, std::mem_fn(&Ring::spansBlocks)) &&
+        !plan.tmem.isOfPair)
       b.syncCluster();
   }
 }
@@ -182,16 +186,30 @@ static LogicalResult checkTarget(const RingPlan &plan, Arch arch,
       "compile for a newer chip; on sm_80, fill a ring with cp.async");
 }
 
+static LogicalResult checkHasTmem(const RingPlan &plan,
+                                  std::optional<Arch> arch,
+                                  Reporter &reporter) {
+  if (!plan.tmem.first || !arch || hasTensorMemory(*arch))
+    return success();
+  return reporter.emit(Rule::BadTarget, plan.tmem.first->getLoc(),
+                       "this op needs tensor memory, which code for " +
+                           arch->name() + " cannot use",
+                       "compile for sm_100a, sm_103a or sm_110a");
+}
+
 static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
                         Reporter &reporter) {
   std::optional<RingPlan> plan = RingPlan::of(kernel, reporter);
   // With no target, the pass that needs one will say so.
-  Arch arch = llvm::expectedToOptional(kernel.arch(""))
-                  .value_or(std::nullopt)
-                  .value_or(Arch{90});
-  if (!plan || failed(checkTarget(*plan, arch, reporter)))
+  std::optional<Arch> target =
+      llvm::expectedToOptional(kernel.arch("")).value_or(std::nullopt);
+  Arch arch = target.value_or(Arch{90});
+  if (!plan || failed(checkHasTmem(*plan, target, reporter)) ||
+      failed(checkTarget(*plan, arch, reporter)))
     return;
   ProtocolBuilder b(*plan, arch, waitLimitMs);
+  if (plan->tmem.first)
+    mergeReturns(kernel);
   passMapsByValue(kernel);
   SmallVector<Team> loners = teamsOfOneThread(*plan);
   syncAfterInits(b, *plan);
@@ -201,6 +219,8 @@ static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
   for (const Ring &ring : llvm::make_second_range(plan->rings))
     RingWriter(b, *plan, ring).writeSteps();
   writeExits(b, *plan);
+  if (plan->tmem.first)
+    writeTmemWork(b, *plan);
   for (Team team : loners)
     leaveToLeader(b, team);
   kernel.body().walk([](Operation *op) {
@@ -210,16 +230,15 @@ static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
   for (Value ring : llvm::make_first_range(plan->rings))
     ring.getDefiningOp()->erase();
   if (b.lacksBarriers)
-    std::ignore =
-        reporter.emit(Rule::RingMisuse, kernel.location(),
-                      "the kernel's stores need more named barriers than its "
-                      "own code leaves free",
-                      "use fewer named barriers, or fewer roles that store");
+    std::ignore = reporter.emit(
+        Rule::RingMisuse, kernel.location(),
+        "kopt needs more named barriers than the kernel's own code leaves free",
+        "use fewer named barriers, or fewer roles that store");
 }
 
 void kopt::lowerRings(ModuleOp module, unsigned waitLimitMs,
                       Reporter &reporter) {
-  if (usesRingsOrMaps(module)) {
+  if (hasWork(module)) {
     inlineIntoKernels(module, reporter);
     forEachKernel(module, reporter, [&](const Kernel &kernel) {
       auto function = dyn_cast<FunctionOpInterface>(kernel.op);
@@ -230,7 +249,7 @@ void kopt::lowerRings(ModuleOp module, unsigned waitLimitMs,
                           "host code in MLIR cannot make a !kopt.tensor_map",
                           "launch the kernel from Python or with the driver, "
                           "or use nvgpu's tensor maps");
-      else if (usesRingsOrMaps(kernel.op))
+      else if (hasWork(kernel.op))
         lowerKernel(kernel, waitLimitMs, reporter);
     });
   }

@@ -2,12 +2,15 @@
 
 #include "Dialect/Transforms/Rings/Protocol.h"
 
+#include "Dialect/IR/Assembly.h"
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/DependentDialects.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace kopt;
 using namespace mlir;
@@ -73,10 +76,45 @@ Value ProtocolBuilder::isLeader(Team team, bool perWarpgroup) {
 }
 
 void ProtocolBuilder::when(Value condition, function_ref<void()> body) {
+  if (matchPattern(condition, m_One()))
+    return body();
   auto branch = scf::IfOp::create(*this, condition, /*withElseRegion=*/false);
   InsertionGuard guard(*this);
   setInsertionPointToStart(branch.thenBlock());
   body();
+}
+
+Value ProtocolBuilder::rank() {
+  return NVVM::ClusterId::create(*this, getI32Type());
+}
+
+Value ProtocolBuilder::isFirstWarp(Team team) {
+  if (team.span.warps == 1)
+    return arith::ConstantIntOp::create(*this, 1, 1);
+  if (!warp) {
+    auto entry = ImplicitLocOpBuilder::atBlockBegin(
+        getLoc(), &plan.kernel->body().front());
+    warp = buildGroupIndex(entry, kopt::kWarpSize);
+  }
+  return equals(warp, team.span.firstWarp);
+}
+
+Value ProtocolBuilder::isIssuingBlock() {
+  if (!plan.tmem.isOfPair)
+    return arith::ConstantIntOp::create(*this, 1, 1);
+  Value own = rank();
+  return equals(arith::AndIOp::create(*this, own, number(1)), 0);
+}
+
+/// elect.sync picks the same thread each time, and tells ptxas that it is one.
+void ProtocolBuilder::whenElected(Team team, function_ref<void()> body) {
+  when(isFirstWarp(team), [&] {
+    when(NVVM::ElectSyncOp::create(*this, getI1Type(), Value()), body);
+  });
+}
+
+void ProtocolBuilder::whenIssuing(Team team, function_ref<void()> body) {
+  when(isIssuingBlock(), [&] { whenElected(team, body); });
 }
 
 Value ProtocolBuilder::addVariable(int64_t first) {
@@ -155,32 +193,68 @@ void ProtocolBuilder::syncWarp() {
   NVVM::SyncWarpOp::create(*this, number(-1));
 }
 
-void ProtocolBuilder::arriveForWarp(Value barrier, Peers peers) {
+Value ProtocolBuilder::inBlock(Value barrier, Value rank) {
+  return NVVM::MapaOp::create(
+      *this, LLVM::LLVMPointerType::get(context, kClusterSpace), barrier, rank);
+}
+
+bool ProtocolBuilder::isOnlyOwn(Ranks ranks) const {
+  return !ranks ||
+         llvm::all_of(llvm::seq<unsigned>(volume(plan.cluster)),
+                      [&](unsigned own) { return ranks(own) == 1u << own; });
+}
+
+Value ProtocolBuilder::maskOf(Ranks ranks) {
+  Value own = rank(), mask = number(ranks(0));
+  for (unsigned other = 1; other < volume(plan.cluster); ++other) {
+    Value isOwn = equals(own, other);
+    mask = arith::SelectOp::create(*this, isOwn, number(ranks(other)), mask);
+  }
+  return mask;
+}
+
+void ProtocolBuilder::arriveForWarp(Value barrier, Ranks ranks) {
   syncWarp();
   Value own = thread();
   Value lane = arith::RemUIOp::create(*this, own, number(kopt::kWarpSize));
-  auto count = unsigned(llvm::popcount(peers.of(0, plan.cluster)));
-  if (count == 1)
+  if (isOnlyOwn(ranks))
     return when(equals(lane, 0), [&] { arrive(barrier); });
   // Each lane tells the block of its own number.
-  Value tells = arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, lane,
-                                      number(count));
-  if (count < volume(plan.cluster)) {
-    Value rank = NVVM::ClusterId::create(*this, getI32Type()),
-          ranks = number(0);
-    for (unsigned other = 0; other < volume(plan.cluster); ++other) {
-      Value isOwn = equals(rank, other);
-      ranks = arith::SelectOp::create(
-          *this, isOwn, number(peers.of(other, plan.cluster)), ranks);
-    }
-    tells = arith::TruncIOp::create(*this, getI1Type(),
-                                    arith::ShRUIOp::create(*this, ranks, lane));
-  }
-  when(tells, [&] {
-    arrive(NVVM::MapaOp::create(
-        *this, LLVM::LLVMPointerType::get(context, kClusterSpace), barrier,
-        lane));
+  int count = llvm::popcount(ranks(0));
+  Value tells =
+      uint64_t(count) == volume(plan.cluster)
+          ? Value(arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, lane,
+                                        number(count)))
+          : arith::TruncIOp::create(
+                *this, getI1Type(),
+                arith::ShRUIOp::create(*this, maskOf(ranks), lane));
+  when(tells, [&] { arrive(inBlock(barrier, lane)); });
+}
+
+void ProtocolBuilder::arriveAfterMmas(Team team, Value barrier, Ranks ranks) {
+  whenIssuing(team, [&] {
+    bool multicasts = !isOnlyOwn(ranks);
+    SmallVector<Value> operands{
+        LLVM::PtrToIntOp::create(*this, getI32Type(), barrier)};
+    if (multicasts)
+      operands.push_back(
+          arith::TruncIOp::create(*this, getI16Type(), maskOf(ranks)));
+    buildAssembly(
+        *this, nullptr, operands,
+        llvm::formatv("tcgen05.commit.cta_group::{0}.mbarrier::arrive::one"
+                      ".shared::cluster{1};",
+                      1 + plan.tmem.isOfPair,
+                      multicasts ? ".multicast::cluster.b64 [$0], $1"
+                                 : ".b64 [$0]")
+            .str(),
+        multicasts ? "r,h,~{memory}" : "r,~{memory}");
   });
+}
+
+Operation *ProtocolBuilder::fenceTmem(StringRef side) {
+  return buildAssembly(*this, nullptr, {},
+                       ("tcgen05.fence::" + side + "_thread_sync;").str(),
+                       "~{memory}");
 }
 
 void ProtocolBuilder::fenceProxy() {
@@ -189,21 +263,17 @@ void ProtocolBuilder::fenceProxy() {
       NVVM::SharedSpaceAttr::get(context, NVVM::SharedSpace::shared_cta));
 }
 
-void ProtocolBuilder::syncCluster() {
-  NVVM::ClusterArriveRelaxedOp::create(*this, UnitAttr());
+void ProtocolBuilder::syncCluster(bool ordersMemory) {
+  if (ordersMemory)
+    NVVM::ClusterArriveOp::create(*this, UnitAttr());
+  else
+    NVVM::ClusterArriveRelaxedOp::create(*this, UnitAttr());
   NVVM::ClusterWaitOp::create(*this, UnitAttr());
 }
 
-void ProtocolBuilder::syncTeam(Team team, bool perWarpgroup) {
-  if (team.region == &plan.kernel->body() && !perWarpgroup) {
-    gpu::BarrierOp::create(*this);
-    return;
-  }
-  if (team.span.warps == 1)
-    return syncWarp();
-  unsigned count = perWarpgroup ? team.span.warps / kWarpsPerWarpgroup : 1,
-           mask = (1u << count) - 1;
-  auto [id, isNew] = barrierIds.try_emplace({team.region, count});
+unsigned ProtocolBuilder::reserveBarriers(Region *key, unsigned count) {
+  unsigned mask = (1u << count) - 1;
+  auto [id, isNew] = barrierIds.try_emplace({key, count});
   // Low ids leave room for more blocks, but ids that kopt cannot see are likely
   // low.
   for (unsigned step = 0;
@@ -214,7 +284,18 @@ void ProtocolBuilder::syncTeam(Team team, bool perWarpgroup) {
       id->second = first;
   takenBarriers |= mask << id->second;
   lacksBarriers |= !id->second;
-  Value own = number(id->second);
+  return id->second;
+}
+
+void ProtocolBuilder::syncTeam(Team team, bool perWarpgroup) {
+  if (team.region == &plan.kernel->body() && !perWarpgroup) {
+    gpu::BarrierOp::create(*this);
+    return;
+  }
+  if (team.span.warps == 1)
+    return syncWarp();
+  unsigned count = perWarpgroup ? team.span.warps / kWarpsPerWarpgroup : 1;
+  Value own = number(reserveBarriers(team.region, count));
   if (count > 1)
     own = arith::AddIOp::create(*this, own, warpgroupIn(team));
   NVVM::BarrierOp::create(*this, Type(), own,
@@ -262,11 +343,11 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
             pattern = 0;
     for (int64_t sharer = 0; sharer < copy.sharers; ++sharer)
       pattern |= int64_t(1) << sharer * stride;
-    Value rank = NVVM::ClusterId::create(*this, getI32Type());
-    share = arith::DivUIOp::create(*this, rank, number(stride));
+    Value own = rank();
+    share = arith::DivUIOp::create(*this, own, number(stride));
     share = arith::RemUIOp::create(*this, share, number(copy.sharers));
     Value first = arith::SubIOp::create(
-        *this, rank, arith::MulIOp::create(*this, share, number(stride)));
+        *this, own, arith::MulIOp::create(*this, share, number(stride)));
     mask = arith::TruncIOp::create(
         *this, getI16Type(),
         arith::ShLIOp::create(*this, number(pattern), first));

@@ -11,6 +11,9 @@ namespace kopt {
 class ProtocolBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   using Value = mlir::Value;
+  /// Gives, for a block's rank, one bit for each rank that it acts on.
+  using Ranks = llvm::function_ref<uint32_t(unsigned rank)>;
+
   ProtocolBuilder(const RingPlan &plan, Arch arch, unsigned waitLimitMs);
 
   void moveTo(mlir::Operation *op);
@@ -24,6 +27,15 @@ public:
   /// The team's first thread, or that of each of its warpgroups.
   Value isLeader(Team team, bool perWarpgroup = false);
   void when(Value condition, llvm::function_ref<void()> body);
+  Value rank();
+  Value isFirstWarp(Team team);
+  /// Whether the block is the one of its pair that issues MMAs. True with no
+  /// pair.
+  Value isIssuingBlock();
+  /// Runs it in the one thread of the team's first warp that issues MMAs.
+  void whenElected(Team team, llvm::function_ref<void()> body);
+  /// The same, in the issuing block alone.
+  void whenIssuing(Team team, llvm::function_ref<void()> body);
 
   /// An i32 of the thread's own, which starts at `first`.
   Value addVariable(int64_t first);
@@ -35,11 +47,19 @@ public:
   Value addressOf(Value words, Value index);
   void wait(Value barrier, Value parity, const llvm::Twine &what);
   void arrive(Value barrier);
-  /// Once for each warp, after all its lanes, in each of the peers.
-  void arriveForWarp(Value barrier, Peers peers = {});
+  /// The barrier's copy in another block of the cluster.
+  Value inBlock(Value barrier, Value rank);
+  /// Once for each warp, after all its lanes, in this block or in those ranks.
+  void arriveForWarp(Value barrier, Ranks ranks = nullptr);
+  /// Arrives in those ranks once the MMAs that the team has issued have ended.
+  void arriveAfterMmas(Team team, Value barrier, Ranks ranks);
+  /// The tcgen05.fence "before" or "after" a barrier.
+  mlir::Operation *fenceTmem(llvm::StringRef side);
   void syncWarp();
   void fenceProxy();
-  void syncCluster();
+  void syncCluster(bool ordersMemory = false);
+  /// The first of `count` ids that are free, the same for each call with a key.
+  unsigned reserveBarriers(mlir::Region *key, unsigned count);
   /// A barrier of the team, or of each of its warpgroups.
   void syncTeam(Team team, bool perWarpgroup = false);
   void waitForStores(int64_t allowed);
@@ -53,6 +73,8 @@ public:
   bool lacksBarriers = false;
 
 private:
+  Value maskOf(Ranks ranks);
+  bool isOnlyOwn(Ranks ranks) const;
   void forEachBox(
       Value tile, mlir::ValueRange coordinates, const TileCopy &copy,
       Value share,
@@ -61,7 +83,7 @@ private:
 
   const RingPlan &plan;
   unsigned waitLimitMs;
-  Value warpgroup;
+  Value warpgroup, warp;
   /// One bit for each id.
   unsigned takenBarriers = 1;
   bool hasComputedBarriers = false;

@@ -33,8 +33,7 @@ Team RingPlan::teamOf(Operation *op) const {
   return {&kernel->body(), {0, blockWarps}};
 }
 
-/// Visits each use of the tile, and of what is made from its address.
-static void forEachUse(Value tile, function_ref<void(OpOperand &)> visit) {
+void kopt::forEachUse(Value tile, function_ref<void(OpOperand &)> visit) {
   llvm::SetVector<Value> addresses;
   addresses.insert(tile);
   for (size_t i = 0; i < addresses.size(); ++i) {
@@ -73,6 +72,8 @@ public:
       else if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<RingType>))
         misuse(op, "a ring can go only to its own ops and to calls",
                "use the result of its kopt.ring.alloc");
+      if (leavesTmemWork(op))
+        needTeam(op);
     });
     for (Ring &ring : llvm::make_second_range(plan.rings))
       if (reporter.errors() == errors)
@@ -143,18 +144,26 @@ private:
         .push_back(op);
     ring.takesTurns |= !role.turns.empty();
     for (Value tile : op->getResults())
-      forEachUse(tile, [&](OpOperand &use) {
-        noteUse(ring, role, isa<RingAcquireOp>(op), use);
-      });
+      forEachUse(tile, [&](OpOperand &use) { noteUse(ring, role, tile, use); });
   }
 
-  static void noteUse(Ring &ring, RingRole &role, bool isFilled,
-                      OpOperand &use) {
+  void noteUse(Ring &ring, RingRole &role, Value tile, OpOperand &use) {
     Operation *user = use.getOwner();
     BufferUse how = classifyUse(use);
-    if (!isFilled) {
-      ring.isReadAsync |=
-          isa<TmaStoreOp>(user) || how.viaAsyncProxy || how.escapes();
+    bool isShared = isSharedMemRef(tile.getType());
+    auto mma = dyn_cast<TmemMmaOp>(user);
+    if (mma && mma.getByThread())
+      misuse(user,
+             formatv("ring '{0}' cannot wait for an MMA whose thread kopt has "
+                     "not picked",
+                     ring.name),
+             "remove by_thread");
+    if (tile.getDefiningOp<RingWaitOp>()) {
+      (mma ? role.readsByMma : role.readsOtherwise) = true;
+      ring.isReadAsync |= isShared && (isa<TmaStoreOp>(user) ||
+                                       how.viaAsyncProxy || how.escapes());
+    } else if (mma) {
+      role.byMma = true;
     } else if (auto load = dyn_cast<TmaLoadOp>(user)) {
       role.byTma = true;
       ring.peers.alongX |= load.getMulticast() == "x";
@@ -164,7 +173,8 @@ private:
       ring.isOutgoing = true;
     } else {
       // An address that is handed on may be filled in either way.
-      role.byCopyAsync |= how.queue == AsyncQueue::Copy || how.escapes();
+      role.byCopyAsync |=
+          how.queue == AsyncQueue::Copy || (isShared && how.escapes());
       role.byStores |= how.queue != AsyncQueue::Copy;
     }
   }
@@ -280,7 +290,7 @@ private:
   void checkOutgoing(const Ring &ring) {
     const RingRole &role = ring.roles.front().second;
     if (ring.roles.size() > 1 || ring.swizzles.size() > 1 || role.byTma ||
-        role.byCopyAsync || ring.dealloc ||
+        role.byCopyAsync || role.byMma || ring.dealloc ||
         role.commits.size() + role.waits.size() + role.releases.size() +
             role.turns.size())
       return misuse(ring.alloc,
@@ -374,9 +384,16 @@ std::optional<RingPlan> RingPlan::of(const Kernel &kernel, Reporter &reporter) {
   RingPlan plan{&kernel};
   Planner(plan, reporter).run();
   if (reporter.errors() == errors)
+    plan.tmem = findTmemWork(plan, reporter);
+  if (reporter.errors() == errors)
     checkRingOrder(plan, reporter);
-  for (Ring &ring : llvm::make_second_range(plan.rings))
-    ring.isMulticast = ring.peers.of(0, plan.cluster) > 1;
+  for (Ring &ring : llvm::make_second_range(plan.rings)) {
+    ring.spansBlocks = ring.peers.of(0, plan.cluster) > 1;
+    for (const RingRole &role : llvm::make_second_range(ring.roles)) {
+      ring.isFilledByPair |= plan.tmem.isOfPair && role.byMma;
+      ring.spansBlocks |= plan.tmem.isOfPair && (role.byMma || role.readsByMma);
+    }
+  }
   return reporter.errors() == errors ? std::optional(std::move(plan))
                                      : std::nullopt;
 }

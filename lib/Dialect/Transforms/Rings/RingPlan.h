@@ -29,10 +29,15 @@ struct RingRole {
   llvm::SmallVector<mlir::Operation *> acquires = {}, commits = {}, waits = {},
                                        releases = {}, turns = {};
   /// How it fills the stages.
-  bool byTma = false, byCopyAsync = false, byStores = false;
+  bool byTma = false, byCopyAsync = false, byStores = false, byMma = false;
+  /// How it reads them: with kopt.tmem.mma, and in any other way.
+  bool readsByMma = false, readsOtherwise = false;
 
   /// Whether one thread can do all that it does as a producer.
   bool fillsAlone() const { return !byCopyAsync && !byStores; }
+  /// Whether the end of its MMAs is all that it has to tell.
+  bool onlyMmaFills() const { return byMma && !byTma && fillsAlone(); }
+  bool onlyMmaReads() const { return readsByMma && !readsOtherwise; }
 };
 
 /// The blocks of the cluster whose loads fill a block's stages, itself among
@@ -52,7 +57,11 @@ struct Ring {
   llvm::SmallVector<int64_t> swizzles = {};
   RingDeallocOp dealloc = {};
   Peers peers = {};
-  bool isMulticast = false, takesTurns = false;
+  /// Other blocks arrive on its mbarriers.
+  bool spansBlocks = false;
+  /// A pair's MMAs fill it, so only the first block waits for free stages.
+  bool isFilledByPair = false;
+  bool takesTurns = false;
   /// Its stages go to kopt.tma.store, so it needs no mbarrier.
   bool isOutgoing = false;
   bool isReadAsync = false;
@@ -73,6 +82,21 @@ struct TileCopy {
   size_t rank = 0;
 };
 
+/// What a kernel leaves to kopt of its work with tensor memory.
+struct TmemWork {
+  struct Mma {
+    TmemMmaOp op;
+    /// The team's own accesses to an operand have to end first.
+    bool needsBarrier = false;
+  };
+
+  /// The first op that has work for kopt. Null if there is none.
+  mlir::Operation *first = nullptr;
+  bool allocates = false, isOfPair = false;
+  llvm::SmallVector<Mma> mmas = {};
+  llvm::SmallVector<TmemWaitOp> waits = {};
+};
+
 struct RingPlan {
   /// Null, after a finding, if the kernel misuses a ring or a map.
   static std::optional<RingPlan> of(const Kernel &kernel, Reporter &reporter);
@@ -85,7 +109,17 @@ struct RingPlan {
   /// By the result of its alloc.
   llvm::MapVector<mlir::Value, Ring> rings = {};
   llvm::MapVector<mlir::Operation *, TileCopy> copies = {};
+  TmemWork tmem = {};
 };
+
+/// Visits each use of the tile, and of what is made from its address.
+void forEachUse(mlir::Value tile,
+                llvm::function_ref<void(mlir::OpOperand &)> visit);
+
+/// Whether it is an op on tensor memory that the rings' lowering has to finish.
+bool leavesTmemWork(mlir::Operation *op);
+/// For a plan that has its rings. It reports each misuse.
+TmemWork findTmemWork(const RingPlan &plan, Reporter &reporter);
 
 /// Any op on a ring but its alloc.
 inline bool isRingStep(mlir::Operation *op) {

@@ -3,6 +3,7 @@
 #include "Dialect/Transforms/Rings/RingWriter.h"
 
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/TmemTiles.h"
 #include "Dialect/Transforms/DependentDialects.h"
 
 using namespace kopt;
@@ -28,15 +29,28 @@ void RingWriter::allocateTiles() {
   for (auto [index, member, swizzle] : llvm::enumerate(
            RingAllocOp(ring.alloc).getType().getMembers(), ring.swizzles)) {
     auto tile = cast<MemRefType>(member.type);
+    std::string name = ring.name;
+    if (ring.swizzles.size() > 1 || !member.name.empty())
+      name +=
+          "." + (member.name.empty() ? llvm::utostr(index) : member.name.str());
+    if (isTensorMemRef(tile)) {
+      auto stride = int64_t(llvm::alignTo(columnsOf(tile), kTmemAlignment));
+      auto all = MemRefType::get(
+          {tile.getDimSize(0),
+           std::min<int64_t>(stride * ring.stages(), INT32_MAX)},
+          b.getI32Type(), nullptr, tile.getMemorySpace());
+      buffers.emplace_back(TmemAllocOp::create(b, all, Value(),
+                                               b.getStringAttr(name), nullptr,
+                                               nullptr, plan.tmem.isOfPair),
+                           stride);
+      holdsTmem = true;
+      continue;
+    }
     uint64_t alignment =
         swizzle ? cantFail(Swizzle::ofMode(swizzle)).periodInBytes()
                 : kTmaAlignment;
     auto stride =
         int64_t(llvm::alignTo(cantFail(extentOf(tile)).sizeInBytes, alignment));
-    std::string name = ring.name;
-    if (ring.swizzles.size() > 1 || !member.name.empty())
-      name +=
-          "." + (member.name.empty() ? llvm::utostr(index) : member.name.str());
     auto bytes = SmemAllocOp::create(
         b,
         MemRefType::get({stride * ring.stages() * copies}, b.getI8Type(),
@@ -49,17 +63,51 @@ void RingWriter::allocateTiles() {
   }
 }
 
-void RingWriter::initialise() {
-  int64_t fullCount = 0, readers = 0;
+uint32_t RingWriter::toldByWarps(unsigned rank) const {
+  return ring.isFilledByPair ? 1u << (rank & ~1u)
+                             : ring.peers.of(rank, plan.cluster);
+}
+
+uint32_t RingWriter::toldByMmas(unsigned rank) const {
+  return toldByWarps(rank) | toldByWarps(rank ^ plan.tmem.isOfPair);
+}
+
+Value RingWriter::countFull() {
+  int64_t own = 0, forwarded = 0;
   for (const RingRole &role : llvm::make_second_range(ring.roles)) {
-    fullCount += role.acquires.empty() ? 0
-                 : role.fillsAlone()   ? 1
-                                       : role.team.span.warps;
-    readers += role.waits.empty() ? 0 : role.team.span.warps;
+    own += role.byMma + (role.acquires.empty() || role.onlyMmaFills() ? 0
+                         : role.fillsAlone() ? 1
+                                             : role.team.span.warps);
+    forwarded += role.readsByMma && plan.tmem.isOfPair;
   }
-  takers = ring.takesTurns ? readers / kWarpsPerWarpgroup : 0;
-  int64_t emptyCount = (takers ? kWarpsPerWarpgroup : readers) *
-                       llvm::popcount(ring.peers.of(0, plan.cluster));
+  Value count = b.number(std::max<int64_t>(own, 1));
+  if (!forwarded)
+    return count;
+  Value issues = b.isIssuingBlock();
+  return arith::SelectOp::create(b, issues, b.number(own + forwarded), count);
+}
+
+/// Each block that waits is told as often as the first.
+int64_t RingWriter::countEmpty() const {
+  int64_t warps = 0, mmas = 0, count = 0;
+  for (const RingRole &role : llvm::make_second_range(ring.roles)) {
+    warps +=
+        role.waits.empty() || role.onlyMmaReads() ? 0 : role.team.span.warps;
+    mmas += role.readsByMma;
+  }
+  for (unsigned rank = 0; rank < volume(plan.cluster); ++rank) {
+    if (toldByWarps(rank) & 1)
+      count += takers ? kWarpsPerWarpgroup : warps;
+    if (toldByMmas(rank) & 1 && !(rank & plan.tmem.isOfPair))
+      count += mmas;
+  }
+  return std::max<int64_t>(count, 1);
+}
+
+void RingWriter::initialise() {
+  for (const RingRole &role : llvm::make_second_range(ring.roles))
+    if (ring.takesTurns && !role.waits.empty())
+      takers += role.team.span.warps / kWarpsPerWarpgroup;
   reading = {b.addVariable(0), b.addVariable(0)};
   releasing = {b.addVariable(0), nullptr};
   full = b.addWords(ring.name + ".full", ring.stages(), 64);
@@ -70,15 +118,14 @@ void RingWriter::initialise() {
                                  b.number(count)),
            body);
   };
-  auto init = [&](Value barriers, int64_t count) {
-    Value barrier = b.addressOf(barriers, thread);
-    NVVM::MBarrierInitOp::create(
-        b, barrier, b.number(std::max<int64_t>(count, 1)), Value());
+  auto init = [&](Value barriers, Value count) {
+    NVVM::MBarrierInitOp::create(b, b.addressOf(barriers, thread), count,
+                                 Value());
   };
   forFirst(ring.stages(), [&] {
-    init(full, fullCount);
-    init(empty, emptyCount);
-    if (ring.isMulticast)
+    init(full, countFull());
+    init(empty, b.number(countEmpty()));
+    if (ring.spansBlocks)
       NVVM::FenceMbarrierInitOp::create(b);
     else if (b.arch.sm >= 90)
       b.fenceProxy();
@@ -89,7 +136,7 @@ void RingWriter::initialise() {
   places = b.addWords(ring.name + ".places", takers, 32);
   turnParity = b.addVariable(0);
   forFirst(takers, [&] {
-    init(turns, kWarpsPerWarpgroup);
+    init(turns, b.number(kWarpsPerWarpgroup));
     Value start = b.number(0);
     memref::StoreOp::create(b, start, places, b.toIndex(thread));
   });
@@ -113,8 +160,11 @@ void RingWriter::giveTiles(Operation *op, Value stage) {
   for (auto [tile, buffer] : llvm::zip(op->getResults(), buffers)) {
     Value offset =
         b.toIndex(arith::MulIOp::create(b, stage, b.number(buffer.second)));
-    tile.replaceAllUsesWith(memref::ViewOp::create(
-        b, tile.getType(), buffer.first, offset, ValueRange()));
+    tile.replaceAllUsesWith(
+        isTensorMemRef(tile.getType())
+            ? Value(TmemViewOp::create(b, tile.getType(), buffer.first, offset))
+            : memref::ViewOp::create(b, tile.getType(), buffer.first, offset,
+                                     ValueRange()));
   }
 }
 
@@ -126,10 +176,15 @@ void RingWriter::acquire(Operation *op, const RingRole &role) {
            "a free stage of ring '" + ring.name + "'");
   };
   // A thread that does not arrive could fall a whole phase behind.
-  if (role.fillsAlone())
+  if (!role.fillsAlone())
+    waitForStage();
+  else if (!role.byMma)
     b.when(b.isLeader(role.team), waitForStage);
   else
-    waitForStage();
+    b.when(b.isIssuingBlock(),
+           [&] { b.when(b.isFirstWarp(role.team), waitForStage); });
+  if (holdsTmem)
+    b.fenceTmem("after");
   giveTiles(op, ring.stages() > 1 ? stage : b.number(0));
 }
 
@@ -164,13 +219,21 @@ void RingWriter::load(TmaLoadOp op, const TileCopy &copy,
     Value barrier = b.addressOf(full, b.read(filling.stage));
     if (!isSure)
       NVVM::MBarrierExpectTxOp::create(b, barrier, b.number(int64_t(bytes)));
-    b.load(op, copy, barrier, /*isDrained=*/ring.dealloc && !ring.isMulticast);
+    b.load(op, copy, barrier, /*isDrained=*/ring.dealloc && !ring.spansBlocks);
   });
 }
 
 void RingWriter::commit(Operation *op, const RingRole &role) {
   Value barrier = b.addressOf(full, advance(filling));
   auto bytes = int64_t(bytesAt.lookup(op));
+  if (role.byMma)
+    b.arriveAfterMmas(role.team, barrier, [&](unsigned rank) {
+      return 1u << rank | 1u << (rank ^ plan.tmem.isOfPair);
+    });
+  if (role.onlyMmaFills())
+    return;
+  if (holdsTmem)
+    b.fenceTmem("before");
   if (role.fillsAlone())
     return b.when(b.isLeader(role.team), [&] {
       if (bytes)
@@ -192,17 +255,48 @@ void RingWriter::commit(Operation *op, const RingRole &role) {
   b.arriveForWarp(barrier);
 }
 
-void RingWriter::wait(Operation *op) {
+void RingWriter::wait(Operation *op, const RingRole &role) {
   Value parity = b.read(reading.parity), stage = advance(reading);
-  b.wait(b.addressOf(full, stage), parity,
-         "a full stage of ring '" + ring.name + "'");
+  Value barrier = b.addressOf(full, stage);
+  auto waitForStage = [&] {
+    b.wait(barrier, parity, "a full stage of ring '" + ring.name + "'");
+  };
+  if (role.onlyMmaReads())
+    b.when(b.isFirstWarp(role.team), waitForStage);
+  else
+    waitForStage();
   // The threads that start a cp.async do not see it end, so they cannot fence
   // it.
   if (ring.isReadAsync && b.arch.sm >= 90 &&
       llvm::any_of(llvm::make_second_range(ring.roles),
                    std::mem_fn(&RingRole::byCopyAsync)))
     b.fenceProxy();
+  if (holdsTmem)
+    b.fenceTmem("after");
+  if (role.readsByMma && plan.tmem.isOfPair)
+    tellIssuingBlock(barrier, role);
   giveTiles(op, stage);
+}
+
+void RingWriter::tellIssuingBlock(Value barrier, const RingRole &role) {
+  Value rank = b.rank(), one = b.number(1);
+  b.when(b.equals(arith::AndIOp::create(b, rank, one), 1), [&] {
+    b.whenElected(role.team, [&] {
+      b.arrive(b.inBlock(barrier, arith::XOrIOp::create(b, rank, one)));
+    });
+  });
+}
+
+void RingWriter::release(const RingRole &role) {
+  Value barrier = b.addressOf(empty, advance(releasing));
+  if (role.readsByMma)
+    b.arriveAfterMmas(role.team, barrier,
+                      [&](unsigned rank) { return toldByMmas(rank); });
+  if (role.onlyMmaReads())
+    return;
+  if (holdsTmem)
+    b.fenceTmem("before");
+  b.arriveForWarp(barrier, [&](unsigned rank) { return toldByWarps(rank); });
 }
 
 void RingWriter::turn(Operation *op, const RingRole &role) {
@@ -256,8 +350,9 @@ void RingWriter::drain() {
     b.setInsertionPoint(place);
     Value first = arith::ConstantIndexOp::create(b, 0);
     for (Value buffer : llvm::make_first_range(buffers))
-      SmemLoadOp::create(b, b.getI8Type(), buffer, first, nullptr)
-          ->setAttr(kDrainedAttr, b.getUnitAttr());
+      if (isSharedMemRef(buffer.getType()))
+        SmemLoadOp::create(b, b.getI8Type(), buffer, first, nullptr)
+            ->setAttr(kDrainedAttr, b.getUnitAttr());
   }
   b.syncTeam(team);
 }
@@ -280,10 +375,8 @@ void RingWriter::writeSteps() {
           load(cast<TmaLoadOp>(own), copy, role);
         });
     writeEach(role.commits, [&](Operation *op) { commit(op, role); });
-    writeEach(role.waits, [&](Operation *op) { wait(op); });
-    writeEach(role.releases, [&](Operation *) {
-      b.arriveForWarp(b.addressOf(empty, advance(releasing)), ring.peers);
-    });
+    writeEach(role.waits, [&](Operation *op) { wait(op, role); });
+    writeEach(role.releases, [&](Operation *) { release(role); });
     writeEach(role.turns, [&](Operation *op) { turn(op, role); });
   }
   if (ring.dealloc) {

@@ -6,6 +6,10 @@
 // share it. Each thread keeps the next stage to fill, to wait for and to
 // release in variables.
 //
+// A role's MMAs count as one more arrival, which comes when they have ended. In
+// a pair the first block issues them for both. So the second tells it of each
+// full stage, and the readers of both tell it of each free accumulator.
+//
 // Warpgroups that take turns have one more mbarrier each, and a word in which
 // the one before leaves the place where it has stopped.
 //
@@ -34,6 +38,11 @@ private:
   };
 
   void allocateTiles();
+  /// The blocks that a release tells: by its warps, and by its MMAs.
+  uint32_t toldByWarps(unsigned rank) const;
+  uint32_t toldByMmas(unsigned rank) const;
+  Value countFull();
+  int64_t countEmpty() const;
   void initialise();
   /// The stage at the cursor, which moves on.
   Value advance(Cursor cursor);
@@ -42,7 +51,9 @@ private:
   void acquireOutgoing(mlir::Operation *op, const RingRole &role);
   void load(TmaLoadOp op, const TileCopy &copy, const RingRole &role);
   void commit(mlir::Operation *op, const RingRole &role);
-  void wait(mlir::Operation *op);
+  void wait(mlir::Operation *op, const RingRole &role);
+  void tellIssuingBlock(Value barrier, const RingRole &role);
+  void release(const RingRole &role);
   void turn(mlir::Operation *op, const RingRole &role);
   void leavePlace(Value taker);
   void drain();
@@ -50,8 +61,8 @@ private:
   ProtocolBuilder &b;
   const RingPlan &plan;
   const Ring &ring;
-  bool perWarpgroup;
-  /// For each member: its bytes in all stages, and those of one stage.
+  bool perWarpgroup, holdsTmem = false;
+  /// For each member: all its stages, and the bytes or columns of one.
   llvm::SmallVector<std::pair<Value, int64_t>> buffers;
   Value full, empty, turns, places, turnParity;
   Cursor filling, reading, releasing;
