@@ -32,6 +32,11 @@ def test_every_example_in_the_op_reference_parses():
     run(KOPT, "--split-input-file", input="// -----\n".join(kernels))
 
 
+def test_the_kernel_on_the_tensor_memory_page_is_safe():
+    (body,) = blocks(DOCS / "tensor-memory.md", "mlir")
+    assert kopt.compile(kernel(body), "sm_100a").report.kernels[0].sync.verdict == "safe"
+
+
 def test_the_readme_shows_the_small_example_and_its_report(small):
     readme = ROOT / "README.md"
     assert blocks(readme, "mlir")[0] == SMALL.read_text()
