@@ -114,6 +114,9 @@ public:
       return error;
     if (Error error = readKernels())
       return error;
+    // A callee with a section of its own has its own list too.
+    cubin.listsAllSpills &=
+        !cubin.relocatable && codeSections == cubin.kernels.size();
     return forEachRecord(contents.lookup(".nv.info"),
                          [&](const Record &record) {
                            auto found = kernelOfSymbol.find(record.word(0));
@@ -147,6 +150,7 @@ private:
         return error;
       if (section.sh_type == ELF::SHT_SYMTAB)
         symbolTable = &section;
+      codeSections += name.starts_with(".text.");
       if (name.consume_front(".nv.shared.")) {
         sharedBytes[name] = section.sh_size;
       } else if (name.starts_with(".text.") || name.starts_with(".nv.info") ||
@@ -164,6 +168,9 @@ private:
     const Elf::Elf_Ehdr &header = elf.getHeader();
     bool isOldAbi = header.e_ident[ELF::EI_ABIVERSION] < 8;
     cubin.relocatable = header.e_type == ELF::ET_REL;
+    // The old ABI keeps the toolkit's version there.
+    constexpr unsigned kFirstToListSpills = 126;
+    cubin.listsAllSpills = !isOldAbi || header.e_version >= kFirstToListSpills;
     cubin.arch.sm = header.e_flags >> (isOldAbi ? 0 : 8) & 0xff;
     if (header.e_flags & (isOldAbi ? 0x800 : 0x8))
       cubin.arch.suffix = 'a';
@@ -225,6 +232,7 @@ private:
   DenseMap<StringRef, StringRef> contents;
   DenseMap<StringRef, uint64_t> sharedBytes;
   DenseMap<uint64_t, size_t> kernelOfSymbol;
+  size_t codeSections = 0;
 };
 
 } // namespace

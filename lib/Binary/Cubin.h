@@ -30,6 +30,8 @@ struct Cubin {
   llvm::StringRef bytes;
   Arch arch;
   bool relocatable = false;
+  /// Whether a kernel that lists no spill has none.
+  bool listsAllSpills = false;
   /// In section order.
   std::vector<CubinKernel> kernels;
 

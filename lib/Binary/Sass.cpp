@@ -1,18 +1,14 @@
 //===- Sass.cpp - The few machine instructions that kopt looks for --------===//
-//
-// An instruction is a little-endian 128-bit word with its opcode in bits 0-11.
-//
-//===----------------------------------------------------------------------===//
 
 #include "Binary/Sass.h"
 
+#include "Binary/SassWord.h"
+
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Endian.h"
 
 using namespace kopt;
 using namespace llvm;
 
-static constexpr size_t kInstructionBytes = 16;
 static constexpr unsigned kFirstWithSetmaxnreg = 90;
 
 bool kopt::canDecodeSass(Arch arch) {
@@ -21,30 +17,28 @@ bool kopt::canDecodeSass(Arch arch) {
 }
 
 SassSummary kopt::decodeSass(StringRef code, Arch arch) {
-  constexpr unsigned kSetmaxnreg = 0x9c8, kStoreLocal = 0x387;
-  // Four element types, each with A in shared memory or in registers.
-  constexpr unsigned kGmma = 0x9f0, kGmmaVariants = 0x403;
   SassSummary summary;
   if (arch.sm < kFirstWithSetmaxnreg)
     return summary;
-  for (size_t offset = 0; offset + kInstructionBytes <= code.size();
-       offset += kInstructionBytes) {
-    uint64_t low = support::endian::read64le(code.data() + offset);
-    uint64_t high = support::endian::read64le(code.data() + offset + 8);
-    unsigned opcode = low & 0xfff;
-    if (opcode == kSetmaxnreg) {
-      bool isDealloc = (high >> 8 & 3) == 1;
-      summary.changes.push_back(
-          {isDealloc ? RegisterChange::Dec : RegisterChange::Inc,
-           unsigned(low >> 32 & 0x1ff)});
-    } else if (opcode == kStoreLocal) {
-      summary.localStores.push_back(offset);
-    } else if (arch.sm == 90 && (opcode & ~kGmmaVariants) == kGmma) {
+  std::optional<unsigned> lastAccumulator;
+  bool isInFlight = false, missesWait = false, sharesAccumulator = false;
+  for (size_t index = 0; index < code.size() / SassWord::kBytes; ++index) {
+    SassWord word(code, index);
+    if (word.opcode() == SassWord::Setmaxnreg) {
+      summary.changes.push_back(word.registerChange());
+    } else if (word.opcode() == SassWord::StoreLocal) {
+      summary.localStores.push_back(index * SassWord::kBytes);
+    } else if (arch.sm == 90 && word.isWgmma()) {
       ++summary.wgmmaCount;
-      // The last of a group names the scoreboard that the wait watches.
-      summary.wgmmaOverlap |= (high >> 20 & 7) == 7;
+      summary.wgmmaOverlap |= !word.endsGroup();
+      missesWait |= std::exchange(isInFlight, true);
+      sharesAccumulator |= lastAccumulator == word.accumulator();
+      lastAccumulator = word.accumulator();
+    } else if (word.waitsForAllWgmma()) {
+      isInFlight = false;
     }
   }
+  summary.wgmmaSerialized = sharesAccumulator && !missesWait && !isInFlight;
   return summary;
 }
 

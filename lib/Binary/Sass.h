@@ -15,6 +15,9 @@ struct SassSummary {
   unsigned wgmmaCount = 0;
   /// Whether some wgmma is followed by another before any wait.
   bool wgmmaOverlap = false;
+  /// Whether a wait for all of them follows each wgmma, although two in a row
+  /// add to one accumulator and so need none.
+  bool wgmmaSerialized = false;
   /// The offsets of stores to local memory.
   std::vector<uint32_t> localStores;
 };

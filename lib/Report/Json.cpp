@@ -142,6 +142,7 @@ static void fields(KernelReport &kernel, Visit visit) {
   visit("local_memory_size", kernel.localMemorySize);
   visit("spill_store_bytes", kernel.spillStoreBytes);
   visit("spill_load_bytes", kernel.spillLoadBytes);
+  visit("spill_instructions", kernel.spillInstructions);
   visit("static_smem_bytes", kernel.staticSmemBytes);
   visit("dynamic_smem_bytes", kernel.dynamicSmemBytes);
   visit("has_runtime_smem", kernel.hasRuntimeSmem);

@@ -3,6 +3,7 @@
 #include "Report/Names.h"
 
 #include "llvm/Demangle/Demangle.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
 using namespace kopt;
@@ -44,6 +45,10 @@ ArrayRef<StringLiteral> kopt::enumNames(TimelineMark::Kind) {
   static constexpr StringLiteral names[] = {"wait", "arrival", "copy",
                                             "mma",  "exit",    "fault"};
   return names;
+}
+
+std::string kopt::counted(uint64_t count, StringRef noun) {
+  return formatv("{0:N} {1}{2}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string kopt::joinChanges(ArrayRef<RegisterChange> changes) {

@@ -32,6 +32,15 @@ std::string joinNumbers(const Range &numbers, llvm::StringRef separator) {
       separator);
 }
 
+/// For example `1 kernel` or `1,254 kernels`.
+std::string counted(uint64_t count, llvm::StringRef noun);
+
+/// The kernel's line, or else its file.
+inline SourceLocation placeOf(const KernelReport &kernel) {
+  return kernel.location.file.empty() ? SourceLocation{kernel.file}
+                                      : kernel.location;
+}
+
 /// For example `dec 24, inc 240`.
 std::string joinChanges(llvm::ArrayRef<RegisterChange> changes);
 

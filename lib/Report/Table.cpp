@@ -104,11 +104,15 @@ kopt::describeFigures(const KernelReport &kernel) {
   for (const SplitTrial &trial : kernel.setmaxnreg.trials)
     rows.emplace_back("split tried", describeTrial(trial));
   rows.emplace_back("wgmma", nameOf(kernel.wgmma));
-  rows.emplace_back("local memory",
-                    formatv("{0} B; spills store {1} B and load {2} B",
-                            figure(kernel.localMemorySize),
-                            figure(kernel.spillStoreBytes),
-                            figure(kernel.spillLoadBytes)));
+  rows.emplace_back(
+      "local memory",
+      figure(kernel.localMemorySize) + " B; " +
+          (!kernel.spillStoreBytes && kernel.spillInstructions
+               ? figure(kernel.spillInstructions) + " spill instructions"
+               : formatv("spills store {0} B and load {1} B",
+                         figure(kernel.spillStoreBytes),
+                         figure(kernel.spillLoadBytes))
+                     .str()));
   rows.emplace_back(
       "shared memory",
       formatv("{0} B static + {1} B dynamic{2}{3}",

@@ -7,6 +7,7 @@
 #include "Report/Names.h"
 #include "Verify/Budgets.h"
 #include "Verify/Causes.h"
+#include "Verify/Spills.h"
 #include "Verify/VerifyKernel.h"
 #include "Verify/VerifySync.h"
 #include "Verify/VerifyTmem.h"
@@ -218,7 +219,7 @@ Report kopt::verifyLog(const Evidence &evidence) {
         }))
       entry.wgmma = WgmmaStatus::Serialized;
     size_t first = report.diagnostics.size();
-    if (entry.spillStoreBytes > 0u || entry.spillLoadBytes > 0u)
+    if (spills(entry))
       report.diagnostics.push_back(describeSpills(entry, entry.location));
     if (kernel.ambiguous)
       report.diagnostics.push_back(

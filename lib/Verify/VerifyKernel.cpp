@@ -7,10 +7,11 @@
 #include "Report/ClusterSize.h"
 #include "Report/Names.h"
 #include "Verify/Causes.h"
+#include "Verify/CubinAlone.h"
+#include "Verify/Spills.h"
 #include "Verify/VerifySync.h"
 #include "Verify/VerifyTmem.h"
 
-#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace kopt;
@@ -74,19 +75,6 @@ static bool deriveOccupancy(KernelReport &report, Arch arch,
   return blocks > 1;
 }
 
-Finding kopt::describeSpills(const KernelReport &report,
-                             SourceLocation location) {
-  return makeFinding(
-      Rule::RegisterSpill, std::move(location),
-      formatv("'{0}' spills registers: {1} bytes stored and {2} bytes loaded",
-              readableName(report.name), report.spillStoreBytes.value_or(0),
-              report.spillLoadBytes.value_or(0)),
-      report.setmaxnreg.status == SetmaxnregStatus::Dropped
-          ? "restore setmaxnreg first: without it every thread has only the "
-            "entry count"
-          : "give that warpgroup more registers, or keep fewer values live");
-}
-
 /// Whether the PTX issues a wgmma straight after another, with no commit
 /// between.
 static bool asksForOverlap(const PtxFunction &kernel) {
@@ -136,8 +124,11 @@ public:
     if (!sync.waitsForRegisters || report.setmaxnreg.pool != PoolVerdict::Hangs)
       append_range(findings, sync.findings);
     verifyWgmma();
-    if (report.spillStoreBytes > 0u || report.spillLoadBytes > 0u)
-      reportSpills(lines);
+    if (!source && !evidence.log)
+      if (std::optional<Finding> doubt = suspectDrop(report, sass))
+        add(std::move(*doubt));
+    if (spills(report))
+      add(explainSpills(report, evidence, {kernel, sass, arch, log}, lines));
     verifyLaunch();
     return std::move(report);
   }
@@ -146,11 +137,6 @@ private:
   void add(Finding finding) {
     finding.kernel = report.name;
     findings.push_back(std::move(finding));
-  }
-
-  SourceLocation location() const {
-    return report.location.file.empty() ? SourceLocation{report.file}
-                                        : report.location;
   }
 
   void readFigures(const KernelLog *log) {
@@ -176,12 +162,23 @@ private:
       if (std::optional<Finding> fault =
               checkClusterSize(*report.cluster, report.location))
         add(std::move(*fault));
+    readSpills(log);
+  }
+
+  void readSpills(const KernelLog *log) {
+    report.spillInstructions.reset();
+    if (!kernel.spillOffsets.empty())
+      report.spillInstructions = kernel.spillOffsets.size();
     if (log) {
       report.spillStoreBytes = log->spillStoreBytes;
       report.spillLoadBytes = log->spillLoadBytes;
-    } else if (kernel.stackBytes == 0u && !report.relocatable) {
+    } else if (!report.spillInstructions &&
+               (evidence.cubin->listsAllSpills ||
+                (kernel.stackBytes == 0u && !report.relocatable))) {
       report.spillStoreBytes = report.spillLoadBytes = 0;
     }
+    if (report.spillStoreBytes == 0u && !spills(report))
+      report.spillInstructions = 0;
   }
 
   bool isInSass(const RegisterChange &change) const {
@@ -196,8 +193,12 @@ private:
     if (!source) {
       if (sass.changes.empty() && mayHaveAsked())
         result.status = SetmaxnregStatus::Unknown;
-      if (!sass.changes.empty())
-        result.pool = PoolVerdict::Unknown;
+      if (sass.changes.empty())
+        return;
+      std::optional<Finding> hang = checkCountsAlone(report, sass.changes);
+      result.pool = hang ? PoolVerdict::Hangs : PoolVerdict::Unknown;
+      if (hang)
+        add(std::move(*hang));
       return;
     }
     std::vector<const PtxInstruction *> asked =
@@ -238,7 +239,7 @@ private:
 
   void reportForeign(const RegisterChange &change) {
     report.setmaxnreg.pool = PoolVerdict::Unknown;
-    add(makeFinding(Rule::RegisterPoolUnproven, location(),
+    add(makeFinding(Rule::RegisterPoolUnproven, placeOf(report),
                     "cannot prove that the register split does not hang: the "
                     "machine code has '" +
                         change.str() + "', and the PTX does not",
@@ -285,45 +286,17 @@ private:
       report.wgmma = WgmmaStatus::Pipelined;
     } else if (source && asksForOverlap(*source) && sass.wgmmaCount > 1) {
       report.wgmma = WgmmaStatus::Serialized;
-      add(makeFinding(Rule::WgmmaSerialized, location(),
+      add(makeFinding(Rule::WgmmaSerialized, placeOf(report),
                       "ptxas serialized the wgmma in '" +
                           readableName(kernel.name) +
                           "': the PTX issues several at once, and the machine "
                           "code waits for each",
                       "run `kopt check` on the PTX or the build log, which "
                       "gives the cause"));
+    } else if (!source && sass.wgmmaSerialized) {
+      report.wgmma = WgmmaStatus::Serialized;
+      add(describeWaits(report, sass));
     }
-  }
-
-  void reportSpills(std::optional<LineTable> &lines) {
-    constexpr size_t kMostNotes = 5;
-    bool hasSourceLines =
-        !source || source->body.empty() || source->body.back().source.line;
-    if (!lines)
-      lines.emplace(*evidence.cubin,
-                    hasSourceLines ? ".debug_line" : ".nv_debug_line_sass");
-    MapVector<std::string, std::pair<SourceLocation, unsigned>,
-              std::map<std::string, unsigned>>
-        counts;
-    for (uint32_t offset :
-         kernel.spillOffsets.empty() ? sass.localStores : kernel.spillOffsets) {
-      SourceLocation place = lines->lookup(kernel, offset);
-      if (!hasSourceLines)
-        place.file = evidence.ptx->file;
-      if (place.line)
-        ++counts.try_emplace(place.str(), place, 0).first->second.second;
-    }
-    auto places = counts.takeVector();
-    stable_sort(places, [](auto &left, auto &right) {
-      return left.second.second > right.second.second;
-    });
-    Finding finding = describeSpills(
-        report, places.empty() ? location() : places.front().second.first);
-    for (auto &[text, place] : ArrayRef(places).take_front(kMostNotes))
-      finding.notes.push_back(
-          {place.first, formatv("{0} spill instruction{1} here", place.second,
-                                place.second == 1 ? "" : "s")});
-    add(std::move(finding));
   }
 
   /// The cubin's figures can exceed what the plan allowed for: linked code and
@@ -337,7 +310,7 @@ private:
         report.dynamicSmemBytes > arch.limits()->smemBytesPerBlock;
     if (arch.limits() && smemBytes > arch.limits()->smemBytesPerBlock &&
         !isKnownFromPlan)
-      add(makeFinding(Rule::SmemCapacity, location(),
+      add(makeFinding(Rule::SmemCapacity, placeOf(report),
                       formatv("'{0}' needs {1} static + {2} dynamic bytes of "
                               "shared memory, but {3} allows a block {4}",
                               readableName(kernel.name), kernel.staticSmemBytes,
@@ -350,7 +323,7 @@ private:
         !report.block || report.blockAssumed || !kernel.registerCount ||
         *kernel.registerCount <= registerCap(volume(*report.block), 1))
       return;
-    add(makeFinding(Rule::RegistersUnlaunchable, location(),
+    add(makeFinding(Rule::RegistersUnlaunchable, placeOf(report),
                     formatv("{0} threads x {1} registers do not fit in the {2} "
                             "of an SM, so every launch fails",
                             volume(*report.block), *kernel.registerCount,

@@ -25,8 +25,6 @@ KernelReport verifyKernel(const Evidence &evidence,
 void readPtxFigures(KernelReport &report, const PtxFunction &kernel,
                     const Evidence &evidence);
 
-Finding describeSpills(const KernelReport &report, SourceLocation location);
-
 } // namespace kopt
 
 #endif // KOPT_LIB_VERIFY_VERIFYKERNEL_H

@@ -45,6 +45,7 @@ class KernelProperties(Record):
     local_memory_size: int | None
     spill_store_bytes: int | None
     spill_load_bytes: int | None
+    spill_instructions: int | None
     static_smem_bytes: int | None
     dynamic_smem_bytes: int | None
     needs_smem_opt_in: bool | None

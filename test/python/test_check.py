@@ -8,26 +8,8 @@ import struct
 import pytest
 
 import kopt
+from cubins import BOUNDED, INPUTS, UNBOUNDED, WRAPPER, assemble
 from support import BUILD, KOPT, ROOT, SMALL, ids, run, run_kopt
-
-INPUTS = ROOT / "test" / "Inputs"
-UNBOUNDED = (INPUTS / "split.ptx").read_text()
-BOUNDED = UNBOUNDED.replace(".reqntid 384", ".reqntid 384 .minnctapersm 1")
-WRAPPER = BUILD / "bin" / "kopt-ptxas"
-
-
-def assemble(ptxas, ptx, path, *flags, arch="sm_90a"):
-    """Writes PATH.ptx and PATH.cubin, and returns the log."""
-    path.with_suffix(".ptx").write_text(ptx)
-    return run(
-        ptxas,
-        f"-arch={arch}",
-        "-v",
-        *flags,
-        path.with_suffix(".ptx"),
-        "-o",
-        path.with_suffix(".cubin"),
-    ).stderr
 
 
 def statuses(report):
@@ -129,7 +111,7 @@ def test_wgmma_is_read_from_the_machine_code(each_ptxas, tmp_path):
     assemble(each_ptxas, wgmma, tmp_path / "k")
     assert kopt.check(tmp_path / "k.cubin").kernels[0].wgmma == "pipelined"
     assemble(each_ptxas, wgmma, tmp_path / "k", "-O0")
-    assert kopt.check(tmp_path / "k.cubin").kernels[0].wgmma == "unknown"
+    assert kopt.check((tmp_path / "k.cubin").read_bytes()).kernels[0].wgmma == "serialized"
     assert kopt.check(tmp_path).kernels[0].wgmma == "serialized"
 
 

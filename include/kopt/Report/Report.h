@@ -194,6 +194,8 @@ struct KernelReport {
   std::optional<unsigned> tmemColumns = {};
   /// As `smem`, in columns.
   std::optional<std::vector<SmemBuffer>> tmem = {};
+  /// The stores and loads that spill, with those of its callees.
+  std::optional<unsigned> spillInstructions = {};
 };
 
 struct Report {

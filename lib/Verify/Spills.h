@@ -1,0 +1,26 @@
+//===- Spills.h - Who spills, and where -----------------------------------===//
+
+#ifndef KOPT_LIB_VERIFY_SPILLS_H
+#define KOPT_LIB_VERIFY_SPILLS_H
+
+#include "Verify/VerifyKernel.h"
+
+namespace kopt {
+
+inline bool spills(const KernelReport &report) {
+  return report.spillStoreBytes > 0u || report.spillLoadBytes > 0u ||
+         report.spillInstructions > 0u;
+}
+
+/// From the figures alone.
+Finding describeSpills(const KernelReport &report, SourceLocation location);
+
+/// Also says which roles spill, whether they do in a loop, and at which lines.
+/// `lines` is read from the cubin when a kernel first needs it.
+Finding explainSpills(const KernelReport &report, const Evidence &evidence,
+                      const KernelEvidence &kernel,
+                      std::optional<LineTable> &lines);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_VERIFY_SPILLS_H
