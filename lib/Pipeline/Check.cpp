@@ -9,6 +9,7 @@
 #include "Support/InputLimits.h"
 #include "Support/Text.h"
 #include "Verify/Budgets.h"
+#include "Verify/Gates.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -133,6 +134,14 @@ static Report finish(StringRef name, const Options &options,
                     isFiltered ? "no kernel matches the filters"
                                : "the input has no kernel"));
   applyOptions(report, options);
+  if (StringRef gate = firstGateOnFigures(options);
+      !gate.empty() && report.kernels.empty() && report.ok())
+    report.diagnostics.push_back(makeFinding(
+        Rule::GateUnevaluated, {name.str()},
+        gate + " cannot be evaluated: the input names no kernel",
+        "check the objects, or the log of a build with -Xptxas -v"));
+  for (Finding &finding : report.diagnostics)
+    applyPolicy(finding, options.allow, options.deny);
   return report;
 }
 

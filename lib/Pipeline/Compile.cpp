@@ -10,7 +10,7 @@
 #include "Support/Text.h"
 #include "Toolchain/Cache.h"
 #include "Verify/Budgets.h"
-#include "Verify/VerifySync.h"
+#include "Verify/Gates.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -22,6 +22,8 @@ void kopt::applyOptions(Report &report, const Options &options) {
     for (const std::string &pattern : options.requireSetmaxnreg)
       requireSetmaxnreg(report, pattern);
   addOptionalFindings(report, options.warn, options.deny);
+  requireEvidence(report, options.deny);
+  requireAllCodeSeen(report, options);
   enforceLimits(report, options.maxRegisters, options.maxLocalBytes,
                 options.maxSpillBytes);
   if (!options.baseline.empty()) {
@@ -167,6 +169,14 @@ static Expected<std::string> render(const Compilation &compilation,
 }
 
 static Compilation finish(Compilation compilation, const Options &options) {
+  if (StringRef gate = firstGateOnFigures(options);
+      !gate.empty() && compilation.report.ok() &&
+      compilation.report.kernels.empty())
+    compilation.report.diagnostics.push_back(
+        makeFinding(Rule::GateUnevaluated, {},
+                    gate + " cannot be evaluated: --emit " + options.emit +
+                        " makes no machine code",
+                    "emit a cubin or PTX"));
   applyOptions(compilation.report, options);
   if (compilation.report.ok())
     if (Error error = render(compilation, options).moveInto(compilation.output))

@@ -4,7 +4,7 @@
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Pipeline/GpuBinary.h"
 #include "Pipeline/Stages.h"
-#include "Verify/VerifySync.h"
+#include "Verify/Gates.h"
 
 namespace kopt {
 #define GEN_PASS_DEF_VERIFYSASS
@@ -24,6 +24,7 @@ struct VerifySassPass : kopt::impl::VerifySassBase<VerifySassPass> {
     getOperation().walk([&](gpu::BinaryOp binary) {
       Report report = verifyBinary(binary, options);
       addOptionalFindings(report, options.warn, options.deny);
+      requireEvidence(report, options.deny);
       for (Finding &finding : report.diagnostics) {
         reporter.applyPolicyTo(finding);
         reporter.emit(finding);

@@ -62,6 +62,13 @@ std::string kopt::validUtf8(StringRef text) {
 std::string kopt::readableName(StringRef symbol) {
   // The demangler recurses once for each level of nesting in the name.
   constexpr size_t kLongestDemangled = 8192;
+  // Under -rdc, nvcc puts the file's id before a name of internal linkage.
+  size_t idLength = 0;
+  if (StringRef rest = symbol; rest.consume_front("__nv_static_") &&
+                               !rest.consumeInteger(10, idLength) &&
+                               rest.consume_front("_") &&
+                               rest.substr(idLength).starts_with("_"))
+    symbol = rest.substr(idLength + 1);
   if (!symbol.starts_with("_Z") || symbol.size() > kLongestDemangled)
     return symbol.str();
   return demangle(symbol);

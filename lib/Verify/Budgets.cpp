@@ -4,6 +4,7 @@
 
 #include "Report/Catalogue.h"
 #include "Report/Names.h"
+#include "Verify/Gates.h"
 
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/GlobPattern.h"
@@ -30,10 +31,10 @@ bool kopt::matchesKernel(StringRef pattern, StringRef symbol) {
 static void blame(Report &report, const KernelReport &kernel, Rule rule,
                   const Twine &what, const Twine &fix = "") {
   Finding finding = makeFinding(
-      rule,
-      kernel.location.file.empty() ? SourceLocation{kernel.file}
-                                   : kernel.location,
-      "'" + readableName(kernel.name) + "' (" + kernel.arch + ") " + what, fix);
+      rule, placeOf(kernel),
+      "'" + readableName(kernel.name) + "' " +
+          (kernel.arch.empty() ? "" : "(" + kernel.arch + ") ") + what,
+      fix);
   finding.kernel = kernel.name;
   report.diagnostics.push_back(std::move(finding));
 }
@@ -69,17 +70,20 @@ static std::optional<uint64_t> spillBytesOf(const KernelReport &kernel) {
 void kopt::enforceLimits(Report &report, std::optional<uint64_t> registers,
                          std::optional<uint64_t> localBytes,
                          std::optional<uint64_t> spillBytes) {
+  BlindSpots spots;
   for (const KernelReport &kernel : report.kernels) {
-    auto enforce = [&](std::optional<uint64_t> actual,
+    auto enforce = [&](StringRef gate, std::optional<uint64_t> actual,
                        std::optional<uint64_t> limit, StringRef unit) {
-      if (limit && actual > limit)
+      if (limit && !actual)
+        spots.addFigure(gate, kernel, unit);
+      else if (limit && actual > limit)
         blame(report, kernel, Rule::LimitExceeded,
               formatv("has {0} {1}, over the limit of {2}", *actual, unit,
                       *limit));
     };
-    enforce(kernel.registerCount, registers, "registers");
-    enforce(kernel.localMemorySize, localBytes, "bytes of local memory");
-    enforce(spillBytesOf(kernel), spillBytes, "bytes of spills");
+    enforce("--max-registers", kernel.registerCount, registers, "registers");
+    enforce("--max-local-bytes", kernel.localMemorySize, localBytes,
+            "bytes of local memory");
     if (spillBytes && !spillBytesOf(kernel) &&
         kernel.localMemorySize > spillBytes)
       blame(report, kernel, Rule::LimitExceeded,
@@ -87,20 +91,50 @@ void kopt::enforceLimits(Report &report, std::optional<uint64_t> registers,
                     "spills cannot be shown to be within {1}",
                     *kernel.localMemorySize, *spillBytes),
             "check the build log, or use --max-local-bytes");
+    else
+      enforce("--max-spill-bytes", spillBytesOf(kernel), spillBytes,
+              "bytes of spills");
   }
+  auto stray = find_if(report.diagnostics, [](const Finding &finding) {
+    return finding.id == idOf(Rule::RegisterSpill) && finding.kernel.empty();
+  });
+  if (spillBytes && stray != report.diagnostics.end() &&
+      spots.findings().empty())
+    report.diagnostics.push_back(makeFinding(
+        Rule::GateUnevaluated, stray->location,
+        "--max-spill-bytes cannot be evaluated: the log does not tell which "
+        "kernel these spills belong to",
+        "check the linked binary"));
+  append_range(report.diagnostics, spots.findings());
+}
+
+/// A report from before there was a count has only the bytes.
+static std::optional<uint64_t> spillCountOf(const KernelReport &kernel) {
+  return spillBytesOf(kernel) == 0u ? std::optional(0u)
+                                    : kernel.spillInstructions;
 }
 
 static SmallVector<std::string> regressionsOf(const KernelReport &now,
-                                              const KernelReport &before) {
+                                              const KernelReport &before,
+                                              BlindSpots &spots) {
   SmallVector<std::string> changes;
+  bool isBlind = false;
   auto compare = [&](StringRef what, std::optional<uint64_t> old,
                      std::optional<uint64_t> current, bool moreIsWorse = true) {
+    if (old && !current && !std::exchange(isBlind, true))
+      spots.addFigure("--baseline", now, what);
     if (old && current && (moreIsWorse ? *current > *old : *current < *old))
       changes.push_back(formatv("{0} {1} -> {2}", what, *old, *current));
   };
+  if (!before.registerCount)
+    spots.add("--baseline", now, "the baseline has no figures for it",
+              "make the baseline from machine code");
   compare("registers", before.registerCount, now.registerCount);
   compare("local bytes", before.localMemorySize, now.localMemorySize);
-  compare("spill bytes", spillBytesOf(before), spillBytesOf(now));
+  if (spillBytesOf(before) && (spillBytesOf(now) || !spillCountOf(before)))
+    compare("spill bytes", spillBytesOf(before), spillBytesOf(now));
+  else
+    compare("spill instructions", spillCountOf(before), spillCountOf(now));
   compare("static shared bytes", before.staticSmemBytes, now.staticSmemBytes);
   compare("dynamic shared bytes", before.dynamicSmemBytes,
           now.dynamicSmemBytes);
@@ -116,22 +150,47 @@ static SmallVector<std::string> regressionsOf(const KernelReport &now,
   return changes;
 }
 
+/// nvcc hashes the source's path into the names of anonymous namespaces and
+/// of internal symbols.
+static std::string stableName(StringRef symbol) {
+  if (!symbol.contains("_GLOBAL__N") && !symbol.contains("_INTERNAL_") &&
+      !symbol.starts_with("__nv_static_"))
+    return symbol.str();
+  std::string name = readableName(symbol);
+  Regex internal("_INTERNAL_[0-9a-f]{8}_[0-9A-Za-z_]*");
+  while (internal.match(name))
+    name = internal.sub("(internal)", name);
+  return name;
+}
+
 void kopt::compareWithBaseline(Report &report, const Report &baseline) {
   // Paths differ between builds, so kernels of one name are paired in order.
-  std::map<std::pair<StringRef, StringRef>,
+  std::map<std::pair<std::string, StringRef>,
            SmallVector<const KernelReport *, 1>>
       known;
   for (const KernelReport &kernel : reverse(baseline.kernels))
-    known[{kernel.name, kernel.arch}].push_back(&kernel);
+    known[{stableName(kernel.name), kernel.arch}].push_back(&kernel);
+  BlindSpots spots;
+  bool pairsAny = false;
   for (const KernelReport &kernel : report.kernels) {
-    auto &earlier = known[{kernel.name, kernel.arch}];
+    auto &earlier = known[{stableName(kernel.name), kernel.arch}];
     if (earlier.empty())
       continue;
+    pairsAny = true;
     if (SmallVector<std::string> changes =
-            regressionsOf(kernel, *earlier.pop_back_val());
+            regressionsOf(kernel, *earlier.pop_back_val(), spots);
         !changes.empty())
       blame(report, kernel, Rule::BaselineRegression,
             "is worse than in the baseline: " + join(changes, ", "),
             "undo the change, or store this report as the new baseline");
   }
+  append_range(report.diagnostics, spots.findings());
+  if (!pairsAny && !report.kernels.empty())
+    report.diagnostics.push_back(makeFinding(
+        Rule::GateUnevaluated, {report.kernels.front().file},
+        "--baseline cannot be evaluated: it has " +
+            counted(baseline.kernels.size(), "kernel") +
+            ", and none with the name and target of one here",
+        "give the report of this same code, or store this one as the new "
+        "baseline"));
 }

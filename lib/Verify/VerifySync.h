@@ -14,10 +14,6 @@ SyncAnswer verifySync(KernelReport &report, const KernelModel &model,
                       const PtxFunction &kernel, const Evidence &evidence,
                       std::optional<unsigned> entryCount);
 
-/// Adds the findings that are off unless --warn or --deny names their ids.
-void addOptionalFindings(Report &report, llvm::ArrayRef<std::string> warn,
-                         llvm::ArrayRef<std::string> deny);
-
 } // namespace kopt
 
 #endif // KOPT_LIB_VERIFY_VERIFYSYNC_H

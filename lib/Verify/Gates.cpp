@@ -1,0 +1,248 @@
+//===- Gates.cpp - A gate fails if it could not look ----------------------===//
+
+#include "Verify/Gates.h"
+
+#include "Report/Catalogue.h"
+#include "Report/Names.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace kopt;
+using namespace llvm;
+
+static constexpr StringLiteral kBringPtx =
+    "check the PTX, or keep it beside the cubin or in the same fatbin";
+
+static bool hasPtx(const KernelReport &kernel) {
+  return kernel.sync.has_value();
+}
+static bool hasMachineCode(const KernelReport &kernel) {
+  return kernel.setmaxnreg.sass.has_value();
+}
+static bool isFromLog(const KernelReport &kernel) {
+  return !hasPtx(kernel) && !hasMachineCode(kernel);
+}
+
+void BlindSpots::add(StringRef gate, const KernelReport &kernel,
+                     std::string why, std::string fix) {
+  ++spots
+        .try_emplace({gate.str(), kernel.file, std::move(why)},
+                     Spot{&kernel, std::move(fix)})
+        .first->second.kernels;
+}
+
+void BlindSpots::addFigure(StringRef gate, const KernelReport &kernel,
+                           StringRef figure) {
+  if (isFromLog(kernel))
+    add(gate, kernel, ("the log does not tell its " + figure).str(),
+        "check the objects, or the whole log of a build with Ninja or `make "
+        "--output-sync`");
+  else if (!hasMachineCode(kernel))
+    add(gate, kernel,
+        ("it has only PTX, which does not tell its " + figure).str(),
+        "build machine code for " + kernel.arch + ", or check the PTX file");
+  else
+    add(gate, kernel, ("the machine code does not tell its " + figure).str(),
+        hasPtx(kernel) ? "check the PTX file by itself, or the build log"
+                       : "check the PTX or the build log");
+}
+
+std::vector<Finding> BlindSpots::findings() const {
+  std::vector<Finding> findings;
+  for (const auto &[key, spot] : spots) {
+    const auto &[gate, file, why] = key;
+    findings.push_back(makeFinding(
+        Rule::GateUnevaluated, placeOf(*spot.first),
+        formatv("{0} cannot be evaluated for '{1}'{2}: {3}", gate,
+                readableName(spot.first->name),
+                spot.kernels > 1
+                    ? " and " + counted(spot.kernels - 1, "other kernel")
+                    : "",
+                why),
+        spot.fix));
+    findings.back().kernel = spot.first->name;
+  }
+  return findings;
+}
+
+void kopt::addOptionalFindings(Report &report, ArrayRef<std::string> warn,
+                               ArrayRef<std::string> deny) {
+  auto isWanted = [&](Rule rule) {
+    return is_contained(warn, idOf(rule)) || is_contained(deny, idOf(rule));
+  };
+  for (const KernelReport &kernel : report.kernels) {
+    size_t first = report.diagnostics.size();
+    if (isWanted(Rule::SyncUnproven) &&
+        (!kernel.sync || kernel.sync->verdict == SyncVerdict::Unknown))
+      report.diagnostics.push_back(makeFinding(
+          Rule::SyncUnproven, placeOf(kernel),
+          formatv("cannot prove that '{0}' is free of deadlocks and races: {1}",
+                  readableName(kernel.name),
+                  kernel.sync ? kernel.sync->reason
+                              : "there is no PTX for it")));
+    // With PTX, the proof has said why it failed.
+    if (isWanted(Rule::RegisterPoolUnproven) && !hasPtx(kernel) &&
+        kernel.setmaxnreg.pool == PoolVerdict::Unknown)
+      report.diagnostics.push_back(makeFinding(
+          Rule::RegisterPoolUnproven, placeOf(kernel),
+          "cannot prove that the register split of '" +
+              readableName(kernel.name) +
+              "' does not hang: only its PTX tells which warps run which op",
+          kBringPtx));
+    if (isWanted(Rule::BankConflict) && kernel.bankConflicts)
+      for (const BankConflict &conflict : *kernel.bankConflicts)
+        report.diagnostics.push_back(
+            makeFinding(Rule::BankConflict, conflict.location,
+                        formatv("this access has a {0}-way bank conflict, so "
+                                "it takes {0} passes where one could do",
+                                conflict.ways),
+                        conflict.fix));
+    for (Finding &finding : drop_begin(report.diagnostics, first))
+      finding.kernel = kernel.name;
+  }
+}
+
+namespace {
+/// What kopt must know of a kernel to make a finding.
+enum class Need {
+  Nothing,
+  Setmaxnreg,
+  Pool,
+  Wgmma,
+  Spills,
+  Sync,
+  Banks,
+  Tmem,
+  Smem
+};
+} // namespace
+
+static Need needOf(StringRef id) {
+  switch (Rule(findRule(id) - allRules().begin())) {
+  case Rule::SetmaxnregDropped:
+    return Need::Setmaxnreg;
+  case Rule::RegisterPoolUnproven:
+  case Rule::RegisterPoolExceeded:
+  case Rule::RegisterDirection:
+  case Rule::RegistersTooFewForCall:
+  case Rule::RegisterSplitUseless:
+  case Rule::WarpgroupDivergence:
+  case Rule::WarpgroupPartial:
+  case Rule::WarpgroupSyncMissing:
+    return Need::Pool;
+  case Rule::SetmaxnregSuspectedDrop:
+  case Rule::WgmmaSerialized:
+    return Need::Wgmma;
+  case Rule::RegisterSpill:
+    return Need::Spills;
+  case Rule::SyncDeadlock:
+  case Rule::SmemRace:
+  case Rule::BarrierMisuse:
+  case Rule::ProxyFenceMissing:
+  case Rule::ClusterEarlyExit:
+  case Rule::SmemOutOfBounds:
+  case Rule::SmemMisaligned:
+    return Need::Sync;
+  case Rule::BankConflict:
+    return Need::Banks;
+  case Rule::TmemCapacity:
+  case Rule::TmemLeak:
+  case Rule::TmemMisuse:
+  case Rule::TmemPermitHeld:
+    return Need::Tmem;
+  case Rule::SmemCapacity:
+    return Need::Smem;
+  default:
+    return Need::Nothing;
+  }
+}
+
+static bool lacks(const KernelReport &kernel, StringRef id) {
+  const SetmaxnregReport &setmaxnreg = kernel.setmaxnreg;
+  // ptxas notes each drop and each serialization, so a log's silence counts.
+  switch (needOf(id)) {
+  case Need::Nothing:
+    return false;
+  case Need::Setmaxnreg:
+    return setmaxnreg.status == SetmaxnregStatus::Unknown && !isFromLog(kernel);
+  case Need::Wgmma:
+    return kernel.wgmma == WgmmaStatus::Unknown && !isFromLog(kernel) &&
+           (id == idOf(Rule::WgmmaSerialized) || !hasMachineCode(kernel));
+  case Need::Pool:
+    return (isFromLog(kernel) &&
+            Arch::parse(kernel.arch).value_or(Arch{90, 'a'}).hasSetmaxnreg()) ||
+           (setmaxnreg.pool == PoolVerdict::Unknown &&
+            id != idOf(Rule::RegisterPoolUnproven));
+  case Need::Spills:
+    return !kernel.spillStoreBytes && !kernel.spillInstructions;
+  case Need::Sync:
+    return !hasPtx(kernel) || kernel.sync->verdict == SyncVerdict::Unknown;
+  case Need::Banks:
+    return !kernel.bankConflicts;
+  case Need::Tmem:
+    return !kernel.tmemColumns;
+  case Need::Smem:
+    return !kernel.staticSmemBytes || !kernel.dynamicSmemBytes;
+  }
+  llvm_unreachable("every need has a case");
+}
+
+static void addBlindSpot(BlindSpots &spots, const KernelReport &kernel,
+                         StringRef id) {
+  std::string gate = ("--deny " + id).str();
+  Need need = needOf(id);
+  if (need == Need::Spills)
+    spots.addFigure(gate, kernel, "spills");
+  else if (need == Need::Wgmma && hasMachineCode(kernel))
+    spots.add(gate, kernel, "the machine code leaves it open",
+              "check the PTX file by itself, or the build log");
+  else if (!hasPtx(kernel))
+    spots.add(gate, kernel, "there is no PTX for it", kBringPtx.str());
+  else if (need == Need::Wgmma || need == Need::Setmaxnreg)
+    spots.addFigure(gate, kernel, need == Need::Wgmma ? "waits" : "drops");
+  else if (need == Need::Pool)
+    spots.add(gate, kernel, "its register split has no proof", "");
+  else if (need == Need::Smem)
+    spots.add(gate, kernel, "its shared bytes are unknown",
+              kernel.dynamicSmemBytes ? "" : "pass --dynamic-smem");
+  else
+    spots.add(gate, kernel,
+              kernel.sync->reason.empty() ? "not every access was followed"
+                                          : kernel.sync->reason,
+              "");
+}
+
+void kopt::requireEvidence(Report &report, ArrayRef<std::string> deny) {
+  BlindSpots spots;
+  for (StringRef id : std::set<StringRef>(deny.begin(), deny.end()))
+    for (const KernelReport &kernel : report.kernels)
+      if (findRule(id) && lacks(kernel, id))
+        addBlindSpot(spots, kernel, id);
+  append_range(report.diagnostics, spots.findings());
+}
+
+StringRef kopt::firstGateOnFigures(const Options &options) {
+  return options.maxRegisters                 ? "--max-registers"
+         : options.maxLocalBytes              ? "--max-local-bytes"
+         : options.maxSpillBytes              ? "--max-spill-bytes"
+         : !options.baseline.empty()          ? "--baseline"
+         : !options.requireSetmaxnreg.empty() ? "--require-setmaxnreg"
+                                              : "";
+}
+
+void kopt::requireAllCodeSeen(Report &report, const Options &options) {
+  std::string gate = firstGateOnFigures(options).str();
+  for (StringRef id : options.deny)
+    if (gate.empty() && findRule(id) && needOf(id) != Need::Nothing)
+      gate = ("--deny " + id).str();
+  auto isUnseen = [](const Finding &finding) {
+    return finding.kernel.empty() && finding.severity != Severity::Remark &&
+           (finding.id == idOf(Rule::CodeSkipped) ||
+            finding.id == idOf(Rule::SetmaxnregUnverified));
+  };
+  auto unseen = find_if(report.diagnostics, isUnseen);
+  if (!gate.empty() && unseen != report.diagnostics.end())
+    report.diagnostics.push_back(makeFinding(
+        Rule::GateUnevaluated, unseen->location,
+        gate + " cannot be evaluated: " + unseen->message, unseen->fix));
+}
