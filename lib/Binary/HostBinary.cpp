@@ -35,6 +35,15 @@ static StringRef skipTo(StringRef bytes, StringRef signature) {
   return bytes.substr(found ? found - bytes.data() : bytes.size());
 }
 
+bool kopt::showsDeviceCode(StringRef bytes) {
+  if (isFatbin(bytes) || !skipTo(bytes, Fatbin::kSignature).empty())
+    return true;
+  while (!(bytes = skipTo(bytes, ELF::ElfMagic)).empty() &&
+         !Cubin::isCubin(bytes))
+    bytes = bytes.drop_front();
+  return !bytes.empty();
+}
+
 namespace {
 
 class Finder {

@@ -24,6 +24,9 @@ struct DeviceCode {
 /// Whether it is a cubin, a fatbin, an ELF file or an archive.
 bool isBinaryContainer(llvm::StringRef bytes);
 
+/// Whether a fatbin or a cubin starts anywhere in it.
+bool showsDeviceCode(llvm::StringRef bytes);
+
 /// Looks in every data section, as libraries also keep fatbins in their own.
 llvm::Expected<DeviceCode> findDeviceCode(llvm::MemoryBufferRef file);
 

@@ -179,18 +179,24 @@ Report kopt::scanBytes(MemoryBufferRef input, const Options &options) {
   return report;
 }
 
-Report kopt::scanPair(MemoryBufferRef cubinFile, StringRef ptxPath,
-                      const Options &options) {
-  Expected<Cubin> cubin = Cubin::read(cubinFile.getBuffer());
-  if (!cubin)
-    return toReport(cubin.takeError(), {cubinFile.getBufferIdentifier().str()});
-  Expected<std::string> text = readTextFile(ptxPath);
+std::optional<Report> kopt::scanPair(MemoryBufferRef cubinFile,
+                                     StringRef ptxPath,
+                                     const Options &options) {
+  std::optional<Cubin> cubin =
+      expectedToOptional(Cubin::read(cubinFile.getBuffer()));
+  std::optional<std::string> text = expectedToOptional(readTextFile(ptxPath));
   auto ptx =
-      text ? PtxModule::parse(std::move(*text), ptxPath) : text.takeError();
-  if (!ptx)
-    return toReport(ptx.takeError(), {ptxPath.str()});
+      cubin && text
+          ? expectedToOptional(PtxModule::parse(std::move(*text), ptxPath))
+          : std::nullopt;
+  if (!ptx || (*ptx)->target.sm > cubin->arch.sm ||
+      ((*ptx)->target.suffix == 'a' && (*ptx)->target.sm != cubin->arch.sm) ||
+      any_of(cubin->kernels, [&](const CubinKernel &kernel) {
+        return !(*ptx)->findFunction(kernel.name);
+      }))
+    return std::nullopt;
   if (!isWanted(cubin->arch, options))
-    return {};
+    return Report();
   Options launch = withTritonMetadata(ptxPath, options);
   Evidence evidence = evidenceFor(cubinFile.getBufferIdentifier(), launch);
   evidence.cubin = &*cubin;

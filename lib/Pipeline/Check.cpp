@@ -1,6 +1,7 @@
 //===- Check.cpp - `kopt check`, as a function ----------------------------===//
 
 #include "Binary/HostBinary.h"
+#include "Build/Folder.h"
 #include "Build/Scan.h"
 #include "Build/TritonMetadata.h"
 #include "Pipeline/Stages.h"
@@ -11,8 +12,8 @@
 #include "Verify/Budgets.h"
 #include "Verify/Gates.h"
 
+#include "llvm/Object/Archive.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -68,59 +69,99 @@ static Report checkBuffer(MemoryBufferRef input, const Options &options) {
       "for a build log, pass -Xptxas -v to nvcc"));
 }
 
-static Report checkFile(StringRef path, const Options &options) {
-  auto buffer = readFile(path);
-  return buffer ? checkBuffer(**buffer, options) : toReport(buffer.takeError());
-}
+namespace {
 
-/// Takes the device code that it finds, and passes over every other file. A
-/// cubin is compared with the PTX of the same name, as a Triton cache keeps
-/// them.
-static Report checkFolder(StringRef folder, const Options &options) {
-  std::set<std::string> paths;
-  std::error_code error;
-  for (sys::fs::recursive_directory_iterator
-           it(folder, error, /*follow_symlinks=*/false),
-       end;
-       it != end && !error; it.increment(error))
-    if (sys::fs::is_regular_file(it->path()))
-      paths.insert(it->path());
-  if (error)
-    return toReport(
-        makeError(Rule::InvalidUsage, {},
-                  "cannot read '" + folder + "': " + error.message()));
+/// Checks files, and counts a PTX file that is paired with a cubin only once.
+class FileScan {
+public:
+  explicit FileScan(const Options &options) : options(options) {}
 
-  Report report;
-  for (auto [done, path] : enumerate(paths)) {
-    if (options.onProgress)
-      options.onProgress(folder, done, paths.size());
-    auto sibling = [&, path = StringRef(path)](StringRef extension) {
-      std::string other =
-          (path.drop_back(sys::path::extension(path).size()) + extension).str();
-      return paths.count(other) ? other : "";
-    };
-    auto buffer = readFile(path);
-    if (!buffer) {
-      report.append(toReport(buffer.takeError()));
-      continue;
+  Report run(ArrayRef<std::string> paths, bool areNamed) {
+    // The cubins go first, as each may take a PTX file with it.
+    std::vector<Report> parts(paths.size());
+    size_t done = 0;
+    for (bool takesCubins : {true, false}) {
+      for (auto [path, part] : zip_equal(paths, parts)) {
+        if (StringRef(path).ends_with(".cubin") != takesCubins)
+          continue;
+        if (!areNamed && options.onProgress)
+          options.onProgress(path, done++, paths.size());
+        if (sys::fs::is_directory(path))
+          part = checkFolder(path);
+        else if (!isPaired(path))
+          part = checkFile(path, areNamed);
+      }
     }
-    StringRef bytes = (*buffer)->getBuffer(),
-              extension = sys::path::extension(path);
-    if (extension == ".cubin" && !sibling(".ptx").empty())
-      report.append(scanPair(**buffer, sibling(".ptx"), options));
-    else if (extension == ".ptx"
-                 ? sibling(".cubin").empty()
-                 : extension == ".cubin" || extension == ".fatbin" ||
-                       isBinaryContainer(bytes) ||
-                       PtxModule::looksLikePtx(bytes.take_front(4096)))
-      report.append(checkBuffer(**buffer, options));
-    else if (extension == ".log")
-      report.append(scanLog(expectedToOptional(decodeText(bytes)).value_or(""),
-                            path, options)
-                        .value_or(Report()));
+    Report report;
+    for (Report &part : parts)
+      report.append(std::move(part));
+    return report;
   }
-  return report;
-}
+
+private:
+  bool isPaired(StringRef path) const {
+    sys::fs::UniqueID id;
+    return !sys::fs::getUniqueID(path, id) && paired.count(id);
+  }
+
+  Report checkFolder(StringRef folder) {
+    Expected<FolderListing> listing = listFolder(folder);
+    if (!listing)
+      return toReport(listing.takeError());
+    Report report = run(listing->files, /*areNamed=*/false);
+    append_range(report.diagnostics, listing->findings);
+    return report;
+  }
+
+  Report checkFile(StringRef path, bool isNamed) {
+    auto buffer = readFile(path);
+    if (!buffer)
+      return isNamed ? toReport(buffer.takeError())
+                     : reportOf(describeUnreadable(
+                           path, toString(buffer.takeError())));
+    if (std::string ptx = findPtxBeside(path); !ptx.empty()) {
+      if (std::optional<Report> report = scanPair(**buffer, ptx, options)) {
+        if (sys::fs::UniqueID id; !sys::fs::getUniqueID(ptx, id))
+          paired.insert(id);
+        return std::move(*report);
+      }
+    }
+    return isNamed ? checkBuffer(**buffer, options) : checkFound(**buffer);
+  }
+
+  /// A file that holds no device code is no error.
+  Report checkFound(MemoryBufferRef input) const {
+    StringRef path = input.getBufferIdentifier(), bytes = input.getBuffer();
+    FileKind kind = kindOfFile(path, bytes);
+    if (kind == FileKind::Log)
+      return scanLog(expectedToOptional(decodeText(bytes)).value_or(""), path,
+                     options)
+          .value_or(Report());
+    if (kind == FileKind::Other)
+      return reportOf(describeSkipped(path, bytes));
+    Report report = checkBuffer(input, options);
+    if (kind == FileKind::Ptx || report.ok() || !report.kernels.empty() ||
+        showsDeviceCode(bytes))
+      return report;
+    // A thin archive's code is in files that could not be read.
+    return bytes.starts_with(object::ThinArchiveMagic)
+               ? reportOf(describeUnreadable(
+                     path, report.diagnostics.front().message))
+               : reportOf(describeSkipped(path, bytes));
+  }
+
+  static Report reportOf(std::optional<Finding> finding) {
+    Report report;
+    if (finding)
+      report.diagnostics.push_back(std::move(*finding));
+    return report;
+  }
+
+  const Options &options;
+  std::set<sys::fs::UniqueID> paired;
+};
+
+} // namespace
 
 static Report finish(StringRef name, const Options &options,
                      function_ref<Report()> work) {
@@ -128,7 +169,10 @@ static Report finish(StringRef name, const Options &options,
   if (std::optional<Crash> crash = runGuarded([&] { report = work(); }))
     return toReport(makeError(*crash, name));
   bool isFiltered = !options.kernels.empty() || !options.arch.empty();
-  if (report.kernels.empty() && report.diagnostics.empty())
+  if (report.kernels.empty() &&
+      all_of(report.diagnostics, [](const Finding &finding) {
+        return finding.id == idOf(Rule::CodeSkipped);
+      }))
     report.diagnostics.push_back(
         makeFinding(Rule::NoKernel, {name.str()},
                     isFiltered ? "no kernel matches the filters"
@@ -152,26 +196,6 @@ Report kopt::check(MemoryBufferRef input, const Options &options) {
 
 Report kopt::check(ArrayRef<std::string> paths, const Options &options) {
   return finish(paths.size() == 1 ? paths.front() : "", options, [&] {
-    Report report;
-    auto isCubinOf = [](StringRef cubin, StringRef ptx) {
-      return cubin.consume_back(".cubin") && ptx.consume_back(".ptx") &&
-             cubin == ptx;
-    };
-    for (const std::string &path : paths) {
-      const std::string *ptx = find_if(
-          paths, [&](StringRef other) { return isCubinOf(path, other); });
-      if (sys::fs::is_directory(path)) {
-        report.append(checkFolder(path, options));
-      } else if (ptx != paths.end()) {
-        auto buffer = readFile(path);
-        report.append(buffer ? scanPair(**buffer, *ptx, options)
-                             : toReport(buffer.takeError()));
-      } else if (none_of(paths, [&](StringRef other) {
-                   return isCubinOf(other, path);
-                 })) {
-        report.append(checkFile(path, options));
-      }
-    }
-    return report;
+    return FileScan(options).run(paths, /*areNamed=*/true);
   });
 }

@@ -56,6 +56,7 @@ def test_a_dead_request_is_no_drop(each_ptxas):
 
 def test_a_cubin_alone_leaves_the_rest_unknown(each_ptxas, tmp_path):
     assemble(each_ptxas, two_kernels(), tmp_path / "k")
+    (tmp_path / "k.ptx").unlink()
     report = kopt.check(tmp_path / "k.cubin")
     assert report.ok
     assert statuses(report) == {"split": "unknown", "bounded": "kept"}
@@ -83,7 +84,7 @@ def test_a_folder_pairs_each_cubin_with_its_ptx(ptxas, tmp_path):
 
 def test_a_relocatable_cubin_is_named(ptxas, tmp_path):
     assemble(ptxas, BOUNDED, tmp_path / "k", "-c")
-    assert ids(kopt.check(tmp_path / "k.cubin")) == ["relocatable-code"]
+    assert ids(kopt.check((tmp_path / "k.cubin").read_bytes())) == ["relocatable-code"]
 
 
 @pytest.mark.parametrize("arch", ["90a", "100a", "100f", "103a", "110a", "120a", "121a", "107a"])
@@ -101,6 +102,7 @@ def test_the_decoder_agrees_with_nvdisasm(nvdisasm, tmp_path, monkeypatch, arch)
     assemble(next((BUILD / "ptxas-newest").rglob("ptxas")), ptx, tmp_path / "k", arch=f"sm_{arch}")
     listed = re.findall(r"USETMAXREG\.(\w+).* (0x\w+)", run(nvdisasm, tmp_path / "k.cubin").stdout)
     assert len(listed) == 58
+    (tmp_path / "k.ptx").unlink()
     assert kopt.check(tmp_path / "k.cubin").kernels[0].setmaxnreg.sass == [
         {"op": "dec" if op == "DEALLOC" else "inc", "count": int(count, 16)} for op, count in listed
     ]
