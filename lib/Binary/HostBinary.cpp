@@ -27,9 +27,7 @@ bool kopt::isBinaryContainer(StringRef bytes) {
          bytes.starts_with(ELF::ElfMagic);
 }
 
-/// The rest of `bytes` from the first `signature` on. Faster than
-/// StringRef::find.
-static StringRef skipTo(StringRef bytes, StringRef signature) {
+StringRef kopt::skipTo(StringRef bytes, StringRef signature) {
   const auto *found = static_cast<const char *>(
       memmem(bytes.data(), bytes.size(), signature.data(), signature.size()));
   return bytes.substr(found ? found - bytes.data() : bytes.size());

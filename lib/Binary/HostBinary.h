@@ -24,6 +24,10 @@ struct DeviceCode {
 /// Whether it is a cubin, a fatbin, an ELF file or an archive.
 bool isBinaryContainer(llvm::StringRef bytes);
 
+/// The rest of `bytes` from the first `signature` on. Faster than
+/// StringRef::find.
+llvm::StringRef skipTo(llvm::StringRef bytes, llvm::StringRef signature);
+
 /// Whether a fatbin or a cubin starts anywhere in it.
 bool showsDeviceCode(llvm::StringRef bytes);
 

@@ -5,6 +5,7 @@
 #include "Binary/HostBinary.h"
 #include "Build/TritonMetadata.h"
 #include "Support/Files.h"
+#include "Support/InputLimits.h"
 
 #include "llvm/Support/ThreadPool.h"
 
@@ -19,13 +20,34 @@ static bool isWanted(Arch arch, const Options &options) {
                      (!wanted->suffix || arch.suffix == wanted->suffix));
 }
 
+/// Reading PTX takes a hundred times as long as reading machine code. So unless
+/// an option asks for more, a large library is only skimmed.
+static bool isTooLargeToRead(const DeviceCode &code, const Options &options) {
+  if (!options.kernels.empty() || !options.warn.empty() ||
+      !options.deny.empty() || !options.baseline.empty())
+    return false;
+  uint64_t bytes = 0;
+  for (const DeviceCode::Item &item : code.items)
+    for (const FatbinEntry &entry : item.fatbin.entries)
+      if (entry.kind == FatbinEntry::Ptx && isWanted(entry.arch, options))
+        bytes += std::max<uint64_t>(entry.unpackedSize, entry.payload.size());
+  return bytes > kMaxPtxBytesReadWhole;
+}
+
+/// Whether a skim still reads it.
+static bool isWarpSpecialized(StringRef ptx) {
+  return any_of(
+      ArrayRef<StringRef>{"setmaxnreg", "mbarrier", "wgmma", "tcgen05"},
+      [&](StringRef word) { return !skipTo(ptx, word).empty(); });
+}
+
 namespace {
 
 /// Verifies one fatbin: each cubin against the PTX for its own target.
 class FatbinScan {
 public:
-  FatbinScan(const DeviceCode::Item &item, const Options &options)
-      : item(item), options(options) {}
+  FatbinScan(const DeviceCode::Item &item, const Options &options, bool skims)
+      : item(item), options(options), skims(skims) {}
 
   Report run() {
     for (const FatbinEntry &entry : item.fatbin.entries) {
@@ -46,10 +68,14 @@ private:
     return found == item.fatbin.entries.end() ? nullptr : &*found;
   }
 
-  Expected<std::unique_ptr<PtxModule>> readPtx(const FatbinEntry &entry) const {
+  /// Null if it is passed over, which only PTX with a cubin may be.
+  Expected<std::unique_ptr<PtxModule>> readPtx(const FatbinEntry &entry,
+                                               bool hasCubin) const {
     Expected<std::string> text = entry.unpack();
     if (!text)
       return text.takeError();
+    if (skims && hasCubin && !isWarpSpecialized(*text))
+      return nullptr;
     text->erase(text->find_last_not_of('\0') + 1);
     return PtxModule::parse(std::move(*text),
                             item.file + "(" + entry.arch.name() + ".ptx)");
@@ -74,7 +100,7 @@ private:
             ? find(FatbinEntry::Cubin, entry.arch) != nullptr
             : hasCubin)
       return Error::success();
-    auto ptx = readPtx(entry);
+    auto ptx = readPtx(entry, /*hasCubin=*/false);
     if (!ptx)
       return ptx.takeError();
     Evidence evidence = evidenceFor(item.file, options);
@@ -91,21 +117,37 @@ private:
       return cubin.takeError();
     if (!entry.arch.sm && !isWanted(cubin->arch, options))
       return Error::success();
-    std::unique_ptr<PtxModule> ptx;
-    if (const FatbinEntry *source = find(FatbinEntry::Ptx, entry.arch))
-      if (Error error = readPtx(*source).moveInto(ptx))
-        return error;
     Evidence evidence = evidenceFor(item.file, options);
+    if (none_of(cubin->kernels, [&](const CubinKernel &kernel) {
+          return isSelected(kernel.name, evidence);
+        }))
+      return Error::success();
+    std::unique_ptr<PtxModule> ptx;
+    const FatbinEntry *source = find(FatbinEntry::Ptx, entry.arch);
+    if (source)
+      if (Error error = readPtx(*source, /*hasCubin=*/true).moveInto(ptx))
+        return error;
     evidence.cubin = &*cubin;
     evidence.ptx = ptx.get();
+    evidence.hasPlainPtx = source && !ptx;
     if (entry.arch.sm)
       evidence.arch = entry.arch;
     report.append(verifyCubin(evidence));
+    if (evidence.hasPlainPtx) {
+      report.diagnostics.push_back(makeFinding(
+          Rule::CodeSkipped, {item.file},
+          "this library is large, so PTX with no mbarrier, setmaxnreg, wgmma "
+          "or tcgen05 was not checked for deadlocks and races",
+          "choose kernels with --kernel, or pass `--warn sync-unproven` to "
+          "read it all"));
+      report.diagnostics.back().severity = Severity::Remark;
+    }
     return Error::success();
   }
 
   const DeviceCode::Item &item;
   const Options &options;
+  bool skims;
   Report report;
 };
 
@@ -148,10 +190,11 @@ Report kopt::scanBytes(MemoryBufferRef input, const Options &options) {
     return toReport(code.takeError(), {file.str()});
 
   std::vector<Report> parts(code->items.size());
+  bool skims = isTooLargeToRead(*code, options);
   std::mutex mutex;
   size_t done = 0;
   auto scan = [&](size_t index) {
-    parts[index] = FatbinScan(code->items[index], options).run();
+    parts[index] = FatbinScan(code->items[index], options, skims).run();
     std::scoped_lock lock(mutex);
     if (options.onProgress)
       options.onProgress(file, ++done, parts.size());

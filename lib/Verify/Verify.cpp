@@ -42,7 +42,7 @@ PoolAnswer kopt::checkPtxPool(KernelModel &model, const PtxFunction &kernel,
   return answer;
 }
 
-static bool isSelected(StringRef name, const Evidence &evidence) {
+bool kopt::isSelected(StringRef name, const Evidence &evidence) {
   return evidence.kernels.empty() ||
          any_of(evidence.kernels, [&](StringRef pattern) {
            return matchesKernel(pattern, name);

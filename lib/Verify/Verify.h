@@ -40,7 +40,12 @@ struct Evidence {
   std::function<llvm::Expected<std::string>(llvm::StringRef cubin)> disassemble;
   /// For each setmaxnreg that is too low, the least count that ptxas accepts.
   llvm::DenseMap<const PtxInstruction *, unsigned> leastCounts{0};
+  /// There is PTX, which was not read as it has no setmaxnreg and no tcgen05.
+  bool hasPlainPtx = false;
 };
+
+/// Whether the kernel is one of those to report.
+bool isSelected(llvm::StringRef name, const Evidence &evidence);
 
 /// Needs `cubin`.
 Report verifyCubin(const Evidence &evidence);

@@ -114,7 +114,7 @@ public:
                                              : kernel.registerCount);
       tmem = verifyTmem(report, *model, boundsOf(*source, evidence), sync);
       append_range(findings, tmem.findings);
-    } else if (!hasTensorMemory({arch.sm, 'a'})) {
+    } else if (evidence.hasPlainPtx || !hasTensorMemory({arch.sm, 'a'})) {
       report.tmemColumns = 0;
     }
     if (deriveOccupancy(report, arch, kernel.barriers) && tmem.permitHolder)
@@ -224,6 +224,8 @@ private:
 
   /// A cubin alone does not always say whether it was built for an `f` target.
   bool mayHaveAsked() const {
+    if (evidence.hasPlainPtx)
+      return false;
     if (evidence.log)
       return logHas(Rule::SetmaxnregDropped);
     return arch.hasSetmaxnreg() || (arch.sm >= 100 && !evidence.arch);

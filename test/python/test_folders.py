@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import kopt
-from cubins import BOUNDED, UNBOUNDED, assemble
+from cubins import BOUNDED, UNBOUNDED, assemble, roles
 from support import SMALL, ids
 
 
@@ -79,3 +79,19 @@ def test_damaged_device_code_is_still_an_error(ptxas, tmp_path):
     assemble(ptxas, BOUNDED, tmp_path / "k")
     (tmp_path / "cut").write_bytes((tmp_path / "k.cubin").read_bytes()[:300])
     assert ids(kopt.check(tmp_path)) == ["invalid-input"]
+
+
+def test_a_large_library_is_skimmed_and_says_so():
+    def fatbin(ptx):
+        return kopt.compile(ptx, emit="fatbin").output
+
+    plain = fatbin(roles((None, "bar.sync 0;")) + ("//" + " " * 1000 + "\n") * 17_000)
+    library = plain + fatbin(BOUNDED)
+    report = kopt.check(library)
+    assert [(found.id, found.severity) for found in report.diagnostics] == [
+        ("code-skipped", "remark")
+    ]
+    assert [entry.sync and entry.sync.verdict for entry in report.kernels] == [None, "safe"]
+    assert report.kernels[0].setmaxnreg.status == "none"
+    for option in ({"kernels": ["k"]}, {"deny": ["smem-race"]}):
+        assert kopt.check(library, **option).kernels[0].sync.verdict == "safe"
