@@ -59,6 +59,14 @@ std::string kopt::validUtf8(StringRef text) {
   return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
 }
 
+std::string kopt::printable(StringRef text) {
+  std::string result = validUtf8(text);
+  for (char &c : result)
+    if ((uint8_t(c) < ' ' && c != '\n' && c != '\t') || c == '\x7f')
+      c = '?';
+  return result;
+}
+
 std::string kopt::readableName(StringRef symbol) {
   // The demangler recurses once for each level of nesting in the name.
   constexpr size_t kLongestDemangled = 8192;

@@ -47,6 +47,9 @@ std::string joinChanges(llvm::ArrayRef<RegisterChange> changes);
 /// `text`, with bytes that are not UTF-8 replaced.
 std::string validUtf8(llvm::StringRef text);
 
+/// Names come from the input, and must not drive the terminal.
+std::string printable(llvm::StringRef text);
+
 /// The demangled form of a C++ symbol; any other name as it is.
 std::string readableName(llvm::StringRef symbol);
 

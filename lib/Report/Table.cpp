@@ -1,13 +1,9 @@
-//===- Table.cpp - Reports and diagnostics for a terminal -----------------===//
+//===- Table.cpp - The kernels of a report, for a terminal ----------------===//
 
 #include "Report/Table.h"
 
 #include "Report/Names.h"
-#include "Support/Files.h"
-#include "Support/Text.h"
 
-#include "llvm/ADT/StringMap.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/WithColor.h"
 
@@ -20,15 +16,6 @@ static constexpr size_t kMostKernelsInDetail = 4;
 template <typename T>
 static std::string figure(const std::optional<T> &value) {
   return value ? utostr(*value) : "?";
-}
-
-/// Names come from the input, and must not drive the terminal.
-static std::string printable(StringRef text) {
-  std::string result = validUtf8(text);
-  for (char &c : result)
-    if ((uint8_t(c) < ' ' && c != '\n' && c != '\t') || c == '\x7f')
-      c = '?';
-  return result;
 }
 
 static std::string describeSetmaxnreg(const SetmaxnregReport &setmaxnreg) {
@@ -194,69 +181,4 @@ void kopt::writeTable(const Report &report, raw_ostream &os) {
          readableName(kernel.name)});
   }
   writeColumns(rows, 0, os);
-}
-
-namespace {
-
-/// Prints the source line under a diagnostic, reading each file once.
-class SourceQuoter {
-public:
-  void quote(const SourceLocation &location, raw_ostream &os) {
-    constexpr size_t kLongestQuoted = 240;
-    if (!location.line || !location.column)
-      return;
-    ArrayRef<std::string> lines = linesOf(location.file);
-    if (location.line > lines.size())
-      return;
-    StringRef line = lines[location.line - 1];
-    if (line.size() > kLongestQuoted || location.column > line.size() + 1)
-      return;
-    os << printable(line) << "\n";
-    for (char c : line.take_front(location.column - 1))
-      os << (c == '\t' ? c : ' ');
-    WithColor(os, raw_ostream::GREEN, /*Bold=*/true) << "^\n";
-  }
-
-private:
-  ArrayRef<std::string> linesOf(StringRef path) {
-    auto [entry, isNew] = files.try_emplace(path);
-    if (!isNew || !sys::fs::is_regular_file(path))
-      return entry->second;
-    if (std::optional<std::string> text =
-            expectedToOptional(readTextFile(path)))
-      for (StringRef line : split(*text, '\n'))
-        entry->second.push_back(line.str());
-    return entry->second;
-  }
-
-  StringMap<std::vector<std::string>> files;
-};
-
-} // namespace
-
-static void writeHeading(const SourceLocation &location, StringRef label,
-                         HighlightColor color, raw_ostream &os) {
-  WithColor(os, raw_ostream::SAVEDCOLOR, /*Bold=*/true)
-      << (location.file.empty() ? "kopt" : printable(location.str())) << ": ";
-  WithColor(os, color) << label << ": ";
-}
-
-void kopt::writeDiagnostics(const Report &report, raw_ostream &os) {
-  constexpr HighlightColor colors[] = {
-      HighlightColor::Error, HighlightColor::Warning, HighlightColor::Remark};
-  SourceQuoter sources;
-  for (const Finding &finding : report.diagnostics) {
-    writeHeading(finding.location, nameOf(finding.severity),
-                 colors[size_t(finding.severity)], os);
-    os << printable(finding.message) << " [" << finding.id << "]\n";
-    sources.quote(finding.location, os);
-    for (const Note &note : finding.notes) {
-      writeHeading(note.location, "note", HighlightColor::Note, os);
-      os << printable(note.message) << "\n";
-    }
-    if (!finding.fix.empty())
-      os << "  fix: " << printable(finding.fix) << "\n";
-    if (!finding.cause.empty())
-      os << "  see: kopt explain " << printable(finding.cause) << "\n";
-  }
 }
