@@ -5,9 +5,14 @@
 #include "Driver/MlirFlags.h"
 #include "Pipeline/OptionTable.h"
 #include "Report/Catalogue.h"
+#include "Report/Names.h"
+#include "Report/Sarif.h"
+#include "Report/Summary.h"
 #include "Support/Files.h"
+#include "Support/Spelling.h"
 #include "kopt/Pipeline/Pipeline.h"
 
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -35,7 +40,10 @@ struct CommandLine {
   std::string output, html, sarif;
   /// Those that start with `--mlir-`.
   std::vector<std::string> mlirFlags;
-  bool json = false, timing = false, quiet = false;
+  bool json = false, timing = false, quiet = false, all = false;
+  bool isCheck = false;
+
+  bool listsAll() const { return all || !options.kernels.empty(); }
 };
 
 /// The options that say where results go. The library's say what they are.
@@ -54,6 +62,8 @@ constexpr OutputOption kOutputOptions[] = {
      &CommandLine::html, nullptr},
     {"sarif", "FILE", "Write the findings as SARIF; - is stdout",
      &CommandLine::sarif, nullptr},
+    {"all", "", "List every kernel and finding, however many there are",
+     nullptr, &CommandLine::all},
     {"quiet", "", "Print no table", nullptr, &CommandLine::quiet},
     {"timing", "", "Print the time of each stage of compile", nullptr,
      &CommandLine::timing},
@@ -92,8 +102,18 @@ static Error parseOption(ArrayRef<StringRef> &arguments, CommandLine &line) {
   const OutputOption *own = find_if(kOutputOptions, isNamed);
   const OptionInfo *shared = findOption(name);
   bool isOwn = own != std::end(kOutputOptions);
-  if (!isOwn && !shared)
-    return line.options.set(name);
+  if (!isOwn && !shared) {
+    SmallVector<StringRef> names{"help"};
+    append_range(names,
+                 map_range(kOutputOptions, std::mem_fn(&OutputOption::name)));
+    append_range(names,
+                 map_range(allOptions(), std::mem_fn(&OptionInfo::name)));
+    StringRef nearest =
+        name.starts_with("out") ? "o" : nearestSpelling(name, names);
+    return makeError(Rule::InvalidUsage, {},
+                     "unknown option '--" + name + "'; did you mean '" +
+                         (nearest.size() > 1 ? "--" : "-") + nearest + "'?");
+  }
 
   bool takesValue = !(isOwn ? own->valueName : shared->valueName).empty();
   if (!takesValue && argument.contains('='))
@@ -148,14 +168,21 @@ static Error parse(ArrayRef<StringRef> arguments, CommandLine &line) {
   return Error::success();
 }
 
+static bool hasTooManyKernels(const CommandLine &line, const Report &report) {
+  return !line.listsAll() && report.kernels.size() > kScreenful;
+}
+
 static void writePages(const CommandLine &line, Report &report) {
-  for (auto [path, write] :
-       {std::pair(&line.html, &writeHtml), {&line.sarif, &writeSarif}}) {
+  for (const std::string *path : {&line.html, &line.sarif}) {
     if (path->empty())
       continue;
     std::string text;
     raw_string_ostream os(text);
-    write(report, os);
+    if (path == &line.sarif)
+      writeSarifOf(report, line.inputs, os);
+    else
+      (hasTooManyKernels(line, report) ? writeBriefHtml : writeHtml)(report,
+                                                                     os);
     if (Error error = writeFile(*path, text))
       report.append(toReport(std::move(error)));
   }
@@ -167,13 +194,28 @@ int kopt::printError(Error error, StringRef file) {
   return report.exitStatus();
 }
 
+/// A few findings are worth their notes and their source lines, unless their
+/// names are what fills the screen. A compile's are all to be mended.
+static bool groupsFindings(const CommandLine &line, const Report &report) {
+  constexpr size_t kLongName = 100;
+  if (line.listsAll() || !line.isCheck)
+    return false;
+  return report.diagnostics.size() > kScreenful ||
+         (hasTooManyKernels(line, report) &&
+          any_of(report.diagnostics, [](const Finding &finding) {
+            return readableName(finding.kernel).size() > kLongName;
+          }));
+}
+
 static int print(const CommandLine &line, const Report &report) {
-  writeDiagnostics(report, errs());
+  bool isBrief = hasTooManyKernels(line, report);
+  (groupsFindings(line, report) ? writeBriefDiagnostics
+                                : writeDiagnostics)(report, errs());
   if (line.json)
     writeJson(report, outs());
   else if (!line.quiet && line.output != "-" && line.sarif != "-" &&
            line.html != "-")
-    writeTable(report, outs());
+    (isBrief ? writeBriefTable : writeTable)(report, outs());
   outs().flush();
   if (!outs().has_error())
     return report.exitStatus();
@@ -252,6 +294,37 @@ static int runExplain(ArrayRef<StringRef> arguments) {
   return 0;
 }
 
+/// The opt tool takes a file where the others take their name. A bare word
+/// that names no file is a mistyped command.
+static Error checkIsNoCommand(ArrayRef<StringRef> arguments) {
+  constexpr StringRef kCommands[] = {"compile", "check", "explain"};
+  if (arguments.empty())
+    return Error::success();
+  StringRef word = arguments.front();
+  if (word.starts_with("-") && is_contained(kCommands, word.ltrim('-')))
+    word = word.ltrim('-');
+  if (word.starts_with("-") || word.find_first_of("./") != StringRef::npos ||
+      sys::fs::is_regular_file(word)) {
+    const StringRef *late = find_if(arguments, [&](StringRef other) {
+      return is_contained(kCommands, other);
+    });
+    return late == arguments.end() || sys::fs::exists(*late) || late[-1] == "-o"
+               ? Error::success()
+               : wrongUsage("the command comes first: `kopt " + *late +
+                            " ...`");
+  }
+  StringRef meant =
+      StringSwitch<StringRef>(word)
+          .Cases({"build", "assemble"}, "compile")
+          .Cases({"verify", "lint", "scan"}, "check")
+          .Default(nearestSpelling(
+              word, {"compile", "check", "explain", "--help", "--version"}));
+  return wrongUsage("'" + arguments.front() +
+                    "' is neither a command nor a file; did you "
+                    "mean `kopt " +
+                    meant + "`?");
+}
+
 int kopt::runKopt(int argc, char **argv) {
   removeTemporaryFilesOnSignal();
   std::signal(SIGXFSZ, SIG_IGN);
@@ -269,14 +342,17 @@ int kopt::runKopt(int argc, char **argv) {
   if (command == "explain")
     return runExplain(ArrayRef(all).drop_front());
   if (command != "compile" && command != "check") {
+    if (Error error = checkIsNoCommand(all))
+      return print({}, toReport(std::move(error)));
     std::string help = "--help";
     if (command == "--help-passes")
       argv[1] = help.data();
     return runOpt(argc, argv);
   }
   CommandLine line;
+  line.isCheck = command == "check";
   if (Error error = parse(ArrayRef(all).drop_front(), line))
     return print(line, toReport(std::move(error)));
-  Report report = command == "compile" ? runCompile(line) : runCheck(line);
+  Report report = line.isCheck ? runCheck(line) : runCompile(line);
   return print(line, report);
 }

@@ -1,6 +1,7 @@
 //===- Diagnostics.cpp - Findings in a compiler's form --------------------===//
 
 #include "Report/Names.h"
+#include "Report/Summary.h"
 #include "Support/Files.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -25,7 +26,9 @@ public:
     StringRef line = lines[location.line - 1];
     if (line.size() > kLongestQuoted || location.column > line.size() + 1)
       return;
-    os << printable(line) << "\n";
+    os << replaceControls(line, [](unsigned c) {
+      return c == '\t' ? "\t" : "?";
+    }) << "\n";
     for (char c : line.take_front(location.column - 1))
       os << (c == '\t' ? c : ' ');
     WithColor(os, raw_ostream::GREEN, /*Bold=*/true) << "^\n";
@@ -55,22 +58,60 @@ static void writeHeading(const SourceLocation &location, StringRef label,
   WithColor(os, color) << label << ": ";
 }
 
-void kopt::writeDiagnostics(const Report &report, raw_ostream &os) {
+static HighlightColor colorOf(Severity severity) {
   constexpr HighlightColor colors[] = {
       HighlightColor::Error, HighlightColor::Warning, HighlightColor::Remark};
+  return colors[size_t(severity)];
+}
+
+static void writeFinding(const Finding &finding, SourceQuoter &sources,
+                         raw_ostream &os) {
+  writeHeading(finding.location, nameOf(finding.severity),
+               colorOf(finding.severity), os);
+  os << printable(finding.message) << " [" << printable(finding.id) << "]\n";
+  sources.quote(finding.location, os);
+  for (const Note &note : finding.notes) {
+    writeHeading(note.location, "note", HighlightColor::Note, os);
+    os << printable(note.message) << "\n";
+  }
+  if (!finding.fix.empty())
+    os << "  fix: " << printable(finding.fix) << "\n";
+  if (!finding.cause.empty())
+    os << "  see: kopt explain " << printable(finding.cause) << "\n";
+}
+
+void kopt::writeDiagnostics(const Report &report, raw_ostream &os) {
   SourceQuoter sources;
-  for (const Finding &finding : report.diagnostics) {
-    writeHeading(finding.location, nameOf(finding.severity),
-                 colors[size_t(finding.severity)], os);
-    os << printable(finding.message) << " [" << finding.id << "]\n";
-    sources.quote(finding.location, os);
-    for (const Note &note : finding.notes) {
-      writeHeading(note.location, "note", HighlightColor::Note, os);
-      os << printable(note.message) << "\n";
+  for (const Finding &finding : report.diagnostics)
+    writeFinding(finding, sources, os);
+}
+
+static void writeWrapped(const Twine &text, raw_ostream &os) {
+  constexpr size_t kWidth = 140;
+  std::string safe = printable(text.str());
+  size_t column = 1;
+  os << " ";
+  for (StringRef word : split(safe, ' ')) {
+    if (column + word.size() >= kWidth) {
+      os << "\n   ";
+      column = 3;
     }
-    if (!finding.fix.empty())
-      os << "  fix: " << printable(finding.fix) << "\n";
-    if (!finding.cause.empty())
-      os << "  see: kopt explain " << printable(finding.cause) << "\n";
+    os << " " << word;
+    column += 1 + word.size();
+  }
+  os << "\n";
+}
+
+void kopt::writeBriefDiagnostics(const Report &report, raw_ostream &os) {
+  for (const auto &[worst, extent, others] : groupFindings(report)) {
+    WithColor(os, colorOf(worst.severity)) << nameOf(worst.severity) << ": ";
+    os << extent << " [" << printable(worst.id) << "]\n";
+    writeWrapped(worst.location.str() +
+                     (worst.location.file.empty() ? "" : ": ") + worst.message,
+                 os);
+    for (const std::string &other : others)
+      writeWrapped(other, os);
+    if (!worst.fix.empty())
+      writeWrapped("fix: " + worst.fix, os);
   }
 }

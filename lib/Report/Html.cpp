@@ -2,6 +2,7 @@
 
 #include "Hardware/TensorMemory.h"
 #include "Report/Names.h"
+#include "Report/Summary.h"
 #include "Report/Table.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -46,7 +47,7 @@ th, td { text-align: left; padding: .1rem 1.4rem .1rem 0; font-variant-numeric: 
 static std::string escaped(StringRef text) {
   std::string result;
   raw_string_ostream os(result);
-  printHTMLEscaped(validUtf8(text), os);
+  printHTMLEscaped(printable(text), os);
   return result;
 }
 
@@ -240,12 +241,36 @@ static void writeKernel(const KernelReport &kernel, raw_ostream &os) {
     writeRegisterPool(warpgroups, os);
 }
 
-void kopt::writeHtml(const Report &report, raw_ostream &os) {
+static void writeTitle(const Report &report, raw_ostream &os) {
   os << kHead << "<h1>kopt: " << (report.ok() ? "passed" : "failed")
      << " <small>";
   if (report.diagnostics.empty())
     os << "with no findings";
   os << "</small></h1>\n";
+}
+
+void kopt::writeBriefHtml(const Report &report, raw_ostream &os) {
+  writeTitle(report, os);
+  os << "<table>";
+  for (auto [index, row] : enumerate(summariseKernels(report))) {
+    os << "\n<tr>";
+    for (const std::string &cell : row)
+      os << (index ? "<td>" : "<th>") << escaped(cell);
+  }
+  os << "</table>\n<p><small>" << counted(report.kernels.size(), "kernel")
+     << "; --all draws each, and --kernel takes a name or an @tag</small>\n";
+  for (const FindingGroup &group : groupFindings(report)) {
+    os << "<h2>" << escaped(group.worst.id) << " <small>" << group.extent
+       << "</small></h2>\n";
+    writeFinding(group.worst, os);
+    for (const std::string &other : group.others)
+      os << "<div>" << escaped(other) << "</div>\n";
+  }
+  os << "</body></html>\n";
+}
+
+void kopt::writeHtml(const Report &report, raw_ostream &os) {
+  writeTitle(report, os);
   for (const Finding &finding : report.diagnostics)
     writeFinding(finding, os);
   for (const KernelReport &kernel : report.kernels)

@@ -10,6 +10,7 @@
 #include "Report/Names.h"
 #include "Support/Text.h"
 
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
 using namespace kopt;
@@ -193,7 +194,10 @@ struct Writer {
   }
 
   void write(const std::string &text) const {
-    json.value(text.empty() ? json::Value(nullptr) : validUtf8(text));
+    if (all_of(text, isPrint))
+      return json.value(text.empty() ? json::Value(nullptr) : StringRef(text));
+    json.rawValue(
+        escapeControls(formatv("{0}", json::Value(validUtf8(text))).str()));
   }
   void write(const SourceLocation &location) const { write(location.str()); }
   template <typename T>
@@ -287,6 +291,12 @@ struct Reader {
 };
 
 } // namespace
+
+std::string kopt::escapeControls(StringRef json) {
+  return replaceControls(json, [](unsigned c) {
+    return c == '\n' ? "\n" : "\\u" + utohexstr(c, /*LowerCase=*/true, 4);
+  });
+}
 
 std::string kopt::toJson(const Report &report) {
   std::string json;

@@ -9,6 +9,10 @@ namespace kopt {
 
 std::string toJson(const Report &report);
 
+/// JSON lets some control characters stand in a string, and a terminal obeys
+/// them.
+std::string escapeControls(llvm::StringRef json);
+
 } // namespace kopt
 
 #endif // KOPT_LIB_REPORT_JSON_H

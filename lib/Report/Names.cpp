@@ -3,6 +3,7 @@
 #include "Report/Names.h"
 
 #include "llvm/Demangle/Demangle.h"
+#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -59,12 +60,30 @@ std::string kopt::validUtf8(StringRef text) {
   return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
 }
 
-std::string kopt::printable(StringRef text) {
-  std::string result = validUtf8(text);
-  for (char &c : result)
-    if ((uint8_t(c) < ' ' && c != '\n' && c != '\t') || c == '\x7f')
-      c = '?';
+/// Also those that end a line or turn the text around.
+static bool isControl(UTF32 c) {
+  return c < 0x20 || (c >= 0x7f && c <= 0x9f) || (c >= 0x2028 && c <= 0x202e) ||
+         (c >= 0x2066 && c <= 0x2069);
+}
+
+std::string kopt::replaceControls(StringRef text,
+                                  function_ref<std::string(unsigned)> spell) {
+  if (all_of(text, isPrint))
+    return text.str();
+  std::string valid = validUtf8(text), result;
+  for (const UTF8 *at = StringRef(valid).bytes_begin(),
+                  *end = StringRef(valid).bytes_end();
+       at != end;) {
+    const UTF8 *start = at;
+    UTF32 c = 0;
+    convertUTF8Sequence(&at, end, &c, lenientConversion);
+    result += isControl(c) ? spell(c) : std::string(start, at);
+  }
   return result;
+}
+
+std::string kopt::printable(StringRef text) {
+  return replaceControls(text, [](unsigned) { return "?"; });
 }
 
 std::string kopt::readableName(StringRef symbol) {

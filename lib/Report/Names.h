@@ -47,6 +47,10 @@ std::string joinChanges(llvm::ArrayRef<RegisterChange> changes);
 /// `text`, with bytes that are not UTF-8 replaced.
 std::string validUtf8(llvm::StringRef text);
 
+/// Valid UTF-8, with what `spell` gives for each control character.
+std::string replaceControls(llvm::StringRef text,
+                            llvm::function_ref<std::string(unsigned)> spell);
+
 /// Names come from the input, and must not drive the terminal.
 std::string printable(llvm::StringRef text);
 

@@ -1,9 +1,15 @@
 //===- Sarif.cpp - Findings as SARIF 2.1.0, for code scanning -------------===//
 
+#include "Report/Sarif.h"
+
 #include "Report/Catalogue.h"
+#include "Report/Json.h"
 #include "Report/Names.h"
 
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/Path.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -12,8 +18,15 @@ static json::Object textOf(StringRef text) {
   return json::Object{{"text", validUtf8(text)}};
 }
 
-static std::string uriOf(StringRef path) {
-  std::string uri = path.starts_with("/") ? "file://" : "";
+/// Code scanning finds a file by its path from the root of the checkout, which
+/// is taken to be the current folder.
+static std::string uriOf(StringRef file) {
+  SmallString<256> whole(file), here;
+  std::ignore = sys::fs::make_absolute(whole);
+  std::ignore = sys::fs::current_path(here);
+  sys::path::remove_dots(whole, /*remove_dot_dot=*/true);
+  StringRef path = whole;
+  std::string uri = path.consume_front((here + "/").str()) ? "" : "file://";
   for (char c : path)
     uri += isAlnum(c) || StringRef("/-._~").contains(c)
                ? std::string(1, c)
@@ -21,53 +34,124 @@ static std::string uriOf(StringRef path) {
   return uri;
 }
 
-static json::Object locationOf(const SourceLocation &location) {
-  json::Object physical{
-      {"artifactLocation", json::Object{{"uri", uriOf(location.file)}}}};
-  if (location.line)
-    physical["region"] =
-        json::Object{{"startLine", location.line},
-                     {"startColumn", std::max(location.column, 1u)}};
-  return json::Object{{"physicalLocation", std::move(physical)}};
+/// The place itself, or the start of the archive or library that holds it.
+static std::optional<SourceLocation> inRealFile(const SourceLocation &place) {
+  if (sys::fs::is_regular_file(place.file))
+    return place;
+  for (StringRef file = place.file; file.contains('(');)
+    if (sys::fs::is_regular_file(file = file.rsplit('(').first))
+      return SourceLocation{file.str()};
+  return std::nullopt;
 }
 
-static json::Object resultOf(const Finding &finding) {
-  json::Array locations, related;
-  if (!finding.location.file.empty())
-    locations.push_back(locationOf(finding.location));
+static json::Object locationOf(const SourceLocation &location) {
+  return json::Object{
+      {"physicalLocation",
+       json::Object{
+           {"artifactLocation", json::Object{{"uri", uriOf(location.file)}}},
+           {"region",
+            json::Object{{"startLine", std::max(location.line, 1u)},
+                         {"startColumn", std::max(location.column, 1u)}}}}}};
+}
+
+namespace {
+
+/// Gives each finding the nearest place that is in a file on this machine.
+class Locator {
+public:
+  Locator(const Report &report, ArrayRef<std::string> inputs) {
+    for (const KernelReport &kernel : report.kernels) {
+      files.try_emplace(kernel.name, kernel.file);
+      if (!fallback)
+        fallback = inRealFile({kernel.file});
+    }
+    for (const std::string &input : inputs)
+      if (!fallback)
+        fallback = inRealFile({input});
+  }
+
+  std::optional<SourceLocation> locate(const Finding &finding) const {
+    std::optional<SourceLocation> place = inRealFile(finding.location);
+    place = place ? place : inRealFile({files.lookup(finding.kernel).str()});
+    return place ? place : fallback;
+  }
+
+private:
+  StringMap<StringRef> files;
+  std::optional<SourceLocation> fallback;
+};
+
+} // namespace
+
+static StringRef levelOf(const Finding &finding) {
+  return finding.severity == Severity::Remark ? "note"
+                                              : nameOf(finding.severity);
+}
+
+/// A place that cannot be pointed at is spelled out.
+static std::string wordsFor(const SourceLocation &place, StringRef message) {
+  return place.file.empty() || sys::fs::is_regular_file(place.file)
+             ? message.str()
+             : place.str() + ": " + message.str();
+}
+
+static json::Object resultOf(const Finding &finding,
+                             const std::optional<SourceLocation> &place) {
+  std::string text = wordsFor(finding.location, finding.message);
+  json::Array related;
   for (const Note &note : finding.notes) {
-    json::Object entry =
-        note.location.file.empty() ? json::Object() : locationOf(note.location);
+    std::optional<SourceLocation> other = inRealFile(note.location);
+    if (!other || !place) {
+      text += "\n" + wordsFor(note.location, note.message);
+      continue;
+    }
+    json::Object entry = locationOf(*other);
     entry["id"] = int64_t(related.size());
-    entry["message"] = textOf(note.message);
+    entry["message"] = textOf(wordsFor(note.location, note.message));
     related.push_back(std::move(entry));
   }
-  StringRef level =
-      finding.severity == Severity::Remark ? "note" : nameOf(finding.severity);
-  std::string fix = finding.fix.empty() ? "" : "\nFix: " + finding.fix;
-  return json::Object{{"ruleId", finding.id},
-                      {"level", level},
-                      {"message", textOf(finding.message + fix)},
-                      {"locations", std::move(locations)},
-                      {"relatedLocations", std::move(related)}};
+  if (!finding.fix.empty())
+    text += "\nFix: " + finding.fix;
+  json::Object result{{"level", levelOf(finding)}, {"message", textOf(text)}};
+  if (!place) {
+    result["associatedRule"] = json::Object{{"id", finding.id}};
+    return result;
+  }
+  result["ruleId"] = finding.id;
+  result["locations"] = json::Array{locationOf(*place)};
+  result["relatedLocations"] = std::move(related);
+  return result;
 }
 
 void kopt::writeSarif(const Report &report, raw_ostream &os) {
-  json::Array rules, results;
+  writeSarifOf(report, {}, os);
+}
+
+void kopt::writeSarifOf(const Report &report, ArrayRef<std::string> inputs,
+                        raw_ostream &os) {
+  // Code scanning refuses a whole file for one result that has no place.
+  json::Array rules, results, placeless;
   for (const RuleInfo &rule : allRules())
     rules.push_back(json::Object{{"id", rule.id},
                                  {"shortDescription", textOf(rule.cause)},
                                  {"fullDescription", textOf(rule.cost)},
                                  {"help", textOf(rule.cure)}});
-  for (const Finding &finding : report.diagnostics)
-    results.push_back(resultOf(finding));
+  Locator locator(report, inputs);
+  for (const Finding &finding : report.diagnostics) {
+    std::optional<SourceLocation> place = locator.locate(finding);
+    (place ? results : placeless).push_back(resultOf(finding, place));
+  }
 
   json::Object driver{
       {"name", "kopt"}, {"version", KOPT_VERSION}, {"rules", std::move(rules)}};
+  json::Object invocation{{"executionSuccessful", report.exitStatus() != 2},
+                          {"toolExecutionNotifications", std::move(placeless)}};
   json::Object run{{"tool", json::Object{{"driver", std::move(driver)}}},
+                   {"invocations", json::Array{std::move(invocation)}},
                    {"results", std::move(results)}};
-  json::OStream(os, /*IndentSize=*/1)
-      .value(json::Object{{"version", "2.1.0"},
-                          {"runs", json::Array{std::move(run)}}});
-  os << "\n";
+  json::Value log =
+      json::Object{{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
+                   {"version", "2.1.0"},
+                   {"runs", json::Array{std::move(run)}}};
+  os << escapeControls(formatv("{0:1}", log).str()) << "\n";
 }

@@ -3,6 +3,7 @@
 #include "Report/Table.h"
 
 #include "Report/Names.h"
+#include "Report/Summary.h"
 
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/WithColor.h"
@@ -127,7 +128,7 @@ static void writeColumns(ArrayRef<std::vector<std::string>> rows,
   for (const auto &row : rows) {
     os.indent(indent);
     for (auto [width, cell] : zip_first(widths, row))
-      os << right_justify(cell, width) << "  ";
+      os << right_justify(printable(cell), width) << "  ";
     os << printable(row.back()) << "\n";
   }
 }
@@ -147,10 +148,11 @@ static void writeBuffers(const std::optional<std::vector<SmemBuffer>> &buffers,
 static void writeDetails(const KernelReport &kernel, raw_ostream &os) {
   WithColor(os, raw_ostream::SAVEDCOLOR, /*Bold=*/true)
       << printable(readableName(kernel.name));
-  os << printable(formatv(" ({0}{1}, {2})\n", kernel.arch,
+  os << printable(formatv(" ({0}{1}, {2})", kernel.arch,
                           kernel.relocatable ? ", relocatable" : "",
                           kernel.file)
-                      .str());
+                      .str())
+     << "\n";
   for (const auto &[label, value] : describeFigures(kernel))
     os << "  " << left_justify(label, 15) << printable(value) << "\n";
   writeBuffers(kernel.smem, "bytes", os);
@@ -181,4 +183,10 @@ void kopt::writeTable(const Report &report, raw_ostream &os) {
          readableName(kernel.name)});
   }
   writeColumns(rows, 0, os);
+}
+
+void kopt::writeBriefTable(const Report &report, raw_ostream &os) {
+  writeColumns(summariseKernels(report), 0, os);
+  os << counted(report.kernels.size(), "kernel")
+     << "; --all lists each, and --kernel takes a name or an @tag\n";
 }

@@ -4,6 +4,7 @@
 
 #include "Report/Catalogue.h"
 #include "Report/Names.h"
+#include "Report/ShortNames.h"
 #include "Verify/Gates.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -16,6 +17,9 @@ using namespace kopt;
 using namespace llvm;
 
 bool kopt::matchesKernel(StringRef pattern, StringRef symbol) {
+  // No symbol has this sign, and a short name ends with its tag.
+  if (pattern.contains('@'))
+    return pattern.ends_with(tagOf(symbol));
   std::optional<GlobPattern> glob =
       expectedToOptional(GlobPattern::create(pattern));
   // As a regular expression, `k*` would match every name.

@@ -81,9 +81,8 @@ static std::string describeLoops(ArrayRef<SassPlace> places) {
   size_t inLoop =
       count_if(places, [](auto &place) { return place.isInLoop == true; });
   if (inLoop)
-    return formatv("; {0} of {1} {2} in a loop", inLoop,
-                   counted(places.size(), "spill instruction"),
-                   inLoop == 1 ? "is" : "are");
+    return formatv("; {0:N} of its {1:N} spills {2} in a loop", inLoop,
+                   places.size(), inLoop == 1 ? "is" : "are");
   return all_of(places, [](auto &place) { return place.isInLoop == false; })
              ? "; no spill is in a loop"
              : "";

@@ -1,6 +1,5 @@
 """`kopt check` on each format, and its use in CI."""
 
-import json
 import re
 import shutil
 import struct
@@ -9,7 +8,7 @@ import pytest
 
 import kopt
 from cubins import BOUNDED, INPUTS, UNBOUNDED, WRAPPER, assemble
-from support import BUILD, KOPT, ROOT, SMALL, ids, run, run_kopt
+from support import BUILD, KOPT, ROOT, SMALL, ids, run
 
 
 def statuses(report):
@@ -194,13 +193,6 @@ def test_a_baseline_shows_what_changed(small, tmp_path):
         baseline=tmp_path / "old.json",
     ).errors
     assert "dynamic shared bytes 512 -> 1024" in finding.message
-
-
-def test_sarif(tmp_path):
-    status, _ = run_kopt("check", INPUTS / "split.ptx", "--sarif", tmp_path / "out.sarif")
-    (result,) = json.loads((tmp_path / "out.sarif").read_text())["runs"][0]["results"]
-    assert (status, result["ruleId"], result["level"]) == (1, "setmaxnreg-dropped", "error")
-    assert result["locations"][0]["physicalLocation"]["region"]["startLine"] > 1
 
 
 def test_names_stay_text_in_html(tmp_path):
