@@ -6,6 +6,7 @@
 #include "Report/Catalogue.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
+#include "Support/Spelling.h"
 #include "Support/Text.h"
 
 #include "mlir/Conversion/Passes.h"
@@ -47,6 +48,23 @@ static Expected<std::unique_ptr<MemoryBuffer>> readInput(StringRef path) {
   return MemoryBuffer::getMemBufferCopy(mendLocatedBarriers(*text), name);
 }
 
+/// LLVM's own parser would exit 1, as if the input were at fault.
+static Error checkFlagsAreKnown(ArrayRef<const char *> arguments) {
+  SmallVector<StringRef> names;
+  for (const auto &entry : cl::getRegisteredOptions())
+    names.push_back(entry.first);
+  sort(names);
+  for (StringRef argument : arguments) {
+    StringRef name = argument.split('=').first;
+    if (name.consume_front("--") && name.size() > 1 && isAlpha(name.front()) &&
+        !is_contained(names, name))
+      return makeError(Rule::InvalidUsage, {},
+                       "unknown option '--" + name + "'; did you mean '--" +
+                           nearestSpelling(name, names) + "'?");
+  }
+  return Error::success();
+}
+
 int kopt::runOpt(int argc, char **argv) {
   mlir::DialectRegistry registry;
   registerDialects(registry);
@@ -63,6 +81,8 @@ int kopt::runOpt(int argc, char **argv) {
           return given.contains(flag.drop_front(2).split('=').first);
         }))
       arguments.insert(arguments.begin() + 1, flag.data());
+  if (Error error = checkFlagsAreKnown(arguments))
+    return printError(std::move(error));
   auto [inputPath, outputPath] = mlir::parseCLIOptions(
       int(arguments.size()), const_cast<char **>(arguments.data()), header);
   mlir::MlirOptMainConfig config =
