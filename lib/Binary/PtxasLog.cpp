@@ -2,6 +2,8 @@
 
 #include "Binary/PtxasLog.h"
 
+#include "Binary/LogRecords.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 using namespace kopt;
@@ -13,66 +15,97 @@ const KernelLog *PtxasRun::findKernel(StringRef name) const {
   return found == kernels.end() ? nullptr : &*found;
 }
 
-static std::string withoutColour(StringRef line) {
-  std::string plain;
-  while (!line.empty()) {
-    auto [before, after] = line.split("\x1b[");
-    plain += before;
-    line = after.drop_until(isAlpha).substr(1);
-  }
-  return plain;
+/// Reads the figure of a list such as `Used 8 registers, 16 bytes smem`.
+static std::optional<uint64_t> figureOf(StringRef list, StringRef unit) {
+  for (StringRef item : split(list, ','))
+    if (std::optional<uint64_t> figure = LooseReader(item).takeFigure(unit))
+      return figure;
+  return std::nullopt;
 }
 
-static std::optional<uint64_t> numberBefore(StringRef text, StringRef suffix) {
-  size_t end = text.find(suffix);
-  if (end == StringRef::npos)
-    return std::nullopt;
-  text = text.take_front(end);
-  uint64_t number = 0;
-  if (text.take_back(text.size() - text.rtrim("0123456789").size())
-          .getAsInteger(10, number))
-    return std::nullopt;
-  return number;
+static std::string unwrapped(StringRef text) {
+  return join(split(text.trim(), '\n'), "");
 }
 
-static unsigned numberAfter(StringRef text, StringRef prefix) {
-  unsigned number = 0;
-  return text.split(prefix).second.consumeInteger(10, number) ? 0 : number;
+static std::string quotedAfter(StringRef text, StringRef words) {
+  LooseReader reader(text);
+  return reader.skipPast(words) && reader.rest.contains('\'')
+             ? unwrapped(reader.rest.split('\'').first)
+             : "";
 }
 
-static StringRef quotedAfter(StringRef text, StringRef prefix) {
-  return text.split(prefix).second.split('\'').first;
-}
-
-/// Reads `ptxas [FILE, line N;] LEVEL : [(CODE)] TEXT`.
-static std::optional<PtxasMessage> parseMessage(StringRef line) {
-  StringRef rest = line.split("ptxas ").second;
+static PtxasMessage readMessage(const LogRecord &record, StringRef text) {
   PtxasMessage message;
-  if (auto [file, after] = rest.split(", line ");
-      !after.consumeInteger(10, message.ptxLine) && after.consume_front(";")) {
-    message.ptxFile = file.str();
-    rest = after;
-  } else {
-    message.ptxLine = 0;
+  message.isError = record.isError;
+  message.code = record.code;
+  message.logLine = record.logLine;
+  message.ptxLine = record.ptxLine;
+  message.text = join(
+      map_range(split(text, '\n'), [](StringRef line) { return line.trim(); }),
+      " ");
+  message.known = classifyPtxasMessage(message.text);
+  if (message.known && message.known->rule == Rule::SetmaxnregDropped)
+    return message;
+  message.function = quotedAfter(text, "function '");
+  if (LooseReader reader(text);
+      message.function.empty() && reader.skipPast("in function"))
+    message.function = unwrapped(reader.rest.split('.').first);
+  if (LooseReader reader(text); !message.ptxLine && text.contains(" line ")) {
+    reader.rest = text.split(" line ").second;
+    message.ptxLine = reader.takeNumber().value_or(0);
   }
-  auto [level, text] = rest.split(':');
-  if (!is_contained({"info", "warning", "error", "fatal"}, level.trim()))
-    return std::nullopt;
-  message.isError = level.trim() == "error" || level.trim() == "fatal";
-  text = text.trim();
-  if (text.starts_with("(C")) {
-    message.code = text.drop_front().split(')').first.str();
-    text = text.split(')').second.ltrim();
-  }
-  message.text = text.str();
-  message.known = classifyPtxasMessage(text);
-  message.function = quotedAfter(text, "function '").str();
-  if (message.function.empty())
-    message.function =
-        text.split(" in function ").second.split(". ").first.str();
-  if (!message.ptxLine)
-    message.ptxLine = numberAfter(text, " line ");
   return message;
+}
+
+static bool isWhole(const PtxasMessage &message) {
+  StringRef text = message.text;
+  if (!message.known || text.count('\'') % 2 ||
+      text.count('(') > text.count(')'))
+    return false;
+  switch (message.known->rule) {
+  case Rule::SetmaxnregDropped:
+    return text.ends_with(".") ||
+           message.known->kind != NoteKind::DroppedOtherwise;
+  case Rule::WgmmaSerialized:
+  case Rule::PtxasNote:
+    return !message.function.empty();
+  default:
+    return text.find_last_of("').") == text.size() - 1;
+  }
+}
+
+/// A message that was wrapped takes the fewest lines that make it whole.
+static PtxasMessage readMessage(const LogRecord &record) {
+  constexpr unsigned kMostLinesToKnow = 8, kMostLines = 128;
+  StringRef text = record.text;
+  size_t end = text.find('\n');
+  PtxasMessage first = readMessage(record, text.take_front(end)),
+               longer = first;
+  for (unsigned lines = 1; !isWhole(longer); ++lines) {
+    bool isInName = StringRef(longer.text).count('\'') % 2;
+    if (end == StringRef::npos ||
+        lines >= (isInName ? kMostLines : kMostLinesToKnow))
+      return first;
+    end = text.find('\n', end + 1);
+    longer = readMessage(record, text.take_front(end));
+    if (!first.known && longer.known)
+      first = longer;
+  }
+  return longer;
+}
+
+/// The name that `text` starts with. A mangled name has no spaces, so lines
+/// with none go on with it.
+static std::string nameAtStartOf(StringRef text) {
+  auto [name, rest] = text.ltrim().split('\n');
+  std::string whole = name.trim().str();
+  for (StringRef line : split(rest, '\n')) {
+    if (!all_of(line.trim(),
+                [](char letter) { return isAlnum(letter) || letter == '_'; }))
+      break;
+    whole += line.trim();
+  }
+  return whole;
 }
 
 namespace {
@@ -85,116 +118,197 @@ public:
   explicit LogParser(bool splitsRuns) : splitsRuns(splitsRuns), runs(1) {}
 
   std::vector<PtxasRun> run(StringRef text) {
-    for (StringRef raw : split(text, '\n')) {
-      ++lineNumber;
-      if (!raw.contains("ptxas") && !raw.contains(" bytes stack frame"))
-        continue;
-      std::string line = withoutColour(raw);
-      if (std::optional<PtxasMessage> message = parseMessage(line))
-        onMessage(std::move(*message));
-      else if (numberBefore(line, " bytes stack frame"))
-        onFrame(line);
-    }
-    for (PtxasRun &run : runs)
+    std::vector<LogRecord> records = findLogRecords(text);
+    if (records.empty())
+      return {};
+    for (const LogRecord &record : records)
+      read(record);
+    for (PtxasRun &run : runs) {
+      run.isInParallelBuild = isParallel;
       for (KernelLog &kernel : run.kernels)
         if (kernel.ambiguous)
-          kernel = {kernel.name, kernel.arch,    {},  {}, {}, {},
-                    {},          kernel.logLine, true};
-    if (lineCount == 0)
-      runs.clear();
+          kernel.registers = kernel.stackBytes = kernel.smemBytes = {};
+    }
+    for (const Frame &frame : frames)
+      charge(frame);
     return std::move(runs);
   }
 
 private:
   using KernelIndex = std::pair<size_t, size_t>;
+
+  /// A function's stack and spills.
+  struct Frame {
+    enum Kind { OfKernel, OfCallee, OfWarning } kind = OfCallee;
+    std::string function;
+    size_t run = 0;
+    std::optional<KernelIndex> owner;
+    std::optional<uint64_t> stackBytes, storeBytes, loadBytes;
+    unsigned logLine = 0;
+  };
+
   KernelLog &at(KernelIndex index) {
     return runs[index.first].kernels[index.second];
+  }
+  KernelIndex lastKernel() const {
+    return {runs.size() - 1, runs.back().kernels.size() - 1};
+  }
+
+  void read(const LogRecord &record) {
+    LooseReader reader(record.text);
+    bool followsFrame = std::exchange(wasFrame, false);
+    if (reader.take("Compiling entry function '")) {
+      onKernel(record);
+    } else if (reader.take("Function properties for")) {
+      onProperties(reader.rest);
+    } else if (reader.takeFigure("bytes stack frame") ||
+               reader.takeFigure("bytes spill stores")) {
+      onFrame(record);
+    } else if (reader.takeFigure("bytes gmem")) {
+      startRunIfOver();
+    } else if (reader.take("Compile time")) {
+      isParallel |= !open.empty();
+    } else if (reader.take("Registers are spilled") && !record.isError) {
+      startRunIfOver();
+      expectFrame({Frame::OfWarning, quotedAfter(record.text, "function '")});
+    } else if (LooseReader usage(record.text);
+               usage.take("Used") && usage.takeFigure("registers")) {
+      onUsage(record, followsFrame);
+    } else if (!reader.take("Overriding")) {
+      onMessage(readMessage(record));
+    }
   }
 
   /// Notes and the gmem line come before all of a process's kernels.
   void startRunIfOver() {
+    isParallel |= !open.empty();
     if (splitsRuns && !runs.back().kernels.empty())
       runs.emplace_back();
   }
 
   void onMessage(PtxasMessage message) {
-    StringRef text = message.text;
-    ++lineCount;
-    if (text.starts_with("Compiling entry function '")) {
-      onKernel(text);
-    } else if (text.consume_front("Function properties for ")) {
-      onProperties(text);
-    } else if (text.starts_with("Used ") && text.contains(" registers")) {
-      onUsage(text);
-    } else if (numberBefore(text, " bytes gmem")) {
+    if (message.function.empty() || !runs.back().findKernel(message.function) ||
+        !message.code.empty())
       startRunIfOver();
-    } else if (!text.starts_with("Compile time") &&
-               !text.starts_with("Overriding ")) {
-      if (message.function.empty() ||
-          !runs.back().findKernel(message.function) || !message.code.empty())
-        startRunIfOver();
-      message.logLine = lineNumber;
-      runs.back().messages.push_back(std::move(message));
+    runs.back().messages.push_back(std::move(message));
+  }
+
+  void openKernel(std::string name, unsigned logLine) {
+    KernelLog &kernel = runs.back().kernels.emplace_back();
+    kernel.name = name.empty() ? kUnnamedKernel.str() : std::move(name);
+    kernel.logLine = logLine;
+    if (!open.empty())
+      isParallel = kernel.ambiguous = at(open.back()).ambiguous = true;
+    open.push_back(lastKernel());
+  }
+
+  void onKernel(const LogRecord &record) {
+    openKernel(quotedAfter(record.text, "function '"), record.logLine);
+    at(open.back()).arch = quotedAfter(record.text, "' for '");
+  }
+
+  void onProperties(StringRef text) {
+    if (LooseReader reader(text);
+        !open.empty() && reader.take(at(open.back()).name) &&
+        (reader.rest.empty() || isSpace(reader.rest.front())))
+      return expectFrame(
+          {Frame::OfKernel, at(open.back()).name, 0, open.back()});
+    Frame frame{Frame::OfCallee, nameAtStartOf(text)};
+    // Under -c a function's lines come first, and no kernel can be charged.
+    if (!runs.back().kernels.empty())
+      frame.owner = lastKernel();
+    if (!open.empty())
+      isParallel = at(open.back()).ambiguous = true;
+    expectFrame(std::move(frame));
+  }
+
+  void expectFrame(Frame frame) {
+    // With two lines that wait for their figures, neither can be told.
+    if (awaitedFrames++) {
+      isParallel = true;
+      for (KernelIndex kernel : open)
+        at(kernel).ambiguous = true;
+      frame = {};
+    }
+    awaited = std::move(frame);
+  }
+
+  void onFrame(const LogRecord &record) {
+    Frame frame = std::exchange(awaited, {});
+    if (awaitedFrames)
+      --awaitedFrames;
+    else if (!open.empty())
+      frame = {Frame::OfKernel, at(open.back()).name, 0, open.back()};
+    frame.run = runs.size() - 1;
+    frame.logLine = record.logLine;
+    frame.stackBytes = figureOf(record.text, "bytes stack frame");
+    frame.storeBytes = figureOf(record.text, "bytes spill stores");
+    frame.loadBytes = figureOf(record.text, "bytes spill loads");
+    wasFrame = frame.kind != Frame::OfWarning;
+    frames.push_back(std::move(frame));
+  }
+
+  void onUsage(const LogRecord &record, bool followsFrame) {
+    // A fragment may start after the line that opens its kernel.
+    if (open.empty()) {
+      openKernel(followsFrame ? frames.back().function : "", record.logLine);
+      if (followsFrame) {
+        frames.back().kind = Frame::OfKernel;
+        frames.back().owner = open.back();
+      }
+    }
+    awaitedFrames = std::min<size_t>(awaitedFrames, open.size() - 1);
+    KernelLog &kernel = at(open.pop_back_val());
+    LooseReader reader(record.text);
+    reader.take("Used");
+    kernel.registers = reader.takeNumber();
+    // ptxas leaves out a zero.
+    kernel.smemBytes = figureOf(record.text, "bytes smem").value_or(0);
+    kernel.stackBytes = figureOf(record.text, "bytes cumulative stack");
+  }
+
+  void charge(const Frame &frame) {
+    bool spills = frame.storeBytes > 0u || frame.loadBytes > 0u;
+    // A callee follows its kernel, unless another process wrote in between.
+    bool isOwned = frame.owner && !at(*frame.owner).ambiguous &&
+                   (frame.kind == Frame::OfKernel || !isParallel);
+    if (isOwned) {
+      KernelLog &kernel = at(*frame.owner);
+      auto add = [](std::optional<uint64_t> &total,
+                    std::optional<uint64_t> bytes) {
+        if (bytes)
+          total = total.value_or(0) + *bytes;
+      };
+      add(kernel.spillStoreBytes, frame.storeBytes);
+      add(kernel.spillLoadBytes, frame.loadBytes);
+      if (frame.kind == Frame::OfKernel && !kernel.stackBytes)
+        kernel.stackBytes = frame.stackBytes;
+    } else if (spills && !isRepeated(frame)) {
+      bool isDoubted = frame.kind == Frame::OfKernel;
+      runs[frame.run].straySpills.push_back(
+          {isDoubted ? "" : frame.function, frame.storeBytes.value_or(0),
+           frame.loadBytes.value_or(0), frame.logLine});
     }
   }
 
-  void onKernel(StringRef text) {
-    KernelLog &kernel = runs.back().kernels.emplace_back();
-    kernel.name = quotedAfter(text, "function '").str();
-    kernel.arch = quotedAfter(text, " for '").str();
-    kernel.logLine = lineNumber;
-    if (!open.empty())
-      kernel.ambiguous = at(open.back()).ambiguous = true;
-    open.emplace_back(runs.size() - 1, runs.back().kernels.size() - 1);
-  }
-
-  void onProperties(StringRef name) {
-    bool isCallee = open.empty() || at(open.back()).name != name;
-    owner.reset();
-    ownerIsCaller = isCallee;
-    // Under -c a function's lines come first, and no kernel can be charged.
-    if (!runs.back().kernels.empty())
-      owner = isCallee
-                  ? KernelIndex(runs.size() - 1, runs.back().kernels.size() - 1)
-                  : open.back();
-    if (isCallee && owner && !open.empty())
-      at(*owner).ambiguous = true;
-  }
-
-  void onFrame(StringRef text) {
-    if (!owner)
-      return;
-    KernelLog &kernel = at(*std::exchange(owner, std::nullopt));
-    auto add = [&](std::optional<uint64_t> &total, StringRef suffix) {
-      if (std::optional<uint64_t> bytes = numberBefore(text, suffix))
-        total = total.value_or(0) + *bytes;
-    };
-    add(kernel.spillStoreBytes, " bytes spill stores");
-    add(kernel.spillLoadBytes, " bytes spill loads");
-    if (!ownerIsCaller)
-      add(kernel.stackBytes, " bytes stack frame");
-  }
-
-  void onUsage(StringRef text) {
-    if (open.empty())
-      return;
-    KernelLog &kernel = at(open.pop_back_val());
-    kernel.registers = numberBefore(text, " registers");
-    // ptxas leaves out a zero.
-    kernel.smemBytes = numberBefore(text, " bytes smem").value_or(0);
-    if (std::optional<uint64_t> bytes =
-            numberBefore(text, " bytes cumulative stack"))
-      kernel.stackBytes = bytes;
+  /// With -v, the figures of a warning come again.
+  bool isRepeated(const Frame &frame) const {
+    return frame.kind == Frame::OfWarning &&
+           any_of(frames, [&](const Frame &other) {
+             return other.kind != Frame::OfWarning &&
+                    other.function == frame.function;
+           });
   }
 
   bool splitsRuns;
   std::vector<PtxasRun> runs;
   /// Kernels whose "Used" line has not come.
   SmallVector<KernelIndex> open;
-  /// Who is charged with the next frame line.
-  std::optional<KernelIndex> owner;
-  bool ownerIsCaller = false;
-  unsigned lineNumber = 0, lineCount = 0;
+  std::vector<Frame> frames;
+  /// What is known of the next frame line, and how many are due.
+  Frame awaited;
+  size_t awaitedFrames = 0;
+  bool wasFrame = false, isParallel = false;
 };
 
 } // namespace

@@ -15,10 +15,13 @@ struct PtxasMessage {
   /// Null if kopt does not know it.
   const PtxasNoteInfo *known = nullptr;
   /// What the message names, if anything.
-  std::string function, ptxFile;
+  std::string function;
   unsigned ptxLine = 0;
   unsigned logLine = 0;
 };
+
+/// The kernel of a fragment that starts after its name.
+inline constexpr llvm::StringLiteral kUnnamedKernel = "<unnamed>";
 
 /// One kernel's part of `ptxas -v`. A figure that the log lacks is null.
 struct KernelLog {
@@ -32,16 +35,27 @@ struct KernelLog {
   bool ambiguous = false;
 };
 
+/// Spills that the log does not tie to a kernel.
+struct StraySpills {
+  /// Empty if the log does not tell that either.
+  std::string function;
+  uint64_t storeBytes = 0, loadBytes = 0;
+  unsigned logLine = 0;
+};
+
 /// The output of one ptxas process.
 struct PtxasRun {
   std::vector<PtxasMessage> messages;
   std::vector<KernelLog> kernels;
+  std::vector<StraySpills> straySpills;
+  /// Somewhere in the log two processes wrote at once. ptxas prints a note long
+  /// before its kernel's lines, so the messages may then be another run's.
+  bool isInParallelBuild = false;
 
   const KernelLog *findKernel(llvm::StringRef name) const;
 };
 
-/// Skips lines that are not ptxas's, and any prefix or colour on those that
-/// are.
+/// Skips whatever is not ptxas's.
 std::vector<PtxasRun> parseBuildLog(llvm::StringRef text);
 /// For text that is known to come from a single process.
 PtxasRun parsePtxasLog(llvm::StringRef text);

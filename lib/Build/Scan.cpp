@@ -255,7 +255,8 @@ std::optional<Report> kopt::scanLog(StringRef text, StringRef file,
   Report report;
   for (const PtxasRun &run : runs) {
     if (!run.kernels.empty() && none_of(run.kernels, [&](auto &kernel) {
-          return isWanted(Arch::parse(kernel.arch).value_or(Arch()), options);
+          return kernel.arch.empty() ||
+                 isWanted(Arch::parse(kernel.arch).value_or(Arch()), options);
         }))
       continue;
     Evidence evidence = evidenceFor(file, options);

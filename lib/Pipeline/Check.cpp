@@ -56,10 +56,13 @@ static Report checkBuffer(MemoryBufferRef input, const Options &options) {
                       withTritonMetadata(file.file, options),
                       /*pins=*/false)
         .report;
-  if (std::optional<Report> log = scanLog(*text, file.file, options);
-      log && !StringRef(*text).contains("gpu.binary"))
+  // A binary holds ptxas's log, and a test's comments may quote one.
+  if (StringRef(file.file).ends_with(".mlir") ||
+      StringRef(*text).contains("gpu.binary"))
+    return checkMlir(input, options);
+  if (std::optional<Report> log = scanLog(*text, file.file, options))
     return std::move(*log);
-  if (looksLikeMlir(*text) || StringRef(file.file).ends_with(".mlir"))
+  if (looksLikeMlir(*text))
     return checkMlir(input, options);
   return toReport(makeError(
       bytes.empty() ? Rule::NoKernel : Rule::MalformedFile, file,

@@ -42,8 +42,12 @@ const PtxasNoteInfo &kopt::infoOf(NoteKind kind) {
 }
 
 const PtxasNoteInfo *kopt::classifyPtxasMessage(StringRef message) {
-  const PtxasNoteInfo *found =
-      find_if(kNotes, [&](auto &note) { return message.contains(note.text); });
+  // A wrapped line gains or loses a space.
+  auto dense = [](StringRef text) { return join(split(text, ' '), ""); };
+  std::string letters = dense(message);
+  const PtxasNoteInfo *found = find_if(kNotes, [&](auto &note) {
+    return StringRef(letters).contains(dense(note.text));
+  });
   return found == std::end(kNotes) ? nullptr : found;
 }
 

@@ -251,8 +251,8 @@ static void locateInPtx(Finding &finding, const PtxasMessage &message,
       finding.notes.push_back({ptx.locationOf(*call), "the call is here"});
 }
 
-Finding kopt::explainMessage(const PtxasMessage &message,
-                             const Evidence &evidence) {
+static Finding explainMessage(const PtxasMessage &message,
+                              const Evidence &evidence) {
   StringRef text = message.text;
   Rule rule = message.known     ? message.known->rule
               : message.isError ? Rule::PtxasFailed
@@ -288,4 +288,17 @@ Finding kopt::explainMessage(const PtxasMessage &message,
   if (message.known && (message.isError || rule == Rule::PtxasNote))
     finding.notes.push_back({finding.location, "ptxas says: " + message.text});
   return finding;
+}
+
+std::vector<Finding> kopt::explainMessages(const Evidence &evidence,
+                                           bool withDrops) {
+  std::vector<Finding> findings;
+  for (const PtxasMessage &message : evidence.log->messages) {
+    if (StringRef(message.text).starts_with("Ptx assembly aborted") ||
+        (!withDrops && isAbout(message, Rule::SetmaxnregDropped)) ||
+        (!message.function.empty() && !isSelected(message.function, evidence)))
+      continue;
+    findings.push_back(explainMessage(message, evidence));
+  }
+  return findings;
 }

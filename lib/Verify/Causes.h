@@ -13,8 +13,9 @@ Finding explainDrop(const PtxFunction &kernel,
                     llvm::ArrayRef<RegisterRequest> missing,
                     const Evidence &evidence);
 
-/// Any message of ptxas's, as a finding.
-Finding explainMessage(const PtxasMessage &message, const Evidence &evidence);
+/// The log's messages as findings, one for each cause. Those on drops are left
+/// out where a kernel's own finding has answered them.
+std::vector<Finding> explainMessages(const Evidence &evidence, bool withDrops);
 
 inline bool isAbout(const PtxasMessage &message, Rule rule) {
   return message.known && message.known->rule == rule;

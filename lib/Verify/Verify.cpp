@@ -7,7 +7,6 @@
 #include "Report/Names.h"
 #include "Verify/Budgets.h"
 #include "Verify/Causes.h"
-#include "Verify/Spills.h"
 #include "Verify/VerifyKernel.h"
 #include "Verify/VerifySync.h"
 #include "Verify/VerifyTmem.h"
@@ -49,20 +48,6 @@ bool kopt::isSelected(StringRef name, const Evidence &evidence) {
          });
 }
 
-/// Adds the log's messages, but for those on drops that a kernel has answered.
-static void addMessages(Report &report, const Evidence &evidence,
-                        bool withDrops) {
-  for (const PtxasMessage &message : evidence.log->messages) {
-    StringRef text = message.text;
-    if (text.contains("aborted due to errors") ||
-        text.starts_with("Registers are spilled") ||
-        (!withDrops && isAbout(message, Rule::SetmaxnregDropped)) ||
-        (!message.function.empty() && !isSelected(message.function, evidence)))
-      continue;
-    report.diagnostics.push_back(explainMessage(message, evidence));
-  }
-}
-
 Report kopt::verifyCubin(const Evidence &evidence) {
   const Cubin &cubin = *evidence.cubin;
   Arch arch = evidence.arch && evidence.arch->sm == cubin.arch.sm
@@ -100,7 +85,8 @@ Report kopt::verifyCubin(const Evidence &evidence) {
                      lines, report.diagnostics));
   }
   if (evidence.log)
-    addMessages(report, evidence, /*withDrops=*/!evidence.ptx);
+    append_range(report.diagnostics,
+                 explainMessages(evidence, /*withDrops=*/!evidence.ptx));
   if (cubin.relocatable && !evidence.ptx &&
       any_of(report.kernels, [](auto &kernel) {
         return kernel.setmaxnreg.status == SetmaxnregStatus::Unknown;
@@ -173,64 +159,10 @@ static void explainBadColumns(Report &report, const Evidence &evidence) {
 
 Report kopt::explainRejection(const Evidence &evidence) {
   Report report;
-  addMessages(report, evidence, /*withDrops=*/false);
+  report.diagnostics = explainMessages(evidence, /*withDrops=*/false);
   explainBadColumns(report, evidence);
   if (report.ok())
     report.diagnostics.push_back(makeFinding(Rule::PtxasFailed, {evidence.file},
                                              "ptxas rejected the PTX"));
-  return report;
-}
-
-Report kopt::verifyLog(const Evidence &evidence) {
-  const PtxasRun &log = *evidence.log;
-  Report report;
-  addMessages(report, evidence, /*withDrops=*/true);
-  auto isDrop = [](const PtxasMessage &message) {
-    return isAbout(message, Rule::SetmaxnregDropped);
-  };
-  // There is one note for each kernel that lost it, and none names its kernel.
-  bool allDropped =
-      size_t(count_if(log.messages, isDrop)) == log.kernels.size() &&
-      none_of(log.kernels,
-              [](const KernelLog &kernel) { return kernel.ambiguous; });
-  for (Finding &finding : report.diagnostics)
-    if (finding.id == idOf(Rule::SetmaxnregDropped) && allDropped &&
-        log.kernels.size() == 1)
-      finding.kernel = log.kernels.front().name;
-
-  for (const KernelLog &kernel : log.kernels) {
-    if (!isSelected(kernel.name, evidence))
-      continue;
-    KernelReport &entry = report.kernels.emplace_back();
-    entry.name = kernel.name;
-    entry.file = evidence.file;
-    entry.arch = kernel.arch;
-    entry.location = {evidence.file, kernel.logLine};
-    entry.registerCount = kernel.registers;
-    entry.localMemorySize = kernel.stackBytes;
-    entry.spillStoreBytes = kernel.spillStoreBytes;
-    entry.spillLoadBytes = kernel.spillLoadBytes;
-    entry.staticSmemBytes = kernel.smemBytes;
-    if (allDropped)
-      entry.setmaxnreg.status = SetmaxnregStatus::Dropped;
-    if (any_of(log.messages, [&](auto &note) {
-          return isAbout(note, Rule::WgmmaSerialized) &&
-                 note.function == kernel.name;
-        }))
-      entry.wgmma = WgmmaStatus::Serialized;
-    size_t first = report.diagnostics.size();
-    if (spills(entry))
-      report.diagnostics.push_back(describeSpills(entry, entry.location));
-    if (kernel.ambiguous)
-      report.diagnostics.push_back(
-          makeFinding(Rule::LogAmbiguous, entry.location,
-                      "the lines for '" + readableName(kernel.name) +
-                          "' are interleaved with another kernel's, as in a "
-                          "parallel build, so its figures are unknown",
-                      "build with Ninja or `make --output-sync`, or check the "
-                      "objects instead"));
-    for (Finding &finding : drop_begin(report.diagnostics, first))
-      finding.kernel = kernel.name;
-  }
   return report;
 }

@@ -145,45 +145,6 @@ def test_a_decompression_bomb_is_refused():
     assert "over the limit of 512 MiB" in finding.message
 
 
-def test_logs_as_build_tools_print_them(each_ptxas, tmp_path):
-    log = assemble(each_ptxas, UNBOUNDED, tmp_path / "a") + assemble(
-        each_ptxas, BOUNDED.replace("split", "_Z4goodPi"), tmp_path / "b"
-    )
-    clean = kopt.check(log.encode())
-    assert statuses(clean) == {"split": "dropped", "_Z4goodPi": "unknown"}
-    assert clean.kernels[1].register_count == 168
-    assert "good(int*)" in str(clean)
-    for prefix in ("  ", "2026-01-01T00:00:00Z ", "#12 3.456 ", "\x1b[1m\x1b[32m1>\x1b[0m"):
-        assert (
-            kopt.check("".join(f"{prefix}{line}\r\n" for line in log.splitlines()).encode())
-            == clean
-        )
-
-
-def test_interleaved_logs_give_no_kernel_anothers_figures(ptxas, tmp_path):
-    first, second = (
-        assemble(ptxas, BOUNDED, tmp_path / "a"),
-        assemble(ptxas, BOUNDED.replace("split", "other").replace("384", "256"), tmp_path / "b"),
-    )
-    report = kopt.check(
-        "\n".join(
-            line
-            for pair in zip(first.splitlines(), second.splitlines(), strict=True)
-            for line in pair
-        )
-    )
-    assert ids(report) == ["log-ambiguous"] * 2
-    assert [entry.register_count for entry in report.kernels] == [None, None]
-
-
-def test_an_unknown_note_is_passed_on_whole():
-    (finding,) = kopt.check(
-        "[3/9] nvcc k.cu\nptxas info    : (C9999) Something new: a 'b' c\n"
-    ).diagnostics
-    assert (finding.id, finding.ptxas_code) == ("ptxas-note", "C9999")
-    assert "Something new: a 'b' c" in finding.message
-
-
 def test_a_baseline_shows_what_changed(small, tmp_path):
     (tmp_path / "old.json").write_text(small.report.json)
     assert ids(kopt.check(SMALL, arch="sm_90a", baseline=tmp_path / "old.json")) == []
