@@ -69,6 +69,9 @@ static bool isWhole(const PtxasMessage &message) {
   case Rule::WgmmaSerialized:
   case Rule::PtxasNote:
     return !message.function.empty();
+  case Rule::UnsupportedOnTarget:
+    return text.contains("or higher") || text.contains("or later") ||
+           text.rtrim('.').ends_with("'");
   default:
     return text.find_last_of("').") == text.size() - 1;
   }

@@ -4,6 +4,7 @@
 
 #include "Ptx/PtxModel.h"
 #include "Report/Names.h"
+#include "Verify/Cures.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -117,13 +118,6 @@ static const PtxasMessage *findDropNote(const PtxFunction &kernel,
   return nullptr;
 }
 
-static std::string inPlainWords(const PtxasMessage &message) {
-  std::string words = message.known && !message.known->cause.empty()
-                          ? message.known->cause.str()
-                          : message.text;
-  return message.code.empty() ? words : words + " (" + message.code + ")";
-}
-
 Finding kopt::explainDrop(const PtxFunction &kernel,
                           ArrayRef<RegisterRequest> missing,
                           const Evidence &evidence) {
@@ -141,8 +135,8 @@ Finding kopt::explainDrop(const PtxFunction &kernel,
   Finding finding =
       makeFinding(Rule::SetmaxnregDropped, missing.front().location,
                   formatv("ptxas dropped setmaxnreg from '{0}': {1}",
-                          readableName(kernel.name), inPlainWords(cause)),
-                  cause.known ? cause.known->cure
+                          readableName(kernel.name), causeOf(cause)),
+                  cause.known ? cureOf(cause, evidence)
                               : "run `kopt check` on the PTX, which assembles "
                                 "it and reads the log");
   finding.ptxasCode = cause.code;
@@ -218,7 +212,7 @@ static void locateInPtx(Finding &finding, const PtxasMessage &message,
   if (!function && message.ptxLine)
     function = ptx.functionAt(message.ptxLine);
   if (!function && isAbout(message, Rule::PtxasFailed) &&
-      ptx.functions.size() == 1)
+      !message.known->cause.empty() && ptx.functions.size() == 1)
     function = &ptx.functions.front();
   StringRef unresolved = StringRef(message.text)
                              .split("Unresolved extern function '")
@@ -243,7 +237,9 @@ static void locateInPtx(Finding &finding, const PtxasMessage &message,
     finding.kernel = function->name.str();
   if (!message.known)
     return;
-  if (message.known->rule == Rule::PtxasFailed)
+  if (is_contained({NoteKind::DeallocAboveEntry, NoteKind::AllocationFailed,
+                    NoteKind::InstructionTooWide},
+                   message.known->kind))
     explainRegisterFailure(finding, message, *function, op, evidence);
   if (is_contained({NoteKind::SerializedByCall, NoteKind::SerializedByExtern},
                    message.known->kind))
@@ -251,54 +247,100 @@ static void locateInPtx(Finding &finding, const PtxasMessage &message,
       finding.notes.push_back({ptx.locationOf(*call), "the call is here"});
 }
 
+static Rule ruleOf(const PtxasMessage &message) {
+  if (!message.known)
+    return message.isError ? Rule::PtxasFailed : Rule::PtxasNote;
+  Rule rule = message.known->rule;
+  if (!message.isError && message.known->cause.empty() &&
+      rule != Rule::SetmaxnregDropped && rule != Rule::WgmmaSerialized)
+    return Rule::PtxasNote;
+  return rule == Rule::UnsupportedOnTarget &&
+                 StringRef(message.text).contains("'setmaxnreg")
+             ? Rule::SetmaxnregUnsupported
+             : rule;
+}
+
 static Finding explainMessage(const PtxasMessage &message,
                               const Evidence &evidence) {
-  StringRef text = message.text;
-  Rule rule = message.known     ? message.known->rule
-              : message.isError ? Rule::PtxasFailed
-                                : Rule::PtxasNote;
-  std::string lead = "ptxas: ",
-              fix = message.known ? message.known->cure.str() : "";
-  if (rule == Rule::SetmaxnregDropped) {
+  Rule rule = ruleOf(message);
+  std::string lead = "ptxas: ";
+  if (rule == Rule::SetmaxnregDropped)
     lead = "ptxas dropped setmaxnreg: ";
-  } else if (rule == Rule::WgmmaSerialized) {
+  else if (rule == Rule::WgmmaSerialized)
     lead = "ptxas serialized the wgmma in '" + readableName(message.function) +
            "': ";
-  } else if (message.isError &&
-             (text.contains("not supported on .target") ||
-              text.contains("requires .target") ||
-              text.contains("requires PTX ISA") ||
-              text.contains("cannot be compiled for architecture"))) {
-    rule = text.contains("'setmaxnreg") ? Rule::SetmaxnregUnsupported
-                                        : Rule::UnsupportedOnTarget;
-    fix = allRules()[size_t(rule)].cure.str();
-  } else if (message.isError && text.contains("too much shared data")) {
-    rule = Rule::SmemCapacity;
-    fix = "use less static shared memory, or allocate it with kopt.smem.alloc";
-  } else if (text.contains("Unresolved extern")) {
-    fix = "define it in this module, or pass its file with --link";
-  }
+  else if (rule == Rule::SmemCapacity)
+    lead = "ptxas refused '" + readableName(message.function) + "': ";
 
-  Finding finding = makeFinding(rule, {evidence.file, message.logLine},
-                                lead + inPlainWords(message), fix);
+  Finding finding =
+      makeFinding(rule, {evidence.file, message.logLine},
+                  lead + causeOf(message), cureOf(message, evidence));
   finding.ptxasCode = message.code;
   finding.kernel = message.function;
   if (evidence.ptx)
     locateInPtx(finding, message, evidence);
-  if (message.known && (message.isError || rule == Rule::PtxasNote))
+  if (message.known && !message.known->cause.empty() &&
+      (message.isError || rule == Rule::PtxasNote))
     finding.notes.push_back({finding.location, "ptxas says: " + message.text});
   return finding;
+}
+
+/// ptxas adds fences and waits to wgmma that it has given up on, however well
+/// the source has placed its own.
+static bool isSideEffect(const PtxasMessage &message,
+                         const Evidence &evidence) {
+  return isAbout(message, Rule::PtxasNote) &&
+         (isUnoptimized(evidence) ||
+          any_of(evidence.log->messages, [&](const PtxasMessage &other) {
+            return other.known && other.function == message.function &&
+                   other.known->kind == NoteKind::SerializedByPipelineRegisters;
+          }));
+}
+
+/// Messages with the same key have one cause. Empty for one that stands alone.
+static std::string causeKeyOf(const PtxasMessage &message) {
+  if (std::optional<Arch> target = refusedTargetOf(message))
+    return target->name();
+  if (isAbout(message, Rule::UnsupportedOnTarget))
+    return StringRef(message.text).split("requires").second.str();
+  if (!message.known || message.function.empty())
+    return "";
+  return utostr(unsigned(message.known->kind)) + " " + message.function;
+}
+
+/// setmaxnreg leads a finding on a target, since its id is the more exact.
+static void merge(Finding &into, Finding other) {
+  constexpr size_t kMostNotes = 5;
+  if (other.id != into.id && other.id == idOf(Rule::SetmaxnregUnsupported)) {
+    std::swap(into, other);
+    std::swap(into.notes, other.notes);
+  }
+  if (into.notes.size() < kMostNotes &&
+      (other.message != into.message ||
+       other.location.str() != into.location.str()))
+    into.notes.push_back({other.location, other.message == into.message
+                                              ? "also here"
+                                              : other.message});
 }
 
 std::vector<Finding> kopt::explainMessages(const Evidence &evidence,
                                            bool withDrops) {
   std::vector<Finding> findings;
+  StringMap<size_t> findingOfCause;
   for (const PtxasMessage &message : evidence.log->messages) {
     if (StringRef(message.text).starts_with("Ptx assembly aborted") ||
         (!withDrops && isAbout(message, Rule::SetmaxnregDropped)) ||
-        (!message.function.empty() && !isSelected(message.function, evidence)))
+        (!message.function.empty() &&
+         !isSelected(message.function, evidence)) ||
+        isSideEffect(message, evidence))
       continue;
-    findings.push_back(explainMessage(message, evidence));
+    Finding finding = explainMessage(message, evidence);
+    std::string key = causeKeyOf(message);
+    auto [first, isNew] = findingOfCause.try_emplace(key, findings.size());
+    if (isNew || key.empty())
+      findings.push_back(std::move(finding));
+    else
+      merge(findings[first->second], std::move(finding));
   }
   return findings;
 }

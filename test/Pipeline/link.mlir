@@ -8,7 +8,7 @@
 
 // CHECK: setmaxnreg kept ({{.*}}), fits the pool
 // MISSING: kernel.mlir:{{[0-9]+}}:7: error: ptxas: Unresolved extern function 'helper'
-// MISSING: fix: define it in this module, or pass its file with --link
+// MISSING: fix: define it in this module, or in a file for --link
 // GREEDY: error: this alloc waits forever
 
 //--- kernel.mlir

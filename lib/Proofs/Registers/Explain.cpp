@@ -299,9 +299,8 @@ std::optional<Finding> kopt::explainDoubt(const PoolSearchResult &result,
                   "dealloc before any mbarrier wait or spin loop");
   if (!result.hangs.empty()) {
     Stall stall(result.hangs.front(), entryCount);
-    return stall.unproven(
-        "on a path that may not exist, " + stall.arithmetic(),
-        "derive each role from the thread id, or use kopt.warp_specialize");
+    return stall.unproven("on a path that may not exist, " + stall.arithmetic(),
+                          "derive each role from the thread id");
   }
   if (result.race)
     return Stall(*result.race, entryCount)

@@ -255,7 +255,7 @@ private:
       doubt = explainUnproven(
           op->location,
           "it is not known that whole warpgroups run this " + describe(*op),
-          "derive each role from the thread id, or use kopt.warp_specialize");
+          "derive each role from the thread id");
       doubt->notes.push_back(
           {programs.divergentBranch,
            "threads of one warpgroup may disagree on this condition"});

@@ -62,8 +62,8 @@ std::vector<Finding> kopt::checkWhoRunsEachOp(RouteCache &routes,
                     Rule::WarpgroupDivergence, op->location,
                     formatv("{0} only {1} of warpgroup {2} reach it", rule,
                             threads.count(), first / kPools),
-                    "branch on the linear thread id divided by 128, or use "
-                    "kopt.warp_specialize");
+                    Twine("branch on the linear thread id divided by 128") +
+                        (isError ? ", or use kopt.warp_specialize" : ""));
       if (!isError) {
         finding.severity = Severity::Warning;
         finding.message += "; Hopper runs it for each warp on its own, and the "
