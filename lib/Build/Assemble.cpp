@@ -3,6 +3,7 @@
 #include "Build/Assemble.h"
 
 #include "Build/RegisterNeeds.h"
+#include "Build/SplitAdvice.h"
 #include "Ptx/PtxModel.h"
 #include "Ptx/PtxasOptions.h"
 #include "Report/Names.h"
@@ -63,7 +64,7 @@ ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
 
 PtxBuild::PtxBuild(std::unique_ptr<PtxModule> ptx, Ptxas tool, Options given)
     : module(std::move(ptx)), ptxas(std::move(tool)), options(std::move(given)),
-      arguments(ptxasArgumentsOf(options)),
+      arguments(expandOptionsFiles(ptxasArgumentsOf(options))),
       evidence(evidenceFor(module->file, options)) {
   options.ptxas = ptxas.path;
   evidence.ptx = module.get();
@@ -100,18 +101,22 @@ std::vector<Finding> PtxBuild::pin() {
 
 Error PtxBuild::assemble() {
   // The search reads in the line table which role spills.
+  bool hasLines = options.lineInfo || !splits.empty();
   if (Error error =
           searchSplits(*module, evidence, splits, ptxas,
-                       ptxasArgumentsFor(*module, ptxas, arguments,
-                                         options.lineInfo || !splits.empty()))
+                       ptxasArgumentsFor(*module, ptxas, arguments, hasLines))
               .moveInto(assembly))
     return error;
   if (Error error = measureRegisterNeeds(assembly, ptxas, evidence))
     return error;
   if (wasRejected())
     return Error::success();
-  Error error = Cubin::read(assembly.cubin).takeError();
-  return error ? ptxas.blameBadOutput(std::move(error)) : Error::success();
+  if (Error error = Cubin::read(assembly.cubin).takeError())
+    return ptxas.blameBadOutput(std::move(error));
+  return tryOtherSplits(
+      assembly, hasLines, ptxas,
+      ptxasArgumentsFor(*module, ptxas, arguments, /*lineInfo=*/true),
+      evidence);
 }
 
 Report PtxBuild::verify() const {

@@ -19,7 +19,8 @@
 using namespace kopt;
 using namespace llvm;
 
-static constexpr unsigned kMostPtxasRuns = 8, kMostRunsInSmallPool = 2;
+static constexpr unsigned kMostPtxasRuns = 8, kMostRunsInSmallPool = 2,
+                          kMostRunsToRevise = 5;
 /// Enough for a role that only issues copies.
 static constexpr unsigned kLightRoleCount = 40;
 
@@ -57,6 +58,10 @@ public:
     isDone = !findChanges();
     if (isDone)
       return;
+    if (request.revisesCounts) {
+      startFromGivenCounts();
+      return;
+    }
     listSmallPools(evidence);
     startInNextPool();
   }
@@ -104,7 +109,7 @@ public:
 
     if (trial.spillBytes == 0u && !trial.serialized)
       return settle();
-    if (++ptxasRuns < (isInSmallPool ? kMostRunsInSmallPool : kMostPtxasRuns) &&
+    if (++ptxasRuns < (isInSmallPool ? kMostRunsInSmallPool : mostRuns) &&
         rebalance(shortfall) && findProvenSplit())
       return;
     isInSmallPool ? startInNextPool() : settle();
@@ -142,6 +147,19 @@ private:
     for (unsigned blocks : {most / 2, most})
       if (blocks > blocksPerSm(*limits, threads, entryCap, smemBytes))
         smallPools.push_back(registerCap(threads, blocks));
+  }
+
+  void startFromGivenCounts() {
+    mostRuns = kMostRunsToRevise;
+    for (Role &role : roles) {
+      role.isAuto = true;
+      role.floor = kMinRegisterCount;
+      // A role that moves between counts has no one count to revise.
+      isDone |=
+          any_of(make_second_range(role.changes), [&](const Event *event) {
+            return event->change.count != role.count;
+          });
+    }
   }
 
   /// The last pool is the kernel's own.
@@ -387,7 +405,7 @@ private:
   std::optional<unsigned> ownBound;
   /// The entry counts that are still to be tried, from the back.
   SmallVector<unsigned, 2> smallPools;
-  unsigned entryCap = 0, ptxasRuns = 0;
+  unsigned entryCap = 0, ptxasRuns = 0, mostRuns = kMostPtxasRuns;
   size_t firstTrialInPool = 0;
   std::vector<Role> roles;
 };
@@ -397,14 +415,17 @@ private:
 Expected<Assembly> kopt::searchSplits(PtxModule &ptx, Evidence &evidence,
                                       ArrayRef<SplitRequest> requests,
                                       const Ptxas &ptxas,
-                                      ArrayRef<std::string> arguments) {
+                                      ArrayRef<std::string> arguments,
+                                      const Assembly *known) {
+  std::map<std::string, Assembly> results;
+  if (known)
+    results[ptx.text()] = *known;
   std::vector<KernelSearch> searches;
   for (const SplitRequest &request : requests)
     if (const PtxFunction *kernel = ptx.findFunction(request.kernel))
       searches.emplace_back(request, ptx, *kernel, evidence);
 
   // All kernels share each run of ptxas.
-  std::map<std::string, Assembly> results;
   while (true) {
     auto [result, isNew] = results.try_emplace(ptx.text());
     if (isNew)

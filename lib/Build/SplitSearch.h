@@ -13,15 +13,19 @@ struct SplitRequest {
   std::string kernel;
   /// For each role. A count of 0 is to be chosen.
   std::vector<unsigned> warpgroups, counts;
+  /// Every count is given, and is only where a shorter search starts.
+  bool revisesCounts = false;
 };
 
 /// Assembles the PTX with other counts until no kernel spills or has its wgmma
 /// serialized, or no better split is left to try. Leaves the best in `ptx`, and
-/// the trials in the evidence's plan.
+/// the trials in the evidence's plan. `known` is the PTX as it stands, if that
+/// has been assembled with the same arguments.
 llvm::Expected<Assembly> searchSplits(PtxModule &ptx, Evidence &evidence,
                                       llvm::ArrayRef<SplitRequest> requests,
                                       const Ptxas &ptxas,
-                                      llvm::ArrayRef<std::string> arguments);
+                                      llvm::ArrayRef<std::string> arguments,
+                                      const Assembly *known = nullptr);
 
 } // namespace kopt
 

@@ -15,6 +15,11 @@ std::optional<llvm::StringRef>
 findPtxasOption(llvm::ArrayRef<std::string> arguments,
                 llvm::ArrayRef<llvm::StringRef> names);
 
+/// Puts the words of each `--options-file` in its place. One that cannot be
+/// read stays, for ptxas to complain of.
+std::vector<std::string>
+expandOptionsFiles(llvm::ArrayRef<std::string> arguments);
+
 /// Adds the bounds that ptxas's arguments give, where `bounds` has none.
 void addBoundsFromArguments(LaunchBounds &bounds,
                             llvm::ArrayRef<std::string> ptxasArguments);

@@ -122,12 +122,37 @@ static std::vector<Note> findLines(ArrayRef<uint32_t> offsets,
   return notes;
 }
 
+/// Empty if kopt has not looked for another split.
+static std::string adviseSplit(const KernelReport &report,
+                               const Evidence &evidence) {
+  if (!report.setmaxnreg.trials.empty())
+    return "keep fewer values live: `auto` found no split that spills less";
+  std::vector<SplitTrial> trials = evidence.otherSplits.lookup(report.name);
+  if (trials.empty())
+    return "";
+  auto best = find_if(trials, std::mem_fn(&SplitTrial::chosen));
+  if (best == trials.begin() || best == trials.end() || !best->spillBytes)
+    return "keep fewer values live: kopt found no split that spills less";
+  std::string outcome =
+      *best->spillBytes
+          ? formatv("it spills {0} bytes in place of {1}", *best->spillBytes,
+                    trials.front().spillBytes.value_or(0))
+                .str()
+          : "nothing spills";
+  return formatv(
+      "give the warpgroups {0} registers: kopt has tried that split, and {1}",
+      joinNumbers(best->counts, " / "), outcome);
+}
+
 Finding kopt::explainSpills(const KernelReport &report,
                             const Evidence &evidence,
                             const KernelEvidence &kernel,
                             std::optional<LineTable> &lines) {
   ArrayRef<uint32_t> offsets = kernel.code.spillOffsets;
   Finding finding = describeSpills(report, placeOf(report));
+  if (std::string advice = adviseSplit(report, evidence);
+      !advice.empty() && report.setmaxnreg.status == SetmaxnregStatus::Kept)
+    finding.fix = advice;
   finding.notes =
       findLines(offsets.empty() ? ArrayRef(kernel.sass.localStores) : offsets,
                 evidence, kernel.code, lines);

@@ -40,6 +40,9 @@ struct Evidence {
   std::function<llvm::Expected<std::string>(llvm::StringRef cubin)> disassemble;
   /// For each setmaxnreg that is too low, the least count that ptxas accepts.
   llvm::DenseMap<const PtxInstruction *, unsigned> leastCounts{0};
+  /// For a kernel that spills, its own split and then the others that were
+  /// tried, with a count for each warpgroup.
+  llvm::StringMap<std::vector<SplitTrial>> otherSplits = {};
   /// There is PTX, which was not read as it has no setmaxnreg and no tcgen05.
   bool hasPlainPtx = false;
 };

@@ -1,0 +1,72 @@
+//===- SplitAdvice.cpp - Trying other counts for a kernel that spills -----===//
+
+#include "Build/SplitAdvice.h"
+
+#include "Ptx/PtxModel.h"
+#include "Verify/Causes.h"
+
+using namespace kopt;
+using namespace llvm;
+
+/// Takes neighbouring warpgroups with one count for one role. Null unless the
+/// split is safe and each warpgroup has one count.
+static std::optional<SplitRequest> readRoles(const PtxFunction &kernel,
+                                             const Evidence &evidence) {
+  if (evidence.ptx->registerChangesOf(kernel).empty())
+    return std::nullopt;
+  PoolAnswer answer =
+      checkPtxPool(*buildModel(*evidence.ptx, kernel), kernel, evidence);
+  if (answer.verdict != PoolVerdict::Safe)
+    return std::nullopt;
+  SplitRequest request{kernel.name.str(), {}, {}, /*revisesCounts=*/true};
+  for (const std::vector<unsigned> &held : answer.warpgroups) {
+    if (held.empty() || held.size() > 2)
+      return std::nullopt;
+    if (request.counts.empty() || request.counts.back() != held.back()) {
+      request.counts.push_back(held.back());
+      request.warpgroups.push_back(0);
+    }
+    ++request.warpgroups.back();
+  }
+  return request.counts.size() > 1 ? std::optional(request) : std::nullopt;
+}
+
+Error kopt::tryOtherSplits(const Assembly &assembly, bool hasLines,
+                           const Ptxas &ptxas, ArrayRef<std::string> arguments,
+                           Evidence &evidence) {
+  PtxasRun log = parsePtxasLog(assembly.log);
+  if (any_of(log.messages, [](const PtxasMessage &message) {
+        return isAbout(message, Rule::SetmaxnregDropped);
+      }))
+    return Error::success();
+  std::vector<SplitRequest> requests;
+  for (const KernelLog &figures : log.kernels) {
+    const PtxFunction *kernel = evidence.ptx->findFunction(figures.name);
+    if (kernel && figures.spillStoreBytes > 0u &&
+        isSelected(figures.name, evidence) &&
+        evidence.planned.lookup(figures.name).setmaxnreg.trials.empty())
+      if (std::optional<SplitRequest> request = readRoles(*kernel, evidence))
+        requests.push_back(std::move(*request));
+  }
+  if (requests.empty())
+    return Error::success();
+
+  auto copy = PtxModule::parse(evidence.ptx->text(), evidence.file);
+  if (!copy)
+    return copy.takeError();
+  Evidence scratch = evidence;
+  scratch.ptx = copy->get();
+  if (Error error = searchSplits(**copy, scratch, requests, ptxas, arguments,
+                                 hasLines ? &assembly : nullptr)
+                        .takeError())
+    return error;
+  for (const SplitRequest &request : requests) {
+    std::vector<SplitTrial> &trials = evidence.otherSplits[request.kernel];
+    trials = std::move(scratch.planned[request.kernel].setmaxnreg.trials);
+    for (SplitTrial &trial : trials)
+      for (auto [count, warpgroups] :
+           zip_equal(std::exchange(trial.counts, {}), request.warpgroups))
+        trial.counts.insert(trial.counts.end(), warpgroups, count);
+  }
+  return Error::success();
+}
