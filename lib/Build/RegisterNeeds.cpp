@@ -62,6 +62,7 @@ Error kopt::measureRegisterNeeds(const Assembly &outcome, const Ptxas &ptxas,
     return copy.takeError();
   std::vector<Suspect> suspects = findSuspects(**copy, evidence);
   unsigned runs = 0;
+  Error failure = Error::success();
   auto set = [&](const Suspect &suspect, unsigned count) {
     (*copy)->setRegisterChange(*suspect.copy,
                                {suspect.change.direction, count});
@@ -69,15 +70,19 @@ Error kopt::measureRegisterNeeds(const Assembly &outcome, const Ptxas &ptxas,
   auto suffices = [&](const Suspect &suspect, unsigned count) {
     ++runs;
     set(suspect, count);
-    std::optional<Assembly> trial = expectedToOptional(ptxas.assemble(
-        (*copy)->text(), *evidence.arch, evidence.ptxasArguments));
-    return trial && !trial->cubin.empty() && !lacksRegisters(*trial);
+    Assembly trial;
+    if (!failure)
+      failure = ptxas
+                    .assemble((*copy)->text(), *evidence.arch,
+                              evidence.ptxasArguments)
+                    .moveInto(trial);
+    return !trial.cubin.empty() && !lacksRegisters(trial);
   };
   for (const Suspect &suspect : suspects)
     set(suspect, suspect.entryCount);
   if (suspects.empty() ||
       !suffices(suspects.front(), suspects.front().entryCount))
-    return Error::success();
+    return failure;
   for (const Suspect &suspect : suspects) {
     if (runs >= kMostRuns)
       break;
@@ -92,5 +97,5 @@ Error kopt::measureRegisterNeeds(const Assembly &outcome, const Ptxas &ptxas,
     set(suspect, least);
     evidence.leastCounts[suspect.original] = least;
   }
-  return Error::success();
+  return failure;
 }

@@ -5,7 +5,7 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/TargetOptions.h"
 #include "Pipeline/MendModule.h"
-#include "Support/Files.h"
+#include "Support/Dependencies.h"
 #include "Support/Guard.h"
 #include "Support/Text.h"
 #include "Toolchain/Toolchain.h"
@@ -27,6 +27,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -41,7 +42,8 @@ static constexpr unsigned kNewestPtxInLlvm = 90;
 bool kopt::isLlvmFile(StringRef path) {
   file_magic magic;
   return path.ends_with(".ll") || path.ends_with(".bc") ||
-         (!identify_magic(path, magic) && magic == file_magic::bitcode);
+         (sys::fs::is_regular_file(path) && !identify_magic(path, magic) &&
+          magic == file_magic::bitcode);
 }
 
 static SourceLocation locationOf(const DILocation *location) {
@@ -237,7 +239,7 @@ private:
   }
 
   bool linkFile(StringRef path, unsigned flags) {
-    auto buffer = readFile(path);
+    auto buffer = readDependency(path);
     if (!buffer)
       return fail(toFinding(buffer.takeError()));
     if (identify_magic((*buffer)->getBuffer()) != file_magic::bitcode)

@@ -3,8 +3,8 @@
 #include "Binary/HostBinary.h"
 #include "Pipeline/OptionTable.h"
 #include "Pipeline/Stages.h"
-#include "Ptx/PtxasOptions.h"
 #include "Report/Json.h"
+#include "Support/Dependencies.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
 #include "Support/Text.h"
@@ -110,28 +110,19 @@ static Compilation compileUncached(MemoryBufferRef input,
   return compileMlir(input, options);
 }
 
-/// Null if something that the result depends on cannot be read.
+/// The files that get linked are known only afterwards, so the entry lists
+/// them. Null if there is no ptxas.
 static std::optional<CacheKey> keyOf(MemoryBufferRef input,
                                      const Options &options) {
   std::optional<std::string> ptxas =
       expectedToOptional(findPtxas(options.ptxas));
-  // A target's own files to link, and a file of arguments, are out of sight
-  // here.
-  if (!ptxas || input.getBuffer().contains("link =") ||
-      input.getBuffer().contains("link=") ||
-      findPtxasOption(options.ptxasArguments, {"options-file", "optf"}))
+  if (!ptxas)
     return std::nullopt;
   CacheKey key;
   key.addTool(*ptxas);
   key.addTool(expectedToOptional(findLibdevice(*ptxas)).value_or(""));
   key.add(input.getBufferIdentifier());
   key.add(input.getBuffer());
-  for (const std::string &path : options.link) {
-    auto linked = expectedToOptional(readFile(path));
-    if (!linked)
-      return std::nullopt;
-    key.add((*linked)->getBuffer());
-  }
   for (const OptionInfo &option : allOptions())
     if (option.reach != OptionInfo::Run)
       key.add(option.fingerprintIn(options));
@@ -139,9 +130,11 @@ static std::optional<CacheKey> keyOf(MemoryBufferRef input,
 }
 
 static std::optional<Compilation> replay(const CacheKey &key) {
+  constexpr size_t kOutputs = 4;
   std::optional<std::vector<std::string>> fields = readCache(key);
   std::optional<Report> report =
-      fields && fields->size() == 4
+      fields && fields->size() >= kOutputs &&
+              Dependencies::areUnchanged(ArrayRef(*fields).drop_front(kOutputs))
           ? expectedToOptional(readJson(fields->front()))
           : std::nullopt;
   if (!report)
@@ -150,9 +143,28 @@ static std::optional<Compilation> replay(const CacheKey &key) {
                      std::move((*fields)[2]), std::move((*fields)[3])};
 }
 
-static void remember(const CacheKey &key, const Compilation &compilation) {
-  writeCache(key, {toJson(compilation.report), compilation.output,
-                   compilation.cubin, compilation.ptx});
+/// A broken toolchain, a lack of memory or a crash may be gone at the next run.
+static bool isDecidedByInput(const Report &report) {
+  return report.exitStatus() != 2 &&
+         none_of(report.diagnostics, [](const Finding &finding) {
+           return finding.cause ==
+                  makeFinding(Rule::CompilerCrash, {}, "").cause;
+         });
+}
+
+static Compilation compileAndRemember(MemoryBufferRef input,
+                                      const Options &options,
+                                      const CacheKey &key) {
+  Dependencies files;
+  Compilation result = compileUncached(input, options);
+  if (!files.isRepeatable || !isDecidedByInput(result.report))
+    return result;
+  std::string report = toJson(result.report);
+  SmallVector<StringRef> fields{report, result.output, result.cubin,
+                                result.ptx};
+  append_range(fields, files.pathsAndDigests);
+  writeCache(key, fields);
+  return result;
 }
 
 static Expected<std::string> render(const Compilation &compilation,
@@ -202,13 +214,11 @@ Compilation kopt::compile(MemoryBufferRef input, const Options &options) {
     key = keyOf(input, options);
     result = key ? replay(*key) : std::nullopt;
   }
-  if (!result) {
-    result = guarded(input.getBufferIdentifier(),
-                     [&] { return compileUncached(input, options); });
-    // A broken toolchain may be mended by the next run.
-    if (key && result->report.exitStatus() != 2)
-      remember(*key, *result);
-  }
+  if (!result)
+    result = guarded(input.getBufferIdentifier(), [&] {
+      return key ? compileAndRemember(input, options, *key)
+                 : compileUncached(input, options);
+    });
   result->timings.insert(result->timings.begin(), lookup.timings.begin(),
                          lookup.timings.end());
   return finish(std::move(*result), options);

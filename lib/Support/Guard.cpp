@@ -2,6 +2,7 @@
 
 #include "Support/Guard.h"
 
+#include "Support/Dependencies.h"
 #include "Support/InputLimits.h"
 
 #include "llvm/Support/CrashRecoveryContext.h"
@@ -81,10 +82,12 @@ std::optional<Crash> kopt::runGuarded(function_ref<void()> work) {
   Handlers handlers;
   Crash crash{kCrashMessage.str(), {}};
   bool finished = false;
+  Dependencies *dependencies = Dependencies::current;
   llvm::thread(std::optional(kStackBytes), [&] {
     char spareStack[65536];
     stack_t spare = {spareStack, 0, sizeof(spareStack)}, previous = {};
     sigaltstack(&spare, &previous);
+    Dependencies::current = dependencies;
     fatalMessage = &crash.message;
     finished = CrashRecoveryContext().RunSafely(work);
     if (!finished)

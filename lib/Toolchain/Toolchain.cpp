@@ -11,6 +11,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 
+#include <csignal>
 #include <dlfcn.h>
 
 using namespace kopt;
@@ -182,8 +183,15 @@ Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
                          " cannot do this job: " + log.trim().take_front(400),
                      "check the temporary folder, or use a ptxas that knows " +
                          arch.name());
+  if (log.contains("Memory allocation failure") ||
+      log.contains_insensitive("out of memory"))
+    return makeError(Rule::ToolchainFailed, {}, "ptxas ran out of memory",
+                     "give it more, or assemble fewer kernels at a time");
   if (result->exitCode != 0) {
-    if (log.contains("ptxas") &&
+    // ptxas refuses with 255, and a shell around it reports a signal as 128
+    // more than its number.
+    bool wasKilled = result->exitCode > 128 && result->exitCode <= 128 + NSIG;
+    if (!wasKilled && log.contains("ptxas") &&
         (log.contains("error ") || log.contains("fatal ")))
       return assembly;
     return makeError(Rule::ToolchainFailed, {},

@@ -220,6 +220,43 @@ def test_the_key_covers_what_the_result_depends_on(counted, tmp_path):
     assert counted()[1] == 6
 
 
+def test_the_files_that_a_target_links_count(counted, tmp_path):
+    (helper := tmp_path / "helper.ll").write_text("")
+    target = f'[#nvvm.target<chip = "sm_90a", link\n= ["{helper}"]>]'
+    source = kernel("").replace("@kernels", f"@kernels {target}")
+    assert [counted(source)[1], counted(source)[1]] == [1, 1]
+    helper.write_text("; changed")
+    assert counted(source)[1] == 2
+
+
+def test_an_options_file_counts(counted, tmp_path):
+    (flags := tmp_path / "flags").write_text("-O3")
+    options = {"ptxas_args": ["-optf", str(flags)]}
+    assert [counted(**options)[1], counted(**options)[1]] == [1, 1]
+    flags.write_text("-c")
+    assert "setmaxnreg-dropped" in ids(counted(**options)[0].report)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "echo 'ptxas fatal   : Memory allocation failure' >&2; exit 255",
+        "echo 'ptxas error   : caught a signal' >&2; exit 139",
+        "kill -KILL $$",
+    ],
+)
+def test_a_passing_fault_is_not_remembered(tmp_path, ptxas, fault):
+    (marker := tmp_path / "broken").touch()
+    tool = stand_in(
+        tmp_path,
+        f'if [ "$1" != --version -a -e "{marker}" ]; then {fault}; fi; exec "{ptxas}" "$@"',
+    )
+    line = ("compile", SMALL, "--arch=sm_90a", "--ptxas", tool, "-o", tmp_path / "k.cubin")
+    assert run_kopt(*line)[0] == 2
+    marker.unlink()
+    assert run_kopt(*line)[0] == 0
+
+
 def test_a_damaged_or_unwritable_cache_only_costs_time(counted, cache_folder, monkeypatch):
     good, _ = counted()
     (entry,) = cache_folder.glob("llvmcache-*")

@@ -3,7 +3,7 @@
 #include "Dialect/Transforms/Import/GatherKernels.h"
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Transforms/Import/ParseModule.h"
-#include "Support/Files.h"
+#include "Support/Dependencies.h"
 #include "Support/Guard.h"
 
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
@@ -159,7 +159,7 @@ static LogicalResult flatten(ModuleOp module) {
 
 static void linkFile(StringRef path, Merger &merger, MLIRContext *context,
                      Reporter &reporter) {
-  auto buffer = readFile(path);
+  auto buffer = readDependency(path);
   if (!buffer)
     return reporter.emit(buffer.takeError(), UnknownLoc::get(context));
   WorkScope scope;
