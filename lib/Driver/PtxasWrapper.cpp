@@ -1,11 +1,12 @@
 //===- PtxasWrapper.cpp - A stand-in for ptxas that checks its output -----===//
 //
-// The real ptxas gets the caller's arguments and no others, because some are
+// The real ptxas gets the caller's options and no others, because some are
 // written into the cubin.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Driver/Driver.h"
+#include "Driver/PtxasCommand.h"
 #include "Pipeline/Stages.h"
 #include "Ptx/PtxasOptions.h"
 #include "Support/Files.h"
@@ -14,7 +15,9 @@
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
 #include "llvm/Support/StringSaver.h"
 
 using namespace kopt;
@@ -38,45 +41,79 @@ static Error readOptions(Options &options) {
   return Error::success();
 }
 
-/// The one argument that is a file of PTX. Null for several, or none.
-static std::unique_ptr<PtxModule> findInput(ArrayRef<std::string> arguments) {
-  std::unique_ptr<PtxModule> input;
-  for (const std::string &argument : arguments) {
-    std::optional<std::string> text =
-        sys::fs::is_regular_file(argument)
-            ? expectedToOptional(readTextFile(argument))
-            : std::nullopt;
-    if (!text || !PtxModule::looksLikePtx(*text))
-      continue;
-    if (input)
-      return nullptr;
-    input = expectedToOptional(PtxModule::parse(std::move(*text), argument))
-                .value_or(nullptr);
-  }
-  return input;
+/// nvcc's `--ptxas-prefix=PATH` runs `PATH ptxas ARGUMENTS`, with its own
+/// folder first on the search path. That ptxas is the one to run.
+static Expected<std::string> choosePtxas(std::vector<std::string> &arguments,
+                                         const Options &options) {
+  if (arguments.empty() || sys::path::filename(arguments.front()) != "ptxas")
+    return findPtxas(options.ptxas);
+  ErrorOr<std::string> named = sys::findProgramByName(arguments.front());
+  arguments.erase(arguments.begin());
+  return findPtxas(named ? *named : options.ptxas);
 }
 
-static Report verifyRun(ArrayRef<std::string> arguments, StringRef output,
-                        const ProcessResult &run, StringRef ptxas,
-                        Options options) {
-  std::unique_ptr<PtxModule> ptx = findInput(arguments);
+/// With a null module, says in the report why there is none.
+static std::unique_ptr<PtxModule> parseInput(const PtxasCommand &command,
+                                             Report &report) {
+  std::string why = command.inputs.empty() ? "no argument names it"
+                                           : "it comes in several inputs";
+  SourceLocation place{command.cubinPath};
+  if (command.inputs.size() == 1) {
+    auto ptx = PtxModule::parse(command.inputs[0].text, command.inputs[0].name);
+    if (ptx)
+      return std::move(*ptx);
+    Finding fault = toFinding(ptx.takeError());
+    why = fault.message;
+    place = fault.location;
+  }
+  report.diagnostics.push_back(
+      makeFinding(Rule::CodeSkipped, place, "the PTX was not checked: " + why,
+                  "give each run of ptxas one file of PTX"));
+  return nullptr;
+}
+
+/// The driver will compile this PTX, so there are no figures for a gate, and
+/// nothing to say of drops.
+static Report verifyForDriver(const Evidence &evidence,
+                              const Options &options) {
+  Report report = verifyPtx(evidence);
+  erase_if(report.diagnostics, [](const Finding &finding) {
+    return finding.id == idOf(Rule::SetmaxnregUnverified);
+  });
+  for (Finding &finding : report.diagnostics)
+    applyPolicy(finding, options.allow, options.deny);
+  return report;
+}
+
+static Report verifyRun(const PtxasCommand &command, const ProcessResult &run,
+                        const Options &options) {
+  Report report;
+  std::unique_ptr<PtxModule> ptx = parseInput(command, report);
   PtxasRun log = parsePtxasLog(run.out + run.err);
-  options.ptxas = ptxas.str();
-  options.kernels.clear();
-  Evidence evidence = evidenceFor(ptx ? ptx->file : output, options);
+  Evidence evidence = evidenceFor(ptx ? ptx->file : command.cubinPath, options);
   evidence.ptx = ptx.get();
   evidence.log = &log;
-  evidence.ptxasArguments = arguments;
+  evidence.ptxasArguments = command.arguments;
   if (run.exitCode != 0)
     return ptx ? explainRejection(evidence) : Report();
-  auto bytes = expectedToOptional(readFile(output));
-  if (!bytes || !Cubin::isCubin((*bytes)->getBuffer()))
-    return verifyLog(evidence);
-  Expected<Cubin> cubin = Cubin::read((*bytes)->getBuffer());
-  if (!cubin)
-    return toReport(cubin.takeError(), {output.str()});
-  evidence.cubin = &*cubin;
-  return verifyCubin(evidence);
+  if (command.cubinPath.empty())
+    return ptx ? verifyForDriver(evidence, options) : report;
+
+  auto bytes = expectedToOptional(readFile(command.cubinPath));
+  if (!bytes || !Cubin::isCubin((*bytes)->getBuffer())) {
+    report.diagnostics.push_back(
+        makeFinding(Rule::CodeSkipped, {evidence.file},
+                    "ptxas wrote no cubin that could be checked"));
+    report.append(verifyLog(evidence));
+  } else {
+    Expected<Cubin> cubin = Cubin::read((*bytes)->getBuffer());
+    if (!cubin)
+      return toReport(cubin.takeError(), {command.cubinPath});
+    evidence.cubin = &*cubin;
+    report.append(verifyCubin(evidence));
+  }
+  applyOptions(report, options);
+  return report;
 }
 
 int kopt::runPtxasWrapper(int argc, char **argv) {
@@ -84,32 +121,37 @@ int kopt::runPtxasWrapper(int argc, char **argv) {
   Options options;
   if (Error error = readOptions(options))
     return printError(std::move(error));
-  Expected<std::string> ptxas = findPtxas(options.ptxas);
+  options.kernels.clear();
+  if (Error error = choosePtxas(arguments, options).moveInto(options.ptxas))
+    return printError(std::move(error));
+  Expected<PtxasCommand> command = PtxasCommand::read(arguments);
   Expected<ProcessResult> run =
-      ptxas ? runProcess(*ptxas, arguments, options.ptxasTimeoutSeconds,
-                         /*sharesInput=*/true)
-            : ptxas.takeError();
+      command ? runProcess(options.ptxas, command->arguments,
+                           options.ptxasTimeoutSeconds)
+              : command.takeError();
   if (!run)
     return printError(run.takeError());
-  outs() << run->out;
+  outs() << command->withOwnNames(run->out);
   outs().flush();
-  errs() << run->err;
+  errs() << command->withOwnNames(run->err);
   if (arguments.empty() ||
-      findPtxasOption(arguments, {"version", "V", "help", "h", "list-version",
-                                  "version-ls", "list-arch"}))
+      findPtxasOption(command->arguments,
+                      {"version", "V", "help", "h", "list-version",
+                       "version-ls", "list-arch"}))
     return run->exitCode;
 
-  StringRef output =
-      findPtxasOption(arguments, {"o", "output-file"}).value_or("elf.o");
   Report report;
-  if (std::optional<Crash> fatal = runGuarded([&] {
-        report =
-            verifyRun(arguments, sys::fs::is_regular_file(output) ? output : "",
-                      *run, *ptxas, options);
-      }))
+  if (std::optional<Crash> fatal =
+          runGuarded([&] { report = verifyRun(*command, *run, options); })) {
+    consumeError(command->deliver(/*isAccepted=*/false));
     return printError(
         createStringError("the output cannot be checked: " + fatal->message));
-  applyOptions(report, options);
+  }
   writeDiagnostics(report, errs());
-  return run->exitCode ? run->exitCode : report.exitStatus();
+  // A ptxas that fails has written nothing, so a file there is not of this run.
+  if (run->exitCode)
+    return run->exitCode;
+  if (Error error = command->deliver(report.ok()))
+    return printError(std::move(error));
+  return report.exitStatus();
 }

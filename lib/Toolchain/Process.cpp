@@ -42,14 +42,13 @@ struct Pipe {
 /// killed with its children, and it dies with kopt, so that it writes no orphan
 /// file. posix_spawn cannot ask for the second.
 static pid_t spawn(char *const *argv, const Pipe &out, const Pipe &err,
-                   bool sharesInput, volatile int &error) {
+                   volatile int &error) {
   // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork,bugprone-unsafe-functions)
   pid_t child = vfork();
   if (child == 0) {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (!sharesInput)
-      dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(out.ends[1], STDOUT_FILENO);
     dup2(err.ends[1], STDERR_FILENO);
     execv(argv[0], argv);
@@ -102,8 +101,7 @@ static bool reap(pid_t child, int &status, Clock::time_point deadline) {
 
 Expected<ProcessResult> kopt::runProcess(StringRef program,
                                          ArrayRef<std::string> arguments,
-                                         unsigned timeoutSeconds,
-                                         bool sharesInput) {
+                                         unsigned timeoutSeconds) {
   std::string path = program.str();
   std::vector<char *> argv{path.data()};
   for (const std::string &argument : arguments)
@@ -112,7 +110,7 @@ Expected<ProcessResult> kopt::runProcess(StringRef program,
 
   Pipe out, err;
   volatile int error = out.ends[0] < 0 || err.ends[0] < 0 ? EMFILE : 0;
-  pid_t child = error ? -1 : spawn(argv.data(), out, err, sharesInput, error);
+  pid_t child = error ? -1 : spawn(argv.data(), out, err, error);
   out.closeEnd(1);
   err.closeEnd(1);
   int status = 0;

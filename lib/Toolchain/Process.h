@@ -18,8 +18,7 @@ struct ProcessResult {
 /// with a time limit is not.
 llvm::Expected<ProcessResult> runProcess(llvm::StringRef program,
                                          llvm::ArrayRef<std::string> arguments,
-                                         unsigned timeoutSeconds,
-                                         bool sharesInput = false);
+                                         unsigned timeoutSeconds);
 
 } // namespace kopt
 

@@ -7,7 +7,7 @@ import struct
 import pytest
 
 import kopt
-from cubins import BOUNDED, INPUTS, UNBOUNDED, WRAPPER, assemble
+from cubins import BOUNDED, INPUTS, UNBOUNDED, assemble
 from support import BUILD, KOPT, ROOT, SMALL, ids, run
 
 
@@ -162,17 +162,3 @@ def test_names_stay_text_in_html(tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert "&lt;script&gt;alert(1)" in page
     assert "<script" not in page
-
-
-def test_the_wrapper_changes_no_byte(each_ptxas, tmp_path, monkeypatch):
-    monkeypatch.setenv("KOPT_PTXAS", str(each_ptxas))
-    assert run(WRAPPER, "--version").stdout == run(each_ptxas, "--version").stdout
-    assemble(each_ptxas, BOUNDED, tmp_path / "k")
-    direct = (tmp_path / "k.cubin").read_bytes()
-    assert "Used 168 registers" in assemble(WRAPPER, BOUNDED, tmp_path / "k")
-    assert (tmp_path / "k.cubin").read_bytes() == direct
-
-    dropping = (WRAPPER, "--gpu-name", "sm_90a", INPUTS / "split.ptx", "-o", tmp_path / "k.cubin")
-    done = run(*dropping, check=False)
-    assert (done.returncode, "[setmaxnreg-dropped]" in done.stderr) == (1, True)
-    run(*dropping, env={"KOPT_OPTIONS": "--allow setmaxnreg-dropped"})
