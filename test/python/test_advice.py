@@ -53,15 +53,15 @@ def test_newer_ptx_names_the_release(tmp_path, version, release):
 
 @pytest.mark.parametrize(("flag", "cure"), [("-g", "-lineinfo"), ("-O0", "without -O0")])
 def test_no_fence_is_advised_with_optimisation_off(each_ptxas, tmp_path, flag, cure):
-    def advises_a_fence(report):
-        return any("fence" in (finding.fix or "") for finding in report.diagnostics)
+    def has_injections(report):
+        return any(finding.ptxas_code in ("C7517", "C7519") for finding in report.diagnostics)
 
     report = check_text(tmp_path, "k.ptx", WGMMA, ptxas=each_ptxas, ptxas_args=[flag])
-    assert not advises_a_fence(report)
+    assert not has_injections(report)
     (finding,) = (f for f in report.diagnostics if f.id == "wgmma-serialized")
     assert cure in finding.fix
     log = assemble(each_ptxas, WGMMA, tmp_path / "k", flag)
-    assert not advises_a_fence(check_text(tmp_path, "build.log", log))
+    assert not has_injections(check_text(tmp_path, "build.log", log))
 
 
 def test_an_extern_call_is_not_sent_to_kopts_flags(tmp_path):
