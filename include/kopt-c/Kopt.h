@@ -47,6 +47,9 @@ KOPT_API bool koptOptionsSet(KoptOptions *options, const char *name,
 /* Whether the option takes no value. `no-` in front of its name turns it off.
  */
 KOPT_API bool koptOptionIsFlag(const char *name);
+/* Any thread may call this. Each call that has these options, now or later,
+ * kills its ptxas and ends with status 2 when its current stage does. */
+KOPT_API void koptOptionsCancel(KoptOptions *options);
 KOPT_API void koptOptionsDestroy(KoptOptions *options);
 
 /* These never return NULL. `name` stands for the input in locations, and

@@ -4,9 +4,12 @@
 
 #include "Binary/HostBinary.h"
 #include "Build/TritonMetadata.h"
+#include "Support/Cancellation.h"
 #include "Support/Files.h"
+#include "Support/Guard.h"
 #include "Support/InputLimits.h"
 
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/ThreadPool.h"
 
 #include <mutex>
@@ -193,8 +196,16 @@ Report kopt::scanBytes(MemoryBufferRef input, const Options &options) {
   bool skims = isTooLargeToRead(*code, options);
   std::mutex mutex;
   size_t done = 0;
+  const std::atomic<bool> *callers = cancellation;
   auto scan = [&](size_t index) {
-    parts[index] = FatbinScan(code->items[index], options, skims).run();
+    SaveAndRestore scope(cancellation, callers);
+    if (isCancelled())
+      parts[index] = toReport(makeCancelledError());
+    else if (std::optional<Crash> crash = runGuarded([&] {
+               parts[index] =
+                   FatbinScan(code->items[index], options, skims).run();
+             }))
+      parts[index] = toReport(makeError(*crash, file));
     std::scoped_lock lock(mutex);
     if (options.onProgress)
       options.onProgress(file, ++done, parts.size());

@@ -6,12 +6,14 @@
 #include "Dialect/Transforms/Import/ParseModule.h"
 #include "Driver/Driver.h"
 #include "Pipeline/OptionTable.h"
+#include "Support/Cancellation.h"
 #include "Support/Guard.h"
 #include "kopt/Dialect/IR/Kopt.h"
 #include "kopt/Pipeline/Pipeline.h"
 
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace kopt;
 using llvm::StringRef;
@@ -19,6 +21,7 @@ using llvm::StringRef;
 struct KoptOptions {
   Options options;
   Report problems;
+  std::atomic<bool> isCancelled = false;
 };
 
 struct KoptResult {
@@ -38,6 +41,8 @@ static KoptResult *run(const KoptOptions *given,
                        llvm::function_ref<Compilation(const Options &)> work) {
   if (given && !given->problems.ok())
     return new KoptResult{{given->problems}};
+  llvm::SaveAndRestore scope(cancellation,
+                             given ? &given->isCancelled : nullptr);
   return new KoptResult{work(given ? given->options : Options())};
 }
 
@@ -63,6 +68,8 @@ bool koptOptionIsFlag(const char *name) {
   const OptionInfo *option = findOption(name);
   return option && option->isFlag();
 }
+
+void koptOptionsCancel(KoptOptions *options) { options->isCancelled = true; }
 
 void koptOptionsDestroy(KoptOptions *options) { delete options; }
 

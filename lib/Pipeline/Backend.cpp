@@ -352,17 +352,14 @@ private:
   }
 
   void emit() {
-    SmallString<0> text;
-    raw_svector_ostream os(text);
     if (job.emitsLlvm) {
-      os << *module;
-    } else {
-      legacy::PassManager passes;
-      machine->addPassesToEmitFile(passes, os, nullptr,
-                                   CodeGenFileType::AssemblyFile);
-      passes.run(*module);
+      raw_string_ostream(output) << *module;
+      return;
     }
-    output = job.emitsLlvm ? text.str().str() : mendFileNames(text);
+    machine->addPassesToEmitFile(codeGenerator, assemblyStream, nullptr,
+                                 CodeGenFileType::AssemblyFile);
+    codeGenerator.run(*module);
+    output = mendFileNames(assembly);
   }
 
   mlir::Operation *source;
@@ -373,6 +370,11 @@ private:
   std::unique_ptr<TargetMachine> machine;
   std::unique_ptr<Module> module;
   MapVector<StringRef, std::pair<SourceLocation, std::string>> firstCalls;
+  // These are members so that a fatal error in the code generator can free
+  // them.
+  SmallString<0> assembly;
+  raw_svector_ostream assemblyStream{assembly};
+  legacy::PassManager codeGenerator;
 };
 
 } // namespace
@@ -383,9 +385,15 @@ Expected<std::string> kopt::generateCode(mlir::Operation *module,
   if (!target)
     return target.takeError();
   auto backend = std::make_unique<Backend>(module, job, std::move(*target));
-  if (std::optional<Crash> fatal = runGuarded([&] { backend->run(); }))
+  std::optional<Finding> failure;
+  auto cleanUp = [&](StringRef message) {
+    failure = backend->explainFatalError(message);
+    backend.reset();
+  };
+  if (std::optional<Crash> crash = runGuarded([&] { backend->run(); }, cleanUp))
     return make_error<FindingError>(
-        backend.release()->explainFatalError(fatal->message));
+        failure ? *failure
+                : backend.release()->explainFatalError(crash->message));
   if (backend->problem)
     return make_error<FindingError>(*backend->problem);
   return std::move(backend->output);

@@ -7,6 +7,7 @@
 #include "Pipeline/Backend.h"
 #include "Pipeline/GpuBinary.h"
 #include "Pipeline/Stages.h"
+#include "Support/Cancellation.h"
 #include "Support/Guard.h"
 #include "Toolchain/Toolchain.h"
 #include "kopt/Passes.h"
@@ -73,6 +74,10 @@ public:
 
   /// Whether the next stage can run.
   bool run(std::unique_ptr<Pass> stage, ModuleOp module) {
+    if (isCancelled()) {
+      result.report.append(toReport(makeCancelledError()));
+      return false;
+    }
     StageTimer timer(result, stage->getArgument());
     bool isRepeatable = stage->getArgument() == "kopt-assemble";
     PassManager passes(module.getContext());

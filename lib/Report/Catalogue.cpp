@@ -169,6 +169,10 @@ Error kopt::makeError(Rule rule, SourceLocation location, const Twine &message,
       makeFinding(rule, std::move(location), message, fix));
 }
 
+Error kopt::makeCancelledError() {
+  return makeError(Rule::ToolchainFailed, {}, "the work was cancelled");
+}
+
 Error kopt::makeError(const Crash &crash, StringRef file) {
   return makeError(Rule::CompilerCrash,
                    crash.place.file.empty() ? SourceLocation{file.str()}

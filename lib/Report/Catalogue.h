@@ -81,6 +81,9 @@ public:
 llvm::Error makeError(Rule rule, SourceLocation location,
                       const llvm::Twine &message, const llvm::Twine &fix = "");
 
+/// For work that was cancelled.
+llvm::Error makeCancelledError();
+
 /// At the place of the crash, or else at `file`.
 llvm::Error makeError(const Crash &crash, llvm::StringRef file);
 

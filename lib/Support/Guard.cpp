@@ -1,15 +1,23 @@
 //===- Guard.cpp - Surviving LLVM's fatal errors --------------------------===//
+//
+// LLVM's CrashRecoveryContext does not suit a guest: a signal on any of the
+// host's threads turns it off, and it overwrites a handler that the host has
+// installed meanwhile.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Support/Guard.h"
 
+#include "Support/Cancellation.h"
 #include "Support/Dependencies.h"
 #include "Support/InputLimits.h"
 
-#include "llvm/Support/CrashRecoveryContext.h"
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/raw_ostream.h"
 #include "llvm/Support/thread.h"
 
+#include <csetjmp>
 #include <csignal>
 #include <mutex>
 
@@ -17,8 +25,6 @@ using namespace kopt;
 using namespace llvm;
 
 static constexpr unsigned kStackBytes = 256 * kMiB;
-
-static thread_local std::string *fatalMessage = nullptr;
 
 static thread_local const void *currentPlace = nullptr;
 static thread_local SourceLocation (*decodePlace)(const void *) = nullptr;
@@ -35,13 +41,61 @@ SourceLocation kopt::placeOfWork() {
   return currentPlace ? decodePlace(currentPlace) : SourceLocation();
 }
 
+namespace {
+
+struct GuardedThread {
+  Crash crash{kCrashMessage.str(), {}};
+  function_ref<void(StringRef)> cleanUp;
+  sigjmp_buf exit;
+};
+
+struct HostHandler {
+  int signal;
+  struct sigaction action = {};
+  /// The host once installed a handler over ours, which may hand a signal back.
+  bool mayHandBack = false;
+};
+
+} // namespace
+
+/// A key, since the first use of a thread_local in a library may allocate, and
+/// a signal handler must not.
+static pthread_key_t guardedThread;
+static HostHandler hostHandlers[] = {{SIGABRT}, {SIGBUS},  {SIGFPE},
+                                     {SIGILL},  {SIGSEGV}, {SIGTRAP}};
+
+static GuardedThread *currentGuard() {
+  return static_cast<GuardedThread *>(pthread_getspecific(guardedThread));
+}
+
 static void onFatalError(void *, const char *reason, bool) {
-  if (!fatalMessage) {
+  GuardedThread *guard = currentGuard();
+  if (!guard) {
     errs() << "LLVM ERROR: " << reason << "\n";
     return;
   }
-  *fatalMessage = reason;
-  CrashRecoveryContext::GetCurrent()->HandleExit(1);
+  guard->crash.message = reason;
+  if (auto cleanUp = std::exchange(guard->cleanUp, nullptr))
+    cleanUp(reason);
+  siglongjmp(guard->exit, 1);
+}
+
+static void onSignal(int number, siginfo_t *info, void *context) {
+  if (GuardedThread *guard = currentGuard())
+    siglongjmp(guard->exit, 1);
+  HostHandler &host = *find_if(
+      hostHandlers, [&](auto &other) { return other.signal == number; });
+  struct sigaction action = host.action;
+  if (host.mayHandBack && info->si_code == SI_TKILL)
+    host.action = {};
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+    sigaction(number, &action, nullptr);
+    raise(number);
+  } else if (action.sa_flags & SA_SIGINFO) {
+    action.sa_sigaction(number, info, context);
+  } else {
+    action.sa_handler(number);
+  }
 }
 
 namespace {
@@ -51,48 +105,70 @@ namespace {
 class Handlers {
 public:
   Handlers() {
+    static int once = pthread_key_create(&guardedThread, nullptr);
+    std::ignore = once;
     std::scoped_lock lock(mutex);
     if (users++ > 0)
       return;
     install_fatal_error_handler(onFatalError);
-    CrashRecoveryContext::Enable();
+    struct sigaction ours = {};
+    ours.sa_sigaction = onSignal;
     // A stack that has overflowed cannot run the handler.
-    struct sigaction action = {};
-    sigaction(SIGSEGV, nullptr, &action);
-    action.sa_flags |= SA_ONSTACK;
-    sigaction(SIGSEGV, &action, nullptr);
+    ours.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    for (HostHandler &host : hostHandlers)
+      if (!isOurs(host.signal))
+        sigaction(host.signal, &ours, &host.action);
   }
   Handlers(const Handlers &) = delete;
   ~Handlers() {
     std::scoped_lock lock(mutex);
     if (--users > 0)
       return;
-    CrashRecoveryContext::Disable();
+    for (HostHandler &host : hostHandlers)
+      if (isOurs(host.signal))
+        sigaction(host.signal, &host.action, nullptr);
+      else
+        host.mayHandBack = true;
     remove_fatal_error_handler();
   }
 
 private:
+  static bool isOurs(int signal) {
+    struct sigaction action = {};
+    sigaction(signal, nullptr, &action);
+    return action.sa_sigaction == onSignal;
+  }
+
   static inline std::mutex mutex;
   static inline unsigned users = 0;
 };
 
 } // namespace
 
-std::optional<Crash> kopt::runGuarded(function_ref<void()> work) {
+std::optional<Crash> kopt::runGuarded(function_ref<void()> work,
+                                      function_ref<void(StringRef)> cleanUp) {
   Handlers handlers;
-  Crash crash{kCrashMessage.str(), {}};
+  GuardedThread guard;
+  guard.cleanUp = cleanUp;
   bool finished = false;
-  Dependencies *dependencies = Dependencies::current;
-  llvm::thread(std::optional(kStackBytes), [&] {
+  llvm::thread(std::optional(kStackBytes), [&,
+                                            dependencies =
+                                                Dependencies::current,
+                                            flag = cancellation] {
     char spareStack[65536];
     stack_t spare = {spareStack, 0, sizeof(spareStack)}, previous = {};
     sigaltstack(&spare, &previous);
     Dependencies::current = dependencies;
-    fatalMessage = &crash.message;
-    finished = CrashRecoveryContext().RunSafely(work);
+    cancellation = flag;
+    pthread_setspecific(guardedThread, &guard);
+    if (sigsetjmp(guard.exit, /*savemask=*/1) == 0) {
+      work();
+      finished = true;
+    }
+    pthread_setspecific(guardedThread, nullptr);
     if (!finished)
-      crash.place = placeOfWork();
+      guard.crash.place = placeOfWork();
     sigaltstack(&previous, nullptr);
   }).join();
-  return finished ? std::nullopt : std::optional(crash);
+  return finished ? std::nullopt : std::optional(guard.crash);
 }

@@ -41,9 +41,13 @@ private:
 SourceLocation placeOfWork();
 
 /// Runs `work` on a thread whose stack is deep enough for the input limits. If
-/// LLVM reports a fatal error or crashes, returns that. Whatever `work`
-/// owned is then leaked, and whatever it was changing must not be used again.
-std::optional<Crash> runGuarded(llvm::function_ref<void()> work);
+/// LLVM reports a fatal error or crashes, returns that. Whatever `work` was
+/// changing must not be used again, and what it owned is leaked, unless
+/// `cleanUp` frees it. That gets a fatal error's message while the frames of
+/// `work` still stand. It is not called after a signal.
+std::optional<Crash>
+runGuarded(llvm::function_ref<void()> work,
+           llvm::function_ref<void(llvm::StringRef)> cleanUp = nullptr);
 
 } // namespace kopt
 

@@ -4,6 +4,7 @@
 #include "Toolchain/Process.h"
 
 #include "Report/Catalogue.h"
+#include "Support/Cancellation.h"
 #include "Support/InputLimits.h"
 
 #include <chrono>
@@ -61,17 +62,17 @@ static pid_t spawn(char *const *argv, const Pipe &out, const Pipe &err,
   return child;
 }
 
-/// Reads both pipes to their ends. False at the deadline.
+/// Reads both pipes to their ends. False at the deadline, or if cancelled.
 static bool drain(Pipe &out, Pipe &err, ProcessResult &result,
                   Clock::time_point deadline) {
   while (out.ends[0] >= 0 || err.ends[0] >= 0) {
     auto left =
         std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now())
             .count();
-    if (left <= 0)
+    if (left <= 0 || isCancelled())
       return false;
     pollfd watched[] = {{out.ends[0], POLLIN, 0}, {err.ends[0], POLLIN, 0}};
-    poll(watched, 2, int(std::min<int64_t>(left, 1000)));
+    poll(watched, 2, int(std::min<int64_t>(left, 100)));
     for (auto [state, pipe, text] : {std::tuple(watched[0], &out, &result.out),
                                      {watched[1], &err, &result.err}}) {
       if (!state.revents)
@@ -91,7 +92,7 @@ static bool drain(Pipe &out, Pipe &err, ProcessResult &result,
 static bool reap(pid_t child, int &status, Clock::time_point deadline) {
   for (auto pause = std::chrono::microseconds(20);
        waitpid(child, &status, WNOHANG) == 0;) {
-    if (Clock::now() > deadline)
+    if (Clock::now() > deadline || isCancelled())
       return false;
     std::this_thread::sleep_for(pause);
     pause = std::min(pause * 2, std::chrono::microseconds(10'000));
@@ -127,6 +128,8 @@ Expected<ProcessResult> kopt::runProcess(StringRef program,
   if (!drain(out, err, result, deadline) || !reap(child, status, deadline)) {
     kill(-child, SIGKILL);
     waitpid(child, &status, 0);
+    if (isCancelled())
+      return makeCancelledError();
     return makeError(Rule::ToolchainFailed, {},
                      "'" + program + "' timed out: it did not finish in " +
                          Twine(timeoutSeconds) + " s",

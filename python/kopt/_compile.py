@@ -125,8 +125,10 @@ def read_source(source: Any) -> tuple[bytes, str]:
     return source.encode(errors="replace"), "<string>"
 
 
-def compile_quietly(data: bytes, name: str, options: dict[str, Any]) -> Module:
-    module = Module(_native.compile_bytes(data, name, options))
+def compile_quietly(
+    data: bytes, name: str, options: dict[str, Any], stop: threading.Event | None = None
+) -> Module:
+    module = Module(_native.compile_bytes(data, name, options, stop))
     if not module.report.ok:
         raise CompileError(module.report)
     return module

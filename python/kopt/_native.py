@@ -2,8 +2,10 @@
 
 import ctypes
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Future, wait
 from ctypes import c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +21,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "koptOptionsCreate": [c_void_p],
     "koptOptionsSet": [c_bool, c_void_p, c_char_p, c_char_p],
     "koptOptionIsFlag": [c_bool, c_char_p],
+    "koptOptionsCancel": [None, c_void_p],
     "koptOptionsDestroy": [None, c_void_p],
     "koptCompile": [c_void_p, _Bytes, c_char_p, c_void_p],
     "koptCheck": [c_void_p, _Bytes, c_char_p, c_void_p],
@@ -41,6 +44,8 @@ _SIGNATURES: dict[str, list[Any]] = {
     "koptPackingIsOptimal": [c_bool, c_void_p],
     "koptPackingDestroy": [None, c_void_p],
 }
+
+_POLL_SECONDS = 0.05
 
 # Keyword arguments that are not spelt as their options are.
 _OPTION_NAMES = {"ptxas_args": "ptxas-arg", "kernels": "kernel", "args": "arg"}
@@ -85,7 +90,10 @@ def _c_string(text: "str | os.PathLike[str]") -> bytes:
 
 
 def _view(data: bytes) -> _Bytes:
-    return _Bytes(ctypes.cast(c_char_p(data), c_void_p), len(data))
+    view = _Bytes(ctypes.cast(c_char_p(data), c_void_p), len(data))
+    # A call that was cancelled outlives its caller.
+    view.owner = data
+    return view
 
 
 def _copy(view: _Bytes) -> bytes:
@@ -121,38 +129,62 @@ def _spell(name: str, value: Any) -> Iterator[tuple[str, Any]]:
             yield option, item if isinstance(item, os.PathLike) else str(item)
 
 
-@contextmanager
-def _options(options: Mapping[str, Any]) -> Iterator[int]:
-    handle = library.koptOptionsCreate()
-    try:
+class _Options:
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.handle = library.koptOptionsCreate()
+        weakref.finalize(self, library.koptOptionsDestroy, self.handle).atexit = False
         for keyword, given in options.items():
             for name, value in _spell(keyword, given):
-                library.koptOptionsSet(handle, _c_string(name), _c_string(value))
-        yield handle
-    finally:
-        library.koptOptionsDestroy(handle)
+                library.koptOptionsSet(self.handle, _c_string(name), _c_string(value))
 
 
-def compile_bytes(data: bytes, name: str, options: Mapping[str, Any]) -> Result:
-    with _options(options) as handle:
-        return _take(library.koptCompile(_view(data), _c_string(name), handle))
+def _call(
+    function: Callable[..., int],
+    arguments: Sequence[Any],
+    options: Mapping[str, Any],
+    stop: threading.Event | None = None,
+) -> Result:
+    """Python acts on Ctrl-C only between calls, so the call runs on a thread of its own."""
+    given = _Options(options)
+    result: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            result.set_result(_take(function(*arguments, given.handle)))
+        except BaseException as error:
+            result.set_exception(error)
+
+    worker = threading.Thread(target=work, name="kopt", daemon=True)
+    try:
+        worker.start()
+        while not wait([result], _POLL_SECONDS).done:
+            if stop and stop.is_set():
+                raise CancelledError
+    except BaseException:
+        library.koptOptionsCancel(given.handle)
+        # It needs a moment to kill ptxas and to remove its files.
+        wait([result], 5 * _POLL_SECONDS)
+        raise
+    return result.result()
+
+
+def compile_bytes(
+    data: bytes, name: str, options: Mapping[str, Any], stop: threading.Event | None = None
+) -> Result:
+    return _call(library.koptCompile, (_view(data), _c_string(name)), options, stop)
 
 
 def check_bytes(data: bytes, name: str, options: Mapping[str, Any]) -> Result:
-    with _options(options) as handle:
-        return _take(library.koptCheck(_view(data), _c_string(name), handle))
+    return _call(library.koptCheck, (_view(data), _c_string(name)), options)
 
 
 def check_paths(paths: Sequence["str | os.PathLike[str]"], options: Mapping[str, Any]) -> Result:
-    with _options(options) as handle:
-        names = c_strings([_c_string(path) for path in paths])
-        return _take(library.koptCheckPaths(names, len(paths), handle))
+    names = c_strings([_c_string(path) for path in paths])
+    return _call(library.koptCheckPaths, (names, len(paths)), options)
 
 
 def check_launch(report: str, ptx: str, options: Mapping[str, Any]) -> Result:
-    report_bytes, ptx_bytes = report.encode(), ptx.encode()
-    with _options(options) as handle:
-        return _take(library.koptCheckLaunch(_view(report_bytes), _view(ptx_bytes), handle))
+    return _call(library.koptCheckLaunch, (_view(report.encode()), _view(ptx.encode())), options)
 
 
 def lay_out(mlir_type: str, attributes: str) -> Result:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
@@ -45,9 +46,11 @@ class Outcome:
         return self.error.report if isinstance(self.error, CompileError) else None
 
 
-def _run(data: bytes, name: str, options: dict[str, Any]) -> Module | CompileError:
+def _run(
+    data: bytes, name: str, options: dict[str, Any], stop: threading.Event | None
+) -> Module | CompileError:
     try:
-        return compile_quietly(data, name, options)
+        return compile_quietly(data, name, options, stop)
     except CompileError as error:
         return error
 
@@ -87,16 +90,20 @@ def compile_many(
     draws = sys.stderr.isatty() if progress is None else progress
     show = progress if callable(progress) else _draw_bar if draws else None
     with nullcontext(executor) if executor else ThreadPoolExecutor(os.cpu_count()) as pool:
-        futures = [
-            pool.submit(
-                _run,
-                job.data,
-                job.name,
-                options | {key: value for key, value in job.options.items() if value is not None},
-            )
-            for job in work
-        ]
-        for done, _ in enumerate(as_completed(futures), start=1):
-            if show:
-                show(done, len(work))
+        # An event reaches only the threads of this process.
+        stop = threading.Event() if isinstance(pool, ThreadPoolExecutor) else None
+        futures = []
+        try:
+            for job in work:
+                own = {key: value for key, value in job.options.items() if value is not None}
+                futures.append(pool.submit(_run, job.data, job.name, options | own, stop))
+            for done, _ in enumerate(as_completed(futures), start=1):
+                if show:
+                    show(done, len(work))
+        except BaseException:
+            for future in futures:
+                future.cancel()
+            if stop:
+                stop.set()
+            raise
     return [_outcome(job, future) for job, future in zip(work, futures, strict=True)]

@@ -1,0 +1,86 @@
+"""kopt in a process that lives long, and has handlers and threads of its own."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, SMALL, kernel, run
+
+PRELUDE = f"import sys; sys.path.insert(0, '{ROOT}/python'); import kopt\n"
+
+
+@pytest.fixture
+def stuck_ptxas(tmp_path, ptxas):
+    """It tells a pipe its process id, and then never ends."""
+    run("mkfifo", tmp_path / "started")
+    (tool := tmp_path / "stuck").write_text(
+        f'#!/bin/sh\n[ "$1" = --version ] && exec "{ptxas}" --version\n'
+        f'echo $$ > "{tmp_path}/started"; exec sleep 1000\n'
+    )
+    tool.chmod(0o755)
+    return tool
+
+
+@pytest.mark.parametrize("call", ["compile(source,", "compile_many([source] * 50,"])
+def test_ctrl_c_stops_a_compile_and_its_ptxas(stuck_ptxas, tmp_path, call):
+    script = f"""{PRELUDE}
+import os, signal, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)
+source = "{SMALL}"
+try:
+    kopt.{call} arch="sm_90a", ptxas="{stuck_ptxas}")
+except KeyboardInterrupt:
+    for thread in threading.enumerate()[1:]:
+        thread.join()
+    assert kopt.compile(source, "sm_90a").cubin
+    os.waitpid(-1, os.WNOHANG)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as host:
+        try:
+            assert (tmp_path / "started").read_text()
+            host.send_signal(signal.SIGINT)
+            assert b"ChildProcessError" in host.communicate(timeout=120)[1]
+        finally:
+            host.kill()
+
+
+def test_the_hosts_handlers_survive(stuck_ptxas, tmp_path):
+    script = f"""{PRELUDE}
+import os, signal, threading
+seen = []
+signal.signal(signal.SIGFPE, lambda *_: seen.append("before"))
+work = threading.Thread(target=kopt.compile_many, args=[["{SMALL}"]],
+                        kwargs=dict(arch="sm_90a", ptxas="{stuck_ptxas}"))
+work.start()
+ptxas = int(open("{tmp_path}/started").read())
+signal.raise_signal(signal.SIGFPE)
+signal.signal(signal.SIGTRAP, lambda *_: seen.append("meanwhile"))
+os.kill(ptxas, signal.SIGKILL)
+work.join()
+kopt.compile("{SMALL}", "sm_90a")
+signal.raise_signal(signal.SIGFPE)
+signal.raise_signal(signal.SIGTRAP)
+print(*seen)
+"""
+    assert run(sys.executable, "-c", script).stdout == "before before meanwhile\n"
+
+
+def test_a_fatal_error_frees_its_module():
+    source = kernel('llvm.call_intrinsic "llvm.nvvm.barrier.cluster.wait"() : () -> ()')
+    script = f"""{PRELUDE}
+import ctypes, gc
+class Heap(ctypes.Structure):
+    _fields_ = [("figures", ctypes.c_int * 10)]
+measure = ctypes.CDLL(None).mallinfo
+measure.restype = Heap
+for _ in range(2):
+    outcomes = [kopt.compile_many([{source!r}], arch="sm_80", cache=False)[0] for _ in range(20)]
+    assert "is not available" in str(outcomes[0].error)
+    del outcomes
+    gc.collect()
+    print(measure().figures[7])
+"""
+    first, second = map(int, run(sys.executable, "-c", script).stdout.split())
+    assert (second - first) / 20 < 4096
