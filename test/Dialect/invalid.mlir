@@ -265,7 +265,7 @@ func.func @wgmma_transpose(%d: i64, %sums: vector<32xf32>) {
 // -----
 
 func.func @wgmma_store_type(%sums: vector<32xf32>, %tile: memref<64x64xi32, 3>, %i: index) {
-  // expected-error @below {{and those of i32 as i32, got 'f32' as 'i32'}}
+  // expected-error @below {{and any others in their own type, got 'f32' as 'i32'}}
   kopt.wgmma.store %sums block (%i, %i), %tile[%i, %i] : vector<32xf32> -> memref<64x64xi32, 3>
   return
 }

@@ -399,7 +399,7 @@ LogicalResult WgmmaStoreOp::verify() {
        !isa<Float16Type, BFloat16Type, Float8E4M3FNType, Float8E5M2Type>(
            element)))
     return emitOpError() << "stores sums of f32 as f32, f16, bf16, f8E4M3FN or "
-                            "f8E5M2, and those of i32 as i32, got "
+                            "f8E5M2, and any others in their own type, got "
                          << sum << " as " << element;
   if (type.getRank() < 2 || !type.isLastDimUnitStride() ||
       type.getShape().back() < 8 || type.getShape().back() % 8 ||

@@ -373,7 +373,8 @@ def Kopt_WgmmaStoreOp : Kopt_Op<"wgmma.store"> {
     `row` and `column` count such blocks, and should be constant once loops are
     unrolled. The indices give its first element in the view. Sums of f32 go to
     f32, f16, bf16, f8E4M3FN or f8E5M2, rounded as by `arith.truncf`, and sums of
-    i32 go to i32. The whole warpgroup must run it.
+    i32 go to i32. Sums that are rounded to f16 or bf16 already, and so take half
+    the registers, keep their type. The whole warpgroup must run it.
 
     It honours the swizzle. `kopt-plan-smem` expands it into `nvvm.stmatrix` if the
     elements have 16 bits and each row starts at a multiple of 16 bytes, and into
@@ -388,7 +389,8 @@ def Kopt_WgmmaStoreOp : Kopt_Op<"wgmma.store"> {
         : vector<2x96xf32> -> memref<64x64xbf16, 3>
     ```
   }];
-  let arguments = (ins Kopt_Accumulator:$accumulator, Index:$row, Index:$column,
+  let arguments = (ins FixedVectorOfRankAndType<[1, 2], [F32, I32, F16, BF16]>:$accumulator,
+                       Index:$row, Index:$column,
                        Arg<Kopt_SharedMemRef, "", [MemWrite]>:$view, Variadic<Index>:$indices);
   let assemblyFormat = [{
     $accumulator `block` ` ` `(` $row `,` $column `)` `,` $view `[` $indices `]` attr-dict
