@@ -9,4 +9,4 @@ install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ DESTINATION include
 write_basic_package_version_file(KoptConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/KoptConfig.cmake ${PROJECT_BINARY_DIR}/KoptConfigVersion.cmake
         DESTINATION lib/cmake/kopt)
-install(FILES test/lit_kopt.py DESTINATION share/kopt)
+install(FILES python/kopt/lit.py DESTINATION share/kopt RENAME lit_kopt.py)

@@ -1,0 +1,49 @@
+"""Sets up a lit suite for kopt. CMake installs this file as lit_kopt.py, for frontends."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+import lit.formats
+
+PROBE = "gpu.module @m { gpu.func @k() kernel { gpu.return } }"
+
+
+def configure(config: Any, kopt_tools: str | None = None, llvm_tools: str | None = None) -> None:
+    """Puts kopt and FileCheck on PATH, and adds substitutions and features.
+
+    The tools are by default those that pip has installed with this package.
+    """
+    kopt_tools = kopt_tools or sysconfig.get_path("scripts")
+    config.test_format = lit.formats.ShTest()
+    config.suffixes = config.suffixes or [".mlir"]
+    environment = config.environment
+    folders = [kopt_tools, llvm_tools, environment["PATH"]]
+    environment["PATH"] = os.pathsep.join(filter(None, folders))
+    if not shutil.which("FileCheck", path=environment["PATH"]):
+        config.substitutions.append((r"(?<![\w/.-])FileCheck(?![\w/.-])", "filecheck"))
+    for name, value in os.environ.items():
+        if name.startswith(("CUDA_", "KOPT_")):
+            environment[name] = value
+    # With no folder of its own for output, the suite does without a cache.
+    environment["KOPT_CACHE_DIR"] = (
+        str(Path(config.test_exec_root, "cache")) if config.test_exec_root else ""
+    )
+
+    config.substitutions.append(("%kopt-compile", "kopt compile --arch sm_90a"))
+    config.substitutions.append(
+        ("%kopt-plugin", str(Path(kopt_tools).parent / "lib/KoptPlugin.so"))
+    )
+
+    # kopt itself knows best whether it can find a tool.
+    for feature, kind in (("ptxas", "ptx"), ("nvdisasm", "sass")):
+        command = ["kopt", "compile", "-", "--arch=sm_90a", f"--emit={kind}"]
+        if subprocess.run(
+            command, input=PROBE.encode(), env=environment, capture_output=True
+        ).stdout:
+            config.available_features.add(feature)
+    if shutil.which("nvcc"):
+        config.available_features.add("nvcc")
