@@ -151,6 +151,7 @@ private:
     /// Null for `.reg`.
     std::optional<PtxVariable::Space> space;
     unsigned bits = 64, elements = 1, alignment = 0;
+    StringRef name = {};
   };
 
   DeclaredType parseType() {
@@ -164,7 +165,7 @@ private:
       else if (is_contained({".v2", ".v4", ".v8"}, word))
         type.elements = word.back() - '0';
       else if (word.starts_with(".") && bitsOfType(word))
-        type.bits = bitsOfType(word);
+        type.bits = bitsOfType(type.name = word);
     }
     return type;
   }
@@ -189,12 +190,13 @@ private:
     if (!type.space)
       scopes.declare(name, {nullptr, type.bits, type.elements}, count);
     else if (!count)
-      scopes.declare(name, {&module.variables.emplace_back(PtxVariable{
-                               name, *type.space, isExtern, kernelParameter,
-                               variablesNamed[name]++, bytes,
-                               std::max(type.alignment, elementBytes),
-                               unsigned(module.variables.size()),
-                               scopes.depth() > 1, lexer.at("=")})});
+      scopes.declare(name,
+                     {&module.variables.emplace_back(PtxVariable{
+                         name, *type.space, isExtern, kernelParameter,
+                         variablesNamed[name]++, bytes,
+                         std::max(type.alignment, elementBytes),
+                         unsigned(module.variables.size()), scopes.depth() > 1,
+                         lexer.at("="), type.name.substr(1)})});
     return name;
   }
 

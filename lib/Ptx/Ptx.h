@@ -35,6 +35,8 @@ struct PtxVariable {
   /// How many variables are declared before it.
   unsigned index = 0;
   bool isInFunction = false, hasInitializer = false;
+  /// Such as `f32`. For an array, that of its elements.
+  llvm::StringRef type = {};
 
   std::string uniqueName() const {
     return name.str() + (namesakes ? "#" + std::to_string(namesakes) : "");

@@ -151,6 +151,7 @@ static void fields(KernelReport &kernel, Visit visit) {
   visit("blocks_per_sm", kernel.blocksPerSm);
   visit("smem_bytes_to_next_block", kernel.smemBytesToNextBlock);
   visit("parameter_sizes", kernel.parameterSizes);
+  visit("parameter_types", kernel.parameterTypes);
   visit("arguments", kernel.arguments);
   visit("smem", kernel.smem);
   visit("smem_layout", kernel.smemLayout);

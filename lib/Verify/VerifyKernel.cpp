@@ -43,6 +43,10 @@ void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
     report.dynamicSmemBytes = evidence.launch.dynamicSmemBytes;
   if (!report.dynamicSmemBytes && !usesDynamicShared(kernel, *evidence.ptx))
     report.dynamicSmemBytes = 0;
+  report.parameterTypes.emplace();
+  for (const PtxOperand &parameter : kernel.parameters)
+    report.parameterTypes->push_back(
+        parameter.variable ? parameter.variable->type.str() : "");
 }
 
 /// For a block that is not known, the most that any could give.

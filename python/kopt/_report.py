@@ -51,6 +51,7 @@ class KernelProperties(Record):
     needs_smem_opt_in: bool | None
     blocks_per_sm: int | None
     parameter_sizes: list[int] | None
+    parameter_types: list[str] | None
     arguments: list[Record] | None
     smem: list[Record] | None
     setmaxnreg: Record

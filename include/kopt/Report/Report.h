@@ -196,6 +196,8 @@ struct KernelReport {
   std::optional<std::vector<SmemBuffer>> tmem = {};
   /// The stores and loads that spill, with those of its callees.
   std::optional<unsigned> spillInstructions = {};
+  /// As the PTX declares them, such as `f32`. An array has its elements'.
+  std::optional<std::vector<std::string>> parameterTypes = {};
 };
 
 struct Report {
