@@ -10,12 +10,13 @@ from kopt._builders import (
     warpgroup_reg_dealloc,
 )
 from kopt._compile import Kernel, Module, Program, check, compile
+from kopt._driver import DriverError
 from kopt._kernel_builder import Builder, Ring, Role, Tile
-from kopt._launch import DriverError, TensorMap
 from kopt._native import version as _version
 from kopt._packing import Buffer, Plan, pack_buffers
 from kopt._report import CompileError, Finding, KernelProperties, KoptWarning, Report
 from kopt._sweep import Job, Outcome, compile_many
+from kopt._tensor_map import TensorMap
 
 __version__ = _version()
 

@@ -79,8 +79,10 @@ def _memref(array: Any, declared: Record, sizes: Sequence[int]) -> list[bytes]:
     return [_integer(word, size, 8 * size) for word, size in zip(words, sizes, strict=False)]
 
 
-def _untyped(value: Any, size: int) -> bytes:
-    """PTX says only how large a parameter is."""
+def _untyped(value: Any, size: int, ptx_type: str | None) -> bytes:
+    """PTX says how large a parameter is, and at most that it is a float."""
+    if ptx_type == f"f{8 * size}" and isinstance(value, numbers.Real):
+        return _scalar(value, f"f{8 * size}", size)
     if isinstance(value, DeviceArray):
         return _integer(value.address, size, 8 * size)
     if hasattr(value, "tobytes"):
@@ -90,11 +92,13 @@ def _untyped(value: Any, size: int) -> bytes:
     return _by_value(value, size)
 
 
-def encode(value: Any, declared: Record | None, sizes: Sequence[int]) -> list[bytes]:
+def encode(
+    value: Any, declared: Record | None, sizes: Sequence[int], ptx_type: str | None = None
+) -> list[bytes]:
     """`sizes` are those of the parameters from this argument on."""
     size = sizes[0]
     if declared is None:
-        return [_untyped(value, size)]
+        return [_untyped(value, size, ptx_type)]
     if declared.kind == "memref":
         return _memref(value, declared, sizes)
     if declared.kind == "pointer":
@@ -108,6 +112,12 @@ def encode(value: Any, declared: Record | None, sizes: Sequence[int]) -> list[by
     if declared.kind == "scalar":
         return [_scalar(value, declared.type, size)]
     return [_by_value(value, size)]
+
+
+def ptx_type_of(kernel: KernelProperties, parameter: int) -> str | None:
+    # A report that an earlier version stored has no types.
+    types: list[str] | None = kernel.get("parameter_types")
+    return types[parameter] if types else None
 
 
 def declared_arguments(
@@ -131,13 +141,14 @@ def naming_argument(kernel: KernelProperties, index: int) -> Iterator[None]:
         raise kind(f"argument {index} of '{kernel.name}': {error}") from None
 
 
-def encode_arguments(kernel: KernelProperties, values: Sequence[Any]) -> list[bytes]:
-    """Arrays must be DeviceArrays already. Raises TypeError or ValueError."""
-    sizes = kernel.parameter_sizes or []
-    parameters: list[bytes] = []
-    for index, (value, argument) in enumerate(declared_arguments(kernel, values)):
-        with naming_argument(kernel, index):
-            parameters += encode(value, argument, sizes[len(parameters) :])
-    if [len(parameter) for parameter in parameters] != sizes:
-        raise TypeError(f"'{kernel.name}' has an argument of a type that kopt cannot pass")
+def encode_argument(kernel: KernelProperties, index: int, value: Any) -> list[bytes]:
+    """An array must be a DeviceArray already. Raises TypeError or ValueError."""
+    arguments, sizes = kernel.arguments, kernel.parameter_sizes or []
+    if arguments is None:
+        return encode(value, None, sizes[index:], ptx_type_of(kernel, index))
+    first = sum(argument.parameters for argument in arguments[:index])
+    sizes = sizes[first : first + arguments[index].parameters]
+    parameters = encode(value, arguments[index], sizes) if sizes else None
+    if parameters is None or list(map(len, parameters)) != sizes:
+        raise TypeError("it has a type that kopt cannot pass")
     return parameters

@@ -1,14 +1,20 @@
-"""Device arrays of any library, through DLPack."""
+"""Device arrays of any library, through DLPack or the CUDA array interface."""
 
 import ctypes
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+from kopt._driver import bindings, call, context_for, inside, order_streams
 
 # DLPack's type codes, and MLIR's names for them.
 _PREFIXES = {0: "i", 1: "i", 2: "f", 4: "bf"}
 _NAMES = {6: "i1", 10: "f8E4M3FN", 12: "f8E5M2", 14: "f8E8M0FNU", 17: "f4E2M1FN"}
 _GPU_DEVICES = {2, 3, 13}
+# For each of PyTorch's types, what DLPack has said of it.
+_torch_elements: dict[Any, tuple[str, int]] = {}
 
 
 class _Tensor(ctypes.Structure):
@@ -44,29 +50,93 @@ class DeviceArray:
 
 
 def is_array(value: Any) -> bool:
-    return hasattr(value, "__dlpack__")
+    return hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
 
 
-def current_stream(value: Any) -> int | None:
-    """The stream that the array's library is working on, if it has such a notion."""
+def is_being_traced() -> bool:
+    """Whether `torch.compile` is reading this code, and not running it."""
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_dynamo_compiling()
+
+
+def stream_source(values: Sequence[Any]) -> Callable[[], int]:
+    """A function for the stream that is current in the library of the first array that has one.
+
+    With no such array it is PyTorch's or CuPy's, so that a raw pointer is captured too.
+    """
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    if torch and isinstance(value, torch.Tensor) and value.is_cuda:
-        return int(torch.cuda.current_stream(value.device).cuda_stream)
-    if cupy and isinstance(value, cupy.ndarray):
-        return int(cupy.cuda.get_current_stream().ptr)
-    return None
+    for value in values:
+        if torch and isinstance(value, torch.Tensor) and value.is_cuda:
+            # torch.cuda.current_stream takes longer than a launch.
+            return partial(torch._C._cuda_getCurrentRawStream, value.get_device())
+        if cupy and isinstance(value, cupy.ndarray):
+            return partial(_cupy_stream, cupy, value.device.id)
+    if torch and torch.cuda.is_initialized():
+        views = (value.__dlpack_device__()[1] for value in values if hasattr(value, "__dlpack__"))
+        return partial(torch._C._cuda_getCurrentRawStream, next(views, torch.cuda.current_device()))
+    return partial(_cupy_stream, cupy, -1) if cupy else lambda: 0
+
+
+def _cupy_stream(cupy: Any, device: int) -> int:
+    return int(cupy.cuda.get_current_stream(device).ptr)
+
+
+def _view_interface(value: Any, stream: int) -> DeviceArray:
+    interface = value.__cuda_array_interface__
+    (order, kind), size = interface["typestr"][:2], int(interface["typestr"][2:])
+    shape, address = tuple(interface["shape"]), interface["data"][0]
+    steps = interface.get("strides") or [step * size for step in row_major_strides(shape)]
+    if order == ">" or interface.get("mask") is not None or any(step % size for step in steps):
+        raise ValueError("the array is big-endian or masked, or a stride is no whole element")
+    prefix = {"i": "i", "u": "i", "f": "f"}.get(kind, "opaque")
+    element = "i1" if kind == "b" else f"{prefix}{8 * size}"
+    ordinal = bindings().CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    with inside(context_for(None)):
+        # An empty array has no address.
+        device = int(
+            call("cuPointerGetAttribute", ordinal, address) if address else call("cuCtxGetDevice")
+        )
+    if interface.get("stream") is not None:
+        with inside(context_for(device)):
+            order_streams(interface["stream"], stream)
+    strides = tuple(step // size for step in steps)
+    return DeviceArray(address, device, element, size, shape, strides, value)
+
+
+def _view_tensor(torch: Any, tensor: Any, stream: int) -> DeviceArray:
+    """PyTorch's own export is slow, and waits in ways that a capture does not allow."""
+    device = tensor.get_device()
+    if tensor.dtype not in _torch_elements:
+        sample = _read_capsule(torch.empty(0, dtype=tensor.dtype, device="cpu").__dlpack__())
+        _torch_elements[tensor.dtype] = sample.element, sample.element_bytes
+    if (current := torch._C._cuda_getCurrentRawStream(device)) != stream:
+        with inside(context_for(device)):
+            order_streams(current, stream)
+    element, size = _torch_elements[tensor.dtype]
+    shape = tuple(tensor.shape)
+    return DeviceArray(
+        tensor.data_ptr(), device, element, size, shape, tensor.stride(), tensor.untyped_storage()
+    )
 
 
 def view_array(value: Any, stream: int) -> DeviceArray:
     """Work that is pending on the array is ordered before what comes next on `stream`."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor) and value.is_cuda:
+        return _view_tensor(torch, value, stream)
     if not is_array(value):
         raise TypeError(f"expected an array on the GPU, got {type(value).__name__}")
+    if not hasattr(value, "__dlpack__"):
+        return _view_interface(value, stream)
     if value.__dlpack_device__()[0] not in _GPU_DEVICES:
         raise ValueError("the array is not on the GPU")
     if getattr(value, "requires_grad", False):
         value = value.detach()
     # DLPack calls the default stream 1.
-    capsule = value.__dlpack__(stream=stream or 1)
+    return _read_capsule(value.__dlpack__(stream=stream or 1))
+
+
+def _read_capsule(capsule: Any) -> DeviceArray:
     tensor = _Tensor.from_address(_capsule_pointer(capsule, b"dltensor"))
     shape = tuple(tensor.shape[: tensor.rank])
     strides = tuple(tensor.strides[: tensor.rank]) if tensor.strides else row_major_strides(shape)

@@ -9,8 +9,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from kopt import _launch, _native
+from kopt import _native
+from kopt._arrays import is_being_traced
+from kopt._geometry import dimensions, geometry_of
 from kopt._given_launch import describe_arguments
+from kopt._image import Image, query
+from kopt._launch import Launch, Launcher, trace_launch
 from kopt._report import CompileError, KernelProperties, KoptWarning, Record, Report
 
 Block = int | Sequence[int]
@@ -22,10 +26,18 @@ class Kernel:
     # A kernel that version 0.1.0 pickled gets it from its module.
     _ptx = ""
 
-    def __init__(self, image: _launch.Image, properties: KernelProperties, ptx: str = "") -> None:
+    def __init__(self, image: Image, properties: KernelProperties, ptx: str = "") -> None:
         self.name = properties.name
         self.properties = properties
         self._image, self._ptx = image, ptx
+        self._launcher = Launcher(image, properties)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in self.__dict__.items() if key != "_launcher"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._launcher = Launcher(self._image, self.properties)
 
     def launch(
         self,
@@ -40,7 +52,10 @@ class Kernel:
         The default stream is the current one of the arrays' library. `block` is for a kernel
         that does not give its own. `extra_smem` adds bytes for `gpu.dynamic_shared_memory`.
         """
-        self.bind(grid, *args, stream=stream, block=block, extra_smem=extra_smem)()
+        if is_being_traced():
+            trace_launch(self._launcher, grid, args, stream, block, extra_smem)
+        else:
+            self._launcher.launch(grid, args, stream, block, extra_smem)
 
     def bind(
         self,
@@ -50,8 +65,13 @@ class Kernel:
         block: Block | None = None,
         extra_smem: int = 0,
     ) -> Callable[[], None]:
-        """Does all the work of `launch` but the launch, and returns a function that does that."""
-        return _launch.Launch(self._image, self.properties, grid, block, extra_smem, args, stream)
+        """Does all the work of `launch` but the launch, and returns a function that does that.
+
+        Unless a stream is given, each call uses the one that is current then.
+        """
+        if is_being_traced():
+            return lambda: trace_launch(self._launcher, grid, args, stream, block, extra_smem)
+        return Launch(self._launcher, grid, args, stream, block, extra_smem)
 
     def check(
         self,
@@ -69,7 +89,7 @@ class Kernel:
         """
         if not self._ptx:
             raise ValueError(f"'{self.name}' was stored without its PTX, so compile it again")
-        blocks, threads, smem_bytes = _launch.geometry_of(self.properties, grid, block, extra_smem)
+        blocks, threads, smem_bytes = geometry_of(self.properties, grid, block, extra_smem)
         launch = {"grid": blocks, "block": threads, "dynamic_smem": smem_bytes}
         report = json.dumps({"schema": 1, "kernels": [self.properties]})
         options = launch | describe_arguments(self.properties, args) | options
@@ -77,7 +97,7 @@ class Kernel:
 
     def query_driver(self) -> Record:
         """The driver's own figures, under the keys of `properties`."""
-        return _launch.query(self._image, self.properties)
+        return query(self._image, self.properties)
 
     def __repr__(self) -> str:
         return f"<kopt.Kernel {self.name} for {self.properties.arch}>"
@@ -89,7 +109,7 @@ class Module:
     def __init__(self, result: _native.Result) -> None:
         self.report = Report(result.report)
         self.output, self.cubin, self.ptx = result.output, result.cubin, result.ptx
-        image = _launch.Image(result.cubin)
+        image = Image(result.cubin)
         self.kernels = {entry.name: Kernel(image, entry, self.ptx) for entry in self.report.kernels}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -168,7 +188,7 @@ class Program:
         self._locks: dict[tuple[Any, ...], threading.Lock] = {}
 
     def variant(self, arch: str | None = None, block: Block | None = None) -> Module:
-        shape = None if block is None else _launch.dimensions(block, "block")
+        shape = None if block is None else dimensions(block, "block")
         with self._locks.setdefault((arch, shape), threading.Lock()):
             if (arch, shape) not in self._variants:
                 source = self._source(arch, shape) if callable(self._source) else self._source
@@ -179,7 +199,7 @@ class Program:
         self, kernel: str, arch: str | None = None, block: Block | None = None
     ) -> KernelProperties:
         found = self.variant(arch, block).kernels[kernel].properties
-        if block is not None and found.block != list(_launch.dimensions(block, "block")):
+        if block is not None and found.block != list(dimensions(block, "block")):
             raise ValueError(f"'{kernel}' gives its own block, {found.block}")
         return found
 

@@ -4,10 +4,10 @@ import numbers
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from kopt._arguments import check_shape, declared_arguments, encode, naming_argument
+from kopt._arguments import check_shape, declared_arguments, encode, naming_argument, ptx_type_of
 from kopt._arrays import row_major_strides
-from kopt._launch import TensorMap, check_map
 from kopt._report import KernelProperties, Record
+from kopt._tensor_map import TensorMap, check_map
 
 # A memref is two pointers and an offset, and then its sizes and its strides.
 _FIELD_BYTES, _OFFSET_FIELD = 8, 2
@@ -64,6 +64,9 @@ def describe_arguments(kernel: KernelProperties, values: Sequence[Any]) -> dict[
             elif isinstance(value, TensorMap):
                 options["copy_bytes"].append(f"{index}={value.box_bytes}")
             elif value is not ...:
+                is_float = not declared and ptx_type_of(kernel, index) in ("f16", "f32", "f64")
+                if is_float and isinstance(value, numbers.Real):
+                    value = float(value)
                 rest = _assignments(value, declared, sizes[0])
                 options["arg"] += [f"{index}{text}" for text in rest]
         sizes = sizes[declared.parameters if declared else 1 :]

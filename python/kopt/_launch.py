@@ -1,224 +1,206 @@
-"""Launching on NVIDIA's cuda-bindings, which is imported only when a GPU is needed."""
+"""Launching. What was checked and encoded once is looked up the next time."""
 
 import ctypes
-import importlib
-import math
-import operator
+import functools
+import itertools
+import struct
+import sys
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from kopt._arguments import check_element, declared_arguments, encode_arguments, naming_argument
-from kopt._arrays import DeviceArray, current_stream, is_array, view_array
+from kopt._arguments import check_element, declared_arguments, encode_argument, naming_argument
+from kopt._arrays import DeviceArray, is_array, is_being_traced, stream_source, view_array
+from kopt._driver import DriverError, bindings, context_for, inside, is_capturing, stream_handle
+from kopt._geometry import geometry_of
+from kopt._image import Image
 from kopt._report import KernelProperties, Record
+from kopt._tensor_map import TensorMap, check_map, encode_map
 
-_TENSOR_MAP_BYTES = 128
-_TENSOR_MAP_TYPES = {"f16": "FLOAT16", "bf16": "BFLOAT16", "f32": "FLOAT32", "f64": "FLOAT64"}
+# Pickles name these here.
+__all__ = ["DriverError", "Image", "TensorMap"]
 
-
-class DriverError(RuntimeError):
-    """The CUDA driver is missing, or has refused a call."""
-
-
-@cache
-def _driver() -> Any:
-    try:
-        driver = importlib.import_module("cuda.bindings.driver")
-        (status,) = driver.cuInit(0)
-    except (ImportError, RuntimeError) as error:
-        raise DriverError(
-            f"this needs a GPU, its driver, and the package cuda-bindings: {error}"
-        ) from error
-    if status:
-        raise DriverError(f"this needs a GPU: cuInit failed with {status.name}")
-    return driver
+_MOST_REMEMBERED = 1024
+_handles = itertools.count()
+launchers: "weakref.WeakValueDictionary[int, Launcher]" = weakref.WeakValueDictionary()
 
 
-def _call(function: str, *arguments: Any) -> Any:
-    status, *results = getattr(_driver(), function)(*arguments)
-    if status:
-        raise DriverError(f"{function} failed with {status.name}")
-    return results[0] if results else None
-
-
-@cache
-def _primary_context(device: int) -> Any:
-    return _call("cuDevicePrimaryCtxRetain", _call("cuDeviceGet", device))
-
-
-def _context_for(device: int | None) -> Any:
-    """The current context if it is on that device, or else the device's primary one."""
-    current = _call("cuCtxGetCurrent")
-    if int(current) and device in (None, int(_call("cuCtxGetDevice"))):
-        return current
-    return _primary_context(device or 0)
-
-
-@contextmanager
-def _inside(context: Any) -> Iterator[None]:
-    _call("cuCtxPushCurrent", context)
-    try:
-        yield
-    finally:
-        _call("cuCtxPopCurrent")
-
-
-def dimensions(extent: int | Sequence[int], what: str) -> tuple[int, ...]:
-    sizes = [
-        operator.index(size) for size in (extent if isinstance(extent, Sequence) else [extent])
-    ]
-    if not 1 <= len(sizes) <= 3 or min(sizes) < 1:
-        raise ValueError(f"the {what} must be one to three positive sizes, got {extent}")
-    return (*sizes, 1, 1)[:3]
-
-
-def _stream_handle(stream: Any) -> int:
-    if hasattr(stream, "__cuda_stream__"):
-        return int(stream.__cuda_stream__()[1])
-    return int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
-
-
-def _unload(context: Any, module: Any) -> None:
-    # A launch from the module may still be running. An error here has no one to go to.
-    driver = _driver()
-    if not driver.cuCtxPushCurrent(context)[0]:
-        driver.cuCtxSynchronize()
-        driver.cuModuleUnload(module)
-        driver.cuCtxPopCurrent()
-
-
-class Image:
-    """A cubin, loaded into each context on first use."""
-
-    def __init__(self, cubin: bytes) -> None:
-        self._cubin = cubin
-        self._modules: dict[int, Any] = {}
-        self._lock = threading.Lock()
-
-    def function(self, name: str, smem_bytes: int) -> Any:
-        """The kernel in the current context, allowed that much dynamic shared memory."""
-        context = _call("cuCtxGetCurrent")
-        with self._lock:
-            if int(context) not in self._modules:
-                module = self._modules[int(context)] = _call("cuModuleLoadData", self._cubin)
-                weakref.finalize(self, _unload, context, module).atexit = False
-            function = _call("cuModuleGetFunction", self._modules[int(context)], name.encode())
-            limit = _driver().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            if smem_bytes > _call("cuFuncGetAttribute", limit, function):
-                _call("cuFuncSetAttribute", function, limit, smem_bytes)
-        return function
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Image, (self._cubin,)
-
-
-class TensorMap:
-    """Tells TMA how to move boxes of an array. `box` is in the array's order of dimensions."""
-
-    def __init__(self, array: Any, box: Sequence[int], swizzle: int | None = None) -> None:
-        self.array = array
-        view = view_array(array, current_stream(array) or 0)
-        if len(box) != len(view.shape) or view.strides[-1] != 1:
-            raise ValueError(
-                "the box needs a size for each dimension, and the last must be contiguous"
-            )
-        if swizzle not in (None, 32, 64, 128):
-            raise ValueError(f"swizzle must be 32, 64, 128 or None, got {swizzle}")
-        self.box, self.swizzle, self.element = tuple(box), swizzle, view.element
-        self.box_bytes = math.prod(box) * view.element_bytes
-        driver = _driver()
-        element = _TENSOR_MAP_TYPES.get(view.element, f"UINT{8 * view.element_bytes}")
-        with _inside(_context_for(view.device)):
-            encoded = _call(
-                "cuTensorMapEncodeTiled",
-                getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{element}"),
-                len(box),
-                view.address,
-                [driver.cuuint64_t(size) for size in reversed(view.shape)],
-                # The driver reads no stride for one dimension, but wants a list.
-                [
-                    driver.cuuint64_t(stride * view.element_bytes)
-                    for stride in view.strides[-2::-1] or [0]
-                ],
-                [driver.cuuint32_t(size) for size in reversed(box)],
-                [driver.cuuint32_t(1)] * len(box),
-                driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-                getattr(
-                    driver.CUtensorMapSwizzle,
-                    f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}",
-                ),
-                driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-                driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-            )
-        self._bytes = ctypes.string_at(encoded.getPtr(), _TENSOR_MAP_BYTES)
-
-    def __bytes__(self) -> bytes:
-        return self._bytes
-
-
-def check_map(given: TensorMap, declared: Record) -> None:
-    check_element(given.element, declared)
-    swizzle = declared.box.swizzle or None
-    if (list(given.box), given.swizzle) != (declared.shape, swizzle):
-        raise ValueError(
-            f"expected the box {declared.shape} and the swizzle {swizzle}, "
-            f"got {list(given.box)} and {given.swizzle}; pass the array itself"
-        )
-
-
-def _with_maps(kernel: KernelProperties, values: Sequence[Any]) -> Iterator[Any]:
-    """The values, with a map for each array that goes to a `!kopt.tensor_map`."""
-    for index, (value, declared) in enumerate(declared_arguments(kernel, values)):
-        passed = value
-        if declared and declared.kind == "tensor_map":
-            with naming_argument(kernel, index):
-                if is_array(value):
-                    passed = TensorMap(value, declared.shape, declared.box.swizzle or None)
-                if isinstance(passed, TensorMap):
-                    check_map(passed, declared)
-        yield passed
-
-
-def _block_of(kernel: KernelProperties, given: int | Sequence[int] | None) -> tuple[int, ...]:
-    if given is None and kernel.block is None:
-        raise ValueError(f"'{kernel.name}' does not give its block size, so pass block=")
-    block = dimensions(kernel.block or () if given is None else given, "block")
-    if kernel.block and not kernel.block_assumed and list(block) != kernel.block:
-        raise ValueError(f"'{kernel.name}' needs the block {kernel.block}, got {list(block)}")
-    if (
-        kernel.block
-        and kernel.setmaxnreg.status == "kept"
-        and math.prod(block) != math.prod(kernel.block)
-    ):
-        raise ValueError(f"the register split of '{kernel.name}' is proven only for {kernel.block}")
-    return block
-
-
-def geometry_of(
-    kernel: KernelProperties,
-    grid: int | Sequence[int],
-    block: int | Sequence[int] | None,
-    extra_smem: int,
-) -> tuple[tuple[int, ...], tuple[int, ...], int]:
-    """The grid, the block and the dynamic shared bytes of a launch. Raises ValueError."""
-    blocks, threads = dimensions(grid, "grid"), _block_of(kernel, block)
-    if any(size % unit for size, unit in zip(blocks, kernel.cluster or (), strict=False)):
-        raise ValueError(f"the grid {list(blocks)} must be whole clusters of {kernel.cluster}")
-    if operator.index(extra_smem) < 0:
-        raise ValueError(f"extra_smem must not be negative, got {extra_smem}")
-    return blocks, threads, (kernel.dynamic_smem_bytes or 0) + extra_smem
+def _remember(known: dict[Any, Any], key: Any, value: Any) -> Any:
+    if len(known) >= _MOST_REMEMBERED:
+        known.clear()
+    known[key] = value
+    return value
 
 
 def _is_device_value(value: Any) -> bool:
     # A NumPy scalar or structure has DLPack methods too, and goes by value.
     return is_array(value) and not (
         hasattr(value, "tobytes")
+        and hasattr(value, "__dlpack__")
         and getattr(value, "ndim", 1) == 0
         and value.__dlpack_device__()[0] == 1
     )
+
+
+def _arrays_of(values: Sequence[Any]) -> list[Any]:
+    return [value.array if isinstance(value, TensorMap) else value for value in values]
+
+
+def _count_address_copies(declared: Record | None) -> int:
+    """How often an array's bytes start with its address. 0 if they depend on it in other ways."""
+    if declared is None or declared.kind == "pointer":
+        return 1
+    return min(declared.parameters, 2) if declared.kind == "memref" and not declared.offset else 0
+
+
+class _Parameters:
+    """The bytes of all of a kernel's parameters, and the driver's table of where each starts."""
+
+    def __init__(self, kernel: KernelProperties) -> None:
+        *starts, size = itertools.accumulate(kernel.parameter_sizes or [], initial=0)
+        self.data = ctypes.create_string_buffer(size)
+        base = ctypes.addressof(self.data)
+        self._table = (ctypes.c_void_p * len(starts))(*(base + start for start in starts))
+        self.address = ctypes.addressof(self._table) if starts else 0
+
+
+class _Target:
+    """A kernel with its grid, in one context."""
+
+    def __init__(
+        self, launcher: "Launcher", device: int | None, stream: int, *geometry: Any
+    ) -> None:
+        blocks, threads, smem_bytes = geometry_of(launcher.kernel, *geometry)
+        self.context = context_for(device)
+        with inside(self.context):
+            may_wait = not is_capturing(stream) and not is_capturing(stream_source([])())
+            function = launcher.image.function(launcher.kernel, smem_bytes, may_wait)
+        self._launch = functools.partial(
+            bindings().cuLaunchKernel, function, *blocks, *threads, smem_bytes
+        )
+        self._current = bindings().cuCtxGetCurrent
+        self._handle, self._loaded = int(self.context), launcher.image.loaded
+        self._streams: dict[int, Any] = {}
+
+    def launch(self, stream: int, parameters: int) -> None:
+        if int(self._current()[1]) != self._handle:
+            with inside(self.context):
+                return self.launch(stream, parameters)
+        wrapped = self._streams.get(stream)
+        if wrapped is None:
+            wrapped = _remember(self._streams, stream, bindings().CUstream(stream))
+        if stream and not self._loaded.is_captured and is_capturing(stream):
+            self._loaded.is_captured = True
+        (status,) = self._launch(wrapped, parameters, 0)
+        if status:
+            raise DriverError(f"cuLaunchKernel failed with {status.name}")
+
+
+class Launcher:
+    """Launches one kernel."""
+
+    def __init__(self, image: Image, kernel: KernelProperties) -> None:
+        self.image, self.kernel = image, kernel
+        self.handle = next(_handles)
+        launchers[self.handle] = self
+        arguments: Sequence[Record | None] = kernel.arguments or [None] * len(
+            kernel.parameter_sizes or []
+        )
+        self._address_copies = [_count_address_copies(declared) for declared in arguments]
+        # For each argument, the bytes of the tensors and the integers that it has been given.
+        self._known: list[dict[Any, bytes]] = [{} for _ in arguments]
+        # The arguments that have taken a float as one of 32 bits.
+        self._singles: set[int] = set()
+        self._targets: dict[Any, _Target] = {}
+        self._parameters, self._lock = _Parameters(kernel), threading.Lock()
+
+    def encode(self, index: int, value: Any, stream: int) -> tuple[bytes, DeviceArray | None]:
+        """Also gives the array, if there is one."""
+        declared = self.kernel.arguments[index] if self.kernel.arguments else None
+        with naming_argument(self.kernel, index):
+            (array,) = _arrays_of([value])
+            view = view_array(array, stream) if _is_device_value(array) else None
+            takes_map = declared is not None and declared.kind == "tensor_map"
+            if isinstance(value, TensorMap):
+                if declared and takes_map:
+                    check_map(value, declared)
+            elif view and declared and takes_map:
+                check_element(view.element, declared)
+                value = encode_map(view, declared.shape, declared.box.swizzle or None)
+            elif view:
+                value = view
+            return b"".join(encode_argument(self.kernel, index, value)), view
+
+    def launch(
+        self, grid: Any, values: Sequence[Any], stream: Any, block: Any, extra_smem: int
+    ) -> None:
+        torch = sys.modules.get("torch")
+        if (
+            torch is None
+            or len(values) != len(self._known)
+            or not self._launch_tensors(torch, grid, values, stream, block, extra_smem)
+        ):
+            Launch(self, grid, values, stream, block, extra_smem)()
+
+    def _launch_tensors(
+        self, torch: Any, grid: Any, values: Sequence[Any], stream: Any, block: Any, extra_smem: int
+    ) -> bool:
+        """The short way, for PyTorch's tensors on one GPU and for scalars. False for any other."""
+        parts, device, current = [], -1, 0
+        for index, value in enumerate(values):
+            kind, known = type(value), self._known[index]
+            tensor = value.array if kind is TensorMap else value
+            if kind is int:
+                parts.append(known.get(value) or self._learn(index, value, value, 0))
+            elif kind is float and index in self._singles and abs(value) < 1e38:
+                parts.append(struct.pack("<f", value))
+            elif isinstance(tensor, torch.Tensor):
+                place = tensor.get_device()
+                if place < 0 or device not in (-1, place):
+                    return False
+                if device < 0:
+                    device, current = place, torch._C._cuda_getCurrentRawStream(place)
+                parts.append(self._encode_tensor(index, value, current))
+            elif _is_device_value(tensor):
+                return False
+            else:
+                parts.append(self.encode(index, value, 0)[0])
+                if kind is float and len(parts[-1]) == 4:
+                    self._singles.add(index)
+        if device < 0 or (stream is not None and stream_handle(stream) != current):
+            return False
+        target = self.target(device, current, grid, block, extra_smem)
+        with self._lock:
+            self._parameters.data.raw = b"".join(parts)
+            target.launch(current, self._parameters.address)
+        return True
+
+    def _learn(self, index: int, key: Any, value: Any, stream: int) -> bytes:
+        data: bytes = _remember(self._known[index], key, self.encode(index, value, stream)[0])
+        return data
+
+    def _encode_tensor(self, index: int, value: Any, stream: int) -> bytes:
+        known, copies = self._known[index], self._address_copies[index]
+        if type(value) is TensorMap:
+            key: Any = value._bytes, value.element
+        elif not copies:
+            key = value.data_ptr(), value.shape, value.stride(), value.dtype
+        else:
+            key = value.shape, value.stride(), value.dtype
+            data = known.get(key) or self._learn(index, key, value, stream)
+            return struct.pack("<Q", value.data_ptr()) * copies + data[8 * copies :]
+        return known.get(key) or self._learn(index, key, value, stream)
+
+    def target(
+        self, device: int | None, stream: int, grid: Any, block: Any, extra_smem: int
+    ) -> _Target:
+        # The text tells 2 from 2.0, and takes a list.
+        key = int(bindings().cuCtxGetCurrent()[1]), device, repr((grid, block, extra_smem))
+        target: _Target = self._targets.get(key) or _remember(
+            self._targets, key, _Target(self, device, stream, grid, block, extra_smem)
+        )
+        return target
 
 
 class Launch:
@@ -226,76 +208,37 @@ class Launch:
 
     def __init__(
         self,
-        image: Image,
-        kernel: KernelProperties,
-        grid: int | Sequence[int],
-        block: int | Sequence[int] | None,
-        extra_smem: int,
+        launcher: Launcher,
+        grid: Any,
         values: Sequence[Any],
         stream: Any,
+        block: Any,
+        extra_smem: int,
     ) -> None:
-        blocks, threads, smem_bytes = geometry_of(kernel, grid, block, extra_smem)
-        values = list(_with_maps(kernel, values))
-        mapped = [value.array for value in values if isinstance(value, TensorMap)]
-        if stream is None:
-            streams = (current_stream(value) for value in (*values, *mapped))
-            stream = next((handle for handle in streams if handle is not None), 0)
-        handle = _stream_handle(stream)
-
-        viewed = [
-            view_array(value, handle) if _is_device_value(value) else value
-            for value in (*values, *mapped)
-        ]
-        parameters = [
-            ctypes.create_string_buffer(data)
-            for data in encode_arguments(kernel, viewed[: len(values)])
-        ]
-        devices = {value.device for value in viewed if isinstance(value, DeviceArray)}
+        geometry_of(launcher.kernel, grid, block, extra_smem)
+        declared_arguments(launcher.kernel, values)
+        self._stream: Callable[[], int] = (
+            stream_source(_arrays_of(values)) if stream is None else stream_handle(stream).__int__
+        )
+        handle = self._stream()
+        encoded = [launcher.encode(index, value, handle) for index, value in enumerate(values)]
+        devices = {view.device for _, view in encoded if view}
         if len(devices) > 1:
             raise ValueError(f"the arrays are on different devices: {sorted(devices)}")
-        pointers = (ctypes.c_void_p * len(parameters))(*map(ctypes.addressof, parameters))
-
-        self._context = _context_for(next(iter(devices), None))
-        with _inside(self._context):
-            function = image.function(kernel.name, smem_bytes)
-        self._arguments = (
-            function,
-            *blocks,
-            *threads,
-            smem_bytes,
-            handle,
-            ctypes.addressof(pointers) if parameters else 0,
-            0,
-        )
-        self._kept = (image, viewed, parameters, pointers)
+        self._parameters = _Parameters(launcher.kernel)
+        self._parameters.data.raw = b"".join(data for data, _ in encoded)
+        self._target = launcher.target(next(iter(devices), None), handle, grid, block, extra_smem)
+        self._launcher, self._views = launcher, encoded
+        self._given = grid, tuple(values), stream, block, extra_smem
 
     def __call__(self) -> None:
-        with _inside(self._context):
-            _call("cuLaunchKernel", *self._arguments)
+        if is_being_traced():
+            return trace_launch(self._launcher, *self._given)
+        self._target.launch(self._stream(), self._parameters.address)
 
 
-def query(image: Image, kernel: KernelProperties) -> Record:
-    names = {
-        "register_count": "NUM_REGS",
-        "local_memory_size": "LOCAL_SIZE_BYTES",
-        "static_smem_bytes": "SHARED_SIZE_BYTES",
-    }
-    smem_bytes = kernel.dynamic_smem_bytes or 0
-    with _inside(_context_for(None)):
-        function = image.function(kernel.name, smem_bytes)
-        attributes = _driver().CUfunction_attribute
-        figures = Record(
-            {
-                key: _call(
-                    "cuFuncGetAttribute", getattr(attributes, f"CU_FUNC_ATTRIBUTE_{name}"), function
-                )
-                for key, name in names.items()
-            }
-        )
-        figures["blocks_per_sm"] = kernel.block and _call(
-            "cuOccupancyMaxActiveBlocksPerMultiprocessor",
-            function,
-            math.prod(kernel.block),
-            smem_bytes,
-        )
-    return figures
+def trace_launch(launcher: Launcher, *given: Any) -> None:
+    # The tracer really runs an import, and this one registers the operator.
+    import kopt._torch_operator as operator
+
+    operator.record(launcher.handle, *given)

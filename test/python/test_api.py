@@ -1,5 +1,6 @@
 import pickle
 import random
+import struct
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
@@ -8,8 +9,9 @@ import pytest
 
 import kopt
 from gemm_variants import SOURCE, Variant
-from kopt._arguments import encode_arguments
+from kopt._arguments import encode_argument
 from kopt._arrays import DeviceArray
+from kopt._tensor_map import encode_map
 from support import SMALL, ids, kernel
 
 GREEDY = SMALL.read_text().replace("232", "240")
@@ -100,12 +102,12 @@ def test_arguments_are_checked_against_the_parameters():
         "",
         "%a: memref<?x4xf32>, %n: i8, %x: bf16, %map: !llvm.ptr {llvm.byval = !llvm.array<16 x i8>}",
     )
-    properties = kopt.compile(source, "sm_90a").kernels["k"].properties
+    compiled = kopt.compile(source, "sm_90a").kernels["k"]
+    properties = compiled.properties
 
     def encode(shape=(3, 4), strides=(4, 1), n=-1, by_value=bytes(16)):
-        return encode_arguments(
-            properties, [DeviceArray(4096, 0, "f32", 4, shape, strides, None), n, 1.5, by_value]
-        )
+        values = [DeviceArray(4096, 0, "f32", 4, shape, strides, None), n, 1.5, by_value]
+        return [word for pair in enumerate(values) for word in encode_argument(properties, *pair)]
 
     assert [int.from_bytes(word, "little") for word in encode()] == [
         4096,
@@ -127,10 +129,38 @@ def test_arguments_are_checked_against_the_parameters():
     ]:
         with pytest.raises(ValueError, match=message):
             encode(**wrong)
-    with pytest.raises(TypeError, match="argument 1 of 'k'"):
+    with pytest.raises(TypeError, match="integer"):
         encode(n=1.0)
     with pytest.raises(TypeError, match="takes 4 arguments, got 0"):
-        encode_arguments(properties, [])
+        compiled.launch(1)
+
+
+def test_an_int_becomes_a_float_where_the_ptx_says_so():
+    ptx = kopt.compile(kernel("", "%x: f32, %y: f64, %n: i32"), "sm_90a").ptx
+    properties = kopt.compile(ptx).kernels["k"].properties
+    assert properties.parameter_types == ["f32", "f64", "u32"]
+    words = [encode_argument(properties, index, 2)[0] for index in range(3)]
+    assert b"".join(words) == struct.pack("<fdi", 2, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"address": 4100}, "starts 4 past one"),
+        ({"strides": (100, 1)}, "200 bytes.*multiple of 8 elements"),
+        ({"strides": (1, 64)}, "contiguous"),
+        ({"shape": (0, 64)}, "from 1 to 2"),
+        ({"box": (512, 8)}, "1 to 256"),
+        ({"box": (8, 4)}, "8 bytes"),
+        ({"box": (8,)}, "each dimension"),
+        ({"swizzle": 64}, "more than its swizzle"),
+    ],
+)
+def test_a_map_that_the_driver_would_refuse_is_explained(change, reason):
+    good = {"address": 4096, "shape": (64, 64), "strides": (64, 1), "box": (8, 64), "swizzle": 128}
+    address, shape, strides, box, swizzle = (good | change).values()
+    with pytest.raises(ValueError, match=reason):
+        encode_map(DeviceArray(address, 0, "f16", 2, shape, strides, None), box, swizzle)
 
 
 def test_pack_buffers():

@@ -1,0 +1,46 @@
+"""The grid, the block and the shared size of a launch."""
+
+import math
+import operator
+from collections.abc import Sequence
+
+from kopt._report import KernelProperties
+
+
+def dimensions(extent: int | Sequence[int], what: str) -> tuple[int, ...]:
+    sizes = [
+        operator.index(size) for size in (extent if isinstance(extent, Sequence) else [extent])
+    ]
+    if not 1 <= len(sizes) <= 3 or min(sizes) < 1:
+        raise ValueError(f"the {what} must be one to three positive sizes, got {extent}")
+    return (*sizes, 1, 1)[:3]
+
+
+def _block_of(kernel: KernelProperties, given: int | Sequence[int] | None) -> tuple[int, ...]:
+    if given is None and kernel.block is None:
+        raise ValueError(f"'{kernel.name}' does not give its block size, so pass block=")
+    block = dimensions(kernel.block or () if given is None else given, "block")
+    if kernel.block and not kernel.block_assumed and list(block) != kernel.block:
+        raise ValueError(f"'{kernel.name}' needs the block {kernel.block}, got {list(block)}")
+    if (
+        kernel.block
+        and kernel.setmaxnreg.status == "kept"
+        and math.prod(block) != math.prod(kernel.block)
+    ):
+        raise ValueError(f"the register split of '{kernel.name}' is proven only for {kernel.block}")
+    return block
+
+
+def geometry_of(
+    kernel: KernelProperties,
+    grid: int | Sequence[int],
+    block: int | Sequence[int] | None,
+    extra_smem: int,
+) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+    """The grid, the block and the dynamic shared bytes of a launch. Raises ValueError."""
+    blocks, threads = dimensions(grid, "grid"), _block_of(kernel, block)
+    if any(size % unit for size, unit in zip(blocks, kernel.cluster or (), strict=False)):
+        raise ValueError(f"the grid {list(blocks)} must be whole clusters of {kernel.cluster}")
+    if operator.index(extra_smem) < 0:
+        raise ValueError(f"extra_smem must not be negative, got {extra_smem}")
+    return blocks, threads, (kernel.dynamic_smem_bytes or 0) + extra_smem
