@@ -9,6 +9,7 @@ endif()
 option(KOPT_BUILD_TESTS "Add the target `tests`" ON)
 option(KOPT_ENABLE_ASSERTIONS "Check kopt's own invariants as it runs" ON)
 option(KOPT_BUILD_FUZZERS "Build only the libFuzzer targets, with sanitizers" OFF)
+set(KOPT_TARGET_ROOT "" CACHE PATH "For another processor, the root under which its libraries lie as the host's do")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -22,14 +23,20 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
 include(cmake/KoptLibraries.cmake)
+list(TRANSFORM LLVM_INCLUDE_DIRS PREPEND "${KOPT_TARGET_ROOT}" OUTPUT_VARIABLE llvm_headers)
+list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND "${KOPT_TARGET_ROOT}" OUTPUT_VARIABLE mlir_headers)
 
 include_directories(include lib ${PROJECT_BINARY_DIR}/include ${PROJECT_BINARY_DIR}/lib)
-include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+include_directories(SYSTEM ${llvm_headers} ${mlir_headers})
 add_compile_options($<IF:$<BOOL:${KOPT_ENABLE_ASSERTIONS}>,-UNDEBUG,-DNDEBUG>)
 add_compile_definitions(KOPT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-unused-parameter
                     -Wno-deprecated-declarations
                     -fno-exceptions -ffunction-sections -fdata-sections)
+# Arm's defaults differ, and a result must not depend on the host.
+if(CMAKE_CXX_COMPILER_TARGET MATCHES aarch64 OR CMAKE_SYSTEM_PROCESSOR MATCHES aarch64)
+  add_compile_options(-fsigned-char -ffp-contract=off)
+endif()
 add_link_options(-fuse-ld=lld -Wl,--gc-sections)
 
 if(KOPT_BUILD_FUZZERS)
@@ -46,6 +53,9 @@ endif()
 
 add_subdirectory(include/kopt)
 add_subdirectory(lib)
+if(KOPT_TARGET_ROOT)
+  return()
+endif()
 add_subdirectory(tools)
 include(cmake/KoptInstall.cmake)
 if(KOPT_BUILD_TESTS)

@@ -10,7 +10,7 @@ from gemm_variants import Variant
 from workloads import KOPT, Command, interleaved_seconds, many_kernels
 
 STOCK = [
-    "/usr/lib/llvm-22/bin/mlir-opt",
+    KOPT.parents[1] / "llvm/bin/mlir-opt",
     "--gpu-lower-to-nvvm-pipeline=cubin-chip=sm_90a cubin-features=+ptx90 "
     "cubin-format=bin opt-level=3",
 ]

@@ -1,10 +1,8 @@
 # How kopt's libraries are compiled, and how its programs are linked.
 
-find_library(KOPT_ZLIB libz.a REQUIRED)
-find_library(KOPT_ZSTD libzstd.a REQUIRED)
-find_library(KOPT_LZ4 liblz4.a REQUIRED)
-find_library(KOPT_ZSTD_SHARED zstd REQUIRED)
-find_library(KOPT_LZ4_SHARED lz4 REQUIRED)
+find_library(KOPT_ZLIB NAMES libz.a z REQUIRED)
+find_library(KOPT_ZSTD NAMES libzstd.a zstd REQUIRED)
+find_library(KOPT_LZ4 NAMES liblz4.a lz4 REQUIRED)
 
 # A precompiled header takes a pass file from 20 s to about 2.
 function(kopt_precompile target)
@@ -47,7 +45,7 @@ function(kopt_static_closure result)
     get_target_property(type ${library} TYPE)
     if(type STREQUAL "STATIC_LIBRARY")
       get_target_property(archive ${library} LOCATION)
-      list(APPEND archives ${archive})
+      list(APPEND archives ${KOPT_TARGET_ROOT}${archive})
       get_target_property(dependencies ${library} INTERFACE_LINK_LIBRARIES)
       list(APPEND pending ${dependencies})
     endif()

@@ -33,6 +33,20 @@ install(TARGETS ${kopt_libraries} KoptCore KoptCompiler EXPORT Kopt INCLUDES DES
 add_library(KoptC SHARED CAPI/Library.c)
 set_target_properties(KoptC PROPERTIES OUTPUT_NAME kopt LINKER_LANGUAGE CXX)
 target_link_libraries(KoptC PRIVATE KoptCompiler)
-target_link_options(KoptC PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/CAPI/Exports.map
-                    -Wl,-u,koptCompile -Wl,-u,koptPackingSolve -Wl,-z,defs -Wl,-z,nodelete)
+set(exports -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/CAPI/Exports.map
+            -Wl,-u,koptCompile -Wl,-u,koptPackingSolve -Wl,-z,defs -Wl,-z,nodelete)
+target_link_options(KoptC PRIVATE ${exports})
 kopt_link_static(KoptC)
+
+# The same for a manylinux wheel. KOPT_PORTABLE_CC is a compiler that links against
+# glibc 2.28, whichever the host has.
+if(KOPT_PORTABLE_CC)
+  kopt_static_closure(archives ${KOPT_LLVM_LIBRARIES} ${KOPT_MLIR_LIBRARIES})
+  list(TRANSFORM kopt_libraries REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE own)
+  set(inputs ${PROJECT_SOURCE_DIR}/python/old_glibc.c ${own} ${archives} ${KOPT_ZLIB} ${KOPT_ZSTD} ${KOPT_LZ4})
+  add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/portable/libkopt.so
+    COMMAND ${KOPT_PORTABLE_CC} -shared -O2 -s -o ${PROJECT_BINARY_DIR}/portable/libkopt.so ${inputs}
+            ${KOPT_LIBSTDCXX} -lunwind -Wl,--gc-sections ${exports}
+    DEPENDS ${inputs} VERBATIM)
+  add_custom_target(KoptPortable DEPENDS ${PROJECT_BINARY_DIR}/portable/libkopt.so)
+endif()

@@ -1,5 +1,6 @@
 """Builds the native library and puts it in the wheel."""
 
+import os
 import platform
 import subprocess
 from pathlib import Path
@@ -10,10 +11,14 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class NativeLibraryHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        root = Path(self.root)
-        subprocess.run(["bash", root / "dev", "library"], check=True)
-        build_data["force_include"][str(root / "build/wheel/libkopt.so")] = "kopt/libkopt.so"
-        # The library needs only the C library that it was built against.
-        glibc = platform.libc_ver()[1].replace(".", "_")
-        build_data["tag"] = f"py3-none-manylinux_{glibc}_{platform.machine()}"
+        # `./dev wheel` names a processor. pip does not, and gets a library for this machine alone.
+        processor = os.environ.get("KOPT_WHEEL_PROCESSOR", "")
+        subprocess.run(["bash", Path(self.root, "dev"), "library", processor], check=True)
+        staged = Path(self.root, "build/wheel")
+        build_data["force_include"][str(staged / "libkopt.so")] = "kopt/libkopt.so"
+        for licence in sorted(staged.glob("licenses/*")):
+            folder = f"kopt-{self.metadata.version}.dist-info/licenses"
+            build_data["force_include"][str(licence)] = f"{folder}/{licence.name}"
+        system = f"manylinux_2_28_{processor}" if processor else f"linux_{platform.machine()}"
+        build_data["tag"] = f"py3-none-{system}"
         build_data["pure_python"] = False

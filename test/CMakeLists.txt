@@ -1,15 +1,21 @@
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+configure_file(../python/kopt/lit.py lit_kopt.py COPYONLY)
 
-find_package(GTest REQUIRED)
+add_executable(kopt-c-test EXCLUDE_FROM_ALL capi/CApiTest.c)
+target_link_libraries(kopt-c-test PRIVATE KoptC)
+add_test(NAME c-api COMMAND kopt-c-test)
+
+add_custom_target(tests DEPENDS kopt-c-test)
+
+find_package(GTest QUIET)
+if(NOT GTest_FOUND)
+  add_test(NAME unit COMMAND sh -c "echo install GoogleTest, and run cmake again; false")
+  return()
+endif()
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(kopt-unit-tests EXCLUDE_FROM_ALL ${unit_sources})
 target_link_libraries(kopt-unit-tests PRIVATE KoptCompiler GTest::gtest_main)
 kopt_precompile(kopt-unit-tests PRIVATE <gtest/gtest.h>)
 kopt_link_static(kopt-unit-tests)
 add_test(NAME unit COMMAND kopt-unit-tests)
-
-add_executable(kopt-c-test EXCLUDE_FROM_ALL capi/CApiTest.c)
-target_link_libraries(kopt-c-test PRIVATE KoptC)
-add_test(NAME c-api COMMAND kopt-c-test)
-
-add_custom_target(tests DEPENDS kopt-unit-tests kopt-c-test)
+add_dependencies(tests kopt-unit-tests)

@@ -9,6 +9,12 @@ foreach(tool kopt kopt-ptxas kopt-lsp-server)
 endforeach()
 
 # A plugin must share the host's MLIR.
+if(NOT TARGET MLIR OR NOT TARGET LLVM)
+  message(WARNING "This LLVM has no shared libMLIR, so KoptPlugin.so is not built")
+  return()
+endif()
+find_library(KOPT_ZSTD_SHARED zstd REQUIRED)
+find_library(KOPT_LZ4_SHARED lz4 REQUIRED)
 add_library(KoptPlugin MODULE KoptPlugin.cpp)
 set_target_properties(KoptPlugin PROPERTIES PREFIX "")
 target_link_libraries(KoptPlugin PRIVATE KoptCompiler MLIR LLVM ${KOPT_ZSTD_SHARED} ${KOPT_LZ4_SHARED})

@@ -120,6 +120,7 @@ static std::optional<CacheKey> keyOf(MemoryBufferRef input,
     return std::nullopt;
   CacheKey key;
   key.addTool(*ptxas);
+  key.addTool(ownPtxasPath());
   key.addTool(expectedToOptional(findLibdevice(*ptxas)).value_or(""));
   key.add(input.getBufferIdentifier());
   key.add(input.getBuffer());

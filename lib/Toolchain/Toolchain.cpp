@@ -41,6 +41,14 @@ static std::string toolkitOf(StringRef tool) {
   return sys::path::parent_path(sys::path::parent_path(realPath(tool))).str();
 }
 
+/// NVIDIA's wheels, as they lie beside kopt's wheel and in ./dev's build
+/// folder.
+static std::string ownToolkit() {
+  return toolkitOf(ownBinaryPath()) + "/nvidia/cu13";
+}
+
+std::string kopt::ownPtxasPath() { return ownToolkit() + "/bin/ptxas"; }
+
 /// The places where `relative` may be, in order. PATH counts only for programs.
 static std::vector<std::string> candidatesFor(StringRef relative) {
   std::vector<std::string> paths;
@@ -54,10 +62,7 @@ static std::vector<std::string> candidatesFor(StringRef relative) {
   for (StringRef folder : split(searchPath, ':'))
     if (relative.starts_with("bin/") && !folder.empty())
       paths.push_back((folder + relative.drop_front(3)).str());
-  // NVIDIA's wheels, as they lie beside kopt's wheel and in ./dev's build
-  // folder.
-  std::string prefix = toolkitOf(ownBinaryPath());
-  add(prefix + "/nvidia/cu13");
+  add(ownToolkit());
   add("/usr/local/cuda");
   return paths;
 }
@@ -141,11 +146,15 @@ Expected<Ptxas> Ptxas::open(StringRef requested, unsigned timeoutSeconds) {
                          " --version' does not print a ptxas version",
                      "name a real ptxas with --ptxas");
   ptxas.release = major * 100 + minor;
+  if (ptxas.release < kOldestRelease && requested.empty() &&
+      environment("KOPT_PTXAS").empty() && isUsableTool(ownPtxasPath()))
+    return open(ownPtxasPath(), timeoutSeconds);
   if (ptxas.release < kOldestRelease)
     return makeError(Rule::ToolchainFailed, {},
                      "ptxas " + ptxas.version + " at '" + ptxas.path +
                          "' is too old",
-                     "install CUDA 12.4 or later");
+                     "install CUDA 12.4 or later, or `pip install "
+                     "nvidia-cuda-nvcc` beside kopt");
   return ptxas;
 }
 

@@ -20,6 +20,10 @@ llvm::Expected<std::string> findLibdevice(llvm::StringRef ptxasPath);
 /// The executable or library that holds this code.
 std::string ownBinaryPath();
 
+/// Where a ptxas that was installed with kopt would be. It stands in for one
+/// that the search finds first and that is too old.
+std::string ownPtxasPath();
+
 struct Assembly {
   /// Empty if ptxas rejected the PTX.
   std::string cubin;

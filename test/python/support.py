@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build"
 EXAMPLES = ROOT / "examples"
 KOPT = BUILD / "bin" / "kopt"
-LLVM = Path("/usr/lib/llvm-22")
+LLVM = (BUILD / "llvm").resolve()
 SMALL = EXAMPLES / "producer_consumer.mlir"
 
 

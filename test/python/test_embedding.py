@@ -1,8 +1,11 @@
 """Each way to embed kopt, from outside the checkout."""
 
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -59,11 +62,14 @@ def test_the_language_server_knows_the_dialect():
 
 
 def test_the_wheel_works_in_a_clean_environment(tmp_path):
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
-    (wheel,) = tmp_path.glob("*.whl")
+    wheel = Path(run(ROOT / "dev", "wheel").stdout.strip())
+    audit = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).stdout.split())
+    assert int(re.search(r'platform tag: "manylinux_2_(\d+)', audit)[1]) <= 28
+    licences = {Path(name).stem for name in ZipFile(wheel).namelist() if "/licenses/" in name}
+    assert licences >= {"LICENSE", "llvm", "zlib", "zstd", "lz4", "libstdc++"}
     assert wheel.stat().st_size < 45 * 2**20
     run(sys.executable, "-m", "venv", tmp_path / "venv")
-    run(tmp_path / "venv/bin/pip", "install", "-q", f"{wheel}[ptxas]")
+    run(tmp_path / "venv/bin/pip", "install", "-q", f"{wheel}[ptxas,lit]")
 
     def clean(tool, *arguments):
         command = [tmp_path / "venv/bin" / tool, *arguments]
@@ -83,3 +89,20 @@ def test_the_wheel_works_in_a_clean_environment(tmp_path):
     assert "168" in clean(
         "python", "-c", f"import kopt; print(kopt.compile('{SMALL}', 'sm_90a', cache=False).report)"
     )
+
+    (tmp_path / "suite").mkdir()
+    (tmp_path / "suite/lit.cfg.py").write_text("import kopt.lit; kopt.lit.configure(config)")
+    for name, expected in (("right", "setmaxnreg.inc"), ("wrong", "setmaxnreg.up")):
+        lines = f"// REQUIRES: ptxas\n// RUN: %kopt-compile %s --emit ptx | FileCheck %s\n// CHECK: {expected}\n"
+        (tmp_path / f"suite/{name}.mlir").write_text(lines + SMALL.read_text())
+    assert "PASS" in clean("lit", "suite/right.mlir")
+    with pytest.raises(subprocess.CalledProcessError):
+        clean("lit", "suite/wrong.mlir")
+
+    # pip's ptxas stands in for a system's that is too old.
+    (old := tmp_path / "cuda/bin/ptxas").parent.mkdir(parents=True)
+    old.write_text("#!/bin/sh\necho 'Cuda compilation tools, release 11.5, V11.5.119'")
+    old.chmod(0o755)
+    command = (tmp_path / "venv/bin/kopt", "compile", SMALL, "--arch=sm_90a", "--json")
+    report = json.loads(run(*command, env={"CUDA_HOME": tmp_path / "cuda"}).stdout)
+    assert "/venv/" in report["toolchain"]["ptxas_path"]

@@ -1,0 +1,35 @@
+/*===- old_glibc.c - What LLVM's archives want and glibc 2.28 lacks -------===*\
+|*                                                                            *|
+|* The wheel links archives that were compiled for a newer C library against  *|
+|* the old one. Its list of exports keeps these names inside.                 *|
+|*                                                                            *|
+\*===----------------------------------------------------------------------===*/
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,misc-use-internal-linkage)
+ */
+
+/* The cautious answer: libstdc++ then counts references atomically. */
+char __libc_single_threaded = 0;
+
+/* LLVM asks only in order to print statistics. */
+struct HeapFigures {
+  size_t figures[10];
+};
+struct HeapFigures mallinfo2(void) { return (struct HeapFigures){{0}}; }
+
+/* LLVM names its temporary files by this, and tries again if a name is taken.
+ */
+uint32_t arc4random(void) {
+  static uint32_t calls;
+  uint32_t value = (uint32_t)getpid() + ++calls;
+  syscall(SYS_getrandom, &value, sizeof(value), 0);
+  return value;
+}
+
+/* NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,misc-use-internal-linkage)
+ */
