@@ -45,3 +45,10 @@ def run_kopt(*arguments, **options):
     """The exit status and the JSON report."""
     done = run(KOPT, *arguments, "--json", check=False, **options)
     return done.returncode, json.loads(done.stdout)
+
+
+def stand_in(folder, script):
+    path = folder / "stand in; ptxas"
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path

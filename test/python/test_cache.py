@@ -1,0 +1,104 @@
+"""The cache of compiles."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import kopt
+from support import SMALL, ids, kernel, run_kopt, stand_in
+
+
+@pytest.fixture
+def counted(tmp_path, ptxas):
+    """Compiles with a ptxas that counts its runs, and returns the module and the count."""
+    tool = stand_in(
+        tmp_path, f'[ "$1" = --version ] || echo >> "{tmp_path}/runs"; exec "{ptxas}" "$@"'
+    )
+
+    def compile_counting(source=SMALL, **options):
+        (outcome,) = kopt.compile_many([source], arch="sm_90a", ptxas=tool, **options)
+        return outcome, len((tmp_path / "runs").read_text())
+
+    return compile_counting
+
+
+def test_a_hit_replays_the_findings(counted):
+    (first, _), (second, runs) = (counted(kernel("kopt.reg.alloc 200")) for _ in range(2))
+    assert (runs, ids(second.report)) == (1, ["register-split-useless"])
+    assert (second.report, second.module.cubin) == (first.report, first.module.cubin)
+
+
+def test_the_key_covers_what_the_result_depends_on(counted, tmp_path):
+    (helper := tmp_path / "helper.ll").write_text("")
+    assert [counted(link=[helper])[1], counted(link=[helper])[1]] == [1, 1]
+    helper.write_text("; changed")
+    assert counted(link=[helper])[1] == 2
+    assert [
+        counted()[1],
+        counted(bare_pointers=True)[1],
+        counted(cache=False)[1],
+        counted()[1],
+    ] == [3, 4, 5, 5]
+    with open(tmp_path / "stand in; ptxas", "a") as tool:
+        tool.write("# upgraded")
+    assert counted()[1] == 6
+
+
+def test_the_files_that_a_target_links_count(counted, tmp_path):
+    (helper := tmp_path / "helper.ll").write_text("")
+    target = f'[#nvvm.target<chip = "sm_90a", link\n= ["{helper}"]>]'
+    source = kernel("").replace("@kernels", f"@kernels {target}")
+    assert [counted(source)[1], counted(source)[1]] == [1, 1]
+    helper.write_text("; changed")
+    assert counted(source)[1] == 2
+
+
+def test_an_options_file_counts(counted, tmp_path):
+    (flags := tmp_path / "flags").write_text("-O3")
+    options = {"ptxas_args": ["-optf", str(flags)]}
+    assert [counted(**options)[1], counted(**options)[1]] == [1, 1]
+    flags.write_text("-c")
+    assert "setmaxnreg-dropped" in ids(counted(**options)[0].report)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "echo 'ptxas fatal   : Memory allocation failure' >&2; exit 255",
+        "echo 'ptxas error   : caught a signal' >&2; exit 139",
+        "kill -KILL $$",
+    ],
+)
+def test_a_passing_fault_is_not_remembered(tmp_path, ptxas, fault):
+    (marker := tmp_path / "broken").touch()
+    tool = stand_in(
+        tmp_path,
+        f'if [ "$1" != --version -a -e "{marker}" ]; then {fault}; fi; exec "{ptxas}" "$@"',
+    )
+    line = ("compile", SMALL, "--arch=sm_90a", "--ptxas", tool, "-o", tmp_path / "k.cubin")
+    assert run_kopt(*line)[0] == 2
+    marker.unlink()
+    assert run_kopt(*line)[0] == 0
+
+
+def test_a_damaged_or_unwritable_cache_only_costs_time(counted, cache_folder, monkeypatch):
+    good, _ = counted()
+    (entry,) = cache_folder.glob("llvmcache-*")
+    entry.write_bytes(entry.read_bytes().replace(b"168", b"169"))
+    for expected_runs in (2, 3):
+        outcome, runs = counted()
+        assert (outcome.report, runs) == (good.report, expected_runs)
+        monkeypatch.setenv("KOPT_CACHE_DIR", "/dev/null/cache")
+
+
+def test_the_cache_is_bounded_under_concurrent_processes(cache_folder):
+    def compile_one(index):
+        source = kernel(f"%a = kopt.smem.alloc : memref<{index % 20 + 1}xi8, 3>")
+        _, report = run_kopt(
+            "compile", "-", "--arch=sm_90a", input=source, env={"KOPT_CACHE_MAX_BYTES": 50_000}
+        )
+        return report["kernels"][0]["dynamic_smem_bytes"]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(compile_one, range(40))) == [index % 20 + 1 for index in range(40)]
+    assert 0 < sum(entry.stat().st_size for entry in cache_folder.iterdir()) <= 50_000
