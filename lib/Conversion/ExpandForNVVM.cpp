@@ -79,7 +79,7 @@ static void applyPatterns(Operation *module) {
   std::ignore =
       applyPatternsGreedily(module, std::move(patterns),
                             GreedyRewriteConfig().setRegionSimplificationLevel(
-                                GreedySimplifyRegionLevel::Normal));
+                                GreedySimplifyRegionLevel::Disabled));
 }
 
 static Value expandSubgroupOp(ImplicitLocOpBuilder &b, Operation *op) {

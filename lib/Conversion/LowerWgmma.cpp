@@ -111,10 +111,10 @@ static StringRef nameInPtx(Type element) {
       .Default(StringRef(element.isUnsignedInteger() ? "u8" : "s8"));
 }
 
-/// The inputs are whether to accumulate, then b, then a.
-static std::string instructionFor(WgmmaOp op) {
+/// The inputs, from `first` on, are whether to accumulate, then b, then a.
+static std::string instructionFor(WgmmaOp op, int64_t first) {
   bool isInteger = op.getElement().isInteger();
-  int64_t count = op.getType().getShape().back(), first = 2 * count;
+  int64_t count = op.getType().getShape().back();
   bool fromRegisters = isa<VectorType>(op.getA().getType());
   std::string options = isInteger ? "" : ", 1, 1";
   if (op.getStepDepth() == 16)
@@ -147,7 +147,6 @@ static SmallVector<Value> registersOfA(ImplicitLocOpBuilder &b, WgmmaOp op) {
 }
 
 Value kopt::lowerWgmma(ImplicitLocOpBuilder &b, WgmmaOp op) {
-  std::string text = instructionFor(op);
   Value always = LLVM::ConstantOp::create(b, b.getI32Type(), 1);
   Value atFirst = op.getAccumulate() ? LLVM::ZExtOp::create(b, b.getI32Type(),
                                                             op.getAccumulate())
@@ -155,17 +154,22 @@ Value kopt::lowerWgmma(ImplicitLocOpBuilder &b, WgmmaOp op) {
   SmallVector<Value> aRegisters = registersOfA(b, op);
   return mapBlocks(b, op.getAccumulator(), [&](Value block, int64_t index) {
     SmallVector<Value> sums = splitRegisters(b, block);
+    // One piece of assembly holds all the steps, since LLVM's time goes with
+    // the number of operands that it has to tie.
+    SmallVector<Value> inputs;
+    SmallVector<std::string> steps;
     for (int64_t step = 0; step < op.getDepth() / op.getStepDepth(); ++step) {
-      SmallVector<Value> inputs{
-          step ? always : atFirst,
-          advance(b, op.getB(), step, 0, op.getTransposeB())};
+      steps.push_back(
+          instructionFor(op, int64_t(2 * sums.size() + inputs.size())));
+      inputs.append({step ? always : atFirst,
+                     advance(b, op.getB(), step, 0, op.getTransposeB())});
       if (aRegisters.empty())
         inputs.push_back(
             advance(b, op.getA(), step, index, op.getTransposeA()));
       else
         llvm::append_range(inputs, ArrayRef(aRegisters).slice(4 * step, 4));
-      sums = updateInAssembly(b, sums, text, inputs);
     }
+    sums = updateInAssembly(b, sums, llvm::join(steps, "\n"), inputs);
     return joinRegisters(b, sums, block.getType());
   });
 }

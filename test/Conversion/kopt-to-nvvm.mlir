@@ -48,7 +48,9 @@ gpu.module @kernels {
   // CHECK-LABEL: gpu.func @wgmma
   gpu.func @wgmma(%d: i64, %sums: vector<2x4xf32>) kernel {
     // Two blocks of rows, each two instructions deep.
-    // CHECK-COUNT-4: wgmma.mma_async.sync.aligned.m64n8k32.f32.e4m3.e4m3 {$0, $1, $2, $3}, $10, $9, p, 1, 1;
+    // CHECK: wgmma.mma_async.sync.aligned.m64n8k32.f32.e4m3.e4m3 {$0, $1, $2, $3}, $10, $9, p, 1, 1;
+    // CHECK-SAME: wgmma.mma_async.sync.aligned.m64n8k32.f32.e4m3.e4m3 {$0, $1, $2, $3}, $13, $12, p, 1, 1;
+    // CHECK-COUNT-2: wgmma.mma_async
     %issued = kopt.wgmma f8E4M3FN %d, %d, %sums depth 64 : i64, vector<2x4xf32>
     // CHECK: nvvm.wgmma.wait.group.sync.aligned 0
     // CHECK: llvm.inline_asm has_side_effects ""

@@ -33,21 +33,16 @@ SmallVector<Value> kopt::splitRegisters(ImplicitLocOpBuilder &b, Value vector) {
     vector = vector::BitCastOp::create(b, type, vector);
   }
   SmallVector<Value> registers;
-  for (int64_t index = 0; index < type.getNumElements(); ++index)
-    registers.push_back(LLVM::ExtractElementOp::create(
-        b, vector, LLVM::ConstantOp::create(b, b.getI32Type(), index)));
+  b.createOrFold<vector::ToElementsOp>(registers, vector);
   return registers;
 }
 
 Value kopt::joinRegisters(ImplicitLocOpBuilder &b, ArrayRef<Value> registers,
                           Type type) {
-  Value joined =
-      LLVM::PoisonOp::create(b, VectorType::get(int64_t(registers.size()),
-                                                registers.front().getType()));
-  for (auto [index, part] : llvm::enumerate(registers))
-    joined = LLVM::InsertElementOp::create(
-        b, joined, part,
-        LLVM::ConstantOp::create(b, b.getI32Type(), int64_t(index)));
+  Value joined = vector::FromElementsOp::create(
+      b,
+      VectorType::get(int64_t(registers.size()), registers.front().getType()),
+      registers);
   return joined.getType() == type
              ? joined
              : vector::BitCastOp::create(b, cast<VectorType>(type), joined);
