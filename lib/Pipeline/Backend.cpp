@@ -5,6 +5,7 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/TargetOptions.h"
 #include "Pipeline/MendModule.h"
+#include "Pipeline/Optimize.h"
 #include "Support/Dependencies.h"
 #include "Support/Guard.h"
 #include "Support/Text.h"
@@ -26,7 +27,6 @@
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
@@ -207,9 +207,10 @@ private:
                                   "' is not a version that both LLVM and this "
                                   "ptxas know",
                               "remove it, and kopt takes the newest"));
+    // Level 3 adds two runs of GVN, whose work ptxas does anyway.
     machine.reset(nvptx->createTargetMachine(
         triple, job.arch.name(), "+" + feature, {}, {}, {},
-        *CodeGenOpt::getLevel(int(target.optimizationLevel))));
+        *CodeGenOpt::getLevel(std::min(int(target.optimizationLevel), 2))));
     return true;
   }
 
@@ -305,28 +306,13 @@ private:
   }
 
   void optimize() {
-    LoopAnalysisManager loops;
-    FunctionAnalysisManager functions;
-    CGSCCAnalysisManager components;
-    ModuleAnalysisManager modules;
     PassInstrumentationCallbacks callbacks;
     callbacks.registerBeforeNonSkippedPassCallback(
         [&](StringRef, const Any &unit) {
           if (const auto *const *function = any_cast<const Function *>(&unit))
             tracker.name = (*function)->getName();
         });
-    PassBuilder builder(machine.get(), {}, std::nullopt, &callbacks);
-    builder.registerModuleAnalyses(modules);
-    builder.registerCGSCCAnalyses(components);
-    builder.registerFunctionAnalyses(functions);
-    builder.registerLoopAnalyses(loops);
-    builder.crossRegisterProxies(loops, functions, components, modules);
-    builder
-        .buildPerModuleDefaultPipeline(
-            target.optimizationLevel == 0   ? OptimizationLevel::O0
-            : target.optimizationLevel == 1 ? OptimizationLevel::O1
-                                            : OptimizationLevel::O3)
-        .run(*module, modules);
+    optimizeModule(*module, *machine, target.optimizationLevel, callbacks);
   }
 
   /// A failure in instruction selection names an intrinsic or quotes assembly,
