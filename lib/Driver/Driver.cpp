@@ -21,6 +21,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <malloc.h>
 
 using namespace kopt;
 using namespace llvm;
@@ -328,6 +329,8 @@ static Error checkIsNoCommand(ArrayRef<StringRef> arguments) {
 int kopt::runKopt(int argc, char **argv) {
   removeTemporaryFilesOnSignal();
   std::signal(SIGXFSZ, SIG_IGN);
+  // A thread's heap would otherwise grow by a page for each system call.
+  mallopt(M_TOP_PAD, 16 << 20);
   std::vector<StringRef> all(argv + 1, argv + argc);
   StringRef command = all.empty() ? "" : all.front();
   if (is_contained(all, "--help") || is_contained(all, "-h") ||
