@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from ctypes import c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
+
+from _kopt_command import load_library
 
 
 class _Bytes(ctypes.Structure):
@@ -52,9 +53,7 @@ _OPTION_NAMES = {"ptxas_args": "ptxas-arg", "kernels": "kernel", "args": "arg"}
 
 
 def _load() -> ctypes.CDLL:
-    package = Path(__file__).resolve().parent
-    in_wheel, in_checkout = package / "libkopt.so", package.parents[1] / "build/lib/libkopt.so"
-    loaded = ctypes.CDLL(str(in_wheel if in_wheel.exists() else in_checkout))
+    loaded = load_library()
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(loaded, name)
         function.restype, function.argtypes = result, arguments
