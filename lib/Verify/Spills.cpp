@@ -42,7 +42,8 @@ static std::string holdersOf(unsigned count, const KernelReport &report) {
       continue;
     groups.push_back(utostr(group));
     for (const Role &role : report.roles)
-      if (role.firstWarp < (group + 1) * kWarpsPerWarpgroup &&
+      if (!role.name.empty() &&
+          role.firstWarp < (group + 1) * kWarpsPerWarpgroup &&
           role.firstWarp + role.warps > group * kWarpsPerWarpgroup)
         roles.insert(role.name);
   }
