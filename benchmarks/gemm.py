@@ -16,6 +16,23 @@ from gemm_variants import Variant
 from gpu_timing import interleaved_tflops, print_against
 
 SHAPES = [(4096, 4096, 4096), (8192, 6144, 4096), (8192, 8192, 8192)]
+OTHER_SHAPES = [
+    (2048, 2048, 2048),
+    (1024, 4096, 4096),
+    (4096, 14336, 4096),
+    (256, 8192, 8192),
+    (5000, 3000, 4104),
+]
+TILES = [
+    (128, 128),
+    (128, 192),
+    (128, 240),
+    (128, 256),
+    (256, 128),
+    (256, 160),
+    (256, 192),
+    (256, 256),
+]
 CLUSTERS: int = torch.cuda.get_device_properties().multi_processor_count // 2
 
 
@@ -27,11 +44,10 @@ def blocks_for(variant: Variant, m: int, n: int) -> int:
 
 def choose_variants() -> dict[Variant, kopt.Kernel]:
     """Keeps the variants with no finding, and of those the deepest pipeline for each tile."""
-    tiles = [(128, 128), (128, 256), (256, 128), (256, 192), (256, 256)]
-    splits: list[tuple[int | str, int | str]] = [("auto", "auto"), (24, 240), (32, 240), (88, 208)]
+    splits: list[tuple[int | str, int | str]] = [("auto", "auto"), (32, 240)]
     variants = [
         Variant(*tile, stages, *split)
-        for tile, stages, split in itertools.product(tiles, (3, 4, 5), splits)
+        for tile, stages, split in itertools.product(TILES, (3, 4, 6), splits)
     ]
     kept, rejected = {}, defaultdict[str, int](int)
     for outcome in kopt.compile_many(
@@ -48,7 +64,6 @@ def choose_variants() -> dict[Variant, kopt.Kernel]:
         variant: kernel
         for variant, kernel in kept.items()
         if variant.stages == deepest[variant.tile_m, variant.tile_n]
-        and variant.producer in ("auto", 24)
     }
 
 
@@ -67,8 +82,10 @@ def bind(
     kernel: kopt.Kernel, variant: Variant, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor
 ) -> Callable[[], object]:
     # The kernel from PTX does not know its maps.
-    boxes = ((a, variant.tile_m), (b, variant.tile_n // 2), (c, 64))
-    maps = [kopt.TensorMap(tensor, (rows, 64), swizzle=128) for tensor, rows in boxes]
+    boxes = ((a, variant.tile_m, 64), (b, variant.tile_n // 2, 64), (c, 64, variant.slot_n))
+    maps = [
+        kopt.TensorMap(tensor, (rows, width), swizzle=2 * width) for tensor, rows, width in boxes
+    ]
     for key, figure in kernel.query_driver().items():
         assert kernel.properties[key] == figure or kernel.properties.arguments is None, (
             f"the driver's {key} is {figure}"
@@ -79,13 +96,11 @@ def bind(
 def main() -> None:
     print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
     kernels = {str(variant): (kernel, variant) for variant, kernel in choose_variants().items()}
-    kernels["256x192, setmaxnreg removed"] = (
-        without_setmaxnreg(kernels[str(Variant())][0]),
-        Variant(),
-    )
+    variants = list(kernels)
+    kernels["setmaxnreg removed"] = without_setmaxnreg(kernels[str(Variant())][0]), Variant()
 
-    ratios = defaultdict(list)
-    for m, n, k in SHAPES:
+    best = []
+    for m, n, k in SHAPES + OTHER_SHAPES:
         a, b, c = (
             torch.randn(shape, dtype=torch.bfloat16, device="cuda")
             for shape in ((m, k), (n, k), (m, n))
@@ -101,13 +116,12 @@ def main() -> None:
             launch()
             torch.testing.assert_close(c.double(), reference, rtol=2**-8, atol=0.02)
         print(f"{m} x {n} x {k}")
-        for name, ratio in print_against(
-            "cuBLAS", interleaved_tflops(2 * m * n * k, contenders)
-        ).items():
-            ratios[name].append(ratio)
-    print("geometric mean, of cuBLAS")
-    for name, values in ratios.items():
-        print(f"  {name:34}{statistics.geometric_mean(values):.3f}")
+        ratios = print_against("cuBLAS", interleaved_tflops(2 * m * n * k, contenders))
+        best.append(max(ratios[name] for name in variants))
+    print(
+        f"the best variant for each shape, of cuBLAS: {statistics.geometric_mean(best):.3f} "
+        f"as a geometric mean, and {min(best):.3f} at worst"
+    )
 
 
 if __name__ == "__main__":

@@ -4,19 +4,23 @@
 // A producer warp fills a ring of stages with TMA, and two consumer warpgroups
 // multiply them with wgmma. Two blocks form a cluster that works on two tiles, one
 // above the other. Each loads half of the B tile that they share, and multicasts
-// it to both.
+// it to both. A consumer keeps a tile's results in registers, and stores them
+// while it multiplies the next tile, so the tensor cores do not wait for that.
 
-// A 256 x 192 tile, which takes 192 registers in each consumer thread.
-#tile_m = 256 : i32
-#tile_n = 192 : i32
-!a_tile = memref<256x64xbf16, 3>
-!b_tile = memref<192x64xbf16, 3>
-!a_map = !kopt.tensor_map<256x64xbf16, swizzle = 128>
-!b_map = !kopt.tensor_map<96x64xbf16, swizzle = 128>
-!ring = !kopt.ring<3 x (a: !a_tile, b: !b_tile)>
-!sums = vector<2x96xf32>
+// A 128 x 256 tile. Each consumer thread holds 128 registers of sums and 64 of
+// results, which only a split can give it.
+#tile_m = 128 : i32
+#tile_n = 256 : i32
+!a_tile = memref<128x64xbf16, 3>
+!b_tile = memref<256x64xbf16, 3>
+!a_map = !kopt.tensor_map<128x64xbf16, swizzle = 128>
+!b_map = !kopt.tensor_map<128x64xbf16, swizzle = 128>
+!ring = !kopt.ring<4 x (a: !a_tile, b: !b_tile)>
+!sums = vector<1x128xf32>
+!results = vector<1x128xbf16>
 
-// Each consumer sends its results out through two 64 x 64 slots.
+// Each consumer sends its results out in blocks of 64 rows, through two slots.
+#slot_n = 64 : i32
 !slot = memref<64x64xbf16, 3>
 !slots = !kopt.ring<2 x (!slot)>
 !c_map = !kopt.tensor_map<64x64xbf16, swizzle = 128>
@@ -61,12 +65,15 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
       %consumer_i32 = arith.index_castui %consumer : index to i32
       %own_rows = arith.muli %consumer_i32, %half_m : i32
       %own_rows_i = arith.index_castui %own_rows : i32 to index
-      %blocks_across = arith.divui %tile_n, %c64 : i32
-      %blocks_down = arith.divui %half_m, %c64 : i32
-      %blocks = arith.muli %blocks_across, %blocks_down : i32
       %zeros = arith.constant dense<0.0> : !sums
+      %nothing = arith.constant dense<0.0> : !results
+      // More blocks than any tile has.
+      %all = arith.constant 1024 : i32
 
-      scf.for %pair = %first_pair to %pairs step %clusters : i32 {
+      // The tile before: its results, its place, and its first block to store.
+      %last:4 = scf.for %pair = %first_pair to %pairs step %clusters
+          iter_args(%results = %nothing, %y = %c0, %x = %c0, %first = %all)
+          -> (!results, i32, i32, i32) : i32 {
         %issued = scf.for %step = %c0 to %steps step %c1
             iter_args(%so_far = %zeros) -> !sums : i32 {
           %a_tile, %b_tile = kopt.ring.wait %ring : !ring
@@ -83,30 +90,66 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
           scf.if %continues {
             kopt.ring.release %ring : !ring
           }
+
+          %block = arith.addi %first, %step : i32
+          %next = arith.addi %block, %c1 : i32
+          func.call @store(%results, %block, %next, %slots, %c, %y, %x)
+              : (!results, i32, i32, !slots, !c_map, i32, i32) -> ()
           scf.yield %more : !sums
         }
         %sums = kopt.wgmma.wait 0, %issued : !sums
         kopt.ring.release %ring : !ring
 
-        // TMA stores one 64 x 64 block while the next is written to the other slot.
+        // A small k has fewer steps than there are blocks.
+        %rest = arith.addi %first, %steps : i32
+        func.call @store(%results, %rest, %all, %slots, %c, %y, %x)
+            : (!results, i32, i32, !slots, !c_map, i32, i32) -> ()
+
         %row, %column = func.call @locate(%pair, %rows, %columns) : (i32, i32, i32) -> (i32, i32)
-        %top = arith.addi %row, %own_rows : i32
-        scf.for %block = %c0 to %blocks step %c1 : i32 {
-          %down = arith.divui %block, %blocks_across : i32
-          %across = arith.remui %block, %blocks_across : i32
-          %down_i = arith.index_castui %down : i32 to index
-          %across_i = arith.index_castui %across : i32 to index
-          %dy = arith.muli %down, %c64 : i32
-          %dx = arith.muli %across, %c64 : i32
-          %y = arith.addi %top, %dy : i32
-          %x = arith.addi %column, %dx : i32
-          %slot = kopt.ring.acquire %slots : !slots
-          kopt.wgmma.store %sums block (%down_i, %across_i), %slot[%i0, %i0] : !sums -> !slot
-          kopt.tma.store %slot, %c[%y, %x] : !slot -> !c_map
-        } {loop_annotation = #unrolled}
+        %own_top = arith.addi %row, %own_rows : i32
+        %rounded = arith.truncf %sums : !sums to !results
+        scf.yield %rounded, %own_top, %column, %c0 : !results, i32, i32, i32
       }
+      func.call @store(%last#0, %last#3, %all, %slots, %c, %last#1, %last#2)
+          : (!results, i32, i32, !slots, !c_map, i32, i32) -> ()
     }
     gpu.return
+  }
+
+  // Stores the blocks from %first up to %end. Registers cannot be indexed, so the
+  // loop visits every block and is unrolled.
+  func.func private @store(%results: !results, %first: i32, %end: i32, %slots: !slots,
+                           %c: !c_map, %top: i32, %left: i32) {
+    %i0 = arith.constant 0 : index
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c64 = arith.constant 64 : i32
+    %c128 = arith.constant 128 : i32
+    %tile_m = arith.constant #tile_m
+    %tile_n = arith.constant #tile_n
+    %slot_n = arith.constant #slot_n
+    %blocks_across = arith.divui %tile_n, %slot_n : i32
+    %blocks_down = arith.divui %tile_m, %c128 : i32
+    %blocks = arith.muli %blocks_across, %blocks_down : i32
+    scf.for %block = %c0 to %blocks step %c1 : i32 {
+      %has_begun = arith.cmpi uge, %block, %first : i32
+      %has_not_ended = arith.cmpi ult, %block, %end : i32
+      %is_due = arith.andi %has_begun, %has_not_ended : i1
+      scf.if %is_due {
+        %down = arith.divui %block, %blocks_across : i32
+        %across = arith.remui %block, %blocks_across : i32
+        %down_i = arith.index_castui %down : i32 to index
+        %across_i = arith.index_castui %across : i32 to index
+        %dy = arith.muli %down, %c64 : i32
+        %dx = arith.muli %across, %slot_n : i32
+        %y = arith.addi %top, %dy : i32
+        %x = arith.addi %left, %dx : i32
+        %slot = kopt.ring.acquire %slots : !slots
+        kopt.wgmma.store %results block (%down_i, %across_i), %slot[%i0, %i0] : !results -> !slot
+        kopt.tma.store %slot, %c[%y, %x] : !slot -> !c_map
+      }
+    } {loop_annotation = #unrolled}
+    return
   }
 
   // The first row and column of this block's tile. Pairs are numbered down bands
