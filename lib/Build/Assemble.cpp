@@ -53,20 +53,22 @@ ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
     arguments.emplace_back("-lineinfo");
   // The count is written into the cubin, so it must not follow the machine.
   constexpr unsigned kFirstReleaseThatSplits = 1208, kFewestKernelsToSplit = 4;
+  // With threads, ptxas holds a megabyte for each kernel until its end.
+  constexpr unsigned kMostKernelsToSplit = 128;
+  size_t kernels = count_if(ptx.functions, std::mem_fn(&PtxFunction::isKernel));
   if (ptxas.release >= kFirstReleaseThatSplits &&
       !findPtxasOption(arguments, {"split-compile"}) &&
-      count_if(ptx.functions, [](const PtxFunction &function) {
-        return function.isKernel;
-      }) >= kFewestKernelsToSplit)
+      kernels >= kFewestKernelsToSplit && kernels <= kMostKernelsToSplit)
     arguments.emplace_back("--split-compile=4");
   return arguments;
 }
 
 PtxBuild::PtxBuild(std::unique_ptr<PtxModule> ptx, Ptxas tool, Options given)
-    : module(std::move(ptx)), ptxas(std::move(tool)), options(std::move(given)),
+    : module(std::move(ptx)), assembler{std::move(tool), given.useCache},
+      options(std::move(given)),
       arguments(expandOptionsFiles(ptxasArgumentsOf(options))),
       evidence(evidenceFor(module->file, options)) {
-  options.ptxas = ptxas.path;
+  options.ptxas = assembler.ptxas.path;
   evidence.ptx = module.get();
   evidence.ptxasArguments = arguments;
   evidence.arch = Arch::parse(options.arch).value_or(module->target);
@@ -99,28 +101,37 @@ std::vector<Finding> PtxBuild::pin() {
   return findings;
 }
 
-Error PtxBuild::assemble() {
+Error PtxBuild::assemble(bool willVerify) {
   // The search reads in the line table which role spills.
   bool hasLines = options.lineInfo || !splits.empty();
-  if (Error error =
-          searchSplits(*module, evidence, splits, ptxas,
-                       ptxasArgumentsFor(*module, ptxas, arguments, hasLines))
-              .moveInto(assembly))
+  std::string provenText;
+  auto proveMeanwhile = [&] {
+    if (!willVerify)
+      return;
+    provenText = module->text();
+    early = proveEarly(evidence);
+  };
+  if (Error error = searchSplits(*module, evidence, splits, assembler,
+                                 ptxasArgumentsFor(*module, assembler.ptxas,
+                                                   arguments, hasLines),
+                                 /*known=*/nullptr, proveMeanwhile)
+                        .moveInto(assembly))
     return error;
-  if (Error error = measureRegisterNeeds(assembly, ptxas, evidence))
+  // The search may have gone back to an earlier split.
+  if (provenText != module->text())
+    early.clear();
+  if (Error error = measureRegisterNeeds(assembly, assembler, evidence))
     return error;
   if (wasRejected())
     return Error::success();
-  if (Error error = Cubin::read(assembly.cubin).takeError())
-    return ptxas.blameBadOutput(std::move(error));
   return tryOtherSplits(
-      assembly, hasLines, ptxas,
-      ptxasArgumentsFor(*module, ptxas, arguments, /*lineInfo=*/true),
+      assembly, hasLines, assembler,
+      ptxasArgumentsFor(*module, assembler.ptxas, arguments, /*lineInfo=*/true),
       evidence);
 }
 
 Report PtxBuild::verify() const {
-  Report report{ptxas.version, ptxas.path};
+  Report report{assembler.ptxas.version, assembler.ptxas.path};
   PtxasRun log = parsePtxasLog(assembly.log);
   Evidence all = evidence;
   all.log = &log;
@@ -130,12 +141,13 @@ Report PtxBuild::verify() const {
   }
   Cubin cubin = cantFail(Cubin::read(assembly.cubin));
   all.cubin = &cubin;
+  all.early = &early;
   report.append(verifyCubin(all));
   return report;
 }
 
 Report PtxBuild::plan() const {
-  Report report{ptxas.version, ptxas.path};
+  Report report{assembler.ptxas.version, assembler.ptxas.path};
   for (const PtxFunction &kernel : module->functions)
     if (auto found = evidence.planned.find(kernel.name);
         found != evidence.planned.end())

@@ -4,6 +4,7 @@
 #define KOPT_LIB_BUILD_ASSEMBLE_H
 
 #include "Build/SplitSearch.h"
+#include "Verify/KernelProofs.h"
 #include "kopt/Pipeline/Options.h"
 
 namespace kopt {
@@ -33,8 +34,9 @@ public:
   /// can be derived gets a finding.
   std::vector<Finding> pin();
   /// Chooses the `auto` counts, and runs ptxas. An error means that the
-  /// toolchain is broken, and not the PTX.
-  llvm::Error assemble();
+  /// toolchain is broken, and not the PTX. If `verify` will follow, its proofs
+  /// run beside ptxas.
+  llvm::Error assemble(bool willVerify = true);
   bool wasRejected() const { return assembly.cubin.empty(); }
   /// Every verdict, from the PTX that was assembled and from what came of it.
   Report verify() const;
@@ -49,12 +51,13 @@ public:
 
 private:
   std::unique_ptr<PtxModule> module;
-  Ptxas ptxas;
+  Assembler assembler;
   Options options;
   std::vector<std::string> arguments;
   Evidence evidence;
   std::vector<SplitRequest> splits;
   Assembly assembly;
+  EarlyProofs early;
 };
 
 } // namespace kopt

@@ -52,8 +52,8 @@ static std::vector<Suspect> findSuspects(const PtxModule &copy,
   return suspects;
 }
 
-Error kopt::measureRegisterNeeds(const Assembly &outcome, const Ptxas &ptxas,
-                                 Evidence &evidence) {
+Error kopt::measureRegisterNeeds(const Assembly &outcome,
+                                 const Assembler &ptxas, Evidence &evidence) {
   constexpr unsigned kMostRuns = 24;
   if (!lacksRegisters(outcome))
     return Error::success();

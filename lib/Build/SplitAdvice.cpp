@@ -32,7 +32,8 @@ static std::optional<SplitRequest> readRoles(const PtxFunction &kernel,
 }
 
 Error kopt::tryOtherSplits(const Assembly &assembly, bool hasLines,
-                           const Ptxas &ptxas, ArrayRef<std::string> arguments,
+                           const Assembler &ptxas,
+                           ArrayRef<std::string> arguments,
                            Evidence &evidence) {
   PtxasRun log = parsePtxasLog(assembly.log);
   if (any_of(log.messages, [](const PtxasMessage &message) {

@@ -13,7 +13,7 @@ namespace kopt {
 /// `evidence.otherSplits`. `arguments` must ask for line tables. `hasLines`
 /// says that those of `assembly` did.
 llvm::Error tryOtherSplits(const Assembly &assembly, bool hasLines,
-                           const Ptxas &ptxas,
+                           const Assembler &ptxas,
                            llvm::ArrayRef<std::string> arguments,
                            Evidence &evidence);
 

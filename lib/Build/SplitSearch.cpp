@@ -414,9 +414,10 @@ private:
 
 Expected<Assembly> kopt::searchSplits(PtxModule &ptx, Evidence &evidence,
                                       ArrayRef<SplitRequest> requests,
-                                      const Ptxas &ptxas,
+                                      const Assembler &ptxas,
                                       ArrayRef<std::string> arguments,
-                                      const Assembly *known) {
+                                      const Assembly *known,
+                                      function_ref<void()> meanwhile) {
   std::map<std::string, Assembly> results;
   if (known)
     results[ptx.text()] = *known;
@@ -429,8 +430,10 @@ Expected<Assembly> kopt::searchSplits(PtxModule &ptx, Evidence &evidence,
   while (true) {
     auto [result, isNew] = results.try_emplace(ptx.text());
     if (isNew)
-      if (Error error = ptxas.assemble(result->first, *evidence.arch, arguments)
-                            .moveInto(result->second))
+      if (Error error =
+              ptxas
+                  .assemble(result->first, *evidence.arch, arguments, meanwhile)
+                  .moveInto(result->second))
         return error;
     if (all_of(searches, std::mem_fn(&KernelSearch::isDone)))
       return std::move(result->second);

@@ -3,7 +3,7 @@
 #ifndef KOPT_LIB_BUILD_SPLITSEARCH_H
 #define KOPT_LIB_BUILD_SPLITSEARCH_H
 
-#include "Toolchain/Toolchain.h"
+#include "Build/Assembler.h"
 #include "Verify/Verify.h"
 
 namespace kopt {
@@ -20,12 +20,13 @@ struct SplitRequest {
 /// Assembles the PTX with other counts until no kernel spills or has its wgmma
 /// serialized, or no better split is left to try. Leaves the best in `ptx`, and
 /// the trials in the evidence's plan. `known` is the PTX as it stands, if that
-/// has been assembled with the same arguments.
-llvm::Expected<Assembly> searchSplits(PtxModule &ptx, Evidence &evidence,
-                                      llvm::ArrayRef<SplitRequest> requests,
-                                      const Ptxas &ptxas,
-                                      llvm::ArrayRef<std::string> arguments,
-                                      const Assembly *known = nullptr);
+/// has been assembled with the same arguments. `meanwhile` runs beside each
+/// ptxas.
+llvm::Expected<Assembly>
+searchSplits(PtxModule &ptx, Evidence &evidence,
+             llvm::ArrayRef<SplitRequest> requests, const Assembler &ptxas,
+             llvm::ArrayRef<std::string> arguments, const Assembly *known,
+             llvm::function_ref<void()> meanwhile = nullptr);
 
 } // namespace kopt
 

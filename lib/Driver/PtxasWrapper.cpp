@@ -85,19 +85,38 @@ static Report verifyForDriver(const Evidence &evidence,
   return report;
 }
 
-static Report verifyRun(const PtxasCommand &command, const ProcessResult &run,
-                        const Options &options) {
+namespace {
+
+/// The part of the check that needs nothing from ptxas, and so runs beside it.
+struct Groundwork {
+  Groundwork(const PtxasCommand &command, const Options &options)
+      : ptx(parseInput(command, report)),
+        evidence(evidenceFor(ptx ? ptx->file : command.cubinPath, options)) {
+    evidence.ptx = ptx.get();
+    evidence.ptxasArguments = command.arguments;
+    if (ptx && !command.cubinPath.empty())
+      early = proveEarly(evidence);
+  }
+
   Report report;
-  std::unique_ptr<PtxModule> ptx = parseInput(command, report);
+  std::unique_ptr<PtxModule> ptx;
+  Evidence evidence;
+  EarlyProofs early;
+};
+
+} // namespace
+
+static Report verifyRun(const PtxasCommand &command, const ProcessResult &run,
+                        const Groundwork &groundwork, const Options &options) {
+  Report report = groundwork.report;
   PtxasRun log = parsePtxasLog(run.out + run.err);
-  Evidence evidence = evidenceFor(ptx ? ptx->file : command.cubinPath, options);
-  evidence.ptx = ptx.get();
+  Evidence evidence = groundwork.evidence;
   evidence.log = &log;
-  evidence.ptxasArguments = command.arguments;
+  evidence.early = &groundwork.early;
   if (run.exitCode != 0)
-    return ptx ? explainRejection(evidence) : Report();
+    return evidence.ptx ? explainRejection(evidence) : Report();
   if (command.cubinPath.empty())
-    return ptx ? verifyForDriver(evidence, options) : report;
+    return evidence.ptx ? verifyForDriver(evidence, options) : report;
 
   auto bytes = expectedToOptional(readFile(command.cubinPath));
   if (!bytes || !Cubin::isCubin((*bytes)->getBuffer())) {
@@ -125,24 +144,34 @@ int kopt::runPtxasWrapper(int argc, char **argv) {
   if (Error error = choosePtxas(arguments, options).moveInto(options.ptxas))
     return printError(std::move(error));
   Expected<PtxasCommand> command = PtxasCommand::read(arguments);
-  Expected<ProcessResult> run =
-      command ? runProcess(options.ptxas, command->arguments,
-                           options.ptxasTimeoutSeconds)
-              : command.takeError();
+  if (!command)
+    return printError(command.takeError());
+  bool onlyAsks = arguments.empty() ||
+                  findPtxasOption(command->arguments,
+                                  {"version", "V", "help", "h", "list-version",
+                                   "version-ls", "list-arch"});
+  std::unique_ptr<Groundwork> groundwork;
+  std::optional<Crash> fatal;
+  Expected<ProcessResult> run = runProcess(
+      options.ptxas, command->arguments, options.ptxasTimeoutSeconds, [&] {
+        if (!onlyAsks)
+          fatal = runGuarded([&] {
+            groundwork = std::make_unique<Groundwork>(*command, options);
+          });
+      });
   if (!run)
     return printError(run.takeError());
   outs() << command->withOwnNames(run->out);
   outs().flush();
   errs() << command->withOwnNames(run->err);
-  if (arguments.empty() ||
-      findPtxasOption(command->arguments,
-                      {"version", "V", "help", "h", "list-version",
-                       "version-ls", "list-arch"}))
+  if (onlyAsks)
     return run->exitCode;
 
   Report report;
-  if (std::optional<Crash> fatal =
-          runGuarded([&] { report = verifyRun(*command, *run, options); })) {
+  if (!fatal)
+    fatal = runGuarded(
+        [&] { report = verifyRun(*command, *run, *groundwork, options); });
+  if (fatal) {
     consumeError(command->deliver(/*isAccepted=*/false));
     return printError(
         createStringError("the output cannot be checked: " + fatal->message));

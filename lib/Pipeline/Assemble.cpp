@@ -73,6 +73,7 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     if (!target)
       return target.takeError();
     Options options = launchOf(launch);
+    options.useCache = onBuilt && launch.useCache;
     options.ptxasArguments = std::move(target->ptxasArguments);
     llvm::append_range(options.ptxasArguments, ptxasArguments);
     Expected<std::string> text =
@@ -100,7 +101,7 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
       emit(build.pin());
     if (reporter.errors() > errors)
       return Error::success();
-    if (Error error = build.assemble())
+    if (Error error = build.assemble(/*willVerify=*/bool(onBuilt)))
       return error;
     if (build.wasRejected())
       emit(build.verify().diagnostics);

@@ -25,6 +25,7 @@ static bool looksLikeMlir(StringRef text) {
 
 static Report checkMlir(MemoryBufferRef input, Options options) {
   options.emit = "cubin";
+  options.useCache = false;
   Report report = compileMlir(input, options, /*verifiesBinaries=*/true).report;
   auto isUnwanted = [&](StringRef name) {
     return !options.kernels.empty() &&
@@ -51,11 +52,11 @@ static Report checkBuffer(MemoryBufferRef input, const Options &options) {
   Expected<std::string> text = decodeText(bytes);
   if (!text)
     return toReport(text.takeError(), file);
-  if (PtxModule::looksLikePtx(*text))
-    return compilePtx(std::move(*text), file.file,
-                      withTritonMetadata(file.file, options),
-                      /*pins=*/false)
-        .report;
+  if (PtxModule::looksLikePtx(*text)) {
+    Options own = withTritonMetadata(file.file, options);
+    own.useCache = false;
+    return compilePtx(std::move(*text), file.file, own, /*pins=*/false).report;
+  }
   // A binary holds ptxas's log, and a test's comments may quote one.
   if (StringRef(file.file).ends_with(".mlir") ||
       StringRef(*text).contains("gpu.binary"))

@@ -26,11 +26,12 @@ static Error checkKernel(KernelReport kernel, const PtxModule &ptx,
                                                      : kernel.dynamicSmemBytes;
   readPtxFigures(kernel, *function, evidence);
   bool changesRegisters = kernel.setmaxnreg.status == SetmaxnregStatus::Kept;
-  append_range(
-      report.diagnostics,
+  SyncAnswer answer =
       verifySync(kernel, *buildModel(ptx, *function), *function, evidence,
-                 changesRegisters ? kernel.registerCount : std::nullopt)
-          .findings);
+                 changesRegisters ? kernel.registerCount : std::nullopt);
+  kernel.sync = std::move(answer.report);
+  kernel.bankConflicts = std::move(answer.bankConflicts);
+  append_range(report.diagnostics, answer.findings);
   report.kernels.push_back(std::move(kernel));
   return Error::success();
 }

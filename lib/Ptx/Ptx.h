@@ -173,6 +173,8 @@ public:
   const PtxInstruction *instructionAt(unsigned line) const;
   const PtxFunction *functionAt(unsigned line) const;
 
+  const std::deque<PtxVariable> &allVariables() const { return variables; }
+
   bool hasSourceLines() const { return !sourceFiles.empty(); }
   SourceLocation locationOf(const PtxInstruction &instruction) const;
   SourceLocation locationOf(const PtxFunction &function) const;

@@ -102,7 +102,8 @@ static bool reap(pid_t child, int &status, Clock::time_point deadline) {
 
 Expected<ProcessResult> kopt::runProcess(StringRef program,
                                          ArrayRef<std::string> arguments,
-                                         unsigned timeoutSeconds) {
+                                         unsigned timeoutSeconds,
+                                         function_ref<void()> meanwhile) {
   std::string path = program.str();
   std::vector<char *> argv{path.data()};
   for (const std::string &argument : arguments)
@@ -122,6 +123,8 @@ Expected<ProcessResult> kopt::runProcess(StringRef program,
                      "cannot run '" + program + "': " + std::strerror(error));
   }
 
+  if (meanwhile)
+    meanwhile();
   ProcessResult result;
   Clock::time_point deadline =
       Clock::now() + std::chrono::seconds(timeoutSeconds);

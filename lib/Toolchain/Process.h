@@ -15,10 +15,12 @@ struct ProcessResult {
 
 /// A tool that cannot start, is killed or runs out of time is a toolchain
 /// error. Safe to call from several threads, which llvm::sys::ExecuteAndWait
-/// with a time limit is not.
-llvm::Expected<ProcessResult> runProcess(llvm::StringRef program,
-                                         llvm::ArrayRef<std::string> arguments,
-                                         unsigned timeoutSeconds);
+/// with a time limit is not. `meanwhile` runs once the tool has started, and
+/// the time limit counts from its end.
+llvm::Expected<ProcessResult>
+runProcess(llvm::StringRef program, llvm::ArrayRef<std::string> arguments,
+           unsigned timeoutSeconds,
+           llvm::function_ref<void()> meanwhile = nullptr);
 
 } // namespace kopt
 

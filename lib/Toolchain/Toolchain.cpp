@@ -168,7 +168,8 @@ unsigned Ptxas::newestPtxVersion() const {
 }
 
 Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
-                                   std::vector<std::string> arguments) const {
+                                   std::vector<std::string> arguments,
+                                   function_ref<void()> meanwhile) const {
   Expected<TemporaryFile> input = TemporaryFile::create("ptx", ptx);
   if (!input)
     return input.takeError();
@@ -177,7 +178,8 @@ Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
     return output.takeError();
   arguments.insert(arguments.begin(), {"-arch=" + arch.name(), "-v",
                                        input->path(), "-o", output->path()});
-  Expected<ProcessResult> result = runProcess(path, arguments, timeoutSeconds);
+  Expected<ProcessResult> result =
+      runProcess(path, arguments, timeoutSeconds, meanwhile);
   if (!result)
     return result.takeError();
 

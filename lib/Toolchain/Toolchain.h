@@ -42,9 +42,11 @@ struct Ptxas {
 
   /// The newest PTX that it reads, for example 87.
   unsigned newestPtxVersion() const;
-  /// An error means that the toolchain is broken, and not the PTX.
+  /// An error means that the toolchain is broken, and not the PTX. `meanwhile`
+  /// may be null, and runs beside ptxas.
   llvm::Expected<Assembly> assemble(llvm::StringRef ptx, Arch arch,
-                                    std::vector<std::string> arguments) const;
+                                    std::vector<std::string> arguments,
+                                    llvm::function_ref<void()> meanwhile) const;
   /// For a cubin of its own that cannot be read.
   llvm::Error blameBadOutput(llvm::Error why) const;
 };

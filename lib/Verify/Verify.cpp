@@ -7,9 +7,8 @@
 #include "Report/Names.h"
 #include "Verify/Budgets.h"
 #include "Verify/Causes.h"
+#include "Verify/KernelProofs.h"
 #include "Verify/VerifyKernel.h"
-#include "Verify/VerifySync.h"
-#include "Verify/VerifyTmem.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -109,17 +108,14 @@ Report kopt::verifyPtx(const Evidence &evidence) {
     entry.file = evidence.file;
     entry.arch = evidence.ptx->target.name();
     readPtxFigures(entry, kernel, evidence);
-    std::unique_ptr<KernelModel> model = buildModel(*evidence.ptx, kernel);
-    SyncAnswer sync = verifySync(entry, *model, kernel, evidence, std::nullopt);
-    append_range(
-        report.diagnostics,
-        verifyTmem(entry, *model, boundsOf(kernel, evidence), sync).findings);
-    append_range(report.diagnostics, sync.findings);
-    if (evidence.ptx->registerChangesOf(kernel).empty()) {
+    KernelProofs proofs = proveKernel(entry, kernel, evidence, std::nullopt);
+    append_range(report.diagnostics, proofs.tmem.findings);
+    append_range(report.diagnostics, proofs.sync.findings);
+    if (!proofs.pool) {
       entry.setmaxnreg.status = SetmaxnregStatus::None;
       continue;
     }
-    PoolAnswer answer = checkPtxPool(*model, kernel, evidence);
+    const PoolAnswer &answer = *proofs.pool;
     entry.setmaxnreg.pool = answer.verdict;
     entry.setmaxnreg.warpgroups = answer.warpgroups;
     append_range(report.diagnostics, answer.findings);

@@ -18,6 +18,8 @@
 
 namespace kopt {
 
+struct EarlyProofs;
+
 /// What is known about one assembled module. Any pointer may be null.
 struct Evidence {
   std::string file;
@@ -45,6 +47,8 @@ struct Evidence {
   llvm::StringMap<std::vector<SplitTrial>> otherSplits = {};
   /// There is PTX, which was not read as it has no setmaxnreg and no tcgen05.
   bool hasPlainPtx = false;
+  /// Made from this same evidence, less the cubin and the log.
+  const EarlyProofs *early = nullptr;
 };
 
 /// Whether the kernel is one of those to report.

@@ -3,13 +3,12 @@
 #include "Verify/VerifyKernel.h"
 
 #include "Hardware/TensorMemory.h"
-#include "Ptx/PtxModel.h"
 #include "Report/ClusterSize.h"
 #include "Report/Names.h"
 #include "Verify/Causes.h"
 #include "Verify/CubinAlone.h"
+#include "Verify/KernelProofs.h"
 #include "Verify/Spills.h"
-#include "Verify/VerifySync.h"
 #include "Verify/VerifyTmem.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -109,24 +108,23 @@ public:
     report.setmaxnreg = {{}, {}, {}, {}, std::move(report.setmaxnreg.trials)};
     report.wgmma = WgmmaStatus::Unknown;
     readFigures(log);
-    SyncAnswer sync;
-    TmemAnswer tmem;
     if (source) {
-      model = buildModel(*evidence.ptx, *source);
-      sync = verifySync(report, *model, *source, evidence,
-                        sass.changes.empty() ? std::nullopt
-                                             : kernel.registerCount);
-      tmem = verifyTmem(report, *model, boundsOf(*source, evidence), sync);
-      append_range(findings, tmem.findings);
+      // After a drop the cubin's count says nothing about the split.
+      proofs = proveKernel(report, *source, evidence,
+                           sass.changes.empty() ? std::nullopt
+                                                : kernel.registerCount);
+      append_range(findings, proofs.tmem.findings);
     } else if (evidence.hasPlainPtx || !hasTensorMemory({arch.sm, 'a'})) {
       report.tmemColumns = 0;
     }
-    if (deriveOccupancy(report, arch, kernel.barriers) && tmem.permitHolder)
-      add(describeHeldPermit(report, *tmem.permitHolder));
+    if (deriveOccupancy(report, arch, kernel.barriers) &&
+        proofs.tmem.permitHolder)
+      add(describeHeldPermit(report, *proofs.tmem.permitHolder));
     verifySetmaxnreg();
     // The proof of the pool has said why an alloc waits, and in more detail.
-    if (!sync.waitsForRegisters || report.setmaxnreg.pool != PoolVerdict::Hangs)
-      append_range(findings, sync.findings);
+    if (!proofs.sync.waitsForRegisters ||
+        report.setmaxnreg.pool != PoolVerdict::Hangs)
+      append_range(findings, proofs.sync.findings);
     verifyWgmma();
     if (!source && !evidence.log)
       if (std::optional<Finding> doubt = suspectDrop(report, sass))
@@ -214,10 +212,7 @@ private:
     if (asked.empty())
       return;
 
-    // After a drop the cubin's count says nothing about the split.
-    PoolAnswer answer = checkPtxPool(
-        *model, *source, evidence,
-        sass.changes.empty() ? std::nullopt : kernel.registerCount);
+    PoolAnswer &answer = *proofs.pool;
     adoptProof(answer);
     erase_if(answer.requests, [&](const RegisterRequest &request) {
       return isInSass(request.change);
@@ -344,7 +339,7 @@ private:
   Arch arch;
   std::vector<Finding> &findings;
   const PtxFunction *source;
-  std::unique_ptr<KernelModel> model;
+  KernelProofs proofs;
   KernelReport report;
 };
 

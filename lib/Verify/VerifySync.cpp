@@ -7,16 +7,18 @@
 using namespace kopt;
 using namespace llvm;
 
-SyncAnswer kopt::verifySync(KernelReport &report, const KernelModel &model,
-                            const PtxFunction &kernel, const Evidence &evidence,
+SyncAnswer kopt::verifySync(const KernelReport &report,
+                            const KernelModel &model, const PtxFunction &kernel,
+                            const Evidence &evidence,
                             std::optional<unsigned> entryCount) {
   SyncProblem problem{evidence.arch.value_or(evidence.ptx->target),
                       boundsOf(kernel, evidence), report.location,
                       report.cluster, evidence.launch.grid};
   if (Error error = readArguments(kernel, report, evidence.launch)
                         .moveInto(problem.parameters)) {
-    report.sync.emplace().reason = "the launch does not fit the kernel";
-    return {*report.sync, std::nullopt, {toFinding(std::move(error))}};
+    SyncReport unknown;
+    unknown.reason = "the launch does not fit the kernel";
+    return {unknown, std::nullopt, {toFinding(std::move(error))}};
   }
   problem.staticSmemBytes = report.staticSmemBytes;
   if (!report.hasRuntimeSmem || evidence.launch.dynamicSmemBytes)
@@ -33,8 +35,6 @@ SyncAnswer kopt::verifySync(KernelReport &report, const KernelModel &model,
   problem.drawsTimeline = evidence.launch.drawsTimeline;
 
   SyncAnswer answer = checkSync(model, problem);
-  report.sync = std::move(answer.report);
-  report.bankConflicts = std::move(answer.bankConflicts);
   for (Finding &finding : answer.findings)
     finding.kernel = report.name;
   return answer;

@@ -7,10 +7,9 @@
 
 namespace kopt {
 
-/// Fills in the kernel's `sync` and `bankConflicts`, from what the report
-/// already says of its launch. With `entryCount`, an alloc of registers can
-/// wait.
-SyncAnswer verifySync(KernelReport &report, const KernelModel &model,
+/// Runs the check on what the report says of the launch. With `entryCount`, an
+/// alloc of registers can wait.
+SyncAnswer verifySync(const KernelReport &report, const KernelModel &model,
                       const PtxFunction &kernel, const Evidence &evidence,
                       std::optional<unsigned> entryCount);
 

@@ -9,28 +9,25 @@
 using namespace kopt;
 using namespace llvm;
 
-TmemAnswer kopt::verifyTmem(KernelReport &report, const KernelModel &model,
+TmemAnswer kopt::verifyTmem(StringRef kernel, const KernelModel &model,
                             const LaunchBounds &bounds, SyncAnswer &sync) {
   TmemAnswer answer = checkTmemAllocations(model, bounds);
-  report.tmemColumns = answer.columns;
-  if (answer.columns == 0u && report.smem)
-    report.tmem.emplace();
   for (Finding &finding : answer.findings)
-    finding.kernel = report.name;
+    finding.kernel = kernel.str();
   if (answer.findings.empty())
     return answer;
   erase_if(sync.findings, [](const Finding &finding) {
     return StringRef(finding.id).starts_with("tmem-");
   });
-  if (report.sync->verdict == SyncVerdict::Safe)
-    report.sync = {SyncVerdict::Broken, false, {}, {}, {}, {}};
+  if (sync.report.verdict == SyncVerdict::Safe)
+    sync.report = {SyncVerdict::Broken, false, {}, {}, {}, {}};
   return answer;
 }
 
 Finding kopt::describeHeldPermit(const KernelReport &report,
-                                 const Event &alloc) {
+                                 const SourceLocation &alloc) {
   return makeFinding(
-      Rule::TmemPermitHeld, alloc.location,
+      Rule::TmemPermitHeld, alloc,
       formatv("the block takes {0} of {1} columns of tensor memory, so another "
               "would fit beside it, but it never gives up its permit to "
               "allocate",

@@ -8,13 +8,14 @@
 
 namespace kopt {
 
-/// Sets the report's columns, and returns the findings on allocations. They
+/// The findings on allocations
 /// replace those that the synchronisation check has made of the same mistakes.
-TmemAnswer verifyTmem(KernelReport &report, const KernelModel &model,
+TmemAnswer verifyTmem(llvm::StringRef kernel, const KernelModel &model,
                       const LaunchBounds &bounds, SyncAnswer &sync);
 
 /// For a kernel that another block could share an SM with.
-Finding describeHeldPermit(const KernelReport &report, const Event &alloc);
+Finding describeHeldPermit(const KernelReport &report,
+                           const SourceLocation &alloc);
 
 } // namespace kopt
 

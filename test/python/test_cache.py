@@ -5,21 +5,32 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import kopt
-from support import SMALL, ids, kernel, run_kopt, stand_in
+from gemm_variants import Variant
+from support import ROOT, SMALL, ids, kernel, run_kopt, stand_in
+
+
+def counter(folder, ptxas, test):
+    """Compiles with a ptxas that counts some of its runs, and returns the outcome and the count."""
+    (runs := folder / "runs").touch()
+    tool = stand_in(folder, f'[ "$1" {test} --version ] && echo >> "{runs}"; exec "{ptxas}" "$@"')
+
+    def compile_counting(source=SMALL, **options):
+        (outcome,) = kopt.compile_many([source], arch="sm_90a", ptxas=tool, **options)
+        return outcome, len(runs.read_text())
+
+    compile_counting.tool = tool
+    return compile_counting
 
 
 @pytest.fixture
 def counted(tmp_path, ptxas):
-    """Compiles with a ptxas that counts its runs, and returns the module and the count."""
-    tool = stand_in(
-        tmp_path, f'[ "$1" = --version ] || echo >> "{tmp_path}/runs"; exec "{ptxas}" "$@"'
-    )
+    """Counts compiles, each of which asks for the version."""
+    return counter(tmp_path, ptxas, "=")
 
-    def compile_counting(source=SMALL, **options):
-        (outcome,) = kopt.compile_many([source], arch="sm_90a", ptxas=tool, **options)
-        return outcome, len((tmp_path / "runs").read_text())
 
-    return compile_counting
+@pytest.fixture
+def assembled(tmp_path, ptxas):
+    return counter(tmp_path, ptxas, "!=")
 
 
 def test_a_hit_replays_the_findings(counted):
@@ -83,8 +94,8 @@ def test_a_passing_fault_is_not_remembered(tmp_path, ptxas, fault):
 
 def test_a_damaged_or_unwritable_cache_only_costs_time(counted, cache_folder, monkeypatch):
     good, _ = counted()
-    (entry,) = cache_folder.glob("llvmcache-*")
-    entry.write_bytes(entry.read_bytes().replace(b"168", b"169"))
+    for entry in cache_folder.glob("llvmcache-*"):
+        entry.write_bytes(entry.read_bytes().replace(b"168", b"169"))
     for expected_runs in (2, 3):
         outcome, runs = counted()
         assert (outcome.report, runs) == (good.report, expected_runs)
@@ -102,3 +113,51 @@ def test_the_cache_is_bounded_under_concurrent_processes(cache_folder):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(compile_one, range(40))) == [index % 20 + 1 for index in range(40)]
     assert 0 < sum(entry.stat().st_size for entry in cache_folder.iterdir()) <= 50_000
+
+
+def test_the_same_ptx_is_assembled_once(assembled):
+    text = SMALL.read_text()
+    (first, _), (second, runs) = assembled(text), assembled(text + "// An edit.")
+    assert (runs, second.report, second.module.cubin) == (1, first.report, first.module.cubin)
+    assert assembled(text.replace("addf", "mulf"))[1] == 2
+    assert assembled(text, ptxas_args=["-O1"])[1] == 3
+    assert assembled(text, cache=False)[1] == 4
+    with open(assembled.tool, "a") as tool:
+        tool.write("# upgraded")
+    assert assembled(text)[1] == 5
+
+
+def test_each_trial_of_a_search_is_kept(assembled):
+    spills = Variant(256, 192, 3, producer=88, consumer=208).source()
+    first, runs = assembled(spills)
+    second, later_runs = assembled(spills + "// An edit.")
+    assert (runs > 1, later_runs, second.report) == (True, runs, first.report)
+
+
+def test_check_keeps_nothing(cache_folder):
+    for source in (SMALL, ROOT / "test/Inputs/split.ptx"):
+        assert kopt.check(source, arch="sm_90a").kernels
+    assert not list(cache_folder.iterdir())
+
+
+def test_a_truncated_cubin_is_not_remembered(tmp_path, ptxas):
+    (marker := tmp_path / "broken").touch()
+    tool = stand_in(
+        tmp_path,
+        f'"{ptxas}" "$@"; if [ "$1" != --version -a -e "{marker}" ]; then truncate -s 500 "$5"; fi',
+    )
+    line = ("compile", SMALL, "--arch=sm_90a", "--ptxas", tool)
+    assert run_kopt(*line)[0] == 2
+    marker.unlink()
+    assert run_kopt(*line)[0] == 0
+
+
+def test_a_proof_on_a_wrong_guess_is_made_again():
+    """Beside ptxas, the proof guesses that setmaxnreg is kept. After a hit it has no need to."""
+    hangs = kopt.compile(SMALL, "sm_90a").ptx.replace("232;", "240;")
+    for options, verdict in (({}, "broken"), ({"relocatable": True}, "safe")):
+        early, late = (
+            kopt.compile_many([hangs], deny=deny, **options)[0].report
+            for deny in ([], ["register-spill"])
+        )
+        assert (early.kernels[0].sync.verdict, early) == (verdict, late)

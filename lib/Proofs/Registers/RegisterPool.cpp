@@ -28,7 +28,9 @@ public:
         followsSharedMemory(followsSharedMemory) {}
 
   PoolAnswer run() {
-    findEntryCount();
+    answer.entryCount = alignTo(
+        problem.entryCount.value_or(expectedEntryCount(model, problem.bounds)),
+        kRegisterGranule);
     PoolPrograms programs = buildPoolPrograms(routes, answer.entryCount,
                                               BarrierDetail::BlockWide, {});
     listRequests(programs);
@@ -55,19 +57,6 @@ private:
     answer.findings.push_back(std::move(finding));
   }
   bool hasFailed() const { return answer.verdict == PoolVerdict::Hangs; }
-
-  /// ptxas lowers the entry count to the largest alloc, even a dead one.
-  void findEntryCount() {
-    unsigned largestAlloc = 0;
-    for (const Event &event : model.events)
-      if (event.isAlloc())
-        largestAlloc = std::max(largestAlloc, event.change.count);
-    unsigned expected =
-        std::min(problem.bounds.entryCap(),
-                 largestAlloc ? largestAlloc : kMaxRegisterCount);
-    answer.entryCount =
-        alignTo(problem.entryCount.value_or(expected), kRegisterGranule);
-  }
 
   void listRequests(const PoolPrograms &programs) {
     MapVector<const Event *, bool> certainty;
@@ -320,6 +309,17 @@ static SmallVector<Dim3> shapesWithin(const Dim3 &bound) {
           threads % (y * z) == 0 && shape != bound)
         shapes.push_back(shape);
   return shapes;
+}
+
+unsigned kopt::expectedEntryCount(const KernelModel &model,
+                                  const LaunchBounds &bounds) {
+  // ptxas lowers the entry count to the largest alloc, even a dead one.
+  unsigned largestAlloc = 0;
+  for (const Event &event : model.events)
+    if (event.isAlloc())
+      largestAlloc = std::max(largestAlloc, event.change.count);
+  return std::min(bounds.entryCap(),
+                  largestAlloc ? largestAlloc : kMaxRegisterCount);
 }
 
 PoolAnswer kopt::checkRegisterPool(KernelModel &model,

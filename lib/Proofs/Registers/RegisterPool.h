@@ -60,6 +60,10 @@ struct PoolAnswer {
   uint32_t warpsShortForCall = 0;
 };
 
+/// The count that ptxas will choose for a kernel that has setmaxnreg.
+unsigned expectedEntryCount(const KernelModel &model,
+                            const LaunchBounds &bounds);
+
 /// May peel the model's loops.
 PoolAnswer checkRegisterPool(KernelModel &model, const PoolProblem &problem);
 

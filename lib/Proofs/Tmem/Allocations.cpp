@@ -121,12 +121,12 @@ public:
         freers.push_back(threads);
       if (site->kind != Event::TmemAlloc)
         continue;
-      answer.permitHolder = site.event;
+      answer.permitHolder = site->location;
       if (!is_contained(allocators, threads))
         allocators.push_back(threads);
     }
     if (relinquishes || flow.firstUnknown())
-      answer.permitHolder = nullptr;
+      answer.permitHolder.reset();
     uint64_t total = 0;
     for (auto [index, threads] : enumerate(allocators)) {
       // Sets that overlap would count an alloc twice.

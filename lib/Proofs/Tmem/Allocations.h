@@ -24,7 +24,7 @@ struct TmemAnswer {
   /// The most that a block holds at once. Null if that is not known.
   std::optional<unsigned> columns = 0;
   /// An alloc, if nothing ever gives up the permit.
-  const Event *permitHolder = nullptr;
+  std::optional<SourceLocation> permitHolder = {};
   std::vector<Finding> findings = {};
 };
 

@@ -1,0 +1,34 @@
+//===- Assembler.cpp - ptxas, behind the cache ----------------------------===//
+
+#include "Build/Assembler.h"
+
+#include "Binary/Cubin.h"
+#include "Toolchain/Cache.h"
+
+using namespace kopt;
+using namespace llvm;
+
+Expected<Assembly> Assembler::assemble(StringRef ptx, Arch arch,
+                                       ArrayRef<std::string> arguments,
+                                       function_ref<void()> meanwhile) const {
+  std::optional<CacheKey> key;
+  if (usesCache) {
+    key.emplace().addTool(ptxas.path);
+    key->add(ptxas.version);
+    key->add(arch.name());
+    key->add(ptx);
+    for (StringRef argument : arguments)
+      key->add(argument);
+    if (std::optional<std::vector<std::string>> fields = readCache(*key))
+      return Assembly{std::move(fields->front()), std::move(fields->back())};
+  }
+  Expected<Assembly> assembly = ptxas.assemble(ptx, arch, arguments, meanwhile);
+  if (!assembly)
+    return assembly;
+  if (!assembly->cubin.empty())
+    if (Error error = Cubin::read(assembly->cubin).takeError())
+      return ptxas.blameBadOutput(std::move(error));
+  if (key)
+    writeCache(*key, {assembly->cubin, assembly->log});
+  return assembly;
+}

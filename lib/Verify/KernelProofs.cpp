@@ -1,0 +1,90 @@
+//===- KernelProofs.cpp - All that is proven of one kernel in PTX ---------===//
+
+#include "Verify/KernelProofs.h"
+
+#include "Ptx/PtxModel.h"
+#include "Verify/VerifyKernel.h"
+#include "Verify/VerifySync.h"
+#include "Verify/VerifyTmem.h"
+
+using namespace kopt;
+using namespace llvm;
+
+static ProofPremises premisesOf(const KernelReport &report,
+                                const Evidence &evidence,
+                                std::optional<unsigned> entryCount) {
+  if (entryCount)
+    entryCount = alignTo(*entryCount, kRegisterGranule);
+  return {evidence.arch.value_or(evidence.ptx->target), report.staticSmemBytes,
+          report.cluster, entryCount};
+}
+
+static KernelProofs prove(const KernelReport &report, KernelModel &model,
+                          const PtxFunction &kernel, const Evidence &evidence,
+                          const ProofPremises &premises) {
+  KernelProofs proofs{premises, verifySync(report, model, kernel, evidence,
+                                           premises.entryCount)};
+  proofs.tmem =
+      verifyTmem(report.name, model, boundsOf(kernel, evidence), proofs.sync);
+  if (!evidence.ptx->registerChangesOf(kernel).empty())
+    proofs.pool = checkPtxPool(model, kernel, evidence, premises.entryCount);
+  return proofs;
+}
+
+/// ptxas pads the variables up to the alignment of the module's dynamic array.
+static uint64_t guessStaticBytes(const KernelModel &model,
+                                 const PtxModule &ptx) {
+  constexpr unsigned kLeastDynamicAlignment = 16;
+  std::map<unsigned, const Meaning *> variables;
+  for (const Meaning &meaning : model.meanings)
+    if (meaning.kind == Meaning::SharedVariable && meaning.detail)
+      variables[meaning.order] = &meaning;
+  uint64_t bytes = 0;
+  for (const Meaning *variable : make_second_range(variables))
+    bytes = alignTo(bytes, variable->bytes) + variable->detail;
+  for (const PtxVariable &variable : ptx.allVariables())
+    if (variable.isExtern && variable.space == PtxVariable::Shared)
+      bytes =
+          alignTo(bytes, std::max(variable.alignment, kLeastDynamicAlignment));
+  return bytes;
+}
+
+EarlyProofs kopt::proveEarly(const Evidence &evidence) {
+  EarlyProofs early;
+  for (const PtxFunction &kernel : evidence.ptx->functions) {
+    if (!kernel.isKernel || !isSelected(kernel.name, evidence))
+      continue;
+    KernelReport report = evidence.planned.lookup(kernel.name);
+    report.name = kernel.name.str();
+    readPtxFigures(report, kernel, evidence);
+    std::unique_ptr<KernelModel> model = buildModel(*evidence.ptx, kernel);
+    report.staticSmemBytes = guessStaticBytes(*model, *evidence.ptx);
+    std::optional<unsigned> entryCount;
+    if (!evidence.ptx->registerChangesOf(kernel).empty())
+      entryCount = expectedEntryCount(*model, boundsOf(kernel, evidence));
+    early.try_emplace(kernel.name,
+                      prove(report, *model, kernel, evidence,
+                            premisesOf(report, evidence, entryCount)));
+  }
+  return early;
+}
+
+KernelProofs kopt::proveKernel(KernelReport &report, const PtxFunction &kernel,
+                               const Evidence &evidence,
+                               std::optional<unsigned> entryCount) {
+  ProofPremises premises = premisesOf(report, evidence, entryCount);
+  KernelProofs proofs = [&] {
+    if (evidence.early)
+      if (auto found = evidence.early->find(kernel.name);
+          found != evidence.early->end() && found->second.premises == premises)
+        return found->second;
+    return prove(report, *buildModel(*evidence.ptx, kernel), kernel, evidence,
+                 premises);
+  }();
+  report.sync = std::move(proofs.sync.report);
+  report.bankConflicts = std::move(proofs.sync.bankConflicts);
+  report.tmemColumns = proofs.tmem.columns;
+  if (proofs.tmem.columns == 0u && report.smem)
+    report.tmem.emplace();
+  return proofs;
+}

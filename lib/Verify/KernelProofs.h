@@ -1,0 +1,49 @@
+//===- KernelProofs.h - All that is proven of one kernel in PTX -----------===//
+
+#ifndef KOPT_LIB_VERIFY_KERNELPROOFS_H
+#define KOPT_LIB_VERIFY_KERNELPROOFS_H
+
+#include "Proofs/Sync/Sync.h"
+#include "Proofs/Tmem/Allocations.h"
+#include "Verify/Verify.h"
+
+namespace kopt {
+
+/// What the proofs take from the machine code.
+struct ProofPremises {
+  Arch arch;
+  std::optional<uint64_t> staticSmemBytes;
+  std::optional<Dim3> cluster;
+  /// Null where no setmaxnreg is known to run.
+  std::optional<unsigned> entryCount;
+
+  bool operator==(const ProofPremises &other) const {
+    return arch.name() == other.arch.name() &&
+           std::tie(staticSmemBytes, cluster, entryCount) ==
+               std::tie(other.staticSmemBytes, other.cluster, other.entryCount);
+  }
+};
+
+struct KernelProofs {
+  ProofPremises premises;
+  SyncAnswer sync;
+  TmemAnswer tmem;
+  /// Null if the kernel has no setmaxnreg.
+  std::optional<PoolAnswer> pool;
+};
+
+/// Proofs that were made on a guess of their premises, by the kernels' names.
+struct EarlyProofs : llvm::StringMap<KernelProofs> {};
+
+/// Proves each kernel while ptxas is still at work on it.
+EarlyProofs proveEarly(const Evidence &evidence);
+
+/// Takes the launch from `report`, and puts the verdicts there. An early proof
+/// serves if its guess was right.
+KernelProofs proveKernel(KernelReport &report, const PtxFunction &kernel,
+                         const Evidence &evidence,
+                         std::optional<unsigned> entryCount);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_VERIFY_KERNELPROOFS_H
