@@ -1,6 +1,7 @@
 //===- LowerToLLVM.cpp - Upstream's lowerings, with their gaps closed -----===//
 
 #include "Conversion/ExpandForNVVM.h"
+#include "Conversion/FlattenFromTheEnd.h"
 #include "Dialect/Analysis/ArgumentUses.h"
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/KernelFacts.h"
@@ -104,6 +105,7 @@ static void addUpstreamPasses(OpPassManager &passes, const Needs &needs,
     passes.addPass(createLowerAffinePass());
   if (needs.arithmetic)
     passes.addPass(arith::createArithExpandOpsPass());
+  passes.addPass(createFlattenFromTheEnd());
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createConvertNVVMToLLVMPass());
   passes.addPass(std::make_unique<KeepImmediatesPass>());
