@@ -3,10 +3,21 @@
 import tempfile
 from pathlib import Path
 
-from workloads import KOPT, Command, interleaved_seconds, many_buffers, many_kernels, peak_mebibytes
+from workloads import (
+    KOPT,
+    Command,
+    divergent_buffers,
+    interleaved_seconds,
+    many_buffers,
+    many_conditionals,
+    many_kernels,
+    peak_mebibytes,
+)
 
 CASES = [
-    ("kernels", many_kernels, 64, "bump"),
+    ("kernels", many_kernels, 100, "bump"),
+    ("conditionals", many_conditionals, 300, "bump"),
+    ("buffers behind divergent branches", divergent_buffers, 20, "pack"),
     ("buffers", many_buffers, 100, "bump"),
     ("buffers", many_buffers, 100, "pack"),
 ]

@@ -54,17 +54,55 @@ def many_buffers(count: int) -> str:
     %v{index + 1} = memref.load %b{index}[%other] : memref<32xi32, 3>"""
         for index in range(count)
     )
+    return in_kernel(f"{steps}\n    memref.store %v{count}, %data[%thread] : memref<?xi32>", 32)
+
+
+def in_kernel(body: str, threads: int) -> str:
     return f"""gpu.module @kernels {{
-  gpu.func @k(%data: memref<32xi32>, %mask: index) kernel
-      attributes {{known_block_size = array<i32: 32, 1, 1>}} {{
+  gpu.func @k(%data: memref<?xi32>, %mask: index) kernel
+      attributes {{known_block_size = array<i32: {threads}, 1, 1>}} {{
     %thread = gpu.thread_id x
     %other = arith.xori %thread, %mask : index
-    %v0 = memref.load %data[%thread] : memref<32xi32>{steps}
-    memref.store %v{count}, %data[%thread] : memref<32xi32>
+    %v0 = memref.load %data[%thread] : memref<?xi32>{body}
     gpu.return
   }}
 }}
 """
+
+
+def many_conditionals(count: int) -> str:
+    """One after another, each with a result."""
+    steps = "".join(
+        f"""
+    %n{index} = arith.constant {index} : i32
+    %p{index} = arith.cmpi sgt, %v{index}, %n{index} : i32
+    %v{index + 1} = scf.if %p{index} -> i32 {{
+      memref.store %v{index}, %data[%thread] : memref<?xi32>
+      %next = memref.load %data[%other] : memref<?xi32>
+      scf.yield %next : i32
+    }} else {{
+      scf.yield %v{index} : i32
+    }}"""
+        for index in range(count)
+    )
+    return in_kernel(steps, 128)
+
+
+def divergent_buffers(count: int) -> str:
+    """Each buffer is written by other threads than the last."""
+    steps = "".join(
+        f"""
+    %b{index} = kopt.smem.alloc : memref<256xi32, 3>
+    %n{index} = arith.constant {index + 1} : index
+    %p{index} = arith.cmpi ult, %thread, %n{index} : index
+    scf.if %p{index} {{
+      memref.store %v{index}, %b{index}[%thread] : memref<256xi32, 3>
+    }}
+    gpu.barrier
+    %v{index + 1} = memref.load %b{index}[%other] : memref<256xi32, 3>"""
+        for index in range(count)
+    )
+    return in_kernel(f"{steps}\n    memref.store %v{count}, %data[%thread] : memref<?xi32>", 256)
 
 
 def interleaved_seconds(commands: Mapping[str, Command], rounds: int) -> dict[str, float]:

@@ -22,9 +22,9 @@ struct Stretch {
 class PairWalk {
 public:
   PairWalk(Walker &first, Walker &second, const BitVector &shared,
-           bool sameBlock, std::vector<BitVector> &conflicts)
+           bool sameBlock, std::vector<BitVector> &conflicts, int64_t &budget)
       : walkers{&first, &second}, shared(shared), sameBlock(sameBlock),
-        conflicts(conflicts) {
+        conflicts(conflicts), budget(budget) {
     for (unsigned side : {0, 1})
       for (unsigned step = 0; step < walkers[side]->route->end(); ++step)
         keys[side].insert(keyAt(side, step));
@@ -34,11 +34,13 @@ public:
     Interval empty{{Footprint(conflicts.size()), Footprint(conflicts.size())},
                    {BitVector(conflicts.size()), BitVector(conflicts.size())}};
     reach({{0, 0}, true}, empty);
-    while (!pending.empty() && states.size() < kMostPairStates)
+    while (!pending.empty() && states.size() < kMostPairStates && budget > 0)
       visit(pending.extract(pending.begin()).value());
+    if (!pending.empty())
+      return false;
     for (auto &[state, interval] : states)
       record(state, interval);
-    return pending.empty();
+    return true;
   }
 
 private:
@@ -87,6 +89,7 @@ private:
       else
         steps.insert_range(stepOf(side, step).next);
     }
+    budget -= int64_t(steps.size());
     stretch.steps.assign(steps.begin(), steps.end());
     // A thread in an endless loop never meets the other again.
     if (stretch.stops.empty())
@@ -95,6 +98,7 @@ private:
   }
 
   void reach(const State &state, const Interval &interval) {
+    --budget;
     auto [entry, changed] = states.try_emplace(state, interval);
     for (unsigned side : {0, 1}) {
       changed |= entry->second.since[side].merge(interval.since[side]);
@@ -182,6 +186,7 @@ private:
   const BitVector &shared;
   bool sameBlock;
   std::vector<BitVector> &conflicts;
+  int64_t &budget;
   std::array<DenseSet<unsigned>, 2> keys;
   std::array<std::map<unsigned, Stretch>, 2> stretches;
   std::map<State, Interval> states;
@@ -191,6 +196,7 @@ private:
 } // namespace
 
 bool kopt::walkPair(Walker &first, Walker &second, const BitVector &shared,
-                    bool sameBlock, std::vector<BitVector> &conflicts) {
-  return PairWalk(first, second, shared, sameBlock, conflicts).run();
+                    bool sameBlock, std::vector<BitVector> &conflicts,
+                    int64_t &budget) {
+  return PairWalk(first, second, shared, sameBlock, conflicts, budget).run();
 }

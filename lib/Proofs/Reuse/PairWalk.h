@@ -24,9 +24,11 @@ struct Walker {
 
 /// Adds to `conflicts` what the two can do at the same time, and fills in their
 /// `before` and `after`. `shared` has a bit for each barrier that holds both.
-/// False if there are too many states.
+/// Each step is paid from `budget`. False if that runs out, or if there are too
+/// many states.
 bool walkPair(Walker &first, Walker &second, const llvm::BitVector &shared,
-              bool sameBlock, std::vector<llvm::BitVector> &conflicts);
+              bool sameBlock, std::vector<llvm::BitVector> &conflicts,
+              int64_t &budget);
 
 } // namespace kopt
 

@@ -12,10 +12,20 @@ using namespace llvm;
 
 static constexpr size_t kMostClasses = 48;
 
+/// Enough steps to walk every pair of classes through the kernel twice.
+/// Barriers behind divergent branches would take the fourth power of their
+/// number.
+static int64_t budgetFor(const ThreadFlow &flow) {
+  constexpr int64_t kLeast = 1'000'000;
+  return kLeast +
+         int64_t(2 * kMostClasses * kMostClasses * flow.blocks().size());
+}
+
 ReuseAnalysis::ReuseAnalysis(const KernelModel &model,
                              std::optional<Dim3> block,
                              const ReuseProblem &problem)
-    : problem(problem), flow(model, block), expressions(flow) {
+    : problem(problem), flow(model, block), expressions(flow),
+      budgetForAdvice(budgetFor(flow)) {
   ThreadSet everyone = threadRange(0, flow.threadCount);
   std::vector<ThreadSet> classes{everyone};
   auto separate = [&](const ThreadSet &these) {
@@ -126,6 +136,11 @@ static void symmetrize(std::vector<BitVector> &matrix) {
 std::vector<BitVector>
 ReuseAnalysis::findConflicts(std::optional<unsigned> hypothetical) const {
   unsigned count = problem.bufferCount;
+  int64_t ownBudget = budgetFor(flow);
+  int64_t &budget = hypothetical ? budgetForAdvice : ownBudget;
+  std::vector<BitVector> everything(count, BitVector(count, true));
+  if (budget <= 0)
+    return everything;
   std::vector<Walker> walkers;
   for (const Route &route : routes) {
     std::vector<BitVector> nothing(route.steps.size(), BitVector(count));
@@ -146,8 +161,8 @@ ReuseAnalysis::findConflicts(std::optional<unsigned> hypothetical) const {
           shared[number] = (threads & first.route->threads).any() &&
                            (threads & second.route->threads).any() &&
                            (sameBlock || number == kClusterBarrier);
-        complete =
-            complete && walkPair(first, second, shared, sameBlock, conflicts);
+        complete = complete && walkPair(first, second, shared, sameBlock,
+                                        conflicts, budget);
       }
     }
     for (Walker &walker : walkers) {
@@ -170,7 +185,7 @@ ReuseAnalysis::findConflicts(std::optional<unsigned> hypothetical) const {
       conflicts[buffer] |= acrossBlocks[buffer];
     symmetrize(conflicts);
   }
-  return complete ? conflicts : std::vector(count, BitVector(count, true));
+  return complete ? conflicts : everything;
 }
 
 bool ReuseAnalysis::isRunByWholeBlock(unsigned effect) const {

@@ -88,6 +88,8 @@ private:
   const ReuseProblem &problem;
   ThreadFlow flow;
   ExpressionTable expressions;
+  /// All the hypothetical runs share it.
+  mutable int64_t budgetForAdvice;
   /// One for each class of threads that take the same edges.
   std::vector<Route> routes;
   /// False if there were too many classes, and one route stands for all.

@@ -1,0 +1,33 @@
+"""Inputs that are large in one way. benchmarks/scaling.py has their time and memory."""
+
+import pytest
+
+import kopt
+from support import BUILD, ids
+from workloads import divergent_buffers, many_conditionals
+
+
+@pytest.mark.parametrize(("count", "has_threads"), [(3, False), (4, True), (129, False)])
+def test_threads_are_for_some_kernels_and_not_for_very_many(count, has_threads):
+    ptx = ".version 8.4\n.target sm_90a\n.address_size 64\n"
+    ptx += "".join(f".entry k{index}() {{ ret; }}\n" for index in range(count))
+    newest = next((BUILD / "ptxas-newest").rglob("ptxas"))
+    assert (b"split-compile" in kopt.compile(ptx, ptxas=newest).cubin) == has_threads
+
+
+def test_each_of_many_conditionals_keeps_its_store():
+    # The first would store what is there already.
+    assert kopt.compile(many_conditionals(100), "sm_90a").ptx.count("st.global") == 99
+
+
+def test_buffers_behind_divergent_branches_share_bytes():
+    module = kopt.compile(divergent_buffers(200), "sm_90a", smem_layout="pack")
+    assert module.kernels["k"].properties.dynamic_smem_bytes == 2 * 1024
+
+
+def test_the_search_for_sharing_gives_up_on_barriers_that_may_diverge():
+    text = divergent_buffers(100).replace("ult, %thread", "ult, %other")
+    text = text.replace("    }\n    gpu.barrier", "gpu.barrier }")
+    (outcome,) = kopt.compile_many([text], arch="sm_90a", smem_layout="pack")
+    assert "sync-deadlock" in ids(outcome.report)
+    assert outcome.report.kernels[0].dynamic_smem_bytes == 100 * 1024
