@@ -42,6 +42,21 @@ Evidence kopt::evidenceFor(StringRef file, const Options &options) {
   return evidence;
 }
 
+/// With threads, ptxas holds a megabyte for each kernel until its end. For very
+/// many small kernels that is out of all proportion.
+static bool isWorthThreads(const PtxModule &ptx) {
+  constexpr size_t kFewestKernels = 4, kMostSmallKernels = 128,
+                   kInstructionsOfLargeKernel = 500;
+  size_t kernels = 0, instructions = 0;
+  for (const PtxFunction &function : ptx.functions) {
+    kernels += function.isKernel;
+    instructions += function.body.size();
+  }
+  return kernels >= kFewestKernels &&
+         kernels <=
+             kMostSmallKernels + instructions / kInstructionsOfLargeKernel;
+}
+
 /// The user's arguments, and those that kopt adds: line tables, and threads for
 /// a module of many kernels. Neither changes the machine code.
 static std::vector<std::string>
@@ -52,13 +67,9 @@ ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
                        {"g", "device-debug", "lineinfo", "generate-line-info"}))
     arguments.emplace_back("-lineinfo");
   // The count is written into the cubin, so it must not follow the machine.
-  constexpr unsigned kFirstReleaseThatSplits = 1208, kFewestKernelsToSplit = 4;
-  // With threads, ptxas holds a megabyte for each kernel until its end.
-  constexpr unsigned kMostKernelsToSplit = 128;
-  size_t kernels = count_if(ptx.functions, std::mem_fn(&PtxFunction::isKernel));
+  constexpr unsigned kFirstReleaseThatSplits = 1208;
   if (ptxas.release >= kFirstReleaseThatSplits &&
-      !findPtxasOption(arguments, {"split-compile"}) &&
-      kernels >= kFewestKernelsToSplit && kernels <= kMostKernelsToSplit)
+      !findPtxasOption(arguments, {"split-compile"}) && isWorthThreads(ptx))
     arguments.emplace_back("--split-compile=4");
   return arguments;
 }

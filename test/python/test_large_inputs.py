@@ -7,10 +7,14 @@ from support import BUILD, ids
 from workloads import divergent_buffers, many_conditionals
 
 
-@pytest.mark.parametrize(("count", "has_threads"), [(3, False), (4, True), (129, False)])
-def test_threads_are_for_some_kernels_and_not_for_very_many(count, has_threads):
+@pytest.mark.parametrize(
+    ("count", "length", "has_threads"),
+    [(3, 0, False), (4, 0, True), (129, 0, False), (129, 500, True)],
+)
+def test_threads_are_not_for_very_many_small_kernels(count, length, has_threads):
+    body = ".reg .b32 x;" + "mov.b32 x, 0;" * length
     ptx = ".version 8.4\n.target sm_90a\n.address_size 64\n"
-    ptx += "".join(f".entry k{index}() {{ ret; }}\n" for index in range(count))
+    ptx += "".join(f".entry k{index}() {{ {body} ret; }}\n" for index in range(count))
     newest = next((BUILD / "ptxas-newest").rglob("ptxas"))
     assert (b"split-compile" in kopt.compile(ptx, ptxas=newest).cubin) == has_threads
 
