@@ -33,6 +33,7 @@ TILES = [
     (256, 192),
     (256, 256),
 ]
+LARGE = Variant(256, 192, 3)
 CLUSTERS: int = torch.cuda.get_device_properties().multi_processor_count // 2
 
 
@@ -69,7 +70,7 @@ def choose_variants() -> dict[Variant, kopt.Kernel]:
 
 def without_setmaxnreg(kernel: kopt.Kernel) -> kopt.Kernel:
     """What is left when ptxas drops the instruction: every thread keeps its entry count."""
-    ptx = re.sub("setmaxnreg.*", "", kopt.compile(Variant().source()).ptx)
+    ptx = re.sub("setmaxnreg.*", "", kopt.compile(LARGE.source()).ptx)
     module = kopt.compile_many([ptx])[0].module
     assert module is not None
     print("without setmaxnreg:", *(finding.id for finding in module.report.diagnostics))
@@ -97,7 +98,7 @@ def main() -> None:
     print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
     kernels = {str(variant): (kernel, variant) for variant, kernel in choose_variants().items()}
     variants = list(kernels)
-    kernels["setmaxnreg removed"] = without_setmaxnreg(kernels[str(Variant())][0]), Variant()
+    kernels["setmaxnreg removed"] = without_setmaxnreg(kernels[str(LARGE)][0]), LARGE
 
     best = []
     for m, n, k in SHAPES + OTHER_SHAPES:

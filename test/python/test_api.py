@@ -4,6 +4,7 @@ import struct
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
+from types import SimpleNamespace
 
 import pytest
 
@@ -133,6 +134,24 @@ def test_arguments_are_checked_against_the_parameters():
         encode(n=1.0)
     with pytest.raises(TypeError, match="takes 4 arguments, got 0"):
         compiled.launch(1)
+
+
+@pytest.mark.parametrize("bare_pointers", [False, True])
+@pytest.mark.parametrize(
+    "argument", ["!llvm.ptr", "memref<3x4xf32>", "memref<3x4xf32, strided<[4, 1], offset: 8>>"]
+)
+def test_a_known_layout_takes_each_new_address(monkeypatch, argument, bare_pointers):
+    def tensor_at(address):
+        view = DeviceArray(address, 0, "f32", 4, (3, 4), (4, 1), None)
+        layout = {"shape": view.shape, "stride": lambda: view.strides, "dtype": "f32"}
+        return SimpleNamespace(view=view, data_ptr=lambda: address, __dlpack__=None, **layout)
+
+    monkeypatch.setattr("kopt._launch.view_array", lambda tensor, stream: tensor.view)
+    module = kopt.compile(kernel("", f"%a: {argument}"), "sm_90a", bare_pointers=bare_pointers)
+    properties, launcher = module.kernels["k"].properties, module.kernels["k"]._launcher
+    for tensor in map(tensor_at, (4096, 1 << 40, 4096)):
+        wanted = b"".join(encode_argument(properties, 0, tensor.view))
+        assert launcher._encode_tensor(0, tensor, 0) == wanted
 
 
 def test_an_int_becomes_a_float_where_the_ptx_says_so():
