@@ -21,7 +21,12 @@ namespace fs = llvm::sys::fs;
 
 static std::atomic<bool> handlesSignals;
 
-void kopt::removeTemporaryFilesOnSignal() { handlesSignals = true; }
+void kopt::removeTemporaryFilesOnSignal() {
+  handlesSignals = true;
+  // This installs LLVM's handlers now. Over a guard's, they would remove the
+  // files at a crash that kopt survives.
+  sys::SetInterruptFunction(nullptr);
+}
 
 static void track(StringRef path) {
   if (handlesSignals)
