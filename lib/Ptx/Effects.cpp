@@ -230,9 +230,9 @@ private:
       return take(Operand::Barrier);
     }
     SmallVector<StringRef, 2> spaces = stateSpacesOf(in);
-    if (spaces.size() != 2)
-      return;
     bool signals = in.has("mbarrier::complete_tx::bytes");
+    if (spaces.size() != 2 || (isBulk && !signals && spaces[0] == "shared"))
+      return;
     become(Event::AsyncCopy, signals ? std::nullopt : std::optional(queue));
     effect.event.set(Trait::AsyncProxy, isBulk);
     take(spaces[0] == "shared" ? Operand::Destination : Operand::Global);
@@ -354,7 +354,7 @@ private:
     if (in.mnemonic.ends_with("matrix")) {
       give(Operand::Bytes, kMatrixRowBytes);
       give(Operand::Lanes, rowsMovedBy(in));
-    } else if (data && in.mnemonic != "wmma") {
+    } else if (data && elementBitsOf(in) && in.mnemonic != "wmma") {
       give(Operand::Bytes, elementBitsOf(in) / 8 * data->elements().size());
     }
   }

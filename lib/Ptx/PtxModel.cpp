@@ -236,6 +236,9 @@ private:
     for (const PtxOperand &operand : drop_begin(current->operands))
       for (const PtxOperand &element : operand.elements())
         sources.push_back(read(element));
+    // All the uses of an opcode share one meaning, which reads these operands.
+    if (sources.size() < (current->is("selp") ? 3 : 1))
+      return forget(result);
     std::string opcode = current->opcode();
     size_t count = result.elements().size();
     writeEach(result, [&](unsigned index, unsigned bits) {

@@ -3,6 +3,7 @@
 #include "Verify/KernelProofs.h"
 
 #include "Ptx/PtxModel.h"
+#include "Support/Guard.h"
 #include "Verify/VerifyKernel.h"
 #include "Verify/VerifySync.h"
 #include "Verify/VerifyTmem.h"
@@ -49,7 +50,7 @@ static uint64_t guessStaticBytes(const KernelModel &model,
   return bytes;
 }
 
-EarlyProofs kopt::proveEarly(const Evidence &evidence) {
+static EarlyProofs proveOnGuesses(const Evidence &evidence) {
   EarlyProofs early;
   for (const PtxFunction &kernel : evidence.ptx->functions) {
     if (!kernel.isKernel || !isSelected(kernel.name, evidence))
@@ -66,6 +67,13 @@ EarlyProofs kopt::proveEarly(const Evidence &evidence) {
                       prove(report, *model, kernel, evidence,
                             premisesOf(report, evidence, entryCount)));
   }
+  return early;
+}
+
+EarlyProofs kopt::proveEarly(const Evidence &evidence) {
+  // The PTX may be malformed, and then ptxas's message is the one to give.
+  EarlyProofs early;
+  std::ignore = runGuarded([&] { early = proveOnGuesses(evidence); });
   return early;
 }
 

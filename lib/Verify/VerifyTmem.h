@@ -8,8 +8,8 @@
 
 namespace kopt {
 
-/// The findings on allocations
-/// replace those that the synchronisation check has made of the same mistakes.
+/// Its findings replace those that the synchronisation check has made of the
+/// same mistakes.
 TmemAnswer verifyTmem(llvm::StringRef kernel, const KernelModel &model,
                       const LaunchBounds &bounds, SyncAnswer &sync);
 

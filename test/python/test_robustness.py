@@ -185,3 +185,24 @@ def test_the_fuzzers_replay_their_corpus(tmp_path):
             == len(inputs)
             > 2
         )
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "ld.shared.wide x, [at];",
+        "cvta.to.shared.u64 at;",
+        "cp.async.bulk.tensor.1d.shared::cluster.global [at], [at, {0}], [at];",
+    ],
+)
+def test_ptx_that_ptxas_rejects_gets_its_message(fault, tmp_path):
+    """The proofs read the PTX before ptxas has judged it."""
+    (source := tmp_path / "k.ptx").write_text(
+        ".version 8.4\n.target sm_90a\n.address_size 64\n.entry k() .reqntid 32 {\n"
+        ".shared .align 4 .b32 word; .reg .b32 x; .reg .b64 at;\n"
+        "mov.u64 at, word; cvta.shared.u64 at, at; cvta.to.shared.u64 at, at;\n"
+        f"{fault} st.shared.u32 [at], 0; }}\n"
+    )
+    done = run(KOPT, "compile", source, check=False)
+    assert (done.returncode, "k.ptx:7" in done.stderr, "Assert" in done.stderr) == (1, True, False)
+    assert "[ptxas-failed]" in done.stderr
