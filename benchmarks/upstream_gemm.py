@@ -1,4 +1,4 @@
-"""A 256 x 192 GEMM in upstream's ops alone, with its wgmma and its stores unrolled in the source."""
+"""A 256 x 192 GEMM in upstream's ops alone, with its wgmma and its stores unrolled."""
 
 SUMS, STAGES, A_BYTES, STAGE_BYTES = 96, 3, 256 * 128, (256 + 192) * 128
 FULL, EMPTY = STAGES * STAGE_BYTES, STAGES * STAGE_BYTES + 8 * STAGES

@@ -67,7 +67,7 @@ def encode_map(view: DeviceArray, box: Sequence[int], swizzle: int | None) -> by
         raise ValueError(reason)
     driver = bindings()
     element = _TENSOR_MAP_TYPES.get(view.element, f"UINT{8 * view.element_bytes}")
-    # Where rows straddle the lines of L2, fetching two at a time costs a GEMM a seventh of its speed.
+    # Where rows straddle the lines of L2, fetching pairs of them slows a GEMM by a seventh.
     fetched = 128 if any(bytes_ % 128 for bytes_ in (view.address, *_outer_strides(view))) else 256
     with inside(context_for(view.device)):
         encoded = call(
