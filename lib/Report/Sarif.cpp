@@ -38,9 +38,11 @@ static std::string uriOf(StringRef file) {
 static std::optional<SourceLocation> inRealFile(const SourceLocation &place) {
   if (sys::fs::is_regular_file(place.file))
     return place;
-  for (StringRef file = place.file; file.contains('(');)
-    if (sys::fs::is_regular_file(file = file.rsplit('(').first))
+  for (StringRef file = place.file; file.contains('(');) {
+    file = file.rsplit('(').first;
+    if (sys::fs::is_regular_file(file))
       return SourceLocation{file.str()};
+  }
   return std::nullopt;
 }
 
