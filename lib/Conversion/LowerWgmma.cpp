@@ -20,7 +20,9 @@ static SmallVector<Value> updateInAssembly(ImplicitLocOpBuilder &b,
   Type scalar = registers.front().getType();
   std::string outputs, ties;
   for (size_t index = 0; index < count; ++index) {
-    outputs += scalar.isF32() ? "=f," : "=r,";
+    // Without `&`, an input with a register's value may be given that register,
+    // and a later instruction of the text would find it overwritten.
+    outputs += scalar.isF32() ? "=&f," : "=&r,";
     ties += std::to_string(index) + ",";
   }
   for (Value input : inputs) {

@@ -108,3 +108,21 @@ def test_a_store_puts_each_value_in_its_place(pitch):
         found |= zip(first_warp_of(values), first_warp_of(places), strict=True)
     places = {16 * lane + i: place_of(lane, i) for lane in range(32) for i in range(8)}
     assert found == {number: 4 * (pitch * row + column) for number, (row, column) in places.items()}
+
+
+@pytest.mark.parametrize("a", ["%d", "%ones"])
+def test_no_input_of_a_wgmma_is_in_a_register_of_its_sums(a):
+    """Here the sums, the flag to accumulate and an A in registers all hold the same value."""
+    depth, a_type = (64, "i64") if a == "%d" else (32, "vector<4xi32>")
+    body = f"""%ones = arith.constant dense<1> : vector<4xi32>
+      kopt.wgmma.fence none
+      %issued = kopt.wgmma i8 {a}, %d, %ones depth {depth} : {a_type}, vector<4xi32>
+      kopt.wgmma.commit
+      %sums = kopt.wgmma.wait 0, %issued : vector<4xi32>
+      vector.store %sums, %out[%tid] : memref<512xi32>, vector<4xi32>"""
+    source = kernel(body, "%d: i64, %out: memref<512xi32>")
+    ptx = kopt.compile_many([source], arch="sm_90a")[0].module.ptx
+    steps = re.findall(r"setp.ne.b32 p, (%r\d+), 0;\s+wgmma\S+ \{(.*?)\}(.*);", ptx)
+    assert len(steps) == depth // 32
+    for flag, sums, others in steps:
+        assert not {flag, *re.findall(r"%r\d+", others)} & set(sums.split(", "))
