@@ -7,6 +7,11 @@ import kopt
 from support import BUILD, SMALL
 
 
+def pytest_itemcollected(item):
+    if "torch" in getattr(item, "fixturenames", ()):
+        item.add_marker("gpu")
+
+
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
