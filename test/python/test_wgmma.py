@@ -29,7 +29,7 @@ def test_the_gpu_multiplies_as_the_reference_does(torch, product):
     low, high = {"si8": (-128, 128), "ui8": (0, 256)}.get(product.element, (-2, 3))
     a, b = (torch.randint(low, high, (rows, product.depth)).double() for rows in (64, product.n))
     stored = torch_type(torch, product.stored_as or product.sums)
-    expected = (a @ b.T).to(stored)
+    expected = (product.start + a @ b.T).to(stored)
     if product.a_from == "registers":
         places = [[place_of(t, i) for i in range(product.depth // 2)] for t in range(128)]
         a = a[torch.tensor(places).unbind(-1)]

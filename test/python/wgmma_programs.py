@@ -28,7 +28,7 @@ def for_each(name, rows, columns, body):
 
 @dataclass(frozen=True)
 class Product:
-    """out = a x b^T. A transposed operand is passed with K as its rows."""
+    """out = start + a x b^T. A transposed operand is passed with K as its rows."""
 
     element: str
     a_from: str = "shared"
@@ -37,6 +37,7 @@ class Product:
     stored_as: str | None = None
     n: int = 64
     padding: int = 0
+    start: int = 0
 
     @property
     def held(self):
@@ -67,11 +68,11 @@ class Product:
     def source(self):
         values, stored = f"vector<{self.n // 2}x{self.sums}>", self.stored_as or self.sums
         a_type, flags = "i64", ["transpose_b"] * self.transpose_b
-        fence = f"%ready = kopt.wgmma.fence %zero : {values}"
+        fence = f"%ready = kopt.wgmma.fence %start : {values}"
         if self.a_from == "registers":
             a_type = f"vector<{self.depth // 2}x{self.held}>"
             a = f"%loaded = vector.load %a_in[%tid, %c0] : memref<?x?x{self.held}>, {a_type}"
-            fence = f"%ready, %a = kopt.wgmma.fence %zero, %loaded : {values}, {a_type}"
+            fence = f"%ready, %a = kopt.wgmma.fence %start, %loaded : {values}, {a_type}"
         elif self.a_from == "transposed":
             a, flags = self.tile("a", self.depth, 64), ["transpose_a", *flags]
         else:
@@ -84,7 +85,7 @@ class Product:
         {b}
         nvvm.fence.proxy {{kind = #nvvm.proxy_kind<async.shared>, space = #nvvm.shared_space<cta>}}
         gpu.barrier
-        %zero = arith.constant dense<{"0" if self.sums == "i32" else "0.0"}> : {values}
+        %start = arith.constant dense<{self.start if self.sums == "i32" else float(self.start)}> : {values}
         {fence}
         %issued = kopt.wgmma {self.element} %a, %b, %ready depth {self.depth} {{{", ".join(flags)}}} : {a_type}, {values}
         nvvm.wgmma.commit.group.sync.aligned
@@ -111,3 +112,10 @@ PRODUCTS += [
     for padding, n in ((0, 64), (1, 64), (4, 64), (8, 24))
 ]
 PRODUCTS += [Product("si8", n=n) for n in (8, 24, 240)]
+# Sums of 1 equal the flag that says to accumulate, so a compiler could give both one register.
+PRODUCTS += [
+    Product(element, a_from, n=n, start=1)
+    for element in ("si8", "bf16")
+    for a_from in ("shared", "registers")
+    for n in (8, 64)
+]
