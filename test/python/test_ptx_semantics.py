@@ -12,11 +12,13 @@ from support import KOPT, run
 
 HEADER = ".version 8.4\n.target sm_90a\n.address_size 64\n"
 KERNEL = """.visible .entry k{index}(.param .u64 out) .reqntid 32 {{
-  .reg .b32 lane, unused; .reg .b64 address, wide; .reg .pred spare, other;
-  .shared .align 8 .b64 shown;
+  .reg .b32 lane, unused, slot; .reg .b64 address, wide; .reg .pred spare, other;
+  .shared .align 8 .b64 shown[32];
   mov.u32 lane, %tid.x;
   {body}
-  st.shared.b64 [shown], wide;
+  mov.u32 slot, shown;
+  mad.lo.u32 slot, lane, 8, slot;
+  st.shared.b64 [slot], wide;
   ld.param.u64 address, [out];
   mad.wide.u32 address, lane, 8, address;
   st.global.b64 [address], wide;
@@ -84,6 +86,7 @@ def test_the_model_computes_what_the_reference_does(family):
     ptx, forms, expected = cases(family, repeats=2)
     for form, wanted, found in zip(forms, expected, stored_values(ptx), strict=True):
         assert found == wanted, form.text
+    assert not kopt.compile(ptx).report.diagnostics
 
 
 @pytest.mark.parametrize("family", FAMILIES)
