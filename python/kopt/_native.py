@@ -46,7 +46,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "koptPackingDestroy": [None, c_void_p],
 }
 
-_POLL_SECONDS = 0.05
+POLL_SECONDS = 0.05
 
 # Keyword arguments that are not spelt as their options are.
 _OPTION_NAMES = {"ptxas_args": "ptxas-arg", "kernels": "kernel", "args": "arg"}
@@ -156,13 +156,13 @@ def _call(
     worker = threading.Thread(target=work, name="kopt", daemon=True)
     try:
         worker.start()
-        while not wait([result], _POLL_SECONDS).done:
+        while not wait([result], POLL_SECONDS).done:
             if stop and stop.is_set():
                 raise CancelledError
     except BaseException:
         library.koptOptionsCancel(given.handle)
         # It needs a moment to kill ptxas and to remove its files.
-        wait([result], 5 * _POLL_SECONDS)
+        wait([result], 5 * POLL_SECONDS)
         raise
     return result.result()
 

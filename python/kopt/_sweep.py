@@ -1,15 +1,17 @@
 """Compiling many variants, on any executor."""
 
 import os
+import queue
 import sys
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from kopt._compile import Module, compile_quietly, read_source
+from kopt._native import POLL_SECONDS
 from kopt._report import CompileError, Report
 
 
@@ -63,6 +65,19 @@ def _outcome(job: Job, future: "Future[Module | CompileError]") -> Outcome:
     return Outcome(job, module=result) if isinstance(result, Module) else Outcome(job, error=result)
 
 
+def _count_finished(futures: Sequence["Future[Any]"]) -> Iterator[int]:
+    """Waits in short steps, since a Ctrl-C that another thread receives does not wake this one."""
+    finished: queue.SimpleQueue[object] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    done = 0
+    while done < len(futures):
+        with suppress(queue.Empty):
+            finished.get(timeout=POLL_SECONDS)
+            done += 1
+            yield done
+
+
 def _draw_bar(done: int, total: int) -> None:
     bar = "#" * (30 * done // total)
     print(
@@ -97,7 +112,7 @@ def compile_many(
             for job in work:
                 own = {key: value for key, value in job.options.items() if value is not None}
                 futures.append(pool.submit(_run, job.data, job.name, options | own, stop))
-            for done, _ in enumerate(as_completed(futures), start=1):
+            for done in _count_finished(futures):
                 if show:
                     show(done, len(work))
         except BaseException:

@@ -24,11 +24,16 @@ def stuck_ptxas(tmp_path, ptxas):
 
 
 @pytest.mark.parametrize("call", ["compile(source,", "compile_many([source] * 50,"])
-def test_ctrl_c_stops_a_compile_and_its_ptxas(stuck_ptxas, tmp_path, call):
+@pytest.mark.parametrize("receiver", ["any thread", "another thread"])
+def test_ctrl_c_stops_a_compile_and_its_ptxas(stuck_ptxas, tmp_path, call, receiver):
     script = f"""{PRELUDE}
 import os, signal, threading
 signal.signal(signal.SIGINT, signal.default_int_handler)
 source = "{SMALL}"
+def interrupt_this_thread():
+    if sys.stdin.read():
+        signal.raise_signal(signal.SIGINT)
+threading.Thread(target=interrupt_this_thread).start()
 try:
     kopt.{call} arch="sm_90a", ptxas="{stuck_ptxas}")
 except KeyboardInterrupt:
@@ -37,11 +42,14 @@ except KeyboardInterrupt:
     assert kopt.compile(source, "sm_90a").cubin
     os.waitpid(-1, os.WNOHANG)
 """
-    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as host:
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as host:
         try:
             assert (tmp_path / "started").read_text()
-            host.send_signal(signal.SIGINT)
-            assert b"ChildProcessError" in host.communicate(timeout=120)[1]
+            if receiver == "any thread":
+                host.send_signal(signal.SIGINT)
+            order = b"interrupt" if receiver == "another thread" else b""
+            assert b"ChildProcessError" in host.communicate(order, timeout=120)[1]
         finally:
             host.kill()
 
