@@ -376,7 +376,10 @@ Expected<std::string> kopt::generateCode(mlir::Operation *module,
     failure = backend->explainFatalError(message);
     backend.reset();
   };
-  if (std::optional<Crash> crash = runGuarded([&] { backend->run(); }, cleanUp))
+  std::optional<Crash> crash = runGuarded([&] { backend->run(); }, cleanUp);
+  if (crash && crash->neverStarted)
+    return makeError(*crash, /*file=*/"");
+  if (crash)
     return make_error<FindingError>(
         failure ? *failure
                 : backend.release()->explainFatalError(crash->message));

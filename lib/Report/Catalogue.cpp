@@ -174,6 +174,10 @@ Error kopt::makeCancelledError() {
 }
 
 Error kopt::makeError(const Crash &crash, StringRef file) {
+  if (crash.neverStarted)
+    return makeError(Rule::ToolchainFailed, {}, crash.message,
+                     "raise the limit on address space (ulimit -v) or on "
+                     "processes (ulimit -u)");
   return makeError(Rule::CompilerCrash,
                    crash.place.file.empty() ? SourceLocation{file.str()}
                                             : crash.place,

@@ -15,11 +15,12 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/raw_ostream.h"
-#include "llvm/Support/thread.h"
 
 #include <csetjmp>
 #include <csignal>
+#include <cstring>
 #include <mutex>
+#include <pthread.h>
 
 using namespace kopt;
 using namespace llvm;
@@ -145,30 +146,48 @@ private:
 
 } // namespace
 
+/// Returns an errno. llvm::thread would make a refusal a fatal error.
+static int runOnDeepStack(function_ref<void()> body) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  pthread_t thread;
+  auto start = [](void *erased) -> void * {
+    (*static_cast<function_ref<void()> *>(erased))();
+    return nullptr;
+  };
+  int error = pthread_create(&thread, &attributes, start, &body);
+  pthread_attr_destroy(&attributes);
+  return error ? error : pthread_join(thread, nullptr);
+}
+
 std::optional<Crash> kopt::runGuarded(function_ref<void()> work,
                                       function_ref<void(StringRef)> cleanUp) {
   Handlers handlers;
   GuardedThread guard;
   guard.cleanUp = cleanUp;
   bool finished = false;
-  llvm::thread(std::optional(kStackBytes), [&,
-                                            dependencies =
-                                                Dependencies::current,
-                                            flag = cancellation] {
-    char spareStack[65536];
-    stack_t spare = {spareStack, 0, sizeof(spareStack)}, previous = {};
-    sigaltstack(&spare, &previous);
-    Dependencies::current = dependencies;
-    cancellation = flag;
-    pthread_setspecific(guardedThread, &guard);
-    if (sigsetjmp(guard.exit, /*savemask=*/1) == 0) {
-      work();
-      finished = true;
-    }
-    pthread_setspecific(guardedThread, nullptr);
-    if (!finished)
-      guard.crash.place = placeOfWork();
-    sigaltstack(&previous, nullptr);
-  }).join();
+  int error = runOnDeepStack(
+      [&, dependencies = Dependencies::current, flag = cancellation] {
+        char spareStack[65536];
+        stack_t spare = {spareStack, 0, sizeof(spareStack)}, previous = {};
+        sigaltstack(&spare, &previous);
+        Dependencies::current = dependencies;
+        cancellation = flag;
+        pthread_setspecific(guardedThread, &guard);
+        if (sigsetjmp(guard.exit, /*savemask=*/1) == 0) {
+          work();
+          finished = true;
+        }
+        pthread_setspecific(guardedThread, nullptr);
+        if (!finished)
+          guard.crash.place = placeOfWork();
+        sigaltstack(&previous, nullptr);
+      });
+  if (error)
+    return Crash{std::string("kopt cannot start a thread: ") +
+                     std::strerror(error),
+                 {},
+                 /*neverStarted=*/true};
   return finished ? std::nullopt : std::optional(guard.crash);
 }

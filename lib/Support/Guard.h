@@ -19,6 +19,8 @@ struct Crash {
   std::string message;
   /// The last that `work` noted.
   SourceLocation place;
+  /// The system refused the thread, so `work` never ran.
+  bool neverStarted = false;
 };
 
 /// Notes what this thread is working on. It is decoded only after a crash, so

@@ -81,6 +81,16 @@ def test_input_past_the_limits_is_refused(tmp_path):
     assert (capped.returncode, "limit of 256 MiB" in capped.stderr) == (1, True)
 
 
+@pytest.mark.parametrize("stacks", [0, 1])
+def test_a_refused_thread_is_not_the_fault_of_the_input(stacks):
+    """There is room for no stack of 256 MiB, or for the first and not the code generator's."""
+    capped = f'ulimit -d {(200 + 256 * stacks) * 1024}; exec "$@"'
+    done = run("sh", "-c", capped, "sh", KOPT, *COMPILE, check=False)
+    assert done.returncode == 2
+    assert "kopt cannot start a thread" in done.stderr
+    assert "ulimit" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("script", "message"),
     [
