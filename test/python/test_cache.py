@@ -1,5 +1,6 @@
 """The cache of compiles."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -161,3 +162,10 @@ def test_a_proof_on_a_wrong_guess_is_made_again():
             for deny in ([], ["register-spill"])
         )
         assert (early.kernels[0].sync.verdict, early) == (verdict, late)
+
+
+def test_without_lines_a_cubin_does_not_tell_when_its_source_changed(tmp_path):
+    (source := tmp_path / "k.mlir").write_text(SMALL.read_text())
+    before = kopt.compile(source, "sm_90a", line_info=False, cache=False).cubin
+    os.utime(source, (1, 1))
+    assert kopt.compile(source, "sm_90a", line_info=False, cache=False).cubin == before
