@@ -280,6 +280,14 @@ func.func @wgmma_store_width(%sums: vector<32xf32>, %tile: memref<64x48xf16, 3>,
 
 // -----
 
+func.func @fence_of_a_scalar(%sum: f32) {
+  // expected-error @below {{variadic of fixed-length vector of ranks 1/2, but got 'f32'}}
+  %ready = kopt.wgmma.fence %sum : f32
+  return
+}
+
+// -----
+
 func.func @wgmma_integer_sums(%d: i64, %sums: vector<32xf32>) {
   // expected-error @below {{sums 'ui8' in i32}}
   %more = kopt.wgmma ui8 %d, %d, %sums depth 32 : i64, vector<32xf32>

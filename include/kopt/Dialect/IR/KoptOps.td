@@ -16,6 +16,11 @@ def Kopt_SharedMemRef
     : Type<CPred<"::kopt::isSharedMemRef($_self)">,
            "a memref in shared memory", "::mlir::MemRefType">;
 
+// Upstream's FixedVectorOfRank has no noun in its summary, which errors quote.
+class Kopt_VectorOfRank<list<int> ranks>
+    : Type<IsFixedVectorOfRankPred<ranks>,
+           "fixed-length vector of ranks " # !interleave(ranks, "/"), "::mlir::VectorType">;
+
 def Kopt_SharedPointer
     : Type<CPred<"$_self == ::mlir::LLVM::LLVMPointerType::get($_self.getContext(), 3)">,
            "!llvm.ptr<3>", "::mlir::LLVM::LLVMPointerType">,
@@ -352,7 +357,7 @@ def Kopt_WgmmaOp : Kopt_Op<"wgmma", [AllTypesMatch<["accumulator", "result"]>]> 
     %done = kopt.wgmma.wait 0, %issued : vector<64xf32>
     ```
   }];
-  let arguments = (ins TypeAttr:$element, AnyTypeOf<[I64, FixedVectorOfRank<[1]>]>:$a, I64:$b,
+  let arguments = (ins TypeAttr:$element, AnyTypeOf<[I64, Kopt_VectorOfRank<[1]>]>:$a, I64:$b,
                        Kopt_Accumulator:$accumulator, Kopt_IntAttr:$depth, Optional<I1>:$accumulate,
                        UnitAttr:$transpose_a, UnitAttr:$transpose_b);
   let results = (outs Kopt_Accumulator:$result);
@@ -401,7 +406,7 @@ def Kopt_WgmmaStoreOp : Kopt_Op<"wgmma.store"> {
 class Kopt_WgmmaOrderOp<string mnemonic>
     : Kopt_Op<mnemonic, [RangedTypesMatchWith<"results match the operands", "registers", "results",
                                               "::mlir::TypeRange($_self)">]> {
-  let results = (outs Variadic<FixedVectorOfRank<[1, 2]>>:$results);
+  let results = (outs Variadic<Kopt_VectorOfRank<[1, 2]>>:$results);
 }
 
 def Kopt_WgmmaFenceOp : Kopt_WgmmaOrderOp<"wgmma.fence"> {
@@ -416,7 +421,7 @@ def Kopt_WgmmaFenceOp : Kopt_WgmmaOrderOp<"wgmma.fence"> {
     %ready = kopt.wgmma.fence %zero : vector<64xf32>
     ```
   }];
-  let arguments = (ins Variadic<FixedVectorOfRank<[1, 2]>>:$registers);
+  let arguments = (ins Variadic<Kopt_VectorOfRank<[1, 2]>>:$registers);
   let assemblyFormat = "($registers^):(`none`)? attr-dict (`:` type($registers)^)?";
 }
 
@@ -431,7 +436,7 @@ def Kopt_WgmmaWaitOp : Kopt_WgmmaOrderOp<"wgmma.wait"> {
     %done = kopt.wgmma.wait 0, %issued : vector<64xf32>
     ```
   }];
-  let arguments = (ins Kopt_IntAttr:$pending, Variadic<FixedVectorOfRank<[1, 2]>>:$registers);
+  let arguments = (ins Kopt_IntAttr:$pending, Variadic<Kopt_VectorOfRank<[1, 2]>>:$registers);
   let assemblyFormat = "custom<Count>($pending) (`,` $registers^)? attr-dict (`:` type($registers)^)?";
 }
 

@@ -107,7 +107,7 @@ def Kopt_TmemLoadOp : Kopt_Op<"tmem.load"> {
     ```
   }];
   let arguments = (ins Arg<Kopt_TensorMemRef, "", [MemRead]>:$view, Index:$index);
-  let results = (outs FixedVectorOfRank<[1]>:$value);
+  let results = (outs Kopt_VectorOfRank<[1]>:$value);
   let assemblyFormat = "$view `[` $index `]` attr-dict `:` type($view) `->` type($value)";
 }
 
@@ -122,7 +122,7 @@ def Kopt_TmemStoreOp : Kopt_Op<"tmem.store"> {
     kopt.tmem.store %zeros, %sums[%i] : vector<32xf32> -> memref<128x256xf32, 6>
     ```
   }];
-  let arguments = (ins FixedVectorOfRank<[1]>:$value, Arg<Kopt_TensorMemRef, "", [MemWrite]>:$view,
+  let arguments = (ins Kopt_VectorOfRank<[1]>:$value, Arg<Kopt_TensorMemRef, "", [MemWrite]>:$view,
                        Index:$index);
   let assemblyFormat = "$value `,` $view `[` $index `]` attr-dict `:` type($value) `->` type($view)";
 }
