@@ -65,9 +65,9 @@ def Kopt_TmemSizeOp : Kopt_Op<"tmem.size", [Pure]> {
 def Kopt_TmemViewOp : Kopt_Op<"tmem.view", [Pure]> {
   let summary = "Some columns of a buffer, as a tile of any element";
   let description = [{
-    The result starts at this index into the rows of the source. In this op and the
-    three below, the index must be seen to start a 32-bit cell: for narrower elements
-    it is a constant, a multiple of one, or a loop's counter with such a step.
+    The result starts at this index into the rows of the source. The index must be
+    seen to start a 32-bit cell: for narrower elements it is a constant, a multiple of
+    one, or a loop's counter with such a step.
 
     ```mlir
     %sums = kopt.tmem.alloc : memref<128x256xf32, 6>
@@ -83,6 +83,8 @@ def Kopt_TmemViewOp : Kopt_Op<"tmem.view", [Pure]> {
 def Kopt_TmemAddressOp : Kopt_Op<"tmem.address", [Pure]> {
   let summary = "The address of a cell, for the `tcgen05` instructions";
   let description = [{
+    The index starts a cell, as that of `kopt.tmem.view` does.
+
     ```mlir
     %sums = kopt.tmem.alloc : memref<128x256xf32, 6>
     %address = kopt.tmem.address %sums[%i, %i] : memref<128x256xf32, 6>
@@ -98,8 +100,9 @@ def Kopt_TmemLoadOp : Kopt_Op<"tmem.load"> {
   let summary = "Load part of the thread's own row";
   let description = [{
     Thread t of the block owns row t % 128, so a warpgroup loads a whole tile. All
-    threads of a warp run the op with one index. The vector has the buffer's element,
-    and takes 1, 2, 4 and so on up to 128 cells. The op has its own wait and fences.
+    threads of a warp run the op with one index, which starts a cell as that of
+    `kopt.tmem.view` does. The vector has the buffer's element, and takes 1, 2, 4 and
+    so on up to 128 cells. The op has its own wait and fences.
 
     ```mlir
     %sums = kopt.tmem.alloc : memref<128x256xf32, 6>
