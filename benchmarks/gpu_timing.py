@@ -9,6 +9,7 @@ import torch
 ROUNDS = 9
 LAUNCHES = 10
 PAUSE_SECONDS = 0.05
+HEAD_START_CYCLES = 4_000_000
 
 
 def interleaved_tflops(
@@ -17,7 +18,8 @@ def interleaved_tflops(
     """Each contender's TFLOP/s in each round.
 
     A GPU under load lowers its clock, which slows whichever kernel runs later. So each sample
-    follows a pause, and the order rotates.
+    follows a pause, and the order rotates. The GPU idles until the host has queued the whole
+    sample, because a small kernel can end before the host has launched the next.
     """
     names = list(contenders)
     samples: dict[str, list[float]] = {name: [] for name in names}
@@ -25,6 +27,7 @@ def interleaved_tflops(
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
             time.sleep(PAUSE_SECONDS)
             start, stop = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+            torch.cuda._sleep(HEAD_START_CYCLES)
             contenders[name]()
             start.record()
             for _ in range(LAUNCHES):
