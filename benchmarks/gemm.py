@@ -1,7 +1,6 @@
 """The bf16 GEMM against cuBLAS and Triton. Needs a Hopper GPU and PyTorch."""
 
 import itertools
-import math
 import re
 import statistics
 from collections import defaultdict
@@ -12,17 +11,10 @@ import torch
 
 import kopt
 import triton_gemm
+from gemm_shapes import OTHER_SHAPES, SHAPES, blocks_for
 from gemm_variants import Variant
 from gpu_timing import interleaved_tflops, print_against
 
-SHAPES = [(4096, 4096, 4096), (8192, 6144, 4096), (8192, 8192, 8192)]
-OTHER_SHAPES = [
-    (2048, 2048, 2048),
-    (1024, 4096, 4096),
-    (4096, 14336, 4096),
-    (256, 8192, 8192),
-    (5000, 3000, 4104),
-]
 TILES = [
     (128, 128),
     (128, 192),
@@ -34,13 +26,6 @@ TILES = [
     (256, 256),
 ]
 LARGE = Variant(256, 192, 3)
-CLUSTERS: int = torch.cuda.get_device_properties().multi_processor_count // 2
-
-
-def blocks_for(variant: Variant, m: int, n: int) -> int:
-    """The fewest blocks that need no more waves than the whole GPU would."""
-    pairs = math.ceil(m / (2 * variant.tile_m)) * math.ceil(n / variant.tile_n)
-    return 2 * math.ceil(pairs / math.ceil(pairs / CLUSTERS))
 
 
 def choose_variants() -> dict[Variant, kopt.Kernel]:
@@ -91,7 +76,9 @@ def bind(
         assert kernel.properties[key] == figure or kernel.properties.arguments is None, (
             f"the driver's {key} is {figure}"
         )
-    return kernel.bind(blocks_for(variant, *c.shape), *maps, *c.shape, a.shape[1])
+    m, n = c.shape
+    grid = blocks_for(m, n, variant.tile_m, variant.tile_n)
+    return kernel.bind(grid, *maps, m, n, a.shape[1])
 
 
 def main() -> None:
@@ -108,7 +95,7 @@ def main() -> None:
         )
         contenders: dict[str, Callable[[], object]] = {
             "cuBLAS": partial(torch.mm, a, b.T, out=c),
-            "Triton": triton_gemm.bind(a, b, c, blocks_for(Variant(128, 256), m, n)),
+            "Triton": triton_gemm.bind(a, b, c, blocks_for(m, n, 128, 256)),
         }
         contenders |= {name: bind(*entry, a, b, c) for name, entry in kernels.items()}
         reference = a.double() @ b.double().T

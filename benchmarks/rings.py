@@ -3,7 +3,6 @@
 Needs a Hopper GPU and PyTorch.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,20 +10,14 @@ from pathlib import Path
 import torch
 
 import kopt
+from gemm_shapes import SHAPES, blocks_for
 from gemm_variants import Variant
 from gpu_timing import interleaved_tflops, print_against
 
 ROOT = Path(__file__).parents[1]
 FORMS = {"by hand": ROOT / "test" / "Inputs" / "released", "rings": ROOT / "examples"}
-SHAPES = [(4096, 4096, 4096), (8192, 6144, 4096), (8192, 8192, 8192)]
-CLUSTERS: int = torch.cuda.get_device_properties().multi_processor_count // 2
 
 Contenders = dict[str, Callable[[], object]]
-
-
-def blocks_for(pairs: int) -> int:
-    """The fewest blocks that need no more waves than the whole GPU would."""
-    return 2 * math.ceil(pairs / math.ceil(pairs / CLUSTERS))
 
 
 def forms_of(name: str) -> dict[str, kopt.Kernel]:
@@ -50,7 +43,7 @@ def gemm() -> None:
     for m, n, k in SHAPES:
         a, b, c = (torch.randn(size, device="cuda").bfloat16() for size in ((m, k), (n, k), (m, n)))
         maps = [kopt.TensorMap(x, (rows, 64), 128) for x, rows in ((a, 256), (b, 96), (c, 64))]
-        grid = blocks_for(math.ceil(m / 512) * math.ceil(n / 192))
+        grid = blocks_for(m, n, 256, 192)
         launches: Contenders = {
             form: kernel.bind(grid, *maps, m, n, k) for form, kernel in kernels.items()
         }
@@ -79,7 +72,7 @@ def fp8_gemm() -> None:
         a_scales = torch.rand(k // 128, m, device="cuda")
         b_scales = torch.rand(n // 128, k // 128, device="cuda")
         c = torch.empty(m, n, dtype=torch.bfloat16, device="cuda")
-        grid = blocks_for(math.ceil(m / 256) * math.ceil(n / 256))
+        grid = blocks_for(m, n, 128, 256)
         launches: Contenders = {
             "cuBLAS": partial(
                 torch._scaled_mm, a, b.T, a_scales.T, b_scales.T, out_dtype=c.dtype, out=c
