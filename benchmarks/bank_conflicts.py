@@ -4,11 +4,10 @@ Each kernel has one warp and one shared access. Nsight Compute counts its passes
 those over the passes that the same access needs when its lanes take neighbouring bytes.
 """
 
-import csv
-import subprocess
 import sys
 
 import kopt
+import nsight
 
 #: A name, the instruction, the bytes that a lane takes, and the offset for each lane.
 PATTERNS = [
@@ -91,10 +90,7 @@ def launch_all() -> int:
 
 
 def main() -> int:
-    command = ["ncu", "--csv", "--metrics", METRIC, sys.executable, __file__, "--launch"]
-    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    rows = csv.DictReader(line for line in output.splitlines() if line.startswith('"'))
-    passes = {row["Kernel Name"]: int(row["Metric Value"]) for row in rows}
+    passes = {row["Kernel Name"]: int(row[METRIC]) for row in nsight.profile(__file__, [METRIC])}
     differences = 0
     for (name, _, width, _), report in zip(PATTERNS, build().report.kernels, strict=False):
         ways = max((conflict.ways for conflict in report["bank_conflicts"]), default=1)
