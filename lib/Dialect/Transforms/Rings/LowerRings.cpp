@@ -134,7 +134,8 @@ static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
   if (copy.buffer && copy.map.getSwizzle() && !copy.buffer.getPattern())
     copy.buffer.setSwizzle(copy.map.getSwizzle());
   b.moveTo(op);
-  b.fenceProxy();
+  if (!isa_and_nonnull<RingWaitOp>(copy.stage) || plan.fencedOps.contains(op))
+    b.fenceProxy();
   // The barrier then also tells the others that the next stage is free.
   if (ring && ring->stages() > 1)
     b.waitForStores(ring->stages() - 2);
@@ -151,6 +152,15 @@ static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
                 plan.kernel->body().hasOneBlock();
   if (!ring && !isLast)
     b.syncTeam(team);
+}
+
+/// kopt's TMA ops write their own, in the threads that need it.
+static void fenceOtherOps(ProtocolBuilder &b, const RingPlan &plan) {
+  for (auto [op, isRemote] : plan.fencedOps) {
+    b.moveTo(op);
+    if (!isa<TmaLoadOp, TmaStoreOp>(op))
+      b.fenceProxy(isRemote);
+  }
 }
 
 static void writeExits(ProtocolBuilder &b, const RingPlan &plan) {
@@ -213,6 +223,7 @@ static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
   passMapsByValue(kernel);
   SmallVector<Team> loners = teamsOfOneThread(*plan);
   syncAfterInits(b, *plan);
+  fenceOtherOps(b, *plan);
   for (auto &[op, copy] : plan->copies)
     if (auto store = dyn_cast<TmaStoreOp>(op))
       writeStore(b, *plan, store, copy);

@@ -257,10 +257,15 @@ Operation *ProtocolBuilder::fenceTmem(StringRef side) {
                        "~{memory}");
 }
 
-void ProtocolBuilder::fenceProxy() {
+void ProtocolBuilder::fenceProxy(bool isRemote) {
+  // Older chips have no async proxy.
+  if (arch.sm < 90)
+    return;
   NVVM::FenceProxyOp::create(
       *this, NVVM::ProxyKind::async_shared,
-      NVVM::SharedSpaceAttr::get(context, NVVM::SharedSpace::shared_cta));
+      NVVM::SharedSpaceAttr::get(context,
+                                 isRemote ? NVVM::SharedSpace::shared_cluster
+                                          : NVVM::SharedSpace::shared_cta));
 }
 
 void ProtocolBuilder::syncCluster(bool ordersMemory) {

@@ -56,7 +56,8 @@ public:
   /// The tcgen05.fence "before" or "after" a barrier.
   mlir::Operation *fenceTmem(llvm::StringRef side);
   void syncWarp();
-  void fenceProxy();
+  /// For this block's shared memory, or else for the whole cluster's.
+  void fenceProxy(bool isRemote = false);
   void syncCluster(bool ordersMemory = false);
   /// The first of `count` ids that are free, the same for each call with a key.
   unsigned reserveBarriers(mlir::Region *key, unsigned count);

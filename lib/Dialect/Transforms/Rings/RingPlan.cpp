@@ -3,7 +3,11 @@
 #include "Dialect/Transforms/Rings/RingPlan.h"
 
 #include "Dialect/Analysis/BufferUses.h"
+#include "Dialect/Analysis/InlineAssembly.h"
+#include "Dialect/Analysis/LocalVariables.h"
 #include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Rings/ProxyFences.h"
+#include "Ptx/Effects.h"
 #include "Report/Names.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -33,14 +37,28 @@ Team RingPlan::teamOf(Operation *op) const {
   return {&kernel->body(), {0, blockWarps}};
 }
 
+/// Whether it is assembly, or an exchange within a warp, that touches no
+/// memory.
+static bool onlyComputes(Operation *op) {
+  std::optional<InlineAssembly> assembly = readAssembly(op);
+  return assembly && assembly->ptx &&
+         llvm::none_of(assembly->instructions(), [](const auto &instruction) {
+           return effectOf(instruction) || instruction.is("call");
+         });
+}
+
 void kopt::forEachUse(Value tile, function_ref<void(OpOperand &)> visit) {
   llvm::SetVector<Value> addresses;
   addresses.insert(tile);
   for (size_t i = 0; i < addresses.size(); ++i) {
     for (OpOperand &use : addresses[i].getUses()) {
       Operation *user = use.getOwner();
-      if (isa<TmaLoadOp, TmaStoreOp>(user) ||
-          classifyUse(use).kind != BufferUse::Forward)
+      if (isa<memref::DimOp, memref::RankOp, arith::CmpIOp, LLVM::ICmpOp>(user))
+        continue;
+      if (std::optional<SmallVector<Value>> loaded = followVariable(use))
+        addresses.insert_range(*loaded);
+      else if (classifyUse(use).kind != BufferUse::Forward &&
+               !onlyComputes(user))
         visit(use);
       else if (auto next = followControlFlow(use); !next.empty())
         addresses.insert_range(next);
@@ -160,8 +178,6 @@ private:
              "remove by_thread");
     if (tile.getDefiningOp<RingWaitOp>()) {
       (mma ? role.readsByMma : role.readsOtherwise) = true;
-      ring.isReadAsync |= isShared && (isa<TmaStoreOp>(user) ||
-                                       how.viaAsyncProxy || how.escapes());
     } else if (mma) {
       role.byMma = true;
     } else if (auto load = dyn_cast<TmaLoadOp>(user)) {
@@ -394,6 +410,8 @@ std::optional<RingPlan> RingPlan::of(const Kernel &kernel, Reporter &reporter) {
       ring.spansBlocks |= plan.tmem.isOfPair && (role.byMma || role.readsByMma);
     }
   }
-  return reporter.errors() == errors ? std::optional(std::move(plan))
-                                     : std::nullopt;
+  if (reporter.errors() != errors)
+    return std::nullopt;
+  planProxyFences(plan);
+  return plan;
 }

@@ -32,6 +32,8 @@ struct RingRole {
   bool byTma = false, byCopyAsync = false, byStores = false, byMma = false;
   /// How it reads them: with kopt.tmem.mma, and in any other way.
   bool readsByMma = false, readsOtherwise = false;
+  /// Where all its threads run a proxy fence. ProxyFences.h has the rules.
+  bool fencesAtCommit = false, fencesAtWait = false, fencesAtRelease = false;
 
   /// Whether one thread can do all that it does as a producer.
   bool fillsAlone() const { return !byCopyAsync && !byStores; }
@@ -64,7 +66,8 @@ struct Ring {
   bool takesTurns = false;
   /// Its stages go to kopt.tma.store, so it needs no mbarrier.
   bool isOutgoing = false;
-  bool isReadAsync = false;
+  /// Another block's copy or MMA reaches tiles that ordinary accesses use too.
+  bool sharesOrdinaryAccesses = false;
 
   int64_t stages() const { return RingAllocOp(alloc).getType().getStages(); }
 };
@@ -88,6 +91,8 @@ struct TmemWork {
     TmemMmaOp op;
     /// The team's own accesses to an operand have to end first.
     bool needsBarrier = false;
+    /// That operand is in shared memory.
+    bool needsProxyFence = false;
   };
 
   /// The first op that has work for kopt. Null if there is none.
@@ -109,6 +114,9 @@ struct RingPlan {
   /// By the result of its alloc.
   llvm::MapVector<mlir::Value, Ring> rings = {};
   llvm::MapVector<mlir::Operation *, TileCopy> copies = {};
+  /// The asynchronous ops on a stage that need a proxy fence in front, and for
+  /// each whether it writes to other blocks.
+  llvm::MapVector<mlir::Operation *, bool> fencedOps = {};
   TmemWork tmem = {};
 };
 

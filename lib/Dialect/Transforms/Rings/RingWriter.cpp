@@ -127,7 +127,8 @@ void RingWriter::initialise() {
     init(empty, b.number(countEmpty()));
     if (ring.spansBlocks)
       NVVM::FenceMbarrierInitOp::create(b);
-    else if (b.arch.sm >= 90)
+    if (llvm::any_of(llvm::make_second_range(ring.roles),
+                     std::mem_fn(&RingRole::byTma)))
       b.fenceProxy();
   });
   if (!takers)
@@ -219,6 +220,8 @@ void RingWriter::load(TmaLoadOp op, const TileCopy &copy,
     Value barrier = b.addressOf(full, b.read(filling.stage));
     if (!isSure)
       NVVM::MBarrierExpectTxOp::create(b, barrier, b.number(int64_t(bytes)));
+    if (plan.fencedOps.contains(op))
+      b.fenceProxy();
     b.load(op, copy, barrier, /*isDrained=*/ring.dealloc && !ring.spansBlocks);
   });
 }
@@ -250,7 +253,7 @@ void RingWriter::commit(Operation *op, const RingRole &role) {
     });
   if (role.byCopyAsync)
     NVVM::CpAsyncMBarrierArriveOp::create(b, barrier, /*noinc=*/false);
-  if (role.byStores && ring.isReadAsync && b.arch.sm >= 90)
+  if (role.fencesAtCommit)
     b.fenceProxy();
   b.arriveForWarp(barrier);
 }
@@ -265,11 +268,7 @@ void RingWriter::wait(Operation *op, const RingRole &role) {
     b.when(b.isFirstWarp(role.team), waitForStage);
   else
     waitForStage();
-  // The threads that start a cp.async do not see it end, so they cannot fence
-  // it.
-  if (ring.isReadAsync && b.arch.sm >= 90 &&
-      llvm::any_of(llvm::make_second_range(ring.roles),
-                   std::mem_fn(&RingRole::byCopyAsync)))
+  if (role.fencesAtWait)
     b.fenceProxy();
   if (holdsTmem)
     b.fenceTmem("after");
@@ -296,6 +295,8 @@ void RingWriter::release(const RingRole &role) {
     return;
   if (holdsTmem)
     b.fenceTmem("before");
+  if (role.fencesAtRelease)
+    b.fenceProxy();
   b.arriveForWarp(barrier, [&](unsigned rank) { return toldByWarps(rank); });
 }
 

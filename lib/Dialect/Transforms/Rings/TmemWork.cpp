@@ -113,12 +113,15 @@ TmemWork kopt::findTmemWork(const RingPlan &plan, Reporter &reporter) {
     work.allocates |= allocatesTmem(op);
     if (auto wait = dyn_cast<TmemWaitOp>(op))
       work.waits.push_back(wait);
-    if (auto mma = dyn_cast<TmemMmaOp>(op))
-      work.mmas.push_back(
-          {mma,
-           llvm::any_of(op->getOperands().take_front(3), [&](Value operand) {
-             return needsBarrier(plan, mma, operand);
-           })});
+    auto mma = dyn_cast<TmemMmaOp>(op);
+    if (!mma)
+      return;
+    TmemWork::Mma &planned = work.mmas.emplace_back(TmemWork::Mma{mma});
+    for (Value operand : op->getOperands().take_front(3)) {
+      bool waits = needsBarrier(plan, mma, operand);
+      planned.needsBarrier |= waits;
+      planned.needsProxyFence |= waits && isSharedMemRef(operand.getType());
+    }
   });
   if (!work.first)
     return work;

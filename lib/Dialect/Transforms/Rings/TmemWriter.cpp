@@ -168,8 +168,9 @@ private:
   void issue(TmemWork::Mma mma) {
     Team team = plan.teamOf(mma.op);
     b.moveTo(mma.op);
-    if (mma.needsBarrier) {
+    if (mma.needsProxyFence && !plan.fencedOps.contains(mma.op))
       b.fenceProxy();
+    if (mma.needsBarrier) {
       b.fenceTmem("before");
       meet(team);
     }
