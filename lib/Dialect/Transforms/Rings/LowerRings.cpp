@@ -99,7 +99,8 @@ static SmallVector<Team> teamsOfOneThread(const RingPlan &plan) {
   return llvm::to_vector(llvm::make_second_range(teams));
 }
 
-/// One barrier serves all rings that are set up before any is used.
+/// One barrier serves all rings that are set up before any is used. That of the
+/// cluster is relaxed, so a fence in front of it releases all their inits.
 static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
   bool isPending = false, isOfCluster = false;
   for (Operation &op :
@@ -117,8 +118,10 @@ static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
       if (!isOfCluster || llvm::any_of(llvm::make_second_range(plan.rings),
                                        std::mem_fn(&Ring::takesTurns)))
         gpu::BarrierOp::create(b);
-      if (isOfCluster)
+      if (isOfCluster) {
+        NVVM::FenceMbarrierInitOp::create(b);
         b.syncCluster();
+      }
       isPending = isOfCluster = false;
     }
   }

@@ -125,8 +125,6 @@ void RingWriter::initialise() {
   forFirst(ring.stages(), [&] {
     init(full, countFull());
     init(empty, b.number(countEmpty()));
-    if (ring.spansBlocks)
-      NVVM::FenceMbarrierInitOp::create(b);
     if (llvm::any_of(llvm::make_second_range(ring.roles),
                      std::mem_fn(&RingRole::byTma)))
       b.fenceProxy();
