@@ -83,6 +83,7 @@ public:
   void run() {
     if (createMachine() && translate() && link() && verify()) {
       mendBeforeOptimizing(*module, job.relocatable, target.flushesDenormals);
+      mendForPtxVersion(*module, ptxVersion());
       optimize();
       mendAfterOptimizing(*module);
       indexIntrinsics();

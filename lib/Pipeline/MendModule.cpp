@@ -3,6 +3,7 @@
 #include "Pipeline/MendModule.h"
 
 #include "Dialect/IR/AddressSpace.h"
+#include "Dialect/IR/PeerSignals.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/InlineAsm.h"
@@ -64,6 +65,24 @@ void kopt::mendBeforeOptimizing(Module &module, bool relocatable,
     if (value.hasLocalLinkage() &&
         (name != value.getName() || name.size() < 2 || isDigit(name.front())))
       value.setName("kopt_" + name);
+  }
+}
+
+void kopt::mendForPtxVersion(Module &module, unsigned version) {
+  if (version >= 86)
+    return;
+  for (Function &function : module) {
+    for (Instruction &instruction : instructions(function)) {
+      auto *call = dyn_cast<CallInst>(&instruction);
+      if (!call || !call->isInlineAsm())
+        continue;
+      auto *assembly = cast<InlineAsm>(call->getCalledOperand());
+      for (const PeerSignal &signal : kPeerSignals)
+        if (assembly->getAsmString() == signal.text)
+          call->setCalledOperand(InlineAsm::get(
+              assembly->getFunctionType(), signal.beforePtx86,
+              assembly->getConstraintString(), /*hasSideEffects=*/true));
+    }
   }
 }
 

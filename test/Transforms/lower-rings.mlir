@@ -79,4 +79,38 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     %full = kopt.ring.wait %shared : !wide_rows
     gpu.return
   }
+
+  // Both ends of a signal between blocks have the cluster's scope.
+  // CHECK-LABEL: @multicast(
+  gpu.func @multicast(%map: !map, %row: i32) kernel
+      attributes {nvvm.cluster_dim = array<i32: 2, 1, 1>} {
+    // Four warps in each of two blocks read a stage.
+    // CHECK: nvvm.mbarrier.init %{{.*}}, %c8_i32
+    %ring = kopt.ring.alloc : !wide_rows
+    %i0 = arith.constant 0 : index
+    kopt.warp_specialize
+    // Each block loads one row, and expects both.
+    // CHECK: try_wait.parity.relaxed.cluster{{.*}}fence.acquire.sync_restrict::shared::cluster
+    // CHECK: nvvm.cp.async.bulk.tensor{{.*}} multicast_mask
+    // CHECK: nvvm.mbarrier.arrive.expect_tx %{{.*}}, %c1024_i32
+    role warps 1 {
+      %tile = kopt.ring.acquire %ring : !wide_rows
+      kopt.tma.load %map[%row, %row], %tile {multicast = "cluster"} : !map -> !wide
+      kopt.ring.commit %ring : !wide_rows
+    }
+    // CHECK: try_wait.parity.relaxed.cluster{{.*}}fence.acquire.sync_restrict::shared::cluster
+    // CHECK: nvvm.mapa
+    // CHECK: fence.release.sync_restrict::shared::cta.cluster
+    // CHECK-NEXT: mbarrier.arrive.relaxed.cluster.shared::cluster
+    // CHECK: nvvm.mbarrier.arrive
+    role warpgroups 1 {
+      %tile = kopt.ring.wait %ring : !wide_rows
+      %x = memref.load %tile[%i0, %i0] : !wide
+      kopt.ring.release %ring : !wide_rows
+    }
+    // CHECK: nvvm.cluster.arrive
+    // CHECK-NEXT: nvvm.cluster.wait
+    // CHECK-NEXT: gpu.return
+    gpu.return
+  }
 }

@@ -48,6 +48,24 @@ def test_roles_and_rings_need_no_hopper(fill):
     compile_safe(RingProgram(fill=fill, consumer_warps=(2, 3)).source(), "sm_80")
 
 
+def test_multicast_needs_no_new_ptxas(each_ptxas):
+    compile_safe(RingProgram(cluster=2).source(), ptxas=each_ptxas)
+
+
+def test_signals_between_blocks_are_the_same_machine_code_in_older_ptx():
+    def compile_as(version):
+        target = f'@kernels [#nvvm.target<chip = "sm_90a", features = "+ptx{version}">]'
+        source = RingProgram(cluster=2).source().replace("@kernels", target)
+        module = kopt.compile(source, emit="sass")
+        opcodes = re.findall(r"\b(?:SYNCS|MEMBAR|FENCE|CCTL)[.\w]*", module.output.decode())
+        return "sync_restrict" in module.ptx, opcodes
+
+    (is_old_restricted, old), (is_new_restricted, new) = compile_as(80), compile_as(86)
+    assert (is_old_restricted, is_new_restricted) == (False, True)
+    assert "FENCE.VIEW.ASYNC.S" in new
+    assert old == new
+
+
 def test_tma_needs_hopper():
     assert "needs sm_90" in refusal(RingProgram().source(), "sm_80").message
 

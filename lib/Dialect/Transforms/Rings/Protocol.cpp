@@ -4,6 +4,7 @@
 
 #include "Dialect/IR/Assembly.h"
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/PeerSignals.h"
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/DependentDialects.h"
 
@@ -147,8 +148,15 @@ Value ProtocolBuilder::addressOf(Value words, Value index) {
   return SmemAddressOp::create(*this, words, toIndex(index), nullptr);
 }
 
-void ProtocolBuilder::wait(Value barrier, Value parity, const Twine &what) {
+void ProtocolBuilder::wait(Value barrier, Value parity, const Twine &what,
+                           bool forPeers) {
   constexpr int64_t kTicks = 10'000'000, kNanosecondsPerMs = 1'000'000;
+  if (forPeers && !waitLimitMs) {
+    Value address = LLVM::PtrToIntOp::create(*this, getI32Type(), barrier);
+    buildAssembly(*this, nullptr, {address, parity, number(kTicks)},
+                  kWaitForPeers.text, "r,r,r,~{memory}");
+    return;
+  }
   if (arch.sm >= 90 && !waitLimitMs) {
     NVVM::MBarrierTryWaitParityOp::create(*this, barrier, parity,
                                           number(kTicks));
@@ -161,8 +169,9 @@ void ProtocolBuilder::wait(Value barrier, Value parity, const Twine &what) {
   auto loop = scf::WhileOp::create(*this, TypeRange(), ValueRange());
   InsertionGuard guard(*this);
   createBlock(&loop.getBefore());
-  Value isOver =
-      NVVM::MBarrierTestWaitOp::create(*this, getI1Type(), barrier, parity);
+  Value isOver = NVVM::MBarrierTestWaitOp::create(
+      *this, getI1Type(), barrier, parity,
+      forPeers ? NVVM::MemScopeKind::CLUSTER : NVVM::MemScopeKind::CTA);
   scf::ConditionOp::create(
       *this,
       arith::XOrIOp::create(*this, isOver,
@@ -182,20 +191,20 @@ void ProtocolBuilder::wait(Value barrier, Value parity, const Twine &what) {
 }
 
 void ProtocolBuilder::arrive(Value barrier) {
-  bool isRemote =
-      cast<LLVM::LLVMPointerType>(barrier.getType()).getAddressSpace() ==
-      kClusterSpace;
-  NVVM::MBarrierArriveOp::create(*this, isRemote ? Type() : getI64Type(),
-                                 barrier, Value());
+  NVVM::MBarrierArriveOp::create(*this, getI64Type(), barrier, Value());
 }
 
 void ProtocolBuilder::syncWarp() {
   NVVM::SyncWarpOp::create(*this, number(-1));
 }
 
-Value ProtocolBuilder::inBlock(Value barrier, Value rank) {
-  return NVVM::MapaOp::create(
+void ProtocolBuilder::arriveInPeer(Value barrier, Value rank, bool releases) {
+  Value remote = NVVM::MapaOp::create(
       *this, LLVM::LLVMPointerType::get(context, kClusterSpace), barrier, rank);
+  Value address = LLVM::PtrToIntOp::create(*this, getI32Type(), remote);
+  if (releases)
+    buildAssembly(*this, nullptr, {}, kReleaseToPeers.text, "~{memory}");
+  buildAssembly(*this, nullptr, address, kArriveInPeer.text, "r,~{memory}");
 }
 
 bool ProtocolBuilder::isOnlyOwn(Ranks ranks) const {
@@ -213,7 +222,7 @@ Value ProtocolBuilder::maskOf(Ranks ranks) {
   return mask;
 }
 
-void ProtocolBuilder::arriveForWarp(Value barrier, Ranks ranks) {
+void ProtocolBuilder::arriveForWarp(Value barrier, Ranks ranks, bool releases) {
   syncWarp();
   Value own = thread();
   Value lane = arith::RemUIOp::create(*this, own, number(kopt::kWarpSize));
@@ -228,7 +237,14 @@ void ProtocolBuilder::arriveForWarp(Value barrier, Ranks ranks) {
           : arith::TruncIOp::create(
                 *this, getI1Type(),
                 arith::ShRUIOp::create(*this, maskOf(ranks), lane));
-  when(tells, [&] { arrive(inBlock(barrier, lane)); });
+  Value block = rank();
+  auto tellsBlocks = [&](arith::CmpIPredicate relation) -> Value {
+    return arith::AndIOp::create(
+        *this, tells, arith::CmpIOp::create(*this, relation, lane, block));
+  };
+  when(tellsBlocks(arith::CmpIPredicate::ne),
+       [&] { arriveInPeer(barrier, lane, releases); });
+  when(tellsBlocks(arith::CmpIPredicate::eq), [&] { arrive(barrier); });
 }
 
 void ProtocolBuilder::arriveAfterMmas(Team team, Value barrier, Ranks ranks) {

@@ -45,12 +45,16 @@ public:
   /// An array of mbarriers, or of other words.
   Value addWords(const llvm::Twine &name, int64_t count, unsigned bits);
   Value addressOf(Value words, Value index);
-  void wait(Value barrier, Value parity, const llvm::Twine &what);
+  /// `forPeers` if other blocks arrive on the barrier, or complete its bytes.
+  void wait(Value barrier, Value parity, const llvm::Twine &what,
+            bool forPeers = false);
   void arrive(Value barrier);
-  /// The barrier's copy in another block of the cluster.
-  Value inBlock(Value barrier, Value rank);
+  /// Arrives on the barrier's copy in another block of the cluster. With
+  /// `releases`, it orders the ordinary accesses to this block's shared memory.
+  void arriveInPeer(Value barrier, Value rank, bool releases);
   /// Once for each warp, after all its lanes, in this block or in those ranks.
-  void arriveForWarp(Value barrier, Ranks ranks = nullptr);
+  void arriveForWarp(Value barrier, Ranks ranks = nullptr,
+                     bool releases = false);
   /// Arrives in those ranks once the MMAs that the team has issued have ended.
   void arriveAfterMmas(Team team, Value barrier, Ranks ranks);
   /// The tcgen05.fence "before" or "after" a barrier.

@@ -172,7 +172,7 @@ void RingWriter::acquire(Operation *op, const RingRole &role) {
   auto waitForStage = [&] {
     Value barrier = b.addressOf(empty, stage);
     b.wait(barrier, b.read(filling.parity),
-           "a free stage of ring '" + ring.name + "'");
+           "a free stage of ring '" + ring.name + "'", ring.spansBlocks);
   };
   // A thread that does not arrive could fall a whole phase behind.
   if (!role.fillsAlone())
@@ -260,7 +260,8 @@ void RingWriter::wait(Operation *op, const RingRole &role) {
   Value parity = b.read(reading.parity), stage = advance(reading);
   Value barrier = b.addressOf(full, stage);
   auto waitForStage = [&] {
-    b.wait(barrier, parity, "a full stage of ring '" + ring.name + "'");
+    b.wait(barrier, parity, "a full stage of ring '" + ring.name + "'",
+           ring.spansBlocks);
   };
   if (role.onlyMmaReads())
     b.when(b.isFirstWarp(role.team), waitForStage);
@@ -279,7 +280,8 @@ void RingWriter::tellIssuingBlock(Value barrier, const RingRole &role) {
   Value rank = b.rank(), one = b.number(1);
   b.when(b.equals(arith::AndIOp::create(b, rank, one), 1), [&] {
     b.whenElected(role.team, [&] {
-      b.arrive(b.inBlock(barrier, arith::XOrIOp::create(b, rank, one)));
+      b.arriveInPeer(barrier, arith::XOrIOp::create(b, rank, one),
+                     ring.sharesOrdinaryAccesses);
     });
   });
 }
@@ -295,7 +297,9 @@ void RingWriter::release(const RingRole &role) {
     b.fenceTmem("before");
   if (role.fencesAtRelease)
     b.fenceProxy();
-  b.arriveForWarp(barrier, [&](unsigned rank) { return toldByWarps(rank); });
+  b.arriveForWarp(
+      barrier, [&](unsigned rank) { return toldByWarps(rank); },
+      ring.sharesOrdinaryAccesses);
 }
 
 void RingWriter::turn(Operation *op, const RingRole &role) {

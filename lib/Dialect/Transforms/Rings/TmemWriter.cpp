@@ -156,11 +156,12 @@ private:
     b.when(b.isLeader(team), [&] {
       Value barrier =
           b.addressOf(signal.barriers, arith::AndIOp::create(b, uses, one));
-      b.arrive(b.inBlock(barrier, arith::XOrIOp::create(b, b.rank(), one)));
+      b.arriveInPeer(barrier, arith::XOrIOp::create(b, b.rank(), one),
+                     /*releases=*/true);
       b.wait(
           barrier,
           arith::AndIOp::create(b, arith::ShRUIOp::create(b, uses, one), one),
-          "the other block of the pair");
+          "the other block of the pair", /*forPeers=*/true);
     });
     b.syncTeam(team);
   }
@@ -193,7 +194,7 @@ private:
     });
     b.when(b.isFirstWarp(team), [&] {
       b.wait(barrier, arith::AndIOp::create(b, uses, b.number(1)),
-             "the end of the MMAs");
+             "the end of the MMAs", /*forPeers=*/work.isOfPair);
     });
     b.fenceTmem("before")->setAttr(kDrainedAttr, b.getUnitAttr());
     meet(team);
