@@ -24,7 +24,8 @@ gpu.module @three_roles {
 
 // -----
 
-// The roles return to the entry count when the op can run again.
+// The roles return to the entry count when the op can run again. They meet at different
+// instructions, so the barrier is not an aligned one.
 gpu.module @in_a_loop {
   // CHECK-LABEL: gpu.func @in_a_loop
   gpu.func @in_a_loop() kernel
@@ -33,10 +34,10 @@ gpu.module @in_a_loop {
     %c1 = arith.constant 1 : index
     %c4 = arith.constant 4 : index
     // CHECK: kopt.reg.dealloc 40
-    // CHECK-NEXT: gpu.barrier
+    // CHECK: llvm.call_intrinsic "llvm.nvvm.barrier.cta.sync.all"
     // CHECK-NEXT: kopt.reg.alloc 168
     // CHECK: kopt.reg.alloc 232
-    // CHECK-NEXT: gpu.barrier
+    // CHECK: llvm.call_intrinsic "llvm.nvvm.barrier.cta.sync.all"
     // CHECK-NEXT: kopt.reg.dealloc 168
     scf.for %i = %c0 to %c4 step %c1 {
       kopt.warp_specialize

@@ -4,6 +4,7 @@
 
 #include "Dialect/IR/Assembly.h"
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/NamedBarrier.h"
 #include "Dialect/IR/PeerSignals.h"
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/DependentDialects.h"
@@ -24,8 +25,8 @@ ProtocolBuilder::ProtocolBuilder(const RingPlan &plan, Arch arch,
                            plan.kernel->op->getContext()),
       arch(arch), plan(plan), waitLimitMs(waitLimitMs) {
   plan.kernel->body().walk([&](Operation *op) {
-    hasComputedBarriers |=
-        isa<LLVM::InlineAsmOp, NVVM::InlinePtxOp, CallOpInterface>(op);
+    hasComputedBarriers |= isa<LLVM::InlineAsmOp, NVVM::InlinePtxOp,
+                               LLVM::CallIntrinsicOp, CallOpInterface>(op);
     if (!isa<NVVM::BarrierOp, NVVM::BarrierArriveOp>(op) ||
         op->getOperands().empty())
       return;
@@ -319,9 +320,8 @@ void ProtocolBuilder::syncTeam(Team team, bool perWarpgroup) {
   Value own = number(reserveBarriers(team.region, count));
   if (count > 1)
     own = arith::AddIOp::create(*this, own, warpgroupIn(team));
-  NVVM::BarrierOp::create(*this, Type(), own,
-                          number(team.span.warps / count * kopt::kWarpSize),
-                          nullptr, Value());
+  buildBarrierSync(*this, own,
+                   number(team.span.warps / count * kopt::kWarpSize));
 }
 
 void ProtocolBuilder::waitForStores(int64_t allowed) {

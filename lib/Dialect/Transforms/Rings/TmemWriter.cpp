@@ -4,6 +4,7 @@
 
 #include "Dialect/IR/Assembly.h"
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/NamedBarrier.h"
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/DependentDialects.h"
 
@@ -214,17 +215,12 @@ private:
     if (!work.isOfPair && plan.blockWarps > 1) {
       Value id = b.number(b.reserveBarriers(nullptr, 1)),
             threads = b.number(int64_t(plan.blockWarps) * kopt::kWarpSize);
-      scf::IfOp::create(
-          b, frees,
-          [&](OpBuilder &own, Location location) {
-            NVVM::BarrierOp::create(own, location, Type(), id, threads, nullptr,
-                                    Value());
-            scf::YieldOp::create(own, location);
-          },
-          [&](OpBuilder &own, Location location) {
-            NVVM::BarrierArriveOp::create(own, location, id, threads);
-            scf::YieldOp::create(own, location);
-          });
+      auto branch = scf::IfOp::create(b, frees, /*withElseRegion=*/true);
+      b.setInsertionPointToStart(branch.thenBlock());
+      buildBarrierSync(b, id, threads);
+      b.setInsertionPointToStart(branch.elseBlock());
+      buildBarrierArrive(b, id, threads);
+      b.setInsertionPoint(exit);
     }
     b.when(frees, [&] {
       b.fenceTmem("after");

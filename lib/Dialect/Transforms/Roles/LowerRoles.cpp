@@ -3,6 +3,7 @@
 #include "Dialect/Transforms/Roles/LowerRoles.h"
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/NamedBarrier.h"
 #include "Dialect/IR/RoleSpans.h"
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/DependentDialects.h"
@@ -86,7 +87,7 @@ static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts,
     b.getInsertionBlock()->getOperations().splice(b.getInsertionPoint(),
                                                   role.front().getOperations());
     if (restores) {
-      gpu::BarrierOp::create(b);
+      buildBarrierSync(b, arith::ConstantIntOp::create(b, 0, 32));
       if (hasCount)
         changeRegisters(b, counts[index], entryCount);
     }
