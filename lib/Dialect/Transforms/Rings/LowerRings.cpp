@@ -129,9 +129,7 @@ static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
 
 static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
                        TileCopy copy) {
-  const Ring *ring = isa_and_nonnull<RingAcquireOp>(copy.stage)
-                         ? &plan.rings.find(copy.stage->getOperand(0))->second
-                         : nullptr;
+  const Ring *ring = plan.outgoingRingOf(copy);
   bool perWarpgroup = ring && RingAllocOp(ring->alloc).getPerWarpgroup();
   Team team = plan.teamOf(op);
   if (copy.buffer && copy.map.getSwizzle() && !copy.buffer.getPattern())
@@ -145,7 +143,9 @@ static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
   b.syncTeam(team, perWarpgroup);
   b.when(b.isLeader(team, perWarpgroup), [&] {
     b.store(op, copy);
-    if (!ring)
+    if (copy.completes)
+      b.completeStores();
+    else if (!ring)
       b.waitForStores(0);
   });
   bool isLast = team.region->getParentOp() != plan.kernel->op &&
@@ -153,8 +153,25 @@ static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
                 team.region->getParentOp()->getNextNode() ==
                     &plan.kernel->body().front().back() &&
                 plan.kernel->body().hasOneBlock();
-  if (!ring && !isLast)
-    b.syncTeam(team);
+  if (copy.completes || (!ring && !isLast))
+    b.syncTeam(team, perWarpgroup);
+}
+
+static void completeStoresOf(ProtocolBuilder &b, const Ring &ring) {
+  auto complete = [&] {
+    b.completeStores();
+    b.syncTeam(ring.roles.front().second.team,
+               RingAllocOp(ring.alloc).getPerWarpgroup());
+  };
+  for (Operation *op : ring.storesCompleteBefore) {
+    b.moveTo(op);
+    complete();
+  }
+  if (ring.storesCompleteWithRole) {
+    b.moveTo(ring.alloc);
+    b.setInsertionPointToEnd(&ring.roles.front().first->front());
+    complete();
+  }
 }
 
 /// kopt's TMA ops write their own, in the threads that need it.
@@ -168,11 +185,18 @@ static void fenceOtherOps(ProtocolBuilder &b, const RingPlan &plan) {
 
 static void writeExits(ProtocolBuilder &b, const RingPlan &plan) {
   auto rings = llvm::make_second_range(plan.rings);
+  // Shared memory must last until the stores have read it.
+  bool hasStores = llvm::any_of(rings, std::mem_fn(&Ring::isOutgoing));
+  if (hasStores)
+    plan.kernel->body().walk([&](NVVM::Exit exit) {
+      b.moveTo(exit);
+      b.waitForStores(0);
+    });
   for (Block &block : plan.kernel->body()) {
     if (block.getNumSuccessors())
       continue;
     b.moveTo(block.getTerminator());
-    if (llvm::any_of(rings, std::mem_fn(&Ring::isOutgoing)))
+    if (hasStores)
       b.waitForStores(0);
     // A block must outlive the other blocks' arrivals on its barriers. A pair
     // gets that barrier with its dealloc.
@@ -226,6 +250,8 @@ static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
   passMapsByValue(kernel);
   SmallVector<Team> loners = teamsOfOneThread(*plan);
   syncAfterInits(b, *plan);
+  for (const Ring &ring : llvm::make_second_range(plan->rings))
+    completeStoresOf(b, ring);
   fenceOtherOps(b, *plan);
   for (auto &[op, copy] : plan->copies)
     if (auto store = dyn_cast<TmaStoreOp>(op))

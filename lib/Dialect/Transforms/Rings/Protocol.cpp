@@ -329,6 +329,15 @@ void ProtocolBuilder::waitForStores(int64_t allowed) {
       *this, getI32IntegerAttr(int32_t(allowed)), getUnitAttr());
 }
 
+void ProtocolBuilder::completeStores() {
+  NVVM::CpAsyncBulkWaitGroupOp::create(*this, getI32IntegerAttr(0), nullptr);
+}
+
+void ProtocolBuilder::fenceGlobalProxy(const TileCopy &copy) {
+  if (copy.followsStores)
+    NVVM::FenceProxyOp::create(*this, NVVM::ProxyKind::async_global, nullptr);
+}
+
 void ProtocolBuilder::forEachBox(Value tile, ValueRange coordinates,
                                  const TileCopy &copy, Value share,
                                  function_ref<void(Value, ValueRange)> visit) {
@@ -358,6 +367,7 @@ void ProtocolBuilder::forEachBox(Value tile, ValueRange coordinates,
 
 void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
                            bool isDrained) {
+  fenceGlobalProxy(copy);
   Value share, mask;
   if (copy.sharers > 1) {
     int64_t stride = op.getMulticast() == "y" ? plan.cluster[0] : 1,
@@ -389,6 +399,7 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
 }
 
 void ProtocolBuilder::store(TmaStoreOp op, const TileCopy &copy) {
+  fenceGlobalProxy(copy);
   forEachBox(op.getTile(), op.getCoordinates(), copy, nullptr,
              [&](Value address, ValueRange corner) {
                NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(

@@ -67,7 +67,11 @@ public:
   unsigned reserveBarriers(mlir::Region *key, unsigned count);
   /// A barrier of the team, or of each of its warpgroups.
   void syncTeam(Team team, bool perWarpgroup = false);
+  /// Waits until all but that many of the thread's stores have read their
+  /// tiles.
   void waitForStores(int64_t allowed);
+  /// Waits until they have all written their bytes.
+  void completeStores();
 
   void load(TmaLoadOp op, const TileCopy &copy, Value barrier, bool isDrained);
   /// Starts the copies, as one group.
@@ -80,6 +84,7 @@ public:
 private:
   Value maskOf(Ranks ranks);
   bool isOnlyOwn(Ranks ranks) const;
+  void fenceGlobalProxy(const TileCopy &copy);
   void forEachBox(
       Value tile, mlir::ValueRange coordinates, const TileCopy &copy,
       Value share,

@@ -6,6 +6,7 @@
 #include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/Analysis/LocalVariables.h"
 #include "Dialect/Transforms/DependentDialects.h"
+#include "Dialect/Transforms/Rings/GlobalOrder.h"
 #include "Dialect/Transforms/Rings/ProxyFences.h"
 #include "Ptx/Effects.h"
 #include "Report/Names.h"
@@ -35,6 +36,13 @@ Team RingPlan::teamOf(Operation *op) const {
     if (auto roles = dyn_cast<WarpSpecializeOp>(region->getParentOp()))
       return {region, spansOf(roles)[region->getRegionNumber()]};
   return {&kernel->body(), {0, blockWarps}};
+}
+
+const Ring *RingPlan::outgoingRingOf(const TileCopy &store) const {
+  if (!isa_and_nonnull<RingAcquireOp>(store.stage))
+    return nullptr;
+  const Ring &ring = rings.find(store.stage->getOperand(0))->second;
+  return ring.isOutgoing ? &ring : nullptr;
 }
 
 /// Whether it is assembly, or an exchange within a warp, that touches no
@@ -413,5 +421,6 @@ std::optional<RingPlan> RingPlan::of(const Kernel &kernel, Reporter &reporter) {
   if (reporter.errors() != errors)
     return std::nullopt;
   planProxyFences(plan);
+  planGlobalOrder(plan);
   return plan;
 }

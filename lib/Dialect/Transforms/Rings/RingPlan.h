@@ -13,6 +13,7 @@
 #include "Dialect/IR/RoleSpans.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace kopt {
 
@@ -66,6 +67,9 @@ struct Ring {
   bool takesTurns = false;
   /// Its stages go to kopt.tma.store, so it needs no mbarrier.
   bool isOutgoing = false;
+  /// Where those stores must have written their bytes. GlobalOrder.h says why.
+  llvm::SetVector<mlir::Operation *> storesCompleteBefore = {};
+  bool storesCompleteWithRole = false;
   /// Another block's copy or MMA reaches tiles that ordinary accesses use too.
   bool sharesOrdinaryAccesses = false;
 
@@ -83,6 +87,10 @@ struct TileCopy {
   int64_t boxes = 1, sharers = 1;
   /// How many of the box's last sizes the tile has.
   size_t rank = 0;
+  /// The kernel's ordinary stores to its array may come before it.
+  bool followsStores = false;
+  /// A store that must have written its bytes when the op returns.
+  bool completes = false;
 };
 
 /// What a kernel leaves to kopt of its work with tensor memory.
@@ -107,6 +115,8 @@ struct RingPlan {
   static std::optional<RingPlan> of(const Kernel &kernel, Reporter &reporter);
 
   Team teamOf(mlir::Operation *op) const;
+  /// For a store, the ring that it empties. Null if it stores any other tile.
+  const Ring *outgoingRingOf(const TileCopy &store) const;
 
   const Kernel *kernel = nullptr;
   unsigned blockWarps = 0;
