@@ -21,8 +21,9 @@
 !block = vector<64xf32>
 
 gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
+  // Without `noalias`, the stores to C would have to end before the next read of %b_scales.
   gpu.func @fp8_gemm(%a: !map, %b: !map, %a_scales: !scales_map, %b_scales: memref<?x?xf32>,
-                     %c: !c_map, %m: i32, %n: i32, %k: i32) kernel
+                     %c: !c_map {llvm.noalias}, %m: i32, %n: i32, %k: i32) kernel
       attributes {nvvm.cluster_dim = array<i32: 2, 1, 1>} {
     %ring = kopt.ring.alloc {name = "tiles"} : !ring
     %slots = kopt.ring.alloc {name = "c", per_warpgroup} : !slots

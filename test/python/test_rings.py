@@ -57,7 +57,7 @@ def test_signals_between_blocks_are_the_same_machine_code_in_older_ptx():
         target = f'@kernels [#nvvm.target<chip = "sm_90a", features = "+ptx{version}">]'
         source = RingProgram(cluster=2).source().replace("@kernels", target)
         module = kopt.compile(source, emit="sass")
-        opcodes = re.findall(r"\b(?:SYNCS|MEMBAR|FENCE|CCTL)[.\w]*", module.output.decode())
+        opcodes = re.findall(r"\b(?:SYNCS.ARRIVE|MEMBAR|FENCE|CCTL)[.\w]*", module.output.decode())
         return "sync_restrict" in module.ptx, opcodes
 
     (is_old_restricted, old), (is_new_restricted, new) = compile_as(80), compile_as(86)

@@ -4,8 +4,8 @@
 // scope. The plain forms with that scope order global memory too, which costs a
 // GEMM over a third of its speed. These forms order shared memory alone.
 //
-// They came with PTX 8.6. For an older ptxas each has another spelling, which
-// assembles to the same machine code.
+// They came with PTX 8.6. For an older ptxas each has another spelling, whose
+// machine code has the same fences and arrivals.
 //
 //===----------------------------------------------------------------------===//
 
@@ -31,14 +31,16 @@ inline constexpr PeerSignal kArriveInPeer{
     "mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [$0]; // kopt",
     "mbarrier.arrive.shared::cluster.b64 _, [$0];"};
 
-/// It takes an mbarrier, a parity, and a limit for each try in nanoseconds.
+/// It takes an mbarrier, a parity, and a limit for each try in nanoseconds. The
+/// wait acquires within the block, and the test after it from the peers. A
+/// relaxed wait could do both with two fences, but ptxas sinks earlier loads
+/// below such a wait, which then no longer hides their latency.
 inline constexpr PeerSignal kWaitForPeers{
     "{ .reg .pred over; retry:\n\t"
-    "mbarrier.try_wait.parity.relaxed.cluster.shared.b64 over, [$0], $1, "
-    "$2;\n\t"
-    "@!over bra retry; }\n\t"
-    "fence.acquire.sync_restrict::shared::cluster.cluster;\n\t"
-    "fence.acquire.cta; // kopt",
+    "mbarrier.try_wait.parity.shared.b64 over, [$0], $1, $2;\n\t"
+    "@!over bra retry;\n\t"
+    "mbarrier.test_wait.parity.relaxed.cluster.shared.b64 over, [$0], $1; }\n\t"
+    "fence.acquire.sync_restrict::shared::cluster.cluster; // kopt",
     "{ .reg .pred over; retry:\n\t"
     "mbarrier.try_wait.parity.shared.b64 over, [$0], $1, $2;\n\t"
     "@!over bra retry; }"};
