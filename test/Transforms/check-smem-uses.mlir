@@ -293,3 +293,18 @@ gpu.module @never_runs {
     gpu.return
   }
 }
+
+// -----
+
+!stage = memref<8xi4, strided<[1], offset: ?>, 3>
+func.func @packed_stage_of_a_subview(%stage: index) {
+  %c0 = arith.constant 0 : index
+  %even = kopt.smem.alloc : memref<4x8xi4, 3>
+  %odd = kopt.smem.alloc : memref<4x9xi4, 3>
+  %starts_a_byte = memref.subview %even[%stage, 0] [1, 8] [1, 1] : memref<4x8xi4, 3> to !stage
+  %p = kopt.smem.address %starts_a_byte[%c0] : !stage
+  %may_not = memref.subview %odd[%stage, 0] [1, 8] [1, 1] : memref<4x9xi4, 3> to !stage
+  // expected-error @below {{a packed element has an address only if it starts a byte}}
+  %q = kopt.smem.address %may_not[%c0] : !stage
+  return
+}

@@ -58,6 +58,35 @@ SmallVector<Value> kopt::followControlFlow(OpOperand &use) {
   return forwarded.lookup(&use);
 }
 
+// Upstream's getControlFlowPredecessors counts a loop's induction variable
+// among the values that it carries.
+SmallVector<Value> kopt::controlFlowSourcesOf(Value value) {
+  if (auto select = value.getDefiningOp<SelectLikeOpInterface>())
+    return {select.getTrueValue(), select.getFalseValue()};
+  SmallVector<Value> sources;
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (argument && !argument.getOwner()->isEntryBlock()) {
+    for (BlockOperand &edge : argument.getOwner()->getUses()) {
+      auto branch = dyn_cast<BranchOpInterface>(edge.getOwner());
+      Value source = branch
+                         ? branch.getSuccessorOperands(
+                               edge.getOperandNumber())[argument.getArgNumber()]
+                         : nullptr;
+      if (!source)
+        return {};
+      sources.push_back(source);
+    }
+  } else if (auto regions = dyn_cast<RegionBranchOpInterface>(
+                 argument ? argument.getOwner()->getParentOp()
+                          : value.getDefiningOp())) {
+    RegionBranchInverseSuccessorMapping forwarded;
+    regions.getSuccessorInputOperandMapping(forwarded);
+    for (OpOperand *operand : forwarded.lookup(value))
+      sources.push_back(operand->get());
+  }
+  return sources;
+}
+
 /// Assembly can do anything with an address, so it escapes. Its instructions
 /// say what must happen besides a dealloc before the bytes are free.
 static BufferUse classifyAssembly(const InlineAssembly &assembly) {

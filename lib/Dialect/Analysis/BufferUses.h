@@ -80,6 +80,9 @@ bool forwardsAddresses(mlir::Operation *op);
 /// loop's bound has none.
 llvm::SmallVector<mlir::Value> followControlFlow(mlir::OpOperand &use);
 
+/// The reverse: what a select, a branch or a region can hand on as this value.
+llvm::SmallVector<mlir::Value> controlFlowSourcesOf(mlir::Value value);
+
 /// Assumes that the operand holds a shared address. SharedUses.def is its
 /// table.
 BufferUse classifyUse(mlir::OpOperand &use);

@@ -2,6 +2,7 @@
 
 #include "Dialect/Analysis/ConstantOffsets.h"
 
+#include "Dialect/Analysis/BufferUses.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -11,6 +12,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
@@ -84,29 +86,59 @@ std::optional<int64_t> kopt::shiftOf(Operation *op) {
       .Default(std::nullopt);
 }
 
-uint64_t kopt::knownDivisorOf(Value value, unsigned depth) {
-  constexpr unsigned kDeepest = 8;
+/// The part of a divisor that survives wrapping and bitwise ops.
+static uint64_t powerOfTwoIn(uint64_t divisor) { return divisor & -divisor; }
+
+/// `users` are the values on the way to this one.
+static uint64_t divisorOf(Value value, SmallVectorImpl<Value> &users) {
+  constexpr size_t kDeepest = 10;
   if (std::optional<int64_t> constant = getConstantIntValue(value))
     return llvm::AbsoluteValue(*constant);
-  Operation *op = value.getDefiningOp();
+  // A value that a loop carries keeps what its start and its steps share.
+  if (llvm::is_contained(users, value))
+    return 0;
+  if (users.size() > kDeepest)
+    return 1;
+  users.push_back(value);
+  llvm::scope_exit leave([&] { users.pop_back(); });
+  auto commonTo = [&](ValueRange values) {
+    uint64_t divisor = 0;
+    for (Value next : values)
+      divisor = divisor == 1 ? 1 : std::gcd(divisor, divisorOf(next, users));
+    return divisor;
+  };
   if (scf::ForOp loop = scf::getForInductionVarOwner(value);
-      loop && depth <= kDeepest)
-    return std::gcd(knownDivisorOf(loop.getLowerBound(), depth + 1),
-                    knownDivisorOf(loop.getStep(), depth + 1));
-  if (depth > kDeepest || !op)
+      loop && loop.getInductionVar() == value)
+    return commonTo({loop.getLowerBound(), loop.getStep()});
+  if (SmallVector<Value> sources = controlFlowSourcesOf(value);
+      !sources.empty())
+    return powerOfTwoIn(commonTo(sources));
+  Operation *op = value.getDefiningOp();
+  if (!op)
     return 1;
-  if (isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtUIOp,
-          arith::ExtSIOp, LLVM::ZExtOp, LLVM::SExtOp>(op))
-    return knownDivisorOf(op->getOperand(0), depth + 1);
+  auto operand = [&](unsigned index) {
+    return commonTo(op->getOperand(index));
+  };
+  if (isa<arith::AddIOp, arith::SubIOp, arith::RemUIOp, arith::RemSIOp,
+          arith::MinUIOp, arith::MinSIOp, arith::MaxUIOp, arith::MaxSIOp,
+          arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtUIOp,
+          arith::ExtSIOp, LLVM::AddOp, LLVM::SubOp, LLVM::ZExtOp, LLVM::SExtOp>(
+          op))
+    return commonTo(op->getOperands());
+  if (isa<arith::XOrIOp, arith::OrIOp, arith::TruncIOp, LLVM::XOrOp, LLVM::OrOp,
+          LLVM::TruncOp>(op))
+    return powerOfTwoIn(commonTo(op->getOperands()));
+  if (isa<arith::AndIOp, LLVM::AndOp>(op))
+    return std::lcm(powerOfTwoIn(operand(0)), powerOfTwoIn(operand(1)));
   if (isa<arith::ShLIOp, LLVM::ShlOp>(op))
-    return knownDivisorOf(op->getOperand(0), depth + 1)
-           << (getConstantIntValue(op->getOperand(1)).value_or(0) & 31);
-  if (!isa<arith::MulIOp, arith::AddIOp, LLVM::MulOp, LLVM::AddOp>(op))
-    return 1;
-  uint64_t left = knownDivisorOf(op->getOperand(0), depth + 1),
-           right = knownDivisorOf(op->getOperand(1), depth + 1);
-  return isa<arith::MulIOp, LLVM::MulOp>(op) ? left * right
-                                             : std::gcd(left, right);
+    return operand(0) << (getConstantIntValue(op->getOperand(1)).value_or(0) &
+                          31);
+  return isa<arith::MulIOp, LLVM::MulOp>(op) ? operand(0) * operand(1) : 1;
+}
+
+uint64_t kopt::knownDivisorOf(Value value) {
+  SmallVector<Value> users;
+  return divisorOf(value, users);
 }
 
 uint64_t kopt::divisorOfOffset(MemRefType type, ValueRange indices) {
@@ -116,5 +148,28 @@ uint64_t kopt::divisorOfOffset(MemRefType type, ValueRange indices) {
     divisor =
         std::gcd(divisor, knownDivisorOf(index) *
                               (ShapedType::isDynamic(stride) ? 1 : stride));
+  return divisor;
+}
+
+uint64_t kopt::divisorOfLayoutOffset(Value view) {
+  int64_t offset =
+      cast<MemRefType>(view.getType()).getStridesAndOffset().second;
+  if (ShapedType::isStatic(offset))
+    return offset;
+  Operation *op = view.getDefiningOp();
+  if (!isa_and_nonnull<memref::SubViewOp, memref::CastOp, memref::ExpandShapeOp,
+                       memref::CollapseShapeOp>(op) ||
+      !isa<MemRefType>(op->getOperand(0).getType()))
+    return 1;
+  uint64_t divisor = divisorOfLayoutOffset(op->getOperand(0));
+  if (auto subview = dyn_cast<memref::SubViewOp>(op))
+    for (auto [start, stride] :
+         llvm::zip(subview.getMixedOffsets(),
+                   subview.getSourceType().getStridesAndOffset().first)) {
+      uint64_t count = isa<Value>(start) ? knownDivisorOf(cast<Value>(start))
+                                         : *getConstantIntValue(start);
+      divisor = std::gcd(divisor,
+                         count * (ShapedType::isDynamic(stride) ? 1 : stride));
+    }
   return divisor;
 }

@@ -20,11 +20,14 @@ std::optional<int64_t> constantByteOffset(mlir::MemRefType type,
 std::optional<int64_t> shiftOf(mlir::Operation *op);
 
 /// A number that the value is sure to be a multiple of. 0 if it is 0.
-uint64_t knownDivisorOf(mlir::Value value, unsigned depth = 0);
+uint64_t knownDivisorOf(mlir::Value value);
 
 /// A number of elements that the indices of a strided memref are sure to move
 /// by a multiple of. 0 if they do not move. The layout's offset is left out.
 uint64_t divisorOfOffset(mlir::MemRefType type, mlir::ValueRange indices);
+
+/// The same for the offset in the layout of a view.
+uint64_t divisorOfLayoutOffset(mlir::Value view);
 
 } // namespace kopt
 

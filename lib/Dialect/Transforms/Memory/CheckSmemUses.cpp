@@ -17,13 +17,12 @@ using namespace kopt;
 using namespace mlir;
 using llvm::formatv;
 
-static bool startsAByte(MemRefType type, ValueRange indices) {
+static bool startsAByte(TypedValue<MemRefType> view, ValueRange indices) {
+  MemRefType type = view.getType();
   if (constantByteOffset(type, indices))
     return true;
-  int64_t offset = type.getStridesAndOffset().second;
   uint64_t divisor =
-      std::gcd<uint64_t>(divisorOfOffset(type, indices),
-                         ShapedType::isDynamic(offset) ? 1 : offset);
+      std::gcd(divisorOfOffset(type, indices), divisorOfLayoutOffset(view));
   return divisor * packedBitsOf(type.getElementType()) % 8 == 0;
 }
 
@@ -181,7 +180,7 @@ private:
         ShapedType::isStatic(type.getStridesAndOffset().second) &&
         llvm::all_of(op.getIndices(),
                      [](Value index) { return getConstantIntValue(index); }) &&
-        !startsAByte(type, op.getIndices()))
+        !startsAByte(op.getView(), op.getIndices()))
       faults.reportIfLive(Rule::MisalignedAddress, op,
                           "a vector of packed elements must start a byte",
                           "move single elements instead");
@@ -198,7 +197,7 @@ private:
         .Case<SmemLoadOp, SmemStoreOp>(
             [&](auto transfer) { checkPackedVector(transfer); })
         .Case([&](SmemAddressOp address) {
-          if (!startsAByte(address.getView().getType(), address.getIndices()))
+          if (!startsAByte(address.getView(), address.getIndices()))
             refuse(op,
                    "a packed element has an address only if it starts a byte, "
                    "and these indices do not show that",
