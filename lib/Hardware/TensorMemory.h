@@ -12,6 +12,9 @@ namespace kopt {
 // From the PTX ISA, under "Tensor Memory". A cell has 32 bits.
 inline constexpr unsigned kTmemColumns = 512, kTmemLanes = 128,
                           kLeastTmemAllocation = 32, kTmemCellBits = 32;
+/// The sums and the A of an MMA start at a multiple of this column. Elsewhere
+/// Blackwell reports a misaligned address.
+inline constexpr unsigned kMmaColumnAlignment = 4;
 /// An address has its lane above this bit, and its column below.
 inline constexpr unsigned kTmemLaneShift = 16;
 

@@ -47,7 +47,10 @@ std::string TmemShadow::nameOf(TmemCells cells) const {
 bool TmemShadow::isOrdered(const TmemAccess &earlier,
                            const TmemAccess &later) const {
   unsigned warp = later.actor.warp;
-  if (!earlier.ending || (isOfTensorCores(earlier) && isOfTensorCores(later)))
+  bool readsSums = earlier.actor.event->kind == Event::Mma &&
+                   later.actor.event->kind == Event::Mma && !later.writes;
+  if (!earlier.ending ||
+      (isOfTensorCores(earlier) && isOfTensorCores(later) && !readsSums))
     return order.precedes(earlier.issue, warp);
   return (earlier.actor.warp == warp &&
           earlier.actor.event->movesTmemRegisters() &&

@@ -4,8 +4,8 @@
 // keeps a list, from which an access drops those that it stands for.
 //
 // Two accesses are ordered if a wait for the first lies before the second. Two
-// ops of the tensor cores need only be issued in order, and so do one warp's
-// own loads and stores.
+// ops of the tensor cores need only be issued in order, unless one MMA reads
+// another's sums, and so do one warp's own loads and stores.
 //
 //===----------------------------------------------------------------------===//
 

@@ -146,14 +146,17 @@ def Kopt_TmemMmaOp : Kopt_Op<"tmem.mma"> {
     role itself writes a tile, or touches the sums, kopt puts a fence and a barrier of
     the role in front. The op does not wait: a `kopt.ring.release` or a
     `kopt.ring.commit` of a stage that it uses takes effect when it has ended, and
-    `kopt.tmem.wait` waits for it. With `by_thread` kopt does none of this, and each
+    `kopt.tmem.wait` waits for it. The tensor cores keep only MMAs with the same sums in
+    order, so kopt puts that wait in front of an MMA that shares columns in any other way
+    with one in flight. With `by_thread` kopt does none of this, and each
     thread that runs the op issues it.
 
     Constraints:
     - A and B are both f16, both bf16, both f32, which multiplies as tf32, or each
       f8E4M3FN or f8E5M2. The sums are f32. Tiles of f32 are not transposed.
     - M is 128. N is a multiple of 16 up to 256, and for a pair of 32.
-    - A tile starts at a multiple of 8 rows of its buffer.
+    - A tile in shared memory starts at a multiple of 8 rows of its buffer. One in tensor
+      memory is seen to start at a multiple of 4 columns.
 
     ```mlir
     %a = kopt.smem.alloc {swizzle = 128} : memref<128x64xbf16, 3>

@@ -2,6 +2,7 @@
 
 #include "Dialect/Analysis/BufferUses.h"
 #include "Dialect/Analysis/ConstantOffsets.h"
+#include "Dialect/Analysis/TmemColumns.h"
 #include "Dialect/IR/TmemTiles.h"
 #include "Dialect/Transforms/Memory/BufferPass.h"
 #include "Hardware/TensorMemory.h"
@@ -42,7 +43,11 @@ public:
             checkIndex(address, 1);
             checkRow(address);
           })
-          .Case<TmemMmaOp, arith::SelectOp>([](auto) {})
+          .Case([&](TmemMmaOp mma) {
+            checkStart(mma, mma.getSums(), "the sums");
+            checkStart(mma, mma.getA(), "the A");
+          })
+          .Case([](arith::SelectOp) {})
           .Default([&](Operation *) { refuseBuffers(op); });
     });
   }
@@ -58,6 +63,23 @@ private:
                     op->getName()),
             "use kopt.tmem.load, kopt.tmem.store, kopt.tmem.view or "
             "kopt.tmem.address");
+  }
+
+  void checkStart(TmemMmaOp mma, Value tile, StringRef noun) {
+    if (!isTensorMemRef(tile.getType()))
+      return;
+    for (const TmemColumns &columns : findTmemColumns(tile))
+      if (!columns.startsAtMultipleOf(kMmaColumnAlignment))
+        return faults.reportIfLive(
+            Rule::MisalignedAddress, mma,
+            formatv(
+                "{0} of an MMA must start at a multiple of {1} columns, {2}",
+                noun, kMmaColumnAlignment,
+                columns.step
+                    ? "and the index of this view is not seen to be one"
+                    : "got column " + llvm::itostr(columns.first)),
+            columns.step ? "multiply the index by a constant"
+                         : "move the view");
   }
 
   void checkRow(TmemAddressOp op) {

@@ -55,9 +55,17 @@ static void planTensorMemory(const Kernel &kernel, StringRef layout,
                              KernelBuffers &buffers, Reporter &reporter) {
   Arena arena(kernel, Memory::Tensor, buffers, reporter);
   arena.capacity = kTmemColumns;
+  DenseSet<size_t> multiplied;
+  kernel.body().walk([&](TmemMmaOp mma) {
+    for (Value tile : mma->getOperands())
+      for (const Origin &origin : arena.origins.of(tile))
+        multiplied.insert(origin.buffer);
+  });
   for (auto [index, op] : llvm::enumerate(arena.origins.buffers))
     arena.add(index, *arena.origins.sizeOf(index),
-              cast<TmemAllocOp>(op).getAlignment().value_or(kTmemAlignment));
+              std::max<uint64_t>(
+                  cast<TmemAllocOp>(op).getAlignment().value_or(kTmemAlignment),
+                  multiplied.contains(index) ? kMmaColumnAlignment : 1));
   if (arena.buffers.empty())
     return replaceSizes<TmemSizeOp>(kernel, 0);
   uint64_t columns = arena.place(layout).sizeInBytes;

@@ -5,6 +5,7 @@
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Memory/InlineIntoKernels.h"
+#include "Dialect/Transforms/Rings/MmaOrder.h"
 #include "Dialect/Transforms/Rings/RingWriter.h"
 #include "Dialect/Transforms/Rings/TmemWriter.h"
 #include "Hardware/TensorMemory.h"
@@ -236,6 +237,7 @@ static LogicalResult checkHasTmem(const RingPlan &plan,
 
 static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
                         Reporter &reporter) {
+  waitBetweenDependentMmas(kernel);
   std::optional<RingPlan> plan = RingPlan::of(kernel, reporter);
   // With no target, the pass that needs one will say so.
   std::optional<Arch> target =
