@@ -163,3 +163,18 @@ gpu.module @for_tma_and_a_load {
     gpu.return
   }
 }
+
+// -----
+
+!plain = !nvgpu.tensormap.descriptor<tensor = memref<8x64xf16, 3>, swizzle = none, l2promo = none, oob = zero, interleave = none>
+!swizzled = !nvgpu.tensormap.descriptor<tensor = memref<8x64xf16, 3>, swizzle = swizzle_128b, l2promo = none, oob = zero, interleave = none>
+gpu.module @plain_map_first {
+  gpu.func @plain_map_first(%plain: !plain, %swizzled: !swizzled) kernel {
+    %c0 = arith.constant 0 : index
+    %tile = kopt.smem.alloc {name = "tile"} : memref<8x64xf16, 3>
+    // expected-error @below {{but that of 'tile' is}}
+    nvgpu.tma.async.store %tile to %plain[%c0, %c0] : memref<8x64xf16, 3> -> !plain
+    nvgpu.tma.async.store %tile to %swizzled[%c0, %c0] : memref<8x64xf16, 3> -> !swizzled
+    gpu.return
+  }
+}

@@ -26,10 +26,13 @@ public:
         faults(kernel, origins, reporter) {}
 
   void run() {
-    kernel.body().walk([&](Operation *op) {
-      if (std::optional<Swizzle> wanted = tensorMapSwizzleOf(op))
-        takeFromTensorMap(op, *wanted);
-    });
+    // A map with no swizzle conflicts with one that has, in either order.
+    for (bool isSwizzled : {true, false})
+      kernel.body().walk([&](Operation *op) {
+        if (std::optional<Swizzle> wanted = tensorMapSwizzleOf(op);
+            wanted && bool(*wanted) == isSwizzled)
+          takeFromTensorMap(op, *wanted);
+      });
     kernel.body().walk([&](Operation *op) {
       for (OpOperand &use : op->getOpOperands())
         if (!origins.of(use.get()).empty())
