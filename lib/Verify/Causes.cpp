@@ -135,7 +135,7 @@ Finding kopt::explainDrop(const PtxFunction &kernel,
   Finding finding =
       makeFinding(Rule::SetmaxnregDropped, missing.front().location,
                   formatv("ptxas dropped setmaxnreg from '{0}': {1}",
-                          readableName(kernel.name), causeOf(cause)),
+                          readableName(kernel.name), causeOf(cause, evidence)),
                   cause.known ? cureOf(cause, evidence)
                               : "run `kopt check` on the PTX, which assembles "
                                 "it and reads the log");
@@ -274,7 +274,7 @@ static Finding explainMessage(const PtxasMessage &message,
 
   Finding finding =
       makeFinding(rule, {evidence.file, message.logLine},
-                  lead + causeOf(message), cureOf(message, evidence));
+                  lead + causeOf(message, evidence), cureOf(message, evidence));
   finding.ptxasCode = message.code;
   finding.kernel = message.function;
   if (evidence.ptx)

@@ -121,7 +121,8 @@ static std::string cureSharedSize(const PtxasMessage &message,
          "cudaFuncAttributeMaxDynamicSharedMemorySize";
 }
 
-std::string kopt::causeOf(const PtxasMessage &message) {
+std::string kopt::causeOf(const PtxasMessage &message,
+                          const Evidence &evidence) {
   if (auto bytes = sharedBytesIn(message))
     return formatv("the kernel has {0} bytes of static shared memory, and the "
                    "most is {1}",
@@ -129,6 +130,10 @@ std::string kopt::causeOf(const PtxasMessage &message) {
   std::string words = message.known && !message.known->cause.empty()
                           ? message.known->cause.str()
                           : message.text;
+  // ptxas then names a fault of its own unoptimised code.
+  if (message.known && message.known->rule == Rule::WgmmaSerialized &&
+      isUnoptimized(evidence))
+    words = "optimisation is off";
   return message.code.empty() ? words : words + " (" + message.code + ")";
 }
 

@@ -14,7 +14,7 @@ bool isUnoptimized(const Evidence &evidence);
 std::optional<Arch> refusedTargetOf(const PtxasMessage &message);
 
 /// What ptxas's message means, in plain words and with its code.
-std::string causeOf(const PtxasMessage &message);
+std::string causeOf(const PtxasMessage &message, const Evidence &evidence);
 
 /// Only who wrote MLIR is sent to kopt's ops, and nobody to a flag that was
 /// given. Empty for a message that kopt does not know.

@@ -164,3 +164,15 @@ def test_an_unknown_note_is_passed_on_whole():
     ).diagnostics
     assert (finding.id, finding.ptxas_code) == ("ptxas-note", "C9999")
     assert "Something new: a 'b' c" in finding.message
+
+
+def test_a_debug_build_is_not_blamed_on_a_fence():
+    lines = [
+        "(C7505) Potential Performance Loss: 'setmaxnreg' ignored to allow debugging.",
+        "(C7520) Potential Performance Loss: wgmma.mma_async instructions are serialized due to "
+        "program dependence on compiler-inserted WG.AR in divergent path in the function 'k'",
+        "Compiling entry function 'k' for 'sm_90a'",
+    ]
+    report = kopt.check("".join(f"ptxas info    : {line}\n" for line in lines))
+    (finding,) = (found for found in report.diagnostics if found.id == "wgmma-serialized")
+    assert finding.message.endswith("optimisation is off (C7520)")
