@@ -98,6 +98,34 @@ AllocaInst *PtxFrame::wordOf(const PtxVariable &variable, uint64_t offset) {
   return word = word ? word : b.addVariable(32);
 }
 
+std::optional<PtxOperand> PtxFrame::parameterBehind(const PtxOperand &address) {
+  if (address.kind != PtxOperand::Address)
+    return std::nullopt;
+  if (writers.empty())
+    for (const PtxInstruction &instruction : function.body)
+      for (const PtxOperand &result : instruction.results())
+        if (result.kind == PtxOperand::Register &&
+            !writers.try_emplace(result.index, &instruction).second)
+          writers[result.index] = nullptr;
+  constexpr unsigned kLongestChain = 16;
+  PtxOperand base = address.parts.front();
+  for (unsigned i = 0; i < kLongestChain && base.kind == PtxOperand::Register;
+       ++i) {
+    const PtxInstruction *writer = writers.lookup(base.index);
+    bool adds = writer && writer->is("add") && writer->operands.size() == 3 &&
+                writer->operands[2].kind == PtxOperand::Integer;
+    if (!adds && !(writer && writer->is("mov") && writer->operands.size() == 2))
+      return std::nullopt;
+    uint64_t offset = base.value + (adds ? writer->operands[2].value : 0);
+    base = writer->operands[1];
+    base.value += offset;
+  }
+  if (base.kind != PtxOperand::Variable || !base.variable->kernelParameter ||
+      base.value >= base.variable->bytes)
+    return std::nullopt;
+  return base;
+}
+
 Value *PtxFrame::loadParameter(const PtxVariable &variable, uint64_t offset,
                                unsigned bits) {
   if (offset % (bits / 8) || !parameterWords[&variable].count(offset / 4))

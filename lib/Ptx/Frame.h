@@ -29,6 +29,9 @@ protected:
       bool isSigned = false);
   void forget(const PtxOperand &operand, Scope scope = Scope::Thread);
 
+  /// The address as a kernel's parameter and an offset, if registers that are
+  /// written once lead back to one.
+  std::optional<PtxOperand> parameterBehind(const PtxOperand &address);
   llvm::Value *loadParameter(const PtxVariable &variable, uint64_t offset,
                              unsigned bits);
   void storeParameter(const PtxOperand &place, const PtxOperand &data,
@@ -52,6 +55,8 @@ private:
   llvm::AllocaInst *wordOf(const PtxVariable &variable, uint64_t offset);
 
   std::vector<llvm::AllocaInst *> registers;
+  /// For each register, what writes it. Null if several instructions do.
+  llvm::DenseMap<unsigned, const PtxInstruction *> writers;
 };
 
 } // namespace kopt

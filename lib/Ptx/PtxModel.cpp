@@ -264,6 +264,10 @@ private:
     if (current->operands.size() < 2 || space == "local" || !bits)
       return forget(result);
     const PtxOperand *place = variableIn(current->operands[1]);
+    std::optional<PtxOperand> field =
+        space == "param" && !place ? parameterBehind(current->operands[1])
+                                   : std::nullopt;
+    place = field ? &*field : place;
     if (space == "param" && place && bits <= 64) {
       const PtxVariable &variable = *place->variable;
       auto load = [&](unsigned index, unsigned) {

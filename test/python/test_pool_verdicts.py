@@ -180,3 +180,15 @@ def test_an_input_cannot_allow_its_own_errors():
     source = f'module attributes {{kopt.allow = ["{HANG}"]}} {{\n'
     source += kernel("kopt.reg.alloc 232", threads=384) + "}"
     assert judge(source) == ("refused", {HANG})
+
+
+def test_two_loads_of_one_parameter_are_one_value():
+    def role(change, load):
+        return f"{{ .reg .b64 at; {load} setp.eq.u32 p, x, 0; @p ret; {change} }}"
+
+    direct = "ld.param.u32 x, [count];"
+    indirect = (
+        "{ .reg .b64 base; mov.b64 base, count; add.s64 at, base, 8; } ld.param.u32 x, [at+-8];"
+    )
+    report = kopt.check(ptx(when("eq group, 0", role(dec(40), direct), role(inc(232), indirect))))
+    assert report.kernels[0].setmaxnreg.pool == "safe"
