@@ -828,3 +828,92 @@ gpu.module @pure_assembly_refused {
     gpu.return
   }
 }
+
+// -----
+
+// A TMA load can overtake ordinary loads too.
+gpu.module @fence_after_loads_refused {
+  // CHECK-LABEL: gpu.func @fence_after_loads_refused
+  // CHECK-SAME: bytes = 2048 :
+  gpu.func @fence_after_loads_refused(%map: !llvm.ptr, %barrier: !llvm.ptr<3>) kernel
+      attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %w0 = arith.constant 0 : i32
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc {alignment = 128} : memref<256xi32, 3>
+    %b = kopt.smem.alloc {alignment = 128} : memref<256xi32, 3>
+    %x = memref.load %a[%tid] : memref<256xi32, 3>
+    gpu.barrier
+    %b_at = kopt.smem.address %b[%c0] : memref<256xi32, 3>
+    %to = llvm.addrspacecast %b_at : !llvm.ptr<3> to !llvm.ptr<7>
+    nvvm.cp.async.bulk.tensor.shared.cluster.global %to, %map, %barrier, box[%w0] : !llvm.ptr<7>, !llvm.ptr
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @fence_after_loads {
+  // CHECK-LABEL: gpu.func @fence_after_loads
+  // CHECK-SAME: bytes = 1024 :
+  gpu.func @fence_after_loads(%map: !llvm.ptr, %barrier: !llvm.ptr<3>) kernel
+      attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %w0 = arith.constant 0 : i32
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc {alignment = 128} : memref<256xi32, 3>
+    %b = kopt.smem.alloc {alignment = 128} : memref<256xi32, 3>
+    %x = memref.load %a[%tid] : memref<256xi32, 3>
+    nvvm.fence.proxy {kind = #nvvm.proxy_kind<async.shared>, space = #nvvm.shared_space<cta>}
+    gpu.barrier
+    %b_at = kopt.smem.address %b[%c0] : memref<256xi32, 3>
+    %to = llvm.addrspacecast %b_at : !llvm.ptr<3> to !llvm.ptr<7>
+    nvvm.cp.async.bulk.tensor.shared.cluster.global %to, %map, %barrier, box[%w0] : !llvm.ptr<7>, !llvm.ptr
+    gpu.return
+  }
+}
+
+// -----
+
+// A relaxed cluster barrier orders nothing, and spoils no other.
+gpu.module @relaxed_cluster_barrier_refused {
+  // CHECK-LABEL: gpu.func @relaxed_cluster_barrier_refused
+  // CHECK-SAME: bytes = 2048 :
+  gpu.func @relaxed_cluster_barrier_refused(%map: !llvm.ptr, %barrier: !llvm.ptr<3>) kernel
+      attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %w0 = arith.constant 0 : i32
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc {alignment = 128} : memref<256xi32, 3>
+    %b = kopt.smem.alloc {alignment = 128} : memref<256xi32, 3>
+    nvvm.cluster.arrive
+    nvvm.cluster.wait
+    memref.store %w0, %a[%tid] : memref<256xi32, 3>
+    nvvm.cluster.arrive.relaxed
+    nvvm.cluster.wait
+    memref.store %w0, %b[%tid] : memref<256xi32, 3>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @relaxed_cluster_barrier {
+  // CHECK-LABEL: gpu.func @relaxed_cluster_barrier
+  // CHECK-SAME: bytes = 1024 :
+  gpu.func @relaxed_cluster_barrier(%map: !llvm.ptr, %barrier: !llvm.ptr<3>) kernel
+      attributes {known_block_size = array<i32: 256, 1, 1>} {
+    %c0 = arith.constant 0 : index
+    %w0 = arith.constant 0 : i32
+    %tid = gpu.thread_id x
+    %a = kopt.smem.alloc {alignment = 128} : memref<256xi32, 3>
+    %b = kopt.smem.alloc {alignment = 128} : memref<256xi32, 3>
+    nvvm.cluster.arrive.relaxed
+    nvvm.cluster.wait
+    memref.store %w0, %a[%tid] : memref<256xi32, 3>
+    nvvm.cluster.arrive
+    nvvm.cluster.wait
+    memref.store %w0, %b[%tid] : memref<256xi32, 3>
+    gpu.return
+  }
+}

@@ -160,9 +160,16 @@ private:
     effect.touched.append(buffers);
     if (how.kind != BufferUse::Read && how.kind != BufferUse::AsyncFill)
       effect.written.append(buffers);
-    if (how.viaAsyncProxy ||
-        (how.kind == BufferUse::Escape && isa<CallOpInterface>(use.getOwner())))
+    // Only shared memory has two proxies.
+    if (how.kind == BufferUse::Read && !how.viaAsyncProxy &&
+        !isa<TmemAllocOp>(origins.buffers[buffers.front()]))
+      effect.read.append(buffers);
+    if (how.viaAsyncProxy || (how.kind == BufferUse::Escape &&
+                              isa<CallOpInterface>(use.getOwner()))) {
       effect.touchedAsync.append(buffers);
+      if (how.kind != BufferUse::Read && !how.isMBarrier())
+        effect.writtenAsync.append(buffers);
+    }
     if (how.queue) {
       effect.queue = how.queue;
       effect.enqueued.append(buffers);

@@ -7,8 +7,8 @@ using namespace llvm;
 
 bool Footprint::merge(const Footprint &other) {
   bool changed = mergeBits(busy, other.busy);
-  changed |= mergeBits(unfenced, other.unfenced);
-  changed |= mergeBits(asyncUnfenced, other.asyncUnfenced);
+  changed |= unfenced.merge(other.unfenced);
+  changed |= asyncUnfenced.merge(other.asyncUnfenced);
   return changed;
 }
 
@@ -25,7 +25,8 @@ struct Unfinished {
   /// Groups older than this count as one.
   static constexpr unsigned kOldestGroup = 8;
 
-  BitVector holds, unfenced, notFreed;
+  BitVector holds, notFreed;
+  ProxyUses unfenced;
   /// Buffers in flight, by queue and by the age of their group. Age 0 is open.
   std::map<std::pair<AsyncQueue, unsigned>, BitVector> groups;
   bool barrierSinceFence = true;
@@ -34,7 +35,7 @@ struct Unfinished {
     bool changed =
         other.barrierSinceFence && !std::exchange(barrierSinceFence, true);
     changed |= mergeBits(holds, other.holds);
-    changed |= mergeBits(unfenced, other.unfenced);
+    changed |= unfenced.merge(other.unfenced);
     changed |= mergeBits(notFreed, other.notFreed);
     for (const auto &[group, buffers] : other.groups)
       changed |= mergeBits(groups[group], buffers);
@@ -54,7 +55,7 @@ struct Unfinished {
     if (effect.enqueued.empty())
       return;
     BitVector &open = groups[{*effect.queue, 0}];
-    open.resize(unfenced.size());
+    open.resize(notFreed.size());
     setAll(open, effect.enqueued);
   }
 
@@ -62,10 +63,12 @@ struct Unfinished {
     setAll(holds, effect.closesHolds, false);
     setAll(holds, effect.opensHolds);
     if (effect.fencesAsyncProxy) {
-      unfenced.reset();
+      unfenced = ProxyUses(problem.bufferCount);
       barrierSinceFence = false;
     }
-    setAll(unfenced, effect.written);
+    setAll(unfenced.touched, effect.read);
+    setAll(unfenced.touched, effect.written);
+    setAll(unfenced.written, effect.written);
     if (effect.allocates && problem.escaping[*effect.allocates])
       notFreed.set(*effect.allocates);
     setAll(notFreed, effect.frees, false);
@@ -101,9 +104,12 @@ private:
 
   /// The state on the way into each step.
   std::vector<Unfinished> traceUnfinished() const {
-    std::vector<Unfinished> states(
-        route.steps.size(),
-        {BitVector(problem.holds.size()), none, none, {}, false});
+    std::vector<Unfinished> states(route.steps.size(),
+                                   {BitVector(problem.holds.size()),
+                                    none,
+                                    ProxyUses(none.size()),
+                                    {},
+                                    false});
     states.front().barrierSinceFence = true;
     for (bool changed = true; std::exchange(changed, false);) {
       for (auto [index, step] : enumerate(route.steps)) {
@@ -140,8 +146,10 @@ private:
     for (unsigned buffer : effect->frees)
       if (state.notFreed[buffer])
         footprint.busy.set(buffer);
-    if (state.barrierSinceFence)
-      setAll(footprint.asyncUnfenced, effect->touchedAsync);
+    if (state.barrierSinceFence) {
+      setAll(footprint.asyncUnfenced.touched, effect->touchedAsync);
+      setAll(footprint.asyncUnfenced.written, effect->writtenAsync);
+    }
     return footprint;
   }
 

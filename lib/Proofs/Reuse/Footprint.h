@@ -7,13 +7,31 @@
 
 namespace kopt {
 
+/// Adds `from` to `into`, and says whether that changed it.
+inline bool mergeBits(llvm::BitVector &into, const llvm::BitVector &from) {
+  bool grows = from.test(into);
+  into |= from;
+  return grows;
+}
+
+/// Buffers that one proxy has reached, and those of them that it has written.
+struct ProxyUses {
+  llvm::BitVector touched, written;
+
+  explicit ProxyUses(unsigned buffers) : touched(buffers), written(buffers) {}
+  bool merge(const ProxyUses &other) {
+    bool changed = mergeBits(touched, other.touched);
+    return mergeBits(written, other.written) || changed;
+  }
+};
+
 struct Footprint {
   /// Touched, or busy with something that this thread started.
   llvm::BitVector busy;
-  /// Written with ordinary stores since the thread's last proxy fence.
-  llvm::BitVector unfenced;
+  /// By ordinary accesses since the thread's last proxy fence.
+  ProxyUses unfenced;
   /// Handed to the async proxy with no proxy fence since the last barrier.
-  llvm::BitVector asyncUnfenced;
+  ProxyUses asyncUnfenced;
 
   explicit Footprint(unsigned buffers)
       : busy(buffers), unfenced(buffers), asyncUnfenced(buffers) {}
@@ -30,13 +48,6 @@ struct Footprints {
 
 Footprints traceFootprints(const Route &route, const ReuseProblem &problem,
                            std::optional<unsigned> hypothetical);
-
-/// Adds `from` to `into`, and says whether that changed it.
-inline bool mergeBits(llvm::BitVector &into, const llvm::BitVector &from) {
-  bool grows = from.test(into);
-  into |= from;
-  return grows;
-}
 
 } // namespace kopt
 

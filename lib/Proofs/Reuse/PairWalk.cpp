@@ -134,6 +134,9 @@ private:
     } else if (one.next.empty() || other.next.empty()) {
       // Nothing orders what a thread did before it left.
       advanceAlone(state, one.next.empty(), interval);
+    } else if (barrierAt(0, first) == kRelaxedClusterBarrier &&
+               barrierAt(1, second) == kRelaxedClusterBarrier) {
+      reach({{one.next.front(), other.next.front()}, state.second}, interval);
     } else if (barrierAt(0, first) == barrierAt(1, second)) {
       reach({{one.next.front(), other.next.front()}, state.second},
             {{Footprint(conflicts.size()), Footprint(conflicts.size())},
@@ -161,6 +164,11 @@ private:
     if (those.any())
       for (unsigned buffer : these.set_bits())
         conflicts[buffer] |= those;
+  }
+
+  void addConflicts(const ProxyUses &these, const ProxyUses &those) {
+    addConflicts(these.written, those.touched);
+    addConflicts(these.touched, those.written);
   }
 
   void record(const State &state, const Interval &interval) {

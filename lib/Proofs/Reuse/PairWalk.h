@@ -12,11 +12,20 @@
 
 namespace kopt {
 
+/// The numbers of barriers. Threads meet at the relaxed one, which orders
+/// nothing.
+enum : unsigned {
+  kClusterBarrier,
+  kRelaxedClusterBarrier,
+  kHypotheticalBarrier,
+  kFirstNamedBarrier
+};
+
 /// One class of threads, and what it does.
 struct Walker {
   const Route *route;
   Footprints footprints;
-  /// For each step, the number of a barrier that orders all who use it.
+  /// For each step, the number of a barrier that holds all who use it.
   std::vector<std::optional<unsigned>> barriers;
   /// For each step, the buffers that any thread touches before it and after it.
   std::vector<llvm::BitVector> before, after;

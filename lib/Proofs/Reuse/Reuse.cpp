@@ -57,9 +57,6 @@ ReuseAnalysis::ReuseAnalysis(const KernelModel &model,
     routes.emplace_back(flow, threads, expressions);
 }
 
-/// Numbers for the two barriers that are not named. The named ones follow.
-static constexpr unsigned kClusterBarrier = 0, kHypotheticalBarrier = 1;
-
 static bool areWholeWarps(const ThreadFlow &flow, const ThreadSet &threads) {
   return all_of(seq(flow.warpCount()), [&](unsigned warp) {
     ThreadSet own = threads & flow.warps(warp);
@@ -75,7 +72,7 @@ findOrderingBarriers(MutableArrayRef<Walker> walkers, bool knowsUsers,
                      std::optional<unsigned> hypothetical) {
   const ThreadFlow &flow = walkers.front().route->flow;
   ThreadSet everyone = threadRange(0, flow.threadCount);
-  std::vector<ThreadSet> users(2, everyone);
+  std::vector<ThreadSet> users(kFirstNamedBarrier, everyone);
   std::vector<BarrierUse> named, unordering;
   for (Walker &walker : walkers) {
     const Route &route = *walker.route;
@@ -87,9 +84,9 @@ findOrderingBarriers(MutableArrayRef<Walker> walkers, bool knowsUsers,
           problem.effects[site->effect].frees.empty()) {
         walker.barriers[step] = kHypotheticalBarrier;
       } else if (site->kind == Event::ClusterWait) {
-        walker.barriers[step] = kClusterBarrier;
-        if (!site->has(Trait::OrdersMemory))
-          users[kClusterBarrier].reset();
+        walker.barriers[step] = site->has(Trait::OrdersMemory)
+                                    ? kClusterBarrier
+                                    : kRelaxedClusterBarrier;
       } else if (site->isNamedBarrier()) {
         BarrierUse use = BarrierUse::at(route, step);
         if (!use.id() || site->kind == Event::BarrierArrive) {
@@ -99,7 +96,7 @@ findOrderingBarriers(MutableArrayRef<Walker> walkers, bool knowsUsers,
         auto same = find_if(named, [&](const BarrierUse &other) {
           return other.ids == use.ids && other.warps == use.warps;
         });
-        walker.barriers[step] = 2 + (same - named.begin());
+        walker.barriers[step] = kFirstNamedBarrier + (same - named.begin());
         if (same == named.end()) {
           named.push_back(use);
           users.emplace_back();
@@ -108,7 +105,8 @@ findOrderingBarriers(MutableArrayRef<Walker> walkers, bool knowsUsers,
       }
     }
   }
-  for (auto [use, threads] : zip_equal(named, drop_begin(users, 2))) {
+  for (auto [use, threads] :
+       zip_equal(named, drop_begin(users, kFirstNamedBarrier))) {
     auto mayMeet = [use = use](const BarrierUse &other) {
       return use.mayMeet(other);
     };
@@ -160,7 +158,7 @@ ReuseAnalysis::findConflicts(std::optional<unsigned> hypothetical) const {
         for (auto [number, threads] : enumerate(users))
           shared[number] = (threads & first.route->threads).any() &&
                            (threads & second.route->threads).any() &&
-                           (sameBlock || number == kClusterBarrier);
+                           (sameBlock || number <= kRelaxedClusterBarrier);
         complete = complete && walkPair(first, second, shared, sameBlock,
                                         conflicts, budget);
       }

@@ -31,10 +31,10 @@ namespace kopt {
 struct MemoryEffect {
   using Indices = llvm::SmallVector<unsigned, 2>;
   Indices touched;
-  /// Those of `touched` that it writes with ordinary stores.
-  Indices written;
-  /// Those of `touched` that it reaches through the async proxy.
-  Indices touchedAsync;
+  /// Those of `touched` that it writes, or reads, with ordinary accesses.
+  Indices written, read;
+  /// Those of `touched` that it reaches, or writes, through the async proxy.
+  Indices touchedAsync, writtenAsync;
   bool fencesAsyncProxy = false;
 
   std::optional<unsigned> allocates;
