@@ -169,8 +169,10 @@ private:
     bool isOldAbi = header.e_ident[ELF::EI_ABIVERSION] < 8;
     cubin.relocatable = header.e_type == ELF::ET_REL;
     // The old ABI keeps the toolkit's version there.
-    constexpr unsigned kFirstToListSpills = 126;
-    cubin.listsAllSpills = !isOldAbi || header.e_version >= kFirstToListSpills;
+    if (isOldAbi)
+      cubin.oldRelease = header.e_version / 10 * 100 + header.e_version % 10;
+    constexpr unsigned kFirstToListSpills = 1206;
+    cubin.listsAllSpills = !isOldAbi || cubin.oldRelease >= kFirstToListSpills;
     cubin.arch.sm = header.e_flags >> (isOldAbi ? 0 : 8) & 0xff;
     if (header.e_flags & (isOldAbi ? 0x800 : 0x8))
       cubin.arch.suffix = 'a';

@@ -30,6 +30,9 @@ struct Cubin {
   llvm::StringRef bytes;
   Arch arch;
   bool relocatable = false;
+  /// The release of the ptxas that wrote it, such as 1204. 0 for one in the
+  /// newer ABI, which came with 12.8.
+  unsigned oldRelease = 0;
   /// Whether a kernel that lists no spill has none.
   bool listsAllSpills = false;
   /// In section order.

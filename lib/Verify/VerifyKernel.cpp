@@ -8,6 +8,7 @@
 #include "Verify/Causes.h"
 #include "Verify/CubinAlone.h"
 #include "Verify/KernelProofs.h"
+#include "Verify/Miscompiles.h"
 #include "Verify/Spills.h"
 #include "Verify/VerifyTmem.h"
 
@@ -114,6 +115,8 @@ public:
                            sass.changes.empty() ? std::nullopt
                                                 : kernel.registerCount);
       append_range(findings, proofs.tmem.findings);
+      if (std::optional<Finding> fault = findMiscompile(*source, evidence))
+        add(std::move(*fault));
     } else if (evidence.hasPlainPtx || !hasTensorMemory({arch.sm, 'a'})) {
       report.tmemColumns = 0;
     }

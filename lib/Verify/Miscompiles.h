@@ -1,0 +1,16 @@
+//===- Miscompiles.h - What releases of ptxas are known to get wrong ------===//
+
+#ifndef KOPT_LIB_VERIFY_MISCOMPILES_H
+#define KOPT_LIB_VERIFY_MISCOMPILES_H
+
+#include "Verify/Verify.h"
+
+namespace kopt {
+
+/// Needs the evidence's cubin and PTX.
+std::optional<Finding> findMiscompile(const PtxFunction &kernel,
+                                      const Evidence &evidence);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_VERIFY_MISCOMPILES_H
