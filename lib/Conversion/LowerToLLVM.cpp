@@ -2,6 +2,7 @@
 
 #include "Conversion/ExpandForNVVM.h"
 #include "Conversion/FlattenFromTheEnd.h"
+#include "Conversion/OwnBlockLoads.h"
 #include "Dialect/Analysis/ArgumentUses.h"
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/KernelFacts.h"
@@ -41,10 +42,14 @@ namespace {
 /// Which of the optional lowerings a module needs. Each that is left out saves
 /// a walk and the building of its patterns.
 struct Needs {
-  bool nvgpu = true, metadata = true, affine = true, arithmetic = true;
+  bool nvgpu = true, metadata = true, affine = true, arithmetic = true,
+       ownBlockLoads = true;
 
   static Needs of(Operation *module) {
-    Needs needs{false, false, false, false};
+    Needs needs{false, false, false, false, false};
+    if (std::vector<Kernel> kernels = collectKernels(module); !kernels.empty())
+      if (auto arch = llvm::expectedToOptional(kernels.front().arch("")))
+        needs.ownBlockLoads = *arch && (*arch)->sm >= 120;
     module->walk([&](Operation *op) {
       StringRef dialect = op->getName().getDialectNamespace();
       needs.nvgpu |= dialect == "nvgpu" ||
@@ -99,6 +104,8 @@ static void addUpstreamPasses(OpPassManager &passes, const Needs &needs,
                               bool barePointers) {
   if (needs.nvgpu)
     passes.addPass(createConvertNVGPUToNVVMPass());
+  if (needs.ownBlockLoads)
+    passes.addPass(createOwnBlockLoads());
   if (needs.metadata)
     passes.addPass(memref::createExpandStridedMetadataPass());
   if (needs.affine || needs.metadata)
