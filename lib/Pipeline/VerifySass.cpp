@@ -23,8 +23,8 @@ struct VerifySassPass : kopt::impl::VerifySassBase<VerifySassPass> {
     Reporter reporter(getOperation());
     getOperation().walk([&](gpu::BinaryOp binary) {
       Report report = verifyBinary(binary, options);
-      addOptionalFindings(report, options.warn, options.deny);
-      requireEvidence(report, options.deny);
+      addOptionalFindings(report, options.warn, reporter.denied());
+      requireEvidence(report, reporter.denied());
       for (Finding &finding : report.diagnostics) {
         reporter.applyPolicyTo(finding);
         reporter.emit(finding);

@@ -37,6 +37,12 @@ ArrayRef<StringLiteral> kopt::enumNames(WgmmaStatus) {
   return names;
 }
 
+ArrayRef<StringLiteral> kopt::enumNames(ParameterWrite) {
+  static constexpr StringLiteral names[] = {"none", "atomic", "store",
+                                            "unknown"};
+  return names;
+}
+
 ArrayRef<StringLiteral> kopt::enumNames(SyncVerdict) {
   static constexpr StringLiteral names[] = {"safe", "broken", "unknown"};
   return names;

@@ -16,6 +16,7 @@ llvm::ArrayRef<llvm::StringLiteral> enumNames(RegisterChange::Direction);
 llvm::ArrayRef<llvm::StringLiteral> enumNames(SetmaxnregStatus);
 llvm::ArrayRef<llvm::StringLiteral> enumNames(PoolVerdict);
 llvm::ArrayRef<llvm::StringLiteral> enumNames(WgmmaStatus);
+llvm::ArrayRef<llvm::StringLiteral> enumNames(ParameterWrite);
 llvm::ArrayRef<llvm::StringLiteral> enumNames(SyncVerdict);
 llvm::ArrayRef<llvm::StringLiteral> enumNames(TimelineMark::Kind);
 

@@ -7,6 +7,8 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
+#include <set>
+
 using namespace kopt;
 using namespace llvm;
 
@@ -67,10 +69,17 @@ std::vector<Finding> BlindSpots::findings() const {
 
 void kopt::addOptionalFindings(Report &report, ArrayRef<std::string> warn,
                                ArrayRef<std::string> deny) {
-  auto isWanted = [&](Rule rule) {
-    return is_contained(warn, idOf(rule)) || is_contained(deny, idOf(rule));
-  };
+  // An input's own `kopt.deny` may have asked for some already.
+  std::set<std::pair<std::string, std::string>> present;
+  for (const Finding &finding : report.diagnostics)
+    if (finding.severity == Severity::Error)
+      present.emplace(finding.id, finding.kernel);
   for (const KernelReport &kernel : report.kernels) {
+    auto isWanted = [&](Rule rule) {
+      return (is_contained(warn, idOf(rule)) ||
+              is_contained(deny, idOf(rule))) &&
+             !present.count({idOf(rule).str(), kernel.name});
+    };
     size_t first = report.diagnostics.size();
     if (isWanted(Rule::SyncUnproven) &&
         (!kernel.sync || kernel.sync->verdict == SyncVerdict::Unknown))

@@ -108,6 +108,8 @@ static Rule ruleFor(StringRef message, Rule otherwise) {
     return Rule::UnsupportedOnTarget;
   if (message.starts_with("cannot read this bytecode"))
     return Rule::MalformedFile;
+  if (message.contains("op has no attribute '"))
+    return Rule::UnknownAttribute;
   return message.contains("' op ") ? Rule::InvalidOp : otherwise;
 }
 

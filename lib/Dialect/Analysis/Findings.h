@@ -29,6 +29,7 @@ public:
   /// The kernel that findings are about, unless they name one.
   std::string kernel;
 
+  llvm::ArrayRef<std::string> denied() const { return deny; }
   void applyPolicyTo(Finding &finding) const;
   void emit(Finding finding);
   void emit(llvm::Error error, mlir::Location fallback);

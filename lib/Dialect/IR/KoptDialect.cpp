@@ -1,11 +1,13 @@
 //===- KoptDialect.cpp - The dialect, its attributes and its types --------===//
 
 #include "Dialect/IR/Attributes.h"
+#include "Report/Catalogue.h"
 #include "Support/Spelling.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -53,13 +55,82 @@ struct VersionedBytecode : BytecodeDialectInterface {
   }
 };
 
+std::string describeUnknown(StringRef name, ArrayRef<StringRef> known) {
+  auto own = llvm::filter_to_vector(
+      known, [](StringRef other) { return other != "operandSegmentSizes"; });
+  std::string text = "has no attribute '" + name.str() + "'";
+  if (own.empty())
+    return text + ", and takes none";
+  return text + "; did you mean '" + nearestSpelling(name, own).str() + "'?";
+}
+
+/// MLIR drops an unknown key of the generic form's `<{...}>` as it parses, so
+/// no verifier ever sees it. This class is registered in the op's place.
+template <typename Op>
+struct WithKnownProperties : Op {
+  using Op::Op;
+  static TypeID resolveTypeID() { return TypeID::get<Op>(); }
+
+  template <typename Properties>
+  static LogicalResult
+  setPropertiesFromAttr(Properties &properties, Attribute given,
+                        function_ref<InFlightDiagnostic()> emitError) {
+    if (auto keys = dyn_cast<DictionaryAttr>(given))
+      for (NamedAttribute key : keys)
+        if (key.getName() != "operand_segment_sizes" &&
+            !llvm::is_contained(Op::getAttributeNames(), key.getName()))
+          return emitError()
+                 << "the op "
+                 << describeUnknown(key.getName(), Op::getAttributeNames());
+    return Op::setPropertiesFromAttr(properties, given, emitError);
+  }
+};
+
+template <typename... Ops>
+void registerOps(Dialect &dialect) {
+  (RegisteredOperationName::insert<WithKnownProperties<Ops>>(dialect), ...);
+}
+
 } // namespace
 
+LogicalResult kopt::verifyAttributeNames(Operation *op) {
+  SmallVector<StringRef> known(llvm::map_range(
+      op->getName().getAttributeNames(), std::mem_fn(&StringAttr::getValue)));
+  // These two are no properties, as one more would change the op's bytecode.
+  if (isa<WarpSpecializeOp>(op))
+    known.push_back(WarpSpecializeOp::kWarpsAttr);
+  if (isa<WgmmaStoreOp>(op))
+    known.push_back("swizzle_bits");
+  for (NamedAttribute attribute : op->getDiscardableAttrs())
+    if (StringRef name = attribute.getName();
+        !name.contains('.') && !llvm::is_contained(known, name))
+      return op->emitOpError(describeUnknown(name, known));
+  return success();
+}
+
+static LogicalResult verifyFindingIds(Operation *op, NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  auto ids = dyn_cast<ArrayAttr>(attribute.getValue());
+  if (!ids || !llvm::all_of(ids, llvm::IsaPred<StringAttr>))
+    return op->emitOpError() << "needs a list of finding ids in " << name
+                             << ", got " << attribute.getValue();
+  for (StringRef id : ids.getAsValueRange<StringAttr>())
+    if (!findRule(id))
+      return op->emitOpError()
+             << "has the unknown finding id '" << id << "' in " << name
+             << "; did you mean '" << nearestRuleId(id) << "'?";
+  if (name == kDenyAttr && !isa<ModuleOp>(op) &&
+      op->getName().getStringRef() != "gpu.module")
+    return op->emitOpError()
+           << "cannot have " << name << ", which belongs on the module";
+  return success();
+}
+
 void KoptDialect::initialize() {
-  addOperations<
+  registerOps<
 #define GET_OP_LIST
 #include "kopt/Dialect/IR/KoptOps.cpp.inc"
-      >();
+      >(*this);
   addTypes<StructType, UnionType, RingType, TensorMapType>();
   registerAttributes();
   addInterfaces<InlineAnywhere, VersionedBytecode>();
@@ -86,6 +157,8 @@ LogicalResult KoptDialect::verifyOperationAttribute(Operation *op,
       !openAttribute(name, attribute.getValue()))
     return op->emitError() << name << " must be a #" << name << ", got "
                            << attribute.getValue();
+  if (name == kAllowAttr || name == kDenyAttr)
+    return verifyFindingIds(op, attribute);
   auto layout = dyn_cast<StringAttr>(attribute.getValue());
   if (name == kLayoutAttr &&
       (!layout || (layout != "bump" && layout != "pack")))

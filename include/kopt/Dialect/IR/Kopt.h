@@ -19,6 +19,17 @@
 namespace kopt {
 /// An integer attribute that fits in 64 bits.
 bool isSmallInteger(mlir::Attribute attribute);
+
+mlir::LogicalResult verifyAttributeNames(mlir::Operation *op);
+
+/// Refuses an attribute that the op does not have, unless its name has a
+/// dialect's prefix. It would be a request that nothing honours.
+template <typename Op>
+struct KnownAttributesOnly : mlir::OpTrait::TraitBase<Op, KnownAttributesOnly> {
+  static mlir::LogicalResult verifyTrait(mlir::Operation *op) {
+    return verifyAttributeNames(op);
+  }
+};
 } // namespace kopt
 
 #define GET_TYPEDEF_CLASSES

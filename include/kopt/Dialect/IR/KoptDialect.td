@@ -16,13 +16,14 @@ def Kopt_Dialect : Dialect {
     device functions. Shared memory is memory space `3` or
     `#gpu.address_space<workgroup>`, and tensor memory is space `6`. The ops' attributes
     are all builtin, so a frontend on another MLIR can build them in generic form.
+    An attribute that an op does not have is an error, unless its name has a dialect's prefix.
 
     A kernel chooses its layout with `kopt.smem_layout = "bump"` or `"pack"`.
     The passes leave `kopt.smem_plan`, `kopt.tmem_plan`, `kopt.roles` and
     `kopt.signature` on it for later passes. No verdict is ever read from an attribute.
 
     `kopt.allow` and `kopt.deny` on the module are lists of finding ids, as the
-    flags `--allow` and `--deny` give them, for a pass that runs on its own.
+    flags `--allow` and `--deny` give them. An unknown id is an error.
     `kopt compile`, `kopt check` and `kopt-prepare` discard an input's
     `kopt.allow`, so that no file can excuse itself.
   }];

@@ -7,8 +7,12 @@ include "kopt/Dialect/IR/KoptDialect.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
+def Kopt_KnownAttributesOnly : NativeOpTrait<"KnownAttributesOnly"> {
+  let cppNamespace = "::kopt";
+}
+
 class Kopt_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Kopt_Dialect, mnemonic, traits> {
+    : Op<Kopt_Dialect, mnemonic, !listconcat(traits, [Kopt_KnownAttributesOnly])> {
   let hasVerifier = 1;
 }
 

@@ -138,6 +138,10 @@ def Kopt_TmaStoreOp : Kopt_Op<"tma.store"> {
     the fence, a barrier of the role, and the waits. The tile of an ordinary buffer may
     be written again when the op returns. To overlap the copy with other work, store
     the tile of a stage from `kopt.ring.acquire`, of a ring that has no other use.
+
+    The bytes have arrived before the kernel next accesses an array that may be this one,
+    or runs a fence, an atomic or a barrier. `llvm.noalias` on the map says that no other
+    argument is its array.
   }];
   let arguments = (ins Kopt_SharedMemRef:$tile, Kopt_TensorMapType:$map, Variadic<I32>:$coordinates);
   let assemblyFormat = "$tile `,` $map `[` $coordinates `]` attr-dict `:` type($tile) `->` qualified(type($map))";

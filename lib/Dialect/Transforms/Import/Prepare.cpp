@@ -228,14 +228,16 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
   void recordPolicy(ModuleOp module) {
     Builder builder(module);
     // An input may ask for more than the options do, but never for less.
-    SmallVector<Attribute> denied;
-    if (auto own = module->getAttrOfType<ArrayAttr>(kDenyAttr))
-      llvm::append_range(denied, own);
+    llvm::SetVector<Attribute> denied;
+    module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (auto own = op->getAttrOfType<ArrayAttr>(kDenyAttr))
+        denied.insert_range(own);
+      return isa<ModuleOp>(op) ? WalkResult::advance() : WalkResult::skip();
+    });
     for (const std::string &id : deny)
-      if (!llvm::is_contained(denied, builder.getStringAttr(id)))
-        denied.push_back(builder.getStringAttr(id));
+      denied.insert(builder.getStringAttr(id));
     if (!denied.empty())
-      module->setAttr(kDenyAttr, builder.getArrayAttr(denied));
+      module->setAttr(kDenyAttr, builder.getArrayAttr(denied.getArrayRef()));
     module->removeAttr(kAllowAttr);
     if (!allow.empty())
       module->setAttr(kAllowAttr,
