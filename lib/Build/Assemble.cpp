@@ -80,6 +80,7 @@ PtxBuild::PtxBuild(std::unique_ptr<PtxModule> ptx, Ptxas tool, Options given)
       arguments(expandOptionsFiles(ptxasArgumentsOf(options))),
       evidence(evidenceFor(module->file, options)) {
   options.ptxas = assembler.ptxas.path;
+  assembler.followFilesIn(arguments);
   evidence.ptx = module.get();
   evidence.ptxasArguments = arguments;
   evidence.arch = Arch::parse(options.arch).value_or(module->target);

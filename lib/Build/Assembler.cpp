@@ -3,10 +3,27 @@
 #include "Build/Assembler.h"
 
 #include "Binary/Cubin.h"
+#include "Support/Dependencies.h"
 #include "Toolchain/Cache.h"
 
 using namespace kopt;
 using namespace llvm;
+
+void Assembler::followFilesIn(ArrayRef<std::string> arguments) {
+  // New releases bring new options, so any value is taken for a file.
+  for (StringRef argument : arguments) {
+    StringRef value =
+        argument.starts_with("-") ? argument.split('=').second : argument;
+    SmallVector<StringRef> paths{value};
+    if (value.contains(','))
+      append_range(paths, split(value, ','));
+    for (StringRef path : paths) {
+      std::optional<std::string> digest = dependOnPossibleFile(path);
+      usesCache &= digest.has_value();
+      fileDigests += digest.value_or("") + ",";
+    }
+  }
+}
 
 Expected<Assembly> Assembler::assemble(StringRef ptx, Arch arch,
                                        ArrayRef<std::string> arguments,
@@ -17,6 +34,7 @@ Expected<Assembly> Assembler::assemble(StringRef ptx, Arch arch,
     key->add(ptxas.version);
     key->add(arch.name());
     key->add(ptx);
+    key->add(fileDigests);
     for (StringRef argument : arguments)
       key->add(argument);
     if (std::optional<std::vector<std::string>> fields = readCache(*key))

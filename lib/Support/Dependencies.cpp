@@ -24,15 +24,29 @@ static bool canBeReadAgain(StringRef path) {
   return path != "-" && sys::fs::is_regular_file(path);
 }
 
+static std::optional<std::string> digestAt(StringRef path) {
+  if (!sys::fs::exists(path) || sys::fs::is_directory(path))
+    return "";
+  auto file =
+      canBeReadAgain(path) ? expectedToOptional(readFile(path)) : std::nullopt;
+  return file ? std::optional(digestOf(**file)) : std::nullopt;
+}
+
 bool Dependencies::areUnchanged(ArrayRef<std::string> pathsAndDigests) {
   for (ArrayRef rest = pathsAndDigests; rest.size() >= 2;
-       rest = rest.drop_front(2)) {
-    auto file = canBeReadAgain(rest[0]) ? expectedToOptional(readFile(rest[0]))
-                                        : std::nullopt;
-    if (!file || digestOf(**file) != rest[1])
+       rest = rest.drop_front(2))
+    if (digestAt(rest[0]) != rest[1])
       return false;
-  }
   return true;
+}
+
+std::optional<std::string> kopt::dependOnPossibleFile(StringRef path) {
+  std::optional<std::string> digest = digestAt(path);
+  if (Dependencies *current = Dependencies::current; current && digest)
+    append_values(current->pathsAndDigests, path.str(), *digest);
+  else if (current)
+    current->isRepeatable = false;
+  return digest;
 }
 
 Expected<std::unique_ptr<MemoryBuffer>> kopt::readDependency(StringRef path) {

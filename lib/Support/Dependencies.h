@@ -36,6 +36,10 @@ private:
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readDependency(llvm::StringRef path);
 
+/// For a name that a tool may or may not read as a file: the digest of that
+/// file, or "" if there is none. Null if it cannot be read a second time.
+std::optional<std::string> dependOnPossibleFile(llvm::StringRef path);
+
 } // namespace kopt
 
 #endif // KOPT_LIB_SUPPORT_DEPENDENCIES_H

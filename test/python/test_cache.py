@@ -73,6 +73,21 @@ def test_an_options_file_counts(counted, tmp_path):
     assert "setmaxnreg-dropped" in ids(counted(**options)[0].report)
 
 
+@pytest.mark.parametrize("form", ["--controls={}", "--controls {}"])
+def test_any_file_that_an_argument_names_counts(tmp_path, ptxas, form):
+    controls = tmp_path / "controls"
+    script = f"""for word; do shift
+        case $word in --controls) ;; *{controls}) set -- "$@" "$(cat {controls})";; *) set -- "$@" "$word";; esac
+        done; exec {ptxas} "$@" """
+    options = {"ptxas": stand_in(tmp_path, script), "ptxas_args": form.format(controls).split()}
+    found = []
+    for flag in (None, "-O3", "-c", "-O3"):
+        if flag:
+            controls.write_text(flag)
+        found.append(ids(kopt.compile_many([SMALL], arch="sm_90a", **options)[0].report)[:1])
+    assert found == [["ptxas-failed"], [], ["setmaxnreg-dropped"], []]
+
+
 @pytest.mark.parametrize(
     "fault",
     [
