@@ -152,6 +152,8 @@ private:
     std::optional<PtxVariable::Space> space;
     unsigned bits = 64, elements = 1, alignment = 0;
     StringRef name = {};
+    /// 0 unless it is a `.ptr`.
+    unsigned pointeeAlignment = 0;
   };
 
   DeclaredType parseType() {
@@ -160,8 +162,11 @@ private:
       StringRef word = lexer.advance();
       if (word == ".attribute" && lexer.accept("("))
         skipPast(")");
+      else if (word == ".ptr")
+        type.pointeeAlignment = 1;
       else if (word == ".align")
-        type.alignment = parseNumber();
+        (type.pointeeAlignment ? type.pointeeAlignment : type.alignment) =
+            parseNumber();
       else if (is_contained({".v2", ".v4", ".v8"}, word))
         type.elements = word.back() - '0';
       else if (word.starts_with(".") && bitsOfType(word))
@@ -196,7 +201,8 @@ private:
                          variablesNamed[name]++, bytes,
                          std::max(type.alignment, elementBytes),
                          unsigned(module.variables.size()), scopes.depth() > 1,
-                         lexer.at("="), type.name.substr(1)})});
+                         lexer.at("="), type.name.substr(1),
+                         std::max(type.pointeeAlignment, 1u)})});
     return name;
   }
 

@@ -37,6 +37,8 @@ struct PtxVariable {
   bool isInFunction = false, hasInitializer = false;
   /// Such as `f32`. For an array, that of its elements.
   llvm::StringRef type = {};
+  /// For a parameter, what `.ptr.align` states of the address that it holds.
+  unsigned pointeeAlignment = 1;
 
   std::string uniqueName() const {
     return name.str() + (namesakes ? "#" + std::to_string(namesakes) : "");
@@ -112,6 +114,11 @@ struct PtxInstruction {
   /// Whether the mnemonic and the first modifiers are these: `cp.async`.
   bool is(llvm::StringRef opcode) const;
   std::string opcode() const;
+  /// The elements of its first operand, which is where any result stands.
+  llvm::ArrayRef<PtxOperand> results() const {
+    return operands.empty() ? llvm::ArrayRef<PtxOperand>()
+                            : operands.front().elements();
+  }
   /// How many registers its longest vector operand has, or 0.
   size_t widestVector() const;
   bool isWgmma() const { return is("wgmma.mma_async"); }

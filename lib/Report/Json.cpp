@@ -152,6 +152,8 @@ static void fields(KernelReport &kernel, Visit visit) {
   visit("smem_bytes_to_next_block", kernel.smemBytesToNextBlock);
   visit("parameter_sizes", kernel.parameterSizes);
   visit("parameter_types", kernel.parameterTypes);
+  visit("parameter_alignments", kernel.parameterAlignments);
+  visit("parameter_writes", kernel.parameterWrites);
   visit("arguments", kernel.arguments);
   visit("smem", kernel.smem);
   visit("smem_layout", kernel.smemLayout);

@@ -3,6 +3,7 @@
 #include "Verify/VerifyKernel.h"
 
 #include "Hardware/TensorMemory.h"
+#include "Ptx/ParameterWrites.h"
 #include "Report/ClusterSize.h"
 #include "Report/Names.h"
 #include "Verify/Causes.h"
@@ -47,6 +48,15 @@ void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
   for (const PtxOperand &parameter : kernel.parameters)
     report.parameterTypes->push_back(
         parameter.variable ? parameter.variable->type.str() : "");
+  // A plan has the alignments that the source states in other ways.
+  std::vector<unsigned> &alignments =
+      report.parameterAlignments ? *report.parameterAlignments
+                                 : report.parameterAlignments.emplace();
+  alignments.resize(kernel.parameters.size(), 1);
+  for (auto [parameter, alignment] : zip_equal(kernel.parameters, alignments))
+    if (parameter.variable)
+      alignment = std::max(alignment, parameter.variable->pointeeAlignment);
+  report.parameterWrites = findParameterWrites(kernel);
 }
 
 /// For a block that is not known, the most that any could give.

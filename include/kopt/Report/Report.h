@@ -158,6 +158,9 @@ struct BankConflict {
   std::string fix;
 };
 
+/// What a kernel does to the array that a parameter leads to.
+enum class ParameterWrite { None, Atomic, Store, Unknown };
+
 struct KernelReport {
   std::string name;
   std::string file;
@@ -198,6 +201,9 @@ struct KernelReport {
   std::optional<unsigned> spillInstructions = {};
   /// As the PTX declares them, such as `f32`. An array has its elements'.
   std::optional<std::vector<std::string>> parameterTypes = {};
+  /// What the kernel states of the address in each parameter, or else 1.
+  std::optional<std::vector<unsigned>> parameterAlignments = {};
+  std::optional<std::vector<ParameterWrite>> parameterWrites = {};
 };
 
 struct Report {

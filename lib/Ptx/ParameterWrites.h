@@ -1,0 +1,23 @@
+//===- ParameterWrites.h - Which of its arrays a kernel writes ------------===//
+//
+// Each register gets two sets of parameters: those that it may be computed
+// from, and those of which it surely holds the pointer, plus some offset. A
+// write through a sure pointer is a store or an atomic. A parameter is unknown
+// if it may reach any other write, goes to memory or to a call, or if the
+// kernel writes through a pointer that it has loaded. So "none" and "store" can
+// both be relied on.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_PTX_PARAMETERWRITES_H
+#define KOPT_LIB_PTX_PARAMETERWRITES_H
+
+#include "Ptx/Ptx.h"
+
+namespace kopt {
+
+std::vector<ParameterWrite> findParameterWrites(const PtxFunction &kernel);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_PTX_PARAMETERWRITES_H
