@@ -24,8 +24,11 @@ using namespace kopt;
 using namespace mlir;
 using llvm::Error, llvm::Expected;
 
-static void describeKernel(const Kernel &kernel, PtxBuild &build) {
-  build.addPlan(readFacts(kernel.op));
+static void describeKernel(const Kernel &kernel, const GeneratedCode &code,
+                           PtxBuild &build) {
+  KernelReport facts = readFacts(kernel.op);
+  facts.parameterAlignments = code.alignments.lookup(facts.name);
+  build.addPlan(std::move(facts));
   if (auto roles = getTypedAttr<RolesAttr>(kernel.op, kRolesAttr))
     build.requestSplit(
         {kernel.name(),
@@ -51,9 +54,9 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     registerNVVMDialectTranslation(registry);
   }
 
-  Expected<std::string> generatePtx(gpu::GPUModuleOp module,
-                                    const Kernel &first, const Ptxas &tool,
-                                    ArrayRef<std::string> arguments) {
+  Expected<GeneratedCode> generatePtx(gpu::GPUModuleOp module,
+                                      const Kernel &first, const Ptxas &tool,
+                                      ArrayRef<std::string> arguments) {
     auto target = first.arch(arch);
     if (!target || !*target)
       return target ? makeError(Rule::InvalidUsage,
@@ -76,18 +79,18 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     options.useCache = onBuilt && launch.useCache;
     options.ptxasArguments = std::move(target->ptxasArguments);
     llvm::append_range(options.ptxasArguments, ptxasArguments);
-    Expected<std::string> text =
+    Expected<GeneratedCode> code =
         generatePtx(module, kernels.front(), tool, options.ptxasArguments);
-    if (!text)
-      return text.takeError();
-    auto ptx = PtxModule::parse(std::move(*text), kGeneratedPtx);
+    if (!code)
+      return code.takeError();
+    auto ptx = PtxModule::parse(std::move(code->text), kGeneratedPtx);
     if (!ptx)
       return ptx.takeError();
     options.lineInfo = (*ptx)->hasSourceLines();
     auto owner = std::make_unique<PtxBuild>(std::move(*ptx), tool, options);
     PtxBuild &build = *owner;
     for (const Kernel &kernel : kernels)
-      describeKernel(kernel, build);
+      describeKernel(kernel, *code, build);
 
     auto emit = [&](std::vector<Finding> findings) {
       if (!findings.empty())
@@ -99,6 +102,9 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     unsigned errors = reporter.errors();
     if (pinRegisters)
       emit(build.pin());
+    if (reporter.errors() > errors)
+      return Error::success();
+    emit(std::move(code->warnings));
     if (reporter.errors() > errors)
       return Error::success();
     if (Error error = build.assemble(/*willVerify=*/bool(onBuilt)))

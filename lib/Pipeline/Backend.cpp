@@ -4,8 +4,11 @@
 
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/TargetOptions.h"
+#include "Pipeline/GridWait.h"
 #include "Pipeline/MendModule.h"
 #include "Pipeline/Optimize.h"
+#include "Pipeline/RolledLoops.h"
+#include "Pipeline/StatedAlignments.h"
 #include "Support/Dependencies.h"
 #include "Support/Guard.h"
 #include "Support/Text.h"
@@ -84,7 +87,10 @@ public:
     if (createMachine() && translate() && link() && verify()) {
       mendBeforeOptimizing(*module, job.relocatable, target.flushesDenormals);
       mendForPtxVersion(*module, ptxVersion());
+      keepLoadsBehindGridWaits(*module);
+      tagLoopsToUnroll(*module);
       optimize();
+      describeOptimized();
       mendAfterOptimizing(*module);
       indexIntrinsics();
       emit();
@@ -96,7 +102,7 @@ public:
     StringRef intrinsic = headline.split("intrinsic %").second.trim();
     Finding finding = makeFinding(
         message == kCrashMessage ? Rule::CompilerCrash : Rule::NoLowering,
-        placeOfFunction(),
+        placeOf(tracker.name),
         "LLVM cannot compile this: " + headline.take_front(300));
     SmallVector<StringRef> parts;
     if (const auto *known = findCall(intrinsic.empty() ? message : intrinsic))
@@ -120,7 +126,7 @@ public:
     return finding;
   }
 
-  std::string output;
+  GeneratedCode output;
   std::optional<Finding> problem;
 
 private:
@@ -129,10 +135,9 @@ private:
         std::min(job.newestPtxVersion, kNewestPtxInLlvm));
   }
 
-  /// The one that LLVM is working on, or else the module.
-  SourceLocation placeOfFunction() const {
-    mlir::Operation *function =
-        mlir::SymbolTable::lookupSymbolIn(source, tracker.name);
+  /// That of the function, or else of the module.
+  SourceLocation placeOf(StringRef name) const {
+    mlir::Operation *function = mlir::SymbolTable::lookupSymbolIn(source, name);
     return toSourceLocation((function ? function : source)->getLoc());
   }
 
@@ -149,7 +154,7 @@ private:
   bool fail(Finding finding) {
     if (finding.location.file.empty() &&
         finding.id != idOf(Rule::ToolchainFailed))
-      finding.location = placeOfFunction();
+      finding.location = placeOf(tracker.name);
     problem = problem ? problem : std::move(finding);
     return false;
   }
@@ -316,6 +321,17 @@ private:
     optimizeModule(*module, *machine, target.optimizationLevel, callbacks);
   }
 
+  void describeOptimized() {
+    output.warnings = findRolledLoops(*module);
+    for (Finding &finding : output.warnings)
+      if (finding.location.file.empty())
+        finding.location = placeOf(finding.kernel);
+    for (Function &function : *module)
+      if (function.getCallingConv() == CallingConv::PTX_Kernel &&
+          !function.isDeclaration())
+        output.alignments[function.getName()] = findStatedAlignments(function);
+  }
+
   /// A failure in instruction selection names an intrinsic or quotes assembly,
   /// and gives no place.
   void indexIntrinsics() {
@@ -340,13 +356,13 @@ private:
 
   void emit() {
     if (job.emitsLlvm) {
-      raw_string_ostream(output) << *module;
+      raw_string_ostream(output.text) << *module;
       return;
     }
     machine->addPassesToEmitFile(codeGenerator, assemblyStream, nullptr,
                                  CodeGenFileType::AssemblyFile);
     codeGenerator.run(*module);
-    output = mendFileNames(assembly);
+    output.text = mendFileNames(assembly);
   }
 
   mlir::Operation *source;
@@ -366,8 +382,8 @@ private:
 
 } // namespace
 
-Expected<std::string> kopt::generateCode(mlir::Operation *module,
-                                         const BackendJob &job) {
+Expected<GeneratedCode> kopt::generateCode(mlir::Operation *module,
+                                           const BackendJob &job) {
   Expected<kopt::TargetOptions> target = kopt::TargetOptions::of(module);
   if (!target)
     return target.takeError();

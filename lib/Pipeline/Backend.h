@@ -3,7 +3,7 @@
 #ifndef KOPT_LIB_PIPELINE_BACKEND_H
 #define KOPT_LIB_PIPELINE_BACKEND_H
 
-#include "kopt/Hardware/Arch.h"
+#include "kopt/Report/Report.h"
 
 #include "mlir/IR/Operation.h"
 
@@ -22,10 +22,17 @@ struct BackendJob {
   bool emitsLlvm = false;
 };
 
+struct GeneratedCode {
+  std::string text;
+  std::vector<Finding> warnings;
+  /// By kernel, as `KernelReport::parameterAlignments`.
+  llvm::StringMap<std::vector<unsigned>> alignments;
+};
+
 /// It honours the options of the module's target.
 /// Whatever LLVM treats as fatal comes back as an error, at an op if possible.
-llvm::Expected<std::string> generateCode(mlir::Operation *module,
-                                         const BackendJob &job);
+llvm::Expected<GeneratedCode> generateCode(mlir::Operation *module,
+                                           const BackendJob &job);
 
 /// Whether a file for --link is LLVM IR or bitcode, and not MLIR.
 bool isLlvmFile(llvm::StringRef path);

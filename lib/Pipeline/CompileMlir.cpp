@@ -10,6 +10,7 @@
 #include "Support/Cancellation.h"
 #include "Support/Guard.h"
 #include "Toolchain/Toolchain.h"
+#include "Verify/Gates.h"
 #include "kopt/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -120,6 +121,12 @@ private:
   /// `binary` may be null.
   void add(Report report, Operation *anchor, gpu::BinaryOp binary) {
     Reporter reporter(anchor);
+    // The gates of the options come later, and those of the input here.
+    auto denied = llvm::filter_to_vector(reporter.denied(), [&](StringRef id) {
+      return !llvm::is_contained(options.deny, id);
+    });
+    addOptionalFindings(report, {}, denied);
+    requireEvidence(report, denied);
     for (Finding &finding : report.diagnostics)
       reporter.applyPolicyTo(finding);
     if (binary)
@@ -164,8 +171,11 @@ private:
     llvm::copy_if(options.link, std::back_inserter(job.link), isLlvmFile);
     job.relocatable = options.relocatable;
     job.emitsLlvm = true;
-    if (llvm::Error error = generateCode(module, job).moveInto(result.output))
-      result.report.append(toReport(std::move(error)));
+    llvm::Expected<GeneratedCode> code = generateCode(module, job);
+    if (!code)
+      return result.report.append(toReport(code.takeError()));
+    result.output = std::move(code->text);
+    add({"", "", {}, std::move(code->warnings)}, module, nullptr);
   }
 
   const Options &options;
