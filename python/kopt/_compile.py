@@ -15,6 +15,7 @@ from kopt._geometry import dimensions, geometry_of
 from kopt._given_launch import describe_arguments
 from kopt._image import Image, query
 from kopt._launch import Launch, Launcher, trace_launch
+from kopt._pages import Pages
 from kopt._report import CompileError, KernelProperties, KoptWarning, Record, Report
 
 Block = int | Sequence[int]
@@ -92,8 +93,10 @@ class Kernel:
         blocks, threads, smem_bytes = geometry_of(self.properties, grid, block, extra_smem)
         launch = {"grid": blocks, "block": threads, "dynamic_smem": smem_bytes}
         report = json.dumps({"schema": 1, "kernels": [self.properties]})
-        options = launch | describe_arguments(self.properties, args) | options
-        return Report(_native.check_launch(report, self._ptx, options).report)
+        pages = Pages(launch | describe_arguments(self.properties, args) | options)
+        checked = Report(_native.check_launch(report, self._ptx, pages.options).report)
+        pages.write(checked)
+        return checked
 
     def query_driver(self) -> Record:
         """The driver's own figures, under the keys of `properties`."""
@@ -148,7 +151,9 @@ def read_source(source: Any) -> tuple[bytes, str]:
 def compile_quietly(
     data: bytes, name: str, options: dict[str, Any], stop: threading.Event | None = None
 ) -> Module:
-    module = Module(_native.compile_bytes(data, name, options, stop))
+    pages = Pages(options, [name])
+    module = Module(_native.compile_bytes(data, name, pages.options, stop))
+    pages.write(module.report)
     if not module.report.ok:
         raise CompileError(module.report)
     return module
@@ -170,10 +175,15 @@ def compile(source: Any, arch: str | None = None, **options: Any) -> Module:
 
 def check(source: Any, **options: Any) -> Report:
     """Checks a file, a folder, a list of them, bytes or text. Findings are in the report."""
-    if isinstance(source, list | tuple) or _is_path(source):
-        paths = source if isinstance(source, list | tuple) else [source]
-        return Report(_native.check_paths(paths, options).report)
-    return Report(_native.check_bytes(*read_source(source), options).report)
+    paths = source if isinstance(source, list | tuple) else [source] if _is_path(source) else None
+    pages = Pages(options, paths or ())
+    report = Report(
+        _native.check_bytes(*read_source(source), pages.options).report
+        if paths is None
+        else _native.check_paths(paths, pages.options).report
+    )
+    pages.write(report)
+    return report
 
 
 class Program:

@@ -12,6 +12,7 @@ from typing import Any
 
 from kopt._compile import Module, compile_quietly, read_source
 from kopt._native import POLL_SECONDS
+from kopt._pages import Pages
 from kopt._report import CompileError, Report
 
 
@@ -99,9 +100,11 @@ def compile_many(
 
     `options` apply where a job does not set its own. The default executor has a thread for each
     core. `progress` draws a bar, by default only on a terminal, or is called with the number done
-    and the total. Findings are in each outcome's report, and raise no warning.
+    and the total. Findings are in each outcome's report, and raise no warning. `html` and `sarif`
+    get one report of all the jobs.
     """
     work = [job if isinstance(job, Job) else Job(job) for job in jobs]
+    pages = Pages(options, [job.name for job in work])
     draws = sys.stderr.isatty() if progress is None else progress
     show = progress if callable(progress) else _draw_bar if draws else None
     with nullcontext(executor) if executor else ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -111,7 +114,7 @@ def compile_many(
         try:
             for job in work:
                 own = {key: value for key, value in job.options.items() if value is not None}
-                futures.append(pool.submit(_run, job.data, job.name, options | own, stop))
+                futures.append(pool.submit(_run, job.data, job.name, pages.options | own, stop))
             for done in _count_finished(futures):
                 if show:
                     show(done, len(work))
@@ -121,4 +124,6 @@ def compile_many(
             if stop:
                 stop.set()
             raise
-    return [_outcome(job, future) for job, future in zip(work, futures, strict=True)]
+    outcomes = [_outcome(job, future) for job, future in zip(work, futures, strict=True)]
+    pages.write(*(outcome.report for outcome in outcomes if outcome.report))
+    return outcomes

@@ -1,9 +1,11 @@
+import json
 import pickle
 import random
 import struct
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -252,3 +254,24 @@ def test_compile_many_on_dask():
 
 def test_the_default_variant_is_the_example():
     assert Variant().source() == SOURCE.read_text()
+
+
+def test_html_and_sarif_are_written_by_every_call(small, tmp_path):
+    pages = {"html": tmp_path / "page.html", "sarif": str(tmp_path / "findings.sarif")}
+
+    def written():
+        texts = [Path(path).read_text() for path in pages.values()]
+        for path in pages.values():
+            Path(path).unlink()
+        return texts[0], json.loads(texts[1])["runs"][0]["results"]
+
+    assert kopt.compile(SMALL, "sm_90a", **pages).report.html() == written()[0]
+    assert kopt.check(small.cubin, **pages).html() == written()[0]
+    assert small.kernels["double"].check(1, ..., ..., **pages).html() == written()[0]
+    with pytest.raises(kopt.CompileError):
+        kopt.compile(SMALL, "sm_80", **pages)
+    assert written()[1][0]["ruleId"] == "setmaxnreg-unsupported"
+    kopt.compile_many([kopt.Job(SMALL, arch) for arch in ("sm_90a", "sm_100a")], **pages)
+    assert all(arch in pages["html"].read_text() for arch in ("sm_90a", "sm_100a"))
+    with pytest.raises(ValueError, match="is an input"):
+        kopt.check(pages["html"], **pages)
