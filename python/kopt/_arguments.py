@@ -13,6 +13,7 @@ from kopt._arrays import DeviceArray, row_major_strides
 from kopt._report import KernelProperties, Record
 
 _FLOAT_FORMATS = {"f16": "<e", "f32": "<f", "f64": "<d"}
+_POINTER_BYTES, TENSOR_MAP_BYTES = 8, 128
 
 
 def _integer(value: Any, size: int, bits: int) -> bytes:
@@ -35,7 +36,7 @@ def _scalar(value: Any, name: str, size: int) -> bytes:
 
 def _by_value(value: Any, size: int) -> bytes:
     if hasattr(value, "getPtr"):
-        if (type(value).__name__, size) != ("CUtensorMap", 128):
+        if (type(value).__name__, size) != ("CUtensorMap", TENSOR_MAP_BYTES):
             raise TypeError(f"expected {size} bytes, got {type(value).__name__}")
         return ctypes.string_at(value.getPtr(), size)
     if isinstance(value, int | float | str | DeviceArray):
@@ -79,11 +80,23 @@ def _memref(array: Any, declared: Record, sizes: Sequence[int]) -> list[bytes]:
     return [_integer(word, size, 8 * size) for word, size in zip(words, sizes, strict=False)]
 
 
+def _is_float(value: Any) -> bool:
+    return isinstance(value, float) or getattr(getattr(value, "dtype", None), "kind", "") == "f"
+
+
 def _untyped(value: Any, size: int, ptx_type: str | None) -> bytes:
-    """PTX says how large a parameter is, and at most that it is a float."""
-    if ptx_type == f"f{8 * size}" and isinstance(value, numbers.Real):
+    """PTX says how large a parameter is, and at most whether it is a float or an integer."""
+    is_float = ptx_type == f"f{8 * size}"
+    if is_float and isinstance(value, numbers.Real):
         return _scalar(value, f"f{8 * size}", size)
+    if ptx_type in (f"u{8 * size}", f"s{8 * size}") and _is_float(value):
+        raise TypeError(f"expected an integer for .{ptx_type}, got {type(value).__name__}")
     if isinstance(value, DeviceArray):
+        if is_float:
+            raise TypeError("expected a number, got an array")
+        if size != _POINTER_BYTES:
+            wanted = "a kopt.TensorMap" if size == TENSOR_MAP_BYTES else f"{size} bytes"
+            raise TypeError(f"expected {wanted}, got an array, which passes as a pointer")
         return _integer(value.address, size, 8 * size)
     if hasattr(value, "tobytes"):
         return _by_value(value.tobytes(), size)
@@ -141,13 +154,20 @@ def naming_argument(kernel: KernelProperties, index: int) -> Iterator[None]:
         raise kind(f"argument {index} of '{kernel.name}': {error}") from None
 
 
+def parameters_of(kernel: KernelProperties, index: int) -> slice:
+    """Those that an argument takes."""
+    if kernel.arguments is None:
+        return slice(index, index + 1)
+    first = sum(argument.parameters for argument in kernel.arguments[:index])
+    return slice(first, first + kernel.arguments[index].parameters)
+
+
 def encode_argument(kernel: KernelProperties, index: int, value: Any) -> list[bytes]:
     """An array must be a DeviceArray already. Raises TypeError or ValueError."""
-    arguments, sizes = kernel.arguments, kernel.parameter_sizes or []
+    arguments = kernel.arguments
+    sizes = (kernel.parameter_sizes or [])[parameters_of(kernel, index)]
     if arguments is None:
-        return encode(value, None, sizes[index:], ptx_type_of(kernel, index))
-    first = sum(argument.parameters for argument in arguments[:index])
-    sizes = sizes[first : first + arguments[index].parameters]
+        return encode(value, None, sizes, ptx_type_of(kernel, index))
     parameters = encode(value, arguments[index], sizes) if sizes else None
     if parameters is None or list(map(len, parameters)) != sizes:
         raise TypeError("it has a type that kopt cannot pass")

@@ -103,8 +103,17 @@ def _view_interface(value: Any, stream: int) -> DeviceArray:
     return DeviceArray(address, device, element, size, shape, strides, value)
 
 
+def is_lazy(tensor: Any) -> bool:
+    return bool(tensor.is_neg() or tensor.is_conj())
+
+
 def _view_tensor(torch: Any, tensor: Any, stream: int) -> DeviceArray:
     """PyTorch's own export is slow, and waits in ways that a capture does not allow."""
+    if is_lazy(tensor):
+        raise ValueError(
+            "PyTorch has not yet negated or conjugated this tensor's memory; "
+            "pass its resolve_neg() or resolve_conj()"
+        )
     device = tensor.get_device()
     if tensor.dtype not in _torch_elements:
         sample = _read_capsule(torch.empty(0, dtype=tensor.dtype, device="cpu").__dlpack__())

@@ -32,7 +32,9 @@ def _memref_fields(array: Any, declared: Record) -> Iterator[str]:
             yield f"+{index * _FIELD_BYTES}={value}"
 
 
-def _assignments(value: Any, declared: Record | None, size: int) -> Iterator[str]:
+def _assignments(
+    value: Any, declared: Record | None, size: int, ptx_type: str | None
+) -> Iterator[str]:
     """What follows the argument's position in each `--arg`."""
     kind = declared and declared.kind
     is_array = isinstance(value, tuple) or len(getattr(value, "shape", ())) > 0
@@ -43,7 +45,7 @@ def _assignments(value: Any, declared: Record | None, size: int) -> Iterator[str
     elif kind in (None, "pointer") and is_array:
         return
     else:
-        (data,) = encode(value, declared, [size])
+        (data,) = encode(value, declared, [size], ptx_type)
         is_float = isinstance(value, numbers.Real) and (
             declared.type in ("f32", "f64") if declared else not hasattr(value, "__index__")
         )
@@ -64,10 +66,10 @@ def describe_arguments(kernel: KernelProperties, values: Sequence[Any]) -> dict[
             elif isinstance(value, TensorMap):
                 options["copy_bytes"].append(f"{index}={value.box_bytes}")
             elif value is not ...:
-                is_float = not declared and ptx_type_of(kernel, index) in ("f16", "f32", "f64")
-                if is_float and isinstance(value, numbers.Real):
+                ptx_type = None if declared else ptx_type_of(kernel, index)
+                if ptx_type in ("f16", "f32", "f64") and isinstance(value, numbers.Real):
                     value = float(value)
-                rest = _assignments(value, declared, sizes[0])
+                rest = _assignments(value, declared, sizes[0], ptx_type)
                 options["arg"] += [f"{index}{text}" for text in rest]
         sizes = sizes[declared.parameters if declared else 1 :]
     return options

@@ -11,7 +11,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from kopt._arguments import check_element, declared_arguments, encode_argument, naming_argument
-from kopt._arrays import DeviceArray, is_array, is_being_traced, stream_source, view_array
+from kopt._array_use import ArrayUse
+from kopt._arrays import DeviceArray, is_array, is_being_traced, is_lazy, stream_source, view_array
 from kopt._driver import DriverError, bindings, context_for, inside, is_capturing, stream_handle
 from kopt._geometry import geometry_of
 from kopt._image import Image
@@ -108,6 +109,8 @@ class Launcher:
             kernel.parameter_sizes or []
         )
         self._address_copies = [_count_address_copies(declared) for declared in arguments]
+        self._uses = [ArrayUse.of(kernel, index) for index in range(len(arguments))]
+        self.may_write = tuple(use.may_write for use in self._uses)
         # For each argument, the bytes of the tensors and the integers that it has been given.
         self._known: list[dict[Any, bytes]] = [{} for _ in arguments]
         # The arguments that have taken a float as one of 32 bits.
@@ -121,6 +124,10 @@ class Launcher:
         with naming_argument(self.kernel, index):
             (array,) = _arrays_of([value])
             view = view_array(array, stream) if _is_device_value(array) else None
+            if view:
+                self._uses[index].check(view)
+            elif isinstance(value, int):
+                self._uses[index].check_address(value)
             takes_map = declared is not None and declared.kind == "tensor_map"
             if isinstance(value, TensorMap):
                 if declared and takes_map:
@@ -157,7 +164,7 @@ class Launcher:
                 parts.append(struct.pack("<f", value))
             elif isinstance(tensor, torch.Tensor):
                 place = tensor.get_device()
-                if place < 0 or device not in (-1, place):
+                if place < 0 or device not in (-1, place) or is_lazy(tensor):
                     return False
                 if device < 0:
                     device, current = place, torch._C._cuda_getCurrentRawStream(place)
@@ -187,9 +194,10 @@ class Launcher:
         elif not copies:
             key = value.data_ptr(), value.shape, value.stride(), value.dtype
         else:
-            key = value.shape, value.stride(), value.dtype
+            address = value.data_ptr()
+            key = value.shape, value.stride(), value.dtype, address % self._uses[index].alignment
             data = known.get(key) or self._learn(index, key, value, stream)
-            return struct.pack("<Q", value.data_ptr()) * copies + data[8 * copies :]
+            return struct.pack("<Q", address) * copies + data[8 * copies :]
         return known.get(key) or self._learn(index, key, value, stream)
 
     def target(
@@ -241,4 +249,4 @@ def trace_launch(launcher: Launcher, *given: Any) -> None:
     # The tracer really runs an import, and this one registers the operator.
     import kopt._torch_operator as operator
 
-    operator.record(launcher.handle, *given)
+    operator.record(launcher.handle, launcher.may_write, *given)

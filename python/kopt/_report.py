@@ -52,6 +52,8 @@ class KernelProperties(Record):
     blocks_per_sm: int | None
     parameter_sizes: list[int] | None
     parameter_types: list[str] | None
+    parameter_alignments: list[int] | None
+    parameter_writes: list[str] | None
     arguments: list[Record] | None
     smem: list[Record] | None
     setmaxnreg: Record

@@ -5,12 +5,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from kopt._arguments import check_element
+from kopt._arguments import TENSOR_MAP_BYTES, check_element
 from kopt._arrays import DeviceArray, is_being_traced, stream_source, view_array
 from kopt._driver import bindings, call, context_for, inside
 from kopt._report import Record
 
-_TENSOR_MAP_BYTES = 128
 _TENSOR_MAP_TYPES = {"f16": "FLOAT16", "bf16": "BFLOAT16", "f32": "FLOAT32", "f64": "FLOAT64"}
 _UNIT_BYTES = 16
 
@@ -88,7 +87,7 @@ def encode_map(view: DeviceArray, box: Sequence[int], swizzle: int | None) -> by
             getattr(driver.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{fetched}B"),
             driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         )
-    return ctypes.string_at(encoded.getPtr(), _TENSOR_MAP_BYTES)
+    return ctypes.string_at(encoded.getPtr(), TENSOR_MAP_BYTES)
 
 
 class TensorMap:

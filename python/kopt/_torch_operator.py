@@ -9,34 +9,34 @@ import torch
 from kopt._launch import launchers
 from kopt._tensor_map import TensorMap
 
-# kopt does not know which arrays a kernel writes, so all count as written.
+# `kinds` has a letter for each argument, which is a capital for a tensor or a map that is written.
 torch.library.define(
     "kopt::launch",
-    "(int kernel, str kinds, Tensor(a!)[] tensors, SymInt[] integers, float[] floats, "
-    "SymInt[] grid, SymInt[] block, SymInt extra_smem) -> ()",
+    "(int kernel, str kinds, Tensor[] read, Tensor(a!)[] written, SymInt[] integers, "
+    "float[] floats, SymInt[] grid, SymInt[] block, SymInt extra_smem) -> ()",
 )
 
 
 def _launch(
     kernel: int,
     kinds: str,
-    tensors: Sequence[Any],
+    read: Sequence[Any],
+    written: Sequence[Any],
     integers: Sequence[int],
     floats: Sequence[float],
     grid: Sequence[int],
     block: Sequence[int],
     extra_smem: int,
 ) -> None:
-    arrays, numbers, reals = iter(tensors), iter(integers), iter(floats)
+    inputs, outputs, numbers, reals = iter(read), iter(written), iter(integers), iter(floats)
+    sources = {"t": inputs, "T": outputs, "m": inputs, "M": outputs, "i": numbers, "f": reals}
     values: list[Any] = []
     for kind in kinds:
-        if kind == "m":
-            array, swizzle = next(arrays), next(numbers)
+        if kind in "mM":
+            array, swizzle = next(sources[kind]), next(numbers)
             values.append(TensorMap(array, list(islice(numbers, array.dim())), swizzle or None))
         else:
-            values.append(
-                None if kind == "n" else next({"t": arrays, "i": numbers, "f": reals}[kind])
-            )
+            values.append(None if kind == "n" else next(sources[kind]))
     launchers[kernel].launch(grid, values, None, block or None, extra_smem)
 
 
@@ -49,20 +49,35 @@ def _sizes(extent: Any) -> list[Any]:
 
 
 def record(
-    kernel: int, grid: Any, values: Sequence[Any], stream: Any, block: Any, extra_smem: int
+    kernel: int,
+    may_write: Sequence[bool],
+    grid: Any,
+    values: Sequence[Any],
+    stream: Any,
+    block: Any,
+    extra_smem: int,
 ) -> None:
     """Runs under the tracer."""
     if stream is not None:
         raise ValueError("inside torch.compile a launch uses the current stream")
-    kinds, tensors, integers, floats = "", [], [], []
-    for value in values:
-        if isinstance(value, TensorMap):
-            kinds += "m"
-            tensors.append(value.array)
-            integers += [value.swizzle or 0, *value.box]
-        elif isinstance(value, torch.Tensor):
-            kinds += "t"
-            tensors.append(value)
+    if len(values) != len(may_write):
+        raise TypeError(f"the kernel takes {len(may_write)} arguments, got {len(values)}")
+    is_array = [isinstance(value, (torch.Tensor, TensorMap)) for value in values]
+    # PyTorch drops an operator that writes nothing, and this one may print or use a raw pointer.
+    if not any(is_array[index] and may_write[index] for index in range(len(values))):
+        may_write = is_array
+    kinds, integers, floats = "", [], []
+    read: list[Any] = []
+    written: list[Any] = []
+    for index, value in enumerate(values):
+        if is_array[index]:
+            kind, tensor = "t", value
+            if isinstance(value, TensorMap):
+                kind, tensor = "m", value.array
+                integers += [value.swizzle or 0, *value.box]
+            kinds += kind.upper() if may_write[index] else kind
+            tensors = written if may_write[index] else read
+            tensors.append(tensor.detach() if tensor.requires_grad else tensor)
         elif isinstance(value, float):
             kinds += "f"
             floats.append(value)
@@ -73,7 +88,6 @@ def record(
             kinds += "n"
         else:
             raise TypeError("inside torch.compile an argument is a tensor, a map, a number or None")
-    tensors = [tensor.detach() if tensor.requires_grad else tensor for tensor in tensors]
     torch.ops.kopt.launch(
-        kernel, kinds, tensors, integers, floats, _sizes(grid), _sizes(block), extra_smem
+        kernel, kinds, read, written, integers, floats, _sizes(grid), _sizes(block), extra_smem
     )
