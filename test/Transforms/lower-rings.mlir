@@ -90,7 +90,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     %i0 = arith.constant 0 : index
     kopt.warp_specialize
     // Each block loads one row, and expects both.
-    // CHECK: try_wait.parity.relaxed.cluster{{.*}}fence.acquire.sync_restrict::shared::cluster
+    // CHECK: test_wait.parity.relaxed.cluster{{.*}}fence.acquire.sync_restrict::shared::cluster
     // CHECK: nvvm.cp.async.bulk.tensor{{.*}} multicast_mask
     // CHECK: nvvm.mbarrier.arrive.expect_tx %{{.*}}, %c1024_i32
     role warps 1 {
@@ -98,7 +98,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
       kopt.tma.load %map[%row, %row], %tile {multicast = "cluster"} : !map -> !wide
       kopt.ring.commit %ring : !wide_rows
     }
-    // CHECK: try_wait.parity.relaxed.cluster{{.*}}fence.acquire.sync_restrict::shared::cluster
+    // CHECK: test_wait.parity.relaxed.cluster{{.*}}fence.acquire.sync_restrict::shared::cluster
     // CHECK: nvvm.mapa
     // CHECK: fence.release.sync_restrict::shared::cta.cluster
     // CHECK-NEXT: mbarrier.arrive.relaxed.cluster.shared::cluster
