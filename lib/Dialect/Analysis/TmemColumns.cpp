@@ -34,11 +34,10 @@ static TmemColumns throughView(TmemViewOp view, TmemColumns columns) {
   columns.source = view.getView();
   if (std::optional<int64_t> index = getConstantIntValue(view.getIndex()))
     columns.first += *index / unit % (kTmemColumns + 1);
-  else
+  // A divisor of 0 means that the index is 0, as in a ring of one stage.
+  else if (uint64_t divisor = knownDivisorOf(view.getIndex()))
     columns.step = std::gcd<int64_t>(
-        columns.step,
-        std::clamp<uint64_t>(knownDivisorOf(view.getIndex()) / unit, 1,
-                             kTmemColumns));
+        columns.step, std::clamp<uint64_t>(divisor / unit, 1, kTmemColumns));
   return columns;
 }
 
