@@ -85,7 +85,7 @@ def test_any_file_that_an_argument_names_counts(tmp_path, ptxas, form):
         if flag:
             controls.write_text(flag)
         found.append(ids(kopt.compile_many([SMALL], arch="sm_90a", **options)[0].report)[:1])
-    assert found == [["ptxas-failed"], [], ["setmaxnreg-dropped"], []]
+    assert found == [["toolchain-failed"], [], ["setmaxnreg-dropped"], []]
 
 
 @pytest.mark.parametrize(

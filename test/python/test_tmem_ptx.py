@@ -79,7 +79,7 @@ RULES = [
     ("the columns of an MMA", holding(f"{MMA} {COMMIT} {load('GAP')} {LOADED} {wait(0)}"), 32, 31, "smem-race", {}),
     ("an MMA after a load", holding(f"{load()} GAP {MMA} {COMMIT} {wait(0)} {LOADED}"), LOADED + SYNC, SYNC, "smem-race", {}),
     ("an MMA after a store", holding(f"{store()} GAP {SYNC} {MMA} {COMMIT} {wait(0)} {STORED}"), STORED, "", "smem-race", {}),
-    ("an MMA that reads another's sums", holding(f"{MMA} {COMMIT} GAP add.u32 z, w, 32; @one tcgen05.mma.cta_group::1.kind::f16 [z], [w], a, y, q; {wait(0)} {SYNC} {COMMIT} {wait(1)}"), wait(0), "", "smem-race", {}),
+    ("an MMA that reads another's sums", holding(f"{MMA} {COMMIT} GAP add.u32 z, w, 32; @one tcgen05.mma.cta_group::1.kind::f16 [z], [w], a, y, q; {wait(0)} {SYNC} {COMMIT} {wait(0, 1)}"), wait(0), "", "smem-race", {}),
     ("the tiles of an MMA", holding(f"{MMA} {COMMIT} GAP @one st.shared.u32 [tile], t; {wait(0)}"), wait(0), "", "smem-race", {}),
     ("a dealloc after an MMA", holding(f"{MMA} GAP"), COMMIT + wait(0), "", "smem-race", {}),
     ("a dealloc after another warp's load", f"{alloc()} {GIVE_UP} {SYNC} ld.shared.u32 w, [slot]; {load(guard='@!first')} {LOADED} GAP {free()}", SYNC, "", "smem-race", {}),
