@@ -1,6 +1,6 @@
 """A launch as an operator of PyTorch, which is how `torch.compile` takes it into a graph."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -29,7 +29,8 @@ def _launch(
     extra_smem: int,
 ) -> None:
     inputs, outputs, numbers, reals = iter(read), iter(written), iter(integers), iter(floats)
-    sources = {"t": inputs, "T": outputs, "m": inputs, "M": outputs, "i": numbers, "f": reals}
+    sources: dict[str, Iterator[Any]] = {"i": numbers, "f": reals}
+    sources |= {"t": inputs, "T": outputs, "m": inputs, "M": outputs}
     values: list[Any] = []
     for kind in kinds:
         if kind in "mM":
