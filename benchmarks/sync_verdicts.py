@@ -22,6 +22,15 @@ PIPELINES, REPEATS, GRID = 200, 10, 4
 #: Tiles and steps.
 SIZES = [(3, 1), (9, 2), (13, 7), (16, 12)]
 SOURCE = Path(__file__).with_name("pipeline.cu")
+FAULTS = [
+    "sync-deadlock",
+    "smem-race",
+    "barrier-misuse",
+    "proxy-fence-missing",
+    "smem-out-of-bounds",
+    "cluster-early-exit",
+    "instruction-misuse",
+]
 WATCHDOG = """.version 8.4
 .target sm_90a
 .address_size 64
@@ -63,7 +72,7 @@ def build(pipeline: Pipeline) -> kopt.Module:
     macros = [f"-D{name.upper()}={value}" for name, value in pipeline._asdict().items()]
     command = ["nvcc", "-ptx", "-arch=sm_90a", "-w", *macros, str(SOURCE), "-o", "-"]
     ptx = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    (outcome,) = kopt.compile_many([ptx], allow=["sync-deadlock", "smem-out-of-bounds"])
+    (outcome,) = kopt.compile_many([ptx], allow=FAULTS)
     assert outcome.module, outcome.error
     return outcome.module
 
@@ -137,14 +146,14 @@ def main() -> int:
     rows = list(zip(pipelines, verdicts, observed, strict=True))
     for (said, seen), count in sorted(Counter(row[1:] for row in rows).items()):
         print(f"kopt says {said:8} the GPU's result is {seen:8} {count}")
-    for said in ("safe", "broken"):
+    for said in ("safe", "conditional", "broken"):
         mistakes = (one.mistake for one, own, seen in rows if own == said and seen != "fails")
         print(f"{said}, and the launch does not fail:", dict(Counter(mistakes)))
     wrong = [
         (one, said, seen)
         for one, said, seen in rows
-        if (said != "broken" and seen in ("fails", "wrong"))
-        or (said != "safe" and one.mistake == "None")
+        if (said not in ("broken", "conditional") and seen in ("fails", "wrong"))
+        or (said not in ("safe", "conditional") and one.mistake == "None")
     ]
     print(*wrong, sep="\n")
     return bool(wrong)

@@ -23,6 +23,7 @@ extern "C" {
 typedef struct KoptOptions KoptOptions;
 typedef struct KoptResult KoptResult;
 typedef struct KoptPacking KoptPacking;
+typedef struct KoptRequirements KoptRequirements;
 
 typedef struct KoptBytes {
   const char *data;
@@ -81,6 +82,22 @@ KOPT_API KoptBytes koptResultReport(KoptResult *result, const char *format);
 /* A result that holds a stored JSON report, or the error in reading it. */
 KOPT_API KoptResult *koptResultFromJson(KoptBytes json);
 KOPT_API void koptResultDestroy(KoptResult *result);
+
+/* The `kopt.require`s of one kernel, for a host that launches it. Returns NULL
+ * if the PTX cannot be read, or has no such kernel. */
+KOPT_API KoptRequirements *koptRequirementsCreate(KoptBytes ptx,
+                                                  const char *kernel);
+/* Returns NULL, or the message of a requirement that the launch breaks. The
+ * last three are as for cuLaunchKernel. A requirement that reads memory never
+ * fails. */
+KOPT_API const char *koptRequirementsFindBroken(KoptRequirements *requirements,
+                                                const unsigned grid[3],
+                                                const unsigned block[3],
+                                                const void *const *parameters);
+/* Whether the answer depends on this parameter of the PTX. */
+KOPT_API bool koptRequirementsRead(const KoptRequirements *requirements,
+                                   size_t position);
+KOPT_API void koptRequirementsDestroy(KoptRequirements *requirements);
 
 /* Packing. Two buffers conflict if their half-open lifetimes overlap, or if
  * koptPackingAddConflict says so. */

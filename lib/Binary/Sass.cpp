@@ -13,7 +13,7 @@ static constexpr unsigned kFirstWithSetmaxnreg = 90;
 
 bool kopt::canDecodeSass(Arch arch) {
   return arch.sm < kFirstWithSetmaxnreg ||
-         is_contained({90u, 100u, 101u, 103u, 110u, 120u, 121u}, arch.sm);
+         is_contained({90u, 100u, 101u, 103u, 107u, 110u, 120u, 121u}, arch.sm);
 }
 
 SassSummary kopt::decodeSass(StringRef code, Arch arch) {

@@ -19,22 +19,17 @@ std::vector<std::string> kopt::ptxasArgumentsOf(const Options &options) {
 }
 
 Options kopt::launchOf(const Options &options) {
-  Options launch;
-  launch.grid = options.grid;
-  launch.cluster = options.cluster;
-  launch.dynamicSmemBytes = options.dynamicSmemBytes;
-  launch.arguments = options.arguments;
-  launch.copyBytes = options.copyBytes;
+  Options launch{GivenLaunch(options)};
+  launch.kernelLaunches = options.kernelLaunches;
   launch.timeline = options.timeline;
   return launch;
 }
 
 Evidence kopt::evidenceFor(StringRef file, const Options &options) {
   Evidence evidence{file.str()};
-  evidence.block = options.block;
-  evidence.launch = {
-      options.grid,      options.cluster,   options.dynamicSmemBytes,
-      options.arguments, options.copyBytes, options.timeline};
+  evidence.launch = GivenLaunch(options);
+  evidence.kernelLaunches = options.kernelLaunches;
+  evidence.drawsTimeline = options.timeline;
   evidence.kernels = options.kernels;
   evidence.disassemble = [&options](StringRef cubin) {
     return disassemble(cubin, options.ptxas, options.ptxasTimeoutSeconds);

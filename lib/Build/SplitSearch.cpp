@@ -157,7 +157,7 @@ private:
       // A role that moves between counts has no one count to revise.
       isDone |=
           any_of(make_second_range(role.changes), [&](const Event *event) {
-            return event->change.count != role.count;
+            return event->change().count != role.count;
           });
     }
   }
@@ -204,7 +204,7 @@ private:
       return false;
     for (unsigned block = 0; block < flow.blocks().size(); ++block) {
       EventSite site = flow.eventOf(block);
-      if (!site || site->kind != Event::RegisterChange ||
+      if (!site || !site->is<event::SetRegisters>() ||
           flow.reaching(block).none())
         continue;
       auto role = find_if(roles, [&](const Role &other) {
@@ -234,10 +234,11 @@ private:
     unsigned entryCount = std::min(entryCap, *max_element(counts()));
     for (const Role &role : roles) {
       for (auto [instruction, event] : role.changes) {
-        event->change = {role.count < entryCount ? RegisterChange::Dec
-                                                 : RegisterChange::Inc,
-                         role.count};
-        ptx.setRegisterChange(*instruction, event->change);
+        event->kind =
+            event::SetRegisters{{role.count < entryCount ? RegisterChange::Dec
+                                                         : RegisterChange::Inc,
+                                 role.count}};
+        ptx.setRegisterChange(*instruction, event->change());
       }
     }
   }

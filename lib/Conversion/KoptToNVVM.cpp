@@ -6,6 +6,7 @@
 #include "Dialect/Analysis/Kernel.h"
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/Attributes.h"
+#include "Ptx/Markers.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -180,6 +181,10 @@ void kopt::populateKoptToNVVMConversionPatterns(RewritePatternSet &patterns) {
   add<SmemDescriptorOp>(patterns, lowerDescriptor);
   add<RegAllocOp>(patterns, lowerChange);
   add<RegDeallocOp>(patterns, lowerChange);
+  add<RequireOp>(patterns, [](ImplicitLocOpBuilder &b, RequireOp op) {
+    buildAssembly(b, nullptr, op.getCondition(),
+                  spellRequirement(op.getMessage()), "b");
+  });
   add<WgmmaOp>(patterns, lowerWgmma);
   add<WgmmaFenceOp>(patterns, lowerFence);
   add<WgmmaWaitOp>(patterns, lowerWait);

@@ -1,103 +1,81 @@
-//===- Event.h - What a thread can do that a proof may ask about ----------===//
+//===- Event.h - An event of any kind, and its place in the source --------===//
 
 #ifndef KOPT_LIB_MODEL_EVENT_H
 #define KOPT_LIB_MODEL_EVENT_H
 
-#include "kopt/Report/Report.h"
+#include "Model/Events.h"
 
-#include "llvm/ADT/Bitset.h"
-#include "llvm/ADT/SmallVector.h"
+#include <variant>
 
 namespace kopt {
 
-enum class Operand : uint8_t {
-#define OPERAND(operand, name) operand,
+using EventKind = std::variant<
+#define EVENT(type, name) event::type,
 #include "Model/Events.def"
-};
-
-inline constexpr size_t kOperandCount =
-    std::initializer_list<Operand>{
-#define OPERAND(operand, name) Operand::operand,
-#include "Model/Events.def"
-    }
-        .size();
-
-enum class Trait : uint8_t {
-#define TRAIT(trait, name) trait,
-#include "Model/Events.def"
-};
-
-/// The asynchronous ops that a thread commits in groups and waits for in order.
-enum class AsyncQueue { Copy, Bulk, Wgmma, Tcgen05 };
-
-enum class AtomicOp {
-  Other,
-  Add,
-  Increment,
-  Decrement,
-  Exchange,
-  And,
-  Or,
-  Xor
-};
-
-/// The parts of a tensor map that set the size of a copy.
-enum class MapField { Other, Rank, ElementType, Box, ElementStride };
-
-/// What an instruction states of the matrices behind its descriptors.
-struct MatrixShape {
-  /// Of the last matrix. 0 if a `Shape` operand gives it, and the transposes.
-  unsigned rows = 0;
-  /// The bytes of a row of the last matrix. Those of an MMA's first are 32.
-  unsigned depthBytes = 0;
-  unsigned elementBytes = 0;
-  std::array<bool, 2> transposes = {};
-};
+    event::Unknown>;
 
 struct Event {
-  enum Kind {
-#define EVENT(kind, name) kind,
-#include "Model/Events.def"
-  };
-  Kind kind = Unknown;
-  SourceLocation location;
-  kopt::RegisterChange change = {};
-  std::optional<AsyncQueue> queue = {};
+  EventKind kind;
+  SourceLocation location = {};
   /// For PTX, the offset of its instruction in the text.
   size_t origin = 0;
   /// Indexes the model's calls, if it stands in a callee.
   std::optional<unsigned> call = {};
-  unsigned effect = 0;
-  AtomicOp atomic = AtomicOp::Other;
-  MapField mapField = MapField::Other;
-  MatrixShape matrices = {};
-  std::string text = {};
-  /// Which operands its call in the model has, in order.
-  llvm::SmallVector<Operand, 4> operands = {};
-  llvm::Bitset<32> traits = {};
+  /// For PTX, the opcode without its modifiers, such as `tcgen05.ld`.
+  llvm::StringRef opcode = {};
 
-  bool has(Trait trait) const { return traits[unsigned(trait)]; }
-  void set(Trait trait, bool holds = true) {
-    if (holds)
-      traits.set(unsigned(trait));
+  template <typename... Kinds>
+  bool is() const {
+    // libstdc++ 12 makes `holds_alternative` search the types at run time.
+    return (as<Kinds>() || ...);
   }
-  bool isNamedBarrier() const {
-    return kind == BarrierSync || kind == BarrierArrive;
+  /// Null if it is of another kind.
+  template <typename Kind>
+  const Kind *as() const {
+    return std::get_if<Kind>(&kind);
+  }
+
+  /// False for those that concern only the executor.
+  bool endsBlock() const;
+  /// Null unless it is a load, a store or an atomic that may be shared.
+  const event::Access *asAccess() const;
+  /// For a setmaxnreg.
+  const RegisterChange &change() const {
+    return std::get<event::SetRegisters>(kind).change;
+  }
+  bool isAlloc() const {
+    return is<event::SetRegisters>() && as<event::SetRegisters>()->isAlloc();
+  }
+  bool waitsAtNamedBarrier() const {
+    return is<event::NamedBarrier>() && as<event::NamedBarrier>()->waits;
   }
   /// Whether it allocates tensor memory, frees it, or gives up the permit.
   bool managesTmem() const {
-    return kind == TmemAlloc || kind == TmemDealloc || kind == TmemRelinquish;
-  }
-  /// A tcgen05.ld or a tcgen05.st, or the wait for one.
-  bool movesTmemRegisters() const {
-    return kind == TmemLoad || (kind == TmemStore && !queue) ||
-           kind == TmemLoadWait || kind == TmemStoreWait;
-  }
-  bool isAlloc() const {
-    return kind == RegisterChange &&
-           change.direction == kopt::RegisterChange::Inc;
+    return is<event::TmemAlloc, event::TmemDealloc, event::TmemRelinquish>();
   }
 };
+
+/// What an event does to memory, for those who need not know its kind.
+struct EventEffects {
+  /// In shared memory. A read may also be through a descriptor.
+  SharedPointer written = {}, read = {}, barrier = {};
+  bool readsDescriptor = false;
+  /// How many bytes each thread touches there: a constant, or else an input.
+  unsigned constantBytes = 0;
+  Input bytes = {};
+  /// An address in global memory that it may write, other than through a map.
+  Input writtenInGlobal = {};
+  /// Whether the access goes on after the instruction, and in which queue.
+  bool isAsync = false;
+  std::optional<AsyncQueue> queue = {};
+  bool viaAsyncProxy = false, usesTensorMap = false, isMulticast = false;
+
+  bool isGeneric() const {
+    return written.window == Window::Generic || read.window == Window::Generic;
+  }
+};
+
+EventEffects memoryEffectsOf(const Event &event);
 
 } // namespace kopt
 

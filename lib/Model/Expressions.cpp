@@ -5,6 +5,8 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
+#include "llvm/IR/PatternMatch.h"
+
 using namespace kopt;
 using namespace llvm;
 
@@ -123,18 +125,23 @@ private:
     }
     if ((sources & ~reaching).any())
       return {};
-    return Describer(table, sources, depth).get(inputs[0]);
+    // The value that a lane offers is a copy, made with `or 0`.
+    using namespace PatternMatch;
+    Value *offered = inputs[0];
+    if (match(offered, m_Or(m_Value(), m_Zero())))
+      offered = cast<Instruction>(offered)->getOperand(0);
+    return Describer(table, sources, depth).get(offered);
   }
 
   ExpressionRef computeMarker(const Instruction &call, Marker marker) {
     if (marker.kind == Marker::Shuffle)
       return computeShuffle(call);
     if (marker.kind == Marker::Event &&
-        !is_contained({Event::GlobalWrite, Event::MBarrierArrive},
-                      flow.model.siteOf(&call)->kind)) {
+        flow.model.siteOf(&call)
+            ->is<event::SharedLoad, event::MBarrierTest>()) {
       Expression load{Expression::Identity, 0, &call};
       load.provenance.fromMemory = load.provenance.fromSharedLoad = true;
-      return flow.model.siteOf(&call)->kind == Event::SharedLoad
+      return flow.model.siteOf(&call)->is<event::SharedLoad>()
                  ? table.add(load)
                  : ExpressionRef();
     }

@@ -36,7 +36,8 @@ void ModelBuilder::bypassTraps() {
     bool isRole = false;
     for (BasicBlock *step = first; step; step = step->getSingleSuccessor())
       if (EventSite site = model.eventIn(*step))
-        isRole |= site->kind == Event::RegisterChange || site->isNamedBarrier();
+        isRole |=
+            site->is<event::SetRegisters>() || site->is<event::NamedBarrier>();
     Instruction *branch = fork->getTerminator();
     if (!isRole)
       ReplaceInstWithInst(block.getTerminator(),
@@ -93,7 +94,7 @@ void ModelBuilder::markSpinLoops(LoopInfo &loops, DominatorTree &dominators) {
         loop->getHeader(), loop->getLoopLatch(), "", &dominators, &loops);
     SetInsertPoint(back->getTerminator());
     mark({Marker::Event, unsigned(model.events.size())}, 1);
-    model.events.push_back({Event::Wait, location});
+    model.events.push_back({event::Wait{}, location});
   }
 }
 

@@ -44,11 +44,34 @@ const Value *kopt::conditionOf(const BasicBlock *block) {
   return branch && branch->isConditional() ? branch->getCondition() : nullptr;
 }
 
-const Value *EventSite::operand(Operand which) const {
-  const Operand *found = find(event->operands, which);
-  return found == event->operands.end()
-             ? nullptr
-             : inputsOf(*call)[found - event->operands.begin()].get();
+uint64_t kopt::combine(Reduction how, uint64_t a, uint64_t b, unsigned bits) {
+  switch (how) {
+  case Reduction::Add:
+    return (a + b) & maskTrailingOnes<uint64_t>(bits);
+  case Reduction::And:
+    return a & b;
+  case Reduction::Or:
+    return a | b;
+  case Reduction::Xor:
+    return a ^ b;
+  case Reduction::First:
+    return a;
+  case Reduction::UMin:
+    return std::min(a, b);
+  case Reduction::UMax:
+    return std::max(a, b);
+  case Reduction::SMin:
+  case Reduction::SMax:
+    return (SignExtend64(a, bits) < SignExtend64(b, bits)) ==
+                   (how == Reduction::SMin)
+               ? a
+               : b;
+  }
+  llvm_unreachable("not a reduction");
+}
+
+const Value *EventSite::operator[](Input input) const {
+  return input ? inputsOf(*call)[input.position].get() : nullptr;
 }
 
 KernelModel::KernelModel() : module("model", context) {
@@ -66,7 +89,7 @@ EventSite KernelModel::siteOf(const Value *value) const {
 
 EventSite KernelModel::eventIn(const BasicBlock &block) const {
   for (const Instruction &instruction : reverse(block))
-    if (EventSite site = siteOf(&instruction))
+    if (EventSite site = siteOf(&instruction); site && site->endsBlock())
       return site;
   return {};
 }
@@ -105,7 +128,7 @@ bool KernelModel::peelLoops() {
       size += block->size();
       if (EventSite site = eventIn(*block))
         matters |=
-            site->kind == Event::RegisterChange || site->isNamedBarrier();
+            site->is<event::SetRegisters>() || site->is<event::NamedBarrier>();
     }
     if (!matters || !loop->isLoopSimplifyForm() ||
         kernel->getInstructionCount() + size * kIterations > kMostInstructions)

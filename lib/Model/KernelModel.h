@@ -7,10 +7,10 @@
 //
 // Calls are inlined, every value is an integer of at most 64 bits, every loop
 // has one entry, and a branch has at most two ways. A block holds at most one
-// event, and then ends in a jump. Whatever is not arithmetic is a call, which
-// `Marker` decodes. A reader that does not understand a value makes it
-// `Varying`, and one that does not understand an instruction adds an `Unknown`
-// event.
+// event that a proof reads, and then ends in a jump. Whatever is not arithmetic
+// is a call, which `Marker` decodes. A reader that does not understand a value
+// makes it `Varying`, and one that does not understand an instruction adds an
+// `Unknown` event.
 //
 //===----------------------------------------------------------------------===//
 
@@ -28,8 +28,11 @@ namespace kopt {
 /// The widest group of threads that are sure to agree on a value.
 enum class Scope { Block, Warpgroup, Warp, Thread };
 
-/// How the lanes of a warp combine their values.
-enum class Reduction { Add, And, Or, Xor, UMin, UMax, SMin, SMax };
+/// How the lanes of a warp combine their values. `First` takes the lowest
+/// lane's.
+enum class Reduction { Add, And, Or, Xor, UMin, UMax, SMin, SMax, First };
+
+uint64_t combine(Reduction how, uint64_t a, uint64_t b, unsigned bits);
 
 /// What a call in the model stands for.
 struct Marker {
@@ -53,12 +56,15 @@ struct Marker {
     StableLoad,
     /// It can differ each time. `detail` is a Scope.
     Varying,
-    /// Operands: a value, and the lane to take it from.
+    /// Operands: a value, and the lane to take it from. For a butterfly with a
+    /// constant mask, `detail` is that mask.
     Shuffle,
     /// Operands: a value, and a mask of lanes. `detail` is a Reduction.
     Reduce,
-    /// Indexes the model's events.
+    /// Indexes the model's events. Its value is the event's first result.
     Event,
+    /// A later result of the event that is its operand. `detail` says which.
+    Result,
   };
   Kind kind;
   unsigned detail;
@@ -98,8 +104,8 @@ struct EventSite {
 
   explicit operator bool() const { return event; }
   const Event *operator->() const { return event; }
-  /// Null if the event does not state it.
-  const llvm::Value *operand(Operand which) const;
+  /// Null if the input is.
+  const llvm::Value *operator[](Input input) const;
 };
 
 class KernelModel {
@@ -109,6 +115,7 @@ public:
   llvm::Function &function() const { return *kernel; }
   /// Null unless the value is the call of an event.
   EventSite siteOf(const llvm::Value *value) const;
+  /// The event that ends the block, if any.
   EventSite eventIn(const llvm::BasicBlock &block) const;
   SourceLocation locationOf(const llvm::Instruction *branch) const;
   /// Whether any instruction reads the y or z of the thread id or block size.

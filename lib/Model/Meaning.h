@@ -16,13 +16,15 @@ namespace kopt {
 
 /// As on the GPU, a shared address has its block's rank from this bit up.
 inline constexpr unsigned kRankShift = 24;
+inline constexpr uint64_t kRankMask = uint64_t(UINT8_MAX) << kRankShift;
 /// A generic address has a window from this bit up: one for shared memory, one
 /// for the parameters, and one for each buffer in global memory.
 inline constexpr unsigned kWindowShift = 40;
 inline constexpr uint64_t kSharedWindow = 1, kParameterWindow = 2,
                           kFirstBufferWindow = 3;
-/// In the parameters' window, the position is from this bit up.
-inline constexpr unsigned kPositionShift = 24;
+/// The address of a parameter has its position from this bit up. It fits 32
+/// bits, as on the GPU.
+inline constexpr unsigned kPositionShift = 16;
 
 /// The first half of an answer of cluster launch control. Its layout is opaque
 /// in PTX, so this one is kopt's: the block's x, y and z, and whether it has
@@ -37,14 +39,18 @@ struct Meaning {
     /// Its first operand.
     Same,
     SharedToGeneric,
+    ParameterToGeneric,
+    /// mapa: an address, and the rank of a block.
+    MapToBlock,
     /// `detail` is its size, or 0 for the dynamic array.
     SharedVariable,
     /// The address of a variable whose contents are up to the launch.
     GlobalVariable,
     /// `detail` is its position.
     ParameterAddress,
-    /// Reads `bytes`, from `detail` past a global or a parameter's address.
+    /// These two read `bytes`, from `detail` past an address.
     Load,
+    ParameterLoad,
     DynamicSmemBytes,
     ClusterRank,
     ClusterVolume,

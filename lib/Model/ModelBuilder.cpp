@@ -154,9 +154,12 @@ Value *ModelBuilder::varying(unsigned bits, Scope scope) {
 std::pair<Value *, Value *> ModelBuilder::shuffle(StringRef mode, Value *value,
                                                   Value *lane, Value *clamp) {
   // The PTX ISA's rule for the source lane.
-  Value *self = laneId();
   lane = CreateAnd(resize(lane, 32), kWarpSize - 1);
   clamp = resize(clamp, 32);
+  if (mode == "idx" && clamp == getInt32(kWarpSize - 1))
+    return {mark({Marker::Shuffle, 0}, bitsOf(value), {value, lane}),
+            getTrue()};
+  Value *self = laneId();
   Value *segmentMask = CreateAnd(CreateLShr(clamp, 8), kWarpSize - 1);
   Value *withinSegment = CreateXor(segmentMask, kWarpSize - 1);
   Value *first = CreateAnd(self, segmentMask);
@@ -168,8 +171,11 @@ std::pair<Value *, Value *> ModelBuilder::shuffle(StringRef mode, Value *value,
                       : CreateOr(first, CreateAnd(lane, withinSegment));
   Value *inRange = mode == "up" ? CreateICmpSGE(source, limit)
                                 : CreateICmpSLE(source, limit);
-  return {mark({Marker::Shuffle, 0}, bitsOf(value),
-               {value, CreateSelect(inRange, source, self)}),
+  const auto *butterfly =
+      mode == "bfly" ? dyn_cast<ConstantInt>(lane) : nullptr;
+  return {mark({Marker::Shuffle,
+                butterfly ? unsigned(butterfly->getZExtValue()) : 0},
+               bitsOf(value), {value, CreateSelect(inRange, source, self)}),
           inRange};
 }
 
@@ -178,21 +184,23 @@ Value *ModelBuilder::reduce(Reduction how, Value *value, Value *mask) {
               {value, resize(mask, 32)});
 }
 
-Value *ModelBuilder::addEvent(Event event, ArrayRef<EventOperand> operands,
-                              unsigned resultBits) {
-  SmallVector<Value *> values;
-  for (auto [operand, value] : operands) {
-    if (!value)
-      continue;
-    assert(!is_contained(event.operands, operand) && "an operand given twice");
-    event.operands.push_back(operand);
-    values.push_back(value);
-  }
-  Value *result =
-      mark({Marker::Event, unsigned(model.events.size())}, resultBits, values);
-  model.events.push_back(std::move(event));
-  continueAt(addBlock());
+Input ModelBuilder::input(Value *value) {
+  if (!value)
+    return {};
+  inputsOfNextEvent.push_back(value);
+  return {uint16_t(inputsOfNextEvent.size() - 1)};
+}
+
+Value *ModelBuilder::addEvent(Event event, unsigned resultBits) {
+  Value *result = mark({Marker::Event, unsigned(model.events.size())},
+                       resultBits, std::exchange(inputsOfNextEvent, {}));
+  if (model.events.emplace_back(std::move(event)).endsBlock())
+    continueAt(addBlock());
   return result;
+}
+
+Value *ModelBuilder::resultOf(Value *event, unsigned index) {
+  return index ? mark({Marker::Result, index}, bitsOf(event), event) : event;
 }
 
 unsigned ModelBuilder::addCall(InlinedCall call) {
@@ -201,9 +209,7 @@ unsigned ModelBuilder::addCall(InlinedCall call) {
 }
 
 void ModelBuilder::addUnknown(SourceLocation location, const Twine &what) {
-  Event event{Event::Unknown, std::move(location)};
-  event.text = what.str();
-  addEvent(std::move(event));
+  addEvent({event::Unknown{what.str()}, std::move(location)});
 }
 
 void ModelBuilder::when(Value *condition, const SourceLocation &location,
@@ -236,7 +242,7 @@ void ModelBuilder::exit() {
 }
 
 void ModelBuilder::trap(SourceLocation location) {
-  addEvent({Event::Trap, std::move(location)});
+  addEvent({event::Trap{}, std::move(location)});
   CreateUnreachable();
   SetInsertPoint(addBlock());
 }

@@ -57,10 +57,13 @@ public:
                                       Value *lane, Value *clamp);
   Value *reduce(Reduction how, Value *value, Value *mask);
 
-  using EventOperand = std::pair<Operand, Value *>;
-  /// Leaves out operands that are null. Returns the event's result.
-  Value *addEvent(Event event, llvm::ArrayRef<EventOperand> operands = {},
-                  unsigned resultBits = 1);
+  /// Makes the value an input of the next event. A null value gives a null
+  /// input.
+  Input input(Value *value);
+  /// Returns the event's first result.
+  Value *addEvent(Event event, unsigned resultBits = 1);
+  /// The result with this index, of the event whose first result is given.
+  Value *resultOf(Value *event, unsigned index);
   unsigned addCall(InlinedCall call);
   void addUnknown(SourceLocation location, const llvm::Twine &what);
   /// Runs `body` where `condition` holds.
@@ -92,6 +95,7 @@ private:
   std::map<std::tuple<unsigned, uint64_t, unsigned>, unsigned> parameterNumbers;
   std::array<llvm::FunctionCallee, 65> markersByBits;
   llvm::DenseSet<unsigned> namesThatCanBeStable;
+  llvm::SmallVector<Value *> inputsOfNextEvent;
   uint64_t nodeCount = 0;
 };
 

@@ -8,13 +8,12 @@ using namespace llvm;
 BarrierUse BarrierUse::at(const Route &route, unsigned step) {
   const ThreadFlow &flow = route.flow;
   EventSite site = route.eventAt(step);
-  assert(site && site->isNamedBarrier());
+  const auto &barrier = std::get<event::NamedBarrier>(site->kind);
   ThreadSet arriving = route.threads & flow.reaching(step);
   BarrierUse use;
-  std::optional<uint64_t> ids =
-      flow.smallValuesOf(site.operand(Operand::Id), arriving);
+  std::optional<uint64_t> ids = flow.smallValuesOf(site[barrier.id], arriving);
   use.ids = ids && *ids && *ids <= UINT16_MAX ? *ids : UINT16_MAX;
-  const Value *count = site.operand(Operand::Threads);
+  const Value *count = site[barrier.threads];
   use.excusesExited = !count;
   if (!count)
     use.warps = flow.knowsThreads() ? flow.warpCount() : 0;

@@ -13,8 +13,6 @@
 
 namespace kopt {
 
-inline constexpr unsigned kNamedBarriers = 16;
-
 struct BarrierUse {
   /// One bit for each id that it may name.
   uint16_t ids = 0;

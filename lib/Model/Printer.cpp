@@ -1,6 +1,7 @@
 //===- Printer.cpp - The kernel model as text -----------------------------===//
 
 #include "Model/Arithmetic.h"
+#include "Model/EventText.h"
 #include "Model/ThreadFlow.h"
 #include "Report/Names.h"
 
@@ -13,24 +14,10 @@
 using namespace kopt;
 using namespace llvm;
 
-static constexpr StringLiteral kEventNames[] = {
-#define EVENT(kind, name) name,
-#include "Model/Events.def"
-};
-static constexpr StringLiteral kOperandNames[] = {
-#define OPERAND(operand, name) name,
-#include "Model/Events.def"
-};
-static constexpr StringLiteral kTraitNames[] = {
-#define TRAIT(trait, name) name,
-#include "Model/Events.def"
-};
-static constexpr StringLiteral kQueueNames[] = {"copy", "bulk", "wgmma",
-                                                "tcgen05"};
 static constexpr StringLiteral kScopeNames[] = {"block", "warpgroup", "warp",
                                                 "thread"};
 static constexpr StringLiteral kReductionNames[] = {
-    "add", "and", "or", "xor", "umin", "umax", "smin", "smax"};
+    "add", "and", "or", "xor", "umin", "umax", "smin", "smax", "first"};
 
 /// For example `0-31, 64`.
 static std::string describe(const ThreadSet &threads) {
@@ -168,9 +155,10 @@ private:
     case Marker::Reduce:
       return ("reduce " + kReductionNames[marker.detail]).str();
     case Marker::Event:
+    case Marker::Result:
       break;
     }
-    return kEventNames[model.events[marker.detail].kind].str();
+    return "result " + utostr(marker.detail) + " of";
   }
 
   std::string definitionOf(const Instruction &instruction) {
@@ -185,31 +173,15 @@ private:
       return "phi " + join(inputs, ", ");
     }
     if (EventSite site = model.siteOf(&instruction))
-      return describeEvent(site, threads);
+      return spellEvent(*site.event, [&](Input input) {
+        return spell(site[input], threads);
+      });
     for (const Value *input : inputsOf(instruction))
       inputs.push_back(spell(input, threads));
     std::optional<Marker> marker = Marker::of(&instruction);
     return (marker ? nameOfMarker(*marker)
                    : Arithmetic::of(instruction)->name()) +
            (inputs.empty() ? "" : " ") + join(inputs, ", ");
-  }
-
-  std::string describeEvent(EventSite site, const ThreadSet &threads) {
-    SmallVector<std::string> words{kEventNames[site->kind].str()};
-    if (site->kind == Event::RegisterChange)
-      words.push_back(site->change.str());
-    if (!site->text.empty())
-      words.push_back("(" + site->text + ")");
-    if (site->queue)
-      words.push_back(("queue=" + kQueueNames[size_t(*site->queue)]).str());
-    for (Operand operand : site->operands)
-      words.push_back((kOperandNames[size_t(operand)] + "=" +
-                       spell(site.operand(operand), threads))
-                          .str());
-    for (auto [trait, name] : enumerate(kTraitNames))
-      if (site->has(Trait(trait)))
-        words.push_back(name.str());
-    return join(words, " ");
   }
 
   void printBlock(unsigned block, raw_ostream &os) {

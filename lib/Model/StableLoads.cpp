@@ -41,28 +41,25 @@ rootsOf(ArrayRef<const Value *> addresses) {
 
 /// Null unless the event may write global memory.
 static const Value *writtenAddress(EventSite site) {
-  if (site->has(Trait::Generic) &&
-      is_contained({Event::SharedStore, Event::SharedAtomic}, site->kind))
-    return site.operand(Operand::Destination);
-  return site.operand(Operand::Global);
+  return site[memoryEffectsOf(*site.event).writtenInGlobal];
 }
 
 /// Whether a write to global memory can be ordered before what follows it.
 static bool endsPrologue(EventSite site, ArrayRef<EventSite> barriers,
                          const DominatorTree &dominators) {
-  if (site->kind == Event::BarrierSync || site->kind == Event::ClusterWait) {
+  if (site->waitsAtNamedBarrier() || site->is<event::ClusterWait>()) {
     // A barrier brings nothing new if all threads came to it the same way.
     const BasicBlock *own = site.call->getParent();
-    return site.operand(Operand::Threads) ||
-           any_of(barriers, [&](EventSite other) {
+    const auto *named = site->as<event::NamedBarrier>();
+    return (named && named->threads) || any_of(barriers, [&](EventSite other) {
              return !dominators.dominates(own, other.call->getParent()) &&
                     !dominators.dominates(other.call->getParent(), own);
            });
   }
-  return writtenAddress(site) || site->has(Trait::Strong) ||
-         is_contained({Event::GlobalAcquire, Event::SharedAtomic,
-                       Event::MBarrierTest, Event::Wait, Event::Unknown},
-                      site->kind);
+  return writtenAddress(site) ||
+         (site->asAccess() && site->asAccess()->isStrong) ||
+         site->is<event::GlobalAcquire, event::SharedAtomic,
+                  event::MBarrierTest, event::Wait, event::Unknown>();
 }
 
 void ModelBuilder::markStableLoads(const DominatorTree &dominators) {
@@ -72,7 +69,8 @@ void ModelBuilder::markStableLoads(const DominatorTree &dominators) {
   SmallVector<const Value *> written;
   for (const BasicBlock &block : model.function()) {
     EventSite site = model.eventIn(block);
-    if (site && (site->isNamedBarrier() || site->kind == Event::ClusterArrive))
+    if (site &&
+        (site->is<event::NamedBarrier>() || site->is<event::ClusterArrive>()))
       barriers.push_back(site);
     if (site && writtenAddress(site))
       written.push_back(writtenAddress(site));

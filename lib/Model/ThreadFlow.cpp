@@ -82,8 +82,12 @@ void ThreadFlow::findSlice(bool evaluatesAllEvents) {
   for (auto [block, site] : zip(order, sites)) {
     if (const Value *condition = conditionOf(block))
       needed.insert(condition);
-    if (site && (evaluatesAllEvents || site->isNamedBarrier()))
+    if (site && site->is<event::NamedBarrier>())
       needed.insert_range(inputsOf(*site.call));
+    if (evaluatesAllEvents)
+      for (const Instruction &instruction : *block)
+        if (Marker::is(&instruction, Marker::Event))
+          needed.insert_range(inputsOf(instruction));
   }
   for (size_t i = 0; i < needed.size(); ++i)
     if (const auto *instruction = dyn_cast<Instruction>(needed[i]))
@@ -100,7 +104,7 @@ void ThreadFlow::findSlice(bool evaluatesAllEvents) {
 
 const Event *ThreadFlow::firstUnknown() const {
   for (auto [site, threads] : zip(sites, reached))
-    if (site && site->kind == Event::Unknown && threads.any())
+    if (site && site->is<event::Unknown>() && threads.any())
       return site.event;
   return nullptr;
 }
@@ -113,30 +117,6 @@ ThreadSet ThreadFlow::taking(const BasicBlock *from,
     if (successor == to)
       threads |= takers;
   return threads;
-}
-
-static uint64_t combine(Reduction how, uint64_t a, uint64_t b, unsigned bits) {
-  switch (how) {
-  case Reduction::Add:
-    return (a + b) & maskTrailingOnes<uint64_t>(bits);
-  case Reduction::And:
-    return a & b;
-  case Reduction::Or:
-    return a | b;
-  case Reduction::Xor:
-    return a ^ b;
-  case Reduction::UMin:
-    return std::min(a, b);
-  case Reduction::UMax:
-    return std::max(a, b);
-  case Reduction::SMin:
-  case Reduction::SMax:
-    return (SignExtend64(a, bits) < SignExtend64(b, bits)) ==
-                   (how == Reduction::SMin)
-               ? a
-               : b;
-  }
-  llvm_unreachable("not a reduction");
 }
 
 ThreadFlow::Lane ThreadFlow::evaluateMarker(Marker marker,

@@ -106,8 +106,11 @@ Scope ThreadFlow::deriveScope(const Instruction &instruction) const {
   case Marker::Load:
     return std::max(scope, Scope::Warp);
   case Marker::Event:
-    return is_contained({Event::SharedLoad, Event::MBarrierTest},
-                        model.siteOf(&instruction)->kind)
+    if (const auto *barrier =
+            model.siteOf(&instruction)->as<event::NamedBarrier>())
+      return barrier->threads ? Scope::Warp : Scope::Block;
+    return model.siteOf(&instruction)
+                   ->is<event::SharedLoad, event::MBarrierTest>()
                ? std::max(scope, Scope::Warp)
                : Scope::Thread;
   default:

@@ -215,7 +215,7 @@ private:
                               "remove it, and kopt takes the newest"));
     // Level 3 adds two runs of GVN, whose work ptxas does anyway.
     machine.reset(nvptx->createTargetMachine(
-        triple, job.arch.name(), "+" + feature, {}, {}, {},
+        triple, standInFor(job.arch).name(), "+" + feature, {}, {}, {},
         *CodeGenOpt::getLevel(std::min(int(target.optimizationLevel), 2))));
     return true;
   }
@@ -362,7 +362,7 @@ private:
     machine->addPassesToEmitFile(codeGenerator, assemblyStream, nullptr,
                                  CodeGenFileType::AssemblyFile);
     codeGenerator.run(*module);
-    output.text = mendFileNames(assembly);
+    output.text = mendTarget(mendFileNames(assembly), job.arch);
   }
 
   mlir::Operation *source;

@@ -22,11 +22,12 @@ static Error checkKernel(KernelReport kernel, const PtxModule &ptx,
   evidence.planned[kernel.name] = kernel;
   if (kernel.cluster)
     evidence.launch.cluster = kernel.cluster;
-  kernel.dynamicSmemBytes = options.dynamicSmemBytes ? options.dynamicSmemBytes
-                                                     : kernel.dynamicSmemBytes;
+  if (std::optional<uint64_t> bytes =
+          evidence.launchOf(kernel.name).dynamicSmemBytes)
+    kernel.dynamicSmemBytes = bytes;
   readPtxFigures(kernel, *function, evidence);
   bool changesRegisters = kernel.setmaxnreg.status == SetmaxnregStatus::Kept;
-  SyncAnswer answer =
+  exec::SyncAnswer answer =
       verifySync(kernel, *buildModel(ptx, *function), *function, evidence,
                  changesRegisters ? kernel.registerCount : std::nullopt);
   kernel.sync = std::move(answer.report);

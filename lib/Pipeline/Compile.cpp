@@ -21,6 +21,7 @@ void kopt::applyOptions(Report &report, const Options &options) {
   if (!report.kernels.empty())
     for (const std::string &pattern : options.requireSetmaxnreg)
       requireSetmaxnreg(report, pattern);
+  requireNamedKernels(report, options.kernelLaunches);
   addOptionalFindings(report, options.warn, options.deny);
   requireEvidence(report, options.deny);
   requireAllCodeSeen(report, options);

@@ -10,6 +10,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
+#include "llvm/Support/Regex.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -121,4 +122,15 @@ std::string kopt::mendFileNames(StringRef ptx) {
   }
   mended.pop_back();
   return mended;
+}
+
+Arch kopt::standInFor(Arch arch) {
+  return {arch.sm == 107 ? 100 : arch.sm, arch.suffix};
+}
+
+std::string kopt::mendTarget(std::string ptx, Arch arch) {
+  if (standInFor(arch) == arch)
+    return ptx;
+  return Regex(R"(\.version [0-9.]+[[:space:]]+\.target [a-z_0-9]+)")
+      .sub(".version 9.4\n.target " + arch.name(), ptx);
 }

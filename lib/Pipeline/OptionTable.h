@@ -19,6 +19,8 @@ struct OptionInfo {
     Result,
     /// The same, and `kopt-pipeline` takes it too.
     Pipeline,
+    /// The same, and it can be given for one kernel.
+    Launch,
   };
   template <typename... Types>
   using FieldOf = std::variant<Types Options::*...>;

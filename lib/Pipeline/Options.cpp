@@ -143,19 +143,19 @@ static constexpr OptionInfo kOptions[] = {
      "Link device code (.mlir, .ll, .bc) before code generation"},
     {"wait-limit", "MILLISECONDS", &Options::waitLimitMs, OptionInfo::Pipeline,
      "For debugging: a ring's wait that takes longer traps with its name"},
-    {"block", "X,Y,Z", &Options::block, OptionInfo::Pipeline,
+    {"block", "X,Y,Z", &Options::block, OptionInfo::Launch,
      "The block size, for kernels that do not give theirs", setBlock},
-    {"cluster", "X,Y,Z", &Options::cluster, OptionInfo::Pipeline,
+    {"cluster", "X,Y,Z", &Options::cluster, OptionInfo::Launch,
      "The cluster, for kernels that do not give theirs",
      setBlocks<kMaxBlocksPerCluster>},
-    {"dynamic-smem", "BYTES", &Options::dynamicSmemBytes, OptionInfo::Pipeline,
+    {"dynamic-smem", "BYTES", &Options::dynamicSmemBytes, OptionInfo::Launch,
      "The launch's shared memory, for kernels that do not give theirs"},
-    {"grid", "X,Y,Z", &Options::grid, OptionInfo::Pipeline,
+    {"grid", "X,Y,Z", &Options::grid, OptionInfo::Launch,
      "The grid of the launch to check", setBlocks<INT32_MAX>},
-    {"arg", "WHICH=VALUE", &Options::arguments, OptionInfo::Pipeline,
+    {"arg", "WHICH=VALUE", &Options::arguments, OptionInfo::Launch,
      "An argument of that launch, by position or name, with +BYTES for a field",
      appendAssignment},
-    {"copy-bytes", "WHICH=BYTES", &Options::copyBytes, OptionInfo::Pipeline,
+    {"copy-bytes", "WHICH=BYTES", &Options::copyBytes, OptionInfo::Launch,
      "The bytes of the box of an argument that is a tensor map",
      appendAssignment},
     {"timeline", "", &Options::timeline, OptionInfo::Result,
@@ -175,9 +175,10 @@ static constexpr OptionInfo kOptions[] = {
     {"allow", "ID", &Options::allow, OptionInfo::Pipeline,
      "Lower an error to a warning", appendIds},
     {"deny", "ID", &Options::deny, OptionInfo::Pipeline,
-     "Raise a warning to an error", appendIds},
+     "Raise a warning or a remark to an error", appendIds},
     {"warn", "ID", &Options::warn, OptionInfo::Pipeline,
-     "Turn on a finding that is off by default, as --deny does too", appendIds},
+     "Raise a remark to a warning, or turn on a finding that is off by default",
+     appendIds},
     {"require-setmaxnreg", "PATTERN", &Options::requireSetmaxnreg,
      OptionInfo::Run, "Fail unless the kernels that match have setmaxnreg"},
     {"max-registers", "N", &Options::maxRegisters, OptionInfo::Run,
@@ -212,7 +213,19 @@ std::string OptionInfo::fingerprintIn(const Options &options) const {
                   [](std::optional<uint64_t> number) {
                     return number ? utostr(*number) : "";
                   });
-  return std::visit([&](auto member) { return spell(options.*member); }, field);
+  std::string text =
+      std::visit([&](auto member) { return spell(options.*member); }, field);
+  for (const auto &[kernel, launch] : reach == Launch
+                                          ? ArrayRef(options.kernelLaunches)
+                                          : ArrayRef<KernelLaunch>())
+    text += '\0' + kernel + '\0' + fingerprintIn({launch});
+  return text;
+}
+
+/// For a value such as `gemm:4` or `gemm:k=64`. The name may have `::` in it.
+static StringRef kernelIn(StringRef value) {
+  size_t colon = value.take_front(value.find('=')).rfind(':');
+  return value.take_front(colon == StringRef::npos ? 0 : colon);
 }
 
 Error Options::set(StringRef name, StringRef value) {
@@ -229,6 +242,13 @@ Error Options::set(StringRef name, StringRef value) {
   if (option->isFlag()) {
     fieldOf<bool>(*option, *this) = !name.starts_with("no-");
     return Error::success();
+  }
+  if (StringRef kernel = kernelIn(value);
+      option->reach == OptionInfo::Launch && !kernel.empty()) {
+    Options own;
+    Error error = own.set(name, value.drop_front(kernel.size() + 1));
+    kernelLaunches.push_back({kernel.str(), own});
+    return error;
   }
   std::string problem =
       (option->parse ? option->parse : setPlainValue)(*option, *this, value);

@@ -95,7 +95,7 @@ class PipelineOptions : public PassPipelineOptions<PipelineOptions> {
 public:
   PipelineOptions() {
     for (const OptionInfo &option : allOptions()) {
-      if (option.reach != OptionInfo::Pipeline)
+      if (option.reach < OptionInfo::Pipeline)
         continue;
       // A list has all its values in one place, so these have a plural.
       StringRef name = option.name == "ptxas-arg" ? "ptxas-args"

@@ -71,8 +71,12 @@ void PtxFrame::write(const PtxOperand &operand, Value *value, bool isSigned) {
   if (operand.kind != PtxOperand::Register)
     return;
   AllocaInst *variable = variableOf(operand);
-  value = b.resize(value, variable->getAllocatedType()->getIntegerBitWidth(),
-                   isSigned);
+  assign(variable,
+         b.resize(value, variable->getAllocatedType()->getIntegerBitWidth(),
+                  isSigned));
+}
+
+void PtxFrame::assign(AllocaInst *variable, Value *value) {
   b.write(variable,
           guard ? b.CreateSelect(guard, value, b.read(variable)) : value);
 }

@@ -14,12 +14,16 @@ public:
   /// A wider register holds a value that stands for its contents.
   llvm::AllocaInst *variableOf(const PtxOperand &operand);
 
+  /// With 0 for `bits`, in the operand's own width.
+  llvm::Value *read(const PtxOperand &operand, unsigned bits = 0);
+  /// The flag of `add.cc` and its kin.
+  llvm::Value *readCarry() { return b.read(carryVariable()); }
+  void writeCarry(llvm::Value *value) { assign(carryVariable(), value); }
+
 protected:
   PtxFrame(ModelBuilder &b, const PtxFunction &function)
       : b(b), function(function), registers(function.registers.size()) {}
 
-  /// With 0 for `bits`, in the operand's own width.
-  llvm::Value *read(const PtxOperand &operand, unsigned bits = 0);
   void write(const PtxOperand &operand, llvm::Value *value,
              bool isSigned = false);
   /// Gives each element of the operand the value that `make` returns.
@@ -49,12 +53,17 @@ protected:
       parameterWords;
 
 private:
+  void assign(llvm::AllocaInst *variable, llvm::Value *value);
+  llvm::AllocaInst *carryVariable() {
+    return carry = carry ? carry : b.addVariable(1);
+  }
   llvm::Value *addressOf(const PtxVariable &variable);
   /// In its own width, and without its offset.
   llvm::Value *readBase(const PtxOperand &operand);
   llvm::AllocaInst *wordOf(const PtxVariable &variable, uint64_t offset);
 
   std::vector<llvm::AllocaInst *> registers;
+  llvm::AllocaInst *carry = nullptr;
   /// For each register, what writes it. Null if several instructions do.
   llvm::DenseMap<unsigned, const PtxInstruction *> writers;
 };

@@ -2,8 +2,7 @@
 
 #include "Ptx/Meanings.h"
 
-#include "Ptx/Effects.h"
-#include "Ptx/Semantics.h"
+#include "Ptx/Computation.h"
 
 #include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -137,22 +136,27 @@ static Meaning readAnswer(const PtxInstruction &in, unsigned result) {
 }
 
 static Meaning convertAddress(const PtxInstruction &in) {
-  constexpr uint64_t kRankMask = uint64_t(UINT8_MAX) << kRankShift;
   StringRef space = stateSpaceOf(in);
   if (in.is("mapa"))
-    return function([](Operands x) {
-      return (x.front() & ~kRankMask) | (x.back() << kRankShift & kRankMask);
-    });
+    return {Meaning::MapToBlock};
   if (in.is("getctarank"))
     return function(
         [](Operands x) { return (x.front() & kRankMask) >> kRankShift; });
   if (in.is("isspacep") && (space == "shared" || space == "global"))
+    // The form for the block's own memory has the rank as a second operand.
     return function([isShared = space == "shared"](Operands x) {
       uint64_t window = x.front() >> kWindowShift;
+      if (x.size() > 1 && uint8_t(x.front() >> kRankShift) != x.back())
+        return false;
       return isShared ? window == kSharedWindow : window >= kFirstBufferWindow;
     });
+  // An address in local memory is never a number here.
+  if (in.is("isspacep") && space == "local")
+    return function([](Operands) { return false; });
   if (!in.is("cvta") || space == "local")
     return {};
+  if (space == "param" && !in.has("to"))
+    return {Meaning::ParameterToGeneric};
   if (space != "shared")
     return {Meaning::Same};
   if (!in.has("to"))
@@ -162,17 +166,16 @@ static Meaning convertAddress(const PtxInstruction &in) {
 
 Meaning kopt::meaningOf(const PtxInstruction &in, unsigned result) {
   if (in.is("ld") || in.is("ldu")) {
-    unsigned bytes = elementBitsOf(in) / 8;
-    return {bytes <= 8 ? Meaning::Load : Meaning::Opaque,
+    // A register of 128 bits is a pair.
+    unsigned bytes = std::min(elementBitsOf(in) / 8, 8u);
+    return {stateSpaceOf(in) == "param" ? Meaning::ParameterLoad
+                                        : Meaning::Load,
             uint64_t(result) * bytes, bytes};
   }
   if (in.modifiers.empty() || in.operands.size() < 2)
     return {};
   if (in.is("clusterlaunchcontrol"))
     return readAnswer(in, result);
-  if (in.is("mov.b128"))
-    return {!result && in.widestVector() <= 2 ? Meaning::Same
-                                              : Meaning::Opaque};
   if (result || in.widestVector())
     return {};
   if (in.is("mov"))

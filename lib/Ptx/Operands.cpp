@@ -111,10 +111,11 @@ private:
 
   PtxOperand readScalar() {
     PtxLexer start = lexer;
-    bool negated = lexer.accept("!");
+    bool negated = lexer.accept("!"), hasMinus = lexer.accept("-");
     if (lexer.at(PtxToken::Name) && !lexer.at("WARP_SZ")) {
       PtxOperand operand = readName();
       operand.negated = negated;
+      operand.hasMinus = hasMinus;
       return operand;
     }
     lexer = start;

@@ -2,7 +2,7 @@
 
 #include "Ptx/ParameterWrites.h"
 
-#include "Ptx/Effects.h"
+#include "Ptx/Instructions.h"
 
 #include "llvm/ADT/SmallBitVector.h"
 

@@ -192,7 +192,10 @@ private:
       skipPast("]");
     }
     // Numbered variables stay undeclared, and so are not understood.
-    if (!type.space)
+    // A register of 128 bits is a pair of 64.
+    if (!type.space && type.bits == 128)
+      scopes.declare(name, {nullptr, 64, 2}, count);
+    else if (!type.space)
       scopes.declare(name, {nullptr, type.bits, type.elements}, count);
     else if (!count)
       scopes.declare(name,
@@ -235,6 +238,26 @@ private:
     }
   }
 
+  /// For one that the parser passes over.
+  static void noteDirective(PtxFunction &function, StringRef word) {
+    static constexpr StringLiteral kHarmless[] = {".abi_preserve",
+                                                  ".abi_preserve_control",
+                                                  ".callprototype",
+                                                  ".calltargets",
+                                                  ".explicitcluster",
+                                                  ".file",
+                                                  ".language",
+                                                  ".maxclusterrank",
+                                                  ".maxnctapersm",
+                                                  ".noreturn",
+                                                  ".pragma",
+                                                  ".visible",
+                                                  ".weak"};
+    if (word.starts_with(".") && !is_contained(kHarmless, word) &&
+        function.unknownDirective.empty())
+      function.unknownDirective = word;
+  }
+
   void parseBounds(PtxFunction &function) {
     LaunchBounds &bounds = function.bounds;
     while (!lexer.atEnd() && !lexer.at("{") && !lexer.at(";")) {
@@ -251,8 +274,12 @@ private:
         bounds.maxRegisters = parseNumber();
       } else if (directive == ".reqnctapercluster") {
         function.cluster = parseExtent(directive, UINT16_MAX);
+      } else if (directive == ".blocksareclusters") {
+        function.gridCountsClusters = true;
       } else if (directive == ".pragma") {
         skipPast(";");
+      } else {
+        noteDirective(function, directive);
       }
     }
   }
@@ -391,6 +418,7 @@ private:
       } else if (lexer.at(".reg") || spaceNamed(lexer.token().text)) {
         parseDeclarations(std::exchange(isExtern, false));
       } else if (lexer.at(PtxToken::Directive) || lexer.at(";")) {
+        noteDirective(function, lexer.token().text);
         skipPast(";");
       } else if (parseStatement(function, labelScopes[scope])) {
         scopeOfInstruction.push_back(scope);

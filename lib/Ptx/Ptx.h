@@ -71,6 +71,8 @@ struct PtxOperand {
   Kind kind = Unreadable;
   /// `!p`
   bool negated = false;
+  /// `-a`, which only vmad takes.
+  bool hasMinus = false;
   /// Of a register, in `PtxFunction::registers`.
   unsigned index = 0;
   const PtxVariable *variable = nullptr;
@@ -139,6 +141,10 @@ struct PtxFunction {
   std::vector<PtxOperand> results, parameters;
   LaunchBounds bounds;
   std::optional<Dim3> cluster;
+  /// With `.blocksareclusters`, the grid of a launch counts clusters.
+  bool gridCountsClusters = false;
+  /// The first of its directives that kopt does not know.
+  llvm::StringRef unknownDirective = {};
   /// Those that are mentioned.
   std::vector<PtxRegister> registers;
   std::vector<PtxInstruction> body;
@@ -182,6 +188,10 @@ public:
 
   const std::deque<PtxVariable> &allVariables() const { return variables; }
 
+  /// What follows the instruction on its line, comments included.
+  llvm::StringRef restOfLine(const PtxInstruction &instruction) const {
+    return llvm::StringRef(source).substr(instruction.end).split('\n').first;
+  }
   bool hasSourceLines() const { return !sourceFiles.empty(); }
   SourceLocation locationOf(const PtxInstruction &instruction) const;
   SourceLocation locationOf(const PtxFunction &function) const;

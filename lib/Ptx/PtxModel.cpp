@@ -2,10 +2,10 @@
 
 #include "Ptx/PtxModel.h"
 
-#include "Ptx/Effects.h"
-#include "Ptx/Frame.h"
+#include "Ptx/Computation.h"
+#include "Ptx/Markers.h"
 #include "Ptx/Meanings.h"
-#include "Ptx/Semantics.h"
+#include "Ptx/RegisterUses.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -22,19 +22,37 @@ public:
   /// Set for inline assembly, all of which stands at its op.
   std::optional<SourceLocation> assemblyLocation;
 
+  /// Whether any function of the kernel copies into shared memory in bulk.
+  bool hasBulkLoads = false;
+
   void run() {
+    if (!function.unknownDirective.empty())
+      b.addUnknown(assemblyLocation.value_or(module.locationOf(function)),
+                   "the directive '" + function.unknownDirective + "'");
+    std::vector<DecodedInstruction> decoded;
+    decoded.reserve(function.body.size());
     returnBlock = b.addBlock();
-    for (const PtxInstruction &instruction : function.body)
+    for (const PtxInstruction &instruction : function.body) {
+      decoded.push_back(decode(instruction));
       for (unsigned target : instruction.targets)
         if (!blocks.count(target))
           blocks[target] = b.addBlock();
+    }
+    EventsBefore uses;
+    if (!assemblyLocation) {
+      findLoadUses(function, decoded, hasBulkLoads, uses);
+      findWgmmaRegisterUses(function, decoded, uses);
+    }
     for (unsigned index = 0; index <= function.body.size(); ++index) {
-      if (BasicBlock *block = blocks.lookup(index)) {
+      if (BasicBlock *block = blocks.lookup(index))
         b.continueAt(block);
-        endedLoads.clear();
-      }
-      if (index < function.body.size())
-        writeGuarded(function.body[index]);
+      if (index == function.body.size())
+        break;
+      current = &function.body[index];
+      if (auto found = uses.find(index); found != uses.end())
+        for (EventKind &use : found->second)
+          b.addEvent(eventHere(std::move(use), decoded[index].opcode));
+      writeGuarded(decoded[index]);
     }
     b.continueAt(returnBlock);
   }
@@ -61,150 +79,99 @@ private:
     return found;
   }
 
-  /// A warp that reads a register of a tcgen05.ld has waited for that load.
-  /// FlashAttention-4 has no other wait.
-  void endLoadsInto(ArrayRef<PtxOperand> operands) {
-    for (const PtxOperand &operand : operands)
-      operand.walk([&](const PtxOperand &part) {
-        const PtxInstruction *load = part.kind == PtxOperand::Register
-                                         ? tmemLoads.lookup(part.index)
-                                         : nullptr;
-        if (load && endedLoads.insert(load).second)
-          b.addEvent({Event::TmemLoadWait, here()},
-                     {{Operand::Id, b.getInt64(load->begin)}});
-      });
+  Event eventHere(EventKind kind, StringRef opcode = "") const {
+    return {std::move(kind), here(), current->begin, call, opcode};
   }
 
-  void writeGuarded(const PtxInstruction &instruction) {
-    current = &instruction;
+  void writeGuarded(DecodedInstruction &decoded) {
     guard = nullptr;
-    std::optional<PtxEffect> effect = effectOf(instruction);
-    bool computes =
-        !effect && hasResult(instruction) && !instruction.operands.empty();
-    const PtxOperand *result = computes ? &instruction.operands.front()
-                               : effect ? effect->result
-                                        : nullptr;
-    if (!tmemLoads.empty())
-      endLoadsInto(
-          ArrayRef(instruction.operands).drop_front(result != nullptr));
-    if (result && effect && effect->event.kind == Event::TmemLoad)
-      for (const PtxOperand &element : result->elements())
-        tmemLoads[element.index] = current;
-    auto writeBody = [&] {
-      if (isUnreadable(result))
-        b.addUnknown(here(), "an operand of '" + instruction.opcode() + "'");
-      else if (effect)
-        writeEffect(*effect);
-      else if (computes)
-        writeComputation(*result);
-      else
-        writeControl();
-    };
-    if (!instruction.guard)
-      return writeBody();
-    Value *condition = read(*instruction.guard, 1);
-    if (!computes || !isPure(instruction) || isUnreadable(result))
-      return b.when(condition, here(), writeBody);
+    if (isUnreadable(decoded.result))
+      decoded = {InstructionRole::Effect,
+                 "",
+                 nullptr,
+                 {event::Unknown{"an operand of '" + current->opcode() + "'"}}};
+    if (!current->guard)
+      return writeBody(decoded);
+    Value *condition = read(*current->guard, 1);
+    if (!is_contained({InstructionRole::Integer, InstructionRole::Pure},
+                      decoded.role))
+      return b.when(condition, here(), [&] { writeBody(decoded); });
     guard = condition;
-    writeBody();
+    writeBody(decoded);
   }
 
-  void writeControl() {
-    StringRef name = current->mnemonic;
-    if (name == "bra" || name == "brx") {
-      for (auto [index, target] :
-           enumerate(ArrayRef(current->targets).drop_back()))
-        b.when(
-            b.CreateICmpEQ(read(current->operands[0], 32), b.getInt32(index)),
-            here(), [&, target = target] { b.jump(blocks[target]); });
-      b.jump(blocks[current->targets.back()]);
-    } else if (name == "ret" && assemblyLocation) {
-      b.addUnknown(here(), "'ret' in assembly");
-    } else if (name == "ret") {
-      b.jump(returnBlock);
-    } else if (name == "exit") {
-      b.exit();
-    } else if (name == "trap") {
-      b.trap(here());
-    } else if (name == "call") {
-      writeCall();
-    } else if (name == "st" && stateSpaceOf(*current) == "param") {
-      writeParameterStore();
+  void writeBody(DecodedInstruction &decoded) {
+    static const PtxOperand kNoResult;
+    const PtxOperand &result = decoded.result ? *decoded.result : kNoResult;
+    switch (decoded.role) {
+    case InstructionRole::Integer:
+    case InstructionRole::Warp:
+      return writeComputation(decoded, result);
+    case InstructionRole::Pure:
+      return writePure(result);
+    case InstructionRole::Varies:
+      return forget(result);
+    case InstructionRole::Load:
+      return writeLoad(result);
+    case InstructionRole::PrivateStore:
+      return stateSpaceOf(*current) == "param" ? writeParameterStore() : void();
+    case InstructionRole::Effect:
+      return writeEffect(decoded);
+    case InstructionRole::Hint:
+      return;
+    case InstructionRole::Branch:
+      return writeBranch();
+    case InstructionRole::Call:
+      return writeCall();
+    case InstructionRole::Return:
+      return assemblyLocation ? b.addUnknown(here(), "'ret' in assembly")
+                              : b.jump(returnBlock);
+    case InstructionRole::Exit:
+      return b.exit();
+    case InstructionRole::Trap:
+      return b.trap(here());
     }
   }
 
-  void writeEffect(PtxEffect &effect) {
-    Event &event = effect.event;
-    event.location = here();
-    event.origin = current->begin;
-    event.call = call;
-    SmallVector<ModelBuilder::EventOperand> operands;
-    const PtxOperand *stored = nullptr;
-    for (const PtxEffect::Binding &binding : effect.bindings) {
-      if (binding.operand == Operand::Value)
-        stored = binding.source;
-      else
-        operands.emplace_back(binding.operand,
-                              binding.source ? read(*binding.source)
-                                             : b.getInt32(binding.constant));
-    }
-    unsigned bits = elementBitsOf(*current);
-    bool movesElements =
-        (current->is("ld") && event.kind == Event::SharedLoad) || stored;
-    if (movesElements && bits >= 8 && bits <= 64)
-      return writeAccess(effect, operands, stored);
+  void writeBranch() {
+    for (auto [index, target] :
+         enumerate(ArrayRef(current->targets).drop_back()))
+      b.when(b.CreateICmpEQ(read(current->operands[0], 32), b.getInt32(index)),
+             here(), [&, target = target] { b.jump(blocks[target]); });
+    b.jump(blocks[current->targets.back()]);
+  }
 
-    bool isWide = current->is("ld") && event.kind == Event::SharedLoad &&
-                  bits == 128 && effect.result->elements().size() == 1;
-    Value *outcome = b.addEvent(event, operands, isWide ? 64 : 1);
-    if (event.kind == Event::Unknown && !current->operands.empty())
+  /// The width of each result that the event gives, or 0 if it gives none.
+  static unsigned resultBitsOf(const Event &event) {
+    const auto *write = event.as<event::GlobalWrite>();
+    unsigned bytes = event.asAccess() ? event.asAccess()->elementBytes
+                     : write          ? write->elementBytes
+                                      : 0;
+    if (bytes)
+      return bytes <= sizeof(uint64_t) ? 8 * bytes : 0;
+    return event.is<event::NamedBarrier>()
+               ? 32
+               : event.is<event::MBarrierTest, event::MBarrierArrive>();
+  }
+
+  void writeEffect(DecodedInstruction &decoded) {
+    Event event = eventHere(std::move(decoded.event.kind), decoded.opcode);
+    bool isUnknown = event.is<event::Unknown>();
+    unsigned bits = resultBitsOf(event);
+    for (const PtxOperand *operand : decoded.inputs)
+      b.input(read(*operand));
+    Value *first = b.addEvent(std::move(event), std::max(bits, 1u));
+    if (isUnknown && !current->operands.empty())
       forget(current->operands.front());
-    else if (isWide)
-      write(*effect.result,
-            b.explain(b.pure("halves", 64, {outcome, b.varying(64)}),
-                      {Meaning::Same}));
-    else if (effect.result &&
-             is_contained({Event::MBarrierTest, Event::MBarrierArrive},
-                          event.kind))
-      write(*effect.result, outcome);
-    else if (effect.result && event.kind == Event::BarrierSync)
-      forget(*effect.result, operands.size() == 1 ? Scope::Block : Scope::Warp);
-    else if (effect.result)
-      forget(*effect.result);
-  }
-
-  /// One event for each element, so that each has its address and its value.
-  void writeAccess(PtxEffect &effect,
-                   SmallVector<ModelBuilder::EventOperand> operands,
-                   const PtxOperand *stored) {
-    unsigned bits = elementBitsOf(*current);
-    Value *address = operands[0].second;
-    assert(operands[1].first == Operand::Bytes);
-    ArrayRef<PtxOperand> elements =
-        (stored ? stored : effect.result)->elements();
-    Value *width = std::exchange(operands[1].second, b.getInt32(bits / 8));
-    operands.emplace_back(Operand::Width, nullptr);
-    operands.emplace_back(Operand::Value, nullptr);
-    SmallVector<Value *> results;
-    for (auto [index, element] : enumerate(elements)) {
-      effect.event.set(Trait::LaterElement, index > 0);
-      operands.end()[-2].second =
-          !index && elements.size() > 1 ? width : nullptr;
-      if (index)
-        operands[0].second = b.CreateAdd(
-            address,
-            ConstantInt::get(address->getType(), index * bits / 8,
-                             /*IsSigned=*/false, /*ImplicitTrunc=*/true));
-      operands.back().second = stored ? read(element, bits) : nullptr;
-      results.push_back(b.addEvent(effect.event, operands, bits));
-    }
-    if (effect.result && effect.result->elements().size() == results.size())
+    if (decoded.secondResult)
+      forget(*decoded.secondResult);
+    if (decoded.result && bits)
       writeEach(
-          *effect.result,
-          [&](unsigned index, unsigned) { return results[index]; },
+          *decoded.result,
+          [&](unsigned index, unsigned) { return b.resultOf(first, index); },
           isSignedAccess());
-    else if (effect.result)
-      forget(*effect.result);
+    else if (decoded.result)
+      forget(*decoded.result);
   }
 
   bool isSignedAccess() const {
@@ -213,32 +180,52 @@ private:
     });
   }
 
-  void writeComputation(const PtxOperand &result) {
-    if (current->is("ld") || current->is("ldu"))
-      return writeLoad(result);
-    std::optional<PtxResults> exact = computeResults(
-        b, *current, [&](const PtxOperand &operand, unsigned bits) {
-          return read(operand, bits);
-        });
-    if (exact && exact->values.size() >= result.elements().size())
+  void writeComputation(const DecodedInstruction &decoded,
+                        const PtxOperand &result) {
+    if (writeMarker(result))
+      return;
+    bool isOfWarp = decoded.role == InstructionRole::Warp;
+    Computation computation(
+        b, *this, *current,
+        isOfWarp ? eventHere(event::Unknown{}, decoded.opcode) : Event());
+    PtxResults values = decoded.compute(computation);
+    if (!computation.isMalformed && values.size() >= result.elements().size())
       writeEach(
-          result,
-          [&](unsigned index, unsigned) { return exact->values[index]; },
-          exact->isSigned);
-    else if (isPure(*current))
-      writePure(result);
+          result, [&](unsigned index, unsigned) { return values[index]; },
+          computation.types.front().isSigned);
     else
       forget(result);
   }
 
+  /// False unless the instruction is one of Markers.h.
+  bool writeMarker(const PtxOperand &result) {
+    if (!result.text.starts_with("kopt_") || current->operands.size() != 2 ||
+        current->guard)
+      return false;
+    ArrayRef<PtxOperand> sources = current->operands[1].elements();
+    if (result.text == kRequireRegister && sources.size() == 1)
+      b.addEvent(eventHere(event::Require{b.input(read(sources[0], 1)),
+                                          messageOf(module, *current)}));
+    else if (result.text == kSameInBlocksRegister && sources.size() == 2)
+      b.addEvent(eventHere(event::SameInBlocks{b.input(read(sources[0], 32)),
+                                               b.input(read(sources[1], 32))}));
+    else
+      return false;
+    return true;
+  }
+
   void writePure(const PtxOperand &result) {
     SmallVector<Value *> sources;
-    for (const PtxOperand &operand : drop_begin(current->operands))
+    for (const PtxOperand &operand :
+         drop_begin(current->operands, !current->operands.empty()))
       for (const PtxOperand &element : operand.elements())
         sources.push_back(read(element));
     // All the uses of an opcode share one meaning, which reads these operands.
     if (sources.size() < (current->is("selp") ? 3 : 1))
       return forget(result);
+    if (current->is("isspacep") &&
+        (current->has("shared") || current->has("shared::cta")))
+      sources.push_back(b.specialRegister("cluster_ctarank"));
     std::string opcode = current->opcode();
     size_t count = result.elements().size();
     writeEach(result, [&](unsigned index, unsigned bits) {
@@ -246,7 +233,10 @@ private:
           b.pure(count > 1 ? opcode + "#" + Twine(index) + "/" + Twine(count)
                            : Twine(opcode),
                  bits, sources);
-      return b.explain(value, meaningOf(*current, index));
+      b.explain(value, meaningOf(*current, index));
+      if (current->has("is_canceled"))
+        b.addEvent(eventHere(event::QueryCancel{b.input(value)}));
+      return value;
     });
   }
 
@@ -260,7 +250,10 @@ private:
 
   void writeLoad(const PtxOperand &result) {
     StringRef space = stateSpaceOf(*current);
+    // A register of 128 bits is a pair.
     unsigned bits = elementBitsOf(*current);
+    if (bits == 128 && result.elements().size() == 2)
+      bits = 64;
     if (current->operands.size() < 2 || space == "local" || !bits)
       return forget(result);
     const PtxOperand *place = variableIn(current->operands[1]);
@@ -321,6 +314,7 @@ private:
     const PtxFunction *callee = module.findFunction(name);
     if (callee && !isActive(callee) && !b.isTooLarge()) {
       FunctionWriter inner(b, module, *callee, this);
+      inner.hasBulkLoads = hasBulkLoads;
       inner.call = b.addCall({current->begin, call});
       for (auto [formal, actual] : zip(callee->parameters, arguments))
         pass(*this, actual, inner, formal);
@@ -337,7 +331,7 @@ private:
     }
     if (!isSystemCall(name))
       return b.addUnknown(here(), "the call of '" + name + "'");
-    b.addEvent({Event::SystemCall, here()});
+    b.addEvent({event::SystemCall{}, here()});
     if (name == "__assertfail")
       b.trap(here());
   }
@@ -348,9 +342,6 @@ private:
   const PtxInstruction *current = nullptr;
   BasicBlock *returnBlock = nullptr;
   DenseMap<unsigned, BasicBlock *> blocks;
-  /// By register, and those that have been read since the last label.
-  DenseMap<unsigned, const PtxInstruction *> tmemLoads;
-  DenseSet<const PtxInstruction *> endedLoads;
 };
 
 } // namespace
@@ -359,7 +350,14 @@ std::unique_ptr<KernelModel> kopt::buildModel(const PtxModule &module,
                                               const PtxFunction &kernel) {
   auto model = std::make_unique<KernelModel>();
   ModelBuilder b(*model);
-  FunctionWriter(b, module, kernel).run();
+  FunctionWriter writer(b, module, kernel);
+  for (const PtxFunction *function : module.callTreeOf(kernel))
+    writer.hasBulkLoads |=
+        any_of(function->body, [](const PtxInstruction &next) {
+          return next.mnemonic == "cp" &&
+                 next.has("mbarrier::complete_tx::bytes");
+        });
+  writer.run();
   b.finish();
   return model;
 }

@@ -72,6 +72,9 @@ void kopt::applyPolicy(Finding &finding, ArrayRef<std::string> allow,
   const RuleInfo *rule = findRule(finding.id);
   if (is_contained(deny, finding.id))
     finding.severity = Severity::Error;
+  else if (finding.id == idOf(Rule::SyncUnproven) &&
+           is_contained(allow, finding.id))
+    finding.severity = Severity::Remark;
   else if (rule && rule->allowable && finding.severity == Severity::Error &&
            is_contained(allow, finding.id))
     finding.severity = Severity::Warning;

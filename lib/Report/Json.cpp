@@ -79,6 +79,7 @@ static void fields(KernelArgument::Box &box, Visit visit) {
 
 template <typename Visit>
 static void fields(KernelArgument &argument, Visit visit) {
+  visit.ifPresent("name", argument.name);
   visit("kind", argument.kind);
   visit("type", argument.type);
   visit("parameters", argument.parameters);
@@ -103,6 +104,7 @@ static void fields(TimelineMark &mark, Visit visit) {
   visit("end", mark.end);
   visit("barrier", mark.barrier);
   visit("text", mark.text);
+  visit.ifPresent("phase", mark.phase);
 }
 
 template <typename Visit>
@@ -112,13 +114,61 @@ static void fields(TimelineLane &lane, Visit visit) {
 }
 
 template <typename Visit>
+static void fields(HungWarps &warps, Visit visit) {
+  visit("state", warps.state);
+  visit("warps", warps.warps);
+  visit("location", warps.location);
+  visit("awaits", warps.awaits);
+  visit("signallers", warps.signallers);
+}
+
+template <typename Visit>
+static void fields(HungBarrier &barrier, Visit visit) {
+  visit("name", barrier.name);
+  visit("phase", barrier.phase);
+  visit("arrivals", barrier.arrivals);
+  visit("count", barrier.count);
+  visit("bytes", barrier.bytes);
+  visit("expected_bytes", barrier.expectedBytes);
+  visit("last_arrival", barrier.lastArrival);
+  visit("is_awaited", barrier.isAwaited);
+}
+
+template <typename Visit>
+static void fields(Hang &hang, Visit visit) {
+  visit("counts", hang.counts);
+  visit("warps", hang.warps);
+  visit("barriers", hang.barriers);
+}
+
+template <typename Visit>
+static void fields(Witness &witness, Visit visit) {
+  visit("launch", witness.launch);
+  visit("clean_launch", witness.cleanLaunch);
+  visit("command", witness.command);
+  visit("hang", witness.hang);
+}
+
+template <typename Visit>
+static void fields(Requirement &requirement, Visit visit) {
+  visit("message", requirement.message);
+  visit("location", requirement.location);
+}
+
+template <typename Visit>
 static void fields(SyncReport &sync, Visit visit) {
   visit("verdict", sync.verdict);
   visit("any_launch", sync.anyLaunch);
+  visit("hang_free", sync.hangFree);
+  visit("launch_count", sync.launchCount);
   visit("launches", sync.launches);
+  visit("preconditions", sync.preconditions);
   visit("assumes", sync.assumes);
+  visit("not_checked", sync.notChecked);
   visit("reason", sync.reason);
+  visit("witness", sync.witness);
   visit.ifPresent("timeline", sync.timeline);
+  visit("timeline_start", sync.timelineStart);
 }
 
 template <typename Visit>
@@ -162,6 +212,7 @@ static void fields(KernelReport &kernel, Visit visit) {
   visit("wgmma", kernel.wgmma);
   visit("relocatable", kernel.relocatable);
   visit.ifPresent("roles", kernel.roles);
+  visit("requirements", kernel.requirements);
   visit("sync", kernel.sync);
   visit("bank_conflicts", kernel.bankConflicts);
   visit("tmem_columns", kernel.tmemColumns);

@@ -44,7 +44,13 @@ ArrayRef<StringLiteral> kopt::enumNames(ParameterWrite) {
 }
 
 ArrayRef<StringLiteral> kopt::enumNames(SyncVerdict) {
-  static constexpr StringLiteral names[] = {"safe", "broken", "unknown"};
+  static constexpr StringLiteral names[] = {"safe", "broken", "unknown",
+                                            "conditional"};
+  return names;
+}
+
+ArrayRef<StringLiteral> kopt::enumNames(HungWarps::State) {
+  static constexpr StringLiteral names[] = {"cause", "waiting", "exited"};
   return names;
 }
 

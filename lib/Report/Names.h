@@ -18,6 +18,7 @@ llvm::ArrayRef<llvm::StringLiteral> enumNames(PoolVerdict);
 llvm::ArrayRef<llvm::StringLiteral> enumNames(WgmmaStatus);
 llvm::ArrayRef<llvm::StringLiteral> enumNames(ParameterWrite);
 llvm::ArrayRef<llvm::StringLiteral> enumNames(SyncVerdict);
+llvm::ArrayRef<llvm::StringLiteral> enumNames(HungWarps::State);
 llvm::ArrayRef<llvm::StringLiteral> enumNames(TimelineMark::Kind);
 
 template <typename Enum>

@@ -34,11 +34,13 @@ enum Column {
   Serialized,
   Spilling,
   Safe,
+  Conditional,
+  Unknown,
   Broken
 };
-constexpr StringLiteral kHeadings[] = {"kernels",   "setmaxnreg", "dropped",
-                                       "pipelined", "serialized", "spilling",
-                                       "sync safe", "broken"};
+constexpr StringLiteral kHeadings[] = {
+    "kernels",  "setmaxnreg", "dropped",     "pipelined", "serialized",
+    "spilling", "sync safe",  "conditional", "unknown",   "broken"};
 
 struct Tally {
   std::array<size_t, std::size(kHeadings)> counts{};
@@ -48,8 +50,8 @@ struct Tally {
       count += more;
   }
   auto harm() const {
-    return std::tuple(counts[Broken] + counts[Dropped], counts[Serialized],
-                      counts[Spilling]);
+    return std::tuple(counts[Broken] + counts[Dropped], counts[Conditional],
+                      counts[Serialized], counts[Spilling]);
   }
 };
 
@@ -62,7 +64,8 @@ static Tally tallyOf(const KernelReport &kernel) {
            kernel.wgmma == WgmmaStatus::Pipelined,
            kernel.wgmma == WgmmaStatus::Serialized,
            kernel.spillInstructions > 0u || kernel.spillStoreBytes > 0u,
-           sync == SyncVerdict::Safe,
+           sync == SyncVerdict::Safe, sync == SyncVerdict::Conditional,
+           sync == SyncVerdict::Unknown,
            sync == SyncVerdict::Broken ||
                kernel.setmaxnreg.pool == PoolVerdict::Hangs}};
 }

@@ -30,32 +30,44 @@ static std::string describeSetmaxnreg(const SetmaxnregReport &setmaxnreg) {
   return text;
 }
 
-/// For example `safe on 2 launches`.
-static std::string summarise(const std::optional<SyncReport> &sync) {
-  if (!sync || sync->verdict != SyncVerdict::Safe)
-    return sync ? nameOf(sync->verdict).str() : "-";
-  size_t count = sync->launches.size();
-  return sync->anyLaunch
-             ? "safe on any launch"
-             : formatv("safe on {0} launch{1}", count, count == 1 ? "" : "es")
-                   .str();
+std::string kopt::summarise(const SyncReport &sync) {
+  if (sync.verdict != SyncVerdict::Safe)
+    return nameOf(sync.verdict).str();
+  // A report of version 0.1.0 has only the list.
+  size_t count = std::max<size_t>(sync.launchCount, sync.launches.size());
+  if (sync.anyLaunch)
+    return "safe on any launch";
+  return formatv("no fault in {0} launch{1}", count, count == 1 ? "" : "es");
 }
 
 static void describeSync(const KernelReport &kernel,
                          std::vector<std::pair<StringRef, std::string>> &rows) {
+  constexpr size_t kMostLaunches = 3;
   if (!kernel.sync) {
     rows.emplace_back("sync", "not checked, as there is no PTX");
     return;
   }
   const SyncReport &sync = *kernel.sync;
-  rows.emplace_back("sync",
-                    summarise(sync) +
-                        (sync.reason.empty() ? "" : ": " + sync.reason));
-  for (const std::string &launch :
-       sync.anyLaunch ? ArrayRef<std::string>() : ArrayRef(sync.launches))
-    rows.emplace_back("  launch", launch);
-  for (const std::string &assumption : sync.assumes)
-    rows.emplace_back("  assumes", assumption);
+  bool isUnknown = sync.verdict == SyncVerdict::Unknown;
+  rows.emplace_back("sync", summarise(sync) +
+                                (isUnknown ? ": " + sync.reason : "") +
+                                (sync.hangFree && !sync.anyLaunch
+                                     ? "; cannot hang on any launch"
+                                     : ""));
+  auto addEach = [&](StringRef label, ArrayRef<std::string> texts) {
+    for (const std::string &text : texts)
+      rows.emplace_back(label, text);
+  };
+  addEach("  it", sync.preconditions);
+  if (!isUnknown && !sync.reason.empty())
+    rows.emplace_back("  unknown", sync.reason);
+  addEach(
+      sync.verdict == SyncVerdict::Conditional ? "  no fault in" : "  launch",
+      ArrayRef(sync.launches).take_front(sync.anyLaunch ? 0 : kMostLaunches));
+  addEach("  assumes", sync.assumes);
+  addEach("  not checked", sync.notChecked);
+  for (const Requirement &requirement : kernel.requirements)
+    rows.emplace_back("requires", requirement.message);
   if (!kernel.bankConflicts || kernel.bankConflicts->empty())
     return;
   size_t count = kernel.bankConflicts->size();
@@ -179,8 +191,8 @@ void kopt::writeTable(const Report &report, raw_ostream &os) {
          setmaxnreg.pool == PoolVerdict::Safe ? "fits"
          : setmaxnreg.pool                    ? nameOf(*setmaxnreg.pool).str()
                                               : "-",
-         summarise(kernel.sync), nameOf(kernel.wgmma).str(),
-         readableName(kernel.name)});
+         kernel.sync ? summarise(*kernel.sync) : "-",
+         nameOf(kernel.wgmma).str(), readableName(kernel.name)});
   }
   writeColumns(rows, 0, os);
 }

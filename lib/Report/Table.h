@@ -11,6 +11,9 @@ namespace kopt {
 std::vector<std::pair<llvm::StringRef, std::string>>
 describeFigures(const KernelReport &kernel);
 
+/// For example `no fault in 7 launches`.
+std::string summarise(const SyncReport &sync);
+
 } // namespace kopt
 
 #endif // KOPT_LIB_REPORT_TABLE_H

@@ -118,6 +118,24 @@ static std::optional<uint64_t> spillCountOf(const KernelReport &kernel) {
                                     : kernel.spillInstructions;
 }
 
+static void compareSync(const SyncReport &now, const SyncReport &before,
+                        SmallVectorImpl<std::string> &changes) {
+  static constexpr SyncVerdict kBestFirst[] = {
+      SyncVerdict::Safe, SyncVerdict::Conditional, SyncVerdict::Unknown,
+      SyncVerdict::Broken};
+  if (find(kBestFirst, now.verdict) > find(kBestFirst, before.verdict))
+    changes.push_back(formatv("sync {0} -> {1}", nameOf(before.verdict),
+                              nameOf(now.verdict)));
+  else if (now.verdict == before.verdict &&
+           now.preconditions.size() > before.preconditions.size() &&
+           now.verdict == SyncVerdict::Conditional)
+    changes.push_back(formatv("preconditions {0} -> {1}",
+                              before.preconditions.size(),
+                              now.preconditions.size()));
+  else if (before.hangFree && !now.hangFree)
+    changes.emplace_back("it is no longer proven not to hang");
+}
+
 static SmallVector<std::string> regressionsOf(const KernelReport &now,
                                               const KernelReport &before,
                                               BlindSpots &spots) {
@@ -151,6 +169,14 @@ static SmallVector<std::string> regressionsOf(const KernelReport &now,
   if (before.wgmma == WgmmaStatus::Pipelined &&
       now.wgmma != WgmmaStatus::Pipelined && now.wgmma != WgmmaStatus::None)
     changes.push_back("wgmma pipelined -> " + nameOf(now.wgmma).str());
+  if (before.sync && now.sync)
+    compareSync(*now.sync, *before.sync, changes);
+  else if (before.sync && before.sync->verdict != SyncVerdict::Unknown &&
+           !isBlind)
+    spots.add("--baseline", now,
+              "the baseline has a verdict on its synchronisation, and here "
+              "there is no PTX for it",
+              "check the PTX too, or make the baseline from this input");
   return changes;
 }
 

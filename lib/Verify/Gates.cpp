@@ -74,6 +74,9 @@ void kopt::addOptionalFindings(Report &report, ArrayRef<std::string> warn,
   for (const Finding &finding : report.diagnostics)
     if (finding.severity == Severity::Error)
       present.emplace(finding.id, finding.kernel);
+  for (Finding &finding : report.diagnostics)
+    if (finding.severity == Severity::Remark && is_contained(warn, finding.id))
+      finding.severity = Severity::Warning;
   for (const KernelReport &kernel : report.kernels) {
     auto isWanted = [&](Rule rule) {
       return (is_contained(warn, idOf(rule)) ||
@@ -81,15 +84,13 @@ void kopt::addOptionalFindings(Report &report, ArrayRef<std::string> warn,
              !present.count({idOf(rule).str(), kernel.name});
     };
     size_t first = report.diagnostics.size();
-    if (isWanted(Rule::SyncUnproven) &&
-        (!kernel.sync || kernel.sync->verdict == SyncVerdict::Unknown))
-      report.diagnostics.push_back(makeFinding(
-          Rule::SyncUnproven, placeOf(kernel),
-          formatv("cannot prove that '{0}' is free of deadlocks and races: {1}",
-                  readableName(kernel.name),
-                  kernel.sync ? kernel.sync->reason
-                              : "there is no PTX for it")));
-    // With PTX, the proof has said why it failed.
+    // With PTX, the check and the proof have said why they failed.
+    if (isWanted(Rule::SyncUnproven) && !hasPtx(kernel))
+      report.diagnostics.push_back(
+          makeFinding(Rule::SyncUnproven, placeOf(kernel),
+                      "cannot tell whether '" + readableName(kernel.name) +
+                          "' hangs or races: there is no PTX for it",
+                      kBringPtx));
     if (isWanted(Rule::RegisterPoolUnproven) && !hasPtx(kernel) &&
         kernel.setmaxnreg.pool == PoolVerdict::Unknown)
       report.diagnostics.push_back(makeFinding(
@@ -151,6 +152,8 @@ static Need needOf(StringRef id) {
   case Rule::ClusterEarlyExit:
   case Rule::SmemOutOfBounds:
   case Rule::SmemMisaligned:
+  case Rule::InstructionMisuse:
+  case Rule::AsyncRegisterUse:
     return Need::Sync;
   case Rule::BankConflict:
     return Need::Banks;
@@ -185,7 +188,7 @@ static bool lacks(const KernelReport &kernel, StringRef id) {
   case Need::Spills:
     return !kernel.spillStoreBytes && !kernel.spillInstructions;
   case Need::Sync:
-    return !hasPtx(kernel) || kernel.sync->verdict == SyncVerdict::Unknown;
+    return !hasPtx(kernel) || !kernel.sync->reason.empty();
   case Need::Banks:
     return !kernel.bankConflicts;
   case Need::Tmem:

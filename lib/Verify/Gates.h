@@ -33,7 +33,8 @@ private:
   llvm::MapVector<Key, Spot, std::map<Key, unsigned>> spots;
 };
 
-/// Adds the findings that are off by default, if an option names them.
+/// Adds the findings that are off by default, if an option names them, and
+/// raises the remarks that --warn names.
 void addOptionalFindings(Report &report, llvm::ArrayRef<std::string> warn,
                          llvm::ArrayRef<std::string> deny);
 

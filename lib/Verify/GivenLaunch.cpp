@@ -4,11 +4,63 @@
 
 #include "Report/Catalogue.h"
 #include "Report/Names.h"
+#include "Support/Spelling.h"
+#include "Verify/Budgets.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace kopt;
 using namespace llvm;
+using exec::SyncParameter;
+
+bool kopt::namesKernel(StringRef name, StringRef symbol) {
+  if (!all_of(name, [](char c) {
+        return isAlnum(c) || c == '_' || c == '$' || c == ':';
+      }))
+    return matchesKernel(name, symbol);
+  // A demangled name has its result and scopes before it, and its types after.
+  std::string readable = readableName(symbol);
+  StringRef own = StringRef(readable).take_front(readable.find_first_of("<("));
+  return name == symbol ||
+         (own.consume_back(name) &&
+          (own.empty() || own.ends_with(" ") || own.ends_with("::")));
+}
+
+GivenLaunch kopt::launchForKernel(StringRef symbol, GivenLaunch launch,
+                                  ArrayRef<KernelLaunch> own) {
+  for (const auto &[name, more] : own) {
+    if (!namesKernel(name, symbol))
+      continue;
+    for (auto extent :
+         {&GivenLaunch::grid, &GivenLaunch::block, &GivenLaunch::cluster})
+      if (more.*extent)
+        launch.*extent = more.*extent;
+    if (more.dynamicSmemBytes)
+      launch.dynamicSmemBytes = more.dynamicSmemBytes;
+    append_range(launch.arguments, more.arguments);
+    append_range(launch.copyBytes, more.copyBytes);
+  }
+  return launch;
+}
+
+void kopt::requireNamedKernels(Report &report,
+                               ArrayRef<KernelLaunch> launches) {
+  std::set<StringRef> seen;
+  auto names = map_to_vector(report.kernels, [](const KernelReport &kernel) {
+    return StringRef(kernel.name);
+  });
+  for (const KernelLaunch &launch : launches)
+    if (seen.insert(launch.kernel).second && !names.empty() &&
+        none_of(names, [&](StringRef symbol) {
+          return namesKernel(launch.kernel, symbol);
+        }))
+      report.diagnostics.push_back(
+          makeFinding(Rule::InvalidUsage, {},
+                      "an option is given for '" + launch.kernel +
+                          "', but no kernel has that name; did you mean '" +
+                          nearestSpelling(launch.kernel, names) + "'?"));
+}
 
 Expected<Assignment> Assignment::parse(StringRef text) {
   auto [place, number] = text.split('=');
@@ -48,6 +100,24 @@ struct SourceArgument {
 
 } // namespace
 
+static exec::MapFacts factsOfMap(const KernelArgument &map) {
+  uint64_t elements = 1;
+  for (std::optional<int64_t> size : map.shape)
+    elements *= size.value_or(1);
+  return {map.box->bytes,
+          unsigned(map.box->bytes / std::max<uint64_t>(elements, 1))};
+}
+
+/// A memref is two pointers and an offset, and then its sizes and its strides.
+static std::string fieldOfMemref(const KernelArgument &memref, size_t index) {
+  constexpr StringLiteral kFirst[] = {".allocated", "", ".offset"};
+  if (index < std::size(kFirst))
+    return kFirst[index].str();
+  index -= std::size(kFirst);
+  size_t rank = memref.shape.size();
+  return (index < rank ? ".size" : ".stride") + utostr(index % rank);
+}
+
 static std::vector<SourceArgument>
 argumentsOf(MutableArrayRef<SyncParameter> parameters,
             const KernelReport &report) {
@@ -63,16 +133,22 @@ argumentsOf(MutableArrayRef<SyncParameter> parameters,
     argument.isFloat = source && source->kind == "scalar" &&
                        is_contained({"f32", "f64"}, source->type);
     if (source && source->box)
-      argument.parameters.front().copyBytes[0] = source->box->bytes;
+      argument.parameters.front().maps[0] = factsOfMap(*source);
+    if (source && !source->name.empty())
+      argument.name = source->name;
     // A generated name says no more than the position.
-    std::string name = source || StringRef(argument.name)
-                                     .rtrim("0123456789")
-                                     .ends_with("_param_")
-                           ? "arg " + utostr(arguments.size())
-                           : argument.name;
-    for (SyncParameter &parameter : argument.parameters) {
-      parameter.name =
-          argument.bytes ? name + "+" + utostr(argument.bytes) : name;
+    bool isNamed = source ? !source->name.empty()
+                          : !StringRef(argument.name)
+                                 .rtrim("0123456789")
+                                 .ends_with("_param_");
+    std::string name =
+        isNamed ? argument.name : "arg " + utostr(arguments.size());
+    for (auto [index, parameter] : enumerate(argument.parameters)) {
+      if (isNamed && argument.parameters.size() > 1 && source->kind == "memref")
+        parameter.name = name + fieldOfMemref(*source, index);
+      else
+        parameter.name =
+            argument.bytes ? name + "+" + utostr(argument.bytes) : name;
       argument.bytes += parameter.bytes;
     }
     parameters = parameters.drop_front(argument.parameters.size());
@@ -81,9 +157,39 @@ argumentsOf(MutableArrayRef<SyncParameter> parameters,
   return arguments;
 }
 
+/// A name such as `a.size0` becomes that of its argument, with an offset.
+static void resolveField(ArrayRef<SourceArgument> arguments,
+                         Assignment &assignment) {
+  for (const SourceArgument &argument : arguments) {
+    uint64_t offset = 0;
+    for (const SyncParameter &parameter : argument.parameters) {
+      if (argument.parameters.size() > 1 &&
+          parameter.name == assignment.which && !assignment.offset)
+        assignment = {argument.name, offset, assignment.value};
+      offset += parameter.bytes;
+    }
+  }
+}
+
+static std::string describeMissing(ArrayRef<SourceArgument> arguments,
+                                   StringRef which) {
+  SmallVector<StringRef> names;
+  for (const SourceArgument &argument : arguments)
+    for (const SyncParameter &parameter : argument.parameters)
+      if (!StringRef(parameter.name).starts_with("arg "))
+        names.push_back(parameter.name);
+  std::string problem = formatv("has {0}, and none is '{1}'",
+                                counted(arguments.size(), "argument"), which);
+  return names.empty() || isDigit(which.front())
+             ? problem
+             : problem + "; did you mean '" +
+                   nearestSpelling(which, names).str() + "'?";
+}
+
 /// Returns what is wrong with it, or nothing.
 static std::string assign(ArrayRef<SourceArgument> arguments,
                           Assignment assignment, bool isCopyBytes) {
+  resolveField(arguments, assignment);
   const SourceArgument *argument =
       find_if(arguments, [&](const SourceArgument &next) {
         return next.name == assignment.which;
@@ -91,8 +197,7 @@ static std::string assign(ArrayRef<SourceArgument> arguments,
   if (size_t position = 0; to_integer(assignment.which, position, 10))
     argument = arguments.begin() + std::min(position, arguments.size());
   if (argument == arguments.end())
-    return formatv("has {0} argument{1}, and none is '{2}'", arguments.size(),
-                   arguments.size() == 1 ? "" : "s", assignment.which);
+    return describeMissing(arguments, assignment.which);
   uint64_t offset = assignment.offset.value_or(0);
   if (offset >= argument->bytes)
     return formatv("has only {0} bytes in that argument", argument->bytes);
@@ -111,7 +216,7 @@ static std::string assign(ArrayRef<SourceArgument> arguments,
   if (integer && argument->isFloat)
     assignment.value = integer->signedRoundToDouble();
   if (isCopyBytes)
-    parameter->copyBytes[offset] = integer->getLimitedValue();
+    parameter->maps[offset].boxBytes = integer->getLimitedValue();
   else if (assignment.offset && argument->parameters.size() == 1)
     parameter->fields[offset] = assignment.value;
   else if (offset)
@@ -130,8 +235,9 @@ kopt::readArguments(const PtxFunction &kernel, const KernelReport &report,
     parameters.push_back({parameter.text.str(),
                           parameter.variable ? parameter.variable->bytes : 0});
   std::vector<SourceArgument> arguments = argumentsOf(parameters, report);
-  for (auto [option, texts] : {std::pair(StringRef("--arg"), launch.arguments),
-                               {"--copy-bytes", launch.copyBytes}}) {
+  for (auto [option, texts] :
+       {std::pair(StringRef("--arg"), ArrayRef(launch.arguments)),
+        {"--copy-bytes", launch.copyBytes}}) {
     for (const std::string &text : texts) {
       Expected<Assignment> assignment = Assignment::parse(text);
       if (!assignment)
@@ -147,8 +253,8 @@ kopt::readArguments(const PtxFunction &kernel, const KernelReport &report,
         return makeError(Rule::InvalidUsage, report.location,
                          formatv("{0} {1}: '{2}' {3}", option, text,
                                  readableName(kernel.name), problem),
-                         "positions count from 0; with several kernels, pick "
-                         "one with --kernel");
+                         "positions count from 0; with several kernels, put "
+                         "the kernel's name first, as in gemm:2=64");
     }
   }
   return parameters;

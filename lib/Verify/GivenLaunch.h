@@ -3,24 +3,28 @@
 #ifndef KOPT_LIB_VERIFY_GIVENLAUNCH_H
 #define KOPT_LIB_VERIFY_GIVENLAUNCH_H
 
-#include "Proofs/Sync/Sync.h"
+#include "Launches/SyncProblem.h"
 #include "Ptx/Ptx.h"
+#include "kopt/Pipeline/Options.h"
 
 namespace kopt {
 
-struct GivenLaunch {
-  std::optional<Dim3> grid, cluster;
-  std::optional<uint64_t> dynamicSmemBytes;
-  /// Each is `WHICH=VALUE`, as for --arg and --copy-bytes.
-  llvm::ArrayRef<std::string> arguments, copyBytes;
-  bool drawsTimeline = false;
-};
+/// Whether the name in `--grid NAME:4` stands for the kernel. A plain one must
+/// be its whole name, and any other is a pattern, as for --kernel.
+bool namesKernel(llvm::StringRef name, llvm::StringRef symbol);
+
+/// What is given for all kernels, and then what is given for this one.
+GivenLaunch launchForKernel(llvm::StringRef symbol, GivenLaunch launch,
+                            llvm::ArrayRef<KernelLaunch> own);
+
+/// Adds an error for each name that stands for no kernel.
+void requireNamedKernels(Report &report, llvm::ArrayRef<KernelLaunch> launches);
 
 /// `WHICH=VALUE`, where WHICH is a position or a name, and may end in `+BYTES`.
 struct Assignment {
   llvm::StringRef which;
   std::optional<uint64_t> offset;
-  SyncParameter::Number value;
+  exec::SyncParameter::Number value;
 
   /// The error says what is wrong with the text.
   static llvm::Expected<Assignment> parse(llvm::StringRef text);
@@ -28,8 +32,8 @@ struct Assignment {
 
 /// The kernel's parameters, with the values that are given. For MLIR, a
 /// position counts the source's arguments, and a memref's fields lie 8 bytes
-/// apart.
-llvm::Expected<std::vector<SyncParameter>>
+/// apart. They also have names: `a.offset`, `a.size0`, `a.stride0` and so on.
+llvm::Expected<std::vector<exec::SyncParameter>>
 readArguments(const PtxFunction &kernel, const KernelReport &report,
               const GivenLaunch &launch);
 

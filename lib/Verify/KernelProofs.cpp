@@ -36,13 +36,7 @@ static KernelProofs prove(const KernelReport &report, KernelModel &model,
 static uint64_t guessStaticBytes(const KernelModel &model,
                                  const PtxModule &ptx) {
   constexpr unsigned kLeastDynamicAlignment = 16;
-  std::map<unsigned, const Meaning *> variables;
-  for (const Meaning &meaning : model.meanings)
-    if (meaning.kind == Meaning::SharedVariable && meaning.detail)
-      variables[meaning.order] = &meaning;
-  uint64_t bytes = 0;
-  for (const Meaning *variable : make_second_range(variables))
-    bytes = alignTo(bytes, variable->bytes) + variable->detail;
+  uint64_t bytes = exec::Layout::staticBytesOf(model);
   for (const PtxVariable &variable : ptx.allVariables())
     if (variable.isExtern && variable.space == PtxVariable::Shared)
       bytes =

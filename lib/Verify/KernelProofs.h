@@ -3,8 +3,8 @@
 #ifndef KOPT_LIB_VERIFY_KERNELPROOFS_H
 #define KOPT_LIB_VERIFY_KERNELPROOFS_H
 
-#include "Proofs/Sync/Sync.h"
 #include "Proofs/Tmem/Allocations.h"
+#include "Verdict/Verdict.h"
 #include "Verify/Verify.h"
 
 namespace kopt {
@@ -26,7 +26,7 @@ struct ProofPremises {
 
 struct KernelProofs {
   ProofPremises premises;
-  SyncAnswer sync;
+  exec::SyncAnswer sync;
   TmemAnswer tmem;
   /// Null if the kernel has no setmaxnreg.
   std::optional<PoolAnswer> pool;

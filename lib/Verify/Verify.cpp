@@ -17,7 +17,7 @@ LaunchBounds kopt::boundsOf(const PtxFunction &kernel,
                             const Evidence &evidence) {
   LaunchBounds bounds = kernel.bounds;
   addBoundsFromArguments(bounds, evidence.ptxasArguments);
-  std::optional<Dim3> exact = evidence.block;
+  std::optional<Dim3> exact = evidence.launchOf(kernel.name).block;
   if (auto planned = evidence.planned.find(kernel.name);
       planned != evidence.planned.end() && planned->second.block &&
       !planned->second.blockAssumed)

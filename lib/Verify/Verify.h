@@ -30,9 +30,10 @@ struct Evidence {
   /// What MLIR says of the kernels and PTX cannot, such as their buffers and
   /// their exact blocks. No verdict is taken from it.
   llvm::StringMap<KernelReport> planned;
-  /// For kernels whose exact block is not known otherwise.
-  std::optional<Dim3> block;
+  /// What the options say of all kernels, and of some.
   GivenLaunch launch;
+  llvm::ArrayRef<KernelLaunch> kernelLaunches;
+  bool drawsTimeline = false;
   /// The target, where a fatbin or the PTX names it more exactly than the
   /// cubin.
   std::optional<Arch> arch;
@@ -49,6 +50,10 @@ struct Evidence {
   bool hasPlainPtx = false;
   /// Made from this same evidence, less the cubin and the log.
   const EarlyProofs *early = nullptr;
+
+  GivenLaunch launchOf(llvm::StringRef kernel) const {
+    return launchForKernel(kernel, launch, kernelLaunches);
+  }
 };
 
 /// Whether the kernel is one of those to report.

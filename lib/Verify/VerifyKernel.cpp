@@ -3,6 +3,7 @@
 #include "Verify/VerifyKernel.h"
 
 #include "Hardware/TensorMemory.h"
+#include "Ptx/Markers.h"
 #include "Ptx/ParameterWrites.h"
 #include "Report/ClusterSize.h"
 #include "Report/Names.h"
@@ -36,12 +37,13 @@ void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
   LaunchBounds bounds = boundsOf(kernel, evidence);
   report.block = bounds.block;
   report.blockAssumed = bounds.blockAssumed;
-  report.cluster = kernel.cluster ? kernel.cluster : evidence.launch.cluster;
+  GivenLaunch launch = evidence.launchOf(kernel.name);
+  report.cluster = kernel.cluster ? kernel.cluster : launch.cluster;
   if (report.location.file.empty())
     report.location = evidence.ptx->locationOf(kernel);
-  if (evidence.launch.dynamicSmemBytes &&
+  if (launch.dynamicSmemBytes &&
       (!report.dynamicSmemBytes || report.hasRuntimeSmem))
-    report.dynamicSmemBytes = evidence.launch.dynamicSmemBytes;
+    report.dynamicSmemBytes = launch.dynamicSmemBytes;
   if (!report.dynamicSmemBytes && !usesDynamicShared(kernel, *evidence.ptx))
     report.dynamicSmemBytes = 0;
   report.parameterTypes.emplace();
@@ -57,6 +59,7 @@ void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
     if (parameter.variable)
       alignment = std::max(alignment, parameter.variable->pointeeAlignment);
   report.parameterWrites = findParameterWrites(kernel);
+  report.requirements = findRequirements(*evidence.ptx, kernel);
 }
 
 /// For a block that is not known, the most that any could give.
@@ -166,11 +169,11 @@ private:
     if (source)
       readPtxFigures(report, *source, evidence);
     if (!report.block) {
+      std::optional<Dim3> given = evidence.launchOf(kernel.name).block;
       report.block = kernel.requiredBlock ? kernel.requiredBlock
-                     : evidence.block     ? evidence.block
+                     : given              ? given
                                           : kernel.maxBlock;
-      report.blockAssumed =
-          !kernel.requiredBlock && !evidence.block && kernel.maxBlock;
+      report.blockAssumed = !kernel.requiredBlock && !given && kernel.maxBlock;
     }
     report.cluster = kernel.cluster ? kernel.cluster : report.cluster;
     if (report.cluster)
@@ -320,7 +323,8 @@ private:
     uint64_t smemBytes =
         kernel.staticSmemBytes + report.dynamicSmemBytes.value_or(0);
     bool isKnownFromPlan =
-        arch.limits() && report.smem && !evidence.launch.dynamicSmemBytes &&
+        arch.limits() && report.smem &&
+        !evidence.launchOf(kernel.name).dynamicSmemBytes &&
         report.dynamicSmemBytes > arch.limits()->smemBytesPerBlock;
     if (arch.limits() && smemBytes > arch.limits()->smemBytesPerBlock &&
         !isKnownFromPlan)

@@ -2,39 +2,127 @@
 
 #include "Verify/VerifySync.h"
 
+#include "Launches/Explore.h"
+#include "Report/Names.h"
 #include "Verify/GivenLaunch.h"
 
 using namespace kopt;
+using namespace kopt::exec;
 using namespace llvm;
+
+/// In blocks.
+static Expected<std::optional<Dim3>> gridOf(const KernelReport &report,
+                                            const PtxFunction &kernel,
+                                            const GivenLaunch &launch) {
+  std::optional<Dim3> grid = launch.grid;
+  if (!grid || !report.cluster)
+    return grid;
+  for (auto [blocks, cluster] : zip(*grid, *report.cluster))
+    if (kernel.gridCountsClusters)
+      blocks *= cluster;
+    else if (blocks % cluster)
+      return makeError(
+          Rule::LaunchInvalid, report.location,
+          formatv("the grid must be whole clusters of {0}, got {1}",
+                  joinNumbers(*report.cluster, " x "),
+                  joinNumbers(*grid, " x ")),
+          "round the grid up to a multiple of the cluster");
+  return grid;
+}
+
+static std::vector<std::string> commandFor(const KernelReport &report,
+                                           const PtxFunction &kernel,
+                                           const Evidence &evidence,
+                                           const GivenLaunch &launch) {
+  std::vector<std::string> words{
+      "kopt", "check", report.file.empty() ? evidence.file : report.file};
+  if (words.back() == "<stdin>")
+    words.back() = "-";
+  auto add = [&](StringRef option, const Twine &value) {
+    words.insert(words.end(), {option.str(), value.str()});
+  };
+  if (report.arguments)
+    add("--arch", evidence.arch.value_or(evidence.ptx->target).name());
+  if (report.smemLayout == "pack")
+    add("--smem-layout", report.smemLayout);
+  if (count_if(evidence.ptx->functions, std::mem_fn(&PtxFunction::isKernel)) >
+      1)
+    add("--kernel", kernel.name);
+  if (launch.block)
+    add("--block", joinNumbers(*launch.block, ","));
+  if (launch.cluster && !kernel.cluster)
+    add("--cluster", joinNumbers(*launch.cluster, ","));
+  if (launch.dynamicSmemBytes)
+    add("--dynamic-smem", Twine(*launch.dynamicSmemBytes));
+  for (const std::string &assignment : launch.copyBytes)
+    add("--copy-bytes", assignment);
+  return words;
+}
+
+Expected<SyncProblem> kopt::describeProblem(const KernelReport &report,
+                                            const PtxFunction &kernel,
+                                            const Evidence &evidence) {
+  GivenLaunch launch = evidence.launchOf(kernel.name);
+  SyncProblem problem{
+      {report.location}, boundsOf(kernel, evidence), report.cluster};
+  if (Error error =
+          readArguments(kernel, report, launch).moveInto(problem.parameters))
+    return error;
+  if (Error error = gridOf(report, kernel, launch).moveInto(problem.grid))
+    return error;
+  if (const ArchLimits *limits =
+          evidence.arch.value_or(evidence.ptx->target).limits())
+    problem.sharedSizes.limit = limits->smemBytesPerBlock;
+  problem.sharedSizes.staticBytes = report.staticSmemBytes;
+  // A static variable may stand for the dynamic bytes, so 0 is no sure size.
+  if (launch.dynamicSmemBytes ||
+      (!report.hasRuntimeSmem &&
+       (report.arguments || report.dynamicSmemBytes != 0u)))
+    problem.sharedSizes.dynamicBytes = report.dynamicSmemBytes;
+  if (report.smem)
+    problem.source.buffers = *report.smem;
+  if (report.tmem)
+    problem.source.tmemBuffers = *report.tmem;
+  problem.source.roles = report.roles;
+  problem.source.framesAt = [ptx = evidence.ptx](size_t origin) {
+    return ptx->framesAt(origin);
+  };
+  problem.isFromMlir = report.arguments.has_value();
+  problem.drawsTimeline = evidence.drawsTimeline;
+  problem.command = commandFor(report, kernel, evidence, launch);
+  problem.gridCountsClusters = kernel.gridCountsClusters;
+  return problem;
+}
+
+static SyncAnswer checkSync(const KernelModel &model,
+                            const SyncProblem &problem) {
+  if (needsNoLaunch(model, problem))
+    return safeOnAnyLaunch();
+  Runner runner(model, problem);
+  exploreLaunches(runner);
+  SyncAnswer answer =
+      reachVerdict(model, runner.layout, runner.inputs, runner.trials);
+  if (problem.drawsTimeline && answer.drawnLaunch) {
+    Observations drawn = runner.draw(*answer.drawnLaunch).seen;
+    answer.report.timeline = std::move(drawn.timeline);
+    answer.report.timelineStart = drawn.timelineStart;
+  }
+  return answer;
+}
 
 SyncAnswer kopt::verifySync(const KernelReport &report,
                             const KernelModel &model, const PtxFunction &kernel,
                             const Evidence &evidence,
                             std::optional<unsigned> entryCount) {
-  SyncProblem problem{evidence.arch.value_or(evidence.ptx->target),
-                      boundsOf(kernel, evidence), report.location,
-                      report.cluster, evidence.launch.grid};
-  if (Error error = readArguments(kernel, report, evidence.launch)
-                        .moveInto(problem.parameters)) {
-    SyncReport unknown;
-    unknown.reason = "the launch does not fit the kernel";
-    return {unknown, std::nullopt, {toFinding(std::move(error))}};
+  SyncAnswer answer;
+  if (Expected<SyncProblem> problem =
+          describeProblem(report, kernel, evidence)) {
+    problem->entryCount = entryCount;
+    answer = checkSync(model, *problem);
+  } else {
+    answer.report.reason = "the launch does not fit the kernel";
+    answer.findings.push_back(toFinding(problem.takeError()));
   }
-  problem.staticSmemBytes = report.staticSmemBytes;
-  if (!report.hasRuntimeSmem || evidence.launch.dynamicSmemBytes)
-    problem.dynamicSmemBytes = report.dynamicSmemBytes;
-  problem.entryCount = entryCount;
-  if (report.smem)
-    problem.buffers = *report.smem;
-  if (report.tmem)
-    problem.tmemBuffers = *report.tmem;
-  problem.roles = report.roles;
-  problem.framesAt = [&](size_t origin) {
-    return evidence.ptx->framesAt(origin);
-  };
-  problem.drawsTimeline = evidence.launch.drawsTimeline;
-
-  SyncAnswer answer = checkSync(model, problem);
   for (Finding &finding : answer.findings)
     finding.kernel = report.name;
   return answer;

@@ -10,7 +10,8 @@ using namespace kopt;
 using namespace llvm;
 
 TmemAnswer kopt::verifyTmem(StringRef kernel, const KernelModel &model,
-                            const LaunchBounds &bounds, SyncAnswer &sync) {
+                            const LaunchBounds &bounds,
+                            exec::SyncAnswer &sync) {
   TmemAnswer answer = checkTmemAllocations(model, bounds);
   for (Finding &finding : answer.findings)
     finding.kernel = kernel.str();
@@ -19,8 +20,17 @@ TmemAnswer kopt::verifyTmem(StringRef kernel, const KernelModel &model,
   erase_if(sync.findings, [](const Finding &finding) {
     return StringRef(finding.id).starts_with("tmem-");
   });
-  if (sync.report.verdict == SyncVerdict::Safe)
-    sync.report = {SyncVerdict::Broken, false, {}, {}, {}, {}};
+  if (any_of(answer.findings, [](const Finding &finding) {
+        return finding.severity == Severity::Error;
+      })) {
+    sync.report.verdict = SyncVerdict::Broken;
+    sync.report.anyLaunch = sync.report.hangFree = false;
+  } else if (sync.report.verdict == SyncVerdict::Safe) {
+    sync.report.verdict = SyncVerdict::Conditional;
+    sync.report.anyLaunch = sync.report.hangFree = false;
+    sync.report.preconditions.push_back(
+        "misuses tensor memory if it takes the path that the warning names");
+  }
   return answer;
 }
 

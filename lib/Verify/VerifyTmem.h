@@ -3,15 +3,15 @@
 #ifndef KOPT_LIB_VERIFY_VERIFYTMEM_H
 #define KOPT_LIB_VERIFY_VERIFYTMEM_H
 
-#include "Proofs/Sync/Sync.h"
 #include "Proofs/Tmem/Allocations.h"
+#include "Verdict/Verdict.h"
 
 namespace kopt {
 
 /// Its findings replace those that the synchronisation check has made of the
 /// same mistakes.
 TmemAnswer verifyTmem(llvm::StringRef kernel, const KernelModel &model,
-                      const LaunchBounds &bounds, SyncAnswer &sync);
+                      const LaunchBounds &bounds, exec::SyncAnswer &sync);
 
 /// For a kernel that another block could share an SM with.
 Finding describeHeldPermit(const KernelReport &report,

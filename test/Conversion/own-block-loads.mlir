@@ -1,6 +1,6 @@
-// RUN: kopt compile %s --arch sm_120a --emit ptx -o - | FileCheck %s --implicit-check-not=shared::cluster
-// RUN: kopt compile %s --arch sm_121a --require-setmaxnreg k -o %t
-// RUN: kopt compile %s --arch sm_110a --require-setmaxnreg k -o %t
+// RUN: kopt compile %s --arch sm_120a --emit ptx -o - --allow barrier-misuse | FileCheck %s --implicit-check-not=shared::cluster
+// RUN: kopt compile %s --arch sm_121a --allow barrier-misuse --require-setmaxnreg k -o %t
+// RUN: kopt compile %s --arch sm_110a --allow barrier-misuse --require-setmaxnreg k -o %t
 
 // On sm_120 a load to shared::cluster is a call, for which ptxas drops setmaxnreg.
 

@@ -24,6 +24,16 @@ def kernel(body, arguments="%out: memref<1024xi32>", threads=128, attributes="",
     )
 
 
+# For generated programs that keep only the rules which their test is about.
+SYNC_FAULTS = [
+    "sync-deadlock",
+    "smem-race",
+    "barrier-misuse",
+    "instruction-misuse",
+    "smem-out-of-bounds",
+]
+
+
 def ids(report):
     return [finding.id for finding in report.diagnostics]
 

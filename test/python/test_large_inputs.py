@@ -25,7 +25,7 @@ def test_each_of_many_conditionals_keeps_its_store():
 
 
 def test_buffers_behind_divergent_branches_share_bytes():
-    module = kopt.compile(divergent_buffers(200), "sm_90a", smem_layout="pack")
+    module = kopt.compile(divergent_buffers(200), "sm_90a", smem_layout="pack", args={"mask": 255})
     assert module.kernels["k"].properties.dynamic_smem_bytes == 2 * 1024
 
 
@@ -33,5 +33,5 @@ def test_the_search_for_sharing_gives_up_on_barriers_that_may_diverge():
     text = divergent_buffers(100).replace("ult, %thread", "ult, %other")
     text = text.replace("    }\n    gpu.barrier", "gpu.barrier }")
     (outcome,) = kopt.compile_many([text], arch="sm_90a", smem_layout="pack")
-    assert "sync-deadlock" in ids(outcome.report)
+    assert "barrier-misuse" in ids(outcome.report)
     assert outcome.report.kernels[0].dynamic_smem_bytes == 100 * 1024

@@ -5,7 +5,7 @@ from collections import Counter
 
 import kopt
 from pool_programs import generate, simulate, to_mlir
-from support import ids
+from support import SYNC_FAULTS, ids
 
 FAULTS = ["register-pool-exceeded", "register-direction", "registers-too-few-for-call"]
 
@@ -23,7 +23,11 @@ def compare(seed, count):
     programs = [generate(rng) for _ in range(count)]
     truths = [(to_mlir(program), truth) for program in programs if (truth := simulate(program))]
     sources = [source for source, _ in truths]
-    options = {"arch": "sm_90a", "cache": False, "allow": [*FAULTS, "warpgroup-divergence"]}
+    options = {
+        "arch": "sm_90a",
+        "cache": False,
+        "allow": [*FAULTS, "warpgroup-divergence", *SYNC_FAULTS],
+    }
     early = kopt.compile_many(sources, emit="nvvm", **options)
     final = kopt.compile_many(sources, **options)
     tally = Counter()

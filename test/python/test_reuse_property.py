@@ -5,6 +5,7 @@ import pytest
 
 import kopt
 from reuse_programs import BUFFERS, can_share, generate, to_mlir
+from support import SYNC_FAULTS
 
 
 def compare(seed, count, knows_block):
@@ -12,7 +13,10 @@ def compare(seed, count, knows_block):
     rng = random.Random(seed)
     programs = [generate(rng) for _ in range(count)]
     sources = [to_mlir(program, knows_block) for program in programs]
-    outcomes = kopt.compile_many(sources, arch="sm_90a", smem_layout="pack", cache=False)
+    # A program may race within one buffer, or misuse a named barrier.
+    outcomes = kopt.compile_many(
+        sources, arch="sm_90a", smem_layout="pack", cache=False, allow=SYNC_FAULTS
+    )
     shared = 0
     for program, source, outcome in zip(programs, sources, outcomes, strict=True):
         assert outcome.ok, outcome.error

@@ -77,9 +77,12 @@ def test_the_examples_are_safe_with_no_barrier_by_hand(name):
     assert not re.search("mbarrier|byval", source.read_text())
 
 
-@pytest.mark.parametrize("name", ["gemm", "attention"])
-def test_the_released_examples_stay_safe(name):
-    compile_safe(ROOT / "test" / "Inputs" / "released" / f"{name}.mlir")
+def test_the_released_examples_still_compile():
+    released = ROOT / "test" / "Inputs" / "released"
+    compile_safe(released / "gemm.mlir")
+    # It has only a comment for what `kopt.require` now states.
+    with pytest.warns(kopt.KoptWarning, match="hangs if (length|the block index)"):
+        assert kopt.compile(released / "attention.mlir").cubin
 
 
 @pytest.mark.parametrize(

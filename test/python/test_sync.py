@@ -73,22 +73,22 @@ RULES = [
     ("a barrier before a tensor store", f"{STORE} fence.proxy.async; GAP {SEND} {SENT}", "bar.sync 0;", "", "smem-race", {}),
     ("cp.async groups", f"{FETCH} cp.async.commit_group; cp.async.commit_group; cp.async.wait_group GAP; bar.sync 0; {load()}", "1", "2", "smem-race", {}),
     ("cp.async on an mbarrier", f"{init(64)} {FETCH} GAP {wait(0)} {load()}", "cp.async.mbarrier.arrive.noinc.shared.b64 [bars];", "mbarrier.arrive.shared.b64 _, [bars];", "smem-race", {}),
-    ("a named barrier's id", "bar.sync GAP, 64;", "rank", "t", None, {}),
+    ("a named barrier's id", "bar.sync GAP, 64;", "rank", "t", "instruction-misuse", {}),
     ("two counts for one id", "selp.u32 x, 64, GAP, first; bar.sync 1, x;", "64", "96", "barrier-misuse", {}),
     ("an exit counts only with no count", "@first ret; bar.sync 1 GAP;", "", ", 64", "sync-deadlock", {}),
     ("a warp that arrives twice counts twice", "@first bar.arrive 1, 96; GAP bar.sync 1, 96;", "", "@first ret;", "sync-deadlock", {}),
     ("the swizzled rows of a wgmma", f"{wgmma()} {poke('GAP')} {WGMMA_DONE}", 7 * 128, 7 * 128 + 96, "smem-race", WARPGROUP),
     ("the rows of a transposed wgmma", f"{wgmma(1)} {poke('GAP')} {WGMMA_DONE}", 15 * 128 + 96, 15 * 128 + 112, "smem-race", WARPGROUP),
     ("a fence before a wgmma", f"{poke(0)} GAP bar.sync 0; {wgmma()} {WGMMA_DONE}", "fence.proxy.async;", "", "proxy-fence-missing", WARPGROUP),
-    ("another block's memory", f"{STORE} GAP {FAR.format('own')} ld.shared::cluster.u32 x, [z]; st.global.u32 [data], x; {CLUSTER_SYNC}", CLUSTER_SYNC, "bar.sync 0;", "smem-race", PAIR),
+    ("another block's memory", f"{CLUSTER_SYNC} {STORE} GAP {FAR.format('own')} ld.shared::cluster.u32 x, [z]; st.global.u32 [data], x; {CLUSTER_SYNC}", CLUSTER_SYNC, "bar.sync 0;", "smem-race", PAIR),
     ("a block outlives its readers", f"{STORE} {CLUSTER_SYNC} {FAR.format('own')} ld.shared::cluster.u32 x, [z]; st.global.u32 [data], x; GAP", CLUSTER_SYNC, "", "cluster-early-exit", PAIR),
     ("st.async", f"{init(1, barrier=CLUSTER_SYNC)} {EXPECT.format('GAP')} {FAR.format('own')} mapa.shared::cluster.u32 w, bars, y; st.async.shared::cluster.{SIGNALS}.b32 [z], t, [w]; {wait(0)} {load()}", "256", "260", "sync-deadlock", PAIR),
-    ("a rank outside the cluster", f"mapa.shared::cluster.u32 z, own, GAP; ld.shared::cluster.u32 x, [z]; st.global.u32 [data], x; {CLUSTER_SYNC}", "1", "2", "smem-out-of-bounds", PAIR),
+    ("a rank outside the cluster", f"{CLUSTER_SYNC} mapa.shared::cluster.u32 z, own, GAP; ld.shared::cluster.u32 x, [z]; st.global.u32 [data], x; {CLUSTER_SYNC}", "1", "2", "smem-out-of-bounds", PAIR),
     ("the end of a variable", load("own+GAP"), 8192 - 256, 8192 - 252, "smem-out-of-bounds", {}),
     ("a vector's alignment", "@one st.shared.v4.u32 [tile+GAP], {t, t, t, t};", "16", "8", "smem-misaligned", {}),
     ("tiles from an atomic", TILE_LOOP.format(fetch=NEXT_TILE, then="GAP"), "bar.sync 0;", "", "smem-race", {}),
     ("a tile number behind a wait", f"{init(1, 1)} @first bra take; sub.u32 w, 1, GAP; {wait(1, 'w')} setp.eq.u32 q, t, 32; @q st.shared.u32 [tile], 1; @q mbarrier.arrive.shared.b64 _, [bars]; ret; take: {wait(0, 'GAP')} ld.shared.u32 y, [tile]; bar.sync y, 32;", "0", "1", "barrier-misuse", {}),
-    ("tiles from launch control", init(1) + CANCEL.replace("AFTER", "GAP"), "bar.sync 0;", "", "barrier-misuse", BLACKWELL),
+    ("tiles from launch control", init(1) + CANCEL.replace("AFTER", "GAP"), "bar.sync 0;", "", "barrier-misuse sync-deadlock", BLACKWELL),
 ]  # fmt: skip
 
 
@@ -98,7 +98,7 @@ RULES = [
 )
 def test_rule(body, right, wrong, found, shape):
     assert outcome(body.replace("GAP", str(right)), **shape) == "safe"
-    assert outcome(body.replace("GAP", str(wrong)), **shape) == (found or "unknown")
+    assert outcome(body.replace("GAP", str(wrong)), **shape) == found
 
 
 DATUM = "ld.global.f32 f0, [data]; sqrt.rn.f32 f0, f0; setp.gt.f32 q, f0, 0f40000000;"
@@ -110,21 +110,19 @@ PEEK = f"{init(1, 1)} @one mbarrier.arrive.shared.b64 _, [bars]; mbarrier.try_wa
     [
         (f"{DATUM} @q bar.sync 0;", "depends on data"),
         (f"{DATUM} @q {STORE} {load()}", "may race"),
-        (f"ld.global.u32 y, [data]; add.u32 y, y, own; {load('y')}", "an address"),
+        (f"{DATUM} mov.b32 y, f0; add.u32 y, y, own; {load('y')}", "an address"),
         (f"{PEEK} @q bar.sync 0;", "early or late"),
         (f"{PEEK} @q bra over; {wait(1, 1)} over:", "another mbarrier"),
         ("spin: ld.volatile.shared.u32 x, [tile]; setp.eq.u32 p, x, 0; @p bra spin;", "flag"),
-        (
-            "atom.shared.add.u32 x, [tile], 1; setp.eq.u32 p, x, 0; @p bar.sync 0;",
-            "depends on data",
-        ),
-        (repeat("bar.sync 0;", 10**9), "bound"),
+        ("atom.shared.add.u32 x, [tile], 1; setp.eq.u32 p, x, 0; @p bar.sync 0;", "on data"),
+        (repeat("bar.sync 0;", 10**9), "more steps"),
         ("bar.sync 0; any: .callprototype _ (); call data, (), any;", "does not understand"),
     ],
 )
-def test_what_cannot_be_followed_is_unknown_and_silent(body, reason):
+def test_what_cannot_be_followed_is_unknown_and_says_why(body, reason):
     report = check(body)
-    assert (report.kernels[0].sync.verdict, report.diagnostics) == ("unknown", [])
+    assert report.kernels[0].sync.verdict == "unknown"
+    assert [(f.id, f.severity) for f in report.diagnostics] == [("sync-unproven", "remark")]
     assert reason in report.kernels[0].sync.reason
     (finding,) = check(body, {"warn": "sync-unproven"}).diagnostics
     assert (finding.severity, reason in finding.message) == ("warning", True)
@@ -140,7 +138,7 @@ def test_what_cannot_be_followed_is_unknown_and_silent(body, reason):
         "setp.gt.u64 q, a, 99999; @q trap; mbarrier.test_wait.parity.shared.b64 p, [bars], 0; @!p bra spin;",
         f"{init(1)} @one mbarrier.arrive.shared.b64 _, [bars]; mov.u32 i, 0; spin: add.u32 i, i, 1; "
         "setp.gt.u32 q, i, 99; @q ret; mbarrier.test_wait.parity.shared.b64 p, [bars], 0; @!p bra spin; bar.sync 0;",
-        f"{STORE} @one bra aside; bar.sync 0; bra over; aside: bar.sync 0; over: {load()}",
+        f"{STORE} @one bra aside; barrier.sync 0; bra over; aside: barrier.sync 0; over: {load()}",
     ],
 )
 def test_data_peeks_timeouts_and_divergence_are_followed(body):

@@ -26,8 +26,12 @@ def test_safe_says_for_which_launches():
     assert check(f"{SYNC} @one ret;", {"cluster": 1}).kernels[0].sync.any_launch
     report = check(repeat(SYNC), {"cluster": 1})
     sync = report.kernels[0].sync
-    assert (sync.any_launch, sync.launches[-1]) == (False, "grid 1, count=1")
-    assert "safe on 2 launches" in str(report)
+    assert (sync.any_launch, sync.hang_free, "grid 1, count=1" in sync.launches) == (
+        False,
+        False,
+        True,
+    )
+    assert f"no fault in {sync.launch_count} launches" in str(report)
 
 
 def test_a_given_launch_decides():
@@ -44,18 +48,21 @@ def test_a_deadlock_that_a_precondition_may_exclude_is_a_warning():
 
 def test_two_copies_of_one_size_are_tied():
     sync = check("ld.param.u32 y, [pointer];" + two_loops("n", "y")).kernels[0].sync
-    assert sync.verdict == "safe"
+    assert sync.verdict == "conditional"
+    assert all(re.match("hangs if (count|pointer) ", text) for text in sync.preconditions)
     assert re.search(r"pointer=(\d+), count=\1\b", sync.launches[0])
 
 
 def test_a_size_may_have_to_be_a_multiple_of_the_tile():
     rounded = "shr.u32 y, n, 6; add.u32 z, n, 63; shr.u32 z, z, 6; setp.eq.u32 p, y, 0; @p trap;"
-    assert outcome(rounded + two_loops("y", "z")) == "safe"
+    report = check(rounded + two_loops("y", "z"))
+    assert report.kernels[0].sync.preconditions == ["hangs if count is not a multiple of 64"]
+    assert [finding.severity for finding in report.diagnostics] == ["remark"]
 
 
-def test_a_fault_for_one_invented_value_is_no_finding():
+def test_a_fault_for_some_invented_values_is_conditional():
     body = f"mad.lo.u32 y, n, 4, own; st.shared.u32 [own], t; st.shared.u32 [y], n; {repeat(SYNC)}"
-    assert outcome(body) == "unknown"
+    assert "races if count is from 1 to 62" in check(body).kernels[0].sync.preconditions
     assert outcome(body, {"args": {1: 64}}) == "safe"
     assert outcome(body, {"args": {1: 32}}) == "smem-race"
 
@@ -70,7 +77,8 @@ def test_the_cluster_is_the_smallest_that_no_rank_escapes():
 def test_a_bound_on_the_block_is_no_block():
     fits_less = {"bounds": ".maxntid 1024", "shared": ".shared .align 4 .b32 few[256];"}
     body = "mov.u32 y, few; mad.lo.u32 y, t, 4, y; st.shared.u32 [y], t;"
-    assert outcome(body, **fits_less) == "unknown"
+    (finding,) = check(body, **fits_less).diagnostics
+    assert (finding.id, finding.severity) == ("smem-out-of-bounds", "warning")
     assert outcome(body, {"block": 256}, **fits_less) == "safe"
     assert outcome(body, {"block": 288}, **fits_less) == "smem-out-of-bounds"
 
@@ -143,7 +151,8 @@ def test_python_checks_a_launch_from_shapes_and_scalars():
       %at = arith.select %scales, %rows, %c0 : index
       %x = memref.load %tile[%at] : memref<128xf32, 3>
       memref.store %x, %in[%c0, %c0] : memref<?x4xf32>"""
-    module = kopt.compile(kernel(body, "%in: memref<?x4xf32>, %scale: f32"), "sm_90a")
+    with pytest.warns(kopt.KoptWarning, match="in.size0"):
+        module = kopt.compile(kernel(body, "%in: memref<?x4xf32>, %scale: f32"), "sm_90a")
     k = pickle.loads(pickle.dumps(module)).kernels["k"]
     assert k.check(2, (127, 4), 2).kernels[0].sync.verdict == "safe"
     assert k.check(2, (500, 4), 1.0).ok
@@ -165,6 +174,6 @@ def test_the_mistake_in_the_manual_has_its_symptom_and_its_page(tmp_path):
     for name in ("build", "examples", "test"):
         (tmp_path / name).symlink_to(ROOT / name)
     done = run("bash", "-c", script, cwd=tmp_path, check=False)
-    assert set(shown.splitlines()) <= set(done.stderr.splitlines())
+    assert set(shown.splitlines()) - {"..."} <= set(done.stderr.splitlines())
     html = (tmp_path / "run.html").read_text()
-    assert all(part in html for part in ("&apos;producer&apos;", "class='wait'", "class='fault'"))
+    assert all(part in html for part in ("&apos;producer&apos;", "mark wait", "mark fault"))

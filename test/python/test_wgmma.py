@@ -48,7 +48,16 @@ def first_warp_of(text):
 
 
 def model_of(source, *options):
-    return run(KOPT, "compile", "-", "--arch=sm_90a", "--emit=model", *options, input=source).stdout
+    return run(
+        KOPT,
+        "compile",
+        "-",
+        "--arch=sm_90a",
+        "--emit=model",
+        "--allow=smem-race",
+        *options,
+        input=source,
+    ).stdout
 
 
 def numbered_values(count, element):
@@ -83,7 +92,7 @@ def test_registers_reach_the_instruction_in_the_order_of_the_isa(element):
     shown = r"{ .shared .align 16 .b8 shown[16]; st.shared.v4.b32 [shown], \1; }"
     model = model_of(re.sub(r"wgmma\.mma_async\S* {.*?}, ({.*?}).*", shown, ptx))
     numbers = {place_of(lane, i): 16 * lane + i for lane in range(32) for i in range(4 * each)}
-    registers = re.findall(r"shared\.store .* value=(.*?)(?: later_element)?  //", model)
+    registers = re.search(r"shared\.store .*? value=(.*)  //", model)[1].split(" value=")
     assert len(registers) == 4
     for register, text in enumerate(registers):
         for lane, word in enumerate(first_warp_of(text)):
@@ -101,11 +110,12 @@ def test_a_store_puts_each_value_in_its_place(pitch):
         kopt.wgmma.store %values block (%c0, %c0), %tile[%c0, %c0] : vector<8xi32> -> {tile}""")
     )
     found = {}
-    for places, values in re.findall(
-        r"destination=@<dynamic>\+(.*) bytes=4 (?:width=\d+ )?value=(.*?)(?: later_element)?  //",
-        model,
+    for starts, elements in re.findall(
+        r"store at=@<dynamic>\+(.*) bytes=\d+ value=(.*)  //", model
     ):
-        found |= zip(first_warp_of(values), first_warp_of(places), strict=True)
+        for index, values in enumerate(elements.split(" value=")):
+            places = [start + 4 * index for start in first_warp_of(starts)]
+            found |= zip(first_warp_of(values), places, strict=True)
     places = {16 * lane + i: place_of(lane, i) for lane in range(32) for i in range(8)}
     assert found == {number: 4 * (pitch * row + column) for number, (row, column) in places.items()}
 

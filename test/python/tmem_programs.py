@@ -50,7 +50,7 @@ class TmemProgram:
 
     def _load(self, tile):
         shared = f'{{multicast = "{self.multicast}"}}' if self.multicast else ""
-        return f"kopt.tma.load %map[%tile, %step], {tile} {shared} : !map -> !b"
+        return f"kopt.tma.load %map[%tile, %depth], {tile} {shared} : !map -> !b"
 
     def _multiplier(self):
         wait, release = "", ""
@@ -119,14 +119,16 @@ gpu.module @kernels {{
     %i0 = arith.constant 0 : index
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
+    %step_depth = arith.constant {depth} : i32
     %tiles = kopt.ring.alloc : !tiles
     {f"%lefts = kopt.ring.alloc {pair} : !lefts" if self.a_in_tmem else ""}
     {f"%results = kopt.ring.alloc {pair} : !results" if self.results else f"%sums = kopt.tmem.alloc {pair} : !sums"}
     kopt.warp_specialize
     role "loader" warps 1 {self.registers} {{
       scf.for %tile = %c0 to %count step %c1 : i32 {{ scf.for %step = %c0 to %steps step %c1 : i32 {{
+        %depth = arith.muli %step, %step_depth : i32
         %a, %b = kopt.ring.acquire %tiles : !tiles
-        kopt.tma.load %a_map[%tile, %step], %a : !a_map -> !a
+        kopt.tma.load %a_map[%tile, %depth], %a : !a_map -> !a
         {self._load("%b")}
         kopt.ring.commit %tiles : !tiles
       }} }}

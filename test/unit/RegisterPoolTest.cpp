@@ -131,17 +131,15 @@ static Program randomProgram(std::mt19937 &random, unsigned index,
 static void writeOp(ModelBuilder &b, const Op &op, unsigned &count) {
   if (op.kind == Op::Change) {
     bool lowers = op.count < std::exchange(count, op.count);
-    b.addEvent(
-        {Event::RegisterChange,
-         {},
-         {lowers ? RegisterChange::Dec : RegisterChange::Inc, op.count}});
+    b.addEvent({event::SetRegisters{
+        {lowers ? RegisterChange::Dec : RegisterChange::Inc, op.count}}});
     return;
   }
   bool isPair = op.kind != Op::BlockBarrier;
-  b.addEvent(
-      {op.kind == Op::PairArrive ? Event::BarrierArrive : Event::BarrierSync},
-      {{Operand::Id, b.getInt32(isPair)},
-       {Operand::Threads, isPair ? b.getInt32(2 * kWarpgroupSize) : nullptr}});
+  b.addEvent({event::NamedBarrier{
+      b.input(b.getInt32(isPair)),
+      b.input(isPair ? b.getInt32(2 * kWarpgroupSize) : nullptr),
+      op.kind != Op::PairArrive}});
 }
 
 static PoolAnswer askProof(llvm::ArrayRef<Program> programs, unsigned entry) {

@@ -18,6 +18,7 @@ inline constexpr unsigned kWarpSize = 32;
 inline constexpr unsigned kWarpgroupSize = 128;
 inline constexpr unsigned kMaxThreadsPerBlock = 1024;
 inline constexpr unsigned kMaxBlockDepth = 64;
+inline constexpr unsigned kNamedBarriers = 16;
 inline constexpr unsigned kRegistersPerSm = 65536;
 inline constexpr unsigned kRegisterGranule = 8;
 inline constexpr unsigned kMinRegisterCount = 24;

@@ -14,9 +14,23 @@ class PassManager;
 
 namespace kopt {
 
+/// What the caller says of the launch to check. kopt invents the rest.
+struct GivenLaunch {
+  std::optional<Dim3> grid, block, cluster;
+  std::optional<uint64_t> dynamicSmemBytes;
+  /// Each is `WHICH=VALUE`, as for --arg and --copy-bytes.
+  std::vector<std::string> arguments, copyBytes;
+};
+
+/// The same for some kernels only, as in `--grid gemm:4`.
+struct KernelLaunch {
+  std::string kernel;
+  GivenLaunch launch;
+};
+
 /// One field for each option of `kopt compile` and `kopt check`; see
 /// docs/cli.md.
-struct Options {
+struct Options : GivenLaunch {
   std::string arch;
   std::string emit = "cubin";
   std::string smemLayout = "bump";
@@ -30,7 +44,6 @@ struct Options {
   std::vector<std::string> ptxasArguments;
   unsigned ptxasTimeoutSeconds = 600;
   std::vector<std::string> allow, deny;
-  std::optional<Dim3> block;
   std::vector<std::string> kernels;
   std::vector<std::string> requireSetmaxnreg;
   std::optional<uint64_t> maxRegisters, maxLocalBytes, maxSpillBytes;
@@ -43,10 +56,8 @@ struct Options {
   /// Called on each pass manager of a compile before it runs, for example to
   /// print the IR. Such a compile does not use the cache.
   std::function<void(mlir::PassManager &)> configurePasses;
-  /// The launch to check. What is not given here, kopt invents.
-  std::optional<Dim3> grid, cluster;
-  std::optional<uint64_t> dynamicSmemBytes;
-  std::vector<std::string> arguments, copyBytes;
+  /// For its kernels, each adds to the launch above, and overrides it.
+  std::vector<KernelLaunch> kernelLaunches;
   std::vector<std::string> warn;
   /// Whether the report has a run of each kernel, which `writeHtml` draws.
   bool timeline = false;

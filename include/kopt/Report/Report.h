@@ -111,6 +111,8 @@ struct KernelArgument {
     uint64_t bytes = 0;
   };
   std::optional<Box> box = {};
+  /// `rows` for `%rows`. Empty if the source gives it none.
+  std::string name = {};
 };
 
 /// Some consecutive warps that the source gives a name.
@@ -119,7 +121,7 @@ struct Role {
   unsigned firstWarp = 0, warps = 0;
 };
 
-enum class SyncVerdict { Safe, Broken, Unknown };
+enum class SyncVerdict { Safe, Broken, Unknown, Conditional };
 
 /// One thing that a warp did in the run that a page draws.
 struct TimelineMark {
@@ -130,6 +132,7 @@ struct TimelineMark {
   /// The barrier that it acts on, if any.
   std::string barrier;
   std::string text;
+  std::optional<unsigned> phase = {};
 };
 
 /// One warp, which stands for all that do the same.
@@ -138,17 +141,70 @@ struct TimelineLane {
   std::vector<TimelineMark> marks;
 };
 
+/// Some warps, as a deadlock leaves them.
+struct HungWarps {
+  enum State {
+    /// They wait for something that nobody is left to do, or in a circle.
+    Cause,
+    /// They wait because of those.
+    Waiting,
+    Exited
+  };
+  State state = Waiting;
+  std::string warps;
+  SourceLocation location = {};
+  /// What they wait for, and the warps that signal it.
+  std::string awaits = {}, signallers = {};
+};
+
+/// An mbarrier, as a deadlock leaves it.
+struct HungBarrier {
+  std::string name;
+  unsigned phase = 0;
+  uint64_t arrivals = 0, count = 0, bytes = 0, expectedBytes = 0;
+  /// The warp that arrived last.
+  std::string lastArrival = {};
+  bool isAwaited = false;
+};
+
+struct Hang {
+  /// For example `64 commits, 65 waits`.
+  std::string counts;
+  std::vector<HungWarps> warps = {};
+  std::vector<HungBarrier> barriers = {};
+};
+
+/// The smallest launch that shows a kernel's first fault.
+struct Witness {
+  std::string launch;
+  /// The nearest that does not show it. Empty if there is none.
+  std::string cleanLaunch = {};
+  std::string command = {};
+  std::optional<Hang> hang = {};
+};
+
 struct SyncReport {
   SyncVerdict verdict = SyncVerdict::Unknown;
   /// Whether `safe` holds for every grid and all arguments.
   bool anyLaunch = false;
-  /// Those for which the verdict holds.
+  /// Those that the verdict rests on, or the first of them.
   std::vector<std::string> launches;
   std::vector<std::string> assumes;
-  /// Why the verdict is unknown.
+  /// What could not be followed.
   std::string reason;
   /// Empty unless `Options::timeline` asks for it.
   std::vector<TimelineLane> timeline;
+  /// The logical time at which it starts.
+  unsigned timelineStart = 0;
+  /// How many launches were tried to their end.
+  unsigned launchCount = 0;
+  /// No launch at all can hang.
+  bool hangFree = false;
+  /// For example `hangs if length is 0`.
+  std::vector<std::string> preconditions = {};
+  /// What the verdict says nothing about.
+  std::vector<std::string> notChecked = {};
+  std::optional<Witness> witness = {};
 };
 
 struct BankConflict {
@@ -156,6 +212,12 @@ struct BankConflict {
   /// How many passes the access takes, where one could do.
   unsigned ways = 1;
   std::string fix;
+};
+
+/// A `kopt.require`.
+struct Requirement {
+  std::string message;
+  SourceLocation location;
 };
 
 /// What a kernel does to the array that a parameter leads to.
@@ -204,6 +266,7 @@ struct KernelReport {
   /// What the kernel states of the address in each parameter, or else 1.
   std::optional<std::vector<unsigned>> parameterAlignments = {};
   std::optional<std::vector<ParameterWrite>> parameterWrites = {};
+  std::vector<Requirement> requirements = {};
 };
 
 struct Report {

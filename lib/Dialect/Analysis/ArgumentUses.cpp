@@ -6,7 +6,7 @@
 #include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/Analysis/Kernel.h"
 #include "Dialect/Analysis/LocalVariables.h"
-#include "Ptx/Effects.h"
+#include "Ptx/Instructions.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
@@ -34,11 +34,11 @@ static bool takesTensorMap(Operation *op) {
 static bool onlyReads(const InlineAssembly &assembly) {
   return assembly.ptx &&
          llvm::none_of(assembly.instructions(), [](const PtxInstruction &next) {
-           std::optional<PtxEffect> effect = effectOf(next);
-           return effect && !effect->event.has(Trait::Tensor) &&
-                  llvm::is_contained({Event::SharedStore, Event::SharedAtomic,
-                                      Event::GlobalWrite, Event::Unknown},
-                                     effect->event.kind);
+           std::optional<Event> effect = effectOf(next);
+           return effect && effect->is<event::SharedStore, event::SharedAtomic,
+                                       event::SharedFill, event::FragmentAccess,
+                                       event::GlobalWrite, event::MapEdit,
+                                       event::MapPublish, event::Unknown>();
          });
 }
 

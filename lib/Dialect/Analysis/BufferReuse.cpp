@@ -304,11 +304,8 @@ BufferReuse::BufferReuse(const Kernel &kernel, const BufferOrigins &origins,
     effects.insert(effects.begin(), suggestion.effect);
   }
   model = buildModel(kernel, symbols, [&](Operation *op, ModelBuilder &b) {
-    for (unsigned effect : builder.effectsOf.lookup(op)) {
-      Event event{Event::BufferEffect, toSourceLocation(op->getLoc())};
-      event.effect = effect;
-      b.addEvent(std::move(event));
-    }
+    for (unsigned effect : builder.effectsOf.lookup(op))
+      b.addEvent({event::BufferEffect{effect}, toSourceLocation(op->getLoc())});
   });
   reuse.emplace(*model, kernel.exactBlock(), problem);
 }

@@ -5,7 +5,7 @@
 #include "Dialect/Analysis/ConstantOffsets.h"
 #include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/IR/AddressSpace.h"
-#include "Ptx/Effects.h"
+#include "Ptx/Instructions.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -93,38 +93,36 @@ static BufferUse classifyAssembly(const InlineAssembly &assembly) {
   BufferUse use;
   for (const PtxInstruction &instruction : assembly.instructions()) {
     use.remote |= instruction.is("mapa");
-    std::optional<PtxEffect> effect = effectOf(instruction);
+    std::optional<Event> effect = effectOf(instruction);
     if (!effect)
       continue;
-    const Event &event = effect->event;
-    bool isAsync = event.kind == Event::AsyncCopy || event.kind == Event::Mma;
-    use.viaAsyncProxy |= event.has(Trait::AsyncProxy);
-    use.remote |= event.has(Trait::Multicast);
+    const Event &event = *effect;
+    EventEffects effects = memoryEffectsOf(event);
+    bool isAsync = effects.isAsync;
+    use.viaAsyncProxy |= effects.viaAsyncProxy;
+    use.remote |= effects.isMulticast;
     if (isAsync || instruction.mnemonic.ends_with("matrix"))
       use.alignment =
-          std::max(use.alignment, event.has(Trait::Tensor) ? kTensorAlignment
-                                                           : kBulkAlignment);
-    if (isAsync && event.has(Trait::AsyncProxy))
+          std::max(use.alignment,
+                   effects.usesTensorMap ? kTensorAlignment : kBulkAlignment);
+    if (isAsync && effects.viaAsyncProxy)
       use.swizzling = BufferUse::Engine;
-    for (const PtxEffect::Binding &binding : effect->bindings) {
-      if (binding.operand == Operand::Barrier)
-        use.alignment = std::max(use.alignment, kMBarrierAlignment);
-      if (binding.operand == Operand::Bytes && !binding.source)
-        use.alignment = std::max<unsigned>(
-            use.alignment, llvm::bit_floor(std::min<uint64_t>(
-                               binding.constant, kTensorAlignment)));
-    }
+    if (effects.barrier)
+      use.alignment = std::max(use.alignment, kMBarrierAlignment);
+    use.alignment =
+        std::max(use.alignment, llvm::bit_floor(std::min<unsigned>(
+                                    effects.constantBytes, kTensorAlignment)));
     if (instruction.is("wmma"))
       use.alignment = std::max(use.alignment, kWmmaAlignment);
-    if (event.kind == Event::Unknown)
+    if (event.is<event::Unknown>())
       use.alignment = kTensorAlignment;
     // No wait drains tcgen05's queue, so a buffer in two queues stays busy.
-    if (isAsync && event.queue)
-      use.queue = use.queue && use.queue != event.queue ? AsyncQueue::Tcgen05
-                                                        : event.queue;
+    if (isAsync && effects.queue)
+      use.queue = use.queue && use.queue != effects.queue ? AsyncQueue::Tcgen05
+                                                          : effects.queue;
     bool invalidates =
-        event.kind == Event::MBarrierInvalidate && assembly.onlyInstruction();
-    if (event.kind != Event::MBarrierInit && !invalidates)
+        event.is<event::MBarrierInvalidate>() && assembly.onlyInstruction();
+    if (!event.is<event::MBarrierInit>() && !invalidates)
       continue;
     use.kind =
         invalidates ? BufferUse::MBarrierInvalidate : BufferUse::MBarrierInit;

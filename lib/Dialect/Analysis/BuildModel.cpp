@@ -285,7 +285,7 @@ private:
     StringRef name = symbol ? symbol.getLeafReference().getValue() : "";
     // libdevice's functions only compute.
     if (isSystemCall(name))
-      b.addEvent({Event::SystemCall, location});
+      b.addEvent({event::SystemCall{}, location});
     else if (!name.starts_with("__nv_"))
       b.addUnknown(location, name.empty() ? "this indirect call"
                                           : "the call of '" + name.str() + "'");
@@ -293,38 +293,38 @@ private:
 
   void writeEvents(Operation *op) {
     auto here = [&] { return toSourceLocation(op->getLoc()); };
-    auto addBarrier = [&](Event::Kind kind, Value id, Value threads) {
+    auto addBarrier = [&](bool waits, Value id, Value threads) {
       llvm::Value *number = id ? values.read(id) : b.getInt32(0);
-      b.addEvent({kind, here()}, {{Operand::Id, number},
-                                  {Operand::Threads, values.read(threads)}});
+      b.addEvent({event::NamedBarrier{b.input(number),
+                                      b.input(values.read(threads)), waits},
+                  here()});
     };
     if (std::optional<RegisterChange> change = asRegisterChange(op)) {
-      b.addEvent({Event::RegisterChange, here(), *change});
+      b.addEvent({event::SetRegisters{*change}, here()});
       return;
     }
     llvm::TypeSwitch<Operation *>(op)
         .Case<gpu::BarrierOp, NVVM::Barrier0Op>(
-            [&](auto) { addBarrier(Event::BarrierSync, {}, {}); })
+            [&](auto) { addBarrier(/*waits=*/true, {}, {}); })
         .Case<NVVM::BarrierOp, NVVM::BarrierArriveOp>([&](auto barrier) {
-          addBarrier(isa<NVVM::BarrierOp>(op) ? Event::BarrierSync
-                                              : Event::BarrierArrive,
-                     barrier.getBarrierId(), barrier.getNumberOfThreads());
+          addBarrier(isa<NVVM::BarrierOp>(op), barrier.getBarrierId(),
+                     barrier.getNumberOfThreads());
         })
         .Case<NVVM::ClusterArriveOp, NVVM::ClusterArriveRelaxedOp>(
-            [&](auto) { b.addEvent({Event::ClusterArrive, here()}); })
+            [&](auto) { b.addEvent({event::ClusterArrive{}, here()}); })
         .Case([&](NVVM::ClusterWaitOp) {
-          Event wait{Event::ClusterWait, here()};
-          wait.set(Trait::OrdersMemory, completesClusterBarrier(op));
-          b.addEvent(wait);
+          b.addEvent({event::ClusterWait{/*isAligned=*/false,
+                                         completesClusterBarrier(op)},
+                      here()});
         })
         .Case<NVVM::MBarrierTryWaitParityOp, NVVM::MBarrierTryWaitOp,
               NVVM::MBarrierTestWaitOp, nvgpu::MBarrierTryWaitParityOp,
               nvgpu::MBarrierTestWaitOp, NVVM::Breakpoint>(
-            [&](auto) { b.addEvent({Event::Wait, here()}); })
-        .Case([&](gpu::PrintfOp) { b.addEvent({Event::SystemCall, here()}); })
+            [&](auto) { b.addEvent({event::Wait{}, here()}); })
+        .Case([&](gpu::PrintfOp) { b.addEvent({event::SystemCall{}, here()}); })
         .Case([&](cf::AssertOp check) {
           b.when(b.CreateNot(values.read(check.getArg())), here(), [&] {
-            b.addEvent({Event::SystemCall, here()});
+            b.addEvent({event::SystemCall{}, here()});
             b.trap(here());
           });
         })

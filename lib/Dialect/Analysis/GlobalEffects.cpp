@@ -6,7 +6,7 @@
 #include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/Analysis/Kernel.h"
 #include "Dialect/IR/TmemTiles.h"
-#include "Ptx/Effects.h"
+#include "Ptx/Instructions.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -79,23 +79,21 @@ static GlobalEffects effectsOf(const InlineAssembly &assembly) {
     return anyEffect();
   GlobalEffects effects;
   for (const PtxInstruction &in : assembly.instructions()) {
-    std::optional<PtxEffect> effect = effectOf(in);
-    Event event = effect ? effect->event : Event{Event::Wait};
-    if (event.kind == Event::Unknown || in.is("call"))
+    Event event = effectOf(in).value_or(Event{event::Wait{}});
+    EventEffects memory = memoryEffectsOf(event);
+    if (event.is<event::Unknown>() || in.is("call"))
       return anyEffect();
     effects.synchronises |=
-        event.isNamedBarrier() ||
-        llvm::is_contained(
-            {Event::ClusterArrive, Event::WarpSync, Event::MBarrierArrive},
-            event.kind);
+        event.is<event::NamedBarrier>() ||
+        event
+            .is<event::ClusterArrive, event::WarpSync, event::MBarrierArrive>();
     effects.signals |= in.is("membar") || (in.is("fence") && !in.has("proxy"));
-    bool isGeneric = event.has(Trait::Generic) && !in.is("mbarrier");
-    if ((!isGeneric && !in.has("global")) || in.is("cvta") || in.is("fence") ||
-        in.is("prefetch") || in.has("prefetch"))
+    if ((!memory.isGeneric() && !in.has("global")) || in.is("cvta") ||
+        in.is("fence") || in.is("prefetch") || in.has("prefetch"))
       continue;
     bool reads = in.is("ld") || in.is("ldu") || in.is("wmma.load") ||
                  (in.is("cp") && stateSpaceOf(in) != "global");
-    effects.accesses.push_back({nullptr, !reads, event.has(Trait::AsyncProxy)});
+    effects.accesses.push_back({nullptr, !reads, memory.viaAsyncProxy});
     effects.signals |=
         !reads && (in.is("atom") || in.is("red") || in.has("volatile") ||
                    in.has("relaxed") || in.has("release"));

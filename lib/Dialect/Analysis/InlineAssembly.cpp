@@ -2,7 +2,7 @@
 
 #include "Dialect/Analysis/InlineAssembly.h"
 
-#include "Ptx/Effects.h"
+#include "Ptx/Instructions.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"
@@ -114,8 +114,8 @@ static std::optional<std::string> substitute(StringRef text,
 static bool hasSideEffects(const PtxModule &assembly) {
   return llvm::any_of(
       assembly.functions.front().body, [](const PtxInstruction &instruction) {
-        std::optional<PtxEffect> effect = effectOf(instruction);
-        return effect ? effect->event.kind != Event::SharedLoad
+        std::optional<Event> effect = effectOf(instruction);
+        return effect ? !effect->is<event::SharedLoad>()
                       : instruction.is("exit") || instruction.is("trap");
       });
 }

@@ -69,13 +69,30 @@ std::optional<SmemPlan> kopt::planOf(Operation *kernel) {
   return plan;
 }
 
+/// From the arguments' locations. Null if none has a name.
+static ArrayAttr namesOfArguments(Operation *kernel, size_t count) {
+  SmallVector<StringRef> names;
+  for (BlockArgument argument :
+       kernel->getRegion(0).getArguments().take_front(count)) {
+    auto named = dyn_cast<NameLoc>(argument.getLoc());
+    StringRef name = named ? named.getName().getValue() : "";
+    // `--arg` must be able to spell it, and tell it from a position.
+    bool isPlain = !name.empty() && !llvm::isDigit(name.front()) &&
+                   name.find_first_of("=+: ") == StringRef::npos;
+    names.push_back(isPlain && !llvm::is_contained(names, name) ? name : "");
+  }
+  return llvm::all_of(names, std::mem_fn(&StringRef::empty))
+             ? nullptr
+             : Builder(kernel).getStrArrayAttr(names);
+}
+
 void kopt::recordSignature(Operation *kernel, TypeRange types,
                            bool barePointers) {
   MLIRContext *context = kernel->getContext();
-  kernel->setAttr(kSignatureAttr,
-                  SignatureAttr::get(context,
-                                     FunctionType::get(context, types, {}),
-                                     barePointers));
+  kernel->setAttr(
+      kSignatureAttr,
+      SignatureAttr::get(context, FunctionType::get(context, types, {}),
+                         barePointers, namesOfArguments(kernel, types.size())));
 }
 
 unsigned kopt::parameterCountOf(Type type, bool barePointers) {
@@ -136,6 +153,10 @@ KernelReport kopt::readFacts(Operation *kernel) {
     for (Type type : signature.getArguments().getInputs())
       report.arguments->push_back(
           describeArgument(type, signature.getBarePointers()));
+    if (ArrayAttr names = signature.getNames())
+      for (auto [argument, name] : llvm::zip(*report.arguments, names))
+        if (auto text = dyn_cast<StringAttr>(name))
+          argument.name = text.str();
   }
   if (auto roles = getTypedAttr<RoleNamesAttr>(kernel, kRoleNamesAttr)) {
     unsigned first = 0;

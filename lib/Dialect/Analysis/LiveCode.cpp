@@ -23,17 +23,15 @@ bool LiveCode::mayRun(Operation *op) {
       buildModel(kernel, symbols, [&](Operation *next, ModelBuilder &b) {
         if (next->getPrevNode())
           return;
-        Event marker{Event::BufferEffect, {}};
-        marker.effect = blocks.size();
-        b.addEvent(std::move(marker));
+        b.addEvent({event::BufferEffect{unsigned(blocks.size())}});
         blocks.push_back(next->getBlock());
       });
   ThreadFlow flow(*model, kernel.exactBlock());
   reached.emplace();
   for (unsigned block : llvm::seq(flow.blocks().size()))
     if (EventSite site = flow.eventOf(block);
-        site && site->kind == Event::BufferEffect && flow.reaching(block).any())
-      reached->insert(blocks[site->effect]);
+        site && site->is<event::BufferEffect>() && flow.reaching(block).any())
+      reached->insert(blocks[site->as<event::BufferEffect>()->index]);
   return mayRun(op);
 }
 

@@ -4,7 +4,7 @@
 
 #include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/IR/Attributes.h"
-#include "Ptx/Effects.h"
+#include "Ptx/Instructions.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -69,19 +69,18 @@ std::optional<MemoryEffect> kopt::orderingEffectOf(Operation *op) {
         std::optional<InlineAssembly> assembly = readAssembly(op);
         const PtxInstruction *only =
             assembly ? assembly->onlyInstruction() : nullptr;
-        std::optional<PtxEffect> effect = only ? effectOf(*only) : std::nullopt;
-        Event::Kind kind = effect ? effect->event.kind : Event::Unknown;
-        if (kind == Event::ProxyFence)
-          return fence;
-        if (kind == Event::GroupCommit)
-          return onQueue(*effect->event.queue);
-        if (kind != Event::GroupWait)
+        std::optional<Event> effect = only ? effectOf(*only) : std::nullopt;
+        if (!effect)
           return std::nullopt;
-        if (only->operands.empty())
-          return waitForAll(*effect->event.queue);
-        return only->operands.front().kind == PtxOperand::Integer
-                   ? Result(onQueue(*effect->event.queue,
-                                    only->operands.front().value))
-                   : std::nullopt;
+        if (const auto *proxy = effect->as<event::ProxyFence>();
+            proxy && proxy->half == event::ProxyFence::Whole)
+          return fence;
+        if (const auto *commit = effect->as<event::GroupCommit>())
+          return onQueue(commit->queue);
+        const auto *wait = effect->as<event::GroupWait>();
+        if (!wait)
+          return std::nullopt;
+        return wait->pending ? onQueue(wait->queue, *wait->pending)
+                             : waitForAll(wait->queue);
       });
 }

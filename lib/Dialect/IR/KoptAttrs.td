@@ -66,7 +66,8 @@ def Kopt_RoleNamesAttr : Kopt_Attr<"RoleNames", "role_names"> {
 def Kopt_SignatureAttr : Kopt_Attr<"Signature", "signature"> {
   let summary = "A kernel's arguments before lowering; `none` is one passed by value";
   let parameters = (ins "::mlir::FunctionType":$arguments,
-                        DefaultValuedParameter<"bool", "false">:$bare_pointers);
+                        DefaultValuedParameter<"bool", "false">:$bare_pointers,
+                        OptionalParameter<"::mlir::ArrayAttr">:$names);
 }
 
 def Kopt_FindingAttr : Kopt_Attr<"Finding", "finding"> {

@@ -445,3 +445,9 @@ LogicalResult WgmmaWaitOp::verify() {
                          << getPending();
   return verifyWholeRegisters(*this);
 }
+
+LogicalResult RequireOp::verify() {
+  if (getMessage().trim().empty())
+    return emitOpError("needs a message that says what it requires");
+  return success();
+}

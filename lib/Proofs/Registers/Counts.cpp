@@ -57,7 +57,7 @@ private:
   }
 
   unsigned countAt(const Position &at) const {
-    return at.last ? at.last->change.count : entryCount;
+    return at.last ? at.last->change().count : entryCount;
   }
 
   bool judge(const Position &at, Misuse::Kind kind, bool isWrong) {
@@ -78,7 +78,7 @@ private:
       return Misuse::CallWithTooFew;
     if (step.kind != PoolStep::Change)
       return std::nullopt;
-    unsigned wanted = step.site->change.count;
+    unsigned wanted = step.site->change().count;
     if (judge(at, Misuse::Direction,
               step.site->isAlloc() ? wanted < count : wanted > count))
       return Misuse::Direction;
@@ -95,7 +95,7 @@ private:
       const PoolStep &step = originals[at.step];
       misuse = misuseAt(at);
       bool isIdle = step.kind == PoolStep::Change
-                        ? step.site->change.count == countAt(at)
+                        ? step.site->change().count == countAt(at)
                         : is_contained({PoolStep::Skip, PoolStep::LocalSync,
                                         PoolStep::Call},
                                        step.kind);

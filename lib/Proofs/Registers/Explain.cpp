@@ -12,7 +12,7 @@ using namespace llvm;
 
 std::string kopt::describe(const Event &op) {
   return formatv("{0} to {1}", op.isAlloc() ? "alloc" : "dealloc",
-                 op.change.count);
+                 op.change().count);
 }
 
 /// For example `warpgroup 1`, `warpgroups 0, 2` or `warp 3`.
@@ -75,7 +75,7 @@ Finding kopt::explainMisuse(const Misuse &misuse) {
                     formatv("{0} the count, but this one asks for {1} and {2}",
                             op.isAlloc() ? "an alloc must not lower"
                                          : "a dealloc must not raise",
-                            op.change.count, describeHolding(misuse)),
+                            op.change().count, describeHolding(misuse)),
                     formatv("make it {0}, or change its count to {1} or {2}",
                             op.isAlloc() ? "a dealloc" : "an alloc",
                             misuse.count, op.isAlloc() ? "more" : "less"));
@@ -175,7 +175,7 @@ public:
     std::vector<unsigned> wanted;
     wanted.reserve(users.size());
     for (const PoolRun::Position &group : users)
-      wanted.push_back(group.step->isAlloc() ? group.step->site->change.count
+      wanted.push_back(group.step->isAlloc() ? group.step->site->change().count
                                              : group.step->count);
     return wanted;
   }
@@ -215,11 +215,11 @@ public:
         add(step.last, "hold", Twine(step.count) + " after this op");
       if (step.isAlloc()) {
         add(step.site.event, "wait",
-            "here for " + Twine(step.site->change.count));
+            "here for " + Twine(step.site->change().count));
       } else if (holdsBack(group)) {
         add(step.site.event, "wait", "here");
         add(step.ahead.dealloc, "would",
-            "go down to " + Twine(step.ahead.dealloc->change.count) +
+            "go down to " + Twine(step.ahead.dealloc->change().count) +
                 " only here");
       }
     }
@@ -249,7 +249,7 @@ Finding kopt::explainHang(const PoolRun &run, const HangContext &context) {
   std::vector<unsigned> wanted = stall.wantedCounts(), atBest = wanted;
   for (auto [count, group] : zip(atBest, stall.users))
     if (Stall::holdsBack(group))
-      count = group.step->ahead.dealloc->change.count;
+      count = group.step->ahead.dealloc->change().count;
   if (atBest != wanted &&
       sum_of(atBest) <= context.entryCount * atBest.size()) {
     message +=

@@ -27,7 +27,7 @@ public:
   void add(const Route &route, WarpRange warps) {
     for (unsigned step = 0; step < route.end(); ++step) {
       EventSite site = route.eventAt(step);
-      if (!site || !site->isNamedBarrier())
+      if (!site || !site->is<event::NamedBarrier>())
         continue;
       BarrierUse use = BarrierUse::at(route, step);
       Entry &entry = entries[{use.ids, use.warps}];
@@ -35,7 +35,7 @@ public:
       for (unsigned warp : seq(warps.first, warps.first + warps.count))
         if ((route.flow.warps(warp) & route.flow.reaching(step)).any())
           entry.warps |= 1u << warp;
-      entry.hasArrive |= site->kind == Event::BarrierArrive;
+      entry.hasArrive |= !site->waitsAtNamedBarrier();
     }
   }
 
@@ -82,7 +82,7 @@ private:
   void split() { mustSplit |= program.warps.count > 1; }
 
   void translateBarrier(unsigned index, PoolStep &step) {
-    bool waits = step.site->kind == Event::BarrierSync;
+    bool waits = step.site->waitsAtNamedBarrier();
     BarrierUse use = BarrierUse::at(route, index);
     const BarrierCensus::Entry *entry = census.find(use);
     step.kind = waits ? PoolStep::Wait : PoolStep::Skip;
@@ -107,17 +107,17 @@ private:
   }
 
   void translateSynchronization(unsigned index, PoolStep &step) {
-    if (step.site->isNamedBarrier()) {
+    if (step.site->is<event::NamedBarrier>()) {
       translateBarrier(index, step);
-    } else if (step.site->kind == Event::ClusterArrive) {
+    } else if (step.site->is<event::ClusterArrive>()) {
       step.kind = PoolStep::Arrive;
       step.barrier = kClusterBarrier;
       step.barrierWarps = route.flow.warpCount();
       step.excusesExited = true;
-    } else if (step.site->kind == Event::ClusterWait) {
+    } else if (step.site->is<event::ClusterWait>()) {
       step.kind = PoolStep::ClusterWait;
-    } else if (is_contained({Event::Wait, Event::MBarrierTest, Event::Unknown},
-                            step.site->kind)) {
+    } else if (step.site
+                   ->is<event::Wait, event::MBarrierTest, event::Unknown>()) {
       step.kind = PoolStep::Wait;
     }
   }
@@ -130,11 +130,11 @@ private:
       return;
     step.cells = cells.readAt(route, index);
     step.writes = cells.writtenAt(route, index);
-    if (step.site->kind == Event::RegisterChange)
+    if (step.site->is<event::SetRegisters>())
       step.kind = PoolStep::Change;
-    else if (step.site->kind == Event::SystemCall)
+    else if (step.site->is<event::SystemCall>())
       step.kind = PoolStep::Call;
-    else if (step.site->kind == Event::Trap)
+    else if (step.site->is<event::Trap>())
       step.kind = PoolStep::Abort;
     else if (!step.cells.empty() || !step.writes.empty())
       step.kind = step.cells.empty() ? PoolStep::Write : PoolStep::Read;

@@ -96,7 +96,9 @@ struct PoolStep {
     llvm::BitVector writtenInPhase;
   } ahead;
 
-  bool isAlloc() const { return kind == Change && site->change.count > count; }
+  bool isAlloc() const {
+    return kind == Change && site->change().count > count;
+  }
 };
 
 inline constexpr unsigned kClusterBarrier = kNamedBarriers;

@@ -76,7 +76,7 @@ private:
                                     unsigned group) const {
     const PoolStep &own = stepOf(state, group);
     auto afterAlloc = [&](const PoolStep &step) {
-      return &step == &own ? step.site->change.count : step.count;
+      return &step == &own ? step.site->change().count : step.count;
     };
     for (unsigned pool : pools())
       if (own.isAlloc() && programs[group].warps.usesPool(pool) &&
@@ -355,7 +355,7 @@ private:
     };
     for (unsigned pool : pools())
       if (spare(state, pool, [&](const PoolStep &step) {
-            return step.isAlloc() && isMovable(step) ? step.site->change.count
+            return step.isAlloc() && isMovable(step) ? step.site->change().count
                                                      : step.count;
           }) < 0)
         keep(result.race, state, pool);

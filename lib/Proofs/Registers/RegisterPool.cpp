@@ -36,7 +36,8 @@ public:
     listRequests(programs);
     if (const Event *unknown = flow.firstUnknown())
       add(explainUnproven(
-          unknown->location, unknown->text + " cannot be followed",
+          unknown->location,
+          unknown->as<event::Unknown>()->what + " cannot be followed",
           "keep what kopt cannot read, such as external, indirect "
           "and recursive calls, out of the kernel"));
     else if (answer.requests.empty())
@@ -71,17 +72,17 @@ private:
       std::vector<unsigned> &counts = warpgroups[program.warps.first / kPools];
       for (unsigned step = 0; step < route.end(); ++step) {
         EventSite site = route.eventAt(step);
-        if (!site || site->kind != Event::RegisterChange)
+        if (!site || !site->is<event::SetRegisters>())
           continue;
         certainty[site.event] |= unavoidable.contains(step);
-        if (!is_contained(counts, site->change.count))
-          counts.push_back(site->change.count);
+        if (!is_contained(counts, site->change().count))
+          counts.push_back(site->change().count);
       }
     }
     if (flow.knowsThreads())
       answer.warpgroups = std::move(warpgroups);
     for (auto [event, certain] : certainty)
-      answer.requests.push_back({event->change, event->location, certain});
+      answer.requests.push_back({event->change(), event->location, certain});
   }
 
   bool checkLaunch() {
@@ -141,7 +142,7 @@ private:
 
   void reportHang(const PoolRun &run, const Inputs &inputs) {
     bool calls = any_of(model.events, [](const Event &event) {
-      return event.kind == Event::SystemCall;
+      return event.is<event::SystemCall>();
     });
     addWithInputs(
         explainHang(run, {answer.entryCount,
@@ -290,7 +291,7 @@ static PoolAnswer checkShape(KernelModel &model, const PoolProblem &problem) {
   if (first.verdict != PoolVerdict::Unknown || !problem.bounds.block)
     return first;
   bool loads = any_of(model.events, [](const Event &event) {
-    return event.kind == Event::SharedLoad;
+    return event.is<event::SharedLoad>();
   });
   PoolAnswer closer = loads ? PoolChecker(model, problem, true).run() : first;
   if (closer.verdict != PoolVerdict::Unknown || !model.peelLoops())
@@ -317,7 +318,7 @@ unsigned kopt::expectedEntryCount(const KernelModel &model,
   unsigned largestAlloc = 0;
   for (const Event &event : model.events)
     if (event.isAlloc())
-      largestAlloc = std::max(largestAlloc, event.change.count);
+      largestAlloc = std::max(largestAlloc, event.change().count);
   return std::min(bounds.entryCap(),
                   largestAlloc ? largestAlloc : kMaxRegisterCount);
 }

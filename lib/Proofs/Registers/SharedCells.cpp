@@ -11,15 +11,14 @@ SmallVector<SharedCells::Place, 4> SharedCells::placesReadAt(const Route &route,
                                                              unsigned step) {
   const ThreadFlow &flow = route.flow;
   EventSite site = route.eventAt(step);
-  if (!site || site->kind != Event::SharedLoad || site->has(Trait::Generic) ||
-      site->has(Trait::Cluster))
+  const auto *load = site ? site->as<event::SharedLoad>() : nullptr;
+  if (!load || load->at.window != Window::OwnBlock)
     return {};
   std::optional<Place> first;
   for (unsigned thread = 0; thread < flow.threadCount; ++thread) {
     if (!route.threads[thread] || !flow.reaching(step)[thread])
       continue;
-    SharedAddress address =
-        flow.addressFor(site.operand(Operand::Source), thread);
+    SharedAddress address = flow.addressFor(site[load->at.address], thread);
     if (!address.offset || (first && first->second != address.offset))
       return {};
     first = {*address.variable, *address.offset};
@@ -36,7 +35,7 @@ SharedCells::SharedCells(ArrayRef<const Route *> warps,
   for (const Route *route : warps) {
     auto changesRegisters = [&](unsigned step) {
       return route->eventAt(step) &&
-             route->eventAt(step)->kind == Event::RegisterChange;
+             route->eventAt(step)->is<event::SetRegisters>();
     };
     for (auto [index, step] : enumerate(route->steps)) {
       if (!step.decision.provenance.fromSharedLoad ||
@@ -64,15 +63,14 @@ void SharedCells::forgetRemoteTargets(const Route &route) {
   });
   for (unsigned step = 0; step < route.end(); ++step) {
     EventSite site = route.eventAt(step);
-    const Value *destination =
-        site ? site.operand(Operand::Destination) : nullptr;
+    EventEffects effects = site ? memoryEffectsOf(*site.event) : EventEffects();
+    const Value *destination = site[effects.written.address];
     if (!destination)
       continue;
     // Only `mapa` makes an address in another block, and it hides the variable.
-    bool mayBeMapped =
-        hasMapa && (site->has(Trait::Cluster) || site->has(Trait::Generic)) &&
-        !route.flow.addressFor(destination, 0).variable;
-    if (!site->has(Trait::Multicast) && !mayBeMapped)
+    bool mayBeMapped = hasMapa && effects.written.window != Window::OwnBlock &&
+                       !route.flow.addressFor(destination, 0).variable;
+    if (!effects.isMulticast && !mayBeMapped)
       continue;
     Writes writes = writtenAt(route, step);
     for (auto it = indices.begin(); it != indices.end();)
@@ -98,32 +96,33 @@ SharedCells::Writes SharedCells::writtenAt(const Route &route,
                                            unsigned step) const {
   const ThreadFlow &flow = route.flow;
   EventSite site = route.eventAt(step);
-  const Value *destination =
-      site ? site.operand(Operand::Destination) : nullptr;
+  EventEffects effects = site ? memoryEffectsOf(*site.event) : EventEffects();
+  const Value *destination = site[effects.written.address];
   Writes writes;
   if (!destination || indices.empty())
     return writes;
-  const Value *size = site.operand(Operand::Bytes);
-  const Value *stored =
-      site->kind == Event::SharedStore && !site.operand(Operand::Barrier)
-          ? site.operand(Operand::Value)
-          : nullptr;
+  const Value *size = site[effects.bytes];
+  const auto *store = site->as<event::SharedStore>();
+  bool hasValues =
+      store && !store->barrier && store->elementBytes <= sizeof(uint64_t);
   for (unsigned thread = 0; thread < flow.threadCount; ++thread) {
     if (!route.threads[thread] || !flow.reaching(step)[thread])
       continue;
     SharedAddress address = flow.addressFor(destination, thread);
     std::optional<uint64_t> bytes =
-        size ? flow.valueFor(size, thread) : std::nullopt;
-    std::optional<uint64_t> value =
-        stored && address.offset ? flow.valueFor(stored, thread) : std::nullopt;
+        size                    ? flow.valueFor(size, thread)
+        : effects.constantBytes ? std::optional<uint64_t>(effects.constantBytes)
+                                : std::nullopt;
     for (auto [place, cell] : indices) {
       uint32_t within = place.second - address.offset.value_or(0);
       if (address.variable.value_or(place.first) != place.first ||
           (address.offset && within >= bytes.value_or(INT32_MAX)))
         continue;
       std::optional<uint8_t> byte;
-      if (value)
-        byte = *value >> 8 * within;
+      if (hasValues && address.offset)
+        if (std::optional<uint64_t> value = flow.valueFor(
+                site[store->values[within / store->elementBytes]], thread))
+          byte = *value >> 8 * (within % store->elementBytes);
       if (auto [entry, isNew] = writes.try_emplace(cell, byte);
           entry->second != byte)
         entry->second.reset();

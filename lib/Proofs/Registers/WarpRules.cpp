@@ -24,10 +24,10 @@ std::vector<Finding> kopt::checkWhoRunsEachOp(RouteCache &routes,
   std::map<std::string, ThreadSet> runnersOfCopies;
   for (unsigned block = 0; block < flow.blocks().size(); ++block) {
     EventSite site = flow.eventOf(block);
-    if (!site || site->kind != Event::RegisterChange)
+    if (!site || !site->is<event::SetRegisters>())
       continue;
     runners[site.event] |= flow.reaching(block);
-    runnersOfCopies[site->change.str()] |= flow.reaching(block);
+    runnersOfCopies[site->change().str()] |= flow.reaching(block);
   }
 
   std::vector<Finding> findings;
@@ -38,7 +38,7 @@ std::vector<Finding> kopt::checkWhoRunsEachOp(RouteCache &routes,
       ThreadSet threads = everywhere & all;
       bool isError = areErrors || partsAWarp(flow, threads);
       if (threads.any() && !isError)
-        threads = runnersOfCopies[op->change.str()] & all;
+        threads = runnersOfCopies[op->change().str()] & all;
       if (threads.none() || threads.count() == kWarpgroupSize ||
           (!isError && hasWarned) ||
           !routes.of({first, std::min(kPools, flow.warpCount() - first)})

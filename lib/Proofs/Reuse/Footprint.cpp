@@ -95,11 +95,14 @@ public:
 private:
   const MemoryEffect *effectAt(unsigned step) const {
     EventSite event = route.eventAt(step);
-    if (!event || event->kind != Event::BufferEffect)
+    if (!event || !event->is<event::BufferEffect>())
       return nullptr;
-    const MemoryEffect &effect = problem.effects[event->effect];
-    return !effect.hypothetical || event->effect == hypothetical ? &effect
-                                                                 : nullptr;
+    const MemoryEffect &effect =
+        problem.effects[event->as<event::BufferEffect>()->index];
+    return !effect.hypothetical ||
+                   event->as<event::BufferEffect>()->index == hypothetical
+               ? &effect
+               : nullptr;
   }
 
   /// The state on the way into each step.
@@ -119,8 +122,8 @@ private:
           state.apply(*effect, problem);
         if (effect ? effect->hypothetical
                    : route.eventAt(index) &&
-                         route.eventAt(index)->kind != Event::BufferEffect &&
-                         route.eventAt(index)->kind != Event::ProxyFence)
+                         !route.eventAt(index)->is<event::BufferEffect>() &&
+                         !route.eventAt(index)->is<event::ProxyFence>())
           state.barrierSinceFence = true;
         for (unsigned next : step.next)
           changed |= states[next].merge(state) && next <= index;

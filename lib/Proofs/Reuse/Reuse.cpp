@@ -41,13 +41,14 @@ ReuseAnalysis::ReuseAnalysis(const KernelModel &model,
       separate(flow.taking(from, to));
     // Threads that name different barriers are different classes too.
     EventSite site = flow.eventOf(index);
-    if (!site || !site->isNamedBarrier())
+    if (!site || !site->is<event::NamedBarrier>())
       continue;
     std::map<std::optional<uint64_t>, ThreadSet> byId;
     for (unsigned first = 0; first < flow.threadCount; first += kWarpSize) {
       ThreadSet warp =
           threadRange(first, first + kWarpSize) & flow.reaching(index);
-      byId[flow.constantFor(site.operand(Operand::Id), warp)] |= warp;
+      byId[flow.constantFor(site[site->as<event::NamedBarrier>()->id], warp)] |=
+          warp;
     }
     for_each(make_second_range(byId), separate);
   }
@@ -80,16 +81,18 @@ findOrderingBarriers(MutableArrayRef<Walker> walkers, bool knowsUsers,
       EventSite site = route.eventAt(step);
       if (!site)
         continue;
-      if (site->kind == Event::BufferEffect && site->effect == hypothetical &&
-          problem.effects[site->effect].frees.empty()) {
+      if (site->is<event::BufferEffect>() &&
+          site->as<event::BufferEffect>()->index == hypothetical &&
+          problem.effects[site->as<event::BufferEffect>()->index]
+              .frees.empty()) {
         walker.barriers[step] = kHypotheticalBarrier;
-      } else if (site->kind == Event::ClusterWait) {
-        walker.barriers[step] = site->has(Trait::OrdersMemory)
+      } else if (site->is<event::ClusterWait>()) {
+        walker.barriers[step] = site->as<event::ClusterWait>()->followsRelease
                                     ? kClusterBarrier
                                     : kRelaxedClusterBarrier;
-      } else if (site->isNamedBarrier()) {
+      } else if (site->is<event::NamedBarrier>()) {
         BarrierUse use = BarrierUse::at(route, step);
-        if (!use.id() || site->kind == Event::BarrierArrive) {
+        if (!use.id() || !site->waitsAtNamedBarrier()) {
           unordering.push_back(use);
           continue;
         }
@@ -190,8 +193,8 @@ bool ReuseAnalysis::isRunByWholeBlock(unsigned effect) const {
   return all_of(routes, [&](const Route &route) {
     auto isEffect = [&](unsigned step) {
       EventSite event = route.eventAt(step);
-      return event && event->kind == Event::BufferEffect &&
-             event->effect == effect;
+      return event && event->is<event::BufferEffect>() &&
+             event->as<event::BufferEffect>()->index == effect;
     };
     auto steps = seq(route.end());
     return any_of(steps, isEffect) && none_of(steps, [&](unsigned step) {

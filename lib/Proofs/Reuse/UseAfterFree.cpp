@@ -32,9 +32,11 @@ std::vector<UseAfterFree> ReuseAnalysis::findUsesAfterFree() const {
   for (const Route &route : routes) {
     auto effectAt = [&](unsigned step) -> const MemoryEffect * {
       EventSite site = route.eventAt(step);
-      bool real = site && site->kind == Event::BufferEffect &&
-                  !problem.effects[site->effect].hypothetical;
-      return real ? &problem.effects[site->effect] : nullptr;
+      bool real =
+          site && site->is<event::BufferEffect>() &&
+          !problem.effects[site->as<event::BufferEffect>()->index].hypothetical;
+      return real ? &problem.effects[site->as<event::BufferEffect>()->index]
+                  : nullptr;
     };
     for (unsigned free = 0; free < route.end(); ++free) {
       if (!effectAt(free) || effectAt(free)->frees.size() != 1)

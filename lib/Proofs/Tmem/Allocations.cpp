@@ -88,15 +88,15 @@ struct Holding {
 
   void apply(const Event &event, std::optional<uint64_t> count) {
     uint64_t atLeast = count.value_or(0), atMost = count.value_or(kUnbounded);
-    if (event.kind == Event::TmemAlloc)
+    if (event.is<event::TmemAlloc>())
       *this = {std::min(least + atLeast, kUnbounded),
                std::min(most + atMost, kUnbounded), atMost, lacksPermit,
                &event};
-    if (event.kind == Event::TmemDealloc) {
+    if (event.is<event::TmemDealloc>()) {
       least -= std::min(least, atMost);
       most -= std::min(most, atLeast);
     }
-    lacksPermit |= event.kind == Event::TmemRelinquish;
+    lacksPermit |= event.is<event::TmemRelinquish>();
   }
 };
 
@@ -116,10 +116,10 @@ public:
       if (!site || !site->managesTmem() || threads.none())
         continue;
       checkWhoRuns(*site.event, step);
-      relinquishes |= site->kind == Event::TmemRelinquish;
-      if (site->kind == Event::TmemDealloc)
+      relinquishes |= site->is<event::TmemRelinquish>();
+      if (site->is<event::TmemDealloc>())
         freers.push_back(threads);
-      if (site->kind != Event::TmemAlloc)
+      if (!site->is<event::TmemAlloc>())
         continue;
       answer.permitHolder = site->location;
       if (!is_contained(allocators, threads))
@@ -163,14 +163,18 @@ private:
         return report(event, TmemFault::partOfWarp(lanes));
       warps += lanes != 0;
     }
-    if (warps > 1 && !isBlockInvented && event.kind != Event::TmemRelinquish &&
+    if (warps > 1 && !isBlockInvented && !event.is<event::TmemRelinquish>() &&
         Route(flow, threadRange(0, flow.threadCount), expressions)
             .isSureToRun(event))
       report(event, TmemFault::severalWarps(Twine(warps) + " warps"));
   }
 
   std::optional<uint64_t> countAt(const Route &route, unsigned step) const {
-    const Value *count = route.eventAt(step).operand(Operand::Count);
+    const auto *alloc = route.eventAt(step)->as<event::TmemAlloc>();
+    const auto *dealloc = route.eventAt(step)->as<event::TmemDealloc>();
+    const Value *count = route.eventAt(step)[alloc     ? alloc->columns
+                                             : dealloc ? dealloc->columns
+                                                       : Input()];
     return count ? flow.constantFor(count, route.threads) : std::nullopt;
   }
 
@@ -194,26 +198,25 @@ private:
     return states;
   }
 
-  /// The steps that can lead to an event of this kind, or to the end if it is
-  /// null. A trap leads nowhere.
-  static BitVector leadingTo(const Route &route,
-                             std::optional<Event::Kind> kind) {
+  /// The steps that can lead to a dealloc, or else to the end. A trap leads
+  /// nowhere.
+  static BitVector leadingTo(const Route &route, bool toDealloc) {
     BitVector leads(route.steps.size());
-    leads[route.end()] = !kind;
+    leads[route.end()] = !toDealloc;
     for (size_t count = SIZE_MAX;
          std::exchange(count, leads.count()) != leads.count();)
       for (unsigned step = route.end(); step-- > 0;)
         if (EventSite site = route.eventAt(step);
-            !site || site->kind != Event::Trap)
-          leads[step] = (site && site->kind == kind) ||
+            !site || !site->is<event::Trap>())
+          leads[step] = (toDealloc && site && site->is<event::TmemDealloc>()) ||
                         any_of(route.steps[step].next,
                                [&](unsigned next) { return leads[next]; });
     return leads;
   }
 
   void findLeak(const Route &route, ArrayRef<std::optional<Holding>> states) {
-    BitVector canFree = leadingTo(route, Event::TmemDealloc),
-              canExit = leadingTo(route, std::nullopt);
+    BitVector canFree = leadingTo(route, /*toDealloc=*/true),
+              canExit = leadingTo(route, /*toDealloc=*/false);
     for (auto [index, step] : enumerate(route.steps)) {
       std::optional<Holding> state = states[index];
       if (EventSite site = route.eventAt(index);
@@ -244,7 +247,7 @@ private:
       if (!state || !site || !site->managesTmem())
         continue;
       std::optional<uint64_t> count = countAt(route, step);
-      bool allocates = site->kind == Event::TmemAlloc;
+      bool allocates = site->is<event::TmemAlloc>();
       if (allocates && count &&
           (freesAlone ? state->least : 0) + *count > kTmemColumns)
         report(*site.event, TmemFault::overCapacity(state->least, *count));
@@ -281,7 +284,8 @@ private:
 TmemAnswer kopt::checkTmemAllocations(const KernelModel &model,
                                       const LaunchBounds &bounds) {
   if (any_of(model.events, [](const Event &event) {
-        return StringRef(event.text).contains("tcgen05.alloc");
+        const auto *unknown = event.as<event::Unknown>();
+        return unknown && StringRef(unknown->what).contains("tcgen05.alloc");
       }))
     return {std::nullopt};
   if (none_of(model.events, std::mem_fn(&Event::managesTmem)))

@@ -488,6 +488,26 @@ def Kopt_IndexOp : Kopt_Op<"index", [Pure]> {
   let assemblyFormat = "$kind attr-dict";
 }
 
+def Kopt_RequireOp : Kopt_Op<"require"> {
+  let summary = "State a precondition of the kernel";
+  let description = [{
+    Says that `condition` holds in every real launch, in each thread that gets here.
+    The check leaves out the launches for which it fails, and refuses a given launch
+    that breaks it. Python's `launch` raises `ValueError` with the message, if the
+    condition depends only on scalars, sizes and the grid.
+
+    It runs no instruction on the GPU, and the compiler assumes nothing from it. To
+    stop a kernel on the GPU, use `cf.assert`.
+
+    ```mlir
+    %is_positive = arith.cmpi sgt, %i, %c0 : index
+    kopt.require %is_positive, "i is positive"
+    ```
+  }];
+  let arguments = (ins I1:$condition, StrAttr:$message);
+  let assemblyFormat = "$condition `,` $message attr-dict";
+}
+
 include "kopt/Dialect/IR/KoptTmemOps.td"
 include "kopt/Dialect/IR/KoptRingOps.td"
 

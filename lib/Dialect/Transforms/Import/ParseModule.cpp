@@ -61,6 +61,37 @@ static void acceptWhatUpstreamRefuses(ModuleOp module) {
   });
 }
 
+/// The parser forgets the names of values, but leaves each argument the place
+/// of its own. So `%rows` gets the location `"rows"(file:line:column)`.
+static void keepArgumentNames(ModuleOp module, llvm::SourceMgr &sources) {
+  static const llvm::Regex generated("^(arg)?[0-9]*$");
+  const llvm::MemoryBuffer &buffer =
+      *sources.getMemoryBuffer(sources.getMainFileID());
+  module.walk<WalkOrder::PreOrder>([&](FunctionOpInterface function) {
+    for (BlockArgument argument : function.getFunctionBody().getArguments()) {
+      auto place = dyn_cast<FileLineColLoc>(argument.getLoc());
+      const char *at =
+          place && place.getFilename() == buffer.getBufferIdentifier()
+              ? sources
+                    .FindLocForLineAndColumn(sources.getMainFileID(),
+                                             place.getLine(), place.getColumn())
+                    .getPointer()
+              : nullptr;
+      if (!at || *at != '%')
+        continue;
+      StringRef name =
+          StringRef(at + 1, buffer.getBufferEnd() - at - 1)
+              .take_while([](char c) {
+                return llvm::isAlnum(c) || StringRef("$._-").contains(c);
+              });
+      if (!generated.match(name))
+        argument.setLoc(
+            NameLoc::get(StringAttr::get(module.getContext(), name), place));
+    }
+    return WalkResult::skip();
+  });
+}
+
 static OwningOpRef<ModuleOp>
 parseBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext *context) {
   llvm::SourceMgr sources;
@@ -72,6 +103,7 @@ parseBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext *context) {
   noteWorkOn((*module).getBody()->empty()
                  ? (*module).getLoc()
                  : (*module).getBody()->front().getLoc());
+  keepArgumentNames(*module, sources);
   acceptWhatUpstreamRefuses(*module);
   return succeeded(verify(*module)) ? std::move(module) : nullptr;
 }

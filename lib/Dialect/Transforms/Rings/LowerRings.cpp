@@ -232,7 +232,7 @@ static LogicalResult checkHasTmem(const RingPlan &plan,
   return reporter.emit(Rule::BadTarget, plan.tmem.first->getLoc(),
                        "this op needs tensor memory, which code for " +
                            arch->name() + " cannot use",
-                       "compile for sm_100a, sm_103a or sm_110a");
+                       "compile for sm_100a, sm_103a, sm_107a or sm_110a");
 }
 
 static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,

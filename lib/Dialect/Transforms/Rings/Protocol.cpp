@@ -8,6 +8,7 @@
 #include "Dialect/IR/PeerSignals.h"
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/DependentDialects.h"
+#include "Ptx/Markers.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -17,7 +18,7 @@
 using namespace kopt;
 using namespace mlir;
 
-static constexpr unsigned kNamedBarriers = 16, kClusterSpace = 7;
+static constexpr unsigned kClusterSpace = 7;
 
 ProtocolBuilder::ProtocolBuilder(const RingPlan &plan, Arch arch,
                                  unsigned waitLimitMs)
@@ -379,9 +380,13 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
     share = arith::RemUIOp::create(*this, share, number(copy.sharers));
     Value first = arith::SubIOp::create(
         *this, own, arith::MulIOp::create(*this, share, number(stride)));
-    mask = arith::TruncIOp::create(
-        *this, getI16Type(),
-        arith::ShLIOp::create(*this, number(pattern), first));
+    Value blocks = arith::ShLIOp::create(*this, number(pattern), first);
+    mask = arith::TruncIOp::create(*this, getI16Type(), blocks);
+    // Each block loads its share of one tile, so all must name the same.
+    for (Value coordinate : op.getCoordinates())
+      if (!matchPattern(coordinate, m_Constant()))
+        buildAssembly(*this, nullptr, {coordinate, blocks}, spellSameInBlocks(),
+                      "r,r");
   }
   forEachBox(op.getTile(), op.getCoordinates(), copy, share,
              [&](Value address, ValueRange corner) {

@@ -7,7 +7,7 @@
 #include "Dialect/Analysis/LaterOps.h"
 #include "Dialect/Analysis/OrderingOps.h"
 #include "Dialect/Transforms/DependentDialects.h"
-#include "Ptx/Effects.h"
+#include "Ptx/Instructions.h"
 
 using namespace kopt;
 using namespace mlir;
@@ -53,23 +53,20 @@ struct Side {
 static Access accessOf(const InlineAssembly &assembly) {
   Access access;
   for (const PtxInstruction &instruction : assembly.instructions()) {
-    std::optional<PtxEffect> effect = effectOf(instruction);
+    std::optional<Event> effect = effectOf(instruction);
     if (!effect)
       continue;
-    const Event &event = effect->event;
-    if (event.kind == Event::Unknown)
+    const Event &event = *effect;
+    if (event.is<event::Unknown>())
       return Access::ofAnyKind();
-    bool isAsync = event.has(Trait::AsyncProxy);
-    for (const PtxEffect::Binding &binding : effect->bindings) {
-      if (binding.operand == Operand::Destination)
-        (isAsync                          ? access.writesAsync
-         : event.kind == Event::AsyncCopy ? access.copiesAsync
-                                          : access.stores) = true;
-      if (binding.operand == Operand::Source ||
-          binding.operand == Operand::SecondSource)
-        (isAsync ? access.readsAsync : access.loads) = true;
-    }
-    access.isRemote |= event.has(Trait::Multicast);
+    EventEffects effects = memoryEffectsOf(event);
+    if (effects.written)
+      (effects.viaAsyncProxy ? access.writesAsync
+       : effects.isAsync     ? access.copiesAsync
+                             : access.stores) = true;
+    if (effects.read || effects.readsDescriptor)
+      (effects.viaAsyncProxy ? access.readsAsync : access.loads) = true;
+    access.isRemote |= effects.isMulticast;
   }
   // Any other may hand the address on.
   return access.isOrdinary() || access.readsAsync || access.writesAsync

@@ -8,7 +8,7 @@
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Rings/GlobalOrder.h"
 #include "Dialect/Transforms/Rings/ProxyFences.h"
-#include "Ptx/Effects.h"
+#include "Ptx/Instructions.h"
 #include "Report/Names.h"
 
 #include "llvm/ADT/SetVector.h"

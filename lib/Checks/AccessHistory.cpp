@@ -1,0 +1,331 @@
+//===- AccessHistory.cpp - Who last touched each byte of shared memory ----===//
+
+#include "Checks/AccessHistory.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+StringRef PastAccess::noun() const {
+  if (kind == SharedAccess::BarrierUse)
+    return "a use of the mbarrier";
+  if (kind == SharedAccess::BarrierInit)
+    return event().is<event::MBarrierInit>() ? "an mbarrier.init"
+                                             : "an mbarrier.inval";
+  if (event().is<event::Wgmma, event::TmemMma>())
+    return "an MMA";
+  if (event()
+          .is<event::ThreadCopy, event::BulkCopy, event::TmemCopy,
+              event::TryCancel>())
+    return "a copy";
+  return isAtomic ? "an atomic" : writes() ? "a store" : "a load";
+}
+
+AccessHistory::AccessHistory(Run &run)
+    : run(run), order(run.device.order), work(run.outcome.work),
+      hasAsyncWrites(any_of(run.program.sites,
+                            [](const Site &site) {
+                              return site.event->is<event::BulkCopy>() &&
+                                     site.event->as<event::BulkCopy>()->to;
+                            })),
+      granules(size_t(run.setup.layout.packedBytes / kGranule) *
+               run.shape.blocks()) {}
+
+/// The lanes of a butterfly add in different orders, so the first of those that
+/// store to one place stands for the rest. Whole numbers have no such excuse.
+static Scalar valueStored(const Step &step, Input input,
+                          const LaneRecord &record, unsigned lane,
+                          uint64_t serial) {
+  unsigned first = lane & ~step.site.butterflyBits;
+  bool hasStandIn = step[input].unusable() >> lane & 1 &&
+                    record.lanes >> first & 1 &&
+                    record.keys[first] == record.keys[lane];
+  lane = hasStandIn ? first : lane;
+  if (Scalar value = step[input].scalarIn(lane); value.value)
+    return value;
+  return {fingerprintOf(serial, input.position * kWarpSize + lane),
+          kFingerprint | kExchanged};
+}
+
+const LaneRecord *AccessHistory::recordLanes(const SharedAccess &access) {
+  const Step &step = access.step;
+  if (access.kind != SharedAccess::Write || !access.isByLane || access.isStrong)
+    return nullptr;
+  LaneRecord &record = laneRecords.emplace_back(
+      LaneRecord{access.present, unsigned(access.bytes)});
+  for (unsigned lane : BitsOf{access.present})
+    record.keys[lane] = access.targets[lane].place.key();
+  if (const auto *store = step.as<event::SharedStore>();
+      store && step.site.isCompared && store->elementBytes <= sizeof(uint64_t))
+    for (Input value : store->values)
+      for (unsigned lane = 0; lane < kWarpSize; ++lane)
+        record.values.push_back(
+            valueStored(step, value, record, lane, laneRecords.size()));
+  return &record;
+}
+
+/// All warps of a wgmma read the same B. If this one also knows of the writes
+/// that the first has found there, it can show nothing new.
+bool AccessHistory::isCoveredByFirstIssue(const SharedAccess &access) const {
+  auto found = writesUnderB.find(access.ending);
+  const Clock &clock = order.clockOf(access.step.warp.index);
+  return access.isRepeated && found != writesUnderB.end() &&
+         all_of(found->second, [&](uint32_t index) {
+           const PastAccess &write = accesses[index];
+           return write.ending
+                      ? order.isDone(write.ending, clock)
+                      : run.device.asyncFences.separates(
+                            {write.stamp, true, access.step.warp.rank}, clock);
+         });
+}
+
+void AccessHistory::onSharedAccess(const SharedAccess &access) {
+  if (isCoveredByFirstIssue(access))
+    return;
+  const Step &step = access.step;
+  accesses.push_back(
+      {&step.site, recordLanes(access), access.taint, uint32_t(accesses.size()),
+       order.now(step.warp.index), access.ending,
+       access.targets[countr_zero(access.present)].place.address, access.kind,
+       step.isCertain(), access.isByLane, access.isAtomic, access.isStrong,
+       access.viaAsyncProxy, access.isSizeInferred});
+  newNodes.clear();
+  writesSeen.clear();
+  if (!access.chunks.empty()) {
+    touchChunks(access.targets[0], access.chunks);
+    // B comes after A.
+    if (step.as<event::Wgmma>() && !access.isRepeated &&
+        run.blockOf(step.warp).warpgroups[step.warp.warpgroup()].isFirstToIssue(
+            step.warp.inWarpgroup()))
+      writesUnderB[access.ending].assign(writesSeen.begin(), writesSeen.end());
+    return;
+  }
+  for (unsigned index : BitsOf{access.present}) {
+    hereLane = index;
+    touch(access.targets[index], access.bytes);
+  }
+}
+
+size_t AccessHistory::indexOf(Target target) const {
+  return size_t(target.place.block) * run.setup.layout.packedBytes +
+         target.variable->packedStart +
+         (target.place.address - target.variable->start);
+}
+
+void AccessHistory::touch(Target target, uint64_t bytes) {
+  here = target.place;
+  hereBytes = bytes;
+  for (size_t index = indexOf(target), end = index + bytes; index < end;) {
+    uint32_t &granule = granules[index / kGranule];
+    size_t first = index % kGranule,
+           count = std::min(kGranule - first, end - index);
+    index += count;
+    if (count == kGranule && !(granule & kSplit)) {
+      granule = advance(granule);
+      here.address += kGranule;
+      hereBytes -= kGranule;
+      continue;
+    }
+    if (!(granule & kSplit)) {
+      if (freeSplits.empty()) {
+        freeSplits.push_back(splits.size());
+        splits.emplace_back();
+      }
+      splits[freeSplits.back()].fill(granule);
+      granule = kSplit | freeSplits.back();
+      freeSplits.pop_back();
+    }
+    std::array<List, kGranule> &lists = splits[granule & ~kSplit];
+    for (List &list : MutableArrayRef(lists).slice(first, count)) {
+      list = advance(list);
+      ++here.address;
+      --hereBytes;
+    }
+    if (first + count == kGranule && all_equal(lists)) {
+      freeSplits.push_back(granule & ~kSplit);
+      granule = lists.front();
+    }
+  }
+}
+
+void AccessHistory::touchChunks(Target first, ArrayRef<uint32_t> addresses) {
+  const Layout::Variable &variable = *first.variable;
+  uint32_t *start =
+      &granules[indexOf({{first.place.block, variable.start}, &variable}) /
+                kGranule];
+  uint32_t current = accessCount();
+  for (uint32_t address : addresses) {
+    uint32_t &granule = start[address / kGranule - variable.start / kGranule];
+    if (!(granule & kSplit) && nodes[granule].advancedBy == current)
+      granule = nodes[granule].advanced;
+    else
+      touch({{first.place.block, address}, &variable}, kGranule);
+  }
+}
+
+AccessHistory::List AccessHistory::advance(List list) {
+  if (nodes[list].advancedBy == accessCount())
+    return nodes[list].advanced;
+  wasParticular = false;
+  List next = update(list);
+  if (!wasParticular) {
+    nodes[list].advancedBy = accessCount();
+    nodes[list].advanced = next;
+  }
+  return next;
+}
+
+/// The lane that wrote the byte, other than those in `ignored`.
+static std::optional<unsigned> laneThatWrote(const LaneRecord &record,
+                                             Place place, Lanes ignored) {
+  for (unsigned lane : BitsOf{record.lanes & ~ignored})
+    if (place.key() - record.keys[lane] < record.bytes)
+      return lane;
+  return std::nullopt;
+}
+
+bool AccessHistory::isOrdered(const PastAccess &earlier) {
+  const PastAccess &later = accesses.back();
+  unsigned warp = later.stamp.warp;
+  auto isOwnLane = [&] {
+    wasParticular = true;
+    return &earlier != &later &&
+           laneThatWrote(*earlier.lanes, here, ~(1u << hereLane));
+  };
+  bool goesByLane = earlier.lanes && later.isByLane && !later.isStrong &&
+                    earlier.stamp.warp == warp;
+  // A wait for cp.async shows the bytes only to the lane that has copied them.
+  if (earlier.ending)
+    return &earlier == &later ||
+           (order.isDone(earlier.ending, order.clockOf(warp)) &&
+            (!goesByLane || order.isDoneForAllLanes(earlier.ending, warp) ||
+             isOwnLane()));
+  // With no __syncwarp between them, a lane need not see another's store.
+  if (earlier.stamp.warp == warp)
+    return !goesByLane || later.ending ||
+           earlier.stamp.time != later.stamp.time || isOwnLane();
+  if (earlier.isOnBarrier() || earlier.event().is<event::TmemAlloc>())
+    return order.precedes(earlier.stamp, warp);
+  return order.precedes(earlier.stamp, warp,
+                        run.warps[earlier.stamp.warp].rank == here.block
+                            ? Ordered::OwnAccesses
+                            : Ordered::PeerAccesses);
+}
+
+static bool isPlainStore(const PastAccess &access) {
+  return access.kind == SharedAccess::Write && !access.ending &&
+         !access.isStrong &&
+         access.event()
+             .is<event::SharedStore, event::SharedFill, event::FragmentAccess,
+                 event::MapEdit>();
+}
+
+/// The byte that the lane stored at the place, or a fingerprint of it.
+static Scalar byteStoredBy(const LaneRecord &record, unsigned lane,
+                           Place place) {
+  unsigned elementBytes = record.bytes / (record.values.size() / kWarpSize);
+  unsigned offset = place.key() - record.keys[lane],
+           byte = offset % elementBytes;
+  Scalar element = record.values[offset / elementBytes * kWarpSize + lane];
+  if (element.value)
+    element.value = element.taint & kFingerprint
+                        ? fingerprintOf(*element.value, byte)
+                        : uint8_t(*element.value >> 8 * byte);
+  return element;
+}
+
+AccessHistory::Likeness AccessHistory::compareWith(const PastAccess &earlier) {
+  const PastAccess &later = accesses.back();
+  if (!isPlainStore(later) || !isPlainStore(earlier))
+    return Likeness::Different;
+  if (!later.lanes || !earlier.lanes || later.lanes->values.empty() ||
+      earlier.lanes->values.empty())
+    return Likeness::Unknown;
+  wasParticular = true;
+  Scalar own = byteStoredBy(*later.lanes, hereLane, here);
+  Scalar other = byteStoredBy(*earlier.lanes,
+                              *laneThatWrote(*earlier.lanes, here, 0), here);
+  if (own.value == other.value)
+    return Likeness::Same;
+  // Two ways to compute something need not give two values.
+  Taint both = own.taint | other.taint;
+  bool mayConverge =
+      both & kExchanged &&
+      (later.stamp.warp == earlier.stamp.warp || later.site == earlier.site);
+  return mayConverge ? Likeness::Unknown : Likeness::Different;
+}
+
+/// Whether all that could conflict with the earlier one would with this one.
+bool AccessHistory::replaces(const PastAccess &earlier, bool isOrdered) const {
+  const PastAccess &later = accesses.back();
+  if (!later.writes()) {
+    if (earlier.writes() ||
+        (hasAsyncWrites && !earlier.ending && !earlier.isOnBarrier() &&
+         (earlier.site != later.site ||
+          earlier.stamp.warp != later.stamp.warp)))
+      return false;
+    Stream stream = order.streamOf(later.ending);
+    isOrdered |= stream && stream == order.streamOf(earlier.ending) &&
+                 earlier.ending <= later.ending;
+  }
+  return isOrdered && (!later.isStrong || earlier.isStrong);
+}
+
+AccessHistory::List AccessHistory::update(List list) {
+  const PastAccess &later = accesses.back();
+  SmallVector<List, 16> entries;
+  for (List next = list; next; next = nodes[next].next)
+    entries.push_back(next);
+  work += 4 + entries.size();
+  auto accessOf = [&](List entry) -> const PastAccess & {
+    return accesses[nodes[entry].access];
+  };
+  auto writes = make_filter_range(
+      entries, [&](List entry) { return accessOf(entry).writes(); });
+
+  bool isTwin = later.site->isCompared && !writes.empty() &&
+                all_of(writes, [&](List entry) {
+                  return compareWith(accessOf(entry)) == Likeness::Same;
+                });
+  // A read needs only one of several stores of the same value before it.
+  bool isSettled =
+      isTwin ||
+      (!later.writes() &&
+       any_of(entries, [&](List entry) { return nodes[entry].isTwin; }) &&
+       any_of(writes, [&](List entry) { return isOrdered(accessOf(entry)); }));
+
+  List result = 0;
+  for (List entry : reverse(entries)) {
+    Node node = nodes[entry];
+    const PastAccess &earlier = accesses[node.access];
+    bool ordered = isOrdered(earlier);
+    if (!later.writes() && later.ending && earlier.writes())
+      writesSeen.insert(node.access);
+    if ((later.writes() || earlier.writes()) && !isSettled)
+      if (Likeness likeness =
+              ordered ? Likeness::Different : compareWith(earlier);
+          likeness != Likeness::Same)
+        for (auto &listener : listeners)
+          listener({earlier, later, here,
+                    std::min<uint64_t>(hereBytes, kGranule), ordered,
+                    likeness == Likeness::Unknown ? Conflict::MayDiffer
+                                                  : Conflict::Differ});
+    // After a race, only the later write is followed up.
+    bool isDropped =
+        isTwin
+            ? ordered && node.isTwin
+            : replaces(earlier, ordered || (later.writes() && !later.isStrong));
+    if (!isDropped && &earlier != &later)
+      result = node.next == result ? entry
+                                   : share({node.access, result, node.isTwin});
+  }
+  return share({accessCount(), result, isTwin});
+}
+
+AccessHistory::List AccessHistory::share(Node node) {
+  auto [entry, isNew] = newNodes.try_emplace(
+      {2 * node.access + node.isTwin, node.next}, nodes.size());
+  if (isNew)
+    nodes.push_back(node);
+  return entry->second;
+}

@@ -1,0 +1,77 @@
+//===- Check.cpp - One observer that looks for one kind of fault ----------===//
+
+#include "Checks/Check.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+bool Check::isNew(Rule rule, const Event *event, const Event *other) const {
+  constexpr size_t kMostFaults = 64;
+  return seen.faults.size() < kMostFaults &&
+         none_of(
+             seen.faults,
+             [&](const Fault &fault) {
+               return fault.rule == rule && fault.actor.event == event &&
+                      fault.other == other;
+             });
+}
+
+void Check::report(Fault fault) {
+  fault.taint &= kInputBits;
+  if (fault.rule == Rule::SyncDeadlock ||
+      isNew(fault.rule, fault.actor.event, fault.other))
+    seen.faults.push_back(std::move(fault));
+}
+
+void Check::doubt(const Event *event, const Twine &what, Taint taint) {
+  if (!seen.doubt)
+    seen.doubt = {event, {}, what.str(), taint & kInputBits};
+}
+
+std::optional<uint64_t> Check::wantNumber(const Step &step, Input input) {
+  if (!step.has(input))
+    return std::nullopt;
+  seen.wantedInputs |=
+      (step[input].taint | (step.isCertain() ? 0 : step.warp.taintOfDoubt)) &
+      kInputBits;
+  return step.isCertain() ? step.numberOf(input) : std::nullopt;
+}
+
+/// After some faults the order of the run means little. An address is wrong in
+/// any order, and a deadlock after a misused barrier is worth knowing.
+static void dropEffects(Observations &seen) {
+  bool isOrderLost = seen.missesOrder, isSpoilt = false;
+  erase_if(seen.faults, [&](const Fault &fault) {
+    bool needsNoOrder = is_contained(
+        {Rule::SyncDeadlock, Rule::SmemOutOfBounds, Rule::SmemMisaligned},
+        fault.rule);
+    bool isEffect =
+        isSpoilt || (isOrderLost && !needsNoOrder && !fault.spoilsRun);
+    isSpoilt |= fault.spoilsRun;
+    isOrderLost |= fault.hidesOthers();
+    return isEffect;
+  });
+}
+
+Observations exec::runWithChecks(Run &run, const SourceNames &source,
+                                 uint64_t mostWork, bool drawsTimeline) {
+  Names names(source, run.setup.model, run.setup.layout, run.shape);
+  std::optional<AccessHistory> history;
+  if (run.followsAccesses())
+    run.observers.push_back(&history.emplace(run));
+  CheckContext context{run, names, history ? &*history : nullptr,
+                       drawsTimeline};
+  SmallVector<std::unique_ptr<Check>, 32> checks;
+  auto add = [&](auto create, Depth depth) {
+    if (std::unique_ptr<Check> check =
+            run.program.purpose.depth >= depth ? create(context) : nullptr)
+      run.observers.push_back(checks.emplace_back(std::move(check)).get());
+  };
+#define CHECK(name, depth) add(create##name, Depth::depth);
+#include "Checks/Checks.def"
+  runCluster(run, mostWork);
+  run.observers.clear();
+  dropEffects(context.seen);
+  return std::move(context.seen);
+}

@@ -1,0 +1,74 @@
+//===- Check.h - One observer that looks for one kind of fault ------------===//
+//
+// A check is one file, with a class that overrides the `Observer` methods that
+// it needs, and one line in Checks.def. It changes nothing in the run, and
+// knows of no other check.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_CHECKS_CHECK_H
+#define KOPT_LIB_CHECKS_CHECK_H
+
+#include "Checks/AccessHistory.h"
+#include "Checks/Names.h"
+#include "Checks/Observations.h"
+#include "Exec/Run.h"
+#include "Report/Names.h"
+
+namespace kopt::exec {
+
+/// What the checks of one run share.
+struct CheckContext {
+  const Run &run;
+  const Names &names;
+  /// Null unless the run follows accesses.
+  AccessHistory *history;
+  bool drawsTimeline;
+  Observations seen = {};
+};
+
+class Check : public Observer {
+public:
+  explicit Check(CheckContext &context)
+      : run(context.run), order(run.device.order), names(context.names),
+        seen(context.seen) {}
+
+protected:
+  /// Whether no fault of this rule is known for these events yet. Ask before
+  /// writing a message in a place that a loop may reach often.
+  bool isNew(Rule rule, const Event *event, const Event *other = nullptr) const;
+  /// Only the first for each rule and pair of events is kept.
+  void report(Fault fault);
+  /// For a rule whose breach leaves the rest of the run without meaning.
+  void reportUndefined(Fault fault) {
+    fault.spoilsRun = true;
+    report(std::move(fault));
+  }
+  void doubt(const Event *event, const llvm::Twine &what, Taint taint = 0);
+  void assume(const llvm::Twine &what) { seen.assumptions.insert(what.str()); }
+  /// An input's value in the first lane, if the lanes surely run the step and
+  /// it is a number. Otherwise it asks for the values that would make it one.
+  std::optional<uint64_t> wantNumber(const Step &step, Input input);
+
+  std::string nameOf(llvm::ArrayRef<unsigned> warps) const {
+    return names.ofWarps(warps);
+  }
+  std::string nameOf(const Step &step) const { return nameOf(step.warp.index); }
+
+  const Run &run;
+  const Order &order;
+  const Names &names;
+  Observations &seen;
+};
+
+#define CHECK(name, depth)                                                     \
+  std::unique_ptr<Check> create##name(CheckContext &context);
+#include "Checks/Checks.def"
+
+/// Runs the cluster with every check that its depth allows.
+Observations runWithChecks(Run &run, const SourceNames &source,
+                           uint64_t mostWork, bool drawsTimeline);
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_CHECKS_CHECK_H

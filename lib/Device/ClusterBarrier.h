@@ -1,0 +1,58 @@
+//===- ClusterBarrier.h - The barrier of a cluster ------------------------===//
+//
+// By the PTX ISA, a relaxed arrival orders no ordinary access. DeepGEMM relies
+// on it within a block, so here it fails to order them only between blocks.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_DEVICE_CLUSTERBARRIER_H
+#define KOPT_LIB_DEVICE_CLUSTERBARRIER_H
+
+#include "Device/Order.h"
+
+namespace kopt::exec {
+
+class ClusterBarrier {
+public:
+  explicit ClusterBarrier(const ClusterShape &shape);
+
+  /// False if one of the lanes has arrived before, and has not waited since.
+  bool canArrive(unsigned warp, Lanes lanes) const {
+    return !(warps[warp].owingWait & lanes);
+  }
+  void arrive(Order &order, unsigned warp, Lanes lanes, bool isRelaxed);
+  /// Lanes that exit count as arrived from then on.
+  void exit(Order &order, unsigned warp, Lanes lanes);
+  /// False if the lanes have to wait longer.
+  bool tryWait(Order &order, unsigned warp, Lanes lanes);
+  /// The lanes that the current phase still waits for.
+  Lanes missingLanesOf(unsigned warp) const {
+    return warps[warp].live & ~warps[warp].arrived;
+  }
+
+  /// How many phases have ended.
+  uint32_t phase = 0;
+
+private:
+  struct Member {
+    Lanes live = 0, arrived = 0, owingWait = 0;
+    uint32_t phase = 0;
+  };
+  struct Clocks {
+    Clock ofCluster;
+    /// What relaxed arrivals release to their own block alone.
+    std::vector<Clock> ofBlocks;
+  };
+
+  void endPhaseIfComplete();
+
+  ClusterShape shape;
+  std::vector<Member> warps;
+  Clocks current, previous;
+  /// Of the warps that have exited after their arrival in this phase.
+  Clock lateExits;
+};
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_DEVICE_CLUSTERBARRIER_H

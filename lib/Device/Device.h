@@ -1,0 +1,59 @@
+//===- Device.h - The hardware that one cluster runs on -------------------===//
+//
+// Each part is a state machine that knows nothing of instructions or of
+// messages. It refuses what the PTX ISA leaves undefined, and records in
+// `Order` what it orders.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_DEVICE_DEVICE_H
+#define KOPT_LIB_DEVICE_DEVICE_H
+
+#include "Device/ClusterBarrier.h"
+#include "Device/FenceLog.h"
+#include "Device/GroupQueue.h"
+#include "Device/MBarrier.h"
+#include "Device/NamedBarrier.h"
+#include "Device/RegisterFile.h"
+#include "Device/SharedMemory.h"
+#include "Device/TensorCores.h"
+#include "Device/TensorMemory.h"
+#include <deque>
+
+namespace kopt::exec {
+
+struct Block {
+  RegisterFile registers;
+  std::vector<WgmmaQueue> warpgroups = {};
+  std::array<NamedBarrier, kNamedBarriers> barriers = {};
+  TensorMemory tmem = {};
+  /// One bit for each warp that has not exited.
+  uint32_t liveWarps = 0;
+  /// All that the warps which have exited did.
+  Clock exits = {};
+};
+
+struct Device {
+  Device(const ClusterShape &shape, std::optional<unsigned> entryCount,
+         bool keepsOrder);
+
+  Order order;
+  /// For the async proxy, and for that of tensor maps.
+  FenceLog asyncFences, mapFences;
+  std::vector<Block> blocks;
+  ClusterBarrier clusterBarrier;
+  SharedMemory memory;
+  /// In the order of their first init, and by the keys of their places.
+  std::deque<MBarrier> mbarriers;
+  llvm::DenseMap<uint32_t, MBarrier *> mbarriersByPlace;
+};
+
+/// Each queue of each thread has one.
+inline Stream streamOf(unsigned warp, AsyncQueue queue) {
+  constexpr unsigned kQueues = 4;
+  return (warp * kQueues + unsigned(queue)) * kWarpSize + 1;
+}
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_DEVICE_DEVICE_H

@@ -1,0 +1,68 @@
+//===- TensorMemory.h - The columns of a block's tensor memory ------------===//
+
+#ifndef KOPT_LIB_DEVICE_TENSORMEMORY_H
+#define KOPT_LIB_DEVICE_TENSORMEMORY_H
+
+#include "Device/Cluster.h"
+#include "Hardware/TensorMemory.h"
+
+namespace kopt::exec {
+
+/// Some columns of some lanes of one block.
+struct TmemCells {
+  /// A bit of `lanes` stands for this many.
+  static constexpr unsigned kLanesPerBit = 16;
+
+  unsigned block = 0;
+  uint8_t lanes = UINT8_MAX;
+  unsigned first = 0, end = 0;
+
+  bool overlaps(const TmemCells &other) const {
+    return lanes & other.lanes && first < other.end && other.first < end;
+  }
+  bool covers(const TmemCells &other) const {
+    return !(other.lanes & ~lanes) && first <= other.first && other.end <= end;
+  }
+};
+
+/// An alloc, or a dealloc.
+struct TmemRequest {
+  Actor actor;
+  unsigned count = 0;
+  /// For an alloc, it is set once that has been granted.
+  unsigned first = 0;
+
+  bool allocates() const { return actor.event->is<event::TmemAlloc>(); }
+};
+
+class TensorMemory {
+public:
+  enum class Refusal {
+    BadCount,
+    NoPermit,
+    Full,
+    Grows,
+    NotAllocated,
+    NoPeer,
+    PeerDiffers
+  };
+
+  std::optional<Refusal> refuses(const TmemRequest &request) const;
+  void grant(TmemRequest request);
+  bool holds(const TmemCells &cells) const;
+  /// Null if no allocation starts at the column.
+  const TmemRequest *allocationAt(unsigned column) const;
+  unsigned heldColumns() const;
+
+  llvm::SmallVector<TmemRequest, 1> allocations;
+  unsigned lastCount = UINT_MAX;
+  bool hasPermit = true;
+  /// One of `cta_group::2` that waits for the other block's.
+  std::optional<TmemRequest> waiting;
+  /// How many requests it has granted, and the first column of the last.
+  uint32_t grants = 0, lastColumn = 0;
+};
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_DEVICE_TENSORMEMORY_H

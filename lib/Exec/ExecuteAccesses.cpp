@@ -1,0 +1,367 @@
+//===- ExecuteAccesses.cpp - Loads, stores and atomics --------------------===//
+
+#include "Exec/Execute.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+namespace {
+
+/// Where the lanes of an access go.
+struct LaneTargets {
+  std::array<Target, kWarpSize> targets;
+  /// The lanes that have a target, and those whose address is not shared.
+  Lanes shared = 0, elsewhere = 0;
+  const Slot *addresses = nullptr;
+
+  Taint taint() const { return addresses->taint & kInputBits; }
+};
+
+} // namespace
+
+static bool isShared(const Step &step, SharedPointer pointer,
+                     uint64_t address) {
+  return step.site.reachesShared && (pointer.window != Window::Generic ||
+                                     address >> kWindowShift == kSharedWindow);
+}
+
+static void doubtAddress(Run &run, const Step &step, Taint taint) {
+  run.doubtAccess(
+      step,
+      "an address in shared memory depends on data that kopt cannot follow",
+      taint);
+}
+
+static LaneTargets locateLanes(Run &run, const Step &step,
+                               SharedPointer pointer, uint64_t bytes,
+                               uint64_t alignment) {
+  LaneTargets lanes;
+  lanes.addresses = step.site.reachesShared ? &run.use(step, pointer.address)
+                                            : &step[pointer.address];
+  Lanes unknown = lanes.addresses->unusable() & step.lanes;
+  if (unknown && step.site.reachesShared)
+    doubtAddress(run, step, lanes.taint());
+  AddressRules rules{bytes, alignment, pointer.window, lanes.taint()};
+  const Layout::Variable *last = nullptr;
+  for (unsigned lane : BitsOf{step.lanes & ~unknown}) {
+    uint64_t address = (*lanes.addresses)[lane];
+    Place place = Place::of(address);
+    if (!isShared(step, pointer, address)) {
+      lanes.elsewhere |= 1u << lane;
+      continue;
+    }
+    // Most lanes are right, and in the variable of the lane before.
+    bool isPlain = last && place.block == step.warp.rank &&
+                   last->holds(place.address, bytes) &&
+                   !(address & (alignment - 1));
+    if (std::optional<Target> target =
+            isPlain ? Target{place, last}
+                    : run.locate(step.only(1u << lane), address, rules)) {
+      lanes.targets[lane] = *target;
+      lanes.shared |= 1u << lane;
+      last = target->variable;
+    }
+  }
+  return lanes;
+}
+
+/// Finds the lanes' places, and tells the observers.
+static LaneTargets touchLanes(Run &run, const Step &step,
+                              const event::Access &access,
+                              Completion ending = 0) {
+  constexpr unsigned kWidestVector = 16;
+  Lanes givers = access.matrixRows
+                     ? step.lanes & maskTrailingOnes<Lanes>(
+                                        std::min(access.matrixRows, kWarpSize))
+                     : step.lanes;
+  LaneTargets lanes =
+      locateLanes(run, step.only(givers), access.at, access.bytes(),
+                  std::min(bit_floor(access.bytes()), kWidestVector));
+  SharedAccess touched{step,
+                       step.as<event::SharedLoad>() ? SharedAccess::Read
+                                                    : SharedAccess::Write,
+                       lanes.taint(),
+                       lanes.targets.data(),
+                       lanes.shared,
+                       access.bytes(),
+                       ending};
+  touched.isByLane = !access.matrixRows;
+  touched.isAtomic = step.as<event::SharedAtomic>();
+  touched.isStrong = access.isStrong || touched.isAtomic;
+  // The lanes of an ldmatrix or a stmatrix meet before it and after it.
+  if (access.matrixRows)
+    run.device.order.tick(step.warp.index);
+  run.touch(touched);
+  if (access.matrixRows)
+    run.device.order.tick(step.warp.index);
+  return lanes;
+}
+
+/// Sets one of the event's results, lane by lane. Other lanes get no number.
+static void setEach(const Step &step, unsigned index, Lanes lanes, Taint taint,
+                    function_ref<Scalar(unsigned lane)> valueOf) {
+  LaneValues values;
+  Lanes unknown = ~lanes;
+  for (unsigned lane : BitsOf{lanes}) {
+    Scalar value = valueOf(lane);
+    values[lane] = value.value.value_or(0);
+    unknown |= Lanes(!value.value) << lane;
+    taint |= value.taint;
+  }
+  if (index < step.site.results.size() && step.site.results[index])
+    step.warp.values.set(*step.site.results[index], values, unknown, taint,
+                         step.lanes);
+}
+
+static Place offsetBy(Place place, unsigned bytes) {
+  return {place.block, place.address + bytes};
+}
+
+static Scalar loadShared(const Run &run, Place place, unsigned bytes) {
+  const SharedMemory &memory = run.device.memory;
+  Scalar value = memory.load(place, bytes);
+  if (value.value || run.program.purpose.comparedStores.empty())
+    return value;
+  return {fingerprintOf(place.key(), memory.lastWriteTo(place).serial),
+          kFingerprint};
+}
+
+StepResult exec::execute(Run &run, const Step &step,
+                         const event::SharedLoad &event) {
+  LaneTargets lanes = touchLanes(run, step, event);
+  for (auto [element, result] : enumerate(step.site.results)) {
+    unsigned offset = element * event.elementBytes;
+    Lanes followed = lanes.shared | (event.isStrong ? 0 : lanes.elsewhere);
+    setEach(step, element, result ? followed : 0, lanes.taint(),
+            [&](unsigned lane) {
+              return lanes.shared >> lane & 1
+                         ? loadShared(
+                               run, offsetBy(lanes.targets[lane].place, offset),
+                               event.elementBytes)
+                         : step.warp.values.load(
+                               (*lanes.addresses)[lane] + offset,
+                               event.elementBytes, step.site.call);
+            });
+  }
+  return StepResult::Done;
+}
+
+/// What the lane stores. It is unknown if the store may not happen.
+static Scalar storedBy(const Step &step, ArrayRef<Input> values, unsigned index,
+                       unsigned lane) {
+  if (index >= values.size() || !step.has(values[index]))
+    return {};
+  Scalar value = step[values[index]].scalarIn(lane);
+  return step.isCertain() ? value : Scalar{std::nullopt, value.taint};
+}
+
+/// For st.async and red.async.
+static void signalBytes(Run &run, const Step &step, const event::Access &access,
+                        SharedPointer pointer, Completion ending) {
+  if (!pointer || !run.require(step, access.at.address))
+    return;
+  forEachAddress(
+      run, step, pointer.address,
+      [&](const Step &some, uint64_t address, Taint taint) {
+        if (MBarrier *barrier =
+                useMBarrier(run, some, address, pointer.window, taint))
+          signalMBarrier(run, some, *barrier,
+                         {MBarrierSignal::Bytes,
+                          uint64_t(access.bytes()) * popcount(some.lanes),
+                          Strength::None, ending});
+      });
+}
+
+StepResult exec::execute(Run &run, const Step &step,
+                         const event::SharedStore &event) {
+  Completion ending = event.barrier ? run.device.order.start() : 0;
+  LaneTargets lanes = touchLanes(run, step, event, ending);
+  for (unsigned lane : BitsOf{step.site.keepsValue ? lanes.shared : 0})
+    for (unsigned element = 0; element < event.elements; ++element)
+      run.device.memory.store(
+          offsetBy(lanes.targets[lane].place, element * event.elementBytes),
+          event.elementBytes, storedBy(step, event.values, element, lane));
+  signalBytes(run, step, event, event.barrier, ending);
+  return StepResult::Done;
+}
+
+static std::optional<uint64_t> applyAtomic(AtomicOp op, uint64_t old,
+                                           uint64_t operand,
+                                           uint64_t replacement,
+                                           unsigned bits) {
+  switch (op) {
+  case AtomicOp::Add:
+    return combine(Reduction::Add, old, operand, bits);
+  case AtomicOp::Increment:
+    return old >= operand ? 0 : old + 1;
+  case AtomicOp::Decrement:
+    return !old || old > operand ? operand : old - 1;
+  case AtomicOp::Exchange:
+    return operand;
+  case AtomicOp::CompareAndSwap:
+    return old == operand ? replacement : old;
+  case AtomicOp::And:
+    return combine(Reduction::And, old, operand, bits);
+  case AtomicOp::Or:
+    return combine(Reduction::Or, old, operand, bits);
+  case AtomicOp::Xor:
+    return combine(Reduction::Xor, old, operand, bits);
+  case AtomicOp::UMin:
+    return combine(Reduction::UMin, old, operand, bits);
+  case AtomicOp::UMax:
+    return combine(Reduction::UMax, old, operand, bits);
+  case AtomicOp::SMin:
+    return combine(Reduction::SMin, old, operand, bits);
+  case AtomicOp::SMax:
+    return combine(Reduction::SMax, old, operand, bits);
+  case AtomicOp::Float:
+    return std::nullopt;
+  }
+  llvm_unreachable("every op has its case");
+}
+
+/// What one lane's atomic leaves in memory.
+static Scalar afterAtomic(const Step &step, AtomicOp op, ArrayRef<Input> values,
+                          unsigned lane, Scalar old, unsigned bytes) {
+  Scalar operand = storedBy(step, values, 0, lane),
+         last = storedBy(step, values, values.size() - 1, lane);
+  Taint taint = old.taint | operand.taint | last.taint;
+  if (op == AtomicOp::Exchange)
+    return operand;
+  if (!old.value || !operand.value || !last.value || taint & kFingerprint)
+    return {std::nullopt, taint & kInputBits};
+  uint64_t mask = maskTrailingOnes<uint64_t>(8 * bytes);
+  return {applyAtomic(op, *old.value, *operand.value & mask, *last.value & mask,
+                      8 * bytes),
+          taint};
+}
+
+/// Counters in global memory hand out tiles, so their values are followed.
+static Scalar updateCounter(Run &run, const Step &step, AtomicOp op,
+                            ArrayRef<Input> values, unsigned lane,
+                            uint64_t address, unsigned bytes) {
+  if (step.site.results.empty() || op > AtomicOp::Xor)
+    return {};
+  // No other cluster runs, so a lock is free.
+  if (op == AtomicOp::CompareAndSwap) {
+    Scalar expected = storedBy(step, values, 0, lane);
+    return {expected.value,
+            expected.taint | run.launch.counterAt(address).taint};
+  }
+  auto [counter, isNew] = run.counters.try_emplace(address);
+  if (isNew)
+    counter->second = run.launch.counterAt(address);
+  return std::exchange(counter->second, afterAtomic(step, op, values, lane,
+                                                    counter->second, bytes));
+}
+
+StepResult exec::execute(Run &run, const Step &step,
+                         const event::SharedAtomic &event) {
+  Completion ending = event.barrier ? run.device.order.start() : 0;
+  LaneTargets lanes = touchLanes(run, step, event, ending);
+  SharedMemory &memory = run.device.memory;
+  unsigned bytes = event.bytes();
+  bool isFollowed = event.elements == 1 && bytes <= sizeof(uint64_t);
+  setEach(step, 0, lanes.shared | lanes.elsewhere, lanes.taint(),
+          [&](unsigned lane) {
+            if (lanes.elsewhere >> lane & 1)
+              return isFollowed
+                         ? updateCounter(run, step, event.op, event.values,
+                                         lane, (*lanes.addresses)[lane], bytes)
+                         : Scalar();
+            Place place = lanes.targets[lane].place;
+            Scalar old = isFollowed ? memory.load(place, bytes) : Scalar();
+            if (isFollowed)
+              memory.store(
+                  place, bytes,
+                  afterAtomic(step, event.op, event.values, lane, old, bytes));
+            else
+              memory.forget(place, bytes);
+            return old;
+          });
+  signalBytes(run, step, event, event.barrier, ending);
+  return StepResult::Done;
+}
+
+StepResult exec::execute(Run &run, const Step &step,
+                         const event::GlobalWrite &event) {
+  const Slot &addresses = step[event.address];
+  bool isFollowed =
+      event.atomic && event.elementBytes <= sizeof(uint64_t) &&
+      event.values.size() == 1u + (event.atomic == AtomicOp::CompareAndSwap);
+  setEach(step, 0, isFollowed ? step.lanes & ~addresses.unusable() : 0,
+          addresses.taint & kInputBits, [&](unsigned lane) {
+            return updateCounter(run, step, *event.atomic, event.values, lane,
+                                 addresses[lane], event.elementBytes);
+          });
+  return StepResult::Done;
+}
+
+StepResult exec::execute(Run &run, const Step &step,
+                         const event::SharedFill &event) {
+  constexpr uint64_t kAlignment = 8;
+  const Slot &sizes = run.use(step, event.bytes);
+  if (!step.numberOf(event.bytes)) {
+    run.doubtAccess(step, "kopt does not know how many bytes this access takes",
+                    sizes.taint);
+    return StepResult::Done;
+  }
+  for (unsigned lane : BitsOf{step.lanes}) {
+    LaneTargets lanes = locateLanes(run, step.only(1u << lane), event.at,
+                                    sizes[lane], kAlignment);
+    run.touch({step, SharedAccess::Write, lanes.taint() | sizes.taint,
+               lanes.targets.data(), lanes.shared, sizes[lane]});
+  }
+  return StepResult::Done;
+}
+
+StepResult exec::execute(Run &run, const Step &step,
+                         const event::FragmentAccess &event) {
+  constexpr uint64_t kAlignment = 16;
+  if (!step.site.reachesShared)
+    return StepResult::Done;
+  Taint taint = run.use(step, event.at.address).taint |
+                (event.stride ? run.use(step, event.stride).taint : 0);
+  std::optional<uint64_t> address = step.numberOf(event.at.address);
+  std::optional<uint64_t> stride =
+      event.stride ? step.numberOf(event.stride) : event.rowElements;
+  if (!address || !stride) {
+    doubtAddress(run, step, taint);
+    return StepResult::Done;
+  }
+  uint64_t bytes = uint64_t(event.rowElements) * event.elementBits / 8;
+  std::array<Target, kWarpSize> rows;
+  Lanes present = 0;
+  for (unsigned row = 0; row < std::min(event.rows, kWarpSize) &&
+                         isShared(step, event.at, *address);
+       ++row)
+    if (std::optional<Target> target =
+            run.locate(step, *address + row * *stride * event.elementBits / 8,
+                       {bytes, std::min(bit_floor(bytes), kAlignment),
+                        event.at.window, taint})) {
+      rows[row] = *target;
+      present |= 1u << row;
+    }
+  run.device.order.tick(step.warp.index);
+  run.touch({step, event.writes ? SharedAccess::Write : SharedAccess::Read,
+             taint, rows.data(), present, bytes});
+  run.device.order.tick(step.warp.index);
+  return StepResult::Done;
+}
+
+StepResult exec::execute(Run &run, const Step &step,
+                         const event::ThreadCopy &event) {
+  LaneTargets lanes =
+      locateLanes(run, step, event.to, event.bytes, bit_floor(event.bytes));
+  SharedAccess access{step,
+                      SharedAccess::Write,
+                      lanes.taint(),
+                      lanes.targets.data(),
+                      lanes.shared,
+                      event.bytes,
+                      step.warp.copies.issue(run.device.order, step.lanes)};
+  access.isByLane = true;
+  run.touch(access);
+  return StepResult::Done;
+}

@@ -1,0 +1,349 @@
+//===- Program.cpp - A slice of the kernel, in a form that is quick to run ===//
+
+#include "Exec/Program.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+namespace {
+
+struct Edge {
+  unsigned target = 0;
+  /// They give the target's phis their values.
+  std::vector<Op> copies;
+};
+
+struct Chunk {
+  std::vector<Op> ops;
+  SmallVector<Edge, 2> edges;
+};
+
+class Writer {
+public:
+  Writer(const KernelModel &model, const Paths &paths, const ValueFacts &facts,
+         Program &program)
+      : model(model), paths(paths), facts(facts), program(program),
+        slice(model, paths, facts, program.purpose),
+        chunks(paths.blocks.size()), aliases(paths.blocks.size()) {}
+
+  void run() {
+    BitVector reached(chunks.size());
+    reached.set(0);
+    // Only a loop's header is ever jumped back to.
+    for (unsigned block : reached.set_bits()) {
+      writeChunk(block);
+      for (const Edge &edge : chunks[block].edges)
+        reached.set(edge.target);
+    }
+    for (unsigned block : reverse(seq<unsigned>(chunks.size())))
+      bypassIfEmpty(block);
+    layOut();
+  }
+
+private:
+  Ref addSlot(Ref::File file, const Op &op = {}) {
+    program.slots[file].push_back(op);
+    return {uint32_t(program.slots[file].size() - 1), file};
+  }
+
+  /// Equal invariants share a slot.
+  Ref intern(const Op &op, Ref::File file) {
+    auto number = [&](size_t i) {
+      return uint64_t(bit_cast<uint32_t>(op.inputs[i]));
+    };
+    auto [opcode, variant, operandBits, resultBits] = op.arithmetic;
+    auto [entry, isNew] =
+        interned.try_emplace({op.code | op.bits << 8 | opcode << 16 |
+                                  operandBits << 24 | uint64_t(variant) << 32,
+                              op.detail, number(0) << 32 | number(1),
+                              number(2) << 8 | op.inputCount});
+    if (isNew)
+      entry->second = addSlot(file, op);
+    return entry->second;
+  }
+
+  Ref refTo(const Value *value) {
+    value = facts.origin(value);
+    if (auto found = refs.find(value); found != refs.end())
+      return found->second;
+    Facts own = facts.of(value);
+    Ref ref =
+        own.isInvariant
+            ? intern(opFor(value), own.byThread ? Ref::OfWarp : Ref::OfBlock)
+            : addSlot(Ref::OfWarp);
+    return refs[value] = ref;
+  }
+
+  Op::Code codeOf(Marker marker, const Meaning *meaning, size_t inputs) const {
+    if (marker.kind == Marker::Varying || inputs > Op().inputs.size())
+      return Op::Unknown;
+    if (marker.kind == Marker::Shuffle || marker.kind == Marker::Reduce)
+      return marker.kind == Marker::Shuffle ? Op::Shuffle : Op::Reduce;
+    if (meaning && meaning->kind == Meaning::Opaque)
+      return program.purpose.comparedStores.empty() ? Op::Unknown
+                                                    : Op::Fingerprint;
+    return inputs || (meaning && meaning->compute) ? Op::Apply : Op::Read;
+  }
+
+  Op opFor(const Value *value) {
+    Op op;
+    op.bits = value->getType()->getIntegerBitWidth();
+    if (const auto *constant = dyn_cast<ConstantInt>(value)) {
+      op.code = Op::Constant;
+      op.detail = constant->getZExtValue();
+    }
+    const auto *instruction = dyn_cast<Instruction>(value);
+    if (!instruction)
+      return op;
+    ArrayRef<Use> inputs = slice.inputsOf(*instruction);
+    if (std::optional<Marker> marker = Marker::of(value)) {
+      op.source = value;
+      op.meaning = facts.meaningOf(value);
+      op.code = codeOf(*marker, op.meaning, inputs.size());
+      op.detail = marker->detail |
+                  uint64_t(op.code == Op::Read ? marker->kind : 0) << 32;
+    } else {
+      op.arithmetic = *Arithmetic::of(*instruction);
+      op.code = isa<SelectInst>(instruction) ? Op::Select : Op::Calculate;
+    }
+    if (op.code != Op::Unknown)
+      for (const Value *input : inputs)
+        op.inputs[op.inputCount++] = refTo(input);
+    return op;
+  }
+
+  static Op stepOf(Op::Code code, uint64_t detail = 0, Ref input = {}) {
+    Op op{code};
+    op.detail = detail;
+    op.inputs[0] = input;
+    return op;
+  }
+
+  static Op copy(Ref from, Ref to) {
+    Op op = stepOf(Op::Copy, 0, from);
+    op.result = to;
+    return op;
+  }
+
+  void writeEvent(EventSite place, std::vector<Op> &ops) {
+    Site site{place.event, place.call};
+    for (auto [position, input] : enumerate(inputsOf(*place.call)))
+      site.inputs.push_back(slice.needs(place, {uint16_t(position)})
+                                ? std::optional(refTo(input))
+                                : std::nullopt);
+    if (slice.readsResult(place))
+      site.results.push_back(refTo(place.call));
+    for (const User *user : place.call->users()) {
+      if (!Marker::is(user, Marker::Result) || !slice.has(user))
+        continue;
+      unsigned index = Marker::of(user)->detail;
+      site.results.resize(std::max<size_t>(site.results.size(), index + 1));
+      site.results[index] = refTo(user);
+    }
+    EventEffects effects = memoryEffectsOf(*place.event);
+    for (SharedPointer pointer :
+         {effects.barrier, effects.read, effects.written}) {
+      if (!pointer)
+        continue;
+      site.reachesShared = facts.reachesShared(place, pointer);
+      site.isMapped = facts.of(place[pointer.address]).isMapped;
+    }
+    if (const auto *store = place->as<event::SharedStore>()) {
+      site.butterflyBits = kWarpSize - 1;
+      for (Input value : store->values)
+        site.butterflyBits &= facts.of(place[value]).butterflyBits;
+    }
+    site.waits = paths.waits.contains(place.call);
+    site.waitsInLoop = paths.waitsInLoops.contains(place.call);
+    site.keepsValue = slice.keepsValue(place);
+    site.isCompared = program.purpose.comparedStores.contains(place.event);
+    ops.push_back(stepOf(Op::Execute, program.sites.size()));
+    if (place->waitsAtNamedBarrier())
+      ops.push_back(stepOf(Op::Await, program.sites.size()));
+    program.sites.push_back(site);
+  }
+
+  Edge edgeFrom(unsigned block, unsigned target) {
+    Edge edge{target};
+    const BasicBlock *to = paths.blocks[target].code;
+    if (!to)
+      return edge;
+    std::vector<Op> early;
+    for (const PHINode &phi : to->phis()) {
+      if (!slice.has(&phi))
+        continue;
+      const Value *value =
+          facts.origin(phi.getIncomingValueForBlock(paths.blocks[block].code));
+      Ref from = refTo(value);
+      // All phis of a block change at once.
+      if (const auto *other = dyn_cast<PHINode>(value);
+          other && other->getParent() == to) {
+        early.push_back(copy(from, addSlot(Ref::OfWarp)));
+        from = early.back().result;
+      }
+      edge.copies.push_back(copy(from, refTo(&phi)));
+    }
+    edge.copies.insert(edge.copies.begin(), early.begin(), early.end());
+    return edge;
+  }
+
+  void writeChunk(unsigned index) {
+    const PathBlock &block = paths.blocks[index];
+    std::vector<Op> &ops = chunks[index].ops;
+    if (!block.code)
+      return ops.push_back({Op::Exit});
+    for (const Instruction &instruction : *block.code) {
+      if (!slice.has(&instruction) || isa<PHINode>(instruction) ||
+          Marker::is(&instruction, Marker::Result))
+        continue;
+      if (EventSite site = model.siteOf(&instruction)) {
+        writeEvent(site, ops);
+      } else if (!facts.of(&instruction).isInvariant) {
+        ops.push_back(opFor(&instruction));
+        ops.back().result = refTo(&instruction);
+      }
+    }
+    if (const Value *condition =
+            block.trapsIf ? conditionOf(block.code) : nullptr;
+        condition &&
+        (isa<Constant>(condition) || slice.has(facts.origin(condition)))) {
+      ops.push_back(stepOf(Op::Check, program.forks.size(), refTo(condition)));
+      program.forks.push_back(
+          {block.code->getTerminator(), {}, {}, *block.trapsIf});
+    }
+    if (block.next.size() == 2 && !slice.hasBranch(index))
+      return chunks[index].edges.push_back({*block.join});
+    for (unsigned target : block.next)
+      chunks[index].edges.push_back(edgeFrom(index, target));
+  }
+
+  unsigned resolve(unsigned block) const {
+    return aliases[block].value_or(block);
+  }
+
+  void bypassIfEmpty(unsigned block) {
+    auto &[ops, edges] = chunks[block];
+    if (edges.empty() || any_of(edges, [&](const Edge &edge) {
+          return edge.target <= block || !edge.copies.empty();
+        }))
+      return;
+    // The search has to see a branch that a launch decides, even an empty one.
+    if (edges.size() == 2 &&
+        resolve(edges[0].target) == resolve(edges[1].target))
+      if (Facts condition = facts.of(conditionOf(paths.blocks[block].code));
+          condition.isInvariant && !condition.byLaunch)
+        edges.pop_back();
+    if (ops.empty() && edges.size() == 1)
+      aliases[block] = resolve(edges[0].target);
+  }
+
+  void layOut() {
+    std::vector<Op> &code = program.code;
+    std::vector<unsigned> starts(chunks.size());
+    // Places that hold a block's index until all blocks have their starts.
+    SmallVector<std::pair<unsigned, unsigned>> forkTargets;
+    for (auto [block, chunk] : enumerate(chunks)) {
+      starts[block] = code.size();
+      if (aliases[block] || (chunk.ops.empty() && chunk.edges.empty()))
+        continue;
+      if (!code.empty() && code.back().code == Op::Jump &&
+          resolve(code.back().detail) == block) {
+        code.pop_back();
+        starts[block] = code.size();
+      }
+      append_range(code, chunk.ops);
+      unsigned fork = program.forks.size();
+      if (chunk.edges.size() == 2) {
+        const PathBlock &own = paths.blocks[block];
+        code.push_back(stepOf(Op::Branch, fork, refTo(conditionOf(own.code))));
+        program.forks.push_back({own.code->getTerminator(), {}, own.join});
+      }
+      for (auto [side, edge] : enumerate(chunk.edges)) {
+        if (chunk.edges.size() == 2) {
+          // Lanes that go back wait here for the rest of their round.
+          bool isDirect = edge.copies.empty() && edge.target > block;
+          program.forks[fork].targets[side] =
+              isDirect ? edge.target : code.size();
+          if (isDirect) {
+            forkTargets.emplace_back(fork, side);
+            continue;
+          }
+        }
+        append_range(code, edge.copies);
+        code.push_back(stepOf(Op::Jump, edge.target));
+      }
+    }
+    for (Op &op : code)
+      if (op.code == Op::Jump)
+        op.detail = starts[resolve(op.detail)];
+    for (auto [fork, side] : forkTargets) {
+      unsigned &target = program.forks[fork].targets[side];
+      target = starts[resolve(target)];
+    }
+    for (Fork &fork : program.forks)
+      if (fork.join)
+        fork.join = starts[resolve(*fork.join)];
+  }
+
+  const KernelModel &model;
+  const Paths &paths;
+  const ValueFacts &facts;
+  Program &program;
+  Slice slice;
+  std::vector<Chunk> chunks;
+  /// For a block that does nothing, the first one after it that does.
+  std::vector<std::optional<unsigned>> aliases;
+  DenseMap<const Value *, Ref> refs;
+  DenseMap<std::tuple<uint64_t, uint64_t, uint64_t, uint64_t>, Ref> interned;
+};
+
+} // namespace
+
+Program::Program(const KernelModel &model, const Paths &paths,
+                 const ValueFacts &facts, Purpose purpose)
+    : purpose(std::move(purpose)) {
+  Writer(model, paths, facts, *this).run();
+}
+
+static bool synchronises(const Event &event) {
+  using namespace kopt::event;
+  if (event.asAccess() || event.is<BulkCopy>()) {
+    EventEffects effects = memoryEffectsOf(event);
+    return effects.barrier || effects.usesTensorMap;
+  }
+  return event.endsBlock() &&
+         !event.is<SharedFill, FragmentAccess, GlobalWrite, ThreadCopy,
+                   WarpSync, TmemTransfer, TmemWait>();
+}
+
+const Region &Program::regionOf(unsigned index) const {
+  auto [entry, isNew] = regions.try_emplace(index);
+  Region &region = entry->second;
+  if (!isNew)
+    return region;
+  const Fork &fork = forks[index];
+  DenseSet<unsigned> seen;
+  SmallVector<unsigned> pending(fork.targets.begin(), fork.targets.end());
+  while (!pending.empty()) {
+    unsigned at = pending.pop_back_val();
+    if (at == fork.join || !seen.insert(at).second)
+      continue;
+    region.ops.push_back(at);
+    const Op &op = code[at];
+    if (op.code == Op::Branch)
+      append_range(pending, forks[op.detail].targets);
+    else if (op.code != Op::Exit)
+      pending.push_back(op.code == Op::Jump ? op.detail : at + 1);
+    if (op.code == Op::Execute) {
+      const Site &site = sites[op.detail];
+      region.synchronises |= synchronises(*site.event);
+      region.onlyWaits &= site.waits || site.event->is<event::WarpSync>() ||
+                          !site.event->endsBlock();
+    }
+  }
+  region.synchronises |= !fork.join;
+  region.onlyWaits &= fork.join.has_value();
+  sort(region.ops);
+  return region;
+}

@@ -1,0 +1,124 @@
+//===- Run.cpp - The state of one run of one cluster ----------------------===//
+
+#include "Exec/Run.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+Run::Run(SlotFiles &files, LaunchValues &launch, const TensorSizes *sizes)
+    : files(files), setup(files.setup), shape(setup.shape),
+      program(files.program), launch(launch), sizes(sizes),
+      device(shape, setup.entryCount, followsAccesses()) {
+  files.launch = &launch;
+  files.laneOps = 0;
+  ++files.run;
+  warps.reserve(shape.warps());
+  for (unsigned index = 0; index < shape.warps(); ++index)
+    warps.emplace_back(files, index);
+}
+
+MapFacts Run::mapAt(uint64_t address) const {
+  auto edited = editedMaps.find(address);
+  return edited == editedMaps.end() ? launch.mapAt(address)
+                                    : edited->second.facts();
+}
+
+void Run::doubt(const Event *event, const Twine &what, Taint taint) {
+  if (!outcome.doubt)
+    outcome.doubt = {event, {}, what.str(), taint & kInputBits};
+}
+
+void Run::doubtAccess(const Step &step, const Twine &what, Taint taint) {
+  outcome.followedAllAccesses = false;
+  if (followsAccesses())
+    doubt(step.site.event, what, taint);
+}
+
+void Run::giveUp(const Event *event, const Twine &what, Taint taint) {
+  doubt(event, what, taint);
+  stop(Outcome::Lost);
+}
+
+void Run::notePhaseEnd(BarrierKey barrier, unsigned phases) {
+  if (phases > kPhasesThatWrap)
+    return;
+  unsigned &most = outcome.coverage.phases[barrier];
+  most = std::max(most, phases);
+}
+
+const Slot &Run::use(const Step &step, Input input) {
+  const Slot &slot = step[input];
+  outcome.used |= slot.taint & kInputBits;
+  return slot;
+}
+
+const Slot *Run::require(const Step &step, Input input) {
+  const Slot &slot = use(step, input);
+  if (!(slot.unusable() & step.lanes))
+    return &slot;
+  giveUp(step.site.event,
+         slot.taint & kPeeked ? "an operand depends on whether a test of an "
+                                "mbarrier comes early or late"
+                              : "an operand of a barrier or a copy depends on "
+                                "data that kopt cannot follow",
+         slot.taint);
+  return nullptr;
+}
+
+std::optional<Target> Run::locate(const Step &step, uint64_t address,
+                                  const AddressRules &rules) {
+  Place place = Place::of(address);
+  auto complain = [&](BadAddress::Kind kind) {
+    if (!hasStopped())
+      notify(&Observer::onBadAddress, step,
+             BadAddress{kind, place, rules.bytes, rules.alignment,
+                        rules.taint & kInputBits, rules.isSizeInferred});
+  };
+  const Layout::Variable *variable = setup.layout.variableNear(place.address);
+  if (!variable || !variable->holds(place.address, rules.bytes)) {
+    complain(BadAddress::OutOfBounds);
+    return std::nullopt;
+  }
+  if (rules.window == Window::OwnBlock && place.block != step.warp.rank) {
+    // Libraries mask the rank out of their own addresses, which leaves 0.
+    if (place.block || step.site.isMapped)
+      complain(BadAddress::NotOwnBlock);
+    place.block = step.warp.rank;
+  }
+  if (place.block >= device.blocks.size()) {
+    complain(BadAddress::NoSuchBlock);
+    outcome.leftCluster = true;
+    return std::nullopt;
+  }
+  if (place.address & (rules.alignment - 1))
+    complain(BadAddress::Misaligned);
+  return Target{place, variable};
+}
+
+/// Stores of one kind and width have the same.
+static uint8_t mannerOf(const SharedAccess &access) {
+  const event::Access *ordinary = access.step.event().asAccess();
+  return !ordinary              ? UINT8_MAX - access.step.event().kind.index()
+         : ordinary->matrixRows ? 0
+                                : ordinary->bytes();
+}
+
+void Run::touch(const SharedAccess &access) {
+  bool writes = access.kind == SharedAccess::Write;
+  if (writes && !access.isAtomic)
+    for (unsigned index : BitsOf{access.present})
+      device.memory.forget(access.targets[index].place, access.bytes);
+  if (!followsAccesses() || !access.present)
+    return;
+  outcome.work += access.isRepeated
+                      ? 0
+                      : popcount(access.present) * (2 + access.bytes / 64) +
+                            access.chunks.size() / 4;
+  notify(&Observer::onSharedAccess, access);
+  if (!writes)
+    return;
+  SharedMemory::Write write = device.memory.beginWrite(mannerOf(access));
+  for (unsigned index : BitsOf{access.present})
+    device.memory.noteWrite(access.targets[index].place, access.bytes, write);
+}

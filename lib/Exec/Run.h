@@ -1,0 +1,97 @@
+//===- Run.h - The state of one run of one cluster ------------------------===//
+//
+// The executor follows each warp's 32 lanes together. A value is a number or is
+// unknown, lane by lane. What it does goes to the device, and is told to the
+// observers; it judges nothing itself.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_EXEC_RUN_H
+#define KOPT_LIB_EXEC_RUN_H
+
+#include "Exec/Observer.h"
+#include "Exec/Outcome.h"
+
+namespace kopt::exec {
+
+/// What an instruction needs of an address.
+struct AddressRules {
+  uint64_t bytes = 0, alignment = 1;
+  Window window = Window::OwnBlock;
+  Taint taint = 0;
+  bool isSizeInferred = false;
+};
+
+class Run {
+public:
+  /// `sizes` is null unless the program follows accesses.
+  Run(SlotFiles &files, LaunchValues &launch, const TensorSizes *sizes);
+
+  bool followsAccesses() const {
+    return program.purpose.depth == Depth::Accesses;
+  }
+  Block &blockOf(const Warp &warp) { return device.blocks[warp.rank]; }
+  const Block &blockOf(const Warp &warp) const {
+    return device.blocks[warp.rank];
+  }
+  /// From the kernel's own edits, or else from the launch.
+  MapFacts mapAt(uint64_t address) const;
+
+  template <typename... Parameters, typename... Arguments>
+  void notify(void (Observer::*method)(Parameters...),
+              const Arguments &...arguments) {
+    for (Observer *observer : observers)
+      (observer->*method)(arguments...);
+  }
+
+  bool hasStopped() const { return outcome.end != Outcome::Finished; }
+  void stop(Outcome::End end) {
+    outcome.end = hasStopped() ? outcome.end : end;
+  }
+  /// The run goes on, but no longer proves anything.
+  void doubt(const Event *event, const llvm::Twine &what, Taint taint = 0);
+  void doubtAccess(const Step &step, const llvm::Twine &what, Taint taint = 0);
+  void giveUp(const Event *event, const llvm::Twine &what, Taint taint = 0);
+  void notePhaseEnd(BarrierKey barrier, unsigned phases);
+
+  /// Reads an input, and notes that the run depends on it.
+  const Slot &use(const Step &step, Input input);
+  /// Null, and the run is lost, unless it is a number in all of the lanes.
+  const Slot *require(const Step &step, Input input);
+  /// Null unless the bytes exist. The observers hear of any bad address.
+  std::optional<Target> locate(const Step &step, uint64_t address,
+                               const AddressRules &rules);
+  /// Tells the observers, and makes what it writes unknown.
+  void touch(const SharedAccess &access);
+
+  SlotFiles &files;
+  const Setup &setup;
+  const ClusterShape &shape;
+  const Program &program;
+  LaunchValues &launch;
+  const TensorSizes *sizes;
+  llvm::SmallVector<Observer *, 32> observers;
+
+  Device device;
+  std::vector<Warp> warps;
+  Outcome outcome;
+
+  /// The mbarriers that have an unsized copy, the oldest first.
+  std::vector<MBarrier *> awaitingSizes;
+  /// How often no warp could run. A tensor store of unknown size waits for
+  /// that.
+  uint32_t stalls = 0;
+  bool waitsForStall = false;
+  /// Tensor maps that the kernel fills in, by their shared or global address.
+  std::map<uint64_t, EditedMap> editedMaps;
+  /// What atomics have left in global memory.
+  std::map<uint64_t, Scalar> counters;
+  uint64_t cancelledClusters = 0;
+};
+
+/// Runs the cluster until it ends, or has done that much work.
+void runCluster(Run &run, uint64_t mostWork);
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_EXEC_RUN_H

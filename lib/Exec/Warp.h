@@ -1,0 +1,145 @@
+//===- Warp.h - A warp, and some of its lanes at an event -----------------===//
+
+#ifndef KOPT_LIB_EXEC_WARP_H
+#define KOPT_LIB_EXEC_WARP_H
+
+#include "Device/Device.h"
+#include "Exec/Values.h"
+
+namespace kopt::exec {
+
+/// The lanes of a warp that are at one place in the program.
+struct LaneGroup {
+  unsigned at = 0;
+  Lanes lanes = 0;
+  /// It has tried this op before, and was blocked.
+  bool hasTried = false;
+  /// If set, it cannot go on until this counter differs from `seen`.
+  const uint32_t *watched = nullptr;
+  uint32_t seen = 0;
+  /// It waits for the warp's other lanes, so they must not wait for it.
+  bool gathers = false;
+  /// If it waits on an mbarrier, which.
+  const MBarrier *barrier = nullptr;
+
+  bool isReady() const { return !watched || *watched != seen; }
+};
+
+/// Lanes that wait at a `bar.warp.sync`, a shuffle or a vote for others.
+struct Meeting {
+  const Site *site;
+  Lanes lanes;
+};
+
+/// A test of an mbarrier that is not repeated until it succeeds.
+struct Peek {
+  const MBarrier *barrier;
+  bool parity;
+  unsigned phasesKnown;
+};
+
+/// A tcgen05.ld or tcgen05.st that the warp has not waited for.
+struct OpenTransfer {
+  const Event *event;
+  Completion ending;
+  bool isCertain;
+};
+
+struct Warp {
+  Warp(SlotFiles &files, unsigned index)
+      : values(files, index), index(index),
+        rank(files.setup.shape.rankOf(index)),
+        inBlock(index % files.setup.shape.warpsPerBlock()),
+        groups{{0, values.existing}} {}
+
+  unsigned warpgroup() const { return inBlock / kWarpsPerWarpgroup; }
+  unsigned inWarpgroup() const { return inBlock % kWarpsPerWarpgroup; }
+  /// In a deadlock, the group that the others mostly wait for.
+  const LaneGroup &blockedGroup() const {
+    const LaneGroup *first = llvm::find_if(
+        groups, [](const LaneGroup &group) { return !group.gathers; });
+    return first == groups.end() ? groups.front() : *first;
+  }
+
+  WarpValues values;
+  unsigned index, rank, inBlock;
+
+  /// In the order of their places. None once it has exited.
+  llvm::SmallVector<LaneGroup, 2> groups;
+  /// Lanes for which a branch could go either way, and which have skipped to
+  /// its join. Until the warp is whole again, they may really be anywhere.
+  Lanes lanesInDoubt = 0;
+  /// Of the last such branch: the inputs that it depends on, and whether its
+  /// lanes could go different ways.
+  Taint taintOfDoubt = 0;
+  bool doubtMayPart = false;
+  bool isLost = false, mayRunAhead = false;
+  /// It counts whatever may let one of its groups go on.
+  uint32_t changes = 0;
+
+  /// The lanes that have come to a named barrier, while others have not.
+  NamedArrival arrival;
+  bool isAtBarrier = false;
+  /// The result of the last named barrier that reduced.
+  Scalar reduction;
+  llvm::SmallVector<Meeting, 0> meetings;
+  /// Those whose meeting is over, and which have yet to go on.
+  Lanes haveMet = 0;
+
+  llvm::SmallVector<Peek, 2> peeks;
+  /// The waits in here are skipped if a peek has succeeded.
+  const Region *peekedRegion = nullptr;
+
+  GroupQueue copies, bulkCopies;
+  Tcgen05Queue tcgen05;
+  std::vector<OpenTransfer> transfers;
+};
+
+/// Some lanes of a warp at an event.
+struct Step {
+  Warp &warp;
+  const Site &site;
+  Lanes lanes;
+  /// Null behind a branch that could go either way.
+  LaneGroup *group;
+
+  const Event &event() const { return *site.event; }
+  template <typename Kind>
+  const Kind *as() const {
+    return site.event->as<Kind>();
+  }
+  Actor actor() const { return {warp.index, site.event}; }
+  /// False if the lanes may not get here.
+  bool isCertain() const { return group; }
+  unsigned firstLane() const { return llvm::countr_zero(lanes); }
+  Step only(Lanes some) const { return {warp, site, some, group}; }
+
+  /// False for an input that is null, or that this run does not compute.
+  bool has(Input input) const { return input && site.inputs[input.position]; }
+  const Slot &operator[](Input input) const {
+    return warp.values[*site.inputs[input.position]];
+  }
+  /// The value in the first lane. Null unless it is a number in all of them.
+  std::optional<uint64_t> numberOf(Input input) const {
+    const Slot &slot = (*this)[input];
+    return slot.unusable() & lanes ? std::nullopt
+                                   : std::optional(slot[firstLane()]);
+  }
+  /// The lanes in which the input is known to differ from that in the first.
+  Lanes lanesThatDiffer(Input input) const {
+    const Slot &slot = (*this)[input];
+    Lanes different = 0;
+    for (unsigned lane : BitsOf{slot.differs && numberOf(input) ? lanes : 0})
+      different |= Lanes(slot[lane] != slot[firstLane()]) << lane;
+    return different;
+  }
+
+  void setResult(Scalar value) const {
+    if (!site.results.empty())
+      warp.values.set(*site.results.front(), value, lanes);
+  }
+};
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_EXEC_WARP_H

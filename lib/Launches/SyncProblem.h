@@ -1,0 +1,53 @@
+//===- SyncProblem.h - What the caller says of a kernel and its launch ----===//
+
+#ifndef KOPT_LIB_LAUNCHES_SYNCPROBLEM_H
+#define KOPT_LIB_LAUNCHES_SYNCPROBLEM_H
+
+#include "Checks/Names.h"
+#include "Exec/LaunchValues.h"
+#include "Hardware/LaunchBounds.h"
+#include <variant>
+
+namespace kopt::exec {
+
+/// A kernel's parameter, with what the caller says of its value.
+struct SyncParameter {
+  using Number = std::variant<llvm::APInt, double>;
+
+  /// As `--arg` takes it.
+  std::string name;
+  uint64_t bytes = 0;
+  std::optional<Number> whole = {};
+  /// These two go by offsets.
+  std::map<uint64_t, Number> fields = {};
+  std::map<uint64_t, MapFacts> maps = {};
+};
+
+struct SyncProblem {
+  SourceNames source;
+  LaunchBounds bounds;
+  std::optional<Dim3> cluster = {}, grid = {};
+  std::vector<SyncParameter> parameters = {};
+  SharedSizes sharedSizes = {};
+  /// If null, no register op waits.
+  std::optional<unsigned> entryCount = {};
+  /// The author can state a precondition, so any fault is worth a warning.
+  bool isFromMlir = false;
+  /// Whether the report gets a timeline.
+  bool drawsTimeline = false;
+  /// The words that check this kernel again, before those for the launch.
+  std::vector<std::string> command = {};
+  /// `--grid` counts clusters.
+  bool gridCountsClusters = false;
+
+  /// Whether the caller has a launch in mind.
+  bool isLaunchGiven() const {
+    return grid || llvm::any_of(parameters, [](const SyncParameter &parameter) {
+             return parameter.whole || !parameter.fields.empty();
+           });
+  }
+};
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_LAUNCHES_SYNCPROBLEM_H

@@ -1,0 +1,405 @@
+//===- Events.h - What a thread can do, beyond computing ------------------===//
+//
+// There is one struct for each kind of event. Its `Input`s name the values that
+// it takes, and its other fields are what the instruction itself spells out.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_MODEL_EVENTS_H
+#define KOPT_LIB_MODEL_EVENTS_H
+
+#include "kopt/Report/Report.h"
+
+namespace kopt {
+
+/// One of the values that an event's call takes. It is null where the
+/// instruction has no such operand.
+struct Input {
+  uint16_t position = UINT16_MAX;
+
+  explicit operator bool() const { return position != UINT16_MAX; }
+};
+using InputList = llvm::SmallVector<Input, 4>;
+
+/// The memory that an address of an instruction can name.
+enum class Window {
+  OwnBlock,
+  Cluster,
+  /// The shared memory of the cluster, or global or local memory.
+  Generic
+};
+
+struct SharedPointer {
+  Input address;
+  Window window = Window::OwnBlock;
+
+  explicit operator bool() const { return bool(address); }
+};
+
+/// The asynchronous ops that a thread commits in groups and waits for in order.
+enum class AsyncQueue { Copy, Bulk, Wgmma, Tcgen05 };
+
+enum class AtomicOp {
+  Add,
+  Increment,
+  Decrement,
+  Exchange,
+  CompareAndSwap,
+  And,
+  Or,
+  Xor,
+  UMin,
+  UMax,
+  SMin,
+  SMax,
+  /// Any op on floats.
+  Float
+};
+
+/// What an instruction states of the matrices behind its descriptors.
+struct MatrixShape {
+  /// Of B, or of a copy's source. 0 if an instruction descriptor gives the rows
+  /// and the transposes.
+  unsigned rows = 0;
+  /// The bytes of a row of B. A row of A has 32.
+  unsigned depthBytes = 0;
+  unsigned elementBytes = 0;
+  std::array<bool, 2> transposes = {};
+};
+
+inline constexpr unsigned kTensorMapBytes = 128, kCancelAnswerBytes = 16;
+
+namespace event {
+
+// Barriers, and what the lanes of a warp do together.
+
+struct SetRegisters {
+  RegisterChange change;
+
+  bool isAlloc() const { return change.direction == RegisterChange::Inc; }
+};
+
+/// With a reduction, its result is that of `predicate` over all its threads.
+struct NamedBarrier {
+  enum Reduction { None, Count, All, Any };
+  /// Without `threads`, it holds all that have not exited.
+  Input id, threads = {};
+  bool waits = true, isAligned = true;
+  Reduction reduction = None;
+  Input predicate = {};
+};
+
+struct ClusterArrive {
+  bool isRelaxed = false, isAligned = false;
+};
+
+struct ClusterWait {
+  bool isAligned = false;
+  /// In MLIR: a releasing arrive comes before it, with no access between.
+  bool followsRelease = false;
+};
+
+struct WarpSync {
+  Input mask;
+};
+
+/// The lanes of the mask meet, and each offers a value. The `Shuffle` and
+/// `Reduce` markers that follow read those values.
+struct WarpExchange {
+  enum Kind { Shuffle, Vote, Match, Reduce, Elect };
+  Kind kind;
+  Input mask, value;
+};
+
+/// Its result is the mask of the lanes that run it.
+struct ActiveLanes {};
+
+/// An instruction on registers that all 32 lanes must run, such as mma.sync.
+struct WholeWarpOp {};
+
+// mbarriers.
+
+struct MBarrierInit {
+  SharedPointer barrier;
+  Input count;
+  /// What the barrier's layout has room for.
+  unsigned mostArrivals = (1 << 20) - 1;
+
+  bool allows(uint64_t arrivals) const {
+    return arrivals >= 1 && arrivals <= mostArrivals;
+  }
+};
+
+struct MBarrierInvalidate {
+  SharedPointer barrier;
+};
+
+/// Its result is a token for the phase.
+struct MBarrierArrive {
+  SharedPointer barrier;
+  Input count = {}, bytes = {};
+  /// The blocks in which it arrives, each on its own copy of the barrier.
+  Input mask = {};
+  /// If set, it arrives once the thread's ops of that queue have ended.
+  std::optional<AsyncQueue> after = {};
+  /// False for a cp.async.mbarrier.arrive that only holds the phase open.
+  bool counts = true;
+  bool isRelaxed = false, hasClusterScope = false, drops = false;
+  bool mustNotComplete = false;
+};
+
+/// expect_tx or complete_tx.
+struct MBarrierBytes {
+  SharedPointer barrier;
+  Input bytes;
+  bool completes = false;
+};
+
+/// Its result says whether the phase with this parity or token is over.
+struct MBarrierTest {
+  SharedPointer barrier;
+  Input phase;
+  bool isRelaxed = false;
+};
+
+// Loads, stores and atomics.
+
+/// What each lane touches. A result has one part for each element.
+struct Access {
+  SharedPointer at;
+  unsigned elementBytes = 0, elements = 1;
+  /// For ldmatrix and stmatrix, how many lanes give the address of a row.
+  unsigned matrixRows = 0;
+  /// It is volatile, or has a memory order.
+  bool isStrong = false;
+
+  unsigned bytes() const { return elementBytes * elements; }
+};
+
+struct SharedLoad : Access {};
+
+struct SharedStore : Access {
+  /// One for each element, or for each register of a stmatrix.
+  InputList values = {};
+  /// For st.async.
+  SharedPointer barrier = {};
+};
+
+struct SharedAtomic : Access {
+  AtomicOp op = AtomicOp::Add;
+  /// One for each element. A compare-and-swap has the expected value first.
+  InputList values = {};
+  /// For red.async.
+  SharedPointer barrier = {};
+};
+
+/// st.bulk.
+struct SharedFill {
+  SharedPointer at;
+  Input bytes;
+};
+
+/// wmma.load or wmma.store, which touches some rows of a matrix.
+struct FragmentAccess {
+  SharedPointer at;
+  bool writes = false;
+  unsigned rows = 0, rowElements = 0, elementBits = 0;
+  /// In elements. Without it, the rows follow one another.
+  Input stride = {};
+};
+
+/// The result of an atomic is the old value.
+struct GlobalWrite {
+  Input address;
+  unsigned elementBytes = 0;
+  /// Those of an atomic, and those that are wide enough to be an address.
+  InputList values = {};
+  std::optional<AtomicOp> atomic = {};
+};
+
+/// A volatile or ordered read, which can see what another thread has just done.
+struct GlobalAcquire {};
+
+// Copies.
+
+/// cp.async, in which each lane copies its own bytes.
+struct ThreadCopy {
+  SharedPointer to;
+  unsigned bytes = 0;
+  Input sourceBytes = {};
+};
+
+/// Without a barrier, it belongs to the thread's next bulk group.
+struct BulkCopy {
+  enum Mode { Plain, Tile, FourRows, Im2col };
+  Mode mode = Plain;
+  SharedPointer to = {}, from = {}, barrier = {};
+  /// The address in global memory, or that of the tensor map.
+  Input global = {};
+  Input bytes = {}, mask = {};
+  /// The innermost first.
+  InputList coordinates = {};
+  bool reduces = false, isPair = false;
+};
+
+/// tensormap.replace.
+struct MapEdit {
+  enum Field { Rank, ElementType, Box, ElementStride, Other };
+  /// One of the two is set.
+  SharedPointer inShared = {};
+  Input inGlobal = {};
+  Field field = Other;
+  Input dimension = {}, value = {};
+};
+
+/// tensormap.cp_fenceproxy, which also releases the map.
+struct MapPublish {
+  Input to;
+  SharedPointer from;
+};
+
+struct TryCancel {
+  SharedPointer to, barrier;
+  bool isMulticast = false;
+};
+
+/// The thread learns whether a `TryCancel` has succeeded.
+struct QueryCancel {
+  Input succeeded;
+};
+
+struct GroupCommit {
+  AsyncQueue queue;
+};
+
+struct GroupWait {
+  AsyncQueue queue;
+  /// How many groups may stay in flight. Null if it also commits what is open.
+  std::optional<unsigned> pending;
+};
+
+// Fences.
+
+/// Between ordinary accesses to shared memory and the async proxy.
+struct ProxyFence {
+  /// A release and a later acquire together count as a whole fence.
+  enum Half { Whole, Release, Acquire };
+  Half half = Whole;
+  bool coversPeers = true, coversStores = true;
+};
+
+/// Between ordinary writes to a tensor map and the copies that use it.
+struct MapFence {
+  /// Only an acquire names its map.
+  Input map = {};
+};
+
+struct MemoryFence {
+  bool releases = true, acquires = true, coversPeers = true;
+};
+
+// The tensor cores, and tensor memory.
+
+struct Wgmma {
+  /// The descriptors. A has none if it is in registers.
+  Input a, b;
+  MatrixShape shape;
+};
+
+struct TmemMma {
+  enum Kind { F16, Tf32, I8, F8F6F4, ScaledF8F6F4, ScaledF4 };
+  Kind kind = F16;
+  Input accumulator = {};
+  /// A has either a descriptor or an address in tensor memory.
+  Input a = {}, aInTmem = {}, b = {};
+  Input metadata = {}, instruction = {}, aScales = {}, bScales = {};
+  MatrixShape shape = {};
+  bool isPair = false, isWeightStationary = false;
+};
+
+/// tcgen05.cp, or tcgen05.shift, which has no source.
+struct TmemCopy {
+  Input to, source = {};
+  unsigned columns = 0;
+  MatrixShape shape = {};
+  bool isPair = false;
+};
+
+struct TmemAlloc {
+  /// Where the address goes.
+  SharedPointer slot;
+  Input columns;
+  bool isPair = false;
+};
+
+struct TmemDealloc {
+  Input address, columns;
+  bool isPair = false;
+};
+
+struct TmemRelinquish {
+  bool isPair = false;
+};
+
+/// tcgen05.ld or tcgen05.st.
+struct TmemTransfer {
+  Input address;
+  bool writes = false;
+  unsigned lanes = 0, columns = 0;
+  /// For the shape 16x32bx2, how far on its second half lies.
+  std::optional<unsigned> secondHalf = {};
+};
+
+struct TmemWait {
+  bool isForStores = false;
+};
+
+/// The warp cannot get here before these loads from shared or tensor memory
+/// have their values.
+struct LoadsUsed {
+  /// Their origins.
+  llvm::SmallVector<size_t, 2> loads;
+};
+
+/// The instruction touches a register that a wgmma may still own.
+struct WgmmaRegisterUse {
+  size_t wgmmaOrigin = 0;
+  bool writes = false, isAccumulator = false;
+};
+
+// What the source states, and the rest.
+
+/// A precondition: a launch for which it fails is not one of the kernel's.
+struct Require {
+  Input condition;
+  std::string message;
+};
+
+/// The blocks of the mask must all have this value here.
+struct SameInBlocks {
+  Input value, mask;
+};
+
+/// A spin loop, or anything else that may end only when another thread acts.
+struct Wait {};
+
+/// printf, assert, malloc or free.
+struct SystemCall {};
+
+/// The whole launch ends here, so what follows in the model does not happen.
+struct Trap {};
+
+struct BufferEffect {
+  /// Indexes the effects of a reuse problem.
+  unsigned index = 0;
+};
+
+/// It could do anything.
+struct Unknown {
+  std::string what;
+};
+
+} // namespace event
+} // namespace kopt
+
+#endif // KOPT_LIB_MODEL_EVENTS_H

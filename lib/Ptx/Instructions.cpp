@@ -1,0 +1,196 @@
+//===- Instructions.cpp - What a PTX instruction is -----------------------===//
+
+#include "Ptx/Instructions.h"
+
+#include "Ptx/Computation.h"
+#include "Ptx/EffectReader.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+
+#include <mutex>
+
+using namespace kopt;
+using namespace llvm;
+
+StringRef kopt::stateSpaceOf(const PtxInstruction &instruction) {
+  for (StringRef modifier : instruction.modifiers)
+    if (StringRef space = modifier.split("::").first;
+        is_contained({"global", "shared", "local", "const", "param"}, space))
+      return space;
+  return "";
+}
+
+unsigned kopt::elementBitsOf(const PtxInstruction &instruction) {
+  for (StringRef modifier : reverse(instruction.modifiers)) {
+    StringRef digits = modifier.ltrim("bsuf");
+    unsigned count = digits.consume_back("x2") ? 2 : 1, bits = 0;
+    if (digits.size() < modifier.size() && to_integer(digits, bits, 10) &&
+        bits % 8 == 0 && bits <= 1024)
+      return bits * count;
+  }
+  return 0;
+}
+
+/// Whether the modifier fits a pattern in which `#` stands for any number.
+static bool fitsPattern(StringRef modifier, StringRef pattern) {
+  for (char wanted : pattern) {
+    size_t length = wanted == '#' ? modifier.take_while(isDigit).size()
+                                  : modifier.starts_with(wanted);
+    if (!length)
+      return false;
+    modifier = modifier.drop_front(length);
+  }
+  return modifier.empty();
+}
+
+namespace {
+
+struct Row {
+  StringLiteral opcode, modifiers;
+  InstructionRole role;
+  PtxResults (*compute)(Computation &) = nullptr;
+  EventKind (*read)(EffectReader &) = nullptr;
+};
+
+constexpr Row kRows[] = {
+#define INTEGER(opcode, modifiers, function)                                   \
+  {opcode, modifiers, InstructionRole::Integer, compute##function},
+#define WARP(opcode, modifiers, function)                                      \
+  {opcode, modifiers, InstructionRole::Warp, compute##function},
+#define EFFECT(opcode, modifiers, function)                                    \
+  {opcode, modifiers, InstructionRole::Effect, nullptr, read##function},
+#define OTHER(opcode, modifiers, role)                                         \
+  {opcode, modifiers, InstructionRole::role},
+#include "Ptx/Instructions.def"
+};
+
+constexpr std::pair<StringLiteral, StringLiteral> kModifierSets[] = {
+#define MODIFIERS(name, modifiers) {name, modifiers},
+#include "Ptx/Instructions.def"
+};
+
+/// A row, with its sets of modifiers spelt out.
+class Form {
+public:
+  explicit Form(const Row &row) : row(row) {
+    SplitString(row.opcode.split('.').second, required, ".");
+    legal.insert_range(required);
+    allow(row.modifiers, "");
+  }
+
+  bool hasOpcodeOf(const PtxInstruction &instruction) const {
+    return all_of(required,
+                  [&](StringRef word) { return instruction.has(word); });
+  }
+
+  /// Those of the instruction's modifiers that the row lacks.
+  SmallVector<StringRef> strangersIn(const PtxInstruction &instruction) const {
+    return filter_to_vector(instruction.modifiers, [&](StringRef modifier) {
+      return !legal.contains(modifier) &&
+             none_of(patterns, [&](StringRef pattern) {
+               return fitsPattern(modifier, pattern);
+             });
+    });
+  }
+
+  const Row &row;
+
+private:
+  /// The set `L2` has the modifier `L2`, so a set does not expand within
+  /// itself.
+  void allow(StringRef modifiers, StringRef within) {
+    for (StringRef word : split(modifiers, ' ')) {
+      const auto *set = find_if(
+          kModifierSets, [&](const auto &next) { return next.first == word; });
+      if (set != std::end(kModifierSets) && word != within)
+        allow(set->second, word);
+      else if (word.contains('#'))
+        patterns.push_back(word);
+      else
+        legal.insert(word);
+    }
+  }
+
+  SmallVector<StringRef, 2> required, patterns;
+  DenseSet<StringRef> legal;
+};
+
+/// The rows of one mnemonic. A command meets few, so each is prepared on use.
+struct Mnemonic {
+  SmallVector<const Row *, 2> rows;
+  std::once_flag isPrepared;
+  std::vector<Form> forms;
+};
+
+} // namespace
+
+static ArrayRef<Form> formsOf(StringRef name) {
+  static StringMap<Mnemonic> mnemonics = [] {
+    StringMap<Mnemonic> all;
+    for (const Row &row : kRows)
+      all[row.opcode.split('.').first].rows.push_back(&row);
+    return all;
+  }();
+  auto found = mnemonics.find(name);
+  if (found == mnemonics.end())
+    return {};
+  Mnemonic &mnemonic = found->second;
+  std::call_once(mnemonic.isPrepared, [&] {
+    for (const Row *row : mnemonic.rows)
+      mnemonic.forms.emplace_back(*row);
+  });
+  return mnemonic.forms;
+}
+
+static DecodedInstruction unknown(const Twine &what) {
+  return {InstructionRole::Effect, "", nullptr, {event::Unknown{what.str()}}};
+}
+
+static DecodedInstruction decodeAs(const Row &row,
+                                   const PtxInstruction &instruction) {
+  using Role = InstructionRole;
+  DecodedInstruction decoded{row.role, row.opcode, row.compute};
+  if (row.read) {
+    EffectReader reader(instruction, decoded);
+    decoded.event.kind = row.read(reader);
+    if (reader.isMalformed)
+      return unknown("the operands of '" + instruction.opcode() + "'");
+  } else if (!instruction.operands.empty() &&
+             is_contained({Role::Integer, Role::Warp, Role::Pure, Role::Varies,
+                           Role::Load},
+                          row.role)) {
+    decoded.result = &instruction.operands.front();
+  }
+  return decoded;
+}
+
+DecodedInstruction kopt::decode(const PtxInstruction &instruction) {
+  const Row *nearest = nullptr;
+  SmallVector<StringRef> fewest;
+  for (const Form &form : formsOf(instruction.mnemonic)) {
+    if (!form.hasOpcodeOf(instruction))
+      continue;
+    SmallVector<StringRef> strangers = form.strangersIn(instruction);
+    if (strangers.empty())
+      return decodeAs(form.row, instruction);
+    if (!nearest || strangers.size() < fewest.size()) {
+      nearest = &form.row;
+      fewest = strangers;
+    }
+  }
+  if (!nearest)
+    return unknown("'" + instruction.opcode() + "'");
+  if (is_contained({InstructionRole::Integer, InstructionRole::Pure},
+                   nearest->role))
+    return decodeAs({nearest->opcode, "", InstructionRole::Varies},
+                    instruction);
+  return unknown("the modifier '." + fewest.front() + "' of '" +
+                 nearest->opcode + "'");
+}
+
+std::optional<Event> kopt::effectOf(const PtxInstruction &instruction) {
+  DecodedInstruction decoded = decode(instruction);
+  if (decoded.role != InstructionRole::Effect)
+    return std::nullopt;
+  return std::move(decoded.event);
+}

@@ -1,0 +1,67 @@
+//===- Instructions.h - What a PTX instruction is -------------------------===//
+
+#ifndef KOPT_LIB_PTX_INSTRUCTIONS_H
+#define KOPT_LIB_PTX_INSTRUCTIONS_H
+
+#include "Model/Event.h"
+#include "Ptx/Ptx.h"
+
+namespace kopt {
+
+class Computation;
+using PtxResults = llvm::SmallVector<llvm::Value *, 2>;
+
+enum class InstructionRole {
+  /// `compute` gives its results, from its operands alone.
+  Integer,
+  /// `compute` gives its results, and adds the event at which the lanes meet.
+  Warp,
+  /// Its results depend on its operands alone, as Meanings.h says.
+  Pure,
+  /// It has a result that the model does not follow, and no effect.
+  Varies,
+  /// An ordinary load of memory that is not shared.
+  Load,
+  /// A store to local memory, or to the parameter of a call.
+  PrivateStore,
+  /// It is an event.
+  Effect,
+  /// It changes nothing that kopt checks.
+  Hint,
+  Branch,
+  Call,
+  Return,
+  Exit,
+  Trap,
+};
+
+/// An instruction, with all that its row of Instructions.def says of it.
+struct DecodedInstruction {
+  InstructionRole role = InstructionRole::Effect;
+  /// That of its row, such as `tcgen05.ld`.
+  llvm::StringRef opcode = {};
+  PtxResults (*compute)(Computation &) = nullptr;
+  /// For an effect. It has no location yet.
+  Event event = {event::Unknown{}};
+  /// The operand behind each of the event's inputs.
+  llvm::SmallVector<const PtxOperand *, 4> inputs = {};
+  /// The registers that it writes, if any.
+  const PtxOperand *result = nullptr, *secondResult = nullptr;
+};
+
+/// What kopt does not know, be it the opcode, a modifier or an operand, is an
+/// `Unknown` event. Arithmetic that it does not know has an unknown result.
+DecodedInstruction decode(const PtxInstruction &instruction);
+
+/// Null unless the instruction is an event.
+std::optional<Event> effectOf(const PtxInstruction &instruction);
+
+/// The state space that a modifier names, without any `::`. Empty for generic.
+llvm::StringRef stateSpaceOf(const PtxInstruction &instruction);
+
+/// The bits of one element that a load, a store or an atomic moves, or 0.
+unsigned elementBitsOf(const PtxInstruction &instruction);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_PTX_INSTRUCTIONS_H

@@ -1,0 +1,38 @@
+//===- Markers.h - How PTX carries what the source states -----------------===//
+//
+// A marker is a move into a register with a reserved name, which nothing reads.
+// The check sees it in the final PTX, and ptxas deletes it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_PTX_MARKERS_H
+#define KOPT_LIB_PTX_MARKERS_H
+
+#include "Ptx/Ptx.h"
+#include "kopt/Report/Report.h"
+
+namespace kopt {
+
+/// `mov.pred kopt_require, condition;` is a precondition. A comment on its line
+/// has the text.
+inline constexpr llvm::StringLiteral kRequireRegister = "kopt_require";
+
+/// `mov.b64 kopt_same_in_blocks, {value, mask};` says that the blocks of the
+/// mask all have this value.
+inline constexpr llvm::StringLiteral kSameInBlocksRegister =
+    "kopt_same_in_blocks";
+
+/// Each as LLVM's inline assembly, with the operands in the order above.
+std::string spellRequirement(llvm::StringRef message);
+std::string spellSameInBlocks();
+
+/// The text of a `kopt_require` marker.
+std::string messageOf(const PtxModule &ptx, const PtxInstruction &marker);
+
+/// Those in the kernel and its callees, each once.
+std::vector<Requirement> findRequirements(const PtxModule &ptx,
+                                          const PtxFunction &kernel);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_PTX_MARKERS_H

@@ -1,0 +1,130 @@
+//===- ReadTensorCores.cpp - The events of wgmma and tcgen05 --------------===//
+
+#include "Ptx/EffectReader.h"
+
+using namespace kopt;
+using namespace kopt::event;
+using namespace llvm;
+
+static bool isPair(const EffectReader &r) { return r.has("cta_group::2"); }
+
+/// A sparse A stands for one that is twice as deep.
+static unsigned depthBytesOf(const EffectReader &r) {
+  return r.has("sp") ? 64 : 32;
+}
+
+static MatrixShape shapeOfWgmma(const EffectReader &r) {
+  MatrixShape shape;
+  for (StringRef modifier : r.in.modifiers)
+    if (modifier.consume_front("m64n") &&
+        !modifier.consumeInteger(10, shape.rows))
+      shape.depthBytes = depthBytesOf(r);
+  // Only 16-bit types can be transposed, by the last operands.
+  if (!is_contained({"f16", "bf16"}, r.in.modifiers.back()))
+    return shape;
+  shape.elementBytes = 2;
+  ArrayRef<PtxOperand> operands = r.in.operands;
+  size_t upToScales = r.has("sp") ? 8 : 6;
+  if (operands.size() > upToScales)
+    shape.transposes = {operands.size() > upToScales + 1 &&
+                            operands.end()[-2].value,
+                        operands.back().value != 0};
+  return shape;
+}
+
+EventKind kopt::readWgmma(EffectReader &r) {
+  r.takeResult();
+  const PtxOperand &a = r.next();
+  return Wgmma{a.kind == PtxOperand::List ? Input() : r.bind(a), r.take(),
+               shapeOfWgmma(r)};
+}
+
+EventKind kopt::readTmemMma(EffectReader &r) {
+  TmemMma mma;
+  mma.kind = r.has("kind::f16")        ? TmemMma::F16
+             : r.has("kind::tf32")     ? TmemMma::Tf32
+             : r.has("kind::i8")       ? TmemMma::I8
+             : r.has("kind::f8f6f4")   ? TmemMma::F8F6F4
+             : r.has("kind::mxf8f6f4") ? TmemMma::ScaledF8F6F4
+                                       : TmemMma::ScaledF4;
+  mma.accumulator = r.take();
+  Input &a = r.nextIs(PtxOperand::Address) ? mma.aInTmem : mma.a;
+  a = r.take();
+  mma.b = r.take();
+  mma.metadata = r.takeIf(r.has("sp"));
+  mma.instruction = r.take();
+  mma.aScales = r.takeIf(r.has("block_scale"));
+  mma.bScales = r.takeIf(r.has("block_scale"));
+  mma.shape = {0, depthBytesOf(r),
+               mma.kind == TmemMma::Tf32  ? 4u
+               : mma.kind == TmemMma::F16 ? 2u
+                                          : 1u};
+  mma.isPair = isPair(r);
+  mma.isWeightStationary = r.has("ws");
+  return mma;
+}
+
+EventKind kopt::readTmemCopy(EffectReader &r) {
+  TmemCopy copy{r.take(), r.take()};
+  for (StringRef modifier : r.in.modifiers) {
+    auto [rows, bits] = modifier.split('x');
+    if (is_contained({"128b", "256b"}, bits) &&
+        !rows.getAsInteger(10, copy.shape.rows))
+      copy.shape.depthBytes = bits == "128b" ? 16 : 32;
+  }
+  copy.columns = copy.shape.depthBytes / sizeof(uint32_t);
+  copy.isPair = isPair(r);
+  return copy;
+}
+
+EventKind kopt::readTmemShift(EffectReader &r) {
+  constexpr unsigned kShiftedColumns = 8;
+  return TmemCopy{r.take(), {}, kShiftedColumns, {}, isPair(r)};
+}
+
+EventKind kopt::readTmemCommit(EffectReader &r) {
+  MBarrierArrive arrive{{r.take(), Window::Cluster}};
+  arrive.mask = r.takeIf(r.operandsLeft());
+  arrive.after = AsyncQueue::Tcgen05;
+  arrive.hasClusterScope = true;
+  return arrive;
+}
+
+EventKind kopt::readTmemAlloc(EffectReader &r) {
+  return TmemAlloc{r.takePointer(), r.take(), isPair(r)};
+}
+
+EventKind kopt::readTmemDealloc(EffectReader &r) {
+  return TmemDealloc{r.take(), r.take(), isPair(r)};
+}
+
+EventKind kopt::readTmemRelinquish(EffectReader &r) {
+  return TmemRelinquish{isPair(r)};
+}
+
+EventKind kopt::readTmemTransfer(EffectReader &r) {
+  bool writes = r.has("st");
+  if (!writes)
+    r.takeResult();
+  if (r.has("red"))
+    r.takeSecondResult();
+  TmemTransfer transfer{r.take(), writes};
+  unsigned bits = 0, repeats = 0;
+  for (StringRef modifier : r.in.modifiers)
+    if (modifier.consume_front("x"))
+      modifier.consumeInteger(10, repeats);
+    else if (!modifier.consumeInteger(10, transfer.lanes) &&
+             modifier.consume_front("x"))
+      modifier.consumeInteger(10, bits);
+  // A register then holds the low halves of two columns.
+  bool packs = r.has("pack::16b") || r.has("unpack::16b");
+  transfer.columns = bits / 32 * repeats << packs;
+  r.isMalformed |= !transfer.columns;
+  if (r.has("16x32bx2"))
+    transfer.secondHalf = r.takeConstant();
+  return transfer;
+}
+
+EventKind kopt::readTmemWait(EffectReader &r) {
+  return TmemWait{r.has("wait::st")};
+}

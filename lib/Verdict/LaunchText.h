@@ -1,0 +1,26 @@
+//===- LaunchText.h - A launch in words, and as a command -----------------===//
+
+#ifndef KOPT_LIB_VERDICT_LAUNCHTEXT_H
+#define KOPT_LIB_VERDICT_LAUNCHTEXT_H
+
+#include "Launches/Trial.h"
+
+namespace kopt::exec {
+
+/// The input's value as people count it: blocks and not clusters, with a sign.
+int64_t shownValueOf(const LaunchInputs &inputs, unsigned input,
+                     const Launch &launch);
+/// For example `k`, or `the block index`.
+std::string nameOfInput(const LaunchInputs &inputs, unsigned input);
+std::string spellValue(const LaunchInput &input, int64_t value);
+/// For example `4` or `4 x 2`.
+std::string spellExtent(Dim3 extent, llvm::StringRef separator = " x ");
+
+/// For example `grid 2, k=704`. It names only the inputs that the run rests on.
+std::string describeLaunch(const LaunchInputs &inputs, const Trial &trial);
+/// A command for a shell, which checks that launch again.
+std::string commandFor(const LaunchInputs &inputs, const Trial &trial);
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_VERDICT_LAUNCHTEXT_H

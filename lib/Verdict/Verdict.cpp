@@ -1,0 +1,436 @@
+//===- Verdict.cpp - From runs and their faults to a verdict --------------===//
+
+#include "Verdict/Verdict.h"
+#include "Report/Names.h"
+#include "Verdict/Judgement.h"
+#include "Verdict/LaunchText.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+static constexpr StringLiteral kGlobalMemory =
+    "global memory, as its arrays have no sizes here";
+
+static StringRef verbFor(Rule rule) {
+  static constexpr std::pair<Rule, StringLiteral> kVerbs[] = {
+      {Rule::SyncDeadlock, "hangs"},
+      {Rule::SmemRace, "races"},
+      {Rule::BarrierMisuse, "misuses a barrier"},
+      {Rule::ProxyFenceMissing, "lacks a proxy fence"},
+      {Rule::ClusterEarlyExit, "lets a block exit too early"},
+      {Rule::SmemOutOfBounds, "goes out of bounds"},
+      {Rule::SmemMisaligned, "has a misaligned address"},
+      {Rule::InstructionMisuse, "misuses an instruction"},
+      {Rule::AsyncRegisterUse, "touches a wgmma's registers"}};
+  const auto *found =
+      find_if(kVerbs, [&](const auto &entry) { return entry.first == rule; });
+  return found == std::end(kVerbs) ? "misuses tensor memory" : found->second;
+}
+
+namespace {
+
+class Reporter {
+public:
+  Reporter(const KernelModel &model, const Layout &layout,
+           const LaunchInputs &inputs, const Trials &trials)
+      : model(model), layout(layout), inputs(inputs), problem(inputs.problem),
+        source(problem.source), trials(trials), report(answer.report) {
+    for (const Trial &trial : trials.all)
+      if (counts(trial) && trial.finishes())
+        finished.push_back(&trial);
+    stable_sort(finished, [](const Trial *a, const Trial *b) {
+      return std::pair(b->depth, a->origin) < std::pair(a->depth, b->origin);
+    });
+  }
+
+  SyncAnswer run() {
+    std::vector<Judgement> judgements = judgeFaults(model, inputs, trials);
+    bool isBroken = !judgements.empty() && judgements.front().isBroken;
+    for (const Judgement &judgement : judgements)
+      if (judgement.isBroken)
+        reportBroken(judgement);
+      else
+        reportConditional(judgement);
+    std::optional<Doubt> doubt = isBroken ? std::nullopt : findDoubt();
+    if (doubt)
+      reportUnknown(*doubt);
+    bool warns =
+        !judgements.empty() && judgements.front().severity == Severity::Warning;
+    report.verdict = isBroken             ? SyncVerdict::Broken
+                     : doubt && !warns    ? SyncVerdict::Unknown
+                     : judgements.empty() ? SyncVerdict::Safe
+                                          : SyncVerdict::Conditional;
+    report.notChecked = {kGlobalMemory.str()};
+    if (!answer.drawnLaunch && !finished.empty())
+      answer.drawnLaunch = finished.front()->launch;
+    listLaunches();
+    listConflicts();
+    if (report.verdict != SyncVerdict::Unknown)
+      listAssumptions();
+    return std::move(answer);
+  }
+
+private:
+  std::string describe(const Trial &trial) const {
+    return describeLaunch(inputs, trial);
+  }
+
+  /// It adds none if the report has one for these places, or enough of its
+  /// rule.
+  void addFinding(const Fault &fault, const Trial &trial,
+                  const Judgement &judgement, StringRef precondition = "") {
+    constexpr size_t kMostOfOneRule = 3;
+    std::vector<SourceLocation> frames =
+        source.framesOf(*fault.actor.event, model);
+    std::set<std::string> places{fault.actor.event->location.str(),
+                                 precondition.str()};
+    if (fault.other && fault.rule == Rule::SmemRace)
+      places.insert(fault.other->location.str());
+    if (auto &said = reported[fault.rule];
+        said.size() >= kMostOfOneRule || !said.insert(places).second)
+      return;
+
+    Finding finding =
+        makeFinding(fault.rule, frames.front(), fault.message, fault.fix);
+    finding.severity = judgement.severity;
+    for (const SourceLocation &frame : drop_begin(frames))
+      finding.notes.push_back({frame, "by way of this inlined line"});
+    for (const Fault::Note &note : fault.notes)
+      finding.notes.push_back(
+          {note.event ? note.event->location : source.kernel, note.message});
+    const Trial *clean = judgement.isBroken
+                             ? nullptr
+                             : nearestTo(inputs, trial, judgement.clean);
+    if (!precondition.empty())
+      finding.notes.push_back(
+          {source.kernel,
+           "the kernel " + precondition.str() +
+               (clean ? ", and does not with " + describe(*clean) : "")});
+    if (clean)
+      finding.fix +=
+          problem.isFromMlir
+              ? "; or, if no real launch is like this, say so with kopt.require"
+              : "";
+    std::string command = commandFor(inputs, trial);
+    finding.notes.push_back(
+        {source.kernel, "in a launch with " + describe(trial) +
+                            "; to check it again: " + command});
+    answer.findings.push_back(std::move(finding));
+
+    if (!report.witness) {
+      bool hangs = fault.rule == Rule::SyncDeadlock;
+      report.witness = {describe(trial), clean ? describe(*clean) : "", command,
+                        hangs ? trial.seen.hang : std::nullopt};
+      answer.waitsForRegisters = hangs && trial.seen.waitsForRegisters;
+      answer.drawnLaunch = trial.launch;
+    }
+  }
+
+  void reportBroken(const Judgement &judgement) {
+    const Trial &trial = *judgement.faulty.front();
+    for (const Fault &fault : trial.seen.faults)
+      if (fault.isLike(*judgement.fault))
+        addFinding(fault, trial, judgement);
+  }
+
+  std::string wordsFor(const Fault &fault, StringRef condition) const {
+    StringRef verb = verbFor(fault.rule);
+    if (fault.basis == Fault::Refill)
+      return "gives wrong results if a copy overtakes the loads of the bytes "
+             "that it refills";
+    if (!condition.empty())
+      return (verb + " if " + condition).str();
+    if (fault.basis == Fault::InferredSize)
+      return (verb + " if its tensor copies have the sizes that kopt inferred; "
+                     "--copy-bytes gives the real ones")
+          .str();
+    return (verb + " in every invented launch that gets that far; " +
+            (trials.isBlockInvented ? "--block gives the real block"
+                                    : "--grid and --arg give a real one"))
+        .str();
+  }
+
+  void reportConditional(const Judgement &judgement) {
+    bool needsNoInput = judgement.fault->basis == Fault::Refill;
+    for (const Precondition &precondition : findPreconditions(
+             inputs, judgement.faulty,
+             needsNoInput ? ArrayRef<const Trial *>() : judgement.clean)) {
+      const Trial &trial = *precondition.witnesses.front();
+      const Fault &fault = *find_if(trial.seen.faults, [&](const Fault &own) {
+        return own.isLike(*judgement.fault);
+      });
+      std::string words = wordsFor(fault, precondition.words);
+      if (is_contained(report.preconditions, words))
+        continue;
+      report.preconditions.push_back(words);
+      addFinding(fault, trial, judgement, words);
+    }
+  }
+
+  /// A probe that is lost or too long is left out of the launches that count.
+  std::optional<Doubt> findDoubt() const {
+    if (trials.obstacle)
+      return trials.obstacle;
+    const Trial *trapped = nullptr;
+    bool hasChecked = false;
+    for (const Trial &trial : trials.all) {
+      if (trial.isVoid || trial.origin > Origin::Smallest)
+        continue;
+      if (trial.outcome.end == Outcome::Trapped)
+        trapped = &trial;
+      else if (trial.doubt() && trial.depth == Depth::Accesses)
+        return trial.doubt();
+      else if (trial.outcome.end == Outcome::OutOfWork)
+        return Doubt{nullptr,
+                     {},
+                     "a launch with " + describe(trial) +
+                         " takes more steps than kopt allows",
+                     trial.outcome.used};
+      else if (trial.outcome.isStuck() && trial.seen.faults.empty())
+        return Doubt{nullptr,
+                     {},
+                     "a launch with " + describe(trial) + " does not finish",
+                     trial.outcome.used};
+      else
+        hasChecked |= trial.depth == Depth::Accesses;
+    }
+    if (trapped &&
+        (!hasChecked || inputs.inventedIn(trapped->outcome.trapTaint).empty()))
+      return trapped->doubt();
+    if (const Event *event = hasChecked ? findIdleKernel() : nullptr)
+      return Doubt{event,
+                   {},
+                   "no launch that kopt tried gets here, or to any other wait "
+                   "or shared access",
+                   kInputBits};
+    return std::nullopt;
+  }
+
+  bool isReached(const Event &event) const {
+    return any_of(trials.all, [&](const Trial &trial) {
+      return counts(trial) &&
+             trial.outcome.coverage.passes[&event - model.events.data()];
+    });
+  }
+
+  static bool isWork(const Event &event) {
+    return event.is<event::MBarrierTest, event::BulkCopy,
+                    event::NamedBarrier>() ||
+           (event.asAccess() && event.asAccess()->at.window != Window::Generic);
+  }
+
+  bool reachesWork(const Trial &trial) const {
+    return any_of(zip(model.events, trial.outcome.coverage.passes),
+                  [](auto entry) {
+                    const auto &[event, passes] = entry;
+                    return passes && isWork(event) &&
+                           !event.template is<event::NamedBarrier>();
+                  });
+  }
+
+  /// A launch that does no work counts for nothing.
+  const Event *findIdleKernel() const {
+    auto work = make_filter_range(model.events, isWork);
+    bool isIdle =
+        !work.empty() && !finished.empty() &&
+        none_of(work, [&](const Event &event) { return isReached(event); }) &&
+        !inputs.inventedIn(finished.front()->decidingInputs()).empty();
+    return isIdle ? &*work.begin() : nullptr;
+  }
+
+  std::string remedyFor(const Doubt &doubt) const {
+    constexpr size_t kMostNamed = 3;
+    SmallVector<std::string> names;
+    for (unsigned input : inputs.inventedIn(doubt.taint))
+      if (inputs[input].position != UINT_MAX && names.size() < kMostNamed)
+        names.push_back(inputs[input].name);
+    if (!names.empty())
+      return "give the launch with --grid, and with --arg for " +
+             join(names, ", ");
+    if (StringRef(doubt.what).contains("; pass --"))
+      return "";
+    return "no option gives kopt what it lacks here; --allow sync-unproven "
+           "accepts that";
+  }
+
+  void reportUnknown(const Doubt &doubt) {
+    SourceLocation place = doubt.event
+                               ? source.framesOf(*doubt.event, model).front()
+                               : doubt.branch;
+    std::string remedy = remedyFor(doubt);
+    report.reason =
+        (place.file.empty() ? "" : "at " + place.str() + ", ") + doubt.what +
+        (StringRef(remedy).starts_with("give") ? "; " + remedy : "");
+    if (place.file.empty())
+      place = source.kernel;
+    if (doubt.event && doubt.event->is<event::Require>() &&
+        inputs.inventedIn(doubt.taint).empty() && problem.isLaunchGiven())
+      return answer.findings.push_back(
+          makeFinding(Rule::LaunchInvalid, place,
+                      "the given launch breaks the requirement '" +
+                          doubt.event->as<event::Require>()->message + "'",
+                      "correct the launch"));
+    Finding finding = makeFinding(
+        Rule::SyncUnproven, place,
+        "cannot tell whether the kernel hangs or races: " + doubt.what, remedy);
+    finding.severity = problem.isFromMlir || problem.isLaunchGiven()
+                           ? Severity::Warning
+                           : Severity::Remark;
+    answer.findings.push_back(std::move(finding));
+  }
+
+  void listLaunches() {
+    constexpr size_t kMostListed = 12;
+    std::set<std::string> all;
+    for (const Trial *trial : finished) {
+      if (!trial->seen.faults.empty() &&
+          trial->seen.faults.front().basis != Fault::Refill)
+        continue;
+      // A run of accesses may name more inputs than that of its barriers.
+      bool isFollowed =
+          trial->depth == Depth::Barriers &&
+          any_of(finished, [&](const Trial *other) {
+            return other->depth == Depth::Accesses &&
+                   other->launch.shape == trial->launch.shape &&
+                   all_of(inputs.inventedIn(trial->outcome.used),
+                          [&](unsigned input) {
+                            return inputs.valueOf(input, trial->launch) ==
+                                   inputs.valueOf(input, other->launch);
+                          });
+          });
+      // A launch that does no work counts for nothing.
+      bool isIdle = 2 * trial->outcome.coverage.reach <
+                        finished.front()->outcome.coverage.reach &&
+                    !reachesWork(*trial);
+      if (isFollowed || isIdle || trial->doubt())
+        continue;
+      if (std::string text = describe(*trial);
+          all.insert(text).second && all.size() <= kMostListed)
+        report.launches.push_back(
+            text + (trial->depth == Depth::Barriers ? " (barriers only)" : ""));
+    }
+    report.launchCount = all.size();
+    if (report.verdict == SyncVerdict::Broken)
+      report.launches = {report.witness->launch};
+    if (report.verdict != SyncVerdict::Safe || !trials.assumptions.empty())
+      return;
+    auto restsOnNoInput = [&](Depth depth) {
+      return none_of(finished, [&](const Trial *trial) {
+        return trial->depth == depth &&
+               any_of(seq(inputs.size()), [&](unsigned input) {
+                 return inputs[input].taint &
+                        (inputs[input].given ||
+                                 inputs[input].kind == LaunchInput::Pointer ||
+                                 (problem.grid &&
+                                  inputs[input].kind == LaunchInput::Grid)
+                             ? trial->outcome.used
+                             : trial->decidingInputs());
+               });
+      });
+    };
+    report.hangFree = restsOnNoInput(Depth::Barriers);
+    report.anyLaunch =
+        report.hangFree && restsOnNoInput(Depth::Accesses) &&
+        none_of(finished, [](const Trial *trial) {
+          return any_of(trial->seen.assumptions, [](StringRef text) {
+            return text.contains("--copy-bytes") || text.contains("data");
+          });
+        });
+  }
+
+  void listConflicts() {
+    MapVector<std::string, BankConflict, std::map<std::string, unsigned>> worst;
+    bool hasFollowedAll = false;
+    for (const Trial &trial : trials.all) {
+      if (!counts(trial) || trial.depth != Depth::Accesses ||
+          trial.origin != Origin::Typical)
+        continue;
+      if (!trial.finishes())
+        return;
+      hasFollowedAll |= trial.outcome.followedAllAccesses;
+      for (const BankConflict &conflict :
+           make_second_range(trial.seen.bankConflicts))
+        if (BankConflict &entry = worst[conflict.location.str()];
+            conflict.ways > entry.ways)
+          entry = conflict;
+    }
+    if (!worst.empty() || hasFollowedAll)
+      append_range(answer.bankConflicts.emplace(), make_second_range(worst));
+  }
+
+  void listAssumptions() {
+    report.assumes = trials.assumptions;
+    for (const Trial *trial : finished)
+      for (const std::string &assumption : trial->seen.assumptions)
+        if (!is_contained(report.assumes, assumption))
+          report.assumes.push_back(assumption);
+    if (report.anyLaunch || report.verdict == SyncVerdict::Broken ||
+        finished.empty())
+      return;
+    listUnwrappedRings();
+    auto unreached = filter_to_vector(
+        make_pointer_range(model.events), [&](const Event *event) {
+          return event->is<event::MBarrierTest, event::BulkCopy,
+                           event::NamedBarrier>() &&
+                 !isReached(*event);
+        });
+    if (!unreached.empty())
+      report.notChecked.push_back(
+          formatv("{0} of the waits and copies, which no launch reached; the "
+                  "first is at {1}",
+                  unreached.size(),
+                  source.framesOf(*unreached.front(), model).front().str()));
+  }
+
+  void listUnwrappedRings() {
+    constexpr size_t kMostNames = 4;
+    std::map<uint32_t, unsigned> phases;
+    for (const Trial *trial : finished)
+      for (uint32_t barrier : trial->outcome.coverage.ringBarriers)
+        phases[barrier] = std::max(phases[barrier],
+                                   trial->outcome.coverage.phases.at(barrier));
+    Names names(source, model, layout, finished.front()->launch.shape);
+    SmallVector<std::string> unwrapped;
+    for (auto [barrier, count] : phases)
+      if (count < 2)
+        unwrapped.push_back(names.ofMBarrier(barrier));
+    if (unwrapped.size() > kMostNames) {
+      unwrapped[kMostNames - 1] =
+          utostr(unwrapped.size() - kMostNames + 1) + " more";
+      unwrapped.resize(kMostNames);
+    }
+    if (!unwrapped.empty())
+      report.notChecked.push_back("the second and later phases of " +
+                                  join(unwrapped, ", ") +
+                                  ", which no launch reached");
+  }
+
+  const KernelModel &model;
+  const Layout &layout;
+  const LaunchInputs &inputs;
+  const SyncProblem &problem;
+  const SourceNames &source;
+  const Trials &trials;
+  SyncAnswer answer;
+  SyncReport &report;
+  /// Those that follow accesses first.
+  SmallVector<const Trial *> finished;
+  std::map<Rule, std::set<std::set<std::string>>> reported;
+};
+
+} // namespace
+
+SyncAnswer exec::reachVerdict(const KernelModel &model, const Layout &layout,
+                              const LaunchInputs &inputs,
+                              const Trials &trials) {
+  return Reporter(model, layout, inputs, trials).run();
+}
+
+SyncAnswer exec::safeOnAnyLaunch() {
+  SyncAnswer answer{{SyncVerdict::Safe, /*anyLaunch=*/true, {}, {}, {}, {}},
+                    std::vector<BankConflict>()};
+  answer.report.hangFree = true;
+  answer.report.notChecked = {kGlobalMemory.str()};
+  return answer;
+}

@@ -1,0 +1,39 @@
+//===- Verdict.h - From runs and their faults to a verdict ----------------===//
+//
+// A fault makes the kernel `broken` if the given launch has it, or if a typical
+// launch has it and no launch gets as far without it. Any other fault makes it
+// `conditional`. With no fault it is `safe`, unless a run has come to something
+// that it could not follow, which makes it `unknown`.
+//
+// Only the kernel can excuse a launch, with a trap, an assert or a requirement.
+// A launch that does not reach a fault's code says nothing about that fault.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_VERDICT_VERDICT_H
+#define KOPT_LIB_VERDICT_VERDICT_H
+
+#include "Launches/Trial.h"
+
+namespace kopt::exec {
+
+struct SyncAnswer {
+  SyncReport report;
+  std::optional<std::vector<BankConflict>> bankConflicts = {};
+  std::vector<Finding> findings = {};
+  /// Whether the deadlock that was found is of an alloc of registers.
+  bool waitsForRegisters = false;
+  /// The launch that a page should draw.
+  std::optional<Launch> drawnLaunch = {};
+};
+
+/// A pure function: it runs nothing.
+SyncAnswer reachVerdict(const KernelModel &model, const Layout &layout,
+                        const LaunchInputs &inputs, const Trials &trials);
+
+/// For a kernel that needs no launch.
+SyncAnswer safeOnAnyLaunch();
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_VERDICT_VERDICT_H
