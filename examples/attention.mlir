@@ -5,7 +5,7 @@
 // 64 queries, and computes one tile's softmax while the tensor cores multiply the
 // tile before it by its values.
 //
-// Each array has (heads * length) x 128 elements. `length` is a multiple of 128.
+// Each array has (heads * length) x 128 elements.
 //
 // The buffers add up to more than a block may have. They fit because kopt proves
 // that the output tile can take the bytes of the query tile.
@@ -42,6 +42,10 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
     %head = kopt.index "block" {dimension = 1}
     %place = kopt.index "block"
     %all_tiles = arith.divui %length, %c128 : i32
+    %blocks = kopt.index "blocks"
+    %covered = arith.muli %blocks, %c128 : i32
+    %fits = arith.cmpi eq, %covered, %length : i32
+    kopt.require %fits, "length is 128 times the grid along x"
     %causal_tiles = arith.subi %all_tiles, %place : i32
     %tiles = arith.select %causal, %causal_tiles, %all_tiles : i32
     %head_row = arith.muli %head, %length : i32

@@ -36,6 +36,12 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     %columns = arith.ceildivui %n, %c256 : i32
     %pairs = arith.muli %rows, %columns : i32
     %steps = arith.ceildivui %k, %c128 : i32
+    %i1 = arith.constant 1 : index
+    %scale_columns = memref.dim %b_scales, %i1 : memref<?x?xf32>
+    %columns_i32 = arith.index_castui %scale_columns : index to i32
+    %scaled_depth = arith.muli %columns_i32, %c128 : i32
+    %has_scales = arith.cmpi uge, %scaled_depth, %k : i32
+    kopt.require %has_scales, "b_scales has a column for each 128 of k"
     %first_pair = kopt.index "cluster"
     %clusters = kopt.index "clusters"
 

@@ -39,6 +39,8 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     %c64 = arith.constant 64 : i32
     %tile_m = arith.constant #tile_m
     %tile_n = arith.constant #tile_n
+    %has_depth = arith.cmpi sgt, %k, %c0 : i32
+    kopt.require %has_depth, "k is positive"
     %pair_m = arith.muli %tile_m, %c2 : i32
     %rows = arith.ceildivui %m, %pair_m : i32
     %columns = arith.ceildivui %n, %tile_n : i32

@@ -1,5 +1,5 @@
 // C = A * B^T in bf16, for A of m x k and B of n x k, on sm_100a or sm_103a.
-// k is positive. It has been compiled and proven, and never run.
+// It has been compiled and proven, and never run.
 //
 // The kernel is persistent: launch at most one block on each SM. One warp fills a
 // ring of tiles with TMA, and one multiplies them into a ring of two accumulators
@@ -32,6 +32,8 @@ gpu.module @kernels [#nvvm.target<chip = "sm_100a">, #nvvm.target<chip = "sm_103
     %c64 = arith.constant 64 : i32
     %c128 = arith.constant 128 : i32
     %c256 = arith.constant 256 : i32
+    %has_depth = arith.cmpi sgt, %k, %c0 : i32
+    kopt.require %has_depth, "k is positive"
     %rows = arith.ceildivui %m, %c128 : i32
     %columns = arith.ceildivui %n, %c256 : i32
     %count = arith.muli %rows, %columns : i32

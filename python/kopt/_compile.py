@@ -31,14 +31,14 @@ class Kernel:
         self.name = properties.name
         self.properties = properties
         self._image, self._ptx = image, ptx
-        self._launcher = Launcher(image, properties)
+        self._launcher = Launcher(image, properties, ptx)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in self.__dict__.items() if key != "_launcher"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._launcher = Launcher(self._image, self.properties)
+        self._launcher = Launcher(self._image, self.properties, self._ptx)
 
     def launch(
         self,

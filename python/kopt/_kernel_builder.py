@@ -131,6 +131,10 @@ class Builder(SmemAllocator):
             self._ir, "kopt.index", "i32", [], self._attributes(kind=kind, dimension=dimension)
         )
 
+    def require(self, condition: Any, message: str) -> None:
+        """States that the i1 holds in every real launch."""
+        emit(self._ir, "kopt.require", None, [condition], self._attributes(message=message))
+
     def roles(self, *roles: Role) -> list[tuple[Any, Any]]:
         """For each role, its insertion point, and the index of the warpgroup or warp within it."""
         ir = self._ir

@@ -17,6 +17,7 @@ from kopt._driver import DriverError, bindings, context_for, inside, is_capturin
 from kopt._geometry import geometry_of
 from kopt._image import Image
 from kopt._report import KernelProperties, Record
+from kopt._requirements import Requirements
 from kopt._tensor_map import TensorMap, check_map, encode_map
 
 # Pickles name these here.
@@ -73,6 +74,7 @@ class _Target:
         self, launcher: "Launcher", device: int | None, stream: int, *geometry: Any
     ) -> None:
         blocks, threads, smem_bytes = geometry_of(launcher.kernel, *geometry)
+        self.extents = blocks, threads
         self.context = context_for(device)
         with inside(self.context):
             may_wait = not is_capturing(stream) and not is_capturing(stream_source([])())
@@ -101,8 +103,8 @@ class _Target:
 class Launcher:
     """Launches one kernel."""
 
-    def __init__(self, image: Image, kernel: KernelProperties) -> None:
-        self.image, self.kernel = image, kernel
+    def __init__(self, image: Image, kernel: KernelProperties, ptx: str) -> None:
+        self.image, self.kernel, self._ptx = image, kernel, ptx
         self.handle = next(_handles)
         launchers[self.handle] = self
         arguments: Sequence[Record | None] = kernel.arguments or [None] * len(
@@ -117,6 +119,10 @@ class Launcher:
         self._singles: set[int] = set()
         self._targets: dict[Any, _Target] = {}
         self._parameters, self._lock = _Parameters(kernel), threading.Lock()
+
+    @functools.cached_property
+    def requirements(self) -> Requirements | None:
+        return Requirements(self.kernel, self._ptx) if self.kernel.get("requirements") else None
 
     def encode(self, index: int, value: Any, stream: int) -> tuple[bytes, DeviceArray | None]:
         """Also gives the array, if there is one."""
@@ -178,8 +184,11 @@ class Launcher:
         if device < 0 or (stream is not None and stream_handle(stream) != current):
             return False
         target = self.target(device, current, grid, block, extra_smem)
+        data = b"".join(parts)
+        if self.requirements:
+            self.requirements.enforce(*target.extents, data)
         with self._lock:
-            self._parameters.data.raw = b"".join(parts)
+            self._parameters.data.raw = data
             target.launch(current, self._parameters.address)
         return True
 
@@ -223,7 +232,7 @@ class Launch:
         block: Any,
         extra_smem: int,
     ) -> None:
-        geometry_of(launcher.kernel, grid, block, extra_smem)
+        blocks, threads, _ = geometry_of(launcher.kernel, grid, block, extra_smem)
         declared_arguments(launcher.kernel, values)
         self._stream: Callable[[], int] = (
             stream_source(_arrays_of(values)) if stream is None else stream_handle(stream).__int__
@@ -235,6 +244,8 @@ class Launch:
             raise ValueError(f"the arrays are on different devices: {sorted(devices)}")
         self._parameters = _Parameters(launcher.kernel)
         self._parameters.data.raw = b"".join(data for data, _ in encoded)
+        if launcher.requirements:
+            launcher.requirements.enforce(blocks, threads, self._parameters.data.raw)
         self._target = launcher.target(next(iter(devices), None), handle, grid, block, extra_smem)
         self._launcher, self._views = launcher, encoded
         self._given = grid, tuple(values), stream, block, extra_smem

@@ -36,6 +36,10 @@ _SIGNATURES: dict[str, list[Any]] = {
     "koptResultReport": [_Bytes, c_void_p, c_char_p],
     "koptResultFromJson": [c_void_p, _Bytes],
     "koptResultDestroy": [None, c_void_p],
+    "koptRequirementsCreate": [c_void_p, _Bytes, c_char_p],
+    "koptRequirementsFindBroken": [c_char_p, c_void_p, c_void_p, c_void_p, c_void_p],
+    "koptRequirementsRead": [c_bool, c_void_p, c_size_t],
+    "koptRequirementsDestroy": [None, c_void_p],
     "koptPackingCreate": [c_void_p],
     "koptPackingAddBuffer": [c_size_t, c_void_p, c_uint64, c_uint64, c_int64, c_int64],
     "koptPackingAddConflict": [c_bool, c_void_p, c_size_t, c_size_t],
@@ -184,6 +188,14 @@ def check_paths(paths: Sequence["str | os.PathLike[str]"], options: Mapping[str,
 
 def check_launch(report: str, ptx: str, options: Mapping[str, Any]) -> Result:
     return _call(library.koptCheckLaunch, (_view(report.encode()), _view(ptx.encode())), options)
+
+
+def read_requirements(ptx: str, kernel: str) -> int:
+    """A KoptRequirements, which the caller destroys."""
+    handle: int = library.koptRequirementsCreate(_view(ptx.encode()), _c_string(kernel))
+    if not handle:
+        raise ValueError(f"the PTX has no kernel '{kernel}'")
+    return handle
 
 
 def lay_out(mlir_type: str, attributes: str) -> Result:

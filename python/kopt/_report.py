@@ -58,6 +58,7 @@ class KernelProperties(Record):
     smem: list[Record] | None
     setmaxnreg: Record
     wgmma: str
+    requirements: list[Record]
     sync: Record | None
     bank_conflicts: list[Record] | None
     tmem_columns: int | None

@@ -84,10 +84,31 @@ static void packs(void) {
   koptPackingDestroy(packing);
 }
 
+static void findsBrokenRequirements(void) {
+  const char *ptx =
+      ".version 8.4\n.target sm_90a\n.entry k(.param .u32 a, .param .u32 n) {\n"
+      ".reg .b32 x, y; .reg .pred p, kopt_require;\n"
+      "ld.param.u32 x, [n]; mov.u32 y, %ctaid.x; setp.lt.u32 p, y, x;\n"
+      "mov.pred kopt_require, p; // each block has a row\n}";
+  EXPECT(!koptRequirementsCreate(bytesOf(ptx), "other"));
+  KoptRequirements *requirements = koptRequirementsCreate(bytesOf(ptx), "k");
+  EXPECT(!koptRequirementsRead(requirements, 0) &&
+         koptRequirementsRead(requirements, 1));
+  unsigned rows = 4, grid[] = {4, 1, 1}, block[] = {32, 1, 1};
+  const void *parameters[] = {&rows, &rows};
+  EXPECT(!koptRequirementsFindBroken(requirements, grid, block, parameters));
+  grid[0] = 5;
+  const char *broken =
+      koptRequirementsFindBroken(requirements, grid, block, parameters);
+  EXPECT(broken && strcmp(broken, "each block has a row") == 0);
+  koptRequirementsDestroy(requirements);
+}
+
 int main(void) {
   koptRegisterPasses();
   compilesAndChecks();
   refusesBadOptions();
   packs();
+  findsBrokenRequirements();
   return failures != 0;
 }
