@@ -154,3 +154,9 @@ need_test_tools() {
     cp "$root/requirements-dev.txt" "$build/venv/requirements.txt"
   fi
 }
+
+# Only Debian packages Chromium itself. Elsewhere the tests of the page are skipped without it.
+need_browser() {
+  has chromium || has chromium-browser || [[ $(source /etc/os-release && echo "$ID") != debian ]] ||
+    apt_install chromium fonts-dejavu-core
+}

@@ -1,55 +1,26 @@
 //===- Diagnostics.cpp - Findings in a compiler's form --------------------===//
 
 #include "Report/Names.h"
+#include "Report/SourceLines.h"
 #include "Report/Summary.h"
-#include "Support/Files.h"
 
-#include "llvm/ADT/StringMap.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace kopt;
 using namespace llvm;
 
-namespace {
-
-/// Prints the source line under a diagnostic, reading each file once.
-class SourceQuoter {
-public:
-  void quote(const SourceLocation &location, raw_ostream &os) {
-    constexpr size_t kLongestQuoted = 240;
-    if (!location.line || !location.column)
-      return;
-    ArrayRef<std::string> lines = linesOf(location.file);
-    if (location.line > lines.size())
-      return;
-    StringRef line = lines[location.line - 1];
-    if (line.size() > kLongestQuoted || location.column > line.size() + 1)
-      return;
-    os << replaceControls(line, [](unsigned c) {
-      return c == '\t' ? "\t" : "?";
-    }) << "\n";
-    for (char c : line.take_front(location.column - 1))
-      os << (c == '\t' ? c : ' ');
-    WithColor(os, raw_ostream::GREEN, /*Bold=*/true) << "^\n";
-  }
-
-private:
-  ArrayRef<std::string> linesOf(StringRef path) {
-    auto [entry, isNew] = files.try_emplace(path);
-    if (!isNew || !sys::fs::is_regular_file(path))
-      return entry->second;
-    if (std::optional<std::string> text =
-            expectedToOptional(readTextFile(path)))
-      for (StringRef line : split(*text, '\n'))
-        entry->second.push_back(line.str());
-    return entry->second;
-  }
-
-  StringMap<std::vector<std::string>> files;
-};
-
-} // namespace
+static void quote(const SourceLocation &location, SourceLines &sources,
+                  raw_ostream &os) {
+  std::optional<StringRef> line = sources.at(location);
+  if (!line)
+    return;
+  os << replaceControls(*line, [](unsigned c) {
+    return c == '\t' ? "\t" : "?";
+  }) << "\n";
+  for (char c : line->take_front(location.column - 1))
+    os << (c == '\t' ? c : ' ');
+  WithColor(os, raw_ostream::GREEN, /*Bold=*/true) << "^\n";
+}
 
 static void writeHeading(const SourceLocation &location, StringRef label,
                          HighlightColor color, raw_ostream &os) {
@@ -64,12 +35,12 @@ static HighlightColor colorOf(Severity severity) {
   return colors[size_t(severity)];
 }
 
-static void writeFinding(const Finding &finding, SourceQuoter &sources,
+static void writeFinding(const Finding &finding, SourceLines &sources,
                          raw_ostream &os) {
   writeHeading(finding.location, nameOf(finding.severity),
                colorOf(finding.severity), os);
   os << printable(finding.message) << " [" << printable(finding.id) << "]\n";
-  sources.quote(finding.location, os);
+  quote(finding.location, sources, os);
   for (const Note &note : finding.notes) {
     writeHeading(note.location, "note", HighlightColor::Note, os);
     os << printable(note.message) << "\n";
@@ -81,7 +52,7 @@ static void writeFinding(const Finding &finding, SourceQuoter &sources,
 }
 
 void kopt::writeDiagnostics(const Report &report, raw_ostream &os) {
-  SourceQuoter sources;
+  SourceLines sources;
   for (const Finding &finding : report.diagnostics)
     writeFinding(finding, sources, os);
 }
