@@ -197,6 +197,246 @@ def _source_lane(mode, lane, offset, control):
     return source if (source >= limit if mode == "up" else source <= limit) else None
 
 
+def clamp_to(kind, value):
+    high = (1 << width(kind) - (kind[0] == "s")) - 1
+    return max(-high - 1 if kind[0] == "s" else 0, min(value, high))
+
+
+def parts_of(kind, word, count=None):
+    return [read_as(kind, word >> width(kind) * i) for i in range(count or 32 // width(kind))]
+
+
+def joined(bits, parts):
+    return sum((part & (1 << bits) - 1) << bits * i for i, part in enumerate(parts))
+
+
+def _saturation_and_carries():
+    words = ["s32"] * 3
+    yield form("add.sat.s32", "s32", words[:2], lambda a, b: clamp_to("s32", a + b))
+    yield form("sub.sat.s32", "s32", words[:2], lambda a, b: clamp_to("s32", a - b))
+    yield form("mad.hi.sat.s32", "s32", words, lambda a, b, c: clamp_to("s32", (a * b >> 32) + c))
+    yield form("min.relu.s32", "s32", words[:2], lambda a, b: max(min(a, b), 0))
+    yield form("max.relu.s32", "s32", words[:2], lambda a, b: max(a, b, 0))
+    for kind in ("u32", "u64"):
+        size, sources = width(kind), (kind,) * 3
+        steps = {
+            "add.cc.K t, {0}, {1}; addc.K {d}, {2}, 5;": lambda a, b, c, n=size: (
+                c + 5 + (a + b >> n)
+            ),
+            "sub.cc.K t, {0}, {1}; subc.K {d}, {2}, 5;": lambda a, b, c: c - 5 - (a < b),
+            "add.cc.K t, {0}, {1}; addc.cc.K t, {2}, {0}; addc.K {d}, 0, 0;": (
+                lambda a, b, c, n=size: c + a + (a + b >> n) >> n
+            ),
+            "mad.lo.cc.K t, {0}, {1}, {2}; madc.hi.K {d}, {0}, {1}, 0;": (
+                lambda a, b, c, n=size: a * b + c >> n
+            ),
+        }
+        for text, compute in steps.items():
+            yield Form(f".reg .{kind} t; " + text.replace("K", kind), kind, sources, compute)
+    for sign, (half, down) in itertools.product("us", [("lo", 0), ("hi", 16)]):
+
+        def product(a, b, c=0, narrow=f"{sign}24", down=down):
+            return (read_as(narrow, a) * read_as(narrow, b) >> down) + c
+
+        yield form(f"mul24.{half}.{sign}32", "b32", ["b32"] * 2, product)
+        yield form(f"mad24.{half}.{sign}32", "b32", ["b32"] * 3, product)
+    for kind in INTEGERS:
+        yield form(f"sad.{kind}", kind, [kind] * 3, lambda a, b, c: c + abs(a - b))
+
+
+def _packed():
+    def each(kind, compute):
+        return lambda a, b: joined(16, map(compute, parts_of(kind, a), parts_of(kind, b)))
+
+    def dot(left, right, first=0):
+        return lambda a, b, c: (
+            c + sum(map(operator.mul, parts_of(left, a), parts_of(right, b)[first:]))
+        )
+
+    for kind in ("u16", "s16"):
+        for name, compute in {"add": operator.add, "min": min, "max": max}.items():
+            yield form(f"{name}.{kind}x2", "b32", ["b32"] * 2, each(kind, compute))
+    yield form("max.relu.s16x2", "b32", ["b32"] * 2, each("s16", lambda a, b: max(a, b, 0)))
+    for a, b in itertools.product("us", "us"):
+        yield form(f"dp4a.{a}32.{b}32", "b32", ["b32"] * 3, dot(f"{a}8", f"{b}8"))
+        yield form(f"dp2a.lo.{a}32.{b}32", "b32", ["b32"] * 3, dot(f"{a}16", f"{b}8"))
+        yield form(f"dp2a.hi.{a}32.{b}32", "b32", ["b32"] * 3, dot(f"{a}16", f"{b}8", 2))
+    for kind in ("u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"):
+
+        def pack(a, b, c=0, kind=kind):
+            return joined(width(kind), [clamp_to(kind, b), clamp_to(kind, a)]) | c << 2 * width(
+                kind
+            )
+
+        rest = ["b32"] * (width(kind) < 16)
+        yield form(
+            ".".join(["cvt.pack.sat", kind, "s32", *rest]), "b32", ["s32", "s32", *rest], pack
+        )
+
+
+# For each mode of prmt and each selector, the source of each byte, the highest first.
+PERMUTATIONS = {
+    "f4e": ["3210", "4321", "5432", "6543"],
+    "b4e": ["5670", "6701", "7012", "0123"],
+    "rc8": ["0000", "1111", "2222", "3333"],
+    "ecl": ["3210", "3211", "3222", "3333"],
+    "ecr": ["0000", "1110", "2210", "3210"],
+    "rc16": ["1010", "3232", "1010", "3232"],
+}
+
+
+def _nth_bit(mask, base, offset):
+    base, offset = base % 32, offset % 9 - 4
+    places = range(base, 32) if offset > 0 else range(base, -1, -1) if offset else [base]
+    ones = [place for place in places if mask >> place & 1]
+    return next(itertools.islice(ones, max(abs(offset) - 1, 0), None), -1)
+
+
+def _masks():
+    for mode, table in PERMUTATIONS.items():
+        yield form(
+            f"prmt.b32.{mode}",
+            "b32",
+            ["b32"] * 3,
+            lambda a, b, c, t=table: _permute(a, b, int(t[c & 3], 16)),
+        )
+    for mode, limit in {"wrap": lambda n: n % 32, "clamp": lambda n: min(n, 32)}.items():
+        yield form(
+            f"bmsk.{mode}.b32", "b32", ["u32"] * 2, lambda a, b, f=limit: (1 << f(b)) - 1 << f(a)
+        )
+        for sign in "us":
+            yield form(
+                f"szext.{mode}.{sign}32",
+                "b32",
+                ["b32", "u32"],
+                lambda a, b, f=limit, sign=sign: f(b) and read_as(f"{sign}{f(b)}", a),
+            )
+    for kind in ("u32", "s32", "u64", "s64"):
+
+        def highest(a):
+            return max(a, ~a).bit_length() - 1
+
+        yield form(f"bfind.{kind}", "u32", [kind], highest)
+        yield form(
+            f"bfind.shiftamt.{kind}",
+            "u32",
+            [kind],
+            lambda a, top=width(kind) - 1: -1 if a in (0, -1) else top - highest(a),
+        )
+    in_range = "and.b32 {1}, {1}, 31; rem.u32 {2}, {2}, 9; sub.s32 {2}, {2}, 4;"
+    yield Form(in_range + "fns.b32 {d}, {0}, {1}, {2};", "b32", ("u32",) * 3, _nth_bit)
+
+
+VIDEO = {
+    "vadd": operator.add,
+    "vsub": operator.sub,
+    "vabsdiff": lambda a, b: abs(a - b),
+    "vmin": min,
+    "vmax": max,
+}
+
+
+def _video_scalars():
+    def shifted(left, limit):
+        return lambda a, b: read_as("s34", a << limit(b)) if left else a >> limit(b)
+
+    shifts = {
+        (name, f".{mode}"): shifted(name == "vshl", limit)
+        for name in ("vshl", "vshr")
+        for mode, limit in {"wrap": lambda n: n % 32, "clamp": lambda n: min(n, 32)}.items()
+    }
+    for (name, mode), compute in (
+        {(name, ""): own for name, own in VIDEO.items()} | shifts
+    ).items():
+        for d, a, b in ["uuu", "ssu", "usu", "suu"] if mode else ["uuu", "sss", "usu", "sus"]:
+            opcode, sources = f"{name}.{d}32.{a}32.{b}32", (f"{a}32", f"{b}32", f"{d}32")
+
+            def on_parts(x, y, compute=compute, a=a, b=b):
+                return compute(parts_of(f"{a}16", x)[1], parts_of(f"{b}8", y)[2])
+
+            yield form(opcode + mode, "b32", sources[:2], compute)
+            yield Form(
+                f"{opcode}.sat{mode} {{d}}, {{0}}.h1, {{1}}.b2;",
+                "b32",
+                sources[:2],
+                lambda x, y, f=on_parts, d=d: clamp_to(f"{d}32", f(x, y)),
+            )
+            yield Form(
+                f"{opcode}{mode}.add {{d}}, {{0}}.h1, {{1}}.b2, {{2}};",
+                "b32",
+                sources,
+                lambda x, y, z, f=on_parts: f(x, y) + z,
+            )
+            yield Form(
+                f"{opcode}{mode} {{d}}.b1, {{0}}.h1, {{1}}.b2, {{2}};",
+                "b32",
+                sources,
+                lambda x, y, z, f=on_parts: _insert(f(x, y), z, 8, 8),
+            )
+    for a, b in itertools.product("us", "us"):
+        sources = (f"{a}32", f"{b}32", "s32" if "s" in a + b else "u32")
+        yield form(f"vset.{a}32.{b}32.lt", "b32", sources[:2], operator.lt)
+        yield form(f"vmad.{sources[2]}.{a}32.{b}32", "b32", sources, lambda x, y, z: x * y + z)
+        yield Form(
+            f"vmad.{sources[2]}.{a}32.{b}32.po.shr7 {{d}}, {{0}}.h0, {{1}}.b1, {{2}};",
+            "b32",
+            (*sources[:2], "s32"),
+            lambda x, y, z, a=a, b=b: (
+                parts_of(f"{a}16", x)[0] * parts_of(f"{b}8", y)[1] + z + 1 >> 7
+            ),
+        )
+
+
+def _video_vectors():
+    ops = VIDEO | {"vavrg": lambda a, b: a + b + (a + b >= 0) >> 1}
+    for (name, compute), count, sign in itertools.product(ops.items(), (2, 4), "us"):
+        kind, opcode = f"{sign}{32 // count}", f"{name}{count}" + f".{sign}32" * 3
+
+        def each(a, b, compute=compute, kind=kind):
+            return list(map(compute, parts_of(kind, a), parts_of(kind, b)))
+
+        def saturated(a, b, _, each=each, kind=kind):
+            return joined(width(kind), [clamp_to(kind, part) for part in each(a, b)])
+
+        words = ["b32"] * 3
+        yield form(opcode, "b32", words, lambda a, b, _, f=each, n=width(kind): joined(n, f(a, b)))
+        yield form(f"{opcode}.sat", "b32", words, saturated)
+        yield form(f"{opcode}.add", "b32", words, lambda a, b, c, f=each: c + sum(f(a, b)))
+    yield form(
+        "vset4.s32.u32.ge",
+        "b32",
+        ["b32"] * 3,
+        lambda a, b, _: joined(8, map(operator.ge, parts_of("s8", a), parts_of("u8", b))),
+    )
+    yield Form(
+        "vadd2.u32.u32.u32 {d}.h1, {0}.h21, {1}.h03, {2};",
+        "b32",
+        ("b32",) * 3,
+        lambda a, b, c: joined(16, [c, a + b]),
+    )
+
+
+def _matches():
+    def equals(values, lane):
+        return sum(1 << other for other in range(LANES) if values[other] & 7 == values[lane] & 7)
+
+    def transposed(values, lane):
+        row, columns = lane // 4, (2 * (lane % 4), 2 * (lane % 4) + 1)
+        return joined(16, [values[4 * column + row // 2] >> 16 * (row % 2) for column in columns])
+
+    for kind in ("b32", "b64"):
+        text = f"and.{kind} {{0}}, {{0}}, 7; match.any.sync.{kind} {{d}}, {{0}}, -1;"
+        yield Form(text, "b32", (kind,), equals, True)
+    yield Form(
+        "selp.b32 unused, 3, 4, {0}; match.all.sync.b32 {d}, unused, -1;",
+        "b32",
+        ("pred",),
+        lambda values, _: -(len(set(values)) == 1),
+        True,
+    )
+    yield Form("movmatrix.sync.aligned.m8n8.trans.b16 {d}, {0};", "b32", ("b32",), transposed, True)
+
+
 def _across_warp():
     for mode in ("up", "down", "bfly", "idx"):
 
@@ -251,5 +491,18 @@ def _across_warp():
 
 FAMILIES = {
     family.__name__[1:]: list(family())
-    for family in (_arithmetic, _conversions, _comparisons, _logic, _bit_fields, _across_warp)
+    for family in (
+        _arithmetic,
+        _conversions,
+        _comparisons,
+        _logic,
+        _bit_fields,
+        _saturation_and_carries,
+        _packed,
+        _masks,
+        _video_scalars,
+        _video_vectors,
+        _matches,
+        _across_warp,
+    )
 }

@@ -40,7 +40,7 @@ def draw(rng, kind):
 def sample(rng, form):
     """The body of a kernel that gives each lane its own sources, and each lane's result."""
     rows = []
-    agrees = rng.random() < 0.5 and form.text.count("vote")
+    agrees = rng.random() < 0.5 and re.search("vote|match.all", form.text)
     while len(rows) < LANES:
         row = rows[0] if agrees and rows else [draw(rng, kind) for kind in form.sources]
         if form.is_across_warp or form.compute(*row) is not None:
@@ -108,12 +108,6 @@ def test_the_gpu_computes_what_the_reference_does(family, torch):
         "div.u32 d, 7, 0;",
         "rem.s32 d, 7, 0;",
         "div.s32 d, -2147483648, -1;",
-        "add.sat.s32 d, 2147483647, 1;",
-        "mad.hi.sat.s32 d, 2147483647, 2147483647, 2147483647;",
-        "min.relu.s32 d, -1, 5;",
-        "add.u16x2 d, lane, lane;",
-        "prmt.b32.f4e d, 1, 2, 1;",
-        "add.cc.u32 unused, -1, 1; addc.u32 d, 0, 0;",
         "mov.u32 d, %warpid;",
         "activemask.b32 d;",
         "mov.u32 d, 1 << 64;",
