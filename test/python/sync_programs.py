@@ -4,8 +4,9 @@ The search shares nothing with kopt: it has no clocks, and simply tries every or
 steps and of the ends of their copies.
 """
 
+import operator
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 CELLS, CELL_BYTES = 3, 16
 WRITES, READS = {"store", "copy", "fetch"}, {"load", "send"}
@@ -18,6 +19,7 @@ class Protocol:
 
     counts: tuple
     warps: tuple
+    guard: tuple = ()
 
 
 def hand_over(rng, warps, counts, phases):
@@ -109,6 +111,36 @@ def generate(rng):
     return Protocol(tuple(counts), tuple(map(tuple, warps)))
 
 
+# The ways in which an op can depend on the launch's `n`, each with its test in PTX.
+GUARDS = {
+    "setp.eq.u32 p, n, {0};": operator.eq,
+    "setp.lt.u32 p, n, {0};": operator.lt,
+    "setp.ge.u32 p, n, {0};": operator.ge,
+    "and.b32 x, n, 1; setp.eq.u32 p, x, {0} & 1;": lambda n, limit: (n - limit) % 2 == 0,
+}
+
+
+def with_parameter(rng, protocol):
+    """Makes the launch skip one op for some `n`. The guard is a warp, a place, a test and a limit."""
+    warp = rng.choice([index for index, ops in enumerate(protocol.warps) if ops])
+    guard = (
+        warp,
+        rng.randrange(len(protocol.warps[warp])),
+        rng.choice(list(GUARDS)),
+        rng.randrange(6),
+    )
+    return replace(protocol, guard=guard)
+
+
+def for_launch(protocol, n):
+    """The protocol that this `n` leaves."""
+    warp, at, test, limit = protocol.guard
+    warps = [list(ops) for ops in protocol.warps]
+    if GUARDS[test](n, limit):
+        del warps[warp][at]
+    return Protocol(protocol.counts, tuple(map(tuple, warps)))
+
+
 def spell(op, label):
     kind, first, *rest = op
     cell, barrier = f"[cells+{first * CELL_BYTES}]", f"[barriers+{first * 8}]"
@@ -139,10 +171,10 @@ def spell(op, label):
 
 def to_ptx(protocol, name):
     lines = [
-        f".visible .entry {name}(.param .u64 pointer) .reqntid {32 * len(protocol.warps)} {{",
+        f".visible .entry {name}(.param .u64 pointer, .param .u32 size) .reqntid {32 * len(protocol.warps)} {{",
         f".shared .align 16 .b8 cells[{CELLS * CELL_BYTES}];",
         f".shared .align 8 .b64 barriers[{len(protocol.counts)}];",
-        ".reg .b32 x, warp; .reg .b64 data; .reg .pred p, one;",
+        ".reg .b32 x, warp, n; .reg .b64 data; .reg .pred p, one; ld.param.u32 n, [size];",
         "ld.param.u64 data, [pointer]; mov.u32 x, %tid.x; shr.u32 warp, x, 5; setp.eq.u32 p, x, 0;",
         *(
             f"@p mbarrier.init.shared.b64 [barriers+{8 * index}], {count};"
@@ -152,7 +184,12 @@ def to_ptx(protocol, name):
     ]
     for warp, ops in enumerate(protocol.warps):
         lines.append(f"setp.ne.u32 p, warp, {warp}; @p bra after{warp};")
-        lines += [spell(op, 64 * warp + at) for at, op in enumerate(ops)]
+        for at, op in enumerate(ops):
+            text = spell(op, 64 * warp + at)
+            if protocol.guard[:2] == (warp, at):
+                test, limit = protocol.guard[2:]
+                text = f"{test.format(limit)} @p bra skip; {text} skip:"
+            lines.append(text)
         lines.append(f"ret; after{warp}:")
     return "\n".join([*lines, "ret; }"])
 
