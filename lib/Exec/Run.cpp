@@ -75,6 +75,11 @@ std::optional<Target> Run::locate(const Step &step, uint64_t address,
              BadAddress{kind, place, rules.bytes, rules.alignment,
                         rules.taint & kInputBits, rules.isSizeInferred});
   };
+  // An index that is far out runs into the bits of the rank.
+  if (rules.window == Window::OwnBlock && place.block >= device.blocks.size() &&
+      !step.site.isMapped)
+    place = {step.warp.rank,
+             uint32_t(address) - (step.warp.rank << kRankShift)};
   const Layout::Variable *variable = setup.layout.variableNear(place.address);
   if (!variable || !variable->holds(place.address, rules.bytes)) {
     complain(BadAddress::OutOfBounds);

@@ -68,7 +68,8 @@ SmallVector<uint64_t> exec::valuesPastLimits(const LaunchInput &input) {
 
 SmallVector<uint64_t> exec::edgeValuesOf(const LaunchInput &input,
                                          uint64_t value) {
-  SmallSetVector<uint64_t, 16> values;
+  // A DenseSet could not hold -1.
+  SetVector<uint64_t, SmallVector<uint64_t>, std::set<uint64_t>> values;
   auto add = [&](std::initializer_list<uint64_t> some) {
     for (uint64_t next : some)
       if (fits(input, next))

@@ -135,6 +135,11 @@ public:
       return;
     }
     runner.inferSizesFrom(*chosen->search.best);
+    for (size_t index = chosen->begin; index < chosen->end; ++index)
+      if (const Trial &trial = trials.all[index];
+          trial.depth == Depth::Accesses && trial.origin <= Origin::Smallest &&
+          !trial.isVoid && trial.finishes())
+        tryAlternatives(runner, trial, chosen->search.best->outcome.used);
     if (chosen->followed->finishes()) {
       if (problem.grid)
         visitGrid(runner, chosen->search, *chosen->followed);
@@ -168,10 +173,7 @@ private:
     auto follow = [&](const Trial &trial, Origin origin) -> const Trial & {
       if (trial.outcome.end == Outcome::OutOfWork || search.leavesCluster)
         return trial;
-      const Trial &followed = followAccesses(runner, trial, origin);
-      if (followed.finishes())
-        tryAlternatives(runner, followed, trial.outcome.used);
-      return followed;
+      return followAccesses(runner, trial, origin);
     };
     own.followed = &follow(*search.best, search.best->origin);
     // In a large kernel of PTX, the smallest launch has only its barriers
@@ -270,12 +272,13 @@ private:
   std::optional<Exploration> chooseBlock() {
     auto [blocks, leastTried] = blocksToTry();
     SmallVector<Exploration, 1> all;
+    Budget budget(runner, problem.isFromMlir ? 20'000'000 : 1'500'000);
     for (auto [index, block] : enumerate(blocks)) {
       // A bound is most often the block itself, so only a fault questions it.
       bool isSettled = any_of(all, [&](const Exploration &own) {
         return own.fits() || (!trials.isBlockInvented && !own.hasFault);
       });
-      if (index >= leastTried && isSettled)
+      if ((index >= leastTried && isSettled) || (!budget && !all.empty()))
         break;
       if (std::optional<Exploration> own = chooseCluster(block))
         all.push_back(std::move(*own));

@@ -52,6 +52,7 @@ Trial &exec::followAccesses(Runner &runner, const Trial &ofBarriers,
                             Origin origin, std::optional<uint64_t> mostWork) {
   constexpr Guess kGuesses[] = {
       {256, 0, 1}, {256, 0, 0}, {32, 0, 1}, {1, 0, 1}, {1, 1, 0}};
+  constexpr uint64_t kGrowth = 8, kLeastWork = 500'000;
   Launch launch = ofBarriers.launch;
   launch.known = ofBarriers.outcome.used;
   Trial &open = runner.run(launch, Depth::Accesses, origin, mostWork);
@@ -61,6 +62,8 @@ Trial &exec::followAccesses(Runner &runner, const Trial &ofBarriers,
       }))
     return open;
   Trial *faulty = nullptr;
+  // A guess that makes the run far longer is no likely launch.
+  mostWork = mostWork.value_or(kGrowth * open.outcome.work + kLeastWork);
   for (Guess guess : kGuesses) {
     Trial *trial = nullptr;
     // A value can bring another input into play.
@@ -110,7 +113,8 @@ void exec::tryAlternatives(Runner &runner, const Trial &trial,
     for (Guess guess :
          ArrayRef(kGuesses).drop_back(!fault.taint || fault.other)) {
       Launch launch = withGuess(runner.inputs, trial.launch, suspects, guess);
-      if (Trial &other = runner.run(launch, Depth::Accesses, Origin::Edge);
+      if (Trial &other = runner.run(launch, Depth::Accesses, Origin::Edge,
+                                    4 * trial.outcome.work + 100'000);
           other.isFreeOf(fault)) {
         other.isAlternative = true;
         break;

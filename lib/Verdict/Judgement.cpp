@@ -107,17 +107,59 @@ private:
                   [&](unsigned input) { return inputs[input].isInMemory; });
   }
 
+  /// Then most invented launches are ones that no host would make.
+  bool hasManyInputs(const Trial &trial) const {
+    constexpr size_t kMostSearched = 4;
+    return size_t(count_if(inputs.inventedIn(trial.decidingInputs()),
+                           [&](unsigned input) {
+                             return inputs[input].kind == LaunchInput::Integer;
+                           })) > kMostSearched;
+  }
+
+  /// Sizes that do not fit each other give such faults in any kernel.
+  static bool isOfIndices(const Fault &fault) {
+    return fault.rule == Rule::SmemOutOfBounds ||
+           fault.rule == Rule::SmemMisaligned ||
+           (fault.rule == Rule::SmemRace && fault.actor.event->asAccess() &&
+            fault.other->asAccess());
+  }
+
+  /// The real block may be none of the common ones. With a wrong one, threads
+  /// go out of bounds, store to one place, or are missing from a mask.
+  static bool mayComeOfBlock(const Fault &fault) {
+    const Event &event = *fault.actor.event;
+    if (fault.rule == Rule::SmemRace)
+      return event.is<event::SharedStore>() &&
+             fault.other->is<event::SharedStore>();
+    return isOfIndices(fault) ||
+           event.is<event::WarpSync, event::WarpExchange>();
+  }
+
   bool provesBroken(const Trial &trial, const Fault &fault) const {
     if (fault.basis == Fault::InferredSize ||
         (fault.basis == Fault::Refill && !problem.isFromMlir) ||
         trials.isBlockInvented || trial.origin > Origin::Smallest)
       return false;
+    // A block below its bound may be meant, even one that seems a poor fit.
+    if (fault.rule == Rule::SmemOutOfBounds &&
+        any_of(trials.all, [&](const Trial &other) {
+          return other.launch.shape.block != trial.launch.shape.block &&
+                 other.depth == Depth::Accesses && other.isFreeOf(fault) &&
+                 reaches(other, fault);
+        }))
+      return false;
     if (inputs.inventedIn(trial.decidingInputs()).empty())
       return true;
     if (mayNeedOtherValues(fault) ||
+        (hasManyInputs(trial) && (!problem.isFromMlir || isOfIndices(fault))) ||
         (fault.rule == Rule::SyncDeadlock && trials.isSearchCutShort))
       return false;
     SmallVector<const Trial *> free = freeOf(fault);
+    // A size that is too large also leads into code that small ones do not
+    // reach.
+    if (fault.rule == Rule::SmemOutOfBounds &&
+        !inputs.inventedIn(fault.taint).empty())
+      return none_of(free, std::mem_fn(&Trial::isFaultless));
     if (fault.rule != Rule::SyncDeadlock)
       return none_of(
           free, [&](const Trial *other) { return reaches(*other, fault); });
@@ -136,6 +178,12 @@ private:
       return true;
     if (any_of(judgement.clean, std::mem_fn(&Trial::isAlternative)) ||
         mayNeedOtherValues(fault))
+      return false;
+    if (trials.isBlockInvented && mayComeOfBlock(fault))
+      return false;
+    if (isOfIndices(fault) && all_of(judgement.faulty, [&](const Trial *trial) {
+          return hasManyInputs(*trial);
+        }))
       return false;
     if (none_of(trials.all, [](const Trial &trial) {
           return counts(trial) && trial.isFaultless();

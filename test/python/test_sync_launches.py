@@ -177,3 +177,27 @@ def test_the_mistake_in_the_manual_has_its_symptom_and_its_page(tmp_path):
     assert set(shown.splitlines()) - {"..."} <= set(done.stderr.splitlines())
     html = (tmp_path / "run.html").read_text()
     assert all(part in html for part in ("&apos;producer&apos;", "mark wait", "mark fault"))
+
+
+def test_a_size_that_leaves_the_array_only_in_later_code_is_conditional():
+    """The smallest launch skips the load, and the others that get there leave the array."""
+    body = f"{SYNC} setp.lt.u32 p, n, 5; @p ret; mad.lo.u32 y, n, 2048, own; {load('y')}"
+    report = check(body)
+    assert (report.ok, report.kernels[0].sync.verdict) == (True, "conditional")
+
+
+def test_an_index_far_beyond_the_array_is_out_of_bounds():
+    assert outcome(load("own+0x3000000")) == "smem-out-of-bounds"
+
+
+def test_with_no_stated_block_only_a_missing_barrier_is_a_warning():
+    def severities(body):
+        return {(f.id, f.severity) for f in check(body, bounds=" ").diagnostics}
+
+    assert severities(f"st.shared.u32 [own], t; {load()}") == {("smem-race", "warning")}
+    assert severities("st.shared.u32 [tile], t;") == {("smem-race", "remark")}
+
+
+def test_minus_one_is_tried_for_an_index_of_eight_bytes():
+    body = "ld.global.u64 a, [data]; setp.lt.and.s64 p, a, 0, first; @p ret;" + SYNC
+    assert check(body).kernels[0].sync.preconditions == ["hangs if pointer[0] is -1"]
