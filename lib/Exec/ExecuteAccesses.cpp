@@ -129,20 +129,32 @@ static Scalar loadShared(const Run &run, Place place, unsigned bytes) {
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::SharedLoad &event) {
-  LaneTargets lanes = touchLanes(run, step, event);
+  // Where all lanes read one place, two stand for them. So one of the two has
+  // to see the store of another lane, if any has.
+  bool isBroadcast = !event.matrixRows && !step[event.at.address].differs &&
+                     step.numberOf(event.at.address);
+  Lanes readers =
+      isBroadcast ? 1u << step.firstLane() | bit_floor(step.lanes) : step.lanes;
+  LaneTargets lanes = touchLanes(run, step.only(readers), event);
   for (auto [element, result] : enumerate(step.site.results)) {
+    if (!result)
+      continue;
     unsigned offset = element * event.elementBytes;
+    auto valueOf = [&](unsigned lane) {
+      return lanes.shared >> lane & 1
+                 ? loadShared(run, offsetBy(lanes.targets[lane].place, offset),
+                              event.elementBytes)
+                 : step.warp.values.load((*lanes.addresses)[lane] + offset,
+                                         event.elementBytes, step.site.call);
+    };
     Lanes followed = lanes.shared | (event.isStrong ? 0 : lanes.elsewhere);
-    setEach(step, element, result ? followed : 0, lanes.taint(),
-            [&](unsigned lane) {
-              return lanes.shared >> lane & 1
-                         ? loadShared(
-                               run, offsetBy(lanes.targets[lane].place, offset),
-                               event.elementBytes)
-                         : step.warp.values.load(
-                               (*lanes.addresses)[lane] + offset,
-                               event.elementBytes, step.site.call);
-            });
+    if (!isBroadcast || followed != readers) {
+      setEach(step, element, followed, lanes.taint(), valueOf);
+      continue;
+    }
+    Scalar value = valueOf(step.firstLane());
+    step.warp.values.set(*result, {value.value, value.taint | lanes.taint()},
+                         step.lanes);
   }
   return StepResult::Done;
 }

@@ -52,7 +52,9 @@ void WarpValues::refresh(Ref ref, Slot &slot) {
     slot.run = UINT32_MAX;
 }
 
-void WarpValues::set(Slot &slot, Scalar value, Lanes lanes) {
+// Most ops end here, and a call would pass the scalar through memory.
+[[gnu::always_inline]] inline void
+WarpValues::setUniform(Slot &slot, const Scalar &value, Lanes lanes) {
   if (slot.written & live & ~lanes) {
     LaneValues values;
     values.fill(value.value.value_or(0));
@@ -90,9 +92,13 @@ void WarpValues::set(Slot &slot, const LaneValues &values, Lanes unknown,
   slot.written = others | lanes;
 }
 
+void WarpValues::set(Ref ref, Scalar value, Lanes lanes) {
+  setUniform(resultAt(ref), value, lanes);
+}
+
 void WarpValues::copy(const Slot &from, Taint more, Slot &result, Lanes lanes) {
   if (!from.differs && !(from.unknown & lanes))
-    return set(result, {from.uniform, from.taint | more}, lanes);
+    return setUniform(result, {from.uniform, from.taint | more}, lanes);
   LaneValues values;
   for (unsigned lane : BitsOf{lanes})
     values[lane] = from[lane];
@@ -135,7 +141,7 @@ void WarpValues::calculate(const Op &op, Slot &result, Lanes lanes) {
   if (!left.differs && !right.differs && !unknown)
     return op.arithmetic.withFunction([&](auto function) {
       std::optional<uint64_t> value = function(left.uniform, right.uniform);
-      set(result, {value ? *value & mask : value, taint}, lanes);
+      setUniform(result, {value ? *value & mask : value, taint}, lanes);
     });
   LaneValues values;
   Lanes undefined = 0;
@@ -346,7 +352,7 @@ void WarpValues::read(const Op &op, Slot &result) {
         fingerprintOf(op.detail, kind == Marker::BlockId ? rank : 0));
     if (scalar.value)
       *scalar.value &= maskOf(op.bits, scalar.taint);
-    return set(result, scalar, existing);
+    return setUniform(result, scalar, existing);
   }
   LaneValues ids;
   for (auto [lane, id] : enumerate(ids))
@@ -365,7 +371,7 @@ void WarpValues::compute(const Op &op, Slot &result, Lanes lanes) {
   case Op::Select:
     return select(op, result, lanes);
   case Op::Constant:
-    return set(result, {op.detail}, lanes);
+    return setUniform(result, {op.detail}, lanes);
   case Op::Read:
     return read(op, result);
   case Op::Apply:
@@ -377,6 +383,6 @@ void WarpValues::compute(const Op &op, Slot &result, Lanes lanes) {
   case Op::Reduce:
     return reduce(op, result, lanes);
   default:
-    return set(result, Scalar(), lanes);
+    return setUniform(result, Scalar(), lanes);
   }
 }

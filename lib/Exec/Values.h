@@ -84,9 +84,7 @@ public:
   void execute(const Op &op, Lanes lanes) {
     compute(op, resultAt(op.result), lanes);
   }
-  void set(Ref ref, Scalar value, Lanes lanes) {
-    set(resultAt(ref), value, lanes);
-  }
+  void set(Ref ref, Scalar value, Lanes lanes);
   void set(Ref ref, const LaneValues &values, Lanes unknown, Taint taint,
            Lanes lanes) {
     set(resultAt(ref), values, unknown, taint, lanes);
@@ -102,7 +100,7 @@ public:
 private:
   Slot &resultAt(Ref ref) { return const_cast<Slot &>((*this)[ref]); }
   void refresh(Ref ref, Slot &slot);
-  void set(Slot &slot, Scalar value, Lanes lanes);
+  void setUniform(Slot &slot, const Scalar &value, Lanes lanes);
   void set(Slot &slot, const LaneValues &values, Lanes unknown, Taint taint,
            Lanes lanes);
   void compute(const Op &op, Slot &result, Lanes lanes);

@@ -170,8 +170,15 @@ private:
     own.search = searchLaunches(runner, shape);
     const SearchResult &search = own.search;
     runner.inferSizesFrom(*search.best);
+    // A shape does not fit just because it works with nothing to do.
+    own.hasFault =
+        !search.first->seen.faults.empty() &&
+        is_contained(make_second_range(search.best->launch.values), 0u);
+    bool isWrongCluster =
+        search.leavesCluster ||
+        (own.hasFault && !problem.cluster && shape.blocks() > 1);
     auto follow = [&](const Trial &trial, Origin origin) -> const Trial & {
-      if (trial.outcome.end == Outcome::OutOfWork || search.leavesCluster)
+      if (trial.outcome.end == Outcome::OutOfWork || isWrongCluster)
         return trial;
       return followAccesses(runner, trial, origin);
     };
@@ -198,10 +205,6 @@ private:
             return fault.basis != Fault::Refill;
           });
     }
-    // A shape does not fit just because it works with nothing to do.
-    own.hasFault |=
-        !search.first->seen.faults.empty() &&
-        is_contained(make_second_range(search.best->launch.values), 0u);
     own.hasBadAddress =
         any_of(own.followed->seen.faults, [](const Fault &fault) {
           return fault.rule == Rule::SmemOutOfBounds;

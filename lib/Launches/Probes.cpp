@@ -13,7 +13,7 @@ using namespace llvm;
 static uint64_t workFor(const Runner &runner, Depth depth) {
   if (runner.problem.isFromMlir)
     return depth == Depth::Barriers ? 2'000'000 : 1'500'000;
-  return 120'000;
+  return depth == Depth::Barriers ? 80'000 : 120'000;
 }
 
 /// A probe may be a few times as long as the launch that it starts from.
@@ -251,7 +251,7 @@ static void isolate(Runner &runner, const Ties &ties, const Trial &faulty,
 
 void exec::findBoundaries(Runner &runner, const Ties &ties) {
   constexpr size_t kMostSampled = 3;
-  Budget budget(runner, runner.problem.isFromMlir ? 2'000'000 : 400'000);
+  Budget budget(runner, runner.problem.isFromMlir ? 2'000'000 : 200'000);
   std::set<std::pair<Rule, unsigned>> sampled;
   std::set<Rule> isolated;
   std::deque<Trial> &all = runner.trials.all;
