@@ -157,11 +157,11 @@ private:
     Names::Array array = names.arrayAt(barrier.place.address);
     if (!isOfRing(array.name))
       return {&barrier};
+    auto start = uint32_t(barrier.place.address - array.offset);
     SmallVector<const MBarrier *> stages;
     for (const MBarrier &other : run.device.mbarriers)
       if (other.place.block == barrier.place.block &&
-          uint64_t(other.place.address - barrier.place.address +
-                   uint32_t(array.offset)) < array.bytes)
+          other.place.address - start < array.bytes)
         stages.push_back(&other);
     return stages;
   }

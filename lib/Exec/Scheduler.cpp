@@ -241,7 +241,8 @@ private:
     ++coverage.branches;
     uint8_t &own =
         visits[(warp.index * program.forks.size() + fork) * 2 + side];
-    if (own < kPhasesThatWrap && ++own > mostVisits[2 * fork + side]) {
+    own += own < kPhasesThatWrap;
+    if (own > mostVisits[2 * fork + side]) {
       ++mostVisits[2 * fork + side];
       ++coverage.score;
       coverage.reach += own == 1;

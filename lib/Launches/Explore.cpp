@@ -177,7 +177,7 @@ private:
     bool isWrongCluster =
         search.leavesCluster ||
         (own.hasFault && !problem.cluster && shape.blocks() > 1);
-    auto follow = [&](const Trial &trial, Origin origin) -> const Trial & {
+    auto follow = [&](Trial &trial, Origin origin) -> const Trial & {
       if (trial.outcome.end == Outcome::OutOfWork || isWrongCluster)
         return trial;
       return followAccesses(runner, trial, origin);

@@ -321,7 +321,7 @@ def _masks():
             f"bfind.shiftamt.{kind}",
             "u32",
             [kind],
-            lambda a, top=width(kind) - 1: -1 if a in (0, -1) else top - highest(a),
+            lambda a, k=kind: -1 if a in (0, -1) else width(k) - 1 - highest(a),
         )
     in_range = "and.b32 {1}, {1}, 31; rem.u32 {2}, {2}, 9; sub.s32 {2}, {2}, 4;"
     yield Form(in_range + "fns.b32 {d}, {0}, {1}, {2};", "b32", ("u32",) * 3, _nth_bit)
@@ -399,7 +399,7 @@ def _video_vectors():
             return joined(width(kind), [clamp_to(kind, part) for part in each(a, b)])
 
         words = ["b32"] * 3
-        yield form(opcode, "b32", words, lambda a, b, _, f=each, n=width(kind): joined(n, f(a, b)))
+        yield form(opcode, "b32", words, lambda a, b, _, f=each, k=kind: joined(width(k), f(a, b)))
         yield form(f"{opcode}.sat", "b32", words, saturated)
         yield form(f"{opcode}.add", "b32", words, lambda a, b, c, f=each: c + sum(f(a, b)))
     yield form(

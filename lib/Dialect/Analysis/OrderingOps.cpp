@@ -80,7 +80,7 @@ std::optional<MemoryEffect> kopt::orderingEffectOf(Operation *op) {
         const auto *wait = effect->as<event::GroupWait>();
         if (!wait)
           return std::nullopt;
-        return wait->pending ? onQueue(wait->queue, *wait->pending)
+        return wait->pending ? onQueue(wait->queue, wait->pending)
                              : waitForAll(wait->queue);
       });
 }

@@ -25,6 +25,7 @@ mlir::LogicalResult verifyAttributeNames(mlir::Operation *op);
 /// Refuses an attribute that the op does not have, unless its name has a
 /// dialect's prefix. It would be a request that nothing honours.
 template <typename Op>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): mlir::Op derives.
 struct KnownAttributesOnly : mlir::OpTrait::TraitBase<Op, KnownAttributesOnly> {
   static mlir::LogicalResult verifyTrait(mlir::Operation *op) {
     return verifyAttributeNames(op);
