@@ -15,6 +15,8 @@
 #include "Device/MBarrier.h"
 #include "Exec/LaunchValues.h"
 
+#include <set>
+
 namespace kopt::exec {
 
 /// What a run has seen.
