@@ -40,7 +40,7 @@ endif()
 add_link_options(-fuse-ld=lld -Wl,--gc-sections)
 
 if(KOPT_BUILD_FUZZERS)
-  add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
+  add_compile_options(-gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
                       -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()

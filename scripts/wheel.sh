@@ -1,4 +1,4 @@
-# For ./dev: builds the library of a wheel, and stages it in build/wheel with its licences.
+# For ./dev: builds the library of a wheel, stages it in build/wheel with its licences, and packs it.
 
 arm_root=$build/aarch64/root
 
@@ -49,6 +49,8 @@ stage_licences() {
 stage_library() {
   local processor=${1:-} folder=$build/release flags=()
   local options=(-DKOPT_ENABLE_ASSERTIONS=OFF -DKOPT_BUILD_TESTS=OFF)
+  # The wheel's test links the objects of the other tests, which saves compiling kopt twice.
+  [[ -z ${KOPT_WHEEL_OBJECTS:-} ]] || folder=$KOPT_WHEEL_OBJECTS options=()
   need_compiler
   rm -rf "$build/wheel"
   mkdir "$build/wheel"
@@ -77,4 +79,12 @@ stage_library() {
   ZIG_GLOBAL_CACHE_DIR=$build/zig/cache ZIG_LOCAL_CACHE_DIR=$build/zig/cache ninja -C "$folder" KoptPortable >&2
   cp "$folder/portable/libkopt.so" "$build/wheel"
   stage_licences
+}
+
+# make_wheel PROCESSOR FOLDER: prints the path of the wheel.
+make_wheel() {
+  need_python
+  stage_library "$1"
+  KOPT_WHEEL_PROCESSOR=$1 "$python" -m pip wheel -q --disable-pip-version-check --no-deps -w "$2" "$root"
+  ls "$2"/*_"$1".whl
 }

@@ -62,7 +62,7 @@ def test_the_language_server_knows_the_dialect():
 
 
 def test_the_wheel_works_in_a_clean_environment(tmp_path):
-    wheel = Path(run(ROOT / "dev", "wheel").stdout.strip())
+    wheel = Path(run(ROOT / "dev", "test-wheel").stdout.strip())
     audit = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).stdout.split())
     assert int(re.search(r'platform tag: "manylinux_2_(\d+)', audit)[1]) <= 28
     licences = {Path(name).stem for name in ZipFile(wheel).namelist() if "/licenses/" in name}

@@ -191,7 +191,7 @@ def test_the_fuzzers_replay_their_corpus(tmp_path):
     for parser in ("log", "ptx", "cubin", "fatbin"):
         inputs = sorted((tmp_path / parser).iterdir())
         assert (
-            run(BUILD / f"fuzz/bin/fuzz-{parser}", *inputs).stderr.count("Executed ")
+            run(BUILD / f"replay/bin/fuzz-{parser}", *inputs).stderr.count("Executed ")
             == len(inputs)
             > 2
         )
