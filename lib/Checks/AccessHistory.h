@@ -16,6 +16,7 @@
 #include "Exec/Run.h"
 
 #include "llvm/ADT/FunctionExtras.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace kopt::exec {
 

@@ -15,6 +15,8 @@
 #include "Exec/Run.h"
 #include "Report/Names.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 namespace kopt::exec {
 
 /// What the checks of one run share.

@@ -6,6 +6,9 @@
 #include "Model/Event.h"
 #include "Model/Meaning.h"
 
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/Support/MathExtras.h"
+
 namespace kopt::exec {
 
 /// One bit for each lane.
