@@ -94,6 +94,14 @@ private:
            found->second >= std::min(wait.phase->second + 1, kPhasesThatWrap);
   }
 
+  bool hangsWhereNonePasses(const Trial &trial,
+                            ArrayRef<const Trial *> others) const {
+    return any_of(trial.outcome.waits, [&](const BlockedWait &wait) {
+      return none_of(
+          others, [&](const Trial *other) { return getsPast(*other, wait); });
+    });
+  }
+
   /// No search can try enough values for data, or for many inputs that may have
   /// to fit each other.
   bool mayNeedOtherValues(const Fault &fault) const {
@@ -163,10 +171,7 @@ private:
     if (fault.rule != Rule::SyncDeadlock)
       return none_of(
           free, [&](const Trial *other) { return reaches(*other, fault); });
-    return any_of(trial.outcome.waits, [&](const BlockedWait &wait) {
-      return none_of(
-          free, [&](const Trial *other) { return getsPast(*other, wait); });
-    });
+    return hangsWhereNonePasses(trial, free);
   }
 
   /// The author of PTX cannot be asked, and most launches that fail break one
@@ -190,9 +195,11 @@ private:
         }))
       return true;
     return any_of(judgement.faulty, [&](const Trial *trial) {
-      return trial->origin == Origin::Typical ||
-             trial->origin == Origin::Likely ||
-             (trial->origin == Origin::Smallest && judgement.clean.empty());
+      if (trial->origin != Origin::Smallest)
+        return trial->origin != Origin::Edge;
+      return judgement.clean.empty() ||
+             (fault.rule == Rule::SyncDeadlock &&
+              hangsWhereNonePasses(*trial, judgement.clean));
     });
   }
 

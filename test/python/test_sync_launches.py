@@ -201,3 +201,13 @@ def test_with_no_stated_block_only_a_missing_barrier_is_a_warning():
 def test_minus_one_is_tried_for_an_index_of_eight_bytes():
     body = "ld.global.u64 a, [data]; setp.lt.and.s64 p, a, 0, first; @p ret;" + SYNC
     assert check(body).kernels[0].sync.preconditions == ["hangs if pointer[0] is -1"]
+
+
+def test_a_wait_that_no_launch_gets_past_is_a_warning_among_many_inputs():
+    """Nothing arrives, so only a launch that waits for no phase gets away."""
+    flags = "".join(f"ld.param.u32 x, [flag{i}]; setp.eq.u32 p, x, 7; @p ret;" for i in range(5))
+    steps = "setp.ne.u32 p, n, 0; selp.u32 z, 0, 1, p;" + wait(0, "z")
+    parameters = "".join(f", .param .u32 flag{i}" for i in range(5))
+    text = source(init(1) + flags + steps).replace("count)", f"count{parameters})")
+    (finding,) = kopt.check(text).diagnostics
+    assert (finding.id, finding.severity) == ("sync-deadlock", "warning")
