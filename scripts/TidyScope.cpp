@@ -41,6 +41,5 @@ struct NarrowScopeAction : PluginASTAction {
 
 } // namespace
 
-// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 static FrontendPluginRegistry::Add<NarrowScopeAction>
     registration("kopt-tidy-scope", "");
