@@ -48,6 +48,11 @@ protected:
   }
   void doubt(const Event *event, const llvm::Twine &what, Taint taint = 0);
   void assume(const llvm::Twine &what) { seen.assumptions.insert(what.str()); }
+  /// An assumption about data or a size that the run does not know.
+  void guess(const llvm::Twine &what) {
+    assume(what);
+    seen.restsOnGuess = true;
+  }
   /// An input's value in the first lane, if the lanes surely run the step and
   /// it is a number. Otherwise it asks for the values that would make it one.
   std::optional<uint64_t> wantNumber(const Step &step, Input input);

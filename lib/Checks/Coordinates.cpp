@@ -40,8 +40,7 @@ public:
       if (bits && step.isCertain())
         checkCoordinate(step, *copy, dimension, int32_t(*bits), elementBytes);
       else if (step.has(input))
-        assume(
-            "the coordinates of tensor copies that depend on data are valid");
+        guess("the coordinates of tensor copies that depend on data are valid");
     }
     if (!elementBytes)
       assume("each tensor copy starts at a multiple of 16 bytes in its row");

@@ -54,6 +54,9 @@ struct Observations {
   std::optional<Doubt> doubt;
   /// The rules that it has waived, and what else it has taken for granted.
   std::set<std::string> assumptions;
+  /// One of those is about data or a size that the run did not know, so it may
+  /// fail in another launch.
+  bool restsOnGuess = false;
   /// Inputs that were unknown, and whose values would let a rule be checked.
   Taint wantedInputs = 0;
   /// Stores that meet, and whose values the next run should compare.

@@ -73,8 +73,9 @@ public:
             "registers");
     if (const auto *mma = step.as<event::TmemMma>();
         mma && (mma->metadata || mma->aScales))
-      waive("an MMA uses all of its scales or metadata for as long as their "
-            "first column");
+      waiveAsGuess(
+          "an MMA uses all of its scales or metadata for as long as their "
+          "first column");
   }
 
   void onSharedAccess(const SharedAccess &access) override {
@@ -85,12 +86,13 @@ public:
       waive("lanes that store the result of a butterfly shuffle in one place "
             "differ only in rounding");
     if (access.isSizeInferred)
-      waive(access.kind == SharedAccess::Read
-                ? "a tensor store reads as much as the same map loads, or else "
-                  "the tile that was stored at its address; --copy-bytes gives "
-                  "the real size"
-                : "the tensor copies on an mbarrier bring the bytes that it "
-                  "expects; --copy-bytes gives their real size");
+      waiveAsGuess(
+          access.kind == SharedAccess::Read
+              ? "a tensor store reads as much as the same map loads, or else "
+                "the tile that was stored at its address; --copy-bytes gives "
+                "the real size"
+              : "the tensor copies on an mbarrier bring the bytes that it "
+                "expects; --copy-bytes gives their real size");
   }
 
   void onNamedArrival(const NamedArrival &arrival) override {
@@ -127,6 +129,10 @@ public:
 
 private:
   void waive(const char *rule) { waived.insert(rule); }
+  void waiveAsGuess(const char *rule) {
+    waive(rule);
+    seen.restsOnGuess = true;
+  }
 
   SmallSetVector<const char *, 8> waived;
   /// The warps with ordinary accesses since their last release.

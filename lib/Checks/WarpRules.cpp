@@ -66,8 +66,8 @@ private:
       return true;
     if (warp.doubtMayPart || step.lanes != kAllLanes) {
       seen.wantedInputs |= warp.taintOfDoubt;
-      assume("a branch on data does not part a warp around an instruction that "
-             "needs all its lanes");
+      guess("a branch on data does not part a warp around an instruction that "
+            "needs all its lanes");
     }
     return false;
   }

@@ -27,6 +27,8 @@ struct Doubt {
   std::string what = {};
   /// The inputs of the launch that have a part in it.
   Taint taint = 0;
+  /// `what` already says which option would settle it.
+  bool namesOption = false;
 };
 
 /// How much of the kernel a run has exercised. Counts stop at

@@ -131,7 +131,9 @@ public:
       trials.obstacle = {nullptr,
                          {},
                          "no cluster that kopt tried has all the blocks that "
-                         "the kernel reaches; pass --cluster"};
+                         "the kernel reaches; pass --cluster",
+                         0,
+                         /*namesOption=*/true};
       return;
     }
     runner.inferSizesFrom(*chosen->search.best);

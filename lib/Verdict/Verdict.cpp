@@ -239,29 +239,28 @@ private:
     return isIdle ? &*work.begin() : nullptr;
   }
 
-  std::string remedyFor(const Doubt &doubt) const {
+  /// Empty if no option gives an input that it depends on.
+  std::string optionsFor(const Doubt &doubt) const {
     constexpr size_t kMostNamed = 3;
     SmallVector<std::string> names;
     for (unsigned input : inputs.inventedIn(doubt.taint))
       if (inputs[input].position != UINT_MAX && names.size() < kMostNamed)
         names.push_back(inputs[input].name);
-    if (!names.empty())
-      return "give the launch with --grid, and with --arg for " +
-             join(names, ", ");
-    if (StringRef(doubt.what).contains("; pass --"))
-      return "";
-    return "no option gives kopt what it lacks here; --allow sync-unproven "
-           "accepts that";
+    return names.empty() ? ""
+                         : "give the launch with --grid, and with --arg for " +
+                               join(names, ", ");
   }
 
   void reportUnknown(const Doubt &doubt) {
     SourceLocation place = doubt.event
                                ? source.framesOf(*doubt.event, model).front()
                                : doubt.branch;
-    std::string remedy = remedyFor(doubt);
-    report.reason =
-        (place.file.empty() ? "" : "at " + place.str() + ", ") + doubt.what +
-        (StringRef(remedy).starts_with("give") ? "; " + remedy : "");
+    std::string remedy = optionsFor(doubt);
+    report.reason = (place.file.empty() ? "" : "at " + place.str() + ", ") +
+                    doubt.what + (remedy.empty() ? "" : "; " + remedy);
+    if (remedy.empty() && !doubt.namesOption)
+      remedy = "no option gives kopt what it lacks here; --allow sync-unproven "
+               "accepts that";
     if (place.file.empty())
       place = source.kernel;
     if (doubt.event && doubt.event->is<event::Require>() &&
@@ -330,13 +329,10 @@ private:
       });
     };
     report.hangFree = restsOnNoInput(Depth::Barriers);
-    report.anyLaunch =
-        report.hangFree && restsOnNoInput(Depth::Accesses) &&
-        none_of(finished, [](const Trial *trial) {
-          return any_of(trial->seen.assumptions, [](StringRef text) {
-            return text.contains("--copy-bytes") || text.contains("data");
-          });
-        });
+    report.anyLaunch = report.hangFree && restsOnNoInput(Depth::Accesses) &&
+                       none_of(finished, [](const Trial *trial) {
+                         return trial->seen.restsOnGuess;
+                       });
   }
 
   void listConflicts() {
