@@ -13,6 +13,7 @@
 #ifndef KOPT_LIB_CHECKS_ACCESSHISTORY_H
 #define KOPT_LIB_CHECKS_ACCESSHISTORY_H
 
+#include "Checks/Observations.h"
 #include "Exec/Run.h"
 
 #include "llvm/ADT/FunctionExtras.h"
@@ -67,9 +68,11 @@ struct Conflict {
   Values values;
 
   /// Whether it is there only if an inferred size is right.
-  bool restsOnInferredSize() const {
-    return (earlier.isSizeInferred && place.address != earlier.start) ||
-           (later.isSizeInferred && place.address != later.start);
+  Fault::Basis basis() const {
+    bool isInferred =
+        (earlier.isSizeInferred && place.address != earlier.start) ||
+        (later.isSizeInferred && place.address != later.start);
+    return isInferred ? Fault::InferredSize : Fault::Seen;
   }
 };
 

@@ -120,7 +120,6 @@ public:
   using Check::Check;
 
   void onSharedAccess(const SharedAccess &access) override {
-    constexpr unsigned kWidestVector = 16;
     const Step &step = access.step;
     if (step.warp.rank ||
         (!step.event().asAccess() && !step.as<event::ThreadCopy>()) ||

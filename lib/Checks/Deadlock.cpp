@@ -138,16 +138,12 @@ private:
     return nameOf(warps) + " " + (warps.size() == 1 ? one : several).str();
   }
 
-  const Event &eventOf(const LaneGroup &group) const {
-    return *run.program.sites[run.program.code[group.at].detail].event;
-  }
-
   /// Whether the warp has exited, or waits only for all others to finish.
   bool isDone(unsigned index) const {
     const Warp &warp = run.warps[index];
     if (warp.groups.empty())
       return true;
-    const Event &event = eventOf(warp.blockedGroup());
+    const Event &event = run.eventOf(warp.blockedGroup());
     return event.is<event::ClusterWait>() ||
            (event.is<event::NamedBarrier>() && !warp.arrival.threads);
   }
@@ -263,7 +259,7 @@ private:
   }
 
   Waiters describe(const Warp &warp, const LaneGroup &group) {
-    const Event &event = eventOf(group);
+    const Event &event = run.eventOf(group);
     if (group.barrier)
       return describeWaitOn(*group.barrier);
     if (event.is<event::SetRegisters>()) {
@@ -306,7 +302,7 @@ private:
       if (warp.groups.empty())
         continue;
       const LaneGroup &group = warp.blockedGroup();
-      const Event &event = eventOf(group);
+      const Event &event = run.eventOf(group);
       unsigned named = event.is<event::NamedBarrier>()
                            ? warp.rank * kNamedBarriers + warp.arrival.id
                            : 0;

@@ -72,10 +72,13 @@ struct Observations {
   std::vector<TimelineLane> timeline;
   unsigned timelineStart = 0;
 
-  bool shows(const Fault &fault) const {
-    return llvm::any_of(faults,
-                        [&](const Fault &own) { return own.isLike(fault); });
+  /// Null if the run does not show that mistake.
+  const Fault *firstLike(const Fault &fault) const {
+    auto found = llvm::find_if(
+        faults, [&](const Fault &own) { return own.isLike(fault); });
+    return found == faults.end() ? nullptr : &*found;
   }
+  bool shows(const Fault &fault) const { return firstLike(fault); }
 };
 
 } // namespace kopt::exec

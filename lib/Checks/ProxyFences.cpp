@@ -83,9 +83,7 @@ private:
       return doubt(&later.event(),
                    "a store that data decides on may lack its proxy fence",
                    earlier.taint | run.warps[earlier.stamp.warp].taintOfDoubt);
-    Fault::Basis basis = !earlier.writes()                ? Fault::Refill
-                         : conflict.restsOnInferredSize() ? Fault::InferredSize
-                                                          : Fault::Seen;
+    Fault::Basis basis = !earlier.writes() ? Fault::Refill : conflict.basis();
     if (!reported.insert({&later.event(), basis}).second)
       return;
     std::string access =

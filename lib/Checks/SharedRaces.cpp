@@ -94,8 +94,7 @@ private:
     Rule rule = later.isOnBarrier() || earlier.isOnBarrier()
                     ? Rule::BarrierMisuse
                     : Rule::SmemRace;
-    Fault::Basis basis =
-        conflict.restsOnInferredSize() ? Fault::InferredSize : Fault::Seen;
+    Fault::Basis basis = conflict.basis();
     if (!isNew(rule, &later.event(), &earlier.event()))
       return;
     bool isOwnWarp =
@@ -153,18 +152,17 @@ private:
                    "a store that data decides on may overwrite an mbarrier",
                    earlier.taint);
     if (isNew(Rule::BarrierMisuse, &later.event(), &earlier.event()))
-      report(
-          {Rule::BarrierMisuse,
-           later.actor(),
-           formatv("{0} uses {1} after {2} has overwritten it",
-                   nameOf(later.stamp.warp), names.ofMBarrier(conflict.place),
-                   earlier.noun()),
-           "give the barrier bytes of its own",
-           {{&earlier.event(),
-             nameOf(earlier.stamp.warp) + " overwrites it here"}},
-           earlier.taint,
-           &earlier.event(),
-           conflict.restsOnInferredSize() ? Fault::InferredSize : Fault::Seen});
+      report({Rule::BarrierMisuse,
+              later.actor(),
+              formatv("{0} uses {1} after {2} has overwritten it",
+                      nameOf(later.stamp.warp),
+                      names.ofMBarrier(conflict.place), earlier.noun()),
+              "give the barrier bytes of its own",
+              {{&earlier.event(),
+                nameOf(earlier.stamp.warp) + " overwrites it here"}},
+              earlier.taint,
+              &earlier.event(),
+              conflict.basis()});
   }
 };
 

@@ -73,14 +73,12 @@ public:
     for (const Warp &warp : run.warps)
       if (run.outcome.end == Outcome::Deadlocked && !warp.groups.empty()) {
         const LaneGroup &group = warp.blockedGroup();
-        const Event *event =
-            run.program.sites[run.program.code[group.at].detail].event;
         if (marks[warp.index].empty() ||
             marks[warp.index].back().kind != TimelineMark::Fault)
           marks[warp.index].push_back(
               {TimelineMark::Wait, times[warp.index], end,
                group.barrier ? names.ofMBarrier(group.barrier->place) : "",
-               "never ends, at " + names.locationOf(*event).str(),
+               "never ends, at " + names.locationOf(run.eventOf(group)).str(),
                group.barrier ? std::optional(group.barrier->phase)
                              : std::nullopt});
       }

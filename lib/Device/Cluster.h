@@ -27,6 +27,19 @@ struct BitsOf {
   void operator++() { rest &= rest - 1; }
 };
 
+/// The different corners of a grid, the origin first.
+inline llvm::SmallVector<Dim3, 8> cornersOf(Dim3 extent) {
+  llvm::SmallVector<Dim3, 8> corners{Dim3{}};
+  for (unsigned dimension = 0; dimension < 3; ++dimension)
+    for (size_t i = 0, known = corners.size();
+         extent[dimension] > 1 && i < known; ++i) {
+      Dim3 corner = corners[i];
+      corner[dimension] = extent[dimension] - 1;
+      corners.push_back(corner);
+    }
+  return corners;
+}
+
 /// The warps of a cluster are numbered block by block.
 struct ClusterShape {
   Dim3 block = {1, 1, 1}, cluster = {1, 1, 1};

@@ -70,7 +70,6 @@ static LaneTargets locateLanes(Run &run, const Step &step,
 static LaneTargets touchLanes(Run &run, const Step &step,
                               const event::Access &access,
                               Completion ending = 0) {
-  constexpr unsigned kWidestVector = 16;
   Lanes givers = access.matrixRows
                      ? step.lanes & maskTrailingOnes<Lanes>(
                                         std::min(access.matrixRows, kWarpSize))

@@ -8,8 +8,6 @@ using namespace llvm;
 
 using event::BulkCopy;
 
-static constexpr uint64_t kBulkAlignment = 16, kTensorAlignment = 128;
-
 namespace {
 
 /// How much one copy moves.

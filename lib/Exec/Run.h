@@ -34,6 +34,10 @@ public:
   const Block &blockOf(const Warp &warp) const {
     return device.blocks[warp.rank];
   }
+  /// For a group that is blocked.
+  const Event &eventOf(const LaneGroup &group) const {
+    return *program.sites[program.code[group.at].detail].event;
+  }
   /// From the kernel's own edits, or else from the launch.
   MapFacts mapAt(uint64_t address) const;
 

@@ -248,7 +248,7 @@ private:
   /// fits.
   std::pair<SmallVector<Dim3>, size_t> blocksToTry() {
     const LaunchBounds &bounds = problem.bounds;
-    if (bounds.block && !bounds.blockAssumed)
+    if (problem.isBlockStated())
       return {{*bounds.block}, 1};
     unsigned most = bounds.block ? volume(*bounds.block) : kMaxThreadsPerBlock;
     bool readsShape = runner.model.readsBlockShape();
@@ -326,7 +326,7 @@ private:
   void listAssumptions(const Exploration &chosen) {
     const ClusterShape &shape = chosen.followed->launch.shape;
     std::vector<std::string> &assumes = trials.assumptions;
-    if (!problem.bounds.block || problem.bounds.blockAssumed)
+    if (!problem.isBlockStated())
       assumes.push_back(formatv("the block is {0} threads, or another that was "
                                 "tried; --block gives the real one",
                                 shape.block[1] * shape.block[2] > 1

@@ -162,14 +162,10 @@ void exec::visitGrid(Runner &runner, const SearchResult &search,
     return true;
   };
 
-  for (unsigned corner = 1; corner < 8; ++corner) {
-    Dim3 index{};
-    for (unsigned dimension : BitsOf{corner})
-      index[dimension] = extent[dimension] - 1;
-    if (size_t(count(index, 0)) + popcount(corner) == index.size() &&
-        !visit(index, /*isCorner=*/true))
+  SmallVector<Dim3, 8> corners = cornersOf(extent);
+  for (Dim3 index : drop_begin(corners))
+    if (!visit(index, /*isCorner=*/true))
       return;
-  }
   // A step near the golden section spreads any number of visits evenly.
   auto step = std::max<uint64_t>(uint64_t(double(clusters) / numbers::phi), 1);
   while (std::gcd(step, clusters) > 1)

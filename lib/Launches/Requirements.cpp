@@ -65,12 +65,7 @@ RequirementCheck::findBroken(Dim3 grid, Dim3 block,
   Dim3 clusters{};
   for (auto [count, blocks, size] : zip(clusters, grid, setup.shape.cluster))
     count = divideCeil(blocks, size);
-  for (unsigned corner = 0; corner < 8; ++corner) {
-    Dim3 index{};
-    for (unsigned dimension : BitsOf{corner})
-      index[dimension] = clusters[dimension] - 1;
-    if (size_t(count(index, 0)) + popcount(corner) != index.size())
-      continue;
+  for (Dim3 index : cornersOf(clusters)) {
     ParameterValues values(clusters, index, parameters);
     Run run(*files, values, nullptr);
     runCluster(run, kMostWork);

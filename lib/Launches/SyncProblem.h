@@ -40,6 +40,7 @@ struct SyncProblem {
   /// `--grid` counts clusters.
   bool gridCountsClusters = false;
 
+  bool isBlockStated() const { return bounds.block && !bounds.blockAssumed; }
   /// Whether the caller has a launch in mind.
   bool isLaunchGiven() const {
     return grid || llvm::any_of(parameters, [](const SyncParameter &parameter) {

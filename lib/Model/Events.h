@@ -68,6 +68,10 @@ struct MatrixShape {
 };
 
 inline constexpr unsigned kTensorMapBytes = 128, kCancelAnswerBytes = 16;
+/// The most bytes that one lane loads or stores at once.
+inline constexpr unsigned kWidestVector = 16;
+/// What a bulk copy, and one through a tensor map, need of a shared address.
+inline constexpr unsigned kBulkAlignment = 16, kTensorAlignment = 128;
 
 namespace event {
 

@@ -36,8 +36,7 @@ void ModelBuilder::bypassTraps() {
     bool isRole = false;
     for (BasicBlock *step = first; step; step = step->getSingleSuccessor())
       if (EventSite site = model.eventIn(*step))
-        isRole |=
-            site->is<event::SetRegisters>() || site->is<event::NamedBarrier>();
+        isRole |= site->is<event::SetRegisters, event::NamedBarrier>();
     Instruction *branch = fork->getTerminator();
     if (!isRole)
       ReplaceInstWithInst(block.getTerminator(),

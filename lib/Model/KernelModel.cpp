@@ -127,8 +127,7 @@ bool KernelModel::peelLoops() {
     for (BasicBlock *block : loop->blocks()) {
       size += block->size();
       if (EventSite site = eventIn(*block))
-        matters |=
-            site->is<event::SetRegisters>() || site->is<event::NamedBarrier>();
+        matters |= site->is<event::SetRegisters, event::NamedBarrier>();
     }
     if (!matters || !loop->isLoopSimplifyForm() ||
         kernel->getInstructionCount() + size * kIterations > kMostInstructions)

@@ -69,8 +69,7 @@ void ModelBuilder::markStableLoads(const DominatorTree &dominators) {
   SmallVector<const Value *> written;
   for (const BasicBlock &block : model.function()) {
     EventSite site = model.eventIn(block);
-    if (site &&
-        (site->is<event::NamedBarrier>() || site->is<event::ClusterArrive>()))
+    if (site && site->is<event::NamedBarrier, event::ClusterArrive>())
       barriers.push_back(site);
     if (site && writtenAddress(site))
       written.push_back(writtenAddress(site));

@@ -32,9 +32,7 @@ public:
     }
     sortWitnesses();
     const Trial &witness = *judgement.faulty.front();
-    judgement.fault = &*find_if(witness.seen.faults, [&](const Fault &fault) {
-      return fault.isLike(kind);
-    });
+    judgement.fault = witness.seen.firstLike(kind);
     for (const Trial *trial : freeOf(*judgement.fault))
       if (any_of(judgement.faulty, [&](const Trial *faulty) {
             return reachesCodeOf(*trial, *faulty);

@@ -77,10 +77,6 @@ static SmallVector<unsigned> inputsToShow(const LaunchInputs &inputs,
   return shown;
 }
 
-static bool isBlockStated(const SyncProblem &problem) {
-  return problem.bounds.block && !problem.bounds.blockAssumed;
-}
-
 std::string exec::describeLaunch(const LaunchInputs &inputs,
                                  const Trial &trial) {
   constexpr size_t kMostOnes = 4;
@@ -89,7 +85,7 @@ std::string exec::describeLaunch(const LaunchInputs &inputs,
       "grid " +
       spellExtent(extentOf(inputs, launch, LaunchInputs::gridInput(0)))},
       ones;
-  if (!isBlockStated(inputs.problem))
+  if (!inputs.problem.isBlockStated())
     parts.push_back("block " + spellExtent(launch.shape.block));
   if (!inputs.problem.cluster && launch.shape.blocks() > 1)
     parts.push_back("cluster " + spellExtent(launch.shape.cluster));
@@ -126,7 +122,7 @@ std::string exec::commandFor(const LaunchInputs &inputs, const Trial &trial) {
   for (auto [size, cluster] : zip(grid, launch.shape.cluster))
     size /= problem.gridCountsClusters ? cluster : 1;
   words.append({"--grid", spellExtent(grid, ",")});
-  if (!isBlockStated(problem))
+  if (!problem.isBlockStated())
     words.append({"--block", spellExtent(launch.shape.block, ",")});
   if (!problem.cluster && launch.shape.blocks() > 1)
     words.append({"--cluster", spellExtent(launch.shape.cluster, ",")});

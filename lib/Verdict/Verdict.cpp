@@ -157,9 +157,7 @@ private:
              inputs, judgement.faulty,
              needsNoInput ? ArrayRef<const Trial *>() : judgement.clean)) {
       const Trial &trial = *precondition.witnesses.front();
-      const Fault &fault = *find_if(trial.seen.faults, [&](const Fault &own) {
-        return own.isLike(*judgement.fault);
-      });
+      const Fault &fault = *trial.seen.firstLike(*judgement.fault);
       std::string words = wordsFor(fault, precondition.words);
       if (is_contained(report.preconditions, words))
         continue;

@@ -19,8 +19,7 @@ using namespace kopt;
 using namespace mlir;
 
 // From the PTX ISA.
-static constexpr unsigned kTensorAlignment = 128, kWmmaAlignment = 32,
-                          kBulkAlignment = 16, kMBarrierAlignment = 8;
+static constexpr unsigned kWmmaAlignment = 32, kMBarrierAlignment = 8;
 
 /// As in LLVM's data layout for NVPTX.
 static unsigned bytesOfPointer(LLVM::LLVMPointerType type) {

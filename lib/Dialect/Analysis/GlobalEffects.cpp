@@ -83,10 +83,8 @@ static GlobalEffects effectsOf(const InlineAssembly &assembly) {
     EventEffects memory = memoryEffectsOf(event);
     if (event.is<event::Unknown>() || in.is("call"))
       return anyEffect();
-    effects.synchronises |=
-        event.is<event::NamedBarrier>() ||
-        event
-            .is<event::ClusterArrive, event::WarpSync, event::MBarrierArrive>();
+    effects.synchronises |= event.is<event::NamedBarrier, event::ClusterArrive,
+                                     event::WarpSync, event::MBarrierArrive>();
     effects.signals |= in.is("membar") || (in.is("fence") && !in.has("proxy"));
     if ((!memory.isGeneric() && !in.has("global")) || in.is("cvta") ||
         in.is("fence") || in.is("prefetch") || in.has("prefetch"))

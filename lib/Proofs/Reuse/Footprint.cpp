@@ -122,8 +122,8 @@ private:
           state.apply(*effect, problem);
         if (effect ? effect->hypothetical
                    : route.eventAt(index) &&
-                         !route.eventAt(index)->is<event::BufferEffect>() &&
-                         !route.eventAt(index)->is<event::ProxyFence>())
+                         !route.eventAt(index)
+                              ->is<event::BufferEffect, event::ProxyFence>())
           state.barrierSinceFence = true;
         for (unsigned next : step.next)
           changed |= states[next].merge(state) && next <= index;
