@@ -316,160 +316,8 @@ def Kopt_WarpSpecializeOp : Kopt_Op<"warp_specialize", [NoTerminator, SingleBloc
 }
 
 //===----------------------------------------------------------------------===//
-// wgmma
+// The launch
 //===----------------------------------------------------------------------===//
-
-def Kopt_Accumulator : FixedVectorOfRankAndType<[1, 2], [F32, I32]>;
-
-def Kopt_WgmmaOp : Kopt_Op<"wgmma", [AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "Issue a warpgroup's matrix multiply of two tiles";
-  let description = [{
-    Issues one `wgmma.mma_async` for each 64 rows and each 32 bytes of `depth`.
-    Unlike `nvvm.wgmma.mma_async`, it has an accumulator that `arith` and
-    `vector` ops can use, chooses at run time whether to accumulate, and can take
-    `a` from registers.
-
-    `element` is f16, bf16, tf32, f8E4M3FN or f8E5M2, with sums in f32; or si8
-    (also written i8) or ui8, with sums in i32, which wrap. A thread holds N / 2
-    values of each 64 x N block, so a 128 x 192 accumulator is `vector<2x96xf32>`.
-    Value i of thread t is in row 16 (t / 32) + t % 32 / 4 + 8 (i / 2 % 2), and in
-    column 8 (i / 4) + 2 (t % 4) + i % 2.
-
-    `b` comes from `kopt.smem.descriptor`. So does `a`, unless it is a vector of
-    `depth` / 2 values, in the order of an accumulator. The hardware wants another
-    order for tf32 and the 8-bit types, which costs four shuffles for each
-    instruction. A vector of i32 skips them: it is taken to hold PTX's own
-    registers. Both operands are K-major unless `transpose_a` or `transpose_b` is
-    set, which only f16 and bf16 allow.
-
-    Constraints:
-    - N is a multiple of 8 up to 256. For integers above 32 it is a multiple of 16.
-    - A tile or a vector holds `element`, or f32 for tf32, or signless integers.
-    - Each matrix lies within its descriptor's view. One that is wider than a row
-      starts at column 0.
-
-    The caller fences before the first of a group, commits the group, and waits
-    before it reads the result. It needs sm_90a.
-
-    ```mlir
-    %zero = arith.constant dense<0.0> : vector<64xf32>
-    %tile = kopt.smem.alloc {swizzle = 128} : memref<128x64xbf16, 3>
-    %d = kopt.smem.descriptor %tile[%i, %i] : memref<128x64xbf16, 3>
-    %ready = kopt.wgmma.fence %zero : vector<64xf32>
-    %issued = kopt.wgmma bf16 %d, %d, %ready depth 64 : i64, vector<64xf32>
-    kopt.wgmma.commit
-    %done = kopt.wgmma.wait 0, %issued : vector<64xf32>
-    ```
-  }];
-  let arguments = (ins TypeAttr:$element, AnyTypeOf<[I64, Kopt_VectorOfRank<[1]>]>:$a, I64:$b,
-                       Kopt_Accumulator:$accumulator, Kopt_IntAttr:$depth, Optional<I1>:$accumulate,
-                       UnitAttr:$transpose_a, UnitAttr:$transpose_b);
-  let results = (outs Kopt_Accumulator:$result);
-  let assemblyFormat = [{
-    $element $a `,` $b `,` $accumulator `depth` custom<Count>($depth)
-    (`accumulate` $accumulate^)? attr-dict `:` type($a) `,` type($accumulator)
-  }];
-  let extraClassDeclaration = [{
-    /// The depth of one instruction.
-    int64_t getStepDepth() { return getElement().isTF32() ? 8 : 256 / getElement().getIntOrFloatBitWidth(); }
-  }];
-}
-
-def Kopt_WgmmaStoreOp : Kopt_Op<"wgmma.store"> {
-  let summary = "Round a block of an accumulator and store it in a tile";
-  let description = [{
-    The block has 64 rows, and as many columns as the view's last dimension.
-    `row` and `column` count such blocks, and should be constant once loops are
-    unrolled. The indices give its first element in the view. Sums of f32 go to
-    f32, f16, bf16, f8E4M3FN or f8E5M2, rounded as by `arith.truncf`, and sums of
-    i32 go to i32. Sums that are rounded to f16 or bf16 already, and so take half
-    the registers, keep their type. The whole warpgroup must run it.
-
-    It honours the swizzle. `kopt-plan-smem` expands it into `nvvm.stmatrix` if the
-    elements have 16 bits and each row starts at a multiple of 16 bytes, and into
-    `kopt.smem.store` otherwise. An offset of the view that is not constant must
-    be such a multiple.
-
-    ```mlir
-    %sums = arith.constant dense<0.0> : vector<2x96xf32>
-    %tile = kopt.smem.alloc {swizzle = 128} : memref<64x64xbf16, 3>
-    %c0 = arith.constant 0 : index
-    kopt.wgmma.store %sums block (%c0, %i), %tile[%c0, %c0]
-        : vector<2x96xf32> -> memref<64x64xbf16, 3>
-    ```
-  }];
-  let arguments = (ins FixedVectorOfRankAndType<[1, 2], [F32, I32, F16, BF16]>:$accumulator,
-                       Index:$row, Index:$column,
-                       Arg<Kopt_SharedMemRef, "", [MemWrite]>:$view, Variadic<Index>:$indices);
-  let assemblyFormat = [{
-    $accumulator `block` ` ` `(` $row `,` $column `)` `,` $view `[` $indices `]` attr-dict
-    `:` type($accumulator) `->` type($view)
-  }];
-}
-
-class Kopt_WgmmaOrderOp<string mnemonic>
-    : Kopt_Op<mnemonic, [RangedTypesMatchWith<"results match the operands", "registers", "results",
-                                              "::mlir::TypeRange($_self)">]> {
-  let results = (outs Variadic<Kopt_VectorOfRank<[1, 2]>>:$results);
-}
-
-def Kopt_WgmmaFenceOp : Kopt_WgmmaOrderOp<"wgmma.fence"> {
-  let summary = "Fence before wgmma, with its register operands complete";
-  let description = [{
-    Passes its operands through, so that the code which computes them stays above
-    the fence. Below it, that code would make ptxas serialize the wgmma. Write `none`
-    if no ordinary code has written them.
-
-    ```mlir
-    %zero = arith.constant dense<0.0> : vector<64xf32>
-    %ready = kopt.wgmma.fence %zero : vector<64xf32>
-    ```
-  }];
-  let arguments = (ins Variadic<Kopt_VectorOfRank<[1, 2]>>:$registers);
-  let assemblyFormat = "($registers^):(`none`)? attr-dict (`:` type($registers)^)?";
-}
-
-def Kopt_WgmmaWaitOp : Kopt_WgmmaOrderOp<"wgmma.wait"> {
-  let summary = "Wait until at most `pending` wgmma groups are in flight";
-  let description = [{
-    Passes its operands through, so that no read of them moves above the wait. It
-    needs none if it only waits for a stage to be read.
-
-    ```mlir
-    %issued = arith.constant dense<0.0> : vector<64xf32>
-    %done = kopt.wgmma.wait 0, %issued : vector<64xf32>
-    ```
-  }];
-  let arguments = (ins Kopt_IntAttr:$pending, Variadic<Kopt_VectorOfRank<[1, 2]>>:$registers);
-  let assemblyFormat = "custom<Count>($pending) (`,` $registers^)? attr-dict (`:` type($registers)^)?";
-}
-
-def Kopt_WgmmaCommitOp : Kopt_Op<"wgmma.commit"> {
-  let summary = "Close a group of wgmma, which `kopt.wgmma.wait` counts";
-  let description = [{
-    ```mlir
-    kopt.wgmma.commit
-    kopt.wgmma.wait 1
-    ```
-  }];
-  let assemblyFormat = "attr-dict";
-  let hasVerifier = 0;
-}
-
-def Kopt_WgmmaCoordinatesOp : Kopt_Op<"wgmma.coordinates", [Pure, AllTypesMatch<["rows", "columns"]>]> {
-  let summary = "The row and the column of each value of an accumulator";
-  let description = [{
-    Both have the accumulator's shape, and count from the corner of the warpgroup's
-    own tile.
-
-    ```mlir
-    %rows, %columns = kopt.wgmma.coordinates : vector<2x96xi32>
-    ```
-  }];
-  let results = (outs FixedVectorOfRankAndType<[1, 2], [I32]>:$rows,
-                      FixedVectorOfRankAndType<[1, 2], [I32]>:$columns);
-  let assemblyFormat = "attr-dict `:` type($rows)";
-}
 
 def Kopt_IndexOp : Kopt_Op<"index", [Pure]> {
   let summary = "Where the thread stands in its launch";
@@ -508,6 +356,7 @@ def Kopt_RequireOp : Kopt_Op<"require"> {
   let assemblyFormat = "$condition `,` $message attr-dict";
 }
 
+include "kopt/Dialect/IR/KoptWgmmaOps.td"
 include "kopt/Dialect/IR/KoptTmemOps.td"
 include "kopt/Dialect/IR/KoptRingOps.td"
 
