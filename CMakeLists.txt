@@ -33,9 +33,10 @@ add_compile_definitions(KOPT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-unused-parameter
                     -Wno-deprecated-declarations
                     -fno-exceptions -ffunction-sections -fdata-sections)
-# Arm's defaults differ, and a result must not depend on the host.
+# A result must not depend on the host, and Arm's defaults differ.
+add_compile_options(-ffp-contract=off -fno-math-errno)
 if(CMAKE_CXX_COMPILER_TARGET MATCHES aarch64 OR CMAKE_SYSTEM_PROCESSOR MATCHES aarch64)
-  add_compile_options(-fsigned-char -ffp-contract=off)
+  add_compile_options(-fsigned-char)
 endif()
 add_link_options(-fuse-ld=lld -Wl,--gc-sections)
 
