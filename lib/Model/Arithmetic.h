@@ -37,8 +37,9 @@ void Arithmetic::withFunction(Use use) const {
   using Result = std::optional<N>;
   unsigned bits = operandBits;
   auto s = [bits](N value) { return SignExtend64(value, bits); };
+  // Lanes that do not run it may hold wider values of earlier instructions.
   auto divides = [=](N a, N b) {
-    return b && (s(a) != minIntN(bits) || s(b) != -1);
+    return s(b) && (s(a) != minIntN(bits) || s(b) != -1);
   };
   switch (opcode) {
   case Instruction::Add:

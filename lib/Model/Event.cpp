@@ -15,11 +15,11 @@ bool Event::endsBlock() const {
 }
 
 const Access *Event::asAccess() const {
-  if (const auto *load = as<SharedLoad>())
+  if (const auto *load = as<MemoryLoad>())
     return load;
-  if (const auto *store = as<SharedStore>())
+  if (const auto *store = as<MemoryStore>())
     return store;
-  return as<SharedAtomic>();
+  return as<MemoryAtomic>();
 }
 
 EventEffects kopt::memoryEffectsOf(const Event &event) {
@@ -43,12 +43,12 @@ EventEffects kopt::memoryEffectsOf(const Event &event) {
         effects.barrier = arrive.barrier;
         effects.isMulticast = bool(arrive.mask);
       },
-      [&](const SharedLoad &load) { effects.read = load.at; },
-      [&](const SharedStore &store) {
+      [&](const MemoryLoad &load) { effects.read = load.at; },
+      [&](const MemoryStore &store) {
         writes(store.at);
         effects.barrier = store.barrier;
       },
-      [&](const SharedAtomic &atomic) {
+      [&](const MemoryAtomic &atomic) {
         writes(atomic.at);
         effects.barrier = atomic.barrier;
       },

@@ -83,13 +83,13 @@ struct Speller {
     field("phase", e.phase);
     flag("relaxed", e.isRelaxed);
   }
-  void operator()(const SharedLoad &e) { access(e); }
-  void operator()(const SharedStore &e) {
+  void operator()(const MemoryLoad &e) { access(e); }
+  void operator()(const MemoryStore &e) {
     access(e);
     field("barrier", e.barrier);
     fields("value", e.values);
   }
-  void operator()(const SharedAtomic &e) {
+  void operator()(const MemoryAtomic &e) {
     access(e);
     field("barrier", e.barrier);
     fields("value", e.values);

@@ -2,12 +2,15 @@
 //
 // There is one struct for each kind of event. Its `Input`s name the values that
 // it takes, and its other fields are what the instruction itself spells out.
+// Inputs and kinds that are marked "with values" are only in a model that has
+// values, from which a launch can be run.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef KOPT_LIB_MODEL_EVENTS_H
 #define KOPT_LIB_MODEL_EVENTS_H
 
+#include "Numerics/MatrixProduct.h"
 #include "kopt/Report/Report.h"
 
 namespace kopt {
@@ -26,7 +29,9 @@ enum class Window {
   OwnBlock,
   Cluster,
   /// The shared memory of the cluster, or global or local memory.
-  Generic
+  Generic,
+  /// With values: any memory that is not shared, by its generic address.
+  Global
 };
 
 struct SharedPointer {
@@ -52,8 +57,20 @@ enum class AtomicOp {
   UMax,
   SMin,
   SMax,
-  /// Any op on floats.
-  Float
+  FloatAdd,
+  FloatMin,
+  FloatMax
+};
+
+/// One matrix of a warp's MMA, as its lanes hold it. B has a row for each
+/// column of the result.
+struct Fragment {
+  enum Role { A, B, Sums };
+  Role role = A;
+  NumberType type = NumberType::F32;
+  unsigned rows = 0, columns = 0;
+  /// With values, its registers.
+  InputList registers = {};
 };
 
 /// What an instruction states of the matrices behind its descriptors.
@@ -121,6 +138,15 @@ struct ActiveLanes {};
 /// An instruction on registers that all 32 lanes must run, such as mma.sync.
 struct WholeWarpOp {};
 
+/// With values: mma.sync or wmma.mma. Its results are the registers of D.
+struct WarpMma {
+  Fragment a, b, c, d;
+  ProductRules rules = {};
+  /// For a sparse A: the places of its elements, and which lanes hold those.
+  Input metadata = {};
+  unsigned selector = 0;
+};
+
 // mbarriers.
 
 struct MBarrierInit {
@@ -176,25 +202,28 @@ struct Access {
   unsigned matrixRows = 0;
   /// It is volatile, or has a memory order.
   bool isStrong = false;
+  bool transposes = false;
 
   unsigned bytes() const { return elementBytes * elements; }
 };
 
-struct SharedLoad : Access {};
+struct MemoryLoad : Access {};
 
-struct SharedStore : Access {
+struct MemoryStore : Access {
   /// One for each element, or for each register of a stmatrix.
   InputList values = {};
   /// For st.async.
   SharedPointer barrier = {};
 };
 
-struct SharedAtomic : Access {
+struct MemoryAtomic : Access {
   AtomicOp op = AtomicOp::Add;
   /// One for each element. A compare-and-swap has the expected value first.
   InputList values = {};
   /// For red.async.
   SharedPointer barrier = {};
+  /// For an op on floats, of which an element may hold two.
+  NumberType type = NumberType::F32;
 };
 
 /// st.bulk.
@@ -210,6 +239,9 @@ struct FragmentAccess {
   unsigned rows = 0, rowElements = 0, elementBits = 0;
   /// In elements. Without it, the rows follow one another.
   Input stride = {};
+  Fragment fragment = {};
+  /// The rows in memory are the fragment's columns.
+  bool transposes = false;
 };
 
 /// The result of an atomic is the old value.
@@ -224,6 +256,12 @@ struct GlobalWrite {
 /// A volatile or ordered read, which can see what another thread has just done.
 struct GlobalAcquire {};
 
+/// With values: tex1Dfetch, whose texture is an array.
+struct TextureFetch {
+  Input texture, index;
+  NumberType type;
+};
+
 // Copies.
 
 /// cp.async, in which each lane copies its own bytes.
@@ -231,6 +269,9 @@ struct ThreadCopy {
   SharedPointer to;
   unsigned bytes = 0;
   Input sourceBytes = {};
+  /// With values. In place of a size, a predicate can say to read nothing.
+  Input from = {};
+  bool hasPredicate = false;
 };
 
 /// Without a barrier, it belongs to the thread's next bulk group.
@@ -244,16 +285,33 @@ struct BulkCopy {
   /// The innermost first.
   InputList coordinates = {};
   bool reduces = false, isPair = false;
+  /// For a reduction. With a tensor map, the type is that of the map.
+  AtomicOp op = AtomicOp::Add;
+  NumberType type = NumberType::U32;
 };
 
 /// tensormap.replace.
 struct MapEdit {
-  enum Field { Rank, ElementType, Box, ElementStride, Other };
+  enum Field {
+    Rank,
+    ElementType,
+    Box,
+    ElementStride,
+    Address,
+    Size,
+    Stride,
+    Interleave,
+    Swizzle,
+    SwizzleAtom,
+    Fill
+  };
   /// One of the two is set.
   SharedPointer inShared = {};
   Input inGlobal = {};
-  Field field = Other;
+  Field field = Rank;
   Input dimension = {}, value = {};
+
+  bool changesBoxBytes() const { return field <= ElementStride; }
 };
 
 /// tensormap.cp_fenceproxy, which also releases the map.
@@ -308,6 +366,10 @@ struct Wgmma {
   /// The descriptors. A has none if it is in registers.
   Input a, b;
   MatrixShape shape;
+  /// With values: each warp's part of the matrices, and the other operands.
+  WarpMma product = {};
+  Input addsToSums = {};
+  std::array<bool, 2> negates = {};
 };
 
 struct TmemMma {
@@ -319,6 +381,10 @@ struct TmemMma {
   Input metadata = {}, instruction = {}, aScales = {}, bScales = {};
   MatrixShape shape = {};
   bool isPair = false, isWeightStationary = false;
+  /// With values.
+  Input addsToSums = {}, sumsShift = {};
+  InputList disabledLanes = {};
+  unsigned scalesPerRow = 1;
 };
 
 /// tcgen05.cp, or tcgen05.shift, which has no source.
@@ -327,6 +393,8 @@ struct TmemCopy {
   unsigned columns = 0;
   MatrixShape shape = {};
   bool isPair = false;
+  /// For each warp's lanes, which 32 rows of the source they get.
+  std::array<uint8_t, 4> sourceQuarters = {0, 1, 2, 3};
 };
 
 struct TmemAlloc {
@@ -352,6 +420,11 @@ struct TmemTransfer {
   unsigned lanes = 0, columns = 0;
   /// For the shape 16x32bx2, how far on its second half lies.
   std::optional<unsigned> secondHalf = {};
+  /// The bits of each lane in the shape, and whether a register has two
+  /// columns.
+  unsigned shapeBits = 32;
+  bool packs = false;
+  InputList values = {};
 };
 
 struct TmemWait {
@@ -387,8 +460,34 @@ struct SameInBlocks {
 /// A spin loop, or anything else that may end only when another thread acts.
 struct Wait {};
 
+/// With values: a loop is about to go round again.
+struct LoopRound {
+  /// How often it has done so since it was entered.
+  Input round;
+  /// All that its next round depends on, beside memory and the time.
+  InputList state = {};
+  bool readsMemory = false, readsClock = false;
+  /// It may end only when another thread acts, or when enough time has passed.
+  bool polls = false;
+};
+
+/// With values. Its result is the time.
+struct ReadClock {};
+
+/// With values: a piece of a `kopt.print`, which is some text and then a
+/// number.
+struct Print {
+  std::string text;
+  Input value = {};
+  NumberType type = NumberType::U32;
+};
+
 /// printf, assert, malloc or free.
-struct SystemCall {};
+struct SystemCall {
+  /// With values, it is one of the first two.
+  bool isAssert = false;
+  InputList arguments = {};
+};
 
 /// The whole launch ends here, so what follows in the model does not happen.
 struct Trap {};

@@ -138,10 +138,10 @@ private:
       return computeShuffle(call);
     if (marker.kind == Marker::Event &&
         flow.model.siteOf(&call)
-            ->is<event::SharedLoad, event::MBarrierTest>()) {
+            ->is<event::MemoryLoad, event::MBarrierTest>()) {
       Expression load{Expression::Identity, 0, &call};
       load.provenance.fromMemory = load.provenance.fromSharedLoad = true;
-      return flow.model.siteOf(&call)->is<event::SharedLoad>()
+      return flow.model.siteOf(&call)->is<event::MemoryLoad>()
                  ? table.add(load)
                  : ExpressionRef();
     }

@@ -79,6 +79,18 @@ static bool spins(const Loop &loop, const DominatorTree &dominators) {
 }
 
 void ModelBuilder::markSpinLoops(LoopInfo &loops, DominatorTree &dominators) {
+  if (hasValues()) {
+    SmallVector<Loop *, 4> outerFirst = loops.getLoopsInPreorder();
+    for (Loop *loop : reverse(outerFirst)) {
+      bool isSpin = spins(*loop, dominators);
+      SmallVector<BasicBlock *> latches;
+      loop->getLoopLatches(latches);
+      SplitBlockPredecessors(loop->getHeader(), latches, "", &dominators,
+                             &loops);
+      markRounds(*loop, isSpin);
+    }
+    return;
+  }
   SmallVector<std::pair<Loop *, SourceLocation>> found;
   for (Loop *loop : loops.getLoopsInPreorder()) {
     SmallVector<BasicBlock *> exiting;
@@ -118,7 +130,8 @@ void ModelBuilder::finish() {
     if (!block.getTerminator())
       ReturnInst::Create(model.context, &block);
   EliminateUnreachableBlocks(function);
-  bypassTraps();
+  if (!hasValues())
+    bypassTraps();
   DominatorTree dominators(function);
   makeReducible(function, dominators);
 

@@ -12,6 +12,10 @@
 // makes it `Varying`, and one that does not understand an instruction adds an
 // `Unknown` event.
 //
+// A model with values leaves nothing out, so that a launch can be run from it.
+// Each access to memory is an event, each value has a meaning, a trap ends its
+// path, and what is not understood is always an `Unknown` event.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef KOPT_LIB_MODEL_KERNELMODEL_H
@@ -108,6 +112,14 @@ struct EventSite {
   const llvm::Value *operator[](Input input) const;
 };
 
+/// A variable of the module, in global or constant memory.
+struct StaticArray {
+  std::string name;
+  uint64_t bytes = 0;
+  /// The bytes after these are 0.
+  std::string contents = {};
+};
+
 class KernelModel {
 public:
   KernelModel();
@@ -131,6 +143,11 @@ public:
   /// One for each name.
   std::vector<Meaning> meanings;
   std::vector<InlinedCall> calls;
+
+  bool hasValues = false;
+  /// These two are for a model with values. See `addressOfArray`.
+  std::vector<StaticArray> arrays;
+  uint64_t localBytes = 0;
 
 private:
   friend class ModelBuilder;

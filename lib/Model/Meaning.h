@@ -8,7 +8,10 @@
 #ifndef KOPT_LIB_MODEL_MEANING_H
 #define KOPT_LIB_MODEL_MEANING_H
 
+#include "kopt/Hardware/Arch.h"
+
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <functional>
 
@@ -18,18 +21,44 @@ namespace kopt {
 inline constexpr unsigned kRankShift = 24;
 inline constexpr uint64_t kRankMask = uint64_t(UINT8_MAX) << kRankShift;
 /// A generic address has a window from this bit up: one for shared memory, one
-/// for the parameters, and one for each buffer in global memory.
+/// for the parameters, one for local memory, and one for each buffer in global
+/// memory.
 inline constexpr unsigned kWindowShift = 40;
 inline constexpr uint64_t kSharedWindow = 1, kParameterWindow = 2,
-                          kFirstBufferWindow = 3;
+                          kLocalWindow = 3, kFirstBufferWindow = 4;
+/// In a run with values, an array starts in the middle of its window. So an
+/// address that runs off either end still tells which array it came from.
+inline constexpr uint64_t kMostArrayBytes = uint64_t(1) << (kWindowShift - 1);
+inline constexpr uint64_t addressOfArray(uint64_t index) {
+  return ((kFirstBufferWindow + index) << kWindowShift) + kMostArrayBytes;
+}
+/// The first array holds all of constant memory.
+inline constexpr uint64_t kConstantBank = addressOfArray(0);
+/// The most local memory that a thread can have.
+inline constexpr uint64_t kMostLocalBytes = 512 << 10;
 /// The address of a parameter has its position from this bit up. It fits 32
 /// bits, as on the GPU.
 inline constexpr unsigned kPositionShift = 16;
+/// A parameter's position, and an offset in it.
+inline std::pair<unsigned, uint64_t> parameterAt(uint64_t address) {
+  return {uint16_t(address >> kPositionShift),
+          address & llvm::maskTrailingOnes<uint64_t>(kPositionShift)};
+}
+inline uint64_t addressOfParameter(unsigned position, uint64_t offset) {
+  return (kParameterWindow << kWindowShift | uint64_t(position)
+                                                 << kPositionShift) +
+         offset;
+}
 
 /// The first half of an answer of cluster launch control. Its layout is opaque
 /// in PTX, so this one is kopt's: the block's x, y and z, and whether it has
 /// one.
 inline constexpr std::array<unsigned, 4> kAnswerShifts = {0, 31, 47, 63};
+
+using LaneValues = std::array<uint64_t, kWarpSize>;
+/// From the operands of all lanes to their results.
+using LaneFunction =
+    std::function<void(llvm::ArrayRef<const uint64_t *>, LaneValues &)>;
 
 struct Meaning {
   enum Kind {
@@ -51,6 +80,8 @@ struct Meaning {
     /// These two read `bytes`, from `detail` past an address.
     Load,
     ParameterLoad,
+    /// The shared memory that the system keeps for libraries.
+    ReservedSmem,
     DynamicSmemBytes,
     ClusterRank,
     ClusterVolume,
@@ -68,7 +99,7 @@ struct Meaning {
   /// out.
   unsigned order = 0;
   bool readsFloats = false;
-  std::function<std::optional<uint64_t>(llvm::ArrayRef<uint64_t>)> compute = {};
+  LaneFunction compute = {};
 };
 
 } // namespace kopt

@@ -143,11 +143,13 @@ Value *ModelBuilder::load(const Twine &name, unsigned bits,
 }
 
 Value *ModelBuilder::explain(Value *named, Meaning meaning) {
+  madeUnknownValue |= meaning.kind == Meaning::Opaque;
   model.meanings[Marker::of(named)->detail] = std::move(meaning);
   return named;
 }
 
 Value *ModelBuilder::varying(unsigned bits, Scope scope) {
+  madeUnknownValue = true;
   return mark({Marker::Varying, unsigned(scope)}, bits);
 }
 
@@ -212,15 +214,18 @@ void ModelBuilder::addUnknown(SourceLocation location, const Twine &what) {
   addEvent({event::Unknown{what.str()}, std::move(location)});
 }
 
-void ModelBuilder::when(Value *condition, const SourceLocation &location,
-                        function_ref<void()> body) {
-  BasicBlock *inside = addBlock(), *after = addBlock();
+void ModelBuilder::locate(Instruction *branch, const SourceLocation &location) {
   Metadata *index =
       ConstantAsMetadata::get(getInt32(model.branchLocations.size()));
   model.branchLocations.push_back(location);
-  CreateCondBr(resize(condition, 1), inside, after)
-      ->setMetadata(KernelModel::kLocationKey,
-                    MDNode::get(model.context, index));
+  branch->setMetadata(KernelModel::kLocationKey,
+                      MDNode::get(model.context, index));
+}
+
+void ModelBuilder::when(Value *condition, const SourceLocation &location,
+                        function_ref<void()> body) {
+  BasicBlock *inside = addBlock(), *after = addBlock();
+  locate(CreateCondBr(resize(condition, 1), inside, after), location);
   SetInsertPoint(inside);
   body();
   continueAt(after);
@@ -231,8 +236,11 @@ void ModelBuilder::continueAt(BasicBlock *block) {
   SetInsertPoint(block);
 }
 
-void ModelBuilder::jump(BasicBlock *target) {
-  CreateBr(target);
+void ModelBuilder::jump(BasicBlock *target, const SourceLocation &location) {
+  Instruction *branch = CreateBr(target);
+  // Only a run has to name a loop that has no other branch.
+  if (hasValues())
+    locate(branch, location);
   SetInsertPoint(addBlock());
 }
 

@@ -23,6 +23,10 @@ public:
   using Value = llvm::Value;
   explicit ModelBuilder(KernelModel &model);
 
+  bool hasValues() const { return model.hasValues; }
+  /// Whether a value with no meaning has been made since the last call.
+  bool hasMadeUnknownValue() { return std::exchange(madeUnknownValue, false); }
+
   llvm::BasicBlock *addBlock();
   llvm::AllocaInst *addVariable(unsigned bits);
   Value *read(llvm::AllocaInst *variable);
@@ -71,7 +75,7 @@ public:
             llvm::function_ref<void()> body);
   void continueAt(llvm::BasicBlock *block);
   /// These end the current block. What follows them is unreachable.
-  void jump(llvm::BasicBlock *target);
+  void jump(llvm::BasicBlock *target, const SourceLocation &location = {});
   void exit();
   void trap(SourceLocation location);
 
@@ -86,8 +90,10 @@ private:
   Value *mark(Marker marker, unsigned bits,
               llvm::ArrayRef<Value *> operands = {});
   unsigned numberOf(const llvm::Twine &name);
+  void locate(llvm::Instruction *branch, const SourceLocation &location);
   void bypassTraps();
   void markSpinLoops(llvm::LoopInfo &loops, llvm::DominatorTree &dominators);
+  void markRounds(llvm::Loop &loop, bool spins);
   void markStableLoads(const llvm::DominatorTree &dominators);
 
   KernelModel &model;
@@ -97,6 +103,7 @@ private:
   llvm::DenseSet<unsigned> namesThatCanBeStable;
   llvm::SmallVector<Value *> inputsOfNextEvent;
   uint64_t nodeCount = 0;
+  bool madeUnknownValue = false;
 };
 
 } // namespace kopt

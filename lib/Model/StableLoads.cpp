@@ -58,7 +58,7 @@ static bool endsPrologue(EventSite site, ArrayRef<EventSite> barriers,
   }
   return writtenAddress(site) ||
          (site->asAccess() && site->asAccess()->isStrong) ||
-         site->is<event::GlobalAcquire, event::SharedAtomic,
+         site->is<event::GlobalAcquire, event::MemoryAtomic,
                   event::MBarrierTest, event::Wait, event::Unknown>();
 }
 

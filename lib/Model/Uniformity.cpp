@@ -110,7 +110,7 @@ Scope ThreadFlow::deriveScope(const Instruction &instruction) const {
             model.siteOf(&instruction)->as<event::NamedBarrier>())
       return barrier->threads ? Scope::Warp : Scope::Block;
     return model.siteOf(&instruction)
-                   ->is<event::SharedLoad, event::MBarrierTest>()
+                   ->is<event::MemoryLoad, event::MBarrierTest>()
                ? std::max(scope, Scope::Warp)
                : Scope::Thread;
   default:

@@ -189,7 +189,20 @@ PtxResults kopt::computeMultiplyAdd(Computation &c) {
 /// Not folded, so that a division by 0 stays undefined and is no poison.
 static PtxResults divide(Computation &c, Instruction::BinaryOps opcode) {
   auto [left, right] = c.twoSources();
-  return {c.b.Insert(BinaryOperator::Create(opcode, left, right))};
+  ModelBuilder &b = c.b;
+  if (!b.hasValues())
+    return {b.Insert(BinaryOperator::Create(opcode, left, right))};
+  // The GPU gives all ones for a divisor of 0, and wraps for one of -1.
+  Value *ones = c.constantLike(left, UINT64_MAX);
+  Value *isZero = b.CreateICmpEQ(right, c.constantLike(left, 0));
+  Value *negates = c.type.isSigned ? b.CreateICmpEQ(right, ones) : b.getFalse();
+  right = b.CreateSelect(b.CreateOr(isZero, negates), c.constantLike(left, 1),
+                         right);
+  Value *result = b.CreateBinOp(opcode, left, right);
+  if (c.type.isSigned && negates != b.getFalse())
+    result = b.CreateSelect(negates, b.CreateNeg(result), result);
+  return {isZero == b.getFalse() ? result
+                                 : b.CreateSelect(isZero, ones, result)};
 }
 
 PtxResults kopt::computeDivide(Computation &c) {

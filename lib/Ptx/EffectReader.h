@@ -10,8 +10,10 @@ namespace kopt {
 /// Hands out an instruction's operands from left to right.
 class EffectReader {
 public:
-  EffectReader(const PtxInstruction &instruction, DecodedInstruction &decoded)
-      : in(instruction), rest(instruction.operands), decoded(decoded) {}
+  EffectReader(const PtxInstruction &instruction, DecodedInstruction &decoded,
+               bool withValues)
+      : in(instruction), withValues(withValues), rest(instruction.operands),
+        decoded(decoded) {}
 
   bool has(llvm::StringRef modifier) const { return in.has(modifier); }
   size_t operandsLeft() const { return rest.size(); }
@@ -37,6 +39,11 @@ public:
   }
 
   Input take() { return bind(next()); }
+  /// These two are for operands that only a model with values has.
+  Input takeData() { return withValues ? take() : (next(), Input()); }
+  InputList bindData(const PtxOperand &operand) {
+    return withValues ? bindEach(operand) : InputList();
+  }
   Input takeIf(bool isThere) { return isThere ? take() : Input(); }
   const PtxOperand &takeResult() { return *(decoded.result = &next()); }
   void takeSecondResult() { decoded.secondResult = &next(); }
@@ -46,12 +53,17 @@ public:
   }
   /// An address in the state space that the instruction names.
   SharedPointer takePointer() {
-    return {take(), has("shared::cluster")     ? Window::Cluster
-                    : stateSpaceOf(in).empty() ? Window::Generic
-                                               : Window::OwnBlock};
+    llvm::StringRef space = stateSpaceOf(in);
+    return {take(), has("shared::cluster") ? Window::Cluster
+                    : space == "shared"    ? Window::OwnBlock
+                    : space.empty()        ? Window::Generic
+                                           : Window::Global};
   }
 
   const PtxInstruction &in;
+  const bool withValues;
+  /// kopt knows what the instruction touches, but not what it computes.
+  bool lacksValues = false;
   /// The operands are not those that the opcode takes.
   bool isMalformed = false;
 
@@ -60,6 +72,11 @@ private:
   DecodedInstruction &decoded;
 };
 
+/// The rest of a wgmma, after its descriptors.
+void readWgmmaValues(EffectReader &r, const PtxOperand &sums,
+                     const PtxOperand &a, event::Wgmma &wgmma);
+
+#define VALUES(opcode, modifiers, function) EFFECT(opcode, modifiers, function)
 #define EFFECT(opcode, modifiers, function)                                    \
   EventKind read##function(EffectReader &r);
 #include "Ptx/Instructions.def"

@@ -2,6 +2,7 @@
 
 #include "Ptx/Frame.h"
 
+#include "Ptx/FloatMeanings.h"
 #include "Ptx/Meanings.h"
 
 using namespace kopt;
@@ -30,7 +31,138 @@ Value *PtxFrame::addressOf(const PtxVariable &variable) {
                  : b.varying(64);
 }
 
+/// For a special register whose value a model without values leaves open. The
+/// GPU is taken to be an H100.
+static Value *readMachineRegister(ModelBuilder &b, StringRef name) {
+  constexpr unsigned kMultiprocessors = 132, kWarpSlots = 64;
+  if (name.starts_with("clock") || name.starts_with("globaltimer")) {
+    Value *time = b.addEvent({event::ReadClock{}}, 64);
+    return name.ends_with("_hi") ? b.CreateLShr(time, 32) : time;
+  }
+  if (name == "warpid")
+    return b.CreateLShr(b.linearThreadId(), Log2_32(kWarpSize));
+  if (name == "smid")
+    return b.CreateURem(b.specialRegister("ctaid", "x"),
+                        b.getInt32(kMultiprocessors));
+  if (name == "reserved_smem_offset_1")
+    return b.explain(b.pure("<reserved>", 32), {Meaning::ReservedSmem});
+  if (name == "is_explicit_cluster")
+    return b.CreateICmpUGT(b.specialRegister("cluster_nctarank"),
+                           b.getInt64(1));
+  auto number = StringSwitch<std::optional<uint64_t>>(name)
+                    .Case("nsmid", kMultiprocessors)
+                    .Case("nwarpid", kWarpSlots)
+                    .Case("gridid", 1)
+                    .Case("current_graph_exec", 0)
+                    .Case("envreg1", Hi_32(StaticData::kGridWorkspace))
+                    .Case("envreg2", Lo_32(StaticData::kGridWorkspace))
+                    .Default(std::nullopt);
+  return number ? b.getInt64(*number) : nullptr;
+}
+
+Value *PtxFrame::readConcrete(const PtxOperand &operand) {
+  auto constant = [&](std::optional<uint64_t> number) {
+    return number ? b.getInt64(*number) : b.varying(64);
+  };
+  if (operand.kind == PtxOperand::Float)
+    return constant(bitsOfFloatLiteral(operand.text, takesDoubles));
+  if (operand.kind == PtxOperand::Symbol)
+    return operand.text.starts_with("%")
+               ? readMachineRegister(b, operand.text.drop_front())
+               : constant(memory->data.addressOfFunction(operand.text));
+  const PtxVariable *variable = operand.variable;
+  if (const auto *local = localOffsets.find(variable);
+      local != localOffsets.end())
+    return b.CreateAdd(b.read(frameStart), b.getInt64(local->second));
+  if (variable && variable->space <= PtxVariable::Constant)
+    return constant(memory->data.addressOf(*variable));
+  return nullptr;
+}
+
+void PtxFrame::enterFrame(const Event &place) {
+  unsigned alignment = 1;
+  auto add = [&](const PtxVariable &variable) {
+    uint64_t offset = alignTo(frameBytes, std::max(variable.alignment, 4u));
+    if (localOffsets.try_emplace(&variable, offset).second)
+      frameBytes =
+          offset + alignTo(std::min(variable.bytes, kMostLocalBytes), 4);
+    alignment = std::max({alignment, variable.alignment, 4u});
+  };
+  for (const PtxInstruction &instruction : function.body)
+    for (const PtxOperand &operand : instruction.operands)
+      operand.walk([&](const PtxOperand &part) {
+        // A parameter moves to local memory once its address is taken.
+        if (part.variable &&
+            (part.variable->space == PtxVariable::Local
+                 ? part.variable->isInFunction
+                 : !function.isKernel && &part == &operand &&
+                       any_of(function.parameters, [&](const PtxOperand &own) {
+                         return own.variable == part.variable;
+                       })))
+          add(*part.variable);
+      });
+  b.write(topAtEntry = b.addVariable(64), memory->stack.top());
+  b.write(frameStart = b.addVariable(64),
+          memory->stack.push(b.getInt64(frameBytes), alignment));
+  if (frameBytes)
+    memory->stack.noteGrowth(int64_t(frameBytes));
+  for (const PtxOperand &parameter : function.parameters)
+    if (localOffsets.contains(parameter.variable))
+      for (auto [index, word] : enumerate(readWords(parameter)))
+        memory->stack.store(
+            place, b.CreateAdd(readConcrete(parameter), b.getInt64(4 * index)),
+            word);
+}
+
+void PtxFrame::leaveFrame() {
+  memory->stack.popTo(b.read(topAtEntry));
+  if (frameBytes)
+    memory->stack.noteGrowth(-int64_t(frameBytes));
+}
+
+SmallVector<AllocaInst *> PtxFrame::allVariables() {
+  SmallVector<AllocaInst *> all{frameStart, topAtEntry, carryVariable()};
+  PtxOperand operand{PtxOperand::Register};
+  for (; operand.index < registers.size(); ++operand.index)
+    all.push_back(variableOf(operand));
+  for (const PtxOperand &own :
+       concat<const PtxOperand>(function.parameters, function.results))
+    for (uint64_t offset = 0; own.variable && offset < own.variable->bytes;
+         offset += 4)
+      all.push_back(wordOf(*own.variable, offset));
+  return all;
+}
+
+SmallVector<Value *> PtxFrame::readWords(const PtxOperand &operand) {
+  SmallVector<Value *> words;
+  if (operand.variable && operand.variable->space == PtxVariable::Parameter) {
+    for (uint64_t offset = 0; offset < operand.variable->bytes; offset += 4)
+      words.push_back(b.read(wordOf(*operand.variable, offset)));
+    return words;
+  }
+  for (const PtxOperand &element : operand.elements()) {
+    Value *value = read(element, 64);
+    words.append({b.resize(value, 32), b.resize(b.CreateLShr(value, 32), 32)});
+  }
+  return words;
+}
+
+void PtxFrame::writeWords(const PtxOperand &operand, ArrayRef<Value *> words) {
+  auto wordAt = [&](size_t index) {
+    return index < words.size() ? b.resize(words[index], 64) : b.getInt64(0);
+  };
+  for (uint64_t offset = 0;
+       operand.variable && offset < operand.variable->bytes; offset += 4)
+    b.write(wordOf(*operand.variable, offset), wordAt(offset / 4));
+  writeEach(operand, [&](size_t index, unsigned) {
+    Value *high = b.CreateShl(wordAt(2 * index + 1), 32);
+    return b.CreateOr(high, wordAt(2 * index));
+  });
+}
+
 Value *PtxFrame::readBase(const PtxOperand &operand) {
+  if (Value *concrete = memory ? readConcrete(operand) : nullptr)
+    return concrete;
   switch (operand.kind) {
   case PtxOperand::Register:
     return b.read(variableOf(operand));
@@ -93,8 +225,10 @@ void PtxFrame::writeEach(
 
 void PtxFrame::forget(const PtxOperand &operand, Scope scope) {
   // Nothing takes a varying value to be equal to itself, so one serves all.
-  Value *unknown = b.varying(64, scope);
-  writeEach(operand, [&](unsigned, unsigned) { return unknown; });
+  Value *unknown = nullptr;
+  writeEach(operand, [&](unsigned, unsigned) {
+    return unknown = unknown ? unknown : b.varying(64, scope);
+  });
 }
 
 AllocaInst *PtxFrame::wordOf(const PtxVariable &variable, uint64_t offset) {
@@ -132,7 +266,8 @@ std::optional<PtxOperand> PtxFrame::parameterBehind(const PtxOperand &address) {
 
 Value *PtxFrame::loadParameter(const PtxVariable &variable, uint64_t offset,
                                unsigned bits) {
-  if (offset % (bits / 8) || !parameterWords[&variable].count(offset / 4))
+  if (offset % (bits / 8) ||
+      (!memory && !parameterWords[&variable].count(offset / 4)))
     return b.varying(bits);
   Value *value = b.read(wordOf(variable, offset));
   if (bits <= 32)
@@ -150,7 +285,7 @@ void PtxFrame::storeParameter(const PtxOperand &place, const PtxOperand &data,
     Value *value = bits > 64 ? b.varying(64) : read(element, bits);
     if (bits < 32) {
       // The bytes of the word that nothing has stored yet are never read.
-      bool isNew = !parameterWords[place.variable].count(offset / 4);
+      bool isNew = !memory && !parameterWords[place.variable].count(offset / 4);
       Value *old =
           isNew ? b.getInt32(0) : b.read(wordOf(*place.variable, offset));
       old = b.CreateAnd(old,
@@ -166,6 +301,8 @@ void PtxFrame::storeParameter(const PtxOperand &place, const PtxOperand &data,
 void PtxFrame::pass(PtxFrame &from, const PtxOperand &source, PtxFrame &to,
                     const PtxOperand &target) {
   ModelBuilder &b = from.b;
+  if (from.memory)
+    return to.writeWords(target, from.readWords(source));
   bool fromVariable = source.kind == PtxOperand::Variable;
   if (target.kind != PtxOperand::Variable) {
     if (target.elements().size() != source.elements().size())

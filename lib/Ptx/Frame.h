@@ -5,8 +5,16 @@
 
 #include "Model/ModelBuilder.h"
 #include "Ptx/Ptx.h"
+#include "Ptx/StaticData.h"
+#include "Ptx/ThreadStack.h"
 
 namespace kopt {
+
+/// What the frames of a model with values share.
+struct ThreadMemory {
+  StaticData data;
+  ThreadStack stack;
+};
 
 /// Reads and writes operands as variables of the model.
 class PtxFrame {
@@ -44,8 +52,22 @@ protected:
   static void pass(PtxFrame &from, const PtxOperand &source, PtxFrame &to,
                    const PtxOperand &target);
 
+  /// With values: makes room for the function's local variables, and frees it.
+  void enterFrame(const Event &place);
+  void leaveFrame();
+  /// All the variables of this activation, for a recursive call to save.
+  llvm::SmallVector<llvm::AllocaInst *> allVariables();
+  /// An argument or a result, in words of 32 bits.
+  llvm::SmallVector<llvm::Value *> readWords(const PtxOperand &operand);
+  void writeWords(const PtxOperand &operand,
+                  llvm::ArrayRef<llvm::Value *> words);
+
   ModelBuilder &b;
   const PtxFunction &function;
+  /// Null unless the model has values.
+  ThreadMemory *memory = nullptr;
+  /// The instruction in hand takes literals as f64, and otherwise as f32.
+  bool takesDoubles = false;
   /// The predicate of an instruction that only computes, and needs no branch.
   llvm::Value *guard = nullptr;
   /// A call's arguments and results are kept in words of 32 bits.
@@ -58,12 +80,18 @@ private:
     return carry = carry ? carry : b.addVariable(1);
   }
   llvm::Value *addressOf(const PtxVariable &variable);
+  /// With values, for an operand that is no register. Null if it is as without.
+  llvm::Value *readConcrete(const PtxOperand &operand);
   /// In its own width, and without its offset.
   llvm::Value *readBase(const PtxOperand &operand);
   llvm::AllocaInst *wordOf(const PtxVariable &variable, uint64_t offset);
 
   std::vector<llvm::AllocaInst *> registers;
   llvm::AllocaInst *carry = nullptr;
+  /// Where the frame starts on the stack, and the top of the stack before that.
+  llvm::AllocaInst *frameStart = nullptr, *topAtEntry = nullptr;
+  llvm::MapVector<const PtxVariable *, uint64_t> localOffsets;
+  uint64_t frameBytes = 0;
   /// For each register, what writes it. Null if several instructions do.
   llvm::DenseMap<unsigned, const PtxInstruction *> writers;
 };

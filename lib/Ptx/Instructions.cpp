@@ -50,6 +50,7 @@ struct Row {
   InstructionRole role;
   PtxResults (*compute)(Computation &) = nullptr;
   EventKind (*read)(EffectReader &) = nullptr;
+  bool needsValues = false;
 };
 
 constexpr Row kRows[] = {
@@ -59,6 +60,8 @@ constexpr Row kRows[] = {
   {opcode, modifiers, InstructionRole::Warp, compute##function},
 #define EFFECT(opcode, modifiers, function)                                    \
   {opcode, modifiers, InstructionRole::Effect, nullptr, read##function},
+#define VALUES(opcode, modifiers, function)                                    \
+  {opcode, modifiers, InstructionRole::Effect, nullptr, read##function, true},
 #define OTHER(opcode, modifiers, role)                                         \
   {opcode, modifiers, InstructionRole::role},
 #include "Ptx/Instructions.def"
@@ -146,15 +149,22 @@ static DecodedInstruction unknown(const Twine &what) {
   return {InstructionRole::Effect, "", nullptr, {event::Unknown{what.str()}}};
 }
 
-static DecodedInstruction decodeAs(const Row &row,
-                                   const PtxInstruction &instruction) {
+static DecodedInstruction
+decodeAs(const Row &row, const PtxInstruction &instruction, bool withValues) {
   using Role = InstructionRole;
   DecodedInstruction decoded{row.role, row.opcode, row.compute};
   if (row.read) {
-    EffectReader reader(instruction, decoded);
+    EffectReader reader(instruction, decoded, withValues);
     decoded.event.kind = row.read(reader);
     if (reader.isMalformed)
       return unknown("the operands of '" + instruction.opcode() + "'");
+    if (withValues &&
+        (reader.lacksValues ||
+         decoded.event
+             .is<event::GlobalWrite, event::GlobalAcquire, event::Wait>()))
+      return unknown("what '" + instruction.opcode() + "' computes");
+  } else if (row.role == Role::Stack && instruction.operands.empty()) {
+    return unknown("the operands of '" + instruction.opcode() + "'");
   } else if (!instruction.operands.empty() &&
              is_contained({Role::Integer, Role::Warp, Role::Pure, Role::Varies,
                            Role::Load},
@@ -164,15 +174,21 @@ static DecodedInstruction decodeAs(const Row &row,
   return decoded;
 }
 
-DecodedInstruction kopt::decode(const PtxInstruction &instruction) {
+DecodedInstruction kopt::decodeAccess(const PtxInstruction &load) {
+  return decodeAs({"ld", "", InstructionRole::Effect, nullptr, readMemoryLoad},
+                  load, /*withValues=*/true);
+}
+
+DecodedInstruction kopt::decode(const PtxInstruction &instruction,
+                                bool withValues) {
   const Row *nearest = nullptr;
   SmallVector<StringRef> fewest;
   for (const Form &form : formsOf(instruction.mnemonic)) {
-    if (!form.hasOpcodeOf(instruction))
+    if (!form.hasOpcodeOf(instruction) || (form.row.needsValues && !withValues))
       continue;
     SmallVector<StringRef> strangers = form.strangersIn(instruction);
     if (strangers.empty())
-      return decodeAs(form.row, instruction);
+      return decodeAs(form.row, instruction, withValues);
     if (!nearest || strangers.size() < fewest.size()) {
       nearest = &form.row;
       fewest = strangers;
@@ -182,8 +198,8 @@ DecodedInstruction kopt::decode(const PtxInstruction &instruction) {
     return unknown("'" + instruction.opcode() + "'");
   if (is_contained({InstructionRole::Integer, InstructionRole::Pure},
                    nearest->role))
-    return decodeAs({nearest->opcode, "", InstructionRole::Varies},
-                    instruction);
+    return decodeAs({nearest->opcode, "", InstructionRole::Varies}, instruction,
+                    withValues);
   return unknown("the modifier '." + fewest.front() + "' of '" +
                  nearest->opcode + "'");
 }

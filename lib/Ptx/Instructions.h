@@ -24,6 +24,8 @@ enum class InstructionRole {
   Load,
   /// A store to local memory, or to the parameter of a call.
   PrivateStore,
+  /// It moves the top of the thread's stack, or reads it.
+  Stack,
   /// It is an event.
   Effect,
   /// It changes nothing that kopt checks.
@@ -51,7 +53,11 @@ struct DecodedInstruction {
 
 /// What kopt does not know, be it the opcode, a modifier or an operand, is an
 /// `Unknown` event. Arithmetic that it does not know has an unknown result.
-DecodedInstruction decode(const PtxInstruction &instruction);
+DecodedInstruction decode(const PtxInstruction &instruction,
+                          bool withValues = false);
+
+/// A load as an event with values, even if it is of a parameter.
+DecodedInstruction decodeAccess(const PtxInstruction &load);
 
 /// Null unless the instruction is an event.
 std::optional<Event> effectOf(const PtxInstruction &instruction);

@@ -105,7 +105,7 @@ void kopt::findLoadUses(const PtxFunction &function,
         .run(
             [&](unsigned index) {
               return decoded[index]
-                  .event.is<event::SharedLoad, event::FragmentAccess>();
+                  .event.is<event::MemoryLoad, event::FragmentAccess>();
             },
             [&](unsigned index) {
               return is_contained(

@@ -38,6 +38,20 @@ std::string kopt::spellSameInBlocks() {
                  kSameInBlocksRegister);
 }
 
+std::string kopt::spellPrint(StringRef text, std::optional<NumberType> type) {
+  return formatv("{{ .reg .b64 {0}; mov.b64 {0}, {1}; } // {2} \"{3}\"",
+                 kPrintRegister, type ? "$0" : "0",
+                 type ? formatOf(*type).name : "none", escape(text));
+}
+
+std::pair<std::string, std::optional<NumberType>>
+kopt::printedBy(const PtxModule &ptx, const PtxInstruction &marker) {
+  std::string comment = messageOf(ptx, marker);
+  auto [type, text] = StringRef(comment).split(" \"");
+  text.consume_back("\"");
+  return {text.str(), parseNumberType(type)};
+}
+
 std::string kopt::messageOf(const PtxModule &ptx,
                             const PtxInstruction &marker) {
   return unescape(ptx.restOfLine(marker).split("//").second.trim());

@@ -8,6 +8,7 @@
 #ifndef KOPT_LIB_PTX_MARKERS_H
 #define KOPT_LIB_PTX_MARKERS_H
 
+#include "Numerics/NumberType.h"
 #include "Ptx/Ptx.h"
 #include "kopt/Report/Report.h"
 
@@ -22,9 +23,19 @@ inline constexpr llvm::StringLiteral kRequireRegister = "kopt_require";
 inline constexpr llvm::StringLiteral kSameInBlocksRegister =
     "kopt_same_in_blocks";
 
+/// `mov.b64 kopt_print, value;` is a piece of a `kopt.print`. The comment on
+/// its line has the value's type, or `none`, and the quoted text before the
+/// value.
+inline constexpr llvm::StringLiteral kPrintRegister = "kopt_print";
+
 /// Each as LLVM's inline assembly, with the operands in the order above.
 std::string spellRequirement(llvm::StringRef message);
 std::string spellSameInBlocks();
+std::string spellPrint(llvm::StringRef text, std::optional<NumberType> type);
+
+/// What `spellPrint` was given.
+std::pair<std::string, std::optional<NumberType>>
+printedBy(const PtxModule &ptx, const PtxInstruction &marker);
 
 /// The text of a `kopt_require` marker.
 std::string messageOf(const PtxModule &ptx, const PtxInstruction &marker);

@@ -12,8 +12,10 @@ namespace kopt {
 Meaning meaningOf(const PtxVariable &variable);
 /// For a literal such as `0f3F800000`.
 Meaning meaningOfFloat(llvm::StringRef literal);
-/// For one result of a load, or of an instruction that `isPure`.
-Meaning meaningOf(const PtxInstruction &instruction, unsigned result);
+/// For one result of a load, or of an instruction whose role is `Pure`. Without
+/// values, most arithmetic on floats is opaque.
+Meaning meaningOf(const PtxInstruction &instruction, unsigned result,
+                  bool withValues);
 
 } // namespace kopt
 

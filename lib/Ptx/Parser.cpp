@@ -175,6 +175,15 @@ private:
     return type;
   }
 
+  StringRef parseInitializer() {
+    size_t begin = lexer.offset();
+    for (int depth = 0;
+         !lexer.atEnd() && !lexer.at(";") && (depth > 0 || !lexer.at(","));
+         lexer.advance())
+      depth += lexer.at("{") - lexer.at("}");
+    return StringRef(module.source).slice(begin, lexer.previousEnd());
+  }
+
   /// Declares one name, and returns it.
   StringRef parseDeclarator(const DeclaredType &type, bool isExtern = false,
                             std::optional<unsigned> kernelParameter = {}) {
@@ -186,11 +195,15 @@ private:
     }
     unsigned elementBytes = std::max(type.bits / 8 * type.elements, 1u);
     uint64_t bytes = elementBytes;
+    SmallVector<uint64_t, 1> shape;
     while (lexer.accept("[")) {
-      bytes =
-          SaturatingMultiply(bytes, readConstantExpression(lexer).value_or(0));
+      shape.push_back(readConstantExpression(lexer).value_or(0));
+      bytes = SaturatingMultiply(bytes, shape.back());
       skipPast("]");
     }
+    if (type.elements > 1)
+      shape.push_back(type.elements);
+    StringRef initializer = lexer.accept("=") ? parseInitializer() : "";
     // Numbered variables stay undeclared, and so are not understood.
     // A register of 128 bits is a pair of 64.
     if (!type.space && type.bits == 128)
@@ -198,28 +211,22 @@ private:
     else if (!type.space)
       scopes.declare(name, {nullptr, type.bits, type.elements}, count);
     else if (!count)
-      scopes.declare(name,
-                     {&module.variables.emplace_back(PtxVariable{
-                         name, *type.space, isExtern, kernelParameter,
-                         variablesNamed[name]++, bytes,
-                         std::max(type.alignment, elementBytes),
-                         unsigned(module.variables.size()), scopes.depth() > 1,
-                         lexer.at("="), type.name.substr(1),
-                         std::max(type.pointeeAlignment, 1u)})});
+      scopes.declare(
+          name, {&module.variables.emplace_back(PtxVariable{
+                    name, *type.space, isExtern, kernelParameter,
+                    variablesNamed[name]++, bytes,
+                    std::max(type.alignment, elementBytes),
+                    unsigned(module.variables.size()), scopes.depth() > 1,
+                    type.name.substr(1), std::max(type.pointeeAlignment, 1u),
+                    shape, initializer})});
     return name;
   }
 
   void parseDeclarations(bool isExtern) {
     DeclaredType type = parseType();
-    do {
+    do
       parseDeclarator(type, isExtern);
-      if (!lexer.accept("="))
-        continue;
-      for (int depth = 0;
-           !lexer.atEnd() && !lexer.at(";") && (depth > 0 || !lexer.at(","));
-           lexer.advance())
-        depth += lexer.at("{") - lexer.at("}");
-    } while (lexer.accept(","));
+    while (lexer.accept(","));
     skipPast(";");
   }
 

@@ -34,11 +34,15 @@ struct PtxVariable {
   unsigned alignment = 1;
   /// How many variables are declared before it.
   unsigned index = 0;
-  bool isInFunction = false, hasInitializer = false;
+  bool isInFunction = false;
   /// Such as `f32`. For an array, that of its elements.
   llvm::StringRef type = {};
   /// For a parameter, what `.ptr.align` states of the address that it holds.
   unsigned pointeeAlignment = 1;
+  /// The sizes of an array, outermost first, and then that of a vector.
+  llvm::SmallVector<uint64_t, 1> shape = {};
+  /// The text after its `=`.
+  llvm::StringRef initializer = {};
 
   std::string uniqueName() const {
     return name.str() + (namesakes ? "#" + std::to_string(namesakes) : "");

@@ -2,10 +2,14 @@
 
 #include "Ptx/PtxModel.h"
 
+#include "Ptx/Activation.h"
 #include "Ptx/Computation.h"
+#include "Ptx/FloatMeanings.h"
 #include "Ptx/Markers.h"
 #include "Ptx/Meanings.h"
 #include "Ptx/RegisterUses.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -13,14 +17,18 @@ using namespace llvm;
 namespace {
 
 /// Writes one activation of one function, or one piece of inline assembly.
-class FunctionWriter : public PtxFrame {
+class FunctionWriter : public Activation {
 public:
   FunctionWriter(ModelBuilder &b, const PtxModule &module,
                  const PtxFunction &function, FunctionWriter *caller = nullptr)
-      : PtxFrame(b, function), module(module), caller(caller) {}
+      : Activation(b, module, function, caller) {
+    if (!caller)
+      return;
+    memory = caller->memory;
+    hasBulkLoads = caller->hasBulkLoads;
+  }
 
-  /// Set for inline assembly, all of which stands at its op.
-  std::optional<SourceLocation> assemblyLocation;
+  using PtxFrame::memory;
 
   /// Whether any function of the kernel copies into shared memory in bulk.
   bool hasBulkLoads = false;
@@ -33,7 +41,7 @@ public:
     decoded.reserve(function.body.size());
     returnBlock = b.addBlock();
     for (const PtxInstruction &instruction : function.body) {
-      decoded.push_back(decode(instruction));
+      decoded.push_back(decode(instruction, memory));
       for (unsigned target : instruction.targets)
         if (!blocks.count(target))
           blocks[target] = b.addBlock();
@@ -43,6 +51,8 @@ public:
       findLoadUses(function, decoded, hasBulkLoads, uses);
       findWgmmaRegisterUses(function, decoded, uses);
     }
+    if (memory)
+      writeEntry();
     for (unsigned index = 0; index <= function.body.size(); ++index) {
       if (BasicBlock *block = blocks.lookup(index))
         b.continueAt(block);
@@ -55,13 +65,11 @@ public:
       writeGuarded(decoded[index]);
     }
     b.continueAt(returnBlock);
+    if (memory)
+      writeReturn();
   }
 
 private:
-  SourceLocation here() const {
-    return assemblyLocation ? *assemblyLocation : module.locationOf(*current);
-  }
-
   /// Whether it writes a name that is not declared here, or that the reader
   /// could not make out. In assembly, any such name may be another piece's.
   bool isUnreadable(const PtxOperand *result) const {
@@ -79,10 +87,6 @@ private:
     return found;
   }
 
-  Event eventHere(EventKind kind, StringRef opcode = "") const {
-    return {std::move(kind), here(), current->begin, call, opcode};
-  }
-
   void writeGuarded(DecodedInstruction &decoded) {
     guard = nullptr;
     if (isUnreadable(decoded.result))
@@ -90,6 +94,8 @@ private:
                  "",
                  nullptr,
                  {event::Unknown{"an operand of '" + current->opcode() + "'"}}};
+    if (memory)
+      return writeWithValues(decoded);
     if (!current->guard)
       return writeBody(decoded);
     Value *condition = read(*current->guard, 1);
@@ -98,6 +104,30 @@ private:
       return b.when(condition, here(), [&] { writeBody(decoded); });
     guard = condition;
     writeBody(decoded);
+  }
+
+  /// An unknown value ends a run where it is made, if the guard holds there.
+  void writeWithValues(DecodedInstruction &decoded) {
+    SmallVector<PackedType, 4> types = typesOf(*current);
+    takesDoubles =
+        !types.empty() &&
+        formatOf(types[current->is("slct") ? 0 : types.size() - 1].type).bits ==
+            64;
+    auto write = [&] {
+      writeBody(decoded);
+      if (b.hasMadeUnknownValue())
+        b.addEvent(
+            eventHere(event::Unknown{"this form of '" + current->opcode() +
+                                     "', or one of its operands"}));
+    };
+    if (!current->guard)
+      return write();
+    Value *condition = read(*current->guard, 1);
+    if (decoded.role != InstructionRole::Integer &&
+        decoded.role != InstructionRole::Pure)
+      return b.when(condition, here(), write);
+    guard = condition;
+    write();
   }
 
   void writeBody(DecodedInstruction &decoded) {
@@ -111,6 +141,10 @@ private:
       return writePure(result);
     case InstructionRole::Varies:
       return forget(result);
+    case InstructionRole::Stack:
+      return memory                        ? writeStackChange()
+             : current->is("stackrestore") ? void()
+                                           : forget(current->operands.front());
     case InstructionRole::Load:
       return writeLoad(result);
     case InstructionRole::PrivateStore:
@@ -138,11 +172,50 @@ private:
          enumerate(ArrayRef(current->targets).drop_back()))
       b.when(b.CreateICmpEQ(read(current->operands[0], 32), b.getInt32(index)),
              here(), [&, target = target] { b.jump(blocks[target]); });
-    b.jump(blocks[current->targets.back()]);
+    b.jump(blocks[current->targets.back()], memory ? here() : SourceLocation());
+  }
+
+  void writeStackChange() {
+    constexpr unsigned kLeastAlignment = 8;
+    ArrayRef<PtxOperand> operands = current->operands;
+    ThreadStack &stack = memory->stack;
+    if (current->is("stackrestore"))
+      return stack.popTo(read(operands.front(), 64));
+    if (current->is("stacksave"))
+      return write(operands.front(), stack.top());
+    stack.noteUnbounded();
+    write(operands.front(),
+          stack.push(
+              read(operands[operands.size() > 1], 64),
+              std::max<unsigned>(operands.size() > 2 ? operands[2].value : 0,
+                                 kLeastAlignment)));
+  }
+
+  /// With values, an event takes a generic address for all but shared memory.
+  Value *readInput(const PtxOperand &operand) {
+    Value *value = read(operand);
+    StringRef space = memory && operand.kind == PtxOperand::Address
+                          ? stateSpaceOf(*current)
+                          : "";
+    if (space == "local" || (space == "param" && !function.isKernel &&
+                             !current->has("param::entry")))
+      return memory->stack.genericAddressOf(value);
+    if (space != "param" && space != "const")
+      return value;
+    return b.CreateAdd(b.resize(b.resize(value, 32), 64),
+                       b.getInt64(space == "const"
+                                      ? kConstantBank
+                                      : kParameterWindow << kWindowShift));
   }
 
   /// The width of each result that the event gives, or 0 if it gives none.
-  static unsigned resultBitsOf(const Event &event) {
+  unsigned resultBitsOf(const Event &event) const {
+    if (memory &&
+        (event.asAccess()
+             ? event.asAccess()->matrixRows
+             : event.is<event::WarpMma, event::Wgmma, event::FragmentAccess,
+                        event::TmemTransfer, event::TextureFetch>()))
+      return current->has("f64") ? 64 : 32;
     const auto *write = event.as<event::GlobalWrite>();
     unsigned bytes = event.asAccess() ? event.asAccess()->elementBytes
                      : write          ? write->elementBytes
@@ -157,11 +230,19 @@ private:
   void writeEffect(DecodedInstruction &decoded) {
     Event event = eventHere(std::move(decoded.event.kind), decoded.opcode);
     bool isUnknown = event.is<event::Unknown>();
+    if (auto *copy = std::get_if<event::ThreadCopy>(&event.kind);
+        copy && copy->sourceBytes)
+      if (const PtxOperand &size = *decoded.inputs[copy->sourceBytes.position];
+          size.kind == PtxOperand::Register)
+        copy->hasPredicate = function.registers[size.index].bits == 1;
     unsigned bits = resultBitsOf(event);
-    for (const PtxOperand *operand : decoded.inputs)
-      b.input(read(*operand));
+    for (Value *value :
+         map_to_vector(decoded.inputs, [&](const PtxOperand *operand) {
+           return readInput(*operand);
+         }))
+      b.input(value);
     Value *first = b.addEvent(std::move(event), std::max(bits, 1u));
-    if (isUnknown && !current->operands.empty())
+    if (isUnknown && !memory && !current->operands.empty())
       forget(current->operands.front());
     if (decoded.secondResult)
       forget(*decoded.secondResult);
@@ -209,17 +290,33 @@ private:
     else if (result.text == kSameInBlocksRegister && sources.size() == 2)
       b.addEvent(eventHere(event::SameInBlocks{b.input(read(sources[0], 32)),
                                                b.input(read(sources[1], 32))}));
+    else if (result.text == kPrintRegister && memory)
+      writePrint(sources.front());
     else
       return false;
     return true;
   }
 
+  void writePrint(const PtxOperand &source) {
+    auto [text, type] = printedBy(module, *current);
+    b.addEvent(
+        eventHere(event::Print{text, type ? b.input(read(source)) : Input(),
+                               type.value_or(NumberType::U32)}));
+  }
+
   void writePure(const PtxOperand &result) {
+    // A policy changes no result.
+    if (memory && current->is("createpolicy"))
+      return write(result, b.getInt64(0));
     SmallVector<Value *> sources;
     for (const PtxOperand &operand :
          drop_begin(current->operands, !current->operands.empty()))
       for (const PtxOperand &element : operand.elements())
         sources.push_back(read(element));
+    if (memory && current->is("mov") &&
+        sources.size() == result.elements().size())
+      return writeEach(
+          result, [&](unsigned index, unsigned) { return sources[index]; });
     // All the uses of an opcode share one meaning, which reads these operands.
     if (sources.size() < (current->is("selp") ? 3 : 1))
       return forget(result);
@@ -233,7 +330,7 @@ private:
           b.pure(count > 1 ? opcode + "#" + Twine(index) + "/" + Twine(count)
                            : Twine(opcode),
                  bits, sources);
-      b.explain(value, meaningOf(*current, index));
+      b.explain(value, meaningOf(*current, index, memory));
       if (current->has("is_canceled"))
         b.addEvent(eventHere(event::QueryCancel{b.input(value)}));
       return value;
@@ -272,6 +369,8 @@ private:
       };
       return writeEach(result, load, isSignedAccess());
     }
+    if (memory)
+      return writeAccess();
     // These cannot change while the kernel runs.
     if (space == "param" || space == "const" || current->has("nc") ||
         current->is("ldu"))
@@ -281,8 +380,14 @@ private:
       return b.explain(b.load(current->opcode() + "#" + Twine(index), width,
                               address,
                               /*canBeStable=*/!assemblyLocation),
-                       meaningOf(*current, index));
+                       meaningOf(*current, index, /*withValues=*/false));
     });
+  }
+
+  /// For a parameter that only its address leads to.
+  void writeAccess() {
+    DecodedInstruction access = decodeAccess(*current);
+    writeEffect(access);
   }
 
   void writeParameterStore() {
@@ -295,51 +400,17 @@ private:
     storeParameter(*place, current->operands[1], bits);
   }
 
-  bool isActive(const PtxFunction *callee) const {
-    size_t depth = 0;
-    for (const FunctionWriter *frame = this; frame; frame = frame->caller)
-      if (&frame->function == callee || ++depth > kDeepestCall)
-        return true;
-    return false;
+  void inlineCall(const PtxFunction &callee, ArrayRef<PtxOperand> results,
+                  ArrayRef<PtxOperand> arguments) override {
+    FunctionWriter inner(b, module, callee, this);
+    inner.call = b.addCall({current->begin, call});
+    for (auto [formal, actual] : zip(callee.parameters, arguments))
+      pass(*this, actual, inner, formal);
+    inner.run();
+    for (auto [formal, actual] : zip(callee.results, results))
+      pass(inner, formal, *this, actual);
   }
 
-  void writeCall() {
-    ArrayRef<PtxOperand> operands = current->operands, results, arguments;
-    size_t position = current->calleePosition();
-    if (position)
-      results = operands.front().parts;
-    if (position + 1 < operands.size())
-      arguments = operands[position + 1].parts;
-    StringRef name = current->callee();
-    const PtxFunction *callee = module.findFunction(name);
-    if (callee && !isActive(callee) && !b.isTooLarge()) {
-      FunctionWriter inner(b, module, *callee, this);
-      inner.hasBulkLoads = hasBulkLoads;
-      inner.call = b.addCall({current->begin, call});
-      for (auto [formal, actual] : zip(callee->parameters, arguments))
-        pass(*this, actual, inner, formal);
-      inner.run();
-      for (auto [formal, actual] : zip(callee->results, results))
-        pass(inner, formal, *this, actual);
-      return;
-    }
-    for (const PtxOperand &result : results) {
-      forget(result);
-      if (result.variable)
-        for (auto [word, variable] : parameterWords[result.variable])
-          b.write(variable, b.varying(32));
-    }
-    if (!isSystemCall(name))
-      return b.addUnknown(here(), "the call of '" + name + "'");
-    b.addEvent({event::SystemCall{}, here()});
-    if (name == "__assertfail")
-      b.trap(here());
-  }
-
-  const PtxModule &module;
-  FunctionWriter *caller;
-  std::optional<unsigned> call;
-  const PtxInstruction *current = nullptr;
   BasicBlock *returnBlock = nullptr;
   DenseMap<unsigned, BasicBlock *> blocks;
 };
@@ -347,10 +418,16 @@ private:
 } // namespace
 
 std::unique_ptr<KernelModel> kopt::buildModel(const PtxModule &module,
-                                              const PtxFunction &kernel) {
+                                              const PtxFunction &kernel,
+                                              bool withValues) {
   auto model = std::make_unique<KernelModel>();
+  model->hasValues = withValues;
   ModelBuilder b(*model);
   FunctionWriter writer(b, module, kernel);
+  std::optional<ThreadMemory> memory;
+  if (withValues)
+    writer.memory =
+        &memory.emplace(ThreadMemory{{module, *model}, {b, *model}});
   for (const PtxFunction *function : module.callTreeOf(kernel))
     writer.hasBulkLoads |=
         any_of(function->body, [](const PtxInstruction &next) {

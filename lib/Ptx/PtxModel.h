@@ -10,7 +10,8 @@ namespace kopt {
 
 /// The kernel, and all that it calls.
 std::unique_ptr<KernelModel> buildModel(const PtxModule &module,
-                                        const PtxFunction &kernel);
+                                        const PtxFunction &kernel,
+                                        bool withValues = false);
 
 /// Writes what `PtxModule::parseAssembly` read, at the builder's insertion
 /// point. `operands` holds the value of each operand, or null for an output,

@@ -1,6 +1,7 @@
 //===- ReadAccesses.cpp - The events of loads, stores and copies ----------===//
 
 #include "Ptx/EffectReader.h"
+#include "Ptx/FloatMeanings.h"
 
 using namespace kopt;
 using namespace kopt::event;
@@ -12,7 +13,13 @@ static Access accessOf(EffectReader &r, SharedPointer at,
   constexpr unsigned kMatrixRowBytes = 16;
   if (r.in.mnemonic.ends_with("matrix")) {
     unsigned matrices = r.has("x4") ? 4 : r.has("x2") ? 2 : 1;
-    return {at, kMatrixRowBytes, 1, matrices * (r.has("m16n16") ? 16 : 8)};
+    r.lacksValues = !r.has("b16");
+    return {at,
+            kMatrixRowBytes,
+            1,
+            matrices * (r.has("m16n16") ? 16 : 8),
+            /*isStrong=*/false,
+            r.has("trans")};
   }
   unsigned vector = r.has("v8") ? 8 : r.has("v4") ? 4 : r.has("v2") ? 2 : 1;
   unsigned bytes = elementBitsOf(r.in) / 8 * vector;
@@ -23,13 +30,20 @@ static Access accessOf(EffectReader &r, SharedPointer at,
               r.has("release")};
 }
 
+static NumberType lastTypeOf(const EffectReader &r) {
+  SmallVector<PackedType, 4> types = typesOf(r.in);
+  return types.empty() ? NumberType::U64 : types.back().type;
+}
+
 static AtomicOp atomicOpOf(const EffectReader &r) {
   if (r.has("exch") || r.has("cas"))
     return r.has("cas") ? AtomicOp::CompareAndSwap : AtomicOp::Exchange;
   bool isSigned = r.has("s32") || r.has("s64");
-  if (!isSigned && !r.has("u32") && !r.has("u64") && !r.has("b32") &&
-      !r.has("b64"))
-    return AtomicOp::Float;
+  if (any_of(typesOf(r.in),
+             [](PackedType next) { return formatOf(next.type).isFloat(); }))
+    return r.has("min")   ? AtomicOp::FloatMin
+           : r.has("max") ? AtomicOp::FloatMax
+                          : AtomicOp::FloatAdd;
   return r.has("inc")   ? AtomicOp::Increment
          : r.has("dec") ? AtomicOp::Decrement
          : r.has("and") ? AtomicOp::And
@@ -40,30 +54,31 @@ static AtomicOp atomicOpOf(const EffectReader &r) {
                         : AtomicOp::Add;
 }
 
-EventKind kopt::readSharedLoad(EffectReader &r) {
+EventKind kopt::readMemoryLoad(EffectReader &r) {
   const PtxOperand &data = r.takeResult();
-  return SharedLoad{accessOf(r, r.takePointer(), data)};
+  return MemoryLoad{accessOf(r, r.takePointer(), data)};
 }
 
-EventKind kopt::readSharedStore(EffectReader &r) {
+EventKind kopt::readMemoryStore(EffectReader &r) {
   SharedPointer at = r.takePointer();
   const PtxOperand &data = r.next();
-  SharedStore store{accessOf(r, at, data), r.bindEach(data)};
+  MemoryStore store{accessOf(r, at, data), r.bindEach(data)};
   if (r.has("mbarrier::complete_tx::bytes"))
     store.barrier = r.takePointer();
   return store;
 }
 
-EventKind kopt::readSharedAtomic(EffectReader &r) {
+EventKind kopt::readMemoryAtomic(EffectReader &r) {
   if (r.in.is("atom"))
     r.takeResult();
   SharedPointer at = r.takePointer();
   const PtxOperand &data = r.next();
-  SharedAtomic atomic{accessOf(r, at, data), atomicOpOf(r), r.bindEach(data)};
+  MemoryAtomic atomic{accessOf(r, at, data), atomicOpOf(r), r.bindEach(data)};
   if (r.has("cas"))
     atomic.values.append(r.bindEach(r.next()));
   if (r.has("mbarrier::complete_tx::bytes"))
     atomic.barrier = r.takePointer();
+  atomic.type = lastTypeOf(r);
   return atomic;
 }
 
@@ -71,30 +86,19 @@ EventKind kopt::readSharedFill(EffectReader &r) {
   return SharedFill{r.takePointer(), r.take()};
 }
 
-EventKind kopt::readFragmentAccess(EffectReader &r) {
-  FragmentAccess access;
-  access.writes = r.has("store");
-  if (!access.writes)
-    r.takeResult();
-  access.at = r.takePointer();
-  if (access.writes)
-    r.next();
-  access.stride = r.takeIf(r.operandsLeft());
-  unsigned m = 0, n = 0, k = 0;
-  for (StringRef shape : r.in.modifiers)
-    std::ignore = shape.consume_front("m") && !shape.consumeInteger(10, m) &&
-                  shape.consume_front("n") && !shape.consumeInteger(10, n) &&
-                  shape.consume_front("k") && !shape.consumeInteger(10, k);
-  access.rows = r.has("b") ? k : m;
-  access.rowElements = r.has("a") ? k : n;
-  if (r.has("col"))
-    std::swap(access.rows, access.rowElements);
-  access.elementBits = r.has("b1")                  ? 1
-                       : r.has("s4") || r.has("u4") ? 4
-                       : r.has("tf32")              ? 32
-                                                    : elementBitsOf(r.in);
-  r.isMalformed |= !k || !access.elementBits;
-  return access;
+EventKind kopt::readTextureFetch(EffectReader &r) {
+  r.isMalformed |=
+      r.takeResult().elements().size() != 4 || r.operandsLeft() != 1;
+  ArrayRef<PtxOperand> parts = r.next().parts;
+  SmallVector<PackedType, 4> types = typesOf(r.in);
+  r.lacksValues = parts.size() != 2 || types.size() != 2 ||
+                  types[1].type != NumberType::S32 ||
+                  formatOf(types[0].type).bits != 32 ||
+                  parts[1].elements().empty();
+  if (r.lacksValues)
+    return Unknown{};
+  return TextureFetch{r.bind(parts[0]), r.bind(parts[1].elements().front()),
+                      types[0].type};
 }
 
 EventKind kopt::readGlobalWrite(EffectReader &r) {
@@ -137,7 +141,7 @@ EventKind kopt::readGroupWait(EffectReader &r) {
 
 EventKind kopt::readThreadCopy(EffectReader &r) {
   ThreadCopy copy{r.takePointer()};
-  r.next();
+  copy.from = r.takeData();
   copy.bytes = r.takeConstant();
   // A predicate in this place reads as 0 or 1, which is a legal size too.
   copy.sourceBytes =
@@ -157,6 +161,10 @@ static BulkCopy::Mode modeOf(const EffectReader &r) {
 EventKind kopt::readBulkCopy(EffectReader &r) {
   BulkCopy copy{modeOf(r)};
   copy.reduces = r.has("reduce");
+  copy.op = atomicOpOf(r);
+  copy.type = lastTypeOf(r);
+  r.lacksValues = copy.mode == BulkCopy::Im2col || r.in.is("multimem") ||
+                  r.has("cp_mask") || r.has("ignore_oob");
   copy.isPair = r.has("cta_group::2");
   // The first state space is that of the destination.
   SmallVector<StringRef, 2> spaces;
@@ -199,11 +207,17 @@ EventKind kopt::readMapEdit(EffectReader &r) {
     edit.inGlobal = r.take();
   else
     edit.inShared = r.takePointer();
-  edit.field = r.has("rank")             ? MapEdit::Rank
-               : r.has("elemtype")       ? MapEdit::ElementType
-               : r.has("box_dim")        ? MapEdit::Box
-               : r.has("element_stride") ? MapEdit::ElementStride
-                                         : MapEdit::Other;
+  // In the order of the fields.
+  constexpr StringLiteral kNames[] = {"rank",           "elemtype",
+                                      "box_dim",        "element_stride",
+                                      "global_address", "global_dim",
+                                      "global_stride",  "interleave_layout",
+                                      "swizzle_mode",   "swizzle_atomicity",
+                                      "fill_mode"};
+  const StringLiteral *name =
+      find_if(kNames, [&](StringRef next) { return r.has(next); });
+  r.isMalformed |= name == std::end(kNames);
+  edit.field = r.isMalformed ? MapEdit::Rank : MapEdit::Field(name - kNames);
   edit.dimension = r.takeIf(r.operandsLeft() > 1);
   edit.value = r.take();
   return edit;

@@ -1,6 +1,7 @@
 //===- ReadTensorCores.cpp - The events of wgmma and tcgen05 --------------===//
 
 #include "Ptx/EffectReader.h"
+#include "Ptx/FloatMeanings.h"
 
 using namespace kopt;
 using namespace kopt::event;
@@ -33,10 +34,12 @@ static MatrixShape shapeOfWgmma(const EffectReader &r) {
 }
 
 EventKind kopt::readWgmma(EffectReader &r) {
-  r.takeResult();
-  const PtxOperand &a = r.next();
-  return Wgmma{a.kind == PtxOperand::List ? Input() : r.bind(a), r.take(),
-               shapeOfWgmma(r)};
+  const PtxOperand &sums = r.takeResult(), &a = r.next();
+  Wgmma wgmma{a.kind == PtxOperand::List ? Input() : r.bind(a), r.take(),
+              shapeOfWgmma(r)};
+  if (r.withValues)
+    readWgmmaValues(r, sums, a, wgmma);
+  return wgmma;
 }
 
 EventKind kopt::readTmemMma(EffectReader &r) {
@@ -61,6 +64,15 @@ EventKind kopt::readTmemMma(EffectReader &r) {
                                           : 1u};
   mma.isPair = isPair(r);
   mma.isWeightStationary = r.has("ws");
+  if (!r.withValues)
+    return mma;
+  r.lacksValues = mma.isWeightStationary || mma.metadata || r.has("ashift");
+  if (r.nextIs(PtxOperand::List))
+    mma.disabledLanes = r.bindEach(r.next());
+  mma.addsToSums = r.take();
+  mma.sumsShift = r.takeIf(r.operandsLeft());
+  if (mma.kind == TmemMma::ScaledF4)
+    mma.scalesPerRow = r.has("scale_vec::4X") || r.has("block16") ? 4 : 2;
   return mma;
 }
 
@@ -73,12 +85,20 @@ EventKind kopt::readTmemCopy(EffectReader &r) {
       copy.shape.depthBytes = bits == "128b" ? 16 : 32;
   }
   copy.columns = copy.shape.depthBytes / sizeof(uint32_t);
+  if (r.has("warpx4"))
+    copy.sourceQuarters = {0, 0, 0, 0};
+  else if (r.has("warpx2::02_13"))
+    copy.sourceQuarters = {0, 1, 0, 1};
+  else if (r.has("warpx2::01_23"))
+    copy.sourceQuarters = {0, 0, 1, 1};
+  r.lacksValues = r.has("b8x16");
   copy.isPair = isPair(r);
   return copy;
 }
 
 EventKind kopt::readTmemShift(EffectReader &r) {
   constexpr unsigned kShiftedColumns = 8;
+  r.lacksValues = true;
   return TmemCopy{r.take(), {}, kShiftedColumns, {}, isPair(r)};
 }
 
@@ -122,6 +142,11 @@ EventKind kopt::readTmemTransfer(EffectReader &r) {
   r.isMalformed |= !transfer.columns;
   if (r.has("16x32bx2"))
     transfer.secondHalf = r.takeConstant();
+  transfer.shapeBits = bits;
+  transfer.packs = packs;
+  if (writes && r.withValues)
+    transfer.values = r.bindEach(r.next());
+  r.lacksValues = r.has("red");
   return transfer;
 }
 

@@ -35,7 +35,7 @@ static bool onlyReads(const InlineAssembly &assembly) {
   return assembly.ptx &&
          llvm::none_of(assembly.instructions(), [](const PtxInstruction &next) {
            std::optional<Event> effect = effectOf(next);
-           return effect && effect->is<event::SharedStore, event::SharedAtomic,
+           return effect && effect->is<event::MemoryStore, event::MemoryAtomic,
                                        event::SharedFill, event::FragmentAccess,
                                        event::GlobalWrite, event::MapEdit,
                                        event::MapPublish, event::Unknown>();

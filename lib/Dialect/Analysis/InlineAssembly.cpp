@@ -115,7 +115,7 @@ static bool hasSideEffects(const PtxModule &assembly) {
   return llvm::any_of(
       assembly.functions.front().body, [](const PtxInstruction &instruction) {
         std::optional<Event> effect = effectOf(instruction);
-        return effect ? !effect->is<event::SharedLoad>()
+        return effect ? !effect->is<event::MemoryLoad>()
                       : instruction.is("exit") || instruction.is("trap");
       });
 }

@@ -291,7 +291,7 @@ static PoolAnswer checkShape(KernelModel &model, const PoolProblem &problem) {
   if (first.verdict != PoolVerdict::Unknown || !problem.bounds.block)
     return first;
   bool loads = any_of(model.events, [](const Event &event) {
-    return event.is<event::SharedLoad>();
+    return event.is<event::MemoryLoad>();
   });
   PoolAnswer closer = loads ? PoolChecker(model, problem, true).run() : first;
   if (closer.verdict != PoolVerdict::Unknown || !model.peelLoops())

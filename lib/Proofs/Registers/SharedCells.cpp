@@ -11,7 +11,7 @@ SmallVector<SharedCells::Place, 4> SharedCells::placesReadAt(const Route &route,
                                                              unsigned step) {
   const ThreadFlow &flow = route.flow;
   EventSite site = route.eventAt(step);
-  const auto *load = site ? site->as<event::SharedLoad>() : nullptr;
+  const auto *load = site ? site->as<event::MemoryLoad>() : nullptr;
   if (!load || load->at.window != Window::OwnBlock)
     return {};
   std::optional<Place> first;
@@ -102,7 +102,7 @@ SharedCells::Writes SharedCells::writtenAt(const Route &route,
   if (!destination || indices.empty())
     return writes;
   const Value *size = site[effects.bytes];
-  const auto *store = site->as<event::SharedStore>();
+  const auto *store = site->as<event::MemoryStore>();
   bool hasValues =
       store && !store->barrier && store->elementBytes <= sizeof(uint64_t);
   for (unsigned thread = 0; thread < flow.threadCount; ++thread) {

@@ -1,0 +1,98 @@
+//===- LoopRounds.cpp - What tells a run that a loop will never end -------===//
+//
+// A loop that comes back to a state it has had, while no memory has changed,
+// goes round for ever unless another thread acts. The state is the part of the
+// loop's variables that a branch or an event depends on.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Model/ModelBuilder.h"
+
+#include "llvm/Analysis/LoopInfo.h"
+
+using namespace kopt;
+using namespace llvm;
+
+/// Whether all ways from the block end in a trap.
+static bool leadsToTrap(const BasicBlock *block) {
+  constexpr size_t kMostBlocks = 64;
+  SetVector<const BasicBlock *> reached;
+  reached.insert(block);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (i == kMostBlocks || isa<ReturnInst>(reached[i]->getTerminator()))
+      return false;
+    reached.insert_range(successors(reached[i]));
+  }
+  return any_of(reached, [](const BasicBlock *next) {
+    return isa<UnreachableInst>(next->getTerminator());
+  });
+}
+
+/// Whether its result can be what another thread has just done.
+static bool polls(EventSite site) {
+  const event::Access *access = site->asAccess();
+  return !site.call->use_empty() &&
+         (site->is<event::MemoryAtomic, event::MBarrierTest,
+                   event::ReadClock>() ||
+          (access && access->isStrong));
+}
+
+void ModelBuilder::markRounds(Loop &loop, bool spins) {
+  event::LoopRound round;
+  SetVector<const Value *> slice;
+  for (const BasicBlock *block : loop.blocks()) {
+    for (const Instruction &instruction : *block) {
+      EventSite site = model.siteOf(&instruction);
+      round.polls |= spins && site && polls(site);
+      if (site)
+        slice.insert_range(inputsOf(instruction));
+    }
+  }
+  // A wait that gives up with a trap would otherwise never seem to stand still.
+  for (const BasicBlock *block : loop.blocks())
+    if (conditionOf(block) &&
+        !(round.polls && any_of(successors(block), [&](const BasicBlock *next) {
+            return !loop.contains(next) && leadsToTrap(next);
+          })))
+      slice.insert(conditionOf(block));
+  for (size_t i = 0; i < slice.size(); ++i) {
+    const auto *instruction = dyn_cast<Instruction>(slice[i]);
+    if (!instruction || !loop.contains(instruction))
+      continue;
+    if (EventSite site = model.siteOf(instruction))
+      (site->is<event::ReadClock>() ? round.readsClock : round.readsMemory) =
+          true;
+    slice.insert_range(inputsOf(*instruction));
+  }
+  // Nothing that it computes matters to a loop with no way out.
+  if (loop.hasNoExitBlocks()) {
+    round = {};
+    slice.clear();
+  }
+
+  BasicBlock *header = loop.getHeader(), *latch = loop.getLoopLatch();
+  for (PHINode &phi : header->phis())
+    if (slice.contains(&phi))
+      round.state.push_back(input(&phi));
+  SetInsertPoint(header->begin());
+  PHINode *count = CreatePHI(getInt64Ty(), 2);
+  SetInsertPoint(latch->getTerminator());
+  round.round = input(count);
+  for (BasicBlock *before : predecessors(header))
+    count->addIncoming(
+        before == latch ? CreateAdd(count, getInt64(1)) : getInt64(0), before);
+  mark({Marker::Event, unsigned(model.events.size())}, 1,
+       std::exchange(inputsOfNextEvent, {}));
+
+  SmallVector<BasicBlock *> deciding;
+  loop.getExitingBlocks(deciding);
+  const Instruction *branch =
+      deciding.empty() ? nullptr : deciding.front()->getTerminator();
+  model.events.push_back(
+      {std::move(round), branch ? model.locationOf(branch) : SourceLocation()});
+  // Any place in the loop is better than none.
+  for (const BasicBlock *block : loop.blocks())
+    if (SourceLocation &place = model.events.back().location;
+        place.file.empty())
+      place = model.locationOf(block->getTerminator());
+}
