@@ -55,7 +55,7 @@ const LaneRecord *AccessHistory::recordLanes(const SharedAccess &access) {
       LaneRecord{access.present, unsigned(access.bytes)});
   for (unsigned lane : BitsOf{access.present})
     record.keys[lane] = access.targets[lane].place.key();
-  if (const auto *store = step.as<event::SharedStore>();
+  if (const auto *store = step.as<event::MemoryStore>();
       store && step.site.isCompared && store->elementBytes <= sizeof(uint64_t))
     for (Input value : store->values)
       for (unsigned lane = 0; lane < kWarpSize; ++lane)
@@ -79,17 +79,61 @@ bool AccessHistory::isCoveredByFirstIssue(const SharedAccess &access) const {
          });
 }
 
+/// A real launch can be long, and few of its accesses are still in any list.
+void AccessHistory::collectGarbage() {
+  std::vector<Node> keptNodes(1);
+  std::vector<PastAccess> keptAccesses(1);
+  std::deque<LaneRecord> keptRecords;
+  std::vector<List> newLists(nodes.size());
+  std::vector<uint32_t> newIndices(accesses.size());
+  auto keepAccess = [&](uint32_t index) {
+    PastAccess &own = keptAccesses.emplace_back(accesses[index]);
+    if (own.lanes)
+      own.lanes = &keptRecords.emplace_back(*own.lanes);
+    return keptAccesses.size() - 1;
+  };
+  auto keep = [&](List &list) {
+    SmallVector<List, 16> pending;
+    for (List next = list; next && !newLists[next]; next = nodes[next].next)
+      pending.push_back(next);
+    for (List next : reverse(pending)) {
+      const Node &node = nodes[next];
+      uint32_t &index = newIndices[node.access];
+      index = index ? index : keepAccess(node.access);
+      newLists[next] = keptNodes.size();
+      keptNodes.push_back({index, newLists[node.next], node.isTwin});
+    }
+    list = newLists[list];
+  };
+  for (uint32_t &granule : granules)
+    if (granule & kSplit)
+      for_each(splits[granule & ~kSplit], keep);
+    else
+      keep(granule);
+  // The last one has the count.
+  keepAccess(accesses.size() - 1);
+  nodes = std::move(keptNodes);
+  accesses = std::move(keptAccesses);
+  laneRecords = std::move(keptRecords);
+  writesUnderB.clear();
+  nodesAtNextCollection = std::max(nodesAtNextCollection, 2 * nodes.size());
+}
+
 void AccessHistory::onSharedAccess(const SharedAccess &access) {
+  if (run.real && nodes.size() > nodesAtNextCollection)
+    collectGarbage();
   if (isCoveredByFirstIssue(access))
     return;
   const Step &step = access.step;
   accesses.push_back(
-      {&step.site, recordLanes(access), access.taint, uint32_t(accesses.size()),
+      {&step.site, recordLanes(access), access.taint, accessCount() + 1,
        order.now(step.warp.index), access.ending,
        access.targets[countr_zero(access.present)].place.address, access.kind,
        step.isCertain(), access.isByLane, access.isAtomic, access.isStrong,
        access.viaAsyncProxy, access.isSizeInferred});
   newNodes.clear();
+  changes = access.changes;
+  keepsValue = false;
   writesSeen.clear();
   if (!access.chunks.empty()) {
     touchChunks(access.targets[0], access.chunks);
@@ -100,7 +144,16 @@ void AccessHistory::onSharedAccess(const SharedAccess &access) {
       writesUnderB[access.ending].assign(writesSeen.begin(), writesSeen.end());
     return;
   }
+  // Of neighbours that read one place, two stand for the rest. Of those that
+  // store one value there, one does.
+  uint32_t lastKey = UINT32_MAX;
+  unsigned repeats = 0;
   for (unsigned index : BitsOf{access.present}) {
+    uint32_t key = access.targets[index].place.key();
+    repeats = std::exchange(lastKey, key) == key ? repeats + 1 : 0;
+    if (changes ? repeats && !changes[index]
+                : run.real && repeats > 1 && access.kind == SharedAccess::Read)
+      continue;
     hereLane = index;
     touch(access.targets[index], access.bytes);
   }
@@ -108,19 +161,24 @@ void AccessHistory::onSharedAccess(const SharedAccess &access) {
 
 size_t AccessHistory::indexOf(Target target) const {
   return size_t(target.place.block) * run.setup.layout.packedBytes +
-         target.variable->packedStart +
-         (target.place.address - target.variable->start);
+         target.packedOffset();
 }
 
 void AccessHistory::touch(Target target, uint64_t bytes) {
   here = target.place;
   hereBytes = bytes;
+  auto lookAt = [&](unsigned count) {
+    uint64_t offset = std::min<uint64_t>(bytes - hereBytes, 31);
+    keepsValue = changes && !(changes[hereLane] >> offset &
+                              maskTrailingOnes<uint32_t>(count));
+  };
   for (size_t index = indexOf(target), end = index + bytes; index < end;) {
     uint32_t &granule = granules[index / kGranule];
     size_t first = index % kGranule,
            count = std::min(kGranule - first, end - index);
     index += count;
     if (count == kGranule && !(granule & kSplit)) {
+      lookAt(kGranule);
       granule = advance(granule);
       here.address += kGranule;
       hereBytes -= kGranule;
@@ -137,6 +195,7 @@ void AccessHistory::touch(Target target, uint64_t bytes) {
     }
     std::array<List, kGranule> &lists = splits[granule & ~kSplit];
     for (List &list : MutableArrayRef(lists).slice(first, count)) {
+      lookAt(1);
       list = advance(list);
       ++here.address;
       --hereBytes;
@@ -153,7 +212,7 @@ void AccessHistory::touchChunks(Target first, ArrayRef<uint32_t> addresses) {
   uint32_t *start =
       &granules[indexOf({{first.place.block, variable.start}, &variable}) /
                 kGranule];
-  uint32_t current = accessCount();
+  uint32_t current = turn();
   for (uint32_t address : addresses) {
     uint32_t &granule = start[address / kGranule - variable.start / kGranule];
     if (!(granule & kSplit) && nodes[granule].advancedBy == current)
@@ -164,12 +223,12 @@ void AccessHistory::touchChunks(Target first, ArrayRef<uint32_t> addresses) {
 }
 
 AccessHistory::List AccessHistory::advance(List list) {
-  if (nodes[list].advancedBy == accessCount())
+  if (nodes[list].advancedBy == turn())
     return nodes[list].advanced;
   wasParticular = false;
   List next = update(list);
   if (!wasParticular) {
-    nodes[list].advancedBy = accessCount();
+    nodes[list].advancedBy = turn();
     nodes[list].advanced = next;
   }
   return next;
@@ -216,7 +275,7 @@ static bool isPlainStore(const PastAccess &access) {
   return access.kind == SharedAccess::Write && !access.ending &&
          !access.isStrong &&
          access.event()
-             .is<event::SharedStore, event::SharedFill, event::FragmentAccess,
+             .is<event::MemoryStore, event::SharedFill, event::FragmentAccess,
                  event::MapEdit>();
 }
 
@@ -238,6 +297,9 @@ AccessHistory::Likeness AccessHistory::compareWith(const PastAccess &earlier) {
   const PastAccess &later = accesses.back();
   if (!isPlainStore(later) || !isPlainStore(earlier))
     return Likeness::Different;
+  // With values, memory holds what the earlier one has stored.
+  if (run.real)
+    return keepsValue ? Likeness::Same : Likeness::Different;
   if (!later.lanes || !earlier.lanes || later.lanes->values.empty() ||
       earlier.lanes->values.empty())
     return Likeness::Unknown;
@@ -283,7 +345,7 @@ AccessHistory::List AccessHistory::update(List list) {
   auto writes = make_filter_range(
       entries, [&](List entry) { return accessOf(entry).writes(); });
 
-  bool isTwin = later.site->isCompared && !writes.empty() &&
+  bool isTwin = (later.site->isCompared || keepsValue) && !writes.empty() &&
                 all_of(writes, [&](List entry) {
                   return compareWith(accessOf(entry)) == Likeness::Same;
                 });
@@ -319,7 +381,7 @@ AccessHistory::List AccessHistory::update(List list) {
       result = node.next == result ? entry
                                    : share({node.access, result, node.isTwin});
   }
-  return share({accessCount(), result, isTwin});
+  return share({uint32_t(accesses.size() - 1), result, isTwin});
 }
 
 AccessHistory::List AccessHistory::share(Node node) {

@@ -83,7 +83,7 @@ public:
   void listen(llvm::unique_function<void(const Conflict &)> listener) {
     listeners.push_back(std::move(listener));
   }
-  uint32_t accessCount() const { return accesses.size() - 1; }
+  uint32_t accessCount() const { return accesses.back().number; }
   void onSharedAccess(const SharedAccess &access) override;
 
 private:
@@ -97,12 +97,15 @@ private:
     List next = 0;
     /// It stored what was there, so that a read may come before or after it.
     bool isTwin = false;
-    /// What the last access to come to this list has made of it.
+    /// What the last access to come to this list has made of it, by `turn()`.
     uint32_t advancedBy = 0;
     List advanced = 0;
   };
   enum class Likeness { Same, Different, Unknown };
 
+  /// It differs for each access, and for its bytes that keep their value.
+  uint32_t turn() const { return 2 * accessCount() + keepsValue; }
+  void collectGarbage();
   const LaneRecord *recordLanes(const SharedAccess &access);
   bool isCoveredByFirstIssue(const SharedAccess &access) const;
   size_t indexOf(Target target) const;
@@ -129,6 +132,7 @@ private:
   std::vector<uint32_t> granules;
   std::vector<std::array<List, kGranule>> splits;
   std::vector<uint32_t> freeSplits;
+  size_t nodesAtNextCollection = 1 << 15;
   /// For each wgmma, the writes that its first warp found under B.
   llvm::DenseMap<Completion, llvm::SmallVector<uint32_t, 2>> writesUnderB;
 
@@ -136,6 +140,9 @@ private:
   Place here;
   unsigned hereLane = 0;
   uint64_t hereBytes = 0;
+  /// As in `SharedAccess`, and whether the bytes here are as they were.
+  const uint32_t *changes = nullptr;
+  bool keepsValue = false;
   /// Whether the last update looked at the lane or the byte.
   bool wasParticular = false;
   llvm::SmallDenseMap<std::pair<uint32_t, List>, List, 8> newNodes;

@@ -43,9 +43,11 @@ std::optional<uint64_t> Check::wantNumber(const Step &step, Input input) {
 static void dropEffects(Observations &seen) {
   bool isOrderLost = seen.missesOrder, isSpoilt = false;
   erase_if(seen.faults, [&](const Fault &fault) {
-    bool needsNoOrder = is_contained(
-        {Rule::SyncDeadlock, Rule::SmemOutOfBounds, Rule::SmemMisaligned},
-        fault.rule);
+    bool needsNoOrder =
+        is_contained({Rule::SyncDeadlock, Rule::SmemOutOfBounds,
+                      Rule::SmemMisaligned, Rule::GlobalOutOfBounds,
+                      Rule::GlobalMisaligned, Rule::LocalOutOfBounds},
+                     fault.rule);
     bool isEffect =
         isSpoilt || (isOrderLost && !needsNoOrder && !fault.spoilsRun);
     isSpoilt |= fault.spoilsRun;
@@ -54,15 +56,13 @@ static void dropEffects(Observations &seen) {
   });
 }
 
-Observations exec::runWithChecks(Run &run, const SourceNames &source,
-                                 uint64_t mostWork, bool drawsTimeline) {
-  Names names(source, run.setup.model, run.setup.layout, run.shape);
-  std::optional<AccessHistory> history;
-  if (run.followsAccesses())
-    run.observers.push_back(&history.emplace(run));
-  CheckContext context{run, names, history ? &*history : nullptr,
-                       drawsTimeline};
-  SmallVector<std::unique_ptr<Check>, 32> checks;
+AllChecks::AllChecks(Run &run, const SourceNames &source, bool drawsTimeline)
+    : run(run), names(source, run.setup.model, run.setup.layout, run.shape),
+      history(run.followsAccesses() ? std::make_unique<AccessHistory>(run)
+                                    : nullptr),
+      context{run, names, history.get(), drawsTimeline} {
+  if (history)
+    run.observers.push_back(history.get());
   auto add = [&](auto create, Depth depth) {
     if (std::unique_ptr<Check> check =
             run.program.purpose.depth >= depth ? create(context) : nullptr)
@@ -70,7 +70,16 @@ Observations exec::runWithChecks(Run &run, const SourceNames &source,
   };
 #define CHECK(name, depth) add(create##name, Depth::depth);
 #include "Checks/Checks.def"
+}
+
+Observations exec::runWithChecks(Run &run, const SourceNames &source,
+                                 uint64_t mostWork, bool drawsTimeline) {
+  AllChecks checks(run, source, drawsTimeline);
   runCluster(run, mostWork);
+  return checks.finish();
+}
+
+Observations AllChecks::finish() {
   run.observers.clear();
   dropEffects(context.seen);
   return std::move(context.seen);

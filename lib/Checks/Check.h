@@ -72,7 +72,25 @@ protected:
   std::unique_ptr<Check> create##name(CheckContext &context);
 #include "Checks/Checks.def"
 
-/// Runs the cluster with every check that its depth allows.
+/// Every check that a run's depth allows, watching it.
+class AllChecks {
+public:
+  AllChecks(Run &run, const SourceNames &source, bool drawsTimeline);
+  AllChecks(const AllChecks &) = delete;
+
+  const Observations &seenSoFar() const { return context.seen; }
+  /// Call it once, when the run is over.
+  Observations finish();
+
+private:
+  Run &run;
+  Names names;
+  std::unique_ptr<AccessHistory> history;
+  CheckContext context;
+  llvm::SmallVector<std::unique_ptr<Check>, 32> checks;
+};
+
+/// Runs the cluster to its end, with all checks.
 Observations runWithChecks(Run &run, const SourceNames &source,
                            uint64_t mostWork, bool drawsTimeline);
 

@@ -14,8 +14,8 @@ public:
 
   EventKinds watchedKinds() const override {
     using namespace event;
-    return kindsOf<BulkCopy, SharedFill, ThreadCopy, SharedStore,
-                   SharedAtomic>();
+    return kindsOf<BulkCopy, SharedFill, ThreadCopy, MemoryStore,
+                   MemoryAtomic>();
   }
 
   void onInstruction(const Step &step) override {
@@ -28,11 +28,11 @@ public:
       requireMultiple(step, fill->bytes, kFillUnit);
     } else if (const auto *small = step.as<event::ThreadCopy>()) {
       checkSourceSize(step, *small);
-    } else if (step.event().is<event::SharedStore, event::SharedAtomic>()) {
-      const auto *store = step.as<event::SharedStore>();
+    } else if (step.event().is<event::MemoryStore, event::MemoryAtomic>()) {
+      const auto *store = step.as<event::MemoryStore>();
       requireOneBlock(step, step.event().asAccess()->at,
                       store ? store->barrier
-                            : step.as<event::SharedAtomic>()->barrier);
+                            : step.as<event::MemoryAtomic>()->barrier);
     }
   }
 

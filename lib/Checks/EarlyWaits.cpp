@@ -55,5 +55,5 @@ private:
 } // namespace
 
 std::unique_ptr<Check> exec::createEarlyWaits(CheckContext &context) {
-  return std::make_unique<EarlyWaits>(context);
+  return context.run.real ? nullptr : std::make_unique<EarlyWaits>(context);
 }

@@ -34,11 +34,13 @@ struct Fault {
   Basis basis = Seen;
   /// What the run shows after it may be no more than its effect.
   bool spoilsRun = false;
+  /// Its message says which block of the grid has it.
+  bool namesBlock = false;
 
   /// Whether the order of the run means little after it.
   bool hidesOthers() const {
     return spoilsRun || rule == Rule::BarrierMisuse ||
-           rule == Rule::SmemOutOfBounds;
+           rule == Rule::SmemOutOfBounds || rule == Rule::GlobalOutOfBounds;
   }
   /// Whether the two are the same mistake, perhaps in different runs.
   bool isLike(const Fault &fault) const {

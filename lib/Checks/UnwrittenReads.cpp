@@ -49,5 +49,5 @@ private:
 } // namespace
 
 std::unique_ptr<Check> exec::createUnwrittenReads(CheckContext &context) {
-  return std::make_unique<UnwrittenReads>(context);
+  return context.run.real ? nullptr : std::make_unique<UnwrittenReads>(context);
 }

@@ -82,7 +82,8 @@ public:
     if (access.step.event().asAccess() && !access.ending &&
         access.kind <= SharedAccess::Write)
       hasUnreleased.set(access.step.warp.index);
-    if (access.step.site.isCompared && access.step.site.butterflyBits)
+    if ((access.step.site.isCompared || access.changes) &&
+        access.step.site.butterflyBits)
       waive("lanes that store the result of a butterfly shuffle in one place "
             "differ only in rounding");
     if (access.isSizeInferred)

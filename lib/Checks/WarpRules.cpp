@@ -10,8 +10,8 @@ static bool needsWholeWarp(const Event &event) {
   using namespace kopt::event;
   const auto *commit = event.as<GroupCommit>();
   const auto *wait = event.as<GroupWait>();
-  return event.is<WholeWarpOp, FragmentAccess, Wgmma, TmemTransfer, TmemWait,
-                  MapPublish>() ||
+  return event.is<WholeWarpOp, WarpMma, FragmentAccess, Wgmma, TmemTransfer,
+                  TmemWait, MapPublish>() ||
          (event.asAccess() && event.asAccess()->matrixRows) ||
          (commit && commit->queue == AsyncQueue::Wgmma) ||
          (wait && wait->queue == AsyncQueue::Wgmma);
@@ -34,8 +34,8 @@ public:
   EventKinds watchedKinds() const override {
     using namespace event;
     return kindsOf<WarpExchange, WarpSync, event::NamedBarrier, ClusterArrive,
-                   ClusterWait, WholeWarpOp, FragmentAccess, Wgmma,
-                   TmemTransfer, TmemWait, MapPublish, SharedLoad, SharedStore,
+                   ClusterWait, WholeWarpOp, WarpMma, FragmentAccess, Wgmma,
+                   TmemTransfer, TmemWait, MapPublish, MemoryLoad, MemoryStore,
                    GroupCommit, GroupWait>();
   }
 

@@ -27,6 +27,12 @@ struct BitsOf {
   void operator++() { rest &= rest - 1; }
 };
 
+/// The point of a box with this index, where x counts fastest.
+inline Dim3 pointOf(uint64_t index, Dim3 box) {
+  return {unsigned(index % box[0]), unsigned(index / box[0] % box[1]),
+          unsigned(index / box[0] / box[1] % box[2])};
+}
+
 /// The different corners of a grid, the origin first.
 inline llvm::SmallVector<Dim3, 8> cornersOf(Dim3 extent) {
   llvm::SmallVector<Dim3, 8> corners{Dim3{}};

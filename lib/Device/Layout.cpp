@@ -59,6 +59,14 @@ Layout::Layout(const KernelModel &model, const SharedSizes &sizes)
   }
   if (!variables.empty())
     addGaps(model, names);
+  // The system's bytes lie below the first variable.
+  if (any_of(model.meanings, [](const Meaning &next) {
+        return next.kind == Meaning::ReservedSmem;
+      })) {
+    variables.insert(variables.begin(),
+                     {"<reserved>", 0, kMaxSmemAlignment, packedBytes});
+    packedBytes += kMaxSmemAlignment;
+  }
 }
 
 void Layout::addGaps(const KernelModel &model, ArrayRef<unsigned> names) {

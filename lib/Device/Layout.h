@@ -60,6 +60,11 @@ private:
 struct Target {
   Place place;
   const Layout::Variable *variable;
+
+  /// Within its block.
+  uint32_t packedOffset() const {
+    return variable->packedStart + (place.address - variable->start);
+  }
 };
 
 } // namespace kopt::exec

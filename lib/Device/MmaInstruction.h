@@ -13,13 +13,49 @@ struct MmaInstruction {
       : rows(mma.aScales ? (bits >> 27 & 3) * 128 : (bits >> 24 & 0x1f) * 16),
         columns((bits >> 17 & 0x3f) * 8), transposesA(bits >> 15 & 1),
         transposesB(bits >> 16 & 1),
-        isDeeper(mma.kind == event::TmemMma::ScaledF4 && bits >> 31) {}
+        isDeeper(mma.kind == event::TmemMma::ScaledF4 && bits >> 31),
+        kind(mma.kind), bits(bits) {}
+
+  /// Those of A for 0, and of B for 1. The type is null for a code that is
+  /// none.
+  std::optional<NumberType> typeOf(unsigned matrix) const {
+    using Types = std::array<std::optional<NumberType>, 8>;
+    constexpr Types kNarrow = {
+        NumberType::E4M3, NumberType::E5M2, {},
+        NumberType::E2M3, NumberType::E3M2, NumberType::E2M1};
+    // In the order of the kinds.
+    constexpr Types kTypes[] = {{NumberType::F16, NumberType::BF16},
+                                {{{}, {}, NumberType::TF32}},
+                                {NumberType::U8, NumberType::S8},
+                                kNarrow,
+                                kNarrow,
+                                {{{}, NumberType::E2M1}}};
+    return kTypes[kind][bits >> (7 + 3 * matrix) & 7];
+  }
+  bool negates(unsigned matrix) const { return bits >> (13 + matrix) & 1; }
+  /// The first byte of a cell that holds its scales.
+  unsigned firstScaleOf(unsigned matrix) const {
+    return bits >> (matrix ? 4 : 29) & 3;
+  }
+
+  NumberType scaleType() const {
+    return bits >> 23 & 1 ? NumberType::UE8M0 : NumberType::E4M3;
+  }
+  NumberType sumType() const {
+    return kind == event::TmemMma::I8 ? NumberType::S32
+           : kind >= event::TmemMma::ScaledF8F6F4 || bits >> 4 & 3
+               ? NumberType::F32
+               : NumberType::F16;
+  }
+  bool saturates() const { return bits >> 3 & 1; }
 
   /// M and N, for both blocks of a pair together.
   unsigned rows, columns;
   bool transposesA, transposesB;
   /// K is 96, whose layout kopt does not know.
   bool isDeeper;
+  event::TmemMma::Kind kind;
+  uint32_t bits;
 };
 
 } // namespace kopt::exec

@@ -4,6 +4,7 @@
 #define KOPT_LIB_DEVICE_SHAREDMEMORY_H
 
 #include "Device/Cluster.h"
+#include "Device/Layout.h"
 #include "Device/Scalar.h"
 #include <bitset>
 
@@ -18,6 +19,16 @@ public:
     /// It is equal for writes of one kind and width.
     uint32_t manner : 8;
   };
+
+  /// In a run with values, every byte has one, and starts as 0. The methods
+  /// below are then not used.
+  void holdValues(const Layout &layout, unsigned blocks) {
+    blockBytes = layout.packedBytes;
+    allBytes.resize(blockBytes * blocks);
+  }
+  uint8_t *bytesAt(Target target) {
+    return &allBytes[target.place.block * blockBytes + target.packedOffset()];
+  }
 
   /// At most 8 bytes.
   Scalar load(Place place, unsigned bytes) const;
@@ -44,6 +55,8 @@ private:
   llvm::DenseMap<uint32_t, std::unique_ptr<Values>> values;
   llvm::DenseMap<uint32_t, std::unique_ptr<Writes>> lastWrites;
   uint32_t writes = 0;
+  std::vector<uint8_t> allBytes;
+  size_t blockBytes = 0;
 };
 
 } // namespace kopt::exec

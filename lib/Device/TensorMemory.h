@@ -53,6 +53,11 @@ public:
   /// Null if no allocation starts at the column.
   const TmemRequest *allocationAt(unsigned column) const;
   unsigned heldColumns() const;
+  /// In a run with values: the cells of a column, by lane.
+  uint32_t *cellsOf(unsigned column) {
+    cells.resize(size_t(kTmemColumns) * kTmemLanes);
+    return &cells[size_t(column % kTmemColumns) * kTmemLanes];
+  }
 
   llvm::SmallVector<TmemRequest, 1> allocations;
   unsigned lastCount = UINT_MAX;
@@ -61,6 +66,7 @@ public:
   std::optional<TmemRequest> waiting;
   /// How many requests it has granted, and the first column of the last.
   uint32_t grants = 0, lastColumn = 0;
+  std::vector<uint32_t> cells;
 };
 
 } // namespace kopt::exec

@@ -1,24 +1,10 @@
 //===- ExecuteAccesses.cpp - Loads, stores and atomics --------------------===//
 
-#include "Exec/Execute.h"
+#include "Exec/Accesses.h"
 
 using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
-
-namespace {
-
-/// Where the lanes of an access go.
-struct LaneTargets {
-  std::array<Target, kWarpSize> targets;
-  /// The lanes that have a target, and those whose address is not shared.
-  Lanes shared = 0, elsewhere = 0;
-  const Slot *addresses = nullptr;
-
-  Taint taint() const { return addresses->taint & kInputBits; }
-};
-
-} // namespace
 
 static bool isShared(const Step &step, SharedPointer pointer,
                      uint64_t address) {
@@ -40,7 +26,11 @@ static LaneTargets locateLanes(Run &run, const Step &step,
   lanes.addresses = step.site.reachesShared ? &run.use(step, pointer.address)
                                             : &step[pointer.address];
   Lanes unknown = lanes.addresses->unusable() & step.lanes;
-  if (unknown && step.site.reachesShared)
+  if (!step.site.reachesShared) {
+    lanes.elsewhere = step.lanes & ~unknown;
+    return lanes;
+  }
+  if (unknown)
     doubtAddress(run, step, lanes.taint());
   AddressRules rules{bytes, alignment, pointer.window, lanes.taint()};
   const Layout::Variable *last = nullptr;
@@ -66,19 +56,23 @@ static LaneTargets locateLanes(Run &run, const Step &step,
   return lanes;
 }
 
-/// Finds the lanes' places, and tells the observers.
-static LaneTargets touchLanes(Run &run, const Step &step,
-                              const event::Access &access,
-                              Completion ending = 0) {
+LaneTargets exec::locateLanes(Run &run, const Step &step,
+                              const event::Access &access) {
   Lanes givers = access.matrixRows
                      ? step.lanes & maskTrailingOnes<Lanes>(
                                         std::min(access.matrixRows, kWarpSize))
                      : step.lanes;
-  LaneTargets lanes =
-      locateLanes(run, step.only(givers), access.at, access.bytes(),
-                  std::min(bit_floor(access.bytes()), kWidestVector));
+  return ::locateLanes(run, step.only(givers), access.at, access.bytes(),
+                       std::min(bit_floor(access.bytes()), kWidestVector));
+}
+
+void exec::touchLanes(Run &run, const Step &step, const event::Access &access,
+                      const LaneTargets &lanes, Completion ending,
+                      const uint32_t *changes) {
+  if (run.real && !lanes.shared)
+    return;
   SharedAccess touched{step,
-                       step.as<event::SharedLoad>() ? SharedAccess::Read
+                       step.as<event::MemoryLoad>() ? SharedAccess::Read
                                                     : SharedAccess::Write,
                        lanes.taint(),
                        lanes.targets.data(),
@@ -86,7 +80,8 @@ static LaneTargets touchLanes(Run &run, const Step &step,
                        access.bytes(),
                        ending};
   touched.isByLane = !access.matrixRows;
-  touched.isAtomic = step.as<event::SharedAtomic>();
+  touched.changes = changes;
+  touched.isAtomic = step.as<event::MemoryAtomic>();
   touched.isStrong = access.isStrong || touched.isAtomic;
   // The lanes of an ldmatrix or a stmatrix meet before it and after it.
   if (access.matrixRows)
@@ -94,7 +89,6 @@ static LaneTargets touchLanes(Run &run, const Step &step,
   run.touch(touched);
   if (access.matrixRows)
     run.device.order.tick(step.warp.index);
-  return lanes;
 }
 
 /// Sets one of the event's results, lane by lane. Other lanes get no number.
@@ -127,14 +121,20 @@ static Scalar loadShared(const Run &run, Place place, unsigned bytes) {
 }
 
 StepResult exec::execute(Run &run, const Step &step,
-                         const event::SharedLoad &event) {
+                         const event::MemoryLoad &event) {
   // Where all lanes read one place, two stand for them. So one of the two has
   // to see the store of another lane, if any has.
-  bool isBroadcast = !event.matrixRows && !step[event.at.address].differs &&
+  bool isBroadcast = !run.real && !event.matrixRows &&
+                     !step[event.at.address].differs &&
                      step.numberOf(event.at.address);
   Lanes readers =
       isBroadcast ? 1u << step.firstLane() | bit_floor(step.lanes) : step.lanes;
-  LaneTargets lanes = touchLanes(run, step.only(readers), event);
+  LaneTargets lanes = locateLanes(run, step.only(readers), event);
+  touchLanes(run, step.only(readers), event, lanes);
+  if (run.real) {
+    loadValues(run, step, event, lanes);
+    return StepResult::Done;
+  }
   for (auto [element, result] : enumerate(step.site.results)) {
     if (!result)
       continue;
@@ -185,51 +185,19 @@ static void signalBytes(Run &run, const Step &step, const event::Access &access,
 }
 
 StepResult exec::execute(Run &run, const Step &step,
-                         const event::SharedStore &event) {
+                         const event::MemoryStore &event) {
   Completion ending = event.barrier ? run.device.order.start() : 0;
-  LaneTargets lanes = touchLanes(run, step, event, ending);
-  for (unsigned lane : BitsOf{step.site.keepsValue ? lanes.shared : 0})
+  LaneTargets lanes = locateLanes(run, step, event);
+  touchLanes(run, step, event, lanes, ending,
+             run.real ? storeValues(run, step, event, lanes).data() : nullptr);
+  for (unsigned lane :
+       BitsOf{step.site.keepsValue && !run.real ? lanes.shared : 0})
     for (unsigned element = 0; element < event.elements; ++element)
       run.device.memory.store(
           offsetBy(lanes.targets[lane].place, element * event.elementBytes),
           event.elementBytes, storedBy(step, event.values, element, lane));
   signalBytes(run, step, event, event.barrier, ending);
   return StepResult::Done;
-}
-
-static std::optional<uint64_t> applyAtomic(AtomicOp op, uint64_t old,
-                                           uint64_t operand,
-                                           uint64_t replacement,
-                                           unsigned bits) {
-  switch (op) {
-  case AtomicOp::Add:
-    return combine(Reduction::Add, old, operand, bits);
-  case AtomicOp::Increment:
-    return old >= operand ? 0 : old + 1;
-  case AtomicOp::Decrement:
-    return !old || old > operand ? operand : old - 1;
-  case AtomicOp::Exchange:
-    return operand;
-  case AtomicOp::CompareAndSwap:
-    return old == operand ? replacement : old;
-  case AtomicOp::And:
-    return combine(Reduction::And, old, operand, bits);
-  case AtomicOp::Or:
-    return combine(Reduction::Or, old, operand, bits);
-  case AtomicOp::Xor:
-    return combine(Reduction::Xor, old, operand, bits);
-  case AtomicOp::UMin:
-    return combine(Reduction::UMin, old, operand, bits);
-  case AtomicOp::UMax:
-    return combine(Reduction::UMax, old, operand, bits);
-  case AtomicOp::SMin:
-    return combine(Reduction::SMin, old, operand, bits);
-  case AtomicOp::SMax:
-    return combine(Reduction::SMax, old, operand, bits);
-  case AtomicOp::Float:
-    return std::nullopt;
-  }
-  llvm_unreachable("every op has its case");
 }
 
 /// What one lane's atomic leaves in memory.
@@ -240,11 +208,16 @@ static Scalar afterAtomic(const Step &step, AtomicOp op, ArrayRef<Input> values,
   Taint taint = old.taint | operand.taint | last.taint;
   if (op == AtomicOp::Exchange)
     return operand;
-  if (!old.value || !operand.value || !last.value || taint & kFingerprint)
+  if (!old.value || !operand.value || !last.value || taint & kFingerprint ||
+      op >= AtomicOp::FloatAdd)
     return {std::nullopt, taint & kInputBits};
   uint64_t mask = maskTrailingOnes<uint64_t>(8 * bytes);
-  return {applyAtomic(op, *old.value, *operand.value & mask, *last.value & mask,
-                      8 * bytes),
+  if (op == AtomicOp::CompareAndSwap)
+    return {old.value == (*operand.value & mask) ? *last.value & mask
+                                                 : old.value,
+            taint};
+  return {Combiner{op, NumberType::U64}.apply(*old.value, *operand.value & mask,
+                                              bytes),
           taint};
 }
 
@@ -268,9 +241,15 @@ static Scalar updateCounter(Run &run, const Step &step, AtomicOp op,
 }
 
 StepResult exec::execute(Run &run, const Step &step,
-                         const event::SharedAtomic &event) {
+                         const event::MemoryAtomic &event) {
   Completion ending = event.barrier ? run.device.order.start() : 0;
-  LaneTargets lanes = touchLanes(run, step, event, ending);
+  LaneTargets lanes = locateLanes(run, step, event);
+  touchLanes(run, step, event, lanes, ending);
+  if (run.real) {
+    updateValues(run, step, event, lanes);
+    signalBytes(run, step, event, event.barrier, ending);
+    return StepResult::Done;
+  }
   SharedMemory &memory = run.device.memory;
   unsigned bytes = event.bytes();
   bool isFollowed = event.elements == 1 && bytes <= sizeof(uint64_t);
@@ -319,10 +298,23 @@ StepResult exec::execute(Run &run, const Step &step,
     return StepResult::Done;
   }
   for (unsigned lane : BitsOf{step.lanes}) {
-    LaneTargets lanes = locateLanes(run, step.only(1u << lane), event.at,
-                                    sizes[lane], kAlignment);
-    run.touch({step, SharedAccess::Write, lanes.taint() | sizes.taint,
-               lanes.targets.data(), lanes.shared, sizes[lane]});
+    LaneTargets lanes = ::locateLanes(run, step.only(1u << lane), event.at,
+                                      sizes[lane], kAlignment);
+    SharedAccess access{step,
+                        SharedAccess::Write,
+                        lanes.taint() | sizes.taint,
+                        lanes.targets.data(),
+                        lanes.shared,
+                        sizes[lane]};
+    std::array<uint32_t, kWarpSize> changes = {};
+    if (run.real && lanes.shared) {
+      MutableArrayRef bytes(run.device.memory.bytesAt(lanes.targets[lane]),
+                            sizes[lane]);
+      changes[lane] = size_t(count(bytes, 0)) == bytes.size() ? 0 : UINT32_MAX;
+      fill(bytes, 0);
+      access.changes = changes.data();
+    }
+    run.touch(access);
   }
   return StepResult::Done;
 }
@@ -330,7 +322,7 @@ StepResult exec::execute(Run &run, const Step &step,
 StepResult exec::execute(Run &run, const Step &step,
                          const event::FragmentAccess &event) {
   constexpr uint64_t kAlignment = 16;
-  if (!step.site.reachesShared)
+  if (!step.site.reachesShared && !run.real)
     return StepResult::Done;
   Taint taint = run.use(step, event.at.address).taint |
                 (event.stride ? run.use(step, event.stride).taint : 0);
@@ -354,9 +346,22 @@ StepResult exec::execute(Run &run, const Step &step,
       rows[row] = *target;
       present |= 1u << row;
     }
+  SharedAccess access{
+      step,    event.writes ? SharedAccess::Write : SharedAccess::Read,
+      taint,   rows.data(),
+      present, bytes};
+  std::array<uint32_t, kWarpSize> changes;
+  if (run.real) {
+    uint64_t generic = event.at.window == Window::OwnBlock
+                           ? kSharedWindow << kWindowShift | uint32_t(*address)
+                           : *address;
+    changes.fill(moveFragment(run, step, event, generic, uint32_t(*stride))
+                     ? UINT32_MAX
+                     : 0);
+    access.changes = changes.data();
+  }
   run.device.order.tick(step.warp.index);
-  run.touch({step, event.writes ? SharedAccess::Write : SharedAccess::Read,
-             taint, rows.data(), present, bytes});
+  run.touch(access);
   run.device.order.tick(step.warp.index);
   return StepResult::Done;
 }
@@ -364,7 +369,9 @@ StepResult exec::execute(Run &run, const Step &step,
 StepResult exec::execute(Run &run, const Step &step,
                          const event::ThreadCopy &event) {
   LaneTargets lanes =
-      locateLanes(run, step, event.to, event.bytes, bit_floor(event.bytes));
+      ::locateLanes(run, step, event.to, event.bytes, bit_floor(event.bytes));
+  if (run.real)
+    copyValues(run, step, event, lanes);
   SharedAccess access{step,
                       SharedAccess::Write,
                       lanes.taint(),

@@ -1,6 +1,6 @@
 //===- ExecuteCopies.cpp - Bulk copies, tensor maps and launch control ----===//
 
-#include "Exec/Execute.h"
+#include "Exec/Accesses.h"
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -60,8 +60,9 @@ static uint64_t bytesWrittenAlike(const SharedMemory &memory, Place place,
   return std::min(bytes, most);
 }
 
+/// `data` is null in a run without values.
 static void readSource(Run &run, const Step &step, const BulkCopy &copy,
-                       Extent extent, Completion ending) {
+                       Extent extent, Completion ending, BulkData *data) {
   const Slot *addresses = run.require(step, copy.from.address);
   if (!addresses)
     return;
@@ -71,6 +72,8 @@ static void readSource(Run &run, const Step &step, const BulkCopy &copy,
       {extent.bytes.value_or(1), alignmentOf(copy), copy.from.window, taint});
   if (!source)
     return;
+  if (data)
+    data->readShared(*source);
   TensorCopy seen{extent.map, source->place.address};
   run.outcome.tensorCopies.add(seen);
   if (!run.followsAccesses())
@@ -91,8 +94,7 @@ static void readSource(Run &run, const Step &step, const BulkCopy &copy,
 
 /// `fill` gets each place that it has written.
 static void deliver(Run &run, const Step &step, const Delivery &delivery,
-                    Completion ending,
-                    function_ref<void(Place)> fill = nullptr) {
+                    Completion ending, function_ref<void(Target)> fill) {
   const Slot *addresses = run.require(step, delivery.to.address);
   const Slot *barriers = run.require(step, delivery.barrier.address);
   if (run.hasStopped())
@@ -124,8 +126,7 @@ static void deliver(Run &run, const Step &step, const Delivery &delivery,
       run.touch(access);
       if (delivery.reduces)
         run.device.memory.forget(target->place, rules.bytes);
-      if (fill)
-        fill(target->place);
+      fill(*target);
     }
     MBarrier *barrier =
         useMBarrier(run, step, signalled.key(),
@@ -144,6 +145,9 @@ static void deliver(Run &run, const Step &step, const Delivery &delivery,
 }
 
 static void copyForLane(Run &run, const Step &step, const BulkCopy &copy) {
+  std::optional<BulkData> data;
+  if (run.real)
+    data.emplace(run, step, copy);
   Extent extent = extentOf(run, step, copy);
   const Slot *masks = copy.mask ? run.require(step, copy.mask) : nullptr;
   if (run.hasStopped())
@@ -153,29 +157,34 @@ static void copyForLane(Run &run, const Step &step, const BulkCopy &copy) {
                           ? order.start()
                           : step.warp.bulkCopies.issue(order, step.lanes);
   if (copy.from)
-    readSource(run, step, copy, extent, ending);
+    readSource(run, step, copy, extent, ending, data ? &*data : nullptr);
+  else if (data)
+    data->readGlobal();
   if (!copy.to)
-    return;
+    return data ? data->writeGlobal() : void();
   Delivery delivery{copy.to, copy.barrier, extent,      alignmentOf(copy),
                     {},      copy.isPair,  copy.reduces};
   if (masks) {
     delivery.ranks = (*masks)[step.firstLane()];
     delivery.extent.taint |= masks->taint;
   }
-  deliver(run, step, delivery, ending);
+  deliver(run, step, delivery, ending, [&](Target target) {
+    if (data)
+      data->writeShared(target);
+  });
 }
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::BulkCopy &event) {
   // The size of such a store is read from what the other warps write first.
-  if (!event.barrier && event.mode != BulkCopy::Plain &&
+  if (!run.real && !event.barrier && event.mode != BulkCopy::Plain &&
       run.followsAccesses() && !step.group->hasTried &&
       !extentOf(run, step, event).bytes) {
     run.waitsForStall = true;
     return blockOn(step, run.stalls);
   }
   // Lanes that all store the same bytes are as good as one.
-  if (!event.barrier && !step[event.from.address].differs &&
+  if (!run.real && !event.barrier && !step[event.from.address].differs &&
       !(event.bytes && step[event.bytes].differs))
     copyForLane(run, step, event);
   else
@@ -194,11 +203,10 @@ StepResult exec::execute(Run &run, const Step &step,
     Scalar answer = run.launch.cancelCluster(run.cancelledClusters);
     run.cancelledClusters += answer.value > 0u;
     deliver(run, step.only(1u << lane), delivery, run.device.order.start(),
-            [&](Place place) {
-              run.device.memory.store(place, sizeof(uint64_t), answer);
-              run.device.memory.store(
-                  {place.block, uint32_t(place.address + sizeof(uint64_t))},
-                  sizeof(uint64_t), {0});
+            [&](Target target) {
+              run.storeShared(target, sizeof(uint64_t), answer);
+              target.place.address += sizeof(uint64_t);
+              run.storeShared(target, sizeof(uint64_t), {0});
             });
   }
   return StepResult::Done;
@@ -232,8 +240,40 @@ static std::optional<uint64_t> touchSharedMap(Run &run, const Step &step,
   return target->place.key();
 }
 
+/// With values, the bytes of a map that the step's first lane names.
+static uint8_t *reachMap(Run &run, const Step &step, SharedPointer inShared,
+                         Input inGlobal, bool writes) {
+  uint64_t address = step.inFirstLane(inShared ? inShared.address : inGlobal);
+  if (inShared && (inShared.window != Window::Generic ||
+                   address >> kWindowShift == kSharedWindow)) {
+    std::optional<uint64_t> key = touchSharedMap(
+        run, step, inShared, writes ? SharedAccess::Write : SharedAccess::Read);
+    return key ? reachAnywhere(run, step, kSharedWindow << kWindowShift | *key,
+                               {kTensorMapBytes})
+               : nullptr;
+  }
+  return reach(run, step, address,
+               {kTensorMapBytes, TensorMap::kAlignment, writes});
+}
+
+static void editMap(Run &run, const Step &step, const event::MapEdit &edit) {
+  uint8_t *bytes =
+      reachMap(run, step, edit.inShared, edit.inGlobal, /*writes=*/true);
+  if (!bytes)
+    return;
+  TensorMap map(bytes);
+  map.set(edit.field, edit.dimension ? step.inFirstLane(edit.dimension) : 0,
+          step.inFirstLane(edit.value));
+  map.writeTo(bytes);
+}
+
 StepResult exec::execute(Run &run, const Step &step,
                          const event::MapEdit &event) {
+  if (run.real) {
+    for (unsigned lane : BitsOf{step.lanes})
+      editMap(run, step.only(1u << lane), event);
+    return StepResult::Done;
+  }
   Step first = step.only(1u << step.firstLane());
   std::optional<uint64_t> key =
       event.inShared && step.site.reachesShared
@@ -242,7 +282,7 @@ StepResult exec::execute(Run &run, const Step &step,
                        event.inShared ? event.inShared.address
                                       : event.inGlobal);
   // Any other field leaves the size of a copy as it is.
-  if (key && event.field != event::MapEdit::Other)
+  if (key && event.changesBoxBytes())
     run.editedMaps[*key].set(
         event.field, numberUsed(run, first, event.dimension).value_or(0),
         numberUsed(run, first, event.value));
@@ -252,10 +292,19 @@ StepResult exec::execute(Run &run, const Step &step,
 StepResult exec::execute(Run &run, const Step &step,
                          const event::MapPublish &event) {
   Step first = step.only(1u << step.firstLane());
-  std::optional<uint64_t> from =
-      touchSharedMap(run, first, event.from, SharedAccess::Read);
-  if (std::optional<uint64_t> to = numberUsed(run, first, event.to); from && to)
-    run.editedMaps[*to] = std::exchange(run.editedMaps[*from], {});
+  if (run.real) {
+    const uint8_t *from =
+        reachMap(run, first, event.from, {}, /*writes=*/false);
+    if (uint8_t *to = reachMap(run, first, {}, event.to, /*writes=*/true);
+        from && to)
+      TensorMap(from).writeTo(to);
+  } else {
+    std::optional<uint64_t> from =
+        touchSharedMap(run, first, event.from, SharedAccess::Read);
+    if (std::optional<uint64_t> to = numberUsed(run, first, event.to);
+        from && to)
+      run.editedMaps[*to] = std::exchange(run.editedMaps[*from], {});
+  }
   run.device.mapFences.add(run.device.order, step.warp.index, step.warp.rank,
                            {event::ProxyFence::Release});
   return StepResult::Done;

@@ -56,6 +56,7 @@ static void endPhaseIfComplete(Run &run, MBarrier &barrier) {
 void exec::signalMBarrier(Run &run, const Step &step, MBarrier &barrier,
                           const MBarrierSignal &signal) {
   run.notify(&Observer::onMBarrierSignal, step, barrier, signal);
+  ++run.memoryChanges;
   if (!barrier.canTake(signal))
     return run.stop(Outcome::Undefined);
   if (signal.kind == MBarrierSignal::UnsizedCopy &&
@@ -210,8 +211,9 @@ static void finishTest(Run &run, const Step &step, Peek test,
   if (peek != warp.peeks.end())
     warp.peeks.erase(peek);
   bool isRelaxed = step.as<event::MBarrierTest>()->isRelaxed;
-  if (!step.site.waits)
-    return warp.peeks.push_back(test);
+  // With values, a test that succeeds is as good as a wait.
+  if (run.real ? !barrier.passes(test.parity) : !step.site.waits)
+    return run.real ? void() : warp.peeks.push_back(test);
   if (step.site.waitsInLoop && barrier.phase == 1)
     run.outcome.coverage.ringBarriers.insert(barrier.place.address);
   run.notify(&Observer::onMBarrierWait, step, barrier, test.phasesKnown);
@@ -249,6 +251,16 @@ StepResult exec::execute(Run &run, const Step &step,
     test.phasesKnown =
         test.barrier->phasesKnownTo(run.device.order, warp.index);
     finishTest(run, step, test, mayBeSkipped);
+  }
+  if (run.real) {
+    step.setEachLane(0, [&](unsigned lane) {
+      uint32_t address = Place::of(step[event.barrier.address][lane]).address;
+      return any_of(tests, [&](const Peek &test) {
+        return test.barrier->place.address == address &&
+               test.barrier->passes(test.parity);
+      });
+    });
+    return StepResult::Done;
   }
   // A peek may always come too early, and then it orders the least.
   step.setResult({step.site.waits, step.site.waits ? 0 : kPeeked});

@@ -2,7 +2,7 @@
 
 #include "Device/MatrixDescriptor.h"
 #include "Device/MmaInstruction.h"
-#include "Exec/Execute.h"
+#include "Exec/Accesses.h"
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -10,34 +10,42 @@ using namespace llvm;
 
 static constexpr unsigned kDepthBytesOfA = 32;
 
-static void readMatrix(Run &run, const Step &step, MatrixRows rows,
-                       Input descriptor, Completion ending, bool isPair,
-                       bool isRepeated = false) {
+/// The result is null in a run without values, and for a bad address.
+static SharedMatrix readMatrix(Run &run, const Step &step, MatrixRows rows,
+                               Input descriptor, Completion ending, bool isPair,
+                               bool isRepeated = false) {
+  if (!descriptor)
+    return {};
   Taint taint = run.use(step, descriptor).taint & kInputBits;
   std::optional<uint64_t> bits = step.numberOf(descriptor);
   rows.descriptor = bits.value_or(0);
   const MatrixChunks *chunks =
       bits ? run.files.matrices.chunksOf(rows) : nullptr;
   if (!chunks)
-    return run.doubtAccess(step, "kopt cannot follow a matrix descriptor",
-                           taint);
-  if (chunks->addresses.empty())
-    return;
+    run.doubtAccess(step, "kopt cannot follow a matrix descriptor", taint);
+  if (!chunks || chunks->addresses.empty())
+    return {};
+  SharedMatrix matrix{rows, run.real ? chunks : nullptr};
   AddressRules rules{kChunkBytes, kChunkBytes, Window::Cluster, taint};
   for (unsigned peer = 0; peer <= unsigned(isPair); ++peer) {
     unsigned rank = step.warp.rank ^ peer;
     std::optional<Target> target =
         run.locate(step, Place{rank, chunks->lowest}.key(), rules);
     if (!target || !run.locate(step, Place{rank, chunks->highest}.key(), rules))
-      return;
-    if (!target->variable->holds(chunks->highest, kChunkBytes))
-      return run.doubtAccess(step, "a matrix descriptor spans two variables");
+      return {};
+    if (!target->variable->holds(chunks->highest, kChunkBytes)) {
+      run.doubtAccess(step, "a matrix descriptor spans two variables");
+      return {};
+    }
     SharedAccess access{step, SharedAccess::Read, taint,  &*target,
                         1,    kChunkBytes,        ending, chunks->addresses};
     access.viaAsyncProxy = true;
     access.isRepeated = isRepeated;
     run.touch(access);
+    if (matrix)
+      matrix.lowest[isPair ? rank % 2 : 0] = run.device.memory.bytesAt(*target);
   }
+  return matrix;
 }
 
 StepResult exec::execute(Run &run, const Step &step,
@@ -48,16 +56,20 @@ StepResult exec::execute(Run &run, const Step &step,
   WgmmaQueue::Op &op = run.blockOf(warp).warpgroups[warp.warpgroup()].issue(
       run.device.order, warp.index, warp.inWarpgroup(),
       streamOf(warp.index - warp.inWarpgroup(), AsyncQueue::Wgmma));
-  if (event.a)
-    readMatrix(run, step,
-               {0, /*isTcgen05=*/false, warp.inWarpgroup() * kRowsPerWarp,
-                kRowsPerWarp, kDepthBytesOfA, shape.elementBytes,
-                shape.transposes[0]},
-               event.a, op.ending, /*isPair=*/false);
-  readMatrix(run, step,
-             {0, /*isTcgen05=*/false, 0, shape.rows, shape.depthBytes,
-              shape.elementBytes, shape.transposes[1]},
-             event.b, op.ending, /*isPair=*/false, /*isRepeated=*/op.warps > 1);
+  SharedMatrix a = readMatrix(
+      run, step,
+      {0, /*isTcgen05=*/false, warp.inWarpgroup() * kRowsPerWarp, kRowsPerWarp,
+       kDepthBytesOfA, shape.elementBytes, shape.transposes[0]},
+      event.a, op.ending, /*isPair=*/false);
+  SharedMatrix b = readMatrix(
+      run, step,
+      {0, /*isTcgen05=*/false, 0, shape.rows, shape.depthBytes,
+       shape.elementBytes, shape.transposes[1]},
+      event.b, op.ending, /*isPair=*/false, /*isRepeated=*/op.warps > 1);
+  if (b && (a || !event.a))
+    multiply(run, step, event, op.ending, a, b);
+  else if (run.real)
+    run.stop(Outcome::Undefined);
   return StepResult::Done;
 }
 
@@ -127,6 +139,12 @@ static void touchOperands(Run &run, const Step &step, const event::TmemMma &mma,
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::TmemMma &event) {
+  // Each lane that runs it issues one.
+  if (run.real && !has_single_bit(step.lanes)) {
+    for (unsigned lane : BitsOf{step.lanes})
+      execute(run, step.only(1u << lane), event);
+    return StepResult::Done;
+  }
   Taint taint = run.use(step, event.instruction).taint;
   std::optional<uint64_t> bits = step.numberOf(event.instruction);
   MmaInstruction instruction(event, bits.value_or(0));
@@ -140,15 +158,19 @@ StepResult exec::execute(Run &run, const Step &step,
            elementBytes = event.shape.elementBytes;
   Completion ending = issueTcgen05(run, step);
   touchOperands(run, step, event, rows, instruction.columns, ending);
-  if (event.a)
-    readMatrix(run, step,
-               {0, /*isTcgen05=*/true, 0, rows, kDepthBytesOfA, elementBytes,
-                instruction.transposesA},
-               event.a, ending, event.isPair);
-  readMatrix(run, step,
-             {0, /*isTcgen05=*/true, 0, instruction.columns >> event.isPair,
-              event.shape.depthBytes, elementBytes, instruction.transposesB},
-             event.b, ending, event.isPair);
+  SharedMatrix a = readMatrix(run, step,
+                              {0, /*isTcgen05=*/true, 0, rows, kDepthBytesOfA,
+                               elementBytes, instruction.transposesA},
+                              event.a, ending, event.isPair);
+  SharedMatrix b = readMatrix(
+      run, step,
+      {0, /*isTcgen05=*/true, 0, instruction.columns >> event.isPair,
+       event.shape.depthBytes, elementBytes, instruction.transposesB},
+      event.b, ending, event.isPair);
+  if (b && (a || !event.a))
+    multiply(run, step, event, a, b);
+  else if (run.real)
+    run.refuse(step, "the descriptors of this MMA give it no matrices");
   return StepResult::Done;
 }
 
@@ -162,11 +184,11 @@ StepResult exec::execute(Run &run, const Step &step,
                ending,
                step[event.to].taint},
               event.isPair);
-  if (event.source)
-    readMatrix(
-        run, step,
-        {0, /*isTcgen05=*/true, 0, event.shape.rows, event.shape.depthBytes},
-        event.source, ending, event.isPair);
+  if (SharedMatrix source = readMatrix(
+          run, step,
+          {0, /*isTcgen05=*/true, 0, event.shape.rows, event.shape.depthBytes},
+          event.source, ending, event.isPair))
+    copyCells(run, step, event, source);
   return StepResult::Done;
 }
 
@@ -185,6 +207,8 @@ StepResult exec::execute(Run &run, const Step &step,
   step.warp.transfers.push_back(
       {step.site.event, access.ending, step.isCertain()});
   touchTmem(run, step, *address, access, /*isPair=*/false);
+  if (run.real)
+    moveCells(run, step, event);
   if (event.secondHalf)
     touchTmem(run, step, *address + *event.secondHalf, access,
               /*isPair=*/false);
@@ -274,7 +298,7 @@ StepResult exec::execute(Run &run, const Step &step,
                              {kBytes, kBytes, event.slot.window, slots->taint})
                 : std::nullopt) {
     run.touch({step, SharedAccess::Write, slots->taint, &*slot, 1, kBytes});
-    run.device.memory.store(slot->place, kBytes, {column});
+    run.storeShared(*slot, kBytes, {column});
   }
   return StepResult::Done;
 }

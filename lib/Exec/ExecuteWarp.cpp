@@ -47,6 +47,7 @@ static StepResult meet(Run &run, const Step &step, Input mask) {
     return StepResult::Done;
   if (!(step.lanes & ~warp.haveMet)) {
     warp.haveMet &= ~step.lanes;
+    warp.values.visitors = warp.metWith[step.firstLane()];
     return StepResult::Done;
   }
   const Slot &masks = run.use(step, mask);
@@ -78,6 +79,8 @@ static StepResult meet(Run &run, const Step &step, Input mask) {
   shareOffers(run, warp, ArrayRef(warp.meetings).drop_front(first));
   warp.meetings.truncate(first);
   warp.haveMet |= present & ~step.lanes;
+  for (unsigned lane : BitsOf{present})
+    warp.metWith[lane] = present;
   ++warp.changes;
   return StepResult::Done;
 }
@@ -135,18 +138,16 @@ StepResult exec::execute(Run &run, const Step &step,
        BitsOf{step.isCertain() ? step.lanes & ~holds.unusable() : 0}) {
     if (holds[lane])
       continue;
-    run.stop(Outcome::Trapped);
+    run.trap(step.only(1u << lane),
+             "the requirement '" + event.message + "' fails", holds.taint);
     run.outcome.failedRequirement = step.site.event;
     run.outcome.trapTaint = holds.taint;
-    run.doubt(step.site.event, "the requirement '" + event.message + "' fails",
-              holds.taint);
   }
   return StepResult::Done;
 }
 
 StepResult exec::execute(Run &run, const Step &step, const event::Trap &) {
-  run.doubt(step.site.event, "the kernel traps");
-  run.stop(Outcome::Trapped);
+  run.trap(step, "the kernel traps");
   return StepResult::Done;
 }
 
@@ -179,10 +180,6 @@ StepResult exec::execute(Run &, const Step &, const event::GlobalAcquire &) {
 }
 
 StepResult exec::execute(Run &, const Step &, const event::Wait &) {
-  return StepResult::Done;
-}
-
-StepResult exec::execute(Run &, const Step &, const event::SystemCall &) {
   return StepResult::Done;
 }
 

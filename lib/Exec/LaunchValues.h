@@ -3,6 +3,7 @@
 #ifndef KOPT_LIB_EXEC_LAUNCHVALUES_H
 #define KOPT_LIB_EXEC_LAUNCHVALUES_H
 
+#include "Device/GlobalMemory.h"
 #include "Device/Scalar.h"
 #include "Exec/ValueFacts.h"
 
@@ -35,17 +36,26 @@ public:
   virtual Scalar cancelCluster(uint64_t earlier) = 0;
 };
 
-/// A parameter's position, and an offset in it.
-inline std::pair<unsigned, uint64_t> parameterAt(uint64_t address) {
-  return {uint16_t(address >> kPositionShift),
-          address & llvm::maskTrailingOnes<uint64_t>(kPositionShift)};
-}
+/// One cluster of a launch whose values are all given.
+class RealLaunch : public LaunchValues {
+public:
+  explicit RealLaunch(const GlobalMemory &memory) : memory(memory) {}
 
-inline uint64_t addressOfParameter(unsigned position, uint64_t offset) {
-  return (kParameterWindow << kWindowShift | uint64_t(position)
-                                                 << kPositionShift) +
-         offset;
-}
+  /// Before the cluster touches those bytes, which the array holds.
+  virtual void noteAccess(const GlobalArray &array, uint64_t address,
+                          uint64_t bytes, bool writes) = 0;
+  /// Before an access whose result depends on the order of the clusters. It
+  /// returns once all earlier ones have had their turn, or false if the launch
+  /// has ended before that.
+  virtual bool awaitTurn() = 0;
+  /// Whether it has made such an access.
+  virtual bool dependsOnOthers() const = 0;
+  virtual void print(llvm::StringRef text) = 0;
+  /// Asked now and then.
+  virtual bool shouldStop() = 0;
+
+  const GlobalMemory &memory;
+};
 
 } // namespace kopt::exec
 

@@ -30,6 +30,9 @@ struct SharedAccess {
   bool isSizeInferred = false;
   /// Another warp of the warpgroup has issued the same read, of the same op.
   bool isRepeated = false;
+  /// For a plain store with values: for each target, a bit for each byte of an
+  /// element that it has changed. The last bit stands for all further bytes.
+  const uint32_t *changes = nullptr;
 };
 
 struct BadAddress {
@@ -39,6 +42,14 @@ struct BadAddress {
   uint64_t bytes = 0, alignment = 1;
   Taint taint = 0;
   bool isSizeInferred = false;
+};
+
+/// In a run with values, for any memory but shared.
+struct BadGlobalAddress {
+  enum Kind { OutOfBounds, Misaligned, ReadOnly };
+  Kind kind;
+  uint64_t address = 0, bytes = 0, alignment = 1;
+  bool writes = false;
 };
 
 struct TmemAccess {
@@ -71,6 +82,7 @@ public:
   virtual void onInstruction(const Step &) {}
   /// The step has the one lane that gives the address.
   virtual void onBadAddress(const Step &, const BadAddress &) {}
+  virtual void onBadGlobalAddress(const Step &, const BadGlobalAddress &) {}
   /// These two are called only in a run that follows accesses.
   virtual void onSharedAccess(const SharedAccess &) {}
   virtual void onTmemAccess(const Step &, const TmemAccess &) {}

@@ -71,11 +71,20 @@ struct Outcome {
     /// At something that cannot be followed, which `doubt` names.
     Lost,
     OutOfWork,
+    /// With values: in a loop that nothing can end.
+    Endless,
+    /// With values: the launch has no more use for it.
+    Abandoned,
   };
   End end = Finished;
   /// The first reason why a run without faults proves nothing.
   std::optional<Doubt> doubt;
   std::vector<BlockedWait> waits;
+  /// With values: the last warp to go round a loop.
+  Actor lastLoop;
+  /// With values: the thread that has trapped, in the warp of the actor.
+  Actor trapper;
+  unsigned trapperLane = 0;
   /// If it has trapped: the `Require`, if any, and the inputs that decided it.
   const Event *failedRequirement = nullptr;
   Taint trapTaint = 0;

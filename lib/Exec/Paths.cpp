@@ -64,6 +64,10 @@ public:
     LoopInfo loops(dominators);
     for (const Loop *loop : loops.getLoopsInPreorder())
       classify(*loop, loops);
+    if (model.hasValues) {
+      doomed.clear();
+      givingUp.clear();
+    }
     writeSkeleton();
     number();
     findJoins();
@@ -97,12 +101,14 @@ private:
       if (site->is<event::MBarrierTest>() && isOwn)
         tests.push_back(site);
       else
-        onlyWaits &= site->is<event::Wait, event::WarpSync, event::SystemCall,
-                              event::GlobalAcquire, event::GlobalWrite>();
+        onlyWaits &=
+            site->is<event::Wait, event::WarpSync, event::SystemCall,
+                     event::GlobalAcquire, event::GlobalWrite>() ||
+            (site->asAccess() && site->asAccess()->at.window == Window::Global);
       if (site->is<event::GlobalAcquire>() ||
           (!site.call->use_empty() &&
            ((site->asAccess() && site->asAccess()->isStrong) ||
-            site->is<event::SharedAtomic, event::GlobalWrite>())))
+            site->is<event::MemoryAtomic, event::GlobalWrite>())))
         reads.push_back(site);
     }
     if (spins && !hasBarrier)
@@ -127,6 +133,12 @@ private:
       return decided.contains(edge.first->getTerminator());
     });
     if (timeouts == exits.begin())
+      return;
+    // With values, a wait that gives up and then goes on is run as it stands.
+    if (model.hasValues &&
+        !std::all_of(timeouts, exits.end(), [&](Loop::Edge edge) {
+          return doomed.contains(edge.second);
+        }))
       return;
     givingUp.insert(timeouts, exits.end());
     for (EventSite test : tests) {

@@ -3,7 +3,7 @@
 // A launch that traps proves nothing, and a wait that gives up counts as a
 // wait. So both kinds of edge are left out here. Without them, the lanes that
 // part at a bounds check, or in a wait with a timeout, rejoin where one would
-// expect.
+// expect. For a model with values, all edges stay.
 //
 //===----------------------------------------------------------------------===//
 

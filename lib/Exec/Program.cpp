@@ -93,6 +93,9 @@ private:
       op.code = Op::Constant;
       op.detail = constant->getZExtValue();
     }
+    // A register that nothing has written holds 0.
+    if (model.hasValues && isa<UndefValue>(value))
+      op.code = Op::Constant;
     const auto *instruction = dyn_cast<Instruction>(value);
     if (!instruction)
       return op;
@@ -149,11 +152,12 @@ private:
       site.reachesShared = facts.reachesShared(place, pointer);
       site.isMapped = facts.of(place[pointer.address]).isMapped;
     }
-    if (const auto *store = place->as<event::SharedStore>()) {
+    if (const auto *store = place->as<event::MemoryStore>()) {
       site.butterflyBits = kWarpSize - 1;
       for (Input value : store->values)
         site.butterflyBits &= facts.of(place[value]).butterflyBits;
     }
+
     site.waits = paths.waits.contains(place.call);
     site.waitsInLoop = paths.waitsInLoops.contains(place.call);
     site.keepsValue = slice.keepsValue(place);
@@ -304,6 +308,8 @@ Program::Program(const KernelModel &model, const Paths &paths,
                  const ValueFacts &facts, Purpose purpose)
     : purpose(std::move(purpose)) {
   Writer(model, paths, facts, *this).run();
+  if (this->purpose.depth == Depth::Values)
+    shareSlots(*this);
 }
 
 static bool synchronises(const Event &event) {

@@ -118,6 +118,10 @@ private:
   mutable std::map<unsigned, Region> regions;
 };
 
+/// Lets values that are never live together use one slot, as a register
+/// allocator does, so that a warp's slots fit the host's cache.
+void shareSlots(Program &program);
+
 } // namespace kopt::exec
 
 #endif // KOPT_LIB_EXEC_PROGRAM_H

@@ -1,6 +1,7 @@
 //===- Run.cpp - The state of one run of one cluster ----------------------===//
 
 #include "Exec/Run.h"
+#include "Report/Names.h"
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -18,6 +19,35 @@ Run::Run(SlotFiles &files, LaunchValues &launch, const TensorSizes *sizes)
     warps.emplace_back(files, index);
 }
 
+Run::Run(SlotFiles &files, RealLaunch &launch) : Run(files, launch, nullptr) {
+  real = &launch;
+  device.memory.holdValues(setup.layout, shape.blocks());
+}
+
+/// It leaves out the last dimensions, if the extent has only one place there.
+static std::string spellIndex(Dim3 index, Dim3 extent) {
+  size_t used = extent[2] > 1 ? 3 : extent[1] > 1 ? 2 : 1;
+  std::string text = joinNumbers(ArrayRef(index).take_front(used), ", ");
+  return used > 1 ? "(" + text + ")" : text;
+}
+
+std::string Run::nameOfBlock(unsigned rank) const {
+  Dim3 index = pointOf(rank, shape.cluster), extent = shape.cluster;
+  for (unsigned dimension = 0; dimension < 3; ++dimension) {
+    index[dimension] +=
+        *launch.clusterIndex(dimension).value * shape.cluster[dimension];
+    extent[dimension] *= *launch.clusterCount(dimension).value;
+  }
+  return "block " + spellIndex(index, extent);
+}
+
+std::string Run::nameOfThread(unsigned warp, unsigned lane) const {
+  return nameOfBlock(warps[warp].rank) + ", thread " +
+         spellIndex(
+             pointOf(warps[warp].inBlock * kWarpSize + lane, shape.block),
+             shape.block);
+}
+
 MapFacts Run::mapAt(uint64_t address) const {
   auto edited = editedMaps.find(address);
   return edited == editedMaps.end() ? launch.mapAt(address)
@@ -31,13 +61,41 @@ void Run::doubt(const Event *event, const Twine &what, Taint taint) {
 
 void Run::doubtAccess(const Step &step, const Twine &what, Taint taint) {
   outcome.followedAllAccesses = false;
-  if (followsAccesses())
+  if (real)
+    giveUp(step.site.event, what);
+  else if (followsAccesses())
     doubt(step.site.event, what, taint);
 }
 
 void Run::giveUp(const Event *event, const Twine &what, Taint taint) {
+  // With values, an earlier doubt has no part in why the run ends.
+  if (real && !hasStopped())
+    outcome.doubt.reset();
   doubt(event, what, taint);
   stop(Outcome::Lost);
+}
+
+void Run::trap(const Step &step, const Twine &what, Taint taint) {
+  if (real && !hasStopped()) {
+    outcome.doubt.reset();
+    outcome.trapper = step.actor();
+    outcome.trapperLane = step.firstLane();
+  }
+  doubt(step.site.event, what, taint);
+  stop(Outcome::Trapped);
+}
+
+void Run::refuse(const Step &step, const Twine &what) {
+  if (!hasStopped())
+    outcome.doubt = {step.site.event, {}, what.str()};
+  stop(Outcome::Undefined);
+}
+
+void Run::storeShared(Target target, unsigned bytes, Scalar value) {
+  if (real)
+    std::memcpy(device.memory.bytesAt(target), &*value.value, bytes);
+  else
+    device.memory.store(target.place, bytes, value);
 }
 
 void Run::notePhaseEnd(BarrierKey barrier, unsigned phases) {
@@ -81,6 +139,8 @@ std::optional<Target> Run::locate(const Step &step, uint64_t address,
     place = {step.warp.rank,
              uint32_t(address) - (step.warp.rank << kRankShift)};
   const Layout::Variable *variable = setup.layout.variableNear(place.address);
+  if (!variable && real)
+    refuse(step, "it touches shared memory, but the kernel has none");
   if (!variable || !variable->holds(place.address, rules.bytes)) {
     complain(BadAddress::OutOfBounds);
     return std::nullopt;
@@ -110,6 +170,8 @@ static uint8_t mannerOf(const SharedAccess &access) {
 }
 
 void Run::touch(const SharedAccess &access) {
+  if (real)
+    return access.present ? notify(&Observer::onSharedAccess, access) : void();
   bool writes = access.kind == SharedAccess::Write;
   if (writes && !access.isAtomic)
     for (unsigned index : BitsOf{access.present})

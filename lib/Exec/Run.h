@@ -10,7 +10,9 @@
 #define KOPT_LIB_EXEC_RUN_H
 
 #include "Exec/Observer.h"
+
 #include "Exec/Outcome.h"
+#include "llvm/ADT/FunctionExtras.h"
 
 namespace kopt::exec {
 
@@ -27,8 +29,11 @@ public:
   /// `sizes` is null unless the program follows accesses.
   Run(SlotFiles &files, LaunchValues &launch, const TensorSizes *sizes);
 
+  /// For a program with values.
+  Run(SlotFiles &files, RealLaunch &launch);
+
   bool followsAccesses() const {
-    return program.purpose.depth == Depth::Accesses;
+    return program.purpose.depth >= Depth::Accesses;
   }
   Block &blockOf(const Warp &warp) { return device.blocks[warp.rank]; }
   const Block &blockOf(const Warp &warp) const {
@@ -38,6 +43,10 @@ public:
   const Event &eventOf(const LaneGroup &group) const {
     return *program.sites[program.code[group.at].detail].event;
   }
+  /// With values: for example `block 3` or `block (3, 1)`, by its place in the
+  /// grid, and `block 3, thread 64`.
+  std::string nameOfBlock(unsigned rank) const;
+  std::string nameOfThread(unsigned warp, unsigned lane) const;
   /// From the kernel's own edits, or else from the launch.
   MapFacts mapAt(uint64_t address) const;
 
@@ -56,6 +65,9 @@ public:
   void doubt(const Event *event, const llvm::Twine &what, Taint taint = 0);
   void doubtAccess(const Step &step, const llvm::Twine &what, Taint taint = 0);
   void giveUp(const Event *event, const llvm::Twine &what, Taint taint = 0);
+  void trap(const Step &step, const llvm::Twine &what, Taint taint = 0);
+  /// For what the ISA leaves undefined, and no check knows of.
+  void refuse(const Step &step, const llvm::Twine &what);
   void notePhaseEnd(BarrierKey barrier, unsigned phases);
 
   /// Reads an input, and notes that the run depends on it.
@@ -65,6 +77,8 @@ public:
   /// Null unless the bytes exist. The observers hear of any bad address.
   std::optional<Target> locate(const Step &step, uint64_t address,
                                const AddressRules &rules);
+  /// For a number that the hardware writes.
+  void storeShared(Target target, unsigned bytes, Scalar value);
   /// Tells the observers, and makes what it writes unknown.
   void touch(const SharedAccess &access);
 
@@ -91,10 +105,29 @@ public:
   /// What atomics have left in global memory.
   std::map<uint64_t, Scalar> counters;
   uint64_t cancelledClusters = 0;
+
+  /// Null unless the run has values.
+  RealLaunch *real = nullptr;
+  /// It counts whatever a loop that waits could notice.
+  uint64_t memoryChanges = 0;
+  /// Since no warp could last run, one has gone round a loop in a new state.
+  bool isBusy = false;
 };
 
 /// Runs the cluster until it ends, or has done that much work.
 void runCluster(Run &run, uint64_t mostWork);
+
+/// Why a cluster has stopped running for now.
+enum class Pause {
+  Ended,
+  /// It seems to wait for another cluster.
+  Polling,
+  /// It will do nothing new until global memory changes.
+  Idle
+};
+
+/// Each call of the result runs the cluster until it pauses.
+llvm::unique_function<Pause()> startCluster(Run &run, uint64_t mostWork);
 
 } // namespace kopt::exec
 

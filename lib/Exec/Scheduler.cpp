@@ -6,11 +6,13 @@
 //
 // Some things are put off until no warp can run: the end of a tensor copy whose
 // size is not known, the start of a tensor store whose size is read from what
-// was written, and letting lanes run ahead of a group that waits.
+// was written, letting lanes run ahead of a group that waits, and the next
+// round of a loop that polls.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Exec/Execute.h"
+#include "Numerics/Vectorise.h"
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -42,31 +44,40 @@ public:
         watchers[kind].push_back(observer);
   }
 
-  void runAll() {
+  Pause runAll() {
     bool isAnyLost = false;
     while (!run.hasStopped()) {
       bool hasMoved = false;
       for (Warp &warp : run.warps) {
-        hasMoved |= !warp.isLost && runWarp(warp);
+        bool moves = !warp.isLost && runWarp(warp);
+        hasMoved |= moves;
+        warp.hasMoved |= moves;
         // What the others do until they need this warp is real, and can show
         // why it has read what nobody wrote.
-        if (outcome.end == Outcome::Lost && run.followsAccesses()) {
+        if (outcome.end == Outcome::Lost &&
+            program.purpose.depth == Depth::Accesses) {
           isAnyLost = warp.isLost = true;
           outcome.end = Outcome::Finished;
           run.notify(&Observer::onLost, warp);
         }
       }
       outcome.work += run.warps.size() / 4;
-      if (!hasMoved && (isAnyLost || !resolveStall()))
+      if (!hasMoved && run.real && std::exchange(run.waitsForStall, false)) {
+        if (std::optional<Pause> pause = wakePollers())
+          return *pause;
+      } else if (!hasMoved && (isAnyLost || !resolveStall())) {
         break;
+      }
     }
     if (isAnyLost)
       outcome.end = Outcome::Lost;
     if (!run.hasStopped() &&
         any_of(run.device.blocks, std::mem_fn(&Block::liveWarps)))
       noteDeadlock();
-    sumUpCoverage();
+    if (!run.real)
+      sumUpCoverage();
     run.notify(&Observer::onEnd);
+    return Pause::Ended;
   }
 
 private:
@@ -83,6 +94,28 @@ private:
       ++run.stalls;
       return true;
     }
+    return letLanesRunAhead();
+  }
+
+  /// Lets the loops that poll go round again, perhaps after a pause.
+  std::optional<Pause> wakePollers() {
+    constexpr unsigned kRoundsInTurn = 64;
+    bool isQuiet =
+        std::exchange(changesAtStall, run.memoryChanges) == run.memoryChanges;
+    bool isBusy = std::exchange(run.isBusy, false) || !isQuiet;
+    for (Warp &warp : run.warps)
+      isBusy |= std::exchange(warp.hasMoved, false) >
+                std::exchange(warp.hasPolled, false);
+    // They may wait for other lanes of their own warp.
+    bool givesWay = isQuiet || (run.stalls + 1) % kRoundsInTurn == 0;
+    bool hasReleased = givesWay && letLanesRunAhead();
+    ++run.stalls;
+    if (!givesWay || hasReleased || (isBusy && !run.real->dependsOnOthers()))
+      return std::nullopt;
+    return isBusy ? Pause::Polling : Pause::Idle;
+  }
+
+  bool letLanesRunAhead() {
     bool hasReleased = false;
     for (Warp &warp : run.warps)
       if (any_of(warp.groups, std::mem_fn(&LaneGroup::isReady)))
@@ -142,8 +175,8 @@ private:
         continue;
       }
       outcome.work += kLaneOpWork * std::exchange(run.files.laneOps, 0);
-      if (outcome.work > mostWork)
-        run.stop(Outcome::OutOfWork);
+      if (outcome.work > nextLook)
+        lookUp();
       if (run.hasStopped())
         break;
       if (op.code == Op::Jump) {
@@ -168,6 +201,16 @@ private:
     return hasMoved;
   }
 
+  /// Stops a run that has done enough, or that nobody waits for.
+  void lookUp() {
+    constexpr uint64_t kWorkBetweenLooks = 1 << 18;
+    if (outcome.work > mostWork)
+      run.stop(Outcome::OutOfWork);
+    else if (run.real && run.real->shouldStop())
+      run.stop(Outcome::Abandoned);
+    nextLook = std::min(mostWork, outcome.work + kWorkBetweenLooks);
+  }
+
   void announce(const Step &step) {
     for (Observer *observer : watchers[step.event().kind.index()])
       observer->onInstruction(step);
@@ -188,7 +231,7 @@ private:
     Step step{warp, program.sites[op.detail], group.lanes, &group};
     const Event &event = step.event();
     // One clock cannot stand for lanes that go their own ways.
-    if (runsAhead && event.endsBlock() &&
+    if (runsAhead && event.endsBlock() && step.site.reachesShared &&
         !event.is<event::NamedBarrier, event::WarpSync, event::ClusterArrive,
                   event::ClusterWait>())
       run.doubt(&event, "some lanes of a warp have to go on while others wait");
@@ -210,11 +253,13 @@ private:
     Lanes known =
         condition.taint & kFingerprint ? 0 : lanes & ~condition.unknown;
     Lanes holding = condition.uniform ? known : 0;
-    if (condition.differs) {
-      holding = 0;
-      for (unsigned lane : BitsOf{known})
-        holding |= Lanes(condition[lane]) << lane;
-    }
+    if (condition.differs)
+      holding = known & vectorised([values = condition.lanes->data()] {
+                  uint64_t bits = 0;
+                  for (uint64_t lane = 0; lane < kWarpSize; ++lane)
+                    bits |= (values[lane] & 1) << lane;
+                  return bits;
+                });
     forkTaints[op.detail] |= condition.taint;
     return {{holding, known & ~holding}, lanes & ~known};
   }
@@ -387,7 +432,8 @@ private:
   const Program &program;
   Outcome &outcome;
   Coverage &coverage;
-  uint64_t mostWork;
+  uint64_t mostWork, nextLook = 0;
+  uint64_t changesAtStall = UINT64_MAX;
   /// For each side of each fork, how often each warp took it, and the most.
   std::vector<uint8_t> visits, mostVisits;
   /// How often each warp got past each site.
@@ -400,4 +446,10 @@ private:
 
 void exec::runCluster(Run &run, uint64_t mostWork) {
   Scheduler(run, mostWork).runAll();
+}
+
+unique_function<Pause()> exec::startCluster(Run &run, uint64_t mostWork) {
+  return [scheduler = std::make_unique<Scheduler>(run, mostWork)] {
+    return scheduler->runAll();
+  };
 }

@@ -28,7 +28,7 @@ Slice::Slice(const KernelModel &model, const Paths &paths,
         addEvent(site);
       else if (interest == WhereItRuns)
         addBlock(index);
-      if (site->is<SharedStore, SharedAtomic>())
+      if (site->is<MemoryStore, MemoryAtomic>())
         stores.push_back(site);
     }
   }
@@ -54,6 +54,8 @@ Slice::Slice(const KernelModel &model, const Paths &paths,
 Slice::Interest Slice::interestIn(EventSite site) const {
   if (purpose.depth == Depth::Requirements)
     return site->is<Require>() ? Whole : None;
+  if (purpose.depth == Depth::Values)
+    return Whole;
   if (site->is<GlobalWrite, GlobalAcquire, ActiveLanes, Wait, SystemCall>())
     return None;
   EventEffects effects = memoryEffectsOf(*site.event);
@@ -84,9 +86,9 @@ Slice::Interest Slice::interestIn(EventSite site) const {
 }
 
 static ArrayRef<Input> storedValuesOf(EventSite site) {
-  if (const auto *store = site->as<SharedStore>())
+  if (const auto *store = site->as<MemoryStore>())
     return store->values;
-  if (const auto *atomic = site->as<SharedAtomic>())
+  if (const auto *atomic = site->as<MemoryAtomic>())
     return atomic->values;
   return {};
 }
@@ -113,6 +115,8 @@ bool Slice::isWorthKeeping(const Value *value, bool isOfVector) const {
 }
 
 bool Slice::needs(EventSite site, Input input) const {
+  if (purpose.depth == Depth::Values)
+    return true;
   auto isInput = [&](Input other) { return other.position == input.position; };
   if (any_of(storedValuesOf(site), isInput))
     return purpose.comparedStores.contains(site.event) ||
@@ -130,7 +134,7 @@ bool Slice::needs(EventSite site, Input input) const {
         .getUnsignedMax()
         .ugt(copy->bytes);
   if (const auto *edit = site->as<MapEdit>(); edit && isInput(edit->value))
-    return edit->field != MapEdit::Other;
+    return edit->changesBoxBytes();
   const auto *copy = site->as<BulkCopy>();
   if (copy && any_of(copy->coordinates, isInput))
     return purpose.depth == Depth::Accesses &&

@@ -23,7 +23,9 @@ enum class Depth {
   /// All that can make a warp wait.
   Barriers,
   /// All accesses to shared and tensor memory, and their order.
-  Accesses
+  Accesses,
+  /// All that it does. This takes a model with values.
+  Values
 };
 
 struct Purpose {

@@ -42,8 +42,11 @@ ValueFacts::ValueFacts(const KernelModel &model, const Paths &paths)
   spreadToUsers(std::move(data), &Facts::isData, [&](const Instruction &user) {
     return of(origin(&user)).isData || origin(&user) == &user;
   });
-  findLaneValues();
   findButterflies();
+  // The rest serves only to get by without values.
+  if (model.hasValues)
+    return;
+  findLaneValues();
   findSharedAddresses();
   findUses();
 }
@@ -111,7 +114,7 @@ void ValueFacts::findSharedAddresses() {
                        marker->kind))
         hiding.push_back(&instruction);
       if (EventSite site = model.siteOf(&instruction);
-          site && site->is<event::GlobalWrite, event::SharedStore>() &&
+          site && site->is<event::GlobalWrite, event::MemoryStore>() &&
           memoryEffectsOf(*site.event).writtenInGlobal)
         append_range(stored, inputsOf(instruction).drop_front());
     }
@@ -151,11 +154,29 @@ const Value *ValueFacts::origin(const Value *value) const {
 }
 
 bool ValueFacts::reachesShared(EventSite access, SharedPointer pointer) const {
-  if (!pointer)
+  if (!pointer || pointer.window == Window::Global)
     return false;
+  if (model.hasValues)
+    return true;
   Facts address = of(access[pointer.address]);
   return pointer.window != Window::Generic || address.isSharedAddress ||
          address.mayHideSharedAddress;
+}
+
+/// A run with values goes through many blocks, and keeps invariants between
+/// them. Lanes that meet write into each other's offers.
+static bool changesWithValues(const Instruction &instruction,
+                              const KernelModel &model,
+                              const Meaning *meaning) {
+  return Marker::is(&instruction, Marker::BlockId) ||
+         Marker::is(&instruction, Marker::Shuffle) ||
+         Marker::is(&instruction, Marker::Reduce) ||
+         (meaning && meaning->kind == Meaning::ClusterId) ||
+         any_of(instruction.users(), [&](const User *user) {
+           EventSite site = model.siteOf(user);
+           return site && site->is<event::WarpExchange>() &&
+                  site[site->as<event::WarpExchange>()->value] == &instruction;
+         });
 }
 
 void ValueFacts::findInvariant(const Instruction &instruction) {
@@ -183,6 +204,8 @@ void ValueFacts::findInvariant(const Instruction &instruction) {
       return adopt(inputs[0]);
     inputs = inputs.take_front();
   }
+  if (model.hasValues && changesWithValues(instruction, model, meaning))
+    return;
   Facts own{/*isInvariant=*/true};
   if (marker) {
     own.byThread = is_contained({Marker::ThreadId, Marker::LinearThreadId,

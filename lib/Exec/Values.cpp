@@ -2,6 +2,8 @@
 
 #include "Exec/Values.h"
 
+#include "Numerics/Vectorise.h"
+
 #include "llvm/Support/MemAlloc.h"
 
 #include <numeric>
@@ -23,6 +25,18 @@ SlotFiles::SlotFiles(const Setup &setup, const Program &program)
                 sizeof(Slot))),
             std::free) {}
 
+/// All ones if the lane is one of them.
+[[gnu::always_inline]] static inline uint64_t maskIfIn(Lanes lanes,
+                                                       uint64_t lane) {
+  return -(uint64_t(lanes) >> lane & 1);
+}
+
+LaneValues *WarpValues::newLanes() {
+  constexpr Align kCacheLine = Align::Constant<64>();
+  return new (owner.laneMemory.Allocate(sizeof(LaneValues), kCacheLine))
+      LaneValues();
+}
+
 WarpValues::WarpValues(SlotFiles &all, unsigned warp)
     : owner(all), setup(all.setup), rank(warp / setup.shape.warpsPerBlock()),
       firstThread(warp % setup.shape.warpsPerBlock() * kWarpSize) {
@@ -31,6 +45,8 @@ WarpValues::WarpValues(SlotFiles &all, unsigned warp)
   files[Ref::OfBlock] = all.slots.get() + setup.shape.warps() * perWarp +
                         rank * all.program.slots[Ref::OfBlock].size();
   live = existing = setup.shape.lanesOf(warp);
+  if (!owner.spare)
+    owner.spare = newLanes();
 }
 
 void WarpValues::refresh(Ref ref, Slot &slot) {
@@ -73,15 +89,27 @@ void WarpValues::set(Slot &slot, const LaneValues &values, Lanes unknown,
   Lanes others = slot.written & live & ~lanes, known = lanes & ~unknown;
   uint64_t first = known ? values[countr_zero(known)] : slot.uniform;
   bool differs = others && (slot.differs || slot.uniform != first);
-  for (Lanes rest = known; rest && !differs; rest &= rest - 1)
-    differs = values[countr_zero(rest)] != first;
-  if (differs) {
-    if (!slot.lanes)
-      slot.lanes = new (owner.laneMemory) LaneValues();
-    if (others && !slot.differs)
-      slot.lanes->fill(slot.uniform);
-    for (unsigned lane : BitsOf{known})
-      (*slot.lanes)[lane] = values[lane];
+  // Mostly, the first two lanes settle it.
+  differs |= (known & 3) == 3 && values[1] != first;
+  if (!differs)
+    differs = vectorised([&] {
+      uint64_t differences = 0;
+      for (uint64_t lane = 0; lane < kWarpSize; ++lane)
+        differences |= (values[lane] ^ first) & maskIfIn(known, lane);
+      return differences;
+    });
+  if (differs && !slot.lanes)
+    slot.lanes = newLanes();
+  if (differs && !others && &values == owner.spare) {
+    std::swap(slot.lanes, owner.spare);
+  } else if (differs) {
+    vectorised([&, to = slot.lanes->data()] {
+      if (!others)
+        return void(*slot.lanes = values);
+      lanesOf(slot, *slot.lanes);
+      for (uint64_t lane = 0; lane < kWarpSize; ++lane)
+        to[lane] ^= (to[lane] ^ values[lane]) & maskIfIn(known, lane);
+    });
   }
   slot.uniform = first;
   slot.differs = differs;
@@ -99,10 +127,10 @@ void WarpValues::set(Ref ref, Scalar value, Lanes lanes) {
 void WarpValues::copy(const Slot &from, Taint more, Slot &result, Lanes lanes) {
   if (!from.differs && !(from.unknown & lanes))
     return setUniform(result, {from.uniform, from.taint | more}, lanes);
-  LaneValues values;
-  for (unsigned lane : BitsOf{lanes})
-    values[lane] = from[lane];
-  set(result, values, from.unknown, from.taint | more, lanes);
+  if (!from.differs)
+    spare().fill(from.uniform);
+  set(result, from.differs ? *from.lanes : spare(), from.unknown,
+      from.taint | more, lanes);
 }
 
 void WarpValues::mix(const Op &op, Slot &result, Lanes lanes) {
@@ -120,7 +148,7 @@ void WarpValues::mix(const Op &op, Slot &result, Lanes lanes) {
     unknown |= inputs.back()->unknown;
     taint |= inputs.back()->taint;
   }
-  LaneValues values;
+  LaneValues &values = spare();
   for (unsigned lane : BitsOf{lanes}) {
     values[lane] = fingerprintOf(op.detail, op.arithmetic.opcode << 16 |
                                                 op.arithmetic.variant);
@@ -143,14 +171,24 @@ void WarpValues::calculate(const Op &op, Slot &result, Lanes lanes) {
       std::optional<uint64_t> value = function(left.uniform, right.uniform);
       setUniform(result, {value ? *value & mask : value, taint}, lanes);
     });
-  LaneValues values;
+  LaneValues &values = spare();
   Lanes undefined = 0;
   op.arithmetic.withFunction([&](auto function) {
-    for (unsigned lane : BitsOf{lanes & ~unknown}) {
-      std::optional<uint64_t> value = function(left[lane], right[lane]);
-      values[lane] = value.value_or(0) & mask;
-      undefined |= Lanes(!value) << lane;
-    }
+    uint64_t failures = vectorised([&, mask, to = values.data()] {
+      LaneValues storage[2];
+      const uint64_t *a = lanesOf(left, storage[0]),
+                     *b = lanesOf(right, storage[1]);
+      uint64_t failed = 0;
+
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        std::optional<uint64_t> value = function(a[lane], b[lane]);
+        to[lane] = value.value_or(0) & mask;
+        failed |= !value;
+      }
+      return failed;
+    });
+    for (unsigned lane : BitsOf{failures ? lanes & ~unknown : 0})
+      undefined |= Lanes(!function(left[lane], right[lane])) << lane;
   });
   for (const Slot *side : {&left, &right})
     for (unsigned lane : BitsOf{unknown & ~side->unknown})
@@ -169,11 +207,20 @@ void WarpValues::select(const Op &op, Slot &result, Lanes lanes) {
     return copy((*this)[op.inputs[condition.uniform ? 1 : 2]], condition.taint,
                 result, lanes);
   const Slot &first = (*this)[op.inputs[1]], &second = (*this)[op.inputs[2]];
-  LaneValues values;
+  LaneValues &values = spare();
+  vectorised([&] {
+    LaneValues storage[3];
+    const uint64_t *holds = lanesOf(condition, storage[0]),
+                   *a = lanesOf(first, storage[1]),
+                   *b = lanesOf(second, storage[2]);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      values[lane] = b[lane] ^ ((a[lane] ^ b[lane]) & -holds[lane]);
+  });
   Lanes unknown = 0;
-  for (unsigned lane : BitsOf{lanes}) {
+  for (unsigned lane : BitsOf{
+           (condition.unknown | first.unknown | second.unknown) & lanes ? lanes
+                                                                        : 0}) {
     const Slot &chosen = condition[lane] ? first : second;
-    values[lane] = chosen[lane];
     Lanes open = first[lane] == second[lane] ? first.unknown | second.unknown
                                              : kAllLanes;
     unknown |= (chosen.unknown | (condition.unknown & open)) & 1u << lane;
@@ -200,6 +247,22 @@ Scalar WarpValues::load(uint64_t address, unsigned bytes, const Value *reader) {
   return value;
 }
 
+void WarpValues::applyFunction(const Op &op, ArrayRef<const Slot *> inputs,
+                               Lanes unknown, Taint taint, Slot &result,
+                               Lanes lanes) {
+  std::array<LaneValues, 3> storage;
+  std::array<const uint64_t *, 3> operands;
+  for (size_t index = 0; index < inputs.size(); ++index)
+    operands[index] = lanesOf(*inputs[index], storage[index]);
+  LaneValues &values = spare();
+  op.meaning->compute(ArrayRef(operands).take_front(inputs.size()), values);
+  vectorised([&, mask = maskOf(op.bits, taint)] {
+    for (uint64_t &value : values)
+      value &= mask;
+  });
+  set(result, values, unknown, taint, lanes);
+}
+
 void WarpValues::apply(const Op &op, Slot &result, Lanes lanes) {
   SmallVector<const Slot *, 3> inputs;
   Lanes unknown = 0;
@@ -213,6 +276,8 @@ void WarpValues::apply(const Op &op, Slot &result, Lanes lanes) {
   }
   if (taint & kFingerprint)
     return mix(op, result, lanes);
+  if (op.meaning->kind == Meaning::Function)
+    return applyFunction(op, inputs, unknown, taint, result, lanes);
   auto valueIn = [&](unsigned lane) -> std::optional<uint64_t> {
     SmallVector<uint64_t, 3> operands;
     for (const Slot *input : inputs)
@@ -224,8 +289,7 @@ void WarpValues::apply(const Op &op, Slot &result, Lanes lanes) {
     if (op.meaning->kind == Meaning::MapToBlock)
       return (operands[0] & ~kRankMask) |
              (operands.back() << kRankShift & kRankMask);
-    if (op.meaning->kind == Meaning::Function)
-      return op.meaning->compute(operands);
+
     if (op.meaning->kind != Meaning::Load)
       operands[0] = addressOfParameter(0, uint32_t(operands[0]));
     if (op.meaning->kind == Meaning::ParameterToGeneric)
@@ -235,7 +299,7 @@ void WarpValues::apply(const Op &op, Slot &result, Lanes lanes) {
     taint |= loaded.taint;
     return loaded.value;
   };
-  LaneValues values;
+  LaneValues &values = spare();
   std::optional<uint64_t> value;
   for (unsigned lane : BitsOf{lanes & ~unknown}) {
     if (differs || !value)
@@ -254,7 +318,17 @@ void WarpValues::shuffle(const Op &op, Slot &result, Lanes lanes) {
   const Slot &value = (*this)[op.inputs[0]], &source = (*this)[op.inputs[1]];
   Lanes missing = value.unknown | ~value.written | ~existing,
         unknown = source.unknown;
-  LaneValues values;
+  LaneValues &values = spare();
+  // What a lane that takes no part would give is undefined. Here it is 0.
+  if (setup.model.hasValues) {
+    LaneValues storage[2];
+    const uint64_t *offers = lanesOf(value, storage[0]),
+                   *from = lanesOf(source, storage[1]);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      values[lane] = offers[from[lane] % kWarpSize] &
+                     maskIfIn(lanes | visitors, from[lane] % kWarpSize);
+    return set(result, values, 0, 0, lanes);
+  }
   for (unsigned lane : BitsOf{lanes}) {
     unsigned from = source[lane] % kWarpSize;
     values[lane] = value[from];
@@ -266,11 +340,12 @@ void WarpValues::shuffle(const Op &op, Slot &result, Lanes lanes) {
 
 void WarpValues::reduce(const Op &op, Slot &result, Lanes lanes) {
   const Slot &value = (*this)[op.inputs[0]], &mask = (*this)[op.inputs[1]];
-  LaneValues values;
+  LaneValues &values = spare();
   Lanes unknown = mask.unknown, previous = 0;
   uint64_t total = 0;
   for (unsigned lane : BitsOf{lanes}) {
-    Lanes members = mask[lane] & live;
+    Lanes members =
+        mask[lane] & (setup.model.hasValues ? lanes | visitors : live);
     if (!members || members & (value.unknown | ~(lanes | visitors))) {
       unknown |= 1u << lane;
       continue;
@@ -286,13 +361,6 @@ void WarpValues::reduce(const Op &op, Slot &result, Lanes lanes) {
       lanes);
 }
 
-/// The coordinate of the `index`th point of a box.
-static uint64_t coordinateOf(unsigned index, Dim3 box, unsigned dimension) {
-  for (unsigned size : ArrayRef(box).take_front(dimension))
-    index /= size;
-  return index % box[dimension];
-}
-
 Scalar WarpValues::readNamed(const Op &op, unsigned name) {
   uint64_t detail = op.meaning->detail;
   switch (op.meaning->kind) {
@@ -303,6 +371,8 @@ Scalar WarpValues::readNamed(const Op &op, unsigned name) {
         StringRef(setup.model.names[name]).drop_front())};
   case Meaning::ParameterAddress:
     return {detail << kPositionShift};
+  case Meaning::ReservedSmem:
+    return {rank << kRankShift};
   case Meaning::DynamicSmemBytes:
     return {setup.layout.sizes.dynamicBytes};
   case Meaning::ClusterRank:
@@ -310,7 +380,7 @@ Scalar WarpValues::readNamed(const Op &op, unsigned name) {
   case Meaning::ClusterVolume:
     return {setup.shape.blocks()};
   case Meaning::BlockInCluster:
-    return {coordinateOf(rank, setup.shape.cluster, detail)};
+    return {pointOf(rank, setup.shape.cluster)[detail]};
   case Meaning::ClusterSize:
     return {setup.shape.cluster[detail]};
   case Meaning::ClusterId:
@@ -338,13 +408,12 @@ Scalar WarpValues::readLaunch(const Op &op) {
   Scalar clusters = isId ? owner.launch->clusterIndex(detail)
                          : owner.launch->clusterCount(detail);
   if (clusters.value)
-    clusters.value =
-        *clusters.value * setup.shape.cluster[detail] +
-        (isId ? coordinateOf(rank, setup.shape.cluster, detail) : 0);
+    clusters.value = *clusters.value * setup.shape.cluster[detail] +
+                     (isId ? pointOf(rank, setup.shape.cluster)[detail] : 0);
   return clusters;
 }
 
-void WarpValues::read(const Op &op, Slot &result) {
+void WarpValues::read(const Op &op, Slot &result, Lanes lanes) {
   auto [kind, detail] = *Marker::of(op.source);
   if (kind != Marker::ThreadId && kind != Marker::LinearThreadId) {
     Scalar scalar = orFingerprint(
@@ -352,14 +421,14 @@ void WarpValues::read(const Op &op, Slot &result) {
         fingerprintOf(op.detail, kind == Marker::BlockId ? rank : 0));
     if (scalar.value)
       *scalar.value &= maskOf(op.bits, scalar.taint);
-    return setUniform(result, scalar, existing);
+    return setUniform(result, scalar, lanes);
   }
   LaneValues ids;
   for (auto [lane, id] : enumerate(ids))
     id = kind == Marker::ThreadId
-             ? coordinateOf(firstThread + lane, setup.shape.block, detail)
+             ? pointOf(firstThread + lane, setup.shape.block)[detail]
              : firstThread + lane;
-  set(result, ids, 0, 0, existing);
+  set(result, ids, 0, 0, lanes);
 }
 
 void WarpValues::compute(const Op &op, Slot &result, Lanes lanes) {
@@ -373,7 +442,7 @@ void WarpValues::compute(const Op &op, Slot &result, Lanes lanes) {
   case Op::Constant:
     return setUniform(result, {op.detail}, lanes);
   case Op::Read:
-    return read(op, result);
+    return read(op, result, lanes);
   case Op::Apply:
     return apply(op, result, lanes);
   case Op::Fingerprint:

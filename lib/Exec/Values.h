@@ -5,6 +5,7 @@
 
 #include "Device/Layout.h"
 #include "Device/MatrixDescriptor.h"
+#include "Device/Order.h"
 #include "Exec/LaunchValues.h"
 #include "Exec/Program.h"
 
@@ -12,8 +13,6 @@
 #include "llvm/Support/Allocator.h"
 
 namespace kopt::exec {
-
-using LaneValues = std::array<uint64_t, kWarpSize>;
 
 /// One value of the model, in one warp.
 struct Slot {
@@ -62,12 +61,21 @@ public:
   /// It counts the ops that were not the same for all lanes.
   uint64_t laneOps = 0;
   MatrixCache matrices;
+  /// The operands of the MMA in hand, kept for the sake of their memory.
+  Factor a, b;
+  Matrix sums;
+  /// The four warps of a wgmma read the same B, which is decoded once. It goes
+  /// by the run and the op.
+  std::array<std::pair<std::pair<uint32_t, Completion>, Factor>, 16>
+      sharedFactors;
 
 private:
   friend class WarpValues;
   /// From calloc, so that the pages of what a warp never runs cost nothing.
   std::unique_ptr<Slot[], void (*)(void *)> slots;
   llvm::BumpPtrAllocator laneMemory;
+  /// An op computes into these, and then swaps them for those of its slot.
+  LaneValues *spare = nullptr;
 };
 
 class WarpValues {
@@ -89,6 +97,15 @@ public:
            Lanes lanes) {
     set(resultAt(ref), values, unknown, taint, lanes);
   }
+  /// Lanes to fill and to pass to `set`, which then need not copy them.
+  LaneValues &spare() { return *owner.spare; }
+  /// The slot's value in each lane. It may use `storage` for them.
+  static const uint64_t *lanesOf(const Slot &slot, LaneValues &storage) {
+    if (slot.differs)
+      return slot.lanes->data();
+    storage.fill(slot.uniform);
+    return storage.data();
+  }
   /// From global memory or a parameter.
   Scalar load(uint64_t address, unsigned bytes, const llvm::Value *reader);
 
@@ -109,9 +126,12 @@ private:
   void calculate(const Op &op, Slot &result, Lanes lanes);
   void select(const Op &op, Slot &result, Lanes lanes);
   void apply(const Op &op, Slot &result, Lanes lanes);
+  void applyFunction(const Op &op, llvm::ArrayRef<const Slot *> inputs,
+                     Lanes unknown, Taint taint, Slot &result, Lanes lanes);
+  LaneValues *newLanes();
   void shuffle(const Op &op, Slot &result, Lanes lanes);
   void reduce(const Op &op, Slot &result, Lanes lanes);
-  void read(const Op &op, Slot &result);
+  void read(const Op &op, Slot &result, Lanes lanes);
   Scalar readLaunch(const Op &op);
   Scalar readNamed(const Op &op, unsigned name);
   Scalar orFingerprint(Scalar value, uint64_t identity) const;

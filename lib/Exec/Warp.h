@@ -45,6 +45,12 @@ struct OpenTransfer {
   bool isCertain;
 };
 
+/// What some lanes had when they last went round a loop.
+struct LoopState {
+  uint64_t round = 0, hash = 0, memoryChanges = 0;
+  bool repeats = false;
+};
+
 struct Warp {
   Warp(SlotFiles &files, unsigned index)
       : values(files, index), index(index),
@@ -85,6 +91,8 @@ struct Warp {
   llvm::SmallVector<Meeting, 0> meetings;
   /// Those whose meeting is over, and which have yet to go on.
   Lanes haveMet = 0;
+  /// For each of them, all the lanes of that meeting.
+  std::array<Lanes, kWarpSize> metWith = {};
 
   llvm::SmallVector<Peek, 2> peeks;
   /// The waits in here are skipped if a peek has succeeded.
@@ -93,6 +101,15 @@ struct Warp {
   GroupQueue copies, bulkCopies;
   Tcgen05Queue tcgen05;
   std::vector<OpenTransfer> transfers;
+
+  // The rest is for a run with values. These two go by lane, if they are used.
+  std::vector<std::vector<uint8_t>> localMemory;
+  std::vector<std::string> openLines;
+  /// By the loop, and the first of the lanes.
+  llvm::DenseMap<std::pair<const Site *, unsigned>, LoopState> loops;
+  /// Since no warp could last run: whether it has run at all, and whether it
+  /// has waited in a loop.
+  bool hasMoved = false, hasPolled = false;
 };
 
 /// Some lanes of a warp at an event.
@@ -134,6 +151,24 @@ struct Step {
     return different;
   }
 
+  /// With values: the input in each lane. It may use `storage` for them.
+  const uint64_t *lanesOf(Input input, LaneValues &storage) const {
+    return WarpValues::lanesOf((*this)[input], storage);
+  }
+  uint64_t inFirstLane(Input input) const {
+    return (*this)[input][firstLane()];
+  }
+  /// With values: sets a result to what `valueOf` gives for each of the 32
+  /// lanes.
+  template <typename Function>
+  void setEachLane(size_t index, Function valueOf) const {
+    if (index >= site.results.size() || !site.results[index])
+      return;
+    LaneValues &values = warp.values.spare();
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      values[lane] = valueOf(lane);
+    warp.values.set(*site.results[index], values, 0, 0, lanes);
+  }
   void setResult(Scalar value) const {
     if (!site.results.empty())
       warp.values.set(*site.results.front(), value, lanes);

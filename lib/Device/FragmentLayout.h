@@ -1,0 +1,42 @@
+//===- FragmentLayout.h - Which lane holds which element of a matrix ------===//
+//
+// The PTX ISA gives the layouts of mma and wgmma. Those of wmma, which it calls
+// opaque, were read from an H100, and follow the same rule.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef KOPT_LIB_DEVICE_FRAGMENTLAYOUT_H
+#define KOPT_LIB_DEVICE_FRAGMENTLAYOUT_H
+
+#include "Model/Events.h"
+#include "Model/Meaning.h"
+
+namespace kopt::exec {
+
+/// The lanes of a warp stand in 8 rows of 4.
+inline constexpr unsigned kLaneRows = 8, kLaneColumns = 4;
+
+class FragmentLayout {
+public:
+  /// The places count in the words of a `Matrix` that has this many rows.
+  FragmentLayout(const Fragment &fragment, unsigned matrixRows);
+
+  /// The place of an element is the sum of these two. A wmma on f16 has spare
+  /// registers, which repeat the others.
+  unsigned placeOfElement(unsigned index) const;
+  std::array<unsigned, kWarpSize> placesOfLanes;
+
+  /// How many elements a register holds, and a lane.
+  unsigned perRegister, perLane;
+
+private:
+  unsigned rows, columns, rowStep = 1, columnStep;
+  /// How many neighbours in a row one lane holds.
+  unsigned run;
+  /// Whether the row 8 further down comes before the next columns.
+  bool pairsRows;
+};
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_DEVICE_FRAGMENTLAYOUT_H

@@ -1,0 +1,57 @@
+//===- ExecuteLoops.cpp - Loops that wait, and loops that never end -------===//
+
+#include "Exec/Execute.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+static uint64_t hashState(const Step &step, const event::LoopRound &loop) {
+  uint64_t hash = step.lanes;
+  for (Input input : loop.state)
+    for (unsigned lane : BitsOf{step.lanes})
+      hash = fingerprintOf(hash, step[input][lane]);
+  return hash;
+}
+
+/// Brent's method: it compares with a state that it saves ever more rarely.
+static bool repeats(Run &run, const Step &step, const event::LoopRound &loop,
+                    uint64_t round) {
+  if (loop.readsClock)
+    return false;
+  auto [entry, isNew] =
+      step.warp.loops.try_emplace({&step.site, step.firstLane()});
+  LoopState &saved = entry->second;
+  uint64_t hash = hashState(step, loop);
+  bool isStale = isNew || round <= saved.round ||
+                 (loop.readsMemory && saved.memoryChanges != run.memoryChanges);
+  bool isRepeated = !isStale && (saved.repeats || saved.hash == hash);
+  if (isStale || isRepeated || has_single_bit(round))
+    saved = {round, hash, run.memoryChanges, isRepeated};
+  return isRepeated;
+}
+
+StepResult exec::execute(Run &run, const Step &step,
+                         const event::LoopRound &event) {
+  // A state that repeats also does so among every so many rounds.
+  constexpr uint64_t kRoundsBetweenLooks = 1024;
+  uint64_t round = step.inFirstLane(event.round) + 1;
+  run.outcome.lastLoop = step.actor();
+  if (step.group->hasTried || (!event.polls && round % kRoundsBetweenLooks))
+    return StepResult::Done;
+  bool isRepeated = repeats(run, step, event, round);
+  if (isRepeated && !event.readsMemory)
+    run.stop(Outcome::Endless);
+  if (!event.polls && !isRepeated)
+    return StepResult::Done;
+  run.isBusy |= !isRepeated;
+  run.waitsForStall = step.warp.hasPolled = true;
+  return blockOn(step, run.stalls);
+}
+
+StepResult exec::execute(Run &run, const Step &step, const event::ReadClock &) {
+  // It counts work, so that it is the same on every host. Waiting takes longer.
+  constexpr uint64_t kTicksInStall = 10'000;
+  step.setResult({run.outcome.work + kTicksInStall * run.stalls});
+  return StepResult::Done;
+}

@@ -1,0 +1,201 @@
+//===- MoveBoxes.cpp - The bytes that bulk copies move --------------------===//
+
+#include "Exec/Accesses.h"
+
+#include "llvm/Support/Endian.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+using event::BulkCopy;
+using Field = TensorMap::Field;
+
+static constexpr unsigned kGatheredRows = 4;
+/// No block has so much shared memory, so the copy is refused for its size.
+static constexpr uint64_t kMostBytes = 1 << 20;
+
+BulkData::BulkData(Run &run, const Step &step, const BulkCopy &copy)
+    : run(run), step(step), copy(copy) {
+  if (copy.mode == BulkCopy::Plain) {
+    bytes.resize(
+        std::min<uint64_t>(uint32_t(step.inFirstLane(copy.bytes)), kMostBytes));
+    return;
+  }
+  uint64_t address = step.inFirstLane(copy.global);
+  const uint8_t *source =
+      address >> kWindowShift == kLocalWindow
+          ? nullptr
+          : reach(run, step, address, {kTensorMapBytes, TensorMap::kAlignment});
+  if (!source) {
+    run.refuse(step, "a tensor map must lie in global or constant memory, or "
+                     "in a parameter that is __grid_constant__");
+    return;
+  }
+  map.emplace(source);
+  size_t dimensions = copy.coordinates.size() -
+                      (copy.mode == BulkCopy::FourRows ? kGatheredRows - 1 : 0);
+  if (!map->type() || map->get(Field::Interleave) ||
+      map->get(Field::SwizzleAtom) > 1 || map->get(Field::ElementStride) > 1)
+    run.giveUp(
+        step.site.event,
+        "kopt does not know what this tensor map moves: it is "
+        "interleaved, skips elements of a row, or has a rare type or swizzle");
+  else if (std::string rule = map->findBrokenRule(); !rule.empty())
+    run.refuse(step, "the tensor map of this copy is not valid: " + rule);
+  else if (map->dimensions() != dimensions)
+    run.refuse(
+        step,
+        formatv("this copy has {0} dimensions, but its tensor map has {1}",
+                dimensions, map->dimensions()));
+  else if (copy.mode == BulkCopy::FourRows && map->boxRows() != 1)
+    run.refuse(step,
+               "a copy of four rows needs a tensor map whose box has one row");
+  else
+    bytes.resize(std::min<uint64_t>(copy.mode == BulkCopy::FourRows
+                                        ? kGatheredRows
+                                        : map->boxRows(),
+                                    kMostBytes / map->rowBytes()) *
+                 map->rowBytes());
+}
+
+void BulkData::forEachRun(
+    bool writes, function_ref<void(uint8_t *, uint8_t *, uint64_t)> visit) {
+  auto visitBytes = [&](uint64_t address, uint64_t alignment, uint8_t *own,
+                        uint64_t count) {
+    if (uint8_t *inTensor =
+            reach(run, step, address, {count, alignment, writes, copy.reduces}))
+      visit(inTensor, own, count);
+  };
+  if (bytes.empty())
+    return;
+  if (!map)
+    return visitBytes(step.inFirstLane(copy.global), kBulkAlignment,
+                      bytes.data(), bytes.size());
+
+  struct Axis {
+    int64_t start, step, count, size;
+    uint64_t stride;
+  };
+  SmallVector<Axis, TensorMap::kMostDimensions> axes;
+  for (unsigned index = 0; index < map->dimensions(); ++index) {
+    int64_t packing = map->packingAlong(index);
+    axes.push_back(
+        {int32_t(step.inFirstLane(copy.coordinates[index])) / packing,
+         int64_t(map->get(Field::ElementStride, index)), map->countAlong(index),
+         int64_t(map->get(Field::Size, index)) / packing,
+         index ? map->get(Field::Stride, index - 1) : map->elementBytes()});
+  }
+  const Axis &inner = axes.front();
+  int64_t first = std::max<int64_t>(inner.start, 0),
+          end = std::min(inner.start + inner.count, inner.size);
+  // Measured on Hopper: a store fills up the last 16 bytes of a row.
+  int64_t overhang =
+      writes && end == inner.size
+          ? int64_t(offsetToAlignment(end * inner.stride, Align(kChunkBytes)))
+          : 0;
+  const GlobalArray *array = run.real->memory.find(map->get(Field::Address));
+  size_t rowBytes = map->rowBytes();
+  for (size_t row = 0; first < end && row < bytes.size() / rowBytes; ++row) {
+    uint64_t address = map->get(Field::Address) + first * inner.stride;
+    bool isInside = true;
+    auto rest = int64_t(row);
+    for (const Axis &axis : drop_begin(axes)) {
+      int64_t index = copy.mode == BulkCopy::FourRows
+                          ? int32_t(step.inFirstLane(copy.coordinates[1 + row]))
+                          : axis.start + rest % axis.count * axis.step;
+      rest /= axis.count;
+      isInside &= index >= 0 && index < axis.size;
+      address += index * axis.stride;
+    }
+    uint64_t count = (end - first) * inner.stride,
+             offset = (first - inner.start) * inner.stride;
+    // Past the array's end, the kernel cannot help it, and no host memory is
+    // its own.
+    if (array && array->holds(address, count))
+      count = std::min({count + overhang, rowBytes - offset,
+                        array->address + array->bytes - address});
+    if (isInside)
+      visitBytes(address, 1, &bytes[row * rowBytes + offset], count);
+  }
+}
+
+void BulkData::forEachChunk(
+    Target first, function_ref<void(uint8_t *, uint8_t *, uint64_t)> visit) {
+  SharedMemory &memory = run.device.memory;
+  if (!map || !map->swizzleBytes())
+    return visit(memory.bytesAt(first), bytes.data(), bytes.size());
+  size_t rowBytes = map->rowBytes(), pitch = map->rowPitch(),
+         rows = bytes.size() / rowBytes;
+  if (!run.locate(step, first.place.key(), {rows * pitch, 1, Window::Cluster}))
+    return;
+  uint8_t *start = memory.bytesAt(first);
+  for (size_t row = 0; row < rows; ++row) {
+    uint32_t offset = row * pitch, address = first.place.address + offset;
+    uint32_t flipped = map->swizzle(address) ^ address;
+    for (size_t column = 0; column < rowBytes; column += kChunkBytes)
+      visit(start + ((offset + column) ^ flipped),
+            &bytes[row * rowBytes + column], kChunkBytes);
+  }
+}
+
+void BulkData::readGlobal() {
+  // Each 16 bits of an element that is filled with NaN are these.
+  constexpr std::array<uint8_t, 2> kNan = {0xf7, 0x7f};
+  if (map && map->get(Field::Fill))
+    for (size_t index = 0; index < bytes.size(); ++index)
+      bytes[index] = kNan[index % kNan.size()];
+  bool rounds = map && map->type() == NumberType::TF32;
+  forEachRun(/*writes=*/false, [&](uint8_t *inTensor, uint8_t *own,
+                                   uint64_t count) {
+    std::memcpy(own, inTensor, count);
+    for (uint8_t *next = own; rounds && next < own + count;
+         next += sizeof(uint32_t))
+      support::endian::write32le(
+          next, encodeNumber(NumberType::TF32,
+                             decodeNumber(NumberType::F32,
+                                          support::endian::read32le(next))));
+  });
+}
+
+void BulkData::readShared(Target source) {
+  forEachChunk(source, [](uint8_t *inShared, uint8_t *own, uint64_t count) {
+    std::memcpy(own, inShared, count);
+  });
+}
+
+void BulkData::write(uint8_t *target, const uint8_t *source,
+                     uint64_t count) const {
+  ++run.memoryChanges;
+  if (!copy.reduces)
+    return void(std::memcpy(target, source, count));
+  Combiner combiner{copy.op, copy.type};
+  if (map) {
+    combiner = {copy.op,
+                map->type() == NumberType::TF32 ? NumberType::F32
+                                                : *map->type(),
+                map->flushes()};
+    const NumberFormat &format = formatOf(combiner.type);
+    if (copy.op == AtomicOp::Add && format.isFloat())
+      combiner.op = AtomicOp::FloatAdd;
+    else if (copy.op == AtomicOp::UMin && format.isSigned)
+      combiner.op = format.isFloat() ? AtomicOp::FloatMin : AtomicOp::SMin;
+    else if (copy.op == AtomicOp::UMax && format.isSigned)
+      combiner.op = format.isFloat() ? AtomicOp::FloatMax : AtomicOp::SMax;
+  }
+  combiner.isInGlobalMemory = !copy.to;
+  combiner.applyToAll(target, source, count);
+}
+
+void BulkData::writeGlobal() {
+  forEachRun(/*writes=*/true,
+             [&](uint8_t *inTensor, uint8_t *own, uint64_t count) {
+               write(inTensor, own, count);
+             });
+}
+
+void BulkData::writeShared(Target target) {
+  forEachChunk(target, [&](uint8_t *inShared, uint8_t *own, uint64_t count) {
+    write(inShared, own, count);
+  });
+}
