@@ -6,9 +6,23 @@
 #include "Checks/Names.h"
 #include "Exec/LaunchValues.h"
 #include "Hardware/LaunchBounds.h"
+#include "Launches/GivenArray.h"
 #include <variant>
 
 namespace kopt::exec {
+
+/// An array, as one parameter or field leads to it.
+struct ArrayArgument {
+  /// As a message names it.
+  std::string name;
+  GivenArray array;
+  /// With a map, the parameter holds that, or points to it.
+  std::optional<GivenMap> map = {};
+  /// For `same:`, the position and the offset of the other argument.
+  std::optional<std::pair<unsigned, uint64_t>> sharesWith = {};
+  /// For a memref, the bytes by which its pointer lies before its elements.
+  uint64_t pointerLag = 0;
+};
 
 /// A kernel's parameter, with what the caller says of its value.
 struct SyncParameter {
@@ -18,9 +32,15 @@ struct SyncParameter {
   std::string name;
   uint64_t bytes = 0;
   std::optional<Number> whole = {};
-  /// These two go by offsets.
+  /// These three go by offsets.
   std::map<uint64_t, Number> fields = {};
   std::map<uint64_t, MapFacts> maps = {};
+  std::map<uint64_t, ArrayArgument> arrays = {};
+
+  /// That of its argument, as a message names it: `'rows'` or `argument 2`.
+  std::string label = {};
+
+  bool isGiven() const { return whole || !fields.empty() || !arrays.empty(); }
 };
 
 struct SyncProblem {

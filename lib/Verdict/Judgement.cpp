@@ -135,8 +135,8 @@ private:
   static bool mayComeOfBlock(const Fault &fault) {
     const Event &event = *fault.actor.event;
     if (fault.rule == Rule::SmemRace)
-      return event.is<event::SharedStore>() &&
-             fault.other->is<event::SharedStore>();
+      return event.is<event::MemoryStore>() &&
+             fault.other->is<event::MemoryStore>();
     return isOfIndices(fault) ||
            event.is<event::WarpSync, event::WarpExchange>();
   }

@@ -28,6 +28,20 @@ static StringRef verbFor(Rule rule) {
   return found == std::end(kVerbs) ? "misuses tensor memory" : found->second;
 }
 
+Finding exec::toFinding(const Fault &fault, const SourceNames &source,
+                        const KernelModel &model) {
+  std::vector<SourceLocation> frames =
+      source.framesOf(*fault.actor.event, model);
+  Finding finding =
+      makeFinding(fault.rule, frames.front(), fault.message, fault.fix);
+  for (const SourceLocation &frame : drop_begin(frames))
+    finding.notes.push_back({frame, "by way of this inlined line"});
+  for (const Fault::Note &note : fault.notes)
+    finding.notes.push_back(
+        {note.event ? note.event->location : source.kernel, note.message});
+  return finding;
+}
+
 namespace {
 
 class Reporter {
@@ -81,8 +95,6 @@ private:
   void addFinding(const Fault &fault, const Trial &trial,
                   const Judgement &judgement, StringRef precondition = "") {
     constexpr size_t kMostOfOneRule = 3;
-    std::vector<SourceLocation> frames =
-        source.framesOf(*fault.actor.event, model);
     std::set<std::string> places{fault.actor.event->location.str(),
                                  precondition.str()};
     if (fault.other && fault.rule == Rule::SmemRace)
@@ -90,15 +102,8 @@ private:
     if (auto &said = reported[fault.rule];
         said.size() >= kMostOfOneRule || !said.insert(places).second)
       return;
-
-    Finding finding =
-        makeFinding(fault.rule, frames.front(), fault.message, fault.fix);
+    Finding finding = toFinding(fault, source, model);
     finding.severity = judgement.severity;
-    for (const SourceLocation &frame : drop_begin(frames))
-      finding.notes.push_back({frame, "by way of this inlined line"});
-    for (const Fault::Note &note : fault.notes)
-      finding.notes.push_back(
-          {note.event ? note.event->location : source.kernel, note.message});
     const Trial *clean = judgement.isBroken
                              ? nullptr
                              : nearestTo(inputs, trial, judgement.clean);
@@ -137,8 +142,7 @@ private:
   std::string wordsFor(const Fault &fault, StringRef condition) const {
     StringRef verb = verbFor(fault.rule);
     if (fault.basis == Fault::Refill)
-      return "gives wrong results if a copy overtakes the loads of the bytes "
-             "that it refills";
+      return kRefillPrecondition.str();
     if (!condition.empty())
       return (verb + " if " + condition).str();
     if (fault.basis == Fault::InferredSize)

@@ -27,6 +27,14 @@ struct SyncAnswer {
   std::optional<Launch> drawnLaunch = {};
 };
 
+inline constexpr llvm::StringLiteral kRefillPrecondition =
+    "gives wrong results if a copy overtakes the loads of the bytes that it "
+    "refills";
+
+/// With the rule's own severity.
+Finding toFinding(const Fault &fault, const SourceNames &source,
+                  const KernelModel &model);
+
 /// A pure function: it runs nothing.
 SyncAnswer reachVerdict(const KernelModel &model, const Layout &layout,
                         const LaunchInputs &inputs, const Trials &trials);

@@ -1,0 +1,29 @@
+//===- ArrayContents.h - The elements of an array, into a run and out -----===//
+
+#ifndef KOPT_LIB_LAUNCHES_ARRAYCONTENTS_H
+#define KOPT_LIB_LAUNCHES_ARRAYCONTENTS_H
+
+#include "Device/TensorMap.h"
+#include "Launches/GivenArray.h"
+
+namespace kopt::exec {
+
+/// Takes the type and the shape from the array's file, or checks its own
+/// against that. The error says what is wrong.
+llvm::Error describeFromFile(GivenArray &array);
+
+/// `data` has the array's span, and is all zeros. Equal seeds give equal random
+/// values on every host.
+llvm::Error fillArray(const GivenArray &array, uint8_t *data, uint64_t seed);
+
+/// Appends its elements, row after row.
+void appendElements(const GivenArray &array, const uint8_t *data,
+                    std::string &into);
+
+/// The error names the rule of the driver's that the map would break.
+llvm::Expected<TensorMap> encodeMap(const GivenArray &array,
+                                    const GivenMap &given, uint64_t address);
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_LAUNCHES_ARRAYCONTENTS_H

@@ -1,0 +1,186 @@
+//===- ClusterJob.cpp - One cluster of a real launch, as a thread runs it -===//
+
+#include "Launches/ClusterJob.h"
+
+#include "Device/TensorMap.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+/// What a kernel prints beyond this is dropped, as a GPU's buffer would.
+static constexpr size_t kMostOutputBytes = 32 << 20;
+
+Dim3 exec::clustersOf(const SyncProblem &problem) {
+  Dim3 clusters = *problem.grid;
+  for (auto [count, size] : zip(clusters, *problem.cluster))
+    count /= size;
+  return clusters;
+}
+
+static void appendOutput(std::string &output, StringRef text) {
+  if (output.size() > kMostOutputBytes)
+    return;
+  output += text;
+  if (output.size() > kMostOutputBytes) {
+    output.resize(kMostOutputBytes);
+    output += formatv("\n[kopt has dropped what follows the first {0} MiB]\n",
+                      kMostOutputBytes >> 20);
+  }
+}
+
+void exec::append(GridResult &whole, GridResult part) {
+  Observations &seen = whole.seen;
+  for (auto [fault, place] : zip_equal(part.seen.faults, part.places)) {
+    if (any_of(seen.faults, [&fault = fault](const Fault &known) {
+          return known.rule == fault.rule &&
+                 known.actor.event == fault.actor.event &&
+                 known.other == fault.other;
+        }))
+      continue;
+    seen.faults.push_back(std::move(fault));
+    whole.places.push_back(std::move(place));
+  }
+  seen.doubt = seen.doubt ? seen.doubt : part.seen.doubt;
+  seen.hang = seen.hang ? seen.hang : part.seen.hang;
+  seen.assumptions.merge(part.seen.assumptions);
+  for (auto &[event, conflict] : part.seen.bankConflicts)
+    if (BankConflict &worst = seen.bankConflicts[event];
+        conflict.ways > worst.ways)
+      worst = std::move(conflict);
+  if (!part.seen.timeline.empty() &&
+      (seen.timeline.empty() || part.hasFailed)) {
+    seen.timeline = std::move(part.seen.timeline);
+    seen.timelineStart = part.seen.timelineStart;
+  }
+  whole.ending = whole.ending ? whole.ending : part.ending;
+  appendOutput(whole.output, part.output);
+  whole.hasFailed |= part.hasFailed;
+}
+
+ClusterJob::ClusterJob(const GridProblem &grid, JobQueue &queue, uint64_t first,
+                       uint64_t end, bool runsAlone)
+    : RealLaunch(grid.memory), first(first), grid(grid), queue(queue),
+      next(first), end(end), runsAlone(runsAlone),
+      clusters(clustersOf(grid.problem)) {}
+
+Pause ClusterJob::advance() {
+  while (run || (next < end && !result.hasFailed)) {
+    if (!run) {
+      index = pointOf(next++, clusters);
+      run = std::make_unique<Run>(*files, *this);
+      checks = std::make_unique<AllChecks>(*run, grid.problem.source,
+                                           grid.problem.drawsTimeline);
+      resume = startCluster(*run, grid.mostWork);
+    }
+    uint64_t workBefore = run->outcome.work, changesBefore = run->memoryChanges;
+    pause = resume();
+    work += run->outcome.work - workBefore;
+    memoryChanges += run->memoryChanges - changesBefore;
+    if (pause != Pause::Ended)
+      return pause;
+    endCluster();
+  }
+  return pause = Pause::Ended;
+}
+
+std::optional<Ending> ClusterJob::describeEnding() const {
+  const Outcome &outcome = run->outcome;
+  if (outcome.end == Outcome::Finished)
+    return std::nullopt;
+  Ending ending{outcome.end, nullptr, run->nameOfBlock(0)};
+  if (outcome.end == Outcome::Endless || outcome.end == Outcome::OutOfWork) {
+    const Warp &warp = run->warps[outcome.lastLoop.warp];
+    ending.event = outcome.lastLoop.event;
+    ending.who =
+        formatv("warp {0} of {1}", warp.inBlock, run->nameOfBlock(warp.rank));
+  } else if (outcome.doubt) {
+    ending.event = outcome.doubt->event;
+    ending.what = outcome.doubt->what;
+  }
+  if (outcome.end == Outcome::Trapped)
+    ending.who = run->nameOfThread(outcome.trapper.warp, outcome.trapperLane);
+  return ending;
+}
+
+void ClusterJob::endCluster() {
+  GridResult own{checks->finish(), {}, describeEnding()};
+  if (!own.seen.faults.empty())
+    own.places.assign(own.seen.faults.size(), run->nameOfBlock(0));
+  if (!own.ending && run->outcome.doubt)
+    own.seen.doubt = run->outcome.doubt;
+  own.hasFailed = own.ending || any_of(own.seen.faults, grid.isFatal);
+  append(result, std::move(own));
+  resume = nullptr;
+  checks.reset();
+  run.reset();
+}
+
+void ClusterJob::giveUp(Outcome::End how) {
+  run->stop(how);
+  resume();
+  endCluster();
+}
+
+std::unique_ptr<ClusterJob> ClusterJob::splitOff() {
+  if (next == end)
+    return nullptr;
+  auto rest = std::make_unique<ClusterJob>(grid, queue, next,
+                                           std::exchange(end, next), runsAlone);
+  rest->holdsTurn = true;
+  return rest;
+}
+
+void ClusterJob::wake() {
+  if (run)
+    ++run->memoryChanges;
+}
+
+/// The executor asks only for parameters this way.
+Scalar ClusterJob::load(uint64_t address, unsigned bytes, const Value *) {
+  const GlobalArray *parameter = memory.find(address);
+  uint64_t value = 0;
+  if (parameter && parameter->holds(address, bytes))
+    std::memcpy(&value, parameter->at(address), bytes);
+  return {value};
+}
+
+MapFacts ClusterJob::mapAt(uint64_t address) {
+  const GlobalArray *array = memory.find(address);
+  if (!array || !array->holds(address, kTensorMapBytes))
+    return {};
+  TensorMap map(array->at(address));
+  return {map.boxBytes(), map.elementBytes()};
+}
+
+Scalar ClusterJob::cancelCluster(uint64_t) {
+  if (next == end)
+    return {0};
+  Dim3 cancelled = pointOf(next++, clusters);
+  uint64_t answer = uint64_t(1) << kAnswerShifts.back();
+  for (auto [place, size, shift] :
+       zip(cancelled, *grid.problem.cluster, kAnswerShifts))
+    answer |= uint64_t(place) * size << shift;
+  return {answer};
+}
+
+void ClusterJob::noteAccess(const GlobalArray &array, uint64_t address,
+                            uint64_t bytes, bool writes) {
+  if (!array.range)
+    return;
+  if (writes)
+    array.range->preserve(array.at(address), bytes);
+  if (runsAlone)
+    return;
+  if (holdsTurn)
+    return array.range->mark(array.at(address), bytes, writes);
+  footprint.add(*array.range, array.at(address), bytes, writes);
+  if (footprint.isFull())
+    queue.awaitTurn(*this);
+}
+
+void ClusterJob::print(StringRef text) { appendOutput(result.output, text); }
+
+bool ClusterJob::shouldStop() {
+  return queue.isStopping() || any_of(checks->seenSoFar().faults, grid.isFatal);
+}

@@ -1,0 +1,27 @@
+//===- Npy.h - NumPy's file for one array ---------------------------------===//
+
+#ifndef KOPT_LIB_LAUNCHES_NPY_H
+#define KOPT_LIB_LAUNCHES_NPY_H
+
+#include "Launches/GivenArray.h"
+
+namespace kopt::exec {
+
+struct NpyArray {
+  /// Its strides are those of the file.
+  GivenArray layout;
+  bool isBigEndian = false;
+  llvm::StringRef bytes = {};
+};
+
+/// The result refers to the file's bytes. The error says what is wrong with
+/// them.
+llvm::Expected<NpyArray> readNpy(llvm::StringRef file);
+
+/// All of a file but its elements. A type that NumPy lacks is written as an
+/// unsigned integer.
+std::string npyHeaderOf(const GivenArray &array);
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_LAUNCHES_NPY_H
