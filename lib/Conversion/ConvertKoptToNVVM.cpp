@@ -68,13 +68,20 @@ struct ConvertKoptToNVVMPass
     ModuleOp module = getOperation();
     Reporter reporter(module);
     lowerRoles(module, {}, reporter);
-    bool replacesTypes = false;
+    bool replacesTypes = false, hasPrint = false;
     SmallVector<Operation *> owners;
     module.walk([&](Operation *op) {
       replacesTypes |= llvm::any_of(op->getOperandTypes(), needsReplacing) ||
                        llvm::any_of(op->getResultTypes(), needsReplacing);
       if (isa<FunctionOpInterface, gpu::LaunchOp>(op))
         owners.push_back(op);
+      if (auto print = dyn_cast<vector::PrintOp>(op);
+          print && isPrintableOnDevice(print) && !std::exchange(hasPrint, true))
+        std::ignore =
+            reporter.emit(Rule::PrintNotOnGpu, op->getLoc(),
+                          "only `kopt run` shows what vector.print prints",
+                          "use gpu.printf to print on a GPU, or kopt.print to "
+                          "say that this is meant");
       if (!isReadyForLowering(op))
         std::ignore = reporter.emit(
             Rule::MisplacedOp, op->getLoc(),

@@ -185,6 +185,8 @@ void kopt::populateKoptToNVVMConversionPatterns(RewritePatternSet &patterns) {
     buildAssembly(b, nullptr, op.getCondition(),
                   spellRequirement(op.getMessage()), "b");
   });
+  add<PrintOp>(patterns, lowerPrint);
+  add<vector::PrintOp>(patterns, lowerVectorPrint);
   add<WgmmaOp>(patterns, lowerWgmma);
   add<WgmmaFenceOp>(patterns, lowerFence);
   add<WgmmaWaitOp>(patterns, lowerWait);
@@ -200,6 +202,9 @@ void kopt::configureKoptToNVVMConversionLegality(ConversionTarget &target) {
   target.addIllegalDialect<KoptDialect>();
   target.addIllegalOp<gpu::DynamicSharedMemoryOp>();
   target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect>();
-  target.addLegalOp<UnrealizedConversionCastOp, vector::BitCastOp,
-                    vector::ExtractOp, vector::InsertOp>();
+  target.addDynamicallyLegalOp<vector::PrintOp>(
+      std::not_fn(isPrintableOnDevice));
+  target.addLegalOp<UnrealizedConversionCastOp, arith::BitcastOp,
+                    arith::IndexCastOp, vector::BitCastOp, vector::ExtractOp,
+                    vector::InsertOp>();
 }

@@ -12,6 +12,8 @@
 #include "Dialect/IR/Assembly.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 namespace kopt {
 
 /// Whether the passes that the op's lowering depends on have run.
@@ -50,6 +52,11 @@ mlir::Value lowerTmemAddress(mlir::ImplicitLocOpBuilder &b, TmemAddressOp op);
 mlir::Value lowerTmemLoad(mlir::ImplicitLocOpBuilder &b, TmemLoadOp op);
 void lowerTmemStore(mlir::ImplicitLocOpBuilder &b, TmemStoreOp op);
 void lowerTmemMma(mlir::ImplicitLocOpBuilder &b, TmemMmaOp op);
+
+void lowerPrint(mlir::ImplicitLocOpBuilder &b, PrintOp op);
+/// False in host code, and for a type that `kopt.print` lacks.
+bool isPrintableOnDevice(mlir::vector::PrintOp op);
+void lowerVectorPrint(mlir::ImplicitLocOpBuilder &b, mlir::vector::PrintOp op);
 
 } // namespace kopt
 

@@ -135,6 +135,10 @@ class Builder(SmemAllocator):
         """States that the i1 holds in every real launch."""
         emit(self._ir, "kopt.require", None, [condition], self._attributes(message=message))
 
+    def print(self, label: str, *values: Any) -> None:
+        """Shows the values under `kopt run`. It runs no instruction on the GPU."""
+        emit(self._ir, "kopt.print", None, list(values), self._attributes(label=label))
+
     def roles(self, *roles: Role) -> list[tuple[Any, Any]]:
         """For each role, its insertion point, and the index of the warpgroup or warp within it."""
         ir = self._ir

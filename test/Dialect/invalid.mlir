@@ -311,3 +311,11 @@ func.func private @layout() attributes {kopt.smem_layout = "tight"}
 
 // expected-error @below {{did you mean 'kopt.smem_layout'?}}
 func.func private @misspelt() attributes {kopt.smem_layuot = "pack"}
+
+// -----
+
+func.func @print_wide(%x: i128) {
+  // expected-error @below {{prints integers of at most 64 bits}}
+  kopt.print "x", %x : i128
+  return
+}

@@ -64,3 +64,12 @@ func.func @registers() {
   role (%which) warpgroups 2 registers auto {}
   return
 }
+
+// CHECK-LABEL: @prints
+func.func @prints(%i: index, %v: vector<2x2xbf16>) {
+  // CHECK: kopt.print "here"{{$}}
+  kopt.print "here"
+  // CHECK: kopt.print "row", %{{.*}}, %{{.*}} : index, vector<2x2xbf16>
+  kopt.print "row", %i, %v : index, vector<2x2xbf16>
+  return
+}

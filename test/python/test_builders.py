@@ -132,7 +132,7 @@ def test_every_op_has_a_builder():
             build.store(build.load("i32", buffer, [0]), buffer, [1])
             build.address(buffer, [2])
             build.wgmma_coordinates([2, 8])
-            build.size()
+            build.print("bytes", build.size())
             build.require(build.load("i1", build.allocate_array("i1", 1), [0]), "it is set")
             build.deallocate(buffer)
         text = str(module)

@@ -1,6 +1,7 @@
 //===- KoptOps.cpp - Syntax and verifiers of kopt's ops -------------------===//
 
 #include "Dialect/IR/AddressSpace.h"
+#include "Dialect/IR/PrintedTypes.h"
 #include "Dialect/IR/RoleSpans.h"
 #include "Dialect/IR/TmemTiles.h"
 #include "Support/Spelling.h"
@@ -444,6 +445,15 @@ LogicalResult WgmmaWaitOp::verify() {
     return emitOpError() << "needs a count of groups that is not negative, got "
                          << getPending();
   return verifyWholeRegisters(*this);
+}
+
+LogicalResult PrintOp::verify() {
+  for (Type type : getValues().getTypes())
+    if (!printedTypeOf(type))
+      return emitOpError() << "prints integers of at most 64 bits, indices, "
+                              "floats and vectors of at most 4096 of them, got "
+                           << type;
+  return success();
 }
 
 LogicalResult RequireOp::verify() {

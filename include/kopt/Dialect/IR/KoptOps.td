@@ -356,6 +356,29 @@ def Kopt_RequireOp : Kopt_Op<"require"> {
   let assemblyFormat = "$condition `,` $message attr-dict";
 }
 
+def Kopt_PrintOp : Kopt_Op<"print"> {
+  let summary = "Show values when the kernel runs on the CPU";
+  let description = [{
+    Under `kopt run`, each thread that gets here prints one line: its block and its
+    index, the label, and the values. A vector is printed in parentheses.
+
+    It runs no instruction on the GPU, so it can stand beside `wgmma` and register
+    changes, which a call of `gpu.printf` spoils.
+
+    Constraints:
+    - Each value is an integer of at most 64 bits, an index, a float that PTX has, or
+      a vector of at most 4096 of those.
+
+    ```mlir
+    kopt.print "row", %i : index
+    ```
+  }];
+  let arguments = (ins StrAttr:$label,
+    Variadic<AnyTypeOf<[AnyInteger, Index, AnyFloat, AnyVectorOfAnyRank]>>:$values);
+  let assemblyFormat = "$label (`,` $values^ `:` type($values))? attr-dict";
+  let hasVerifier = 1;
+}
+
 include "kopt/Dialect/IR/KoptWgmmaOps.td"
 include "kopt/Dialect/IR/KoptTmemOps.td"
 include "kopt/Dialect/IR/KoptRingOps.td"
