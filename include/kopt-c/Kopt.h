@@ -48,6 +48,17 @@ KOPT_API bool koptOptionsSet(KoptOptions *options, const char *name,
 /* Whether the option takes no value. `no-` in front of its name turns it off.
  */
 KOPT_API bool koptOptionIsFlag(const char *name);
+/* Lends memory to koptRun, which reads and writes it in place. `which` is as
+ * for the option `arg`, which gives the array's type and shape. `data` is its
+ * first element. */
+KOPT_API void koptOptionsSetArray(KoptOptions *options, const char *which,
+                                  void *data, size_t bytes, bool isWritable);
+/* `report` is called now and then during a check or a run, by one thread at a
+ * time. */
+KOPT_API void koptOptionsSetProgress(KoptOptions *options,
+                                     void (*report)(void *context, size_t done,
+                                                    size_t total),
+                                     void *context);
 /* Any thread may call this. Each call that has these options, now or later,
  * kills its ptxas and ends with status 2 when its current stage does. */
 KOPT_API void koptOptionsCancel(KoptOptions *options);
@@ -65,6 +76,16 @@ KOPT_API KoptResult *koptCheckPaths(const char *const *paths, size_t count,
  * report, for the launch in the options. It does not run ptxas. */
 KOPT_API KoptResult *koptCheckLaunch(KoptBytes report, KoptBytes ptx,
                                      const KoptOptions *options);
+/* Executes the launch in the options on the CPU. The output is what the command
+ * would print before its table. Unless the status is 0, no array has changed.
+ */
+KOPT_API KoptResult *koptRun(KoptBytes input, const char *name,
+                             const KoptOptions *options);
+/* The same for a kernel in a compilation's JSON report. It does not run ptxas.
+ */
+KOPT_API KoptResult *koptRunLaunch(KoptBytes report, KoptBytes ptx,
+                                   const KoptOptions *options);
+
 /* Verifies one `kopt.smem.alloc` of this MLIR type. The output is a JSON object
  * with its size and alignment, and the offset and type of each member. The
  * attributes are a dictionary in MLIR's syntax, or NULL. */
@@ -72,7 +93,7 @@ KOPT_API KoptResult *koptLayOut(const char *type, const char *attributes);
 
 /* The exit status that the command would have: 0, 1 or 2. */
 KOPT_API int koptResultStatus(const KoptResult *result);
-/* These three are empty unless the status is 0. */
+/* These three are empty unless the status is 0, but for the output of a run. */
 KOPT_API KoptBytes koptResultOutput(const KoptResult *result);
 KOPT_API KoptBytes koptResultCubin(const KoptResult *result);
 KOPT_API KoptBytes koptResultPtx(const KoptResult *result);

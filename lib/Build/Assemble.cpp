@@ -30,6 +30,7 @@ Evidence kopt::evidenceFor(StringRef file, const Options &options) {
   evidence.launch = GivenLaunch(options);
   evidence.kernelLaunches = options.kernelLaunches;
   evidence.drawsTimeline = options.timeline;
+  evidence.inventsLaunches = options.inventsLaunches;
   evidence.kernels = options.kernels;
   evidence.disassemble = [&options](StringRef cubin) {
     return disassemble(cubin, options.ptxas, options.ptxasTimeoutSeconds);

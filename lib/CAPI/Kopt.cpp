@@ -69,6 +69,19 @@ bool koptOptionIsFlag(const char *name) {
   return option && option->isFlag();
 }
 
+void koptOptionsSetArray(KoptOptions *options, const char *which, void *data,
+                         size_t bytes, bool isWritable) {
+  options->options.hostArrays.push_back({which, data, bytes, isWritable});
+}
+
+void koptOptionsSetProgress(KoptOptions *options,
+                            void (*report)(void *, size_t, size_t),
+                            void *context) {
+  options->options.onProgress = [=](StringRef, size_t done, size_t total) {
+    report(context, done, total);
+  };
+}
+
 void koptOptionsCancel(KoptOptions *options) { options->isCancelled = true; }
 
 void koptOptionsDestroy(KoptOptions *options) { delete options; }
@@ -102,6 +115,27 @@ KoptResult *koptCheckLaunch(KoptBytes report, KoptBytes ptx,
     return Compilation{compiled
                            ? checkLaunch(*compiled, {ptx.data, ptx.size}, valid)
                            : toReport(compiled.takeError())};
+  });
+}
+
+static Compilation toResult(Execution execution) {
+  return {std::move(execution.report), std::move(execution.text)};
+}
+
+KoptResult *koptRun(KoptBytes input, const char *name,
+                    const KoptOptions *options) {
+  return run(options, [&](const Options &valid) {
+    return toResult(kopt::run(toBuffer(input, name), valid));
+  });
+}
+
+KoptResult *koptRunLaunch(KoptBytes report, KoptBytes ptx,
+                          const KoptOptions *options) {
+  return run(options, [&](const Options &valid) {
+    llvm::Expected<Report> compiled = readJson({report.data, report.size});
+    return compiled
+               ? toResult(runLaunch(*compiled, {ptx.data, ptx.size}, valid))
+               : Compilation{toReport(compiled.takeError())};
   });
 }
 

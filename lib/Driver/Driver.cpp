@@ -29,6 +29,7 @@ using namespace llvm;
 static constexpr StringLiteral kUsage =
     R"(usage: kopt compile FILE [options]   .mlir, MLIR bytecode or .ptx to a verified cubin
        kopt check FILE... [options]  verify PTX, cubins, libraries, logs or folders
+       kopt run FILE [options]       execute a launch of .mlir or .ptx on the CPU, with all checks
        kopt explain ID_OR_CODE       the cause, cost and cure of a finding
        kopt FILE [passes]            an opt tool; --help-passes lists its flags
 )";
@@ -159,12 +160,15 @@ static Error parse(ArrayRef<StringRef> arguments, CommandLine &line) {
       1)
     return wrongUsage(
         "only one of --json, -o, --sarif and --html can use stdout");
-  for (const std::string *output : {&line.output, &line.html, &line.sarif})
+  SmallVector<StringRef> outputs{line.output, line.html, line.sarif};
+  for (StringRef assignment : line.options.saved)
+    outputs.push_back(assignment.split('=').second);
+  for (StringRef output : outputs)
     for (const std::string &input :
          concat<std::string>(line.inputs, line.options.link))
-      if (sys::fs::is_regular_file(*output) &&
-          sys::fs::equivalent(*output, input))
-        return wrongUsage("'" + *output +
+      if (sys::fs::is_regular_file(output) &&
+          sys::fs::equivalent(output, input))
+        return wrongUsage("'" + output +
                           "' is an input, and would be overwritten");
   return Error::success();
 }
@@ -226,11 +230,15 @@ static int print(const CommandLine &line, const Report &report) {
   return 2;
 }
 
-static Report runCompile(CommandLine &line) {
+static Expected<std::unique_ptr<MemoryBuffer>>
+readSingleInput(StringRef command, const CommandLine &line) {
   if (line.inputs.size() > 1)
-    return toReport(
-        wrongUsage("compile takes one file; pass the others with --link"));
-  auto input = readFile(line.inputs.front());
+    return wrongUsage(command + " takes one file; pass the others with --link");
+  return readFile(line.inputs.front());
+}
+
+static Report runCompile(CommandLine &line) {
+  auto input = readSingleInput("compile", line);
   if (!input)
     return toReport(input.takeError());
   Compilation result = compile(**input, line.options);
@@ -248,31 +256,72 @@ static Report runCompile(CommandLine &line) {
   return std::move(result.report);
 }
 
+namespace {
+
+/// Shows the progress of work that takes long, on a terminal.
+class ProgressBar {
+public:
+  explicit ProgressBar(Options &options) {
+    if (sys::Process::StandardErrIsDisplayed())
+      options.onProgress = [this](StringRef name, size_t done, size_t total) {
+        draw(name, done, total);
+      };
+  }
+  ProgressBar(const ProgressBar &) = delete;
+  ~ProgressBar() {
+    if (hasDrawn)
+      errs() << "\r\x1b[K";
+  }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr auto kBeforeFirst = std::chrono::milliseconds(500),
+                        kBetween = std::chrono::milliseconds(100);
+
+  void draw(StringRef name, size_t done, size_t total) {
+    constexpr size_t kWidth = 30;
+    if (Clock::now() < next)
+      return;
+    next = Clock::now() + kBetween;
+    hasDrawn = true;
+    errs() << formatv(
+        "\r\x1b[K[{0,-30}] {1}/{2} {3} {4} s",
+        std::string(done * kWidth / total, '#'), done, total,
+        sys::path::filename(name).take_front(kWidth).take_while(isPrint),
+        std::chrono::duration_cast<std::chrono::seconds>(next - start).count());
+  }
+
+  Clock::time_point start = Clock::now(), next = start + kBeforeFirst;
+  bool hasDrawn = false;
+};
+
+} // namespace
+
 static Report runCheck(CommandLine &line) {
   if (!line.output.empty())
     return toReport(wrongUsage("check writes no output file"));
-  using Clock = std::chrono::steady_clock;
-  constexpr auto kBeforeFirstBar = std::chrono::milliseconds(500),
-                 kBetweenBars = std::chrono::milliseconds(100);
-  Clock::time_point next = Clock::now() + kBeforeFirstBar;
-  bool hasDrawn = false;
-  if (sys::Process::StandardErrIsDisplayed())
-    line.options.onProgress = [&](StringRef file, size_t done, size_t total) {
-      constexpr size_t kWidth = 30;
-      if (Clock::now() < next)
-        return;
-      next = Clock::now() + kBetweenBars;
-      hasDrawn = true;
-      errs() << formatv(
-          "\r\x1b[K[{0,-30}] {1}/{2} {3}",
-          std::string(done * kWidth / total, '#'), done, total,
-          sys::path::filename(file).take_front(kWidth).take_while(isPrint));
-    };
+  ProgressBar bar(line.options);
   Report report = check(line.inputs, line.options);
-  if (hasDrawn)
-    errs() << "\r\x1b[K";
   writePages(line, report);
   return report;
+}
+
+static Report runOnCpu(CommandLine &line) {
+  if (!line.output.empty())
+    return toReport(
+        wrongUsage("run writes an array with --save, and takes no -o"));
+  auto input = readSingleInput("run", line);
+  if (!input)
+    return toReport(input.takeError());
+  Execution result = [&] {
+    ProgressBar bar(line.options);
+    return run(**input, line.options);
+  }();
+  writePages(line, result.report);
+  if (!line.json)
+    (line.sarif == "-" || line.html == "-" ? errs() : outs()) << result.text;
+  outs().flush();
+  return std::move(result.report);
 }
 
 static int runExplain(ArrayRef<StringRef> arguments) {
@@ -298,7 +347,7 @@ static int runExplain(ArrayRef<StringRef> arguments) {
 /// The opt tool takes a file where the others take their name. A bare word
 /// that names no file is a mistyped command.
 static Error checkIsNoCommand(ArrayRef<StringRef> arguments) {
-  constexpr StringRef kCommands[] = {"compile", "check", "explain"};
+  constexpr StringRef kCommands[] = {"compile", "check", "run", "explain"};
   if (arguments.empty())
     return Error::success();
   StringRef word = arguments.front();
@@ -318,8 +367,9 @@ static Error checkIsNoCommand(ArrayRef<StringRef> arguments) {
       StringSwitch<StringRef>(word)
           .Cases({"build", "assemble"}, "compile")
           .Cases({"verify", "lint", "scan"}, "check")
-          .Default(nearestSpelling(
-              word, {"compile", "check", "explain", "--help", "--version"}));
+          .Cases({"execute", "exec", "launch", "simulate"}, "run")
+          .Default(nearestSpelling(word, {"compile", "check", "run", "explain",
+                                          "--help", "--version"}));
   return wrongUsage("'" + arguments.front() +
                     "' is neither a command nor a file; did you "
                     "mean `kopt " +
@@ -344,7 +394,7 @@ int kopt::runKopt(int argc, char **argv) {
   }
   if (command == "explain")
     return runExplain(ArrayRef(all).drop_front());
-  if (command != "compile" && command != "check") {
+  if (!is_contained({"compile", "check", "run"}, command)) {
     if (Error error = checkIsNoCommand(all))
       return print({}, toReport(std::move(error)));
     std::string help = "--help";
@@ -356,6 +406,12 @@ int kopt::runKopt(int argc, char **argv) {
   line.isCheck = command == "check";
   if (Error error = parse(ArrayRef(all).drop_front(), line))
     return print(line, toReport(std::move(error)));
-  Report report = line.isCheck ? runCheck(line) : runCompile(line);
+  if (command != "run" &&
+      !(line.options.printed.empty() && line.options.saved.empty()))
+    return print(line,
+                 toReport(wrongUsage("--print and --save are for `kopt run`")));
+  Report report = command == "run" ? runOnCpu(line)
+                  : line.isCheck   ? runCheck(line)
+                                   : runCompile(line);
   return print(line, report);
 }

@@ -10,8 +10,18 @@
 using namespace kopt;
 using namespace llvm;
 
-static Error checkKernel(KernelReport kernel, const PtxModule &ptx,
-                         const Options &options, Report &report) {
+Expected<std::unique_ptr<PtxModule>> kopt::parseCompiled(const Report &compiled,
+                                                         StringRef ptx) {
+  bool isGenerated =
+      compiled.kernels.empty() || compiled.kernels.front().arguments;
+  return PtxModule::parse(ptx.str(), isGenerated
+                                         ? kGeneratedPtx.str()
+                                         : compiled.kernels.front().file);
+}
+
+Expected<Evidence> kopt::evidenceOfLaunch(KernelReport &kernel,
+                                          const PtxModule &ptx,
+                                          const Options &options) {
   const PtxFunction *function = ptx.findFunction(kernel.name);
   if (!function)
     return makeError(Rule::InvalidUsage, {},
@@ -26,9 +36,18 @@ static Error checkKernel(KernelReport kernel, const PtxModule &ptx,
           evidence.launchOf(kernel.name).dynamicSmemBytes)
     kernel.dynamicSmemBytes = bytes;
   readPtxFigures(kernel, *function, evidence);
+  return evidence;
+}
+
+static Error checkKernel(KernelReport kernel, const PtxModule &ptx,
+                         const Options &options, Report &report) {
+  Expected<Evidence> evidence = evidenceOfLaunch(kernel, ptx, options);
+  if (!evidence)
+    return evidence.takeError();
+  const PtxFunction *function = ptx.findFunction(kernel.name);
   bool changesRegisters = kernel.setmaxnreg.status == SetmaxnregStatus::Kept;
   exec::SyncAnswer answer =
-      verifySync(kernel, *buildModel(ptx, *function), *function, evidence,
+      verifySync(kernel, *buildModel(ptx, *function), *function, *evidence,
                  changesRegisters ? kernel.registerCount : std::nullopt);
   kernel.sync = std::move(answer.report);
   kernel.bankConflicts = std::move(answer.bankConflicts);
@@ -41,11 +60,7 @@ Report kopt::checkLaunch(const Report &compiled, StringRef ptx,
                          const Options &options) {
   Report report{compiled.ptxasVersion, compiled.ptxasPath};
   if (std::optional<Crash> crash = runGuarded([&] {
-        bool isGenerated =
-            compiled.kernels.empty() || compiled.kernels.front().arguments;
-        auto module = PtxModule::parse(
-            ptx.str(),
-            isGenerated ? kGeneratedPtx.str() : compiled.kernels.front().file);
+        auto module = parseCompiled(compiled, ptx);
         if (!module)
           return report.append(toReport(module.takeError()));
         for (const KernelReport &kernel : compiled.kernels)

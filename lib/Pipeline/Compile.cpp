@@ -125,6 +125,7 @@ static std::optional<CacheKey> keyOf(MemoryBufferRef input,
   key.addTool(expectedToOptional(findLibdevice(*ptxas)).value_or(""));
   key.add(input.getBufferIdentifier());
   key.add(input.getBuffer());
+  key.add(options.inventsLaunches ? "" : "for a run");
   for (const OptionInfo &option : allOptions())
     if (option.reach != OptionInfo::Run)
       key.add(option.fingerprintIn(options));

@@ -122,6 +122,28 @@ static std::string appendAssignment(const OptionInfo &option, Options &options,
   return setPlainValue(option, options, value);
 }
 
+/// For `WHICH=VALUE`, where `Value` reads what follows the `=`.
+template <typename Value>
+static std::string appendFor(const OptionInfo &option, Options &options,
+                             StringRef text) {
+  auto [place, value] = text.split('=');
+  if (Error error = ArgumentPlace::parse(place).takeError())
+    return toString(std::move(error));
+  if (Error error = Value::parse(value).takeError())
+    return (place + ": " + toString(std::move(error))).str();
+  return setPlainValue(option, options, text);
+}
+
+namespace {
+struct FileName {
+  static Expected<FileName> parse(StringRef text) {
+    if (text.empty() || text == "-")
+      return createStringError("expected WHICH=FILE, as in 2=out.npy");
+    return FileName();
+  }
+};
+} // namespace
+
 static constexpr OptionInfo kOptions[] = {
     {"arch", "SM", &Options::arch, OptionInfo::Pipeline,
      "The target, such as sm_90a. For check, the only one to report", setArch},
@@ -151,10 +173,23 @@ static constexpr OptionInfo kOptions[] = {
     {"dynamic-smem", "BYTES", &Options::dynamicSmemBytes, OptionInfo::Launch,
      "The launch's shared memory, for kernels that do not give theirs"},
     {"grid", "X,Y,Z", &Options::grid, OptionInfo::Launch,
-     "The grid of the launch to check", setBlocks<INT32_MAX>},
+     "The grid of the launch to check or to run", setBlocks<INT32_MAX>},
     {"arg", "WHICH=VALUE", &Options::arguments, OptionInfo::Launch,
-     "An argument of that launch, by position or name, with +BYTES for a field",
+     "An argument, by position or name: 64, null, f32[8,4]:iota, @x.npy",
      appendAssignment},
+    {"view", "WHICH=LAYOUT", &Options::views, OptionInfo::Launch,
+     "That array is a view, as in offset=4,strides=80x1",
+     appendFor<exec::GivenView>},
+    {"map", "WHICH=MAP", &Options::maps, OptionInfo::Launch,
+     "That array goes in a tensor map, as in box=64x64,swizzle=128",
+     appendFor<exec::GivenMap>},
+    {"print", "WHICH", &Options::printed, OptionInfo::Run,
+     "For run, print that array afterwards"},
+    {"save", "WHICH=FILE", &Options::saved, OptionInfo::Run,
+     "For run, write that array to a .npy file afterwards",
+     appendFor<FileName>},
+    {"max-steps", "MILLIONS", &Options::maxSteps, OptionInfo::Run,
+     "For run, when to give up on a cluster (default 2000)", setPositive},
     {"copy-bytes", "WHICH=BYTES", &Options::copyBytes, OptionInfo::Launch,
      "The bytes of the box of an argument that is a tensor map",
      appendAssignment},
@@ -169,9 +204,9 @@ static constexpr OptionInfo kOptions[] = {
     {"no-cache", "", &Options::useCache, OptionInfo::Run,
      "Neither read nor write the cache"},
     {"threads", "N", &Options::threads, OptionInfo::Run,
-     "Threads for a check (default: one on each core)"},
+     "Threads for a check or a run (default: one on each core)"},
     {"kernel", "PATTERN", &Options::kernels, OptionInfo::Run,
-     "For check, report only the kernels that match"},
+     "For check, report only the kernels that match. For run, the one to run"},
     {"allow", "ID", &Options::allow, OptionInfo::Pipeline,
      "Lower an error to a warning", appendIds},
     {"deny", "ID", &Options::deny, OptionInfo::Pipeline,

@@ -45,6 +45,15 @@ inline bool isMlirBytecode(llvm::StringRef bytes) {
   return bytes.starts_with("ML\xefR");
 }
 
+/// The PTX that goes with a compilation's report.
+llvm::Expected<std::unique_ptr<PtxModule>> parseCompiled(const Report &compiled,
+                                                         llvm::StringRef ptx);
+
+/// For the launch in the options, of which it puts the figures into `kernel`.
+llvm::Expected<Evidence> evidenceOfLaunch(KernelReport &kernel,
+                                          const PtxModule &ptx,
+                                          const Options &options);
+
 /// Applies the limits, the baseline, --allow and --deny.
 void applyOptions(Report &report, const Options &options);
 

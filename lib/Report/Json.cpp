@@ -359,6 +359,30 @@ std::string kopt::toJson(const Report &report) {
   return json;
 }
 
+/// JSON has no number for a NaN or an infinity, so those are strings.
+static void writeElements(json::OStream &json, ArrayRef<std::string> elements) {
+  json.rawValue([&](raw_ostream &os) {
+    os << "[";
+    interleaveComma(elements, os, [&](StringRef element) {
+      StringRef quote = element.contains('n') ? "\"" : "";
+      os << quote << element << quote;
+    });
+    os << "]";
+  });
+}
+
+static std::vector<std::string> readElements(const json::Value &list) {
+  std::vector<std::string> elements;
+  if (const json::Array *array = list.getAsArray())
+    for (const json::Value &element : *array)
+      if (element.getAsNumber() ||
+          is_contained({"nan", "inf", "-inf"},
+                       element.getAsString().value_or("")))
+        elements.push_back(
+            StringRef(formatv("{0}", element).str()).trim('"').str());
+  return elements;
+}
+
 void kopt::writeJson(const Report &report, raw_ostream &os) {
   json::OStream json(os, /*IndentSize=*/1);
   Writer write{json};
@@ -371,6 +395,16 @@ void kopt::writeJson(const Report &report, raw_ostream &os) {
     });
     write("kernels", report.kernels);
     write("diagnostics", report.diagnostics);
+    if (!report.output)
+      return;
+    write("output", *report.output);
+    json.attributeObject("printed", [&] {
+      for (const auto &[which, elements] : report.printed) {
+        json.attributeBegin(json::fixUTF8(which));
+        writeElements(json, elements);
+        json.attributeEnd();
+      }
+    });
   });
   os << "\n";
 }
@@ -400,6 +434,10 @@ Expected<Report> kopt::readJson(StringRef text) {
   Reader read{*object, badKey};
   read("kernels", report.kernels);
   read("diagnostics", report.diagnostics);
+  read("output", report.output);
+  if (const json::Object *printed = object->getObject("printed"))
+    for (const auto &[which, list] : *printed)
+      report.printed[which.str()] = readElements(list);
   if (!badKey.empty())
     return createStringError("the report has a bad value for '" + badKey + "'");
   return report;

@@ -40,6 +40,8 @@ GivenLaunch kopt::launchForKernel(StringRef symbol, GivenLaunch launch,
       launch.dynamicSmemBytes = more.dynamicSmemBytes;
     append_range(launch.arguments, more.arguments);
     append_range(launch.copyBytes, more.copyBytes);
+    append_range(launch.views, more.views);
+    append_range(launch.maps, more.maps);
   }
   return launch;
 }
@@ -62,200 +64,51 @@ void kopt::requireNamedKernels(Report &report,
                           nearestSpelling(launch.kernel, names) + "'?"));
 }
 
-Expected<Assignment> Assignment::parse(StringRef text) {
-  auto [place, number] = text.split('=');
-  auto [which, offset] = place.split('+');
-  Assignment assignment{which.trim(), std::nullopt, {}};
-  number = number.trim();
-  if (assignment.which.empty() || number.empty() ||
-      (place.contains('+') &&
-       offset.trim().getAsInteger(0, assignment.offset.emplace())))
+Expected<ArgumentPlace> ArgumentPlace::parse(StringRef text) {
+  auto [which, offset] = text.split('+');
+  ArgumentPlace place{which.trim(), std::nullopt};
+  if (place.which.empty() ||
+      (text.contains('+') &&
+       offset.trim().getAsInteger(0, place.offset.emplace())))
     return createStringError(
-        "expected WHICH=VALUE, as in 2=64 or params+8=64, got '" + text + "'");
-  StringRef digits = number;
+        "expected a position or a name, as in 2 or params+8, got '" + text +
+        "'");
+  return place;
+}
+
+static std::optional<SyncParameter::Number> parseNumber(StringRef text) {
+  StringRef digits = text == "null" ? "0" : text;
   bool isNegative = digits.consume_front("-");
-  double real = 0;
   if (APInt integer; !digits.getAsInteger(
           digits.consume_front_insensitive("0x") ? 16 : 10, integer)) {
     integer = integer.zext(integer.getBitWidth() + 1);
-    assignment.value = isNegative ? -integer : integer;
-  } else if (!number.getAsDouble(real)) {
-    assignment.value = real;
-  } else {
-    return createStringError("expected a number after the '=', got '" + text +
-                             "'");
+    return isNegative ? -integer : integer;
   }
-  return assignment;
+  double real = 0;
+  return text.getAsDouble(real) ? std::nullopt
+                                : std::optional<SyncParameter::Number>(real);
 }
 
-namespace {
-
-/// One argument of the source, and the parameters that it became.
-struct SourceArgument {
-  std::string name;
-  MutableArrayRef<SyncParameter> parameters;
-  uint64_t bytes = 0;
-  bool isFloat = false;
-};
-
-} // namespace
-
-static exec::MapFacts factsOfMap(const KernelArgument &map) {
-  uint64_t elements = 1;
-  for (std::optional<int64_t> size : map.shape)
-    elements *= size.value_or(1);
-  return {map.box->bytes,
-          unsigned(map.box->bytes / std::max<uint64_t>(elements, 1))};
-}
-
-/// A memref is two pointers and an offset, and then its sizes and its strides.
-static std::string fieldOfMemref(const KernelArgument &memref, size_t index) {
-  constexpr StringLiteral kFirst[] = {".allocated", "", ".offset"};
-  if (index < std::size(kFirst))
-    return kFirst[index].str();
-  index -= std::size(kFirst);
-  size_t rank = memref.shape.size();
-  return (index < rank ? ".size" : ".stride") + utostr(index % rank);
-}
-
-static std::vector<SourceArgument>
-argumentsOf(MutableArrayRef<SyncParameter> parameters,
-            const KernelReport &report) {
-  std::vector<SourceArgument> arguments;
-  while (!parameters.empty()) {
-    const KernelArgument *source =
-        report.arguments && arguments.size() < report.arguments->size()
-            ? &(*report.arguments)[arguments.size()]
-            : nullptr;
-    SourceArgument argument{
-        parameters.front().name,
-        parameters.take_front(source ? std::max(source->parameters, 1u) : 1)};
-    argument.isFloat = source && source->kind == "scalar" &&
-                       is_contained({"f32", "f64"}, source->type);
-    if (source && source->box)
-      argument.parameters.front().maps[0] = factsOfMap(*source);
-    if (source && !source->name.empty())
-      argument.name = source->name;
-    // A generated name says no more than the position.
-    bool isNamed = source ? !source->name.empty()
-                          : !StringRef(argument.name)
-                                 .rtrim("0123456789")
-                                 .ends_with("_param_");
-    std::string name =
-        isNamed ? argument.name : "arg " + utostr(arguments.size());
-    for (auto [index, parameter] : enumerate(argument.parameters)) {
-      if (isNamed && argument.parameters.size() > 1 && source->kind == "memref")
-        parameter.name = name + fieldOfMemref(*source, index);
-      else
-        parameter.name =
-            argument.bytes ? name + "+" + utostr(argument.bytes) : name;
-      argument.bytes += parameter.bytes;
-    }
-    parameters = parameters.drop_front(argument.parameters.size());
-    arguments.push_back(std::move(argument));
-  }
-  return arguments;
-}
-
-/// A name such as `a.size0` becomes that of its argument, with an offset.
-static void resolveField(ArrayRef<SourceArgument> arguments,
-                         Assignment &assignment) {
-  for (const SourceArgument &argument : arguments) {
-    uint64_t offset = 0;
-    for (const SyncParameter &parameter : argument.parameters) {
-      if (argument.parameters.size() > 1 &&
-          parameter.name == assignment.which && !assignment.offset)
-        assignment = {argument.name, offset, assignment.value};
-      offset += parameter.bytes;
-    }
-  }
-}
-
-static std::string describeMissing(ArrayRef<SourceArgument> arguments,
-                                   StringRef which) {
-  SmallVector<StringRef> names;
-  for (const SourceArgument &argument : arguments)
-    for (const SyncParameter &parameter : argument.parameters)
-      if (!StringRef(parameter.name).starts_with("arg "))
-        names.push_back(parameter.name);
-  std::string problem = formatv("has {0}, and none is '{1}'",
-                                counted(arguments.size(), "argument"), which);
-  return names.empty() || isDigit(which.front())
-             ? problem
-             : problem + "; did you mean '" +
-                   nearestSpelling(which, names).str() + "'?";
-}
-
-/// Returns what is wrong with it, or nothing.
-static std::string assign(ArrayRef<SourceArgument> arguments,
-                          Assignment assignment, bool isCopyBytes) {
-  resolveField(arguments, assignment);
-  const SourceArgument *argument =
-      find_if(arguments, [&](const SourceArgument &next) {
-        return next.name == assignment.which;
-      });
-  if (size_t position = 0; to_integer(assignment.which, position, 10))
-    argument = arguments.begin() + std::min(position, arguments.size());
-  if (argument == arguments.end())
-    return describeMissing(arguments, assignment.which);
-  uint64_t offset = assignment.offset.value_or(0);
-  if (offset >= argument->bytes)
-    return formatv("has only {0} bytes in that argument", argument->bytes);
-  SyncParameter *parameter = argument->parameters.begin();
-  for (; offset >= parameter->bytes; ++parameter)
-    offset -= parameter->bytes;
-  const auto *integer = std::get_if<APInt>(&assignment.value);
-  if (integer && (integer->isNegative() ? integer->getSignificantBits()
-                                        : integer->getActiveBits()) >
-                     8 * (parameter->bytes - offset))
-    return formatv("has only {0} bytes there for the value",
-                   parameter->bytes - offset);
-  if (!integer && !assignment.offset && parameter->bytes != sizeof(float) &&
-      parameter->bytes != sizeof(double))
-    return "takes no float there";
-  if (integer && argument->isFloat)
-    assignment.value = integer->signedRoundToDouble();
-  if (isCopyBytes)
-    parameter->maps[offset].boxBytes = integer->getLimitedValue();
-  else if (assignment.offset && argument->parameters.size() == 1)
-    parameter->fields[offset] = assignment.value;
-  else if (offset)
-    return "has no field that starts there";
-  else
-    parameter->whole = assignment.value;
-  return "";
-}
-
-Expected<std::vector<SyncParameter>>
-kopt::readArguments(const PtxFunction &kernel, const KernelReport &report,
-                    const GivenLaunch &launch) {
-  std::vector<SyncParameter> parameters;
-  parameters.reserve(kernel.parameters.size());
-  for (const PtxOperand &parameter : kernel.parameters)
-    parameters.push_back({parameter.text.str(),
-                          parameter.variable ? parameter.variable->bytes : 0});
-  std::vector<SourceArgument> arguments = argumentsOf(parameters, report);
-  for (auto [option, texts] :
-       {std::pair(StringRef("--arg"), ArrayRef(launch.arguments)),
-        {"--copy-bytes", launch.copyBytes}}) {
-    for (const std::string &text : texts) {
-      Expected<Assignment> assignment = Assignment::parse(text);
-      if (!assignment)
-        return makeError(Rule::InvalidUsage, {},
-                         option + ": " + toString(assignment.takeError()));
-      bool isCopyBytes = option != "--arg";
-      if (isCopyBytes && !std::holds_alternative<APInt>(assignment->value))
-        return makeError(Rule::InvalidUsage, {},
-                         option + ": expected a whole number, got '" + text +
-                             "'");
-      if (std::string problem = assign(arguments, *assignment, isCopyBytes);
-          !problem.empty())
-        return makeError(Rule::InvalidUsage, report.location,
-                         formatv("{0} {1}: '{2}' {3}", option, text,
-                                 readableName(kernel.name), problem),
-                         "positions count from 0; with several kernels, put "
-                         "the kernel's name first, as in gemm:2=64");
-    }
-  }
-  return parameters;
+Expected<Assignment> Assignment::parse(StringRef text) {
+  StringRef which = text.split('=').first,
+            value = text.split('=').second.trim();
+  std::optional<ArgumentPlace> place =
+      expectedToOptional(ArgumentPlace::parse(which));
+  if (!place || value.empty())
+    return createStringError(
+        "expected WHICH=VALUE, as in 2=64 or params+8=64, got '" + text + "'");
+  auto assign = [&](auto parsed) -> Expected<Assignment> {
+    if (!parsed)
+      return createStringError(which + ": " + toString(parsed.takeError()));
+    return Assignment{*place, std::move(*parsed)};
+  };
+  if (value.consume_front("same:"))
+    return assign(ArgumentPlace::parse(value));
+  if (exec::GivenArray::isSpelledBy(value))
+    return assign(exec::GivenArray::parse(value));
+  if (std::optional<SyncParameter::Number> number = parseNumber(value))
+    return Assignment{*place, *number};
+  return createStringError("expected a number after the '=', or an array such "
+                           "as f32[8,4]:zeros or @x.npy, got '" +
+                           text + "'");
 }

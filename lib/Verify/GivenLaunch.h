@@ -20,15 +20,29 @@ GivenLaunch launchForKernel(llvm::StringRef symbol, GivenLaunch launch,
 /// Adds an error for each name that stands for no kernel.
 void requireNamedKernels(Report &report, llvm::ArrayRef<KernelLaunch> launches);
 
-/// `WHICH=VALUE`, where WHICH is a position or a name, and may end in `+BYTES`.
-struct Assignment {
+/// WHICH: a position or a name, which may end in `+BYTES`.
+struct ArgumentPlace {
   llvm::StringRef which;
   std::optional<uint64_t> offset;
-  exec::SyncParameter::Number value;
 
   /// The error says what is wrong with the text.
+  static llvm::Expected<ArgumentPlace> parse(llvm::StringRef text);
+};
+
+/// `WHICH=VALUE`. The value is a number, an array, or the place of another.
+struct Assignment {
+  ArgumentPlace place;
+  std::variant<exec::SyncParameter::Number, exec::GivenArray, ArgumentPlace>
+      value;
+
   static llvm::Expected<Assignment> parse(llvm::StringRef text);
 };
+
+/// The parameter that WHICH stands for, and the offset in it. The error names
+/// the option.
+llvm::Expected<std::pair<unsigned, uint64_t>>
+findParameter(const PtxFunction &kernel, const KernelReport &report,
+              llvm::StringRef option, llvm::StringRef which);
 
 /// The kernel's parameters, with the values that are given. For MLIR, a
 /// position counts the source's arguments, and a memref's fields lie 8 bytes

@@ -51,6 +51,8 @@ struct Evidence {
   /// Made from this same evidence, less the cubin and the log.
   const EarlyProofs *early = nullptr;
 
+  bool inventsLaunches = true;
+
   GivenLaunch launchOf(llvm::StringRef kernel) const {
     return launchForKernel(kernel, launch, kernelLaunches);
   }

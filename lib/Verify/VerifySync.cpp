@@ -115,6 +115,8 @@ SyncAnswer kopt::verifySync(const KernelReport &report,
                             const Evidence &evidence,
                             std::optional<unsigned> entryCount) {
   SyncAnswer answer;
+  if (!evidence.inventsLaunches)
+    return answer;
   if (Expected<SyncProblem> problem =
           describeProblem(report, kernel, evidence)) {
     problem->entryCount = entryCount;

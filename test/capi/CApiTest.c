@@ -104,10 +104,51 @@ static void findsBrokenRequirements(void) {
   koptRequirementsDestroy(requirements);
 }
 
+static void countBlocks(void *context, size_t done, size_t total) {
+  if (done == total)
+    *(size_t *)context = done;
+}
+
+static void runs(void) {
+  KoptBytes source =
+      bytesOf("gpu.module @m { gpu.func @k(%out: memref<4xindex>) kernel {\n"
+              "  %block = gpu.block_id x\n"
+              "  %old = memref.load %out[%block] : memref<4xindex>\n"
+              "  %new = arith.muli %old, %block : index\n"
+              "  memref.store %new, %out[%block] : memref<4xindex>\n"
+              "  gpu.return\n}}");
+  int64_t out[] = {5, 5, 5, 5};
+  size_t blocks = 0;
+  KoptOptions *options = koptOptionsCreate();
+  koptOptionsSet(options, "arch", "sm_90a");
+  koptOptionsSet(options, "block", "1");
+  KoptResult *compiled = koptCompile(source, "k.mlir", options);
+  koptOptionsSet(options, "grid", "4");
+  koptOptionsSet(options, "arg", "0=i64[4]");
+  koptOptionsSet(options, "print", "0");
+  koptOptionsSetArray(options, "0", out, sizeof(out), true);
+  koptOptionsSetProgress(options, countBlocks, &blocks);
+  KoptResult *whole = koptRun(source, "k.mlir", options);
+  EXPECT(has(koptResultOutput(whole), "0 5 10 15") && out[3] == 15);
+  EXPECT(blocks == 4);
+
+  koptOptionsSet(options, "grid", "5");
+  KoptResult *tooMany = koptRunLaunch(koptResultReport(compiled, "json"),
+                                      koptResultPtx(compiled), options);
+  EXPECT(has(koptResultReport(tooMany, "diagnostics"), "global-out-of-bounds"));
+  EXPECT(koptResultStatus(tooMany) == 1 && out[3] == 15);
+
+  koptResultDestroy(tooMany);
+  koptResultDestroy(whole);
+  koptResultDestroy(compiled);
+  koptOptionsDestroy(options);
+}
+
 int main(void) {
   koptRegisterPasses();
   compilesAndChecks();
   refusesBadOptions();
+  runs();
   packs();
   findsBrokenRequirements();
   return failures != 0;

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -98,6 +99,13 @@ def test_the_wheel_works_in_a_clean_environment(tmp_path):
     assert "PASS" in clean("lit", "suite/right.mlir")
     with pytest.raises(subprocess.CalledProcessError):
         clean("lit", "suite/wrong.mlir")
+
+    shutil.copy(ROOT / "test/Run/same-value-stores.ptx", tmp_path / "stores.ptx")
+    (tmp_path / "suite/runs.mlir").write_text(
+        "// RUN: kopt run %S/../stores.ptx --block 64 --arg '0=u32[2]:7,7' --print 0 | FileCheck %s\n"
+        "// CHECK: 7 7\n"
+    )
+    assert "PASS" in clean("lit", "suite/runs.mlir")
 
     # pip's ptxas stands in for a system's that is too old.
     (old := tmp_path / "cuda/bin/ptxas").parent.mkdir(parents=True)

@@ -188,10 +188,10 @@ def test_output_is_the_same_each_time(tmp_path, kind):
 
 def test_the_fuzzers_replay_their_corpus(tmp_path):
     run(sys.executable, ROOT / "test/fuzz/corpus.py", tmp_path)
-    for parser in ("log", "ptx", "cubin", "fatbin"):
-        inputs = sorted((tmp_path / parser).iterdir())
+    for folder in tmp_path.iterdir():
+        inputs = sorted(folder.iterdir())
         assert (
-            run(BUILD / f"replay/bin/fuzz-{parser}", *inputs).stderr.count("Executed ")
+            run(BUILD / f"replay/bin/fuzz-{folder.name}", *inputs).stderr.count("Executed ")
             == len(inputs)
             > 2
         )

@@ -20,6 +20,8 @@ struct GivenLaunch {
   std::optional<uint64_t> dynamicSmemBytes;
   /// Each is `WHICH=VALUE`, as for --arg and --copy-bytes.
   std::vector<std::string> arguments, copyBytes;
+  /// The same for --view and --map.
+  std::vector<std::string> views, maps;
 };
 
 /// The same for some kernels only, as in `--grid gemm:4`.
@@ -28,8 +30,17 @@ struct KernelLaunch {
   GivenLaunch launch;
 };
 
-/// One field for each option of `kopt compile` and `kopt check`; see
-/// docs/cli.md.
+/// The caller's own memory for an array of `run`, which works in place.
+struct HostArray {
+  /// As for --arg, which gives its type and its shape.
+  std::string which;
+  /// From its first element to the end of its last.
+  void *data = nullptr;
+  uint64_t bytes = 0;
+  bool isWritable = true;
+};
+
+/// One field for each option of the commands; see docs/cli.md.
 struct Options : GivenLaunch {
   std::string arch;
   std::string emit = "cubin";
@@ -50,7 +61,7 @@ struct Options : GivenLaunch {
   std::string baseline;
   /// 0 for one on each core. The result does not depend on it.
   unsigned threads = 0;
-  /// Called now and then during a check, by one thread at a time.
+  /// Called now and then during a check or a run, by one thread at a time.
   std::function<void(llvm::StringRef file, size_t done, size_t total)>
       onProgress;
   /// Called on each pass manager of a compile before it runs, for example to
@@ -63,6 +74,14 @@ struct Options : GivenLaunch {
   bool timeline = false;
   /// After this long, a ring's wait traps. 0 for never.
   unsigned waitLimitMs = 0;
+
+  /// For `run`: each is `WHICH`, and `WHICH=FILE`.
+  std::vector<std::string> printed, saved;
+  /// For `run`: the most steps of one cluster, in millions.
+  unsigned maxSteps = 2000;
+  std::vector<HostArray> hostArrays;
+  /// `run` turns this off, since it checks the one real launch itself.
+  bool inventsLaunches = true;
 
   /// Sets an option by its name on the command line, less the dashes, and
   /// checks the value. A list is appended to. A flag ignores the value, and is

@@ -56,6 +56,20 @@ Report check(llvm::ArrayRef<std::string> paths, const Options &options);
 Report checkLaunch(const Report &compiled, llvm::StringRef ptx,
                    const Options &options);
 
+struct Execution {
+  Report report;
+  /// What the kernel has printed, and then the arrays of `Options::printed`.
+  std::string text = {};
+};
+
+/// Compiles MLIR or PTX, and executes the launch in the options on the CPU. If
+/// the report is not ok, no array and no file has changed.
+Execution run(llvm::MemoryBufferRef input, const Options &options);
+
+/// The same for a kernel that is compiled already. It does not run ptxas.
+Execution runLaunch(const Report &compiled, llvm::StringRef ptx,
+                    const Options &options);
+
 } // namespace kopt
 
 #endif // KOPT_PIPELINE_PIPELINE_H

@@ -13,6 +13,7 @@
 
 #include "llvm/Support/raw_ostream.h"
 
+#include <map>
 #include <tuple>
 #include <vector>
 
@@ -274,6 +275,11 @@ struct Report {
   std::string ptxasPath;
   std::vector<KernelReport> kernels;
   std::vector<Finding> diagnostics;
+
+  /// After a run: what the kernel has printed, and the elements of each array
+  /// that was asked for. Those are exact numbers, or `nan`, `inf` or `-inf`.
+  std::optional<std::string> output = {};
+  std::map<std::string, std::vector<std::string>> printed = {};
 
   /// Whether no diagnostic is an error.
   bool ok() const;
