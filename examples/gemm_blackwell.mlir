@@ -1,5 +1,5 @@
 // C = A * B^T in bf16, for A of m x k and B of n x k, on sm_100a or sm_103a.
-// It has been compiled and proven, and never run.
+// It gives the right product under `kopt run`, and has never run on a GPU.
 //
 // The kernel is persistent: launch at most one block on each SM. One warp fills a
 // ring of tiles with TMA, and one multiplies them into a ring of two accumulators

@@ -14,7 +14,7 @@ from kopt._driver import DriverError
 from kopt._kernel_builder import Builder, Ring, Role, Tile
 from kopt._native import version as _version
 from kopt._packing import Buffer, Plan, pack_buffers
-from kopt._report import CompileError, Finding, KernelProperties, KoptWarning, Report
+from kopt._report import CompileError, Finding, KernelProperties, KoptWarning, Report, RunError
 from kopt._sweep import Job, Outcome, compile_many
 from kopt._tensor_map import TensorMap
 
@@ -38,6 +38,7 @@ __all__ = [
     "Report",
     "Ring",
     "Role",
+    "RunError",
     "SmemAllocator",
     "Struct",
     "StructView",

@@ -12,6 +12,9 @@ from kopt._driver import bindings, call, context_for, inside, order_streams
 # DLPack's type codes, and MLIR's names for them.
 _PREFIXES = {0: "i", 1: "i", 2: "f", 4: "bf"}
 _NAMES = {6: "i1", 10: "f8E4M3FN", 12: "f8E5M2", 14: "f8E8M0FNU", 17: "f4E2M1FN"}
+_NUMPY_NAMES = {"bool": "i1", "bfloat16": "bf16"}
+_NUMPY_NAMES |= {"float8_e4m3fn": "f8E4M3FN", "float8_e5m2": "f8E5M2"}
+_CPU_DEVICE, _PINNED_DEVICE = 1, 3
 _GPU_DEVICES = {2, 3, 13}
 # For each of PyTorch's types, what DLPack has said of it.
 _torch_elements: dict[Any, tuple[str, int]] = {}
@@ -47,6 +50,7 @@ class DeviceArray:
     strides: tuple[int, ...]
     # Keeps the memory alive.
     capsule: Any
+    is_writable: bool = True
 
 
 def is_array(value: Any) -> bool:
@@ -143,6 +147,29 @@ def view_array(value: Any, stream: int) -> DeviceArray:
         value = value.detach()
     # DLPack calls the default stream 1.
     return _read_capsule(value.__dlpack__(stream=stream or 1))
+
+
+def is_on_host(value: Any) -> bool:
+    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] == _CPU_DEVICE
+
+
+def view_host_array(value: Any) -> DeviceArray:
+    if not hasattr(value, "__dlpack_device__"):
+        raise TypeError(f"expected an array on the CPU, got {type(value).__name__}")
+    if value.__dlpack_device__()[0] not in (_CPU_DEVICE, _PINNED_DEVICE):
+        raise ValueError("the array is not on the CPU")
+    if not hasattr(value, "__array_interface__"):
+        if hasattr(value, "is_neg") and is_lazy(value):
+            raise ValueError("pass this tensor's resolve_neg() or resolve_conj()")
+        return _read_capsule((value.detach() if hasattr(value, "detach") else value).__dlpack__())
+    # NumPy's DLPack refuses an array that is read-only, or of one of ml_dtypes' types.
+    size, (address, is_read_only) = value.itemsize, value.__array_interface__["data"]
+    if not value.dtype.isnative or value.dtype.hasobject or any(s % size for s in value.strides):
+        raise ValueError("the array is big-endian or of objects, or a stride is no whole element")
+    prefix = {"i": "i", "u": "i", "f": "f"}.get(value.dtype.kind, "opaque")
+    element = _NUMPY_NAMES.get(value.dtype.name, f"{prefix}{8 * size}")
+    strides = tuple(step // size for step in value.strides)
+    return DeviceArray(address, 0, element, size, value.shape, strides, value, not is_read_only)
 
 
 def _read_capsule(capsule: Any) -> DeviceArray:

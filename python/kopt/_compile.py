@@ -11,14 +11,22 @@ from typing import Any
 
 from kopt import _native
 from kopt._arrays import is_being_traced
+from kopt._cpu_run import CpuLaunch
 from kopt._geometry import dimensions, geometry_of
 from kopt._given_launch import describe_arguments
 from kopt._image import Image, query
 from kopt._launch import Launch, Launcher, trace_launch
 from kopt._pages import Pages
-from kopt._report import CompileError, KernelProperties, KoptWarning, Record, Report
+from kopt._report import CompileError, KernelProperties, KoptWarning, Record, Report, RunError
 
 Block = int | Sequence[int]
+
+
+def _warn_of(report: Report) -> None:
+    """At the line that has called this function's caller."""
+    for finding in report.diagnostics:
+        if finding.severity == "warning":
+            warnings.warn(KoptWarning(finding), stacklevel=3)
 
 
 class Kernel:
@@ -88,15 +96,48 @@ class Kernel:
         An array may be on any device, or be just its shape. `...` lets kopt invent an argument.
         The findings are in the report. `stream` is ignored, and the options are the command's.
         """
-        if not self._ptx:
-            raise ValueError(f"'{self.name}' was stored without its PTX, so compile it again")
-        blocks, threads, smem_bytes = geometry_of(self.properties, grid, block, extra_smem)
-        launch = {"grid": blocks, "block": threads, "dynamic_smem": smem_bytes}
-        report = json.dumps({"schema": 1, "kernels": [self.properties]})
+        report, launch = self._describe(grid, block, extra_smem)
         pages = Pages(launch | describe_arguments(self.properties, args) | options)
         checked = Report(_native.check_launch(report, self._ptx, pages.options).report)
         pages.write(checked)
         return checked
+
+    def run(
+        self,
+        grid: Block,
+        *args: Any,
+        stream: Any = None,
+        block: Block | None = None,
+        extra_smem: int = 0,
+        **options: Any,
+    ) -> Report:
+        """Executes the launch on the CPU with all checks, and writes its arrays in place.
+
+        The arguments are those of `launch`, with arrays on the CPU. What the kernel prints goes to
+        `sys.stdout`. Raises RunError, and issues a KoptWarning for each warning. `stream` is
+        ignored, and the options are the command's.
+        """
+        report, launch = self._describe(grid, block, extra_smem)
+        given = CpuLaunch(self.properties, args)
+        pages = Pages(launch | given.options | options)
+        result = _native.run_launch(report, self._ptx, pages.options, given.arrays)
+        ran = Report(result.report)
+        pages.write(ran)
+        print(result.output.decode(errors="replace"), end="")
+        if not ran.ok:
+            raise RunError(ran)
+        _warn_of(ran)
+        return ran
+
+    def _describe(
+        self, grid: Block, block: Block | None, extra_smem: int
+    ) -> tuple[str, dict[str, Any]]:
+        """A report that has only this kernel, and the options for the shape of the launch."""
+        if not self._ptx:
+            raise ValueError(f"'{self.name}' was stored without its PTX, so compile it again")
+        blocks, threads, smem_bytes = geometry_of(self.properties, grid, block, extra_smem)
+        report = json.dumps({"schema": 1, "kernels": [self.properties]})
+        return report, {"grid": blocks, "block": threads, "dynamic_smem": smem_bytes}
 
     def query_driver(self) -> Record:
         """The driver's own figures, under the keys of `properties`."""
@@ -167,9 +208,7 @@ def compile(source: Any, arch: str | None = None, **options: Any) -> Module:
     for each warning.
     """
     module = compile_quietly(*read_source(source), {"arch": arch, **options})
-    for finding in module.report.diagnostics:
-        if finding.severity == "warning":
-            warnings.warn(KoptWarning(finding), stacklevel=2)
+    _warn_of(module.report)
     return module
 
 

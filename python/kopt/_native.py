@@ -22,12 +22,14 @@ _SIGNATURES: dict[str, list[Any]] = {
     "koptOptionsCreate": [c_void_p],
     "koptOptionsSet": [c_bool, c_void_p, c_char_p, c_char_p],
     "koptOptionIsFlag": [c_bool, c_char_p],
+    "koptOptionsSetArray": [None, c_void_p, c_char_p, c_void_p, c_size_t, c_bool],
     "koptOptionsCancel": [None, c_void_p],
     "koptOptionsDestroy": [None, c_void_p],
     "koptCompile": [c_void_p, _Bytes, c_char_p, c_void_p],
     "koptCheck": [c_void_p, _Bytes, c_char_p, c_void_p],
     "koptCheckPaths": [c_void_p, c_void_p, c_size_t, c_void_p],
     "koptCheckLaunch": [c_void_p, _Bytes, _Bytes, c_void_p],
+    "koptRunLaunch": [c_void_p, _Bytes, _Bytes, c_void_p],
     "koptLayOut": [c_void_p, c_char_p, c_char_p],
     "koptResultStatus": [c_int, c_void_p],
     "koptResultOutput": [_Bytes, c_void_p],
@@ -75,6 +77,18 @@ class Result:
     output: bytes
     cubin: bytes
     ptx: str
+
+
+@dataclass(frozen=True)
+class LentArray:
+    """Memory that a run reads and writes in place."""
+
+    which: str
+    address: int
+    size: int
+    is_writable: bool
+    # Keeps the memory alive.
+    owner: Any
 
 
 def version() -> str:
@@ -133,8 +147,12 @@ def _spell(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 class _Options:
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self.handle = library.koptOptionsCreate()
+    def __init__(self, options: Mapping[str, Any], arrays: Sequence[LentArray]) -> None:
+        self.handle, self.arrays = library.koptOptionsCreate(), arrays
+        for array in arrays:
+            library.koptOptionsSetArray(
+                self.handle, _c_string(array.which), array.address, array.size, array.is_writable
+            )
         weakref.finalize(self, library.koptOptionsDestroy, self.handle).atexit = False
         for keyword, given in options.items():
             for name, value in _spell(keyword, given):
@@ -146,9 +164,10 @@ def _call(
     arguments: Sequence[Any],
     options: Mapping[str, Any],
     stop: threading.Event | None = None,
+    arrays: Sequence[LentArray] = (),
 ) -> Result:
     """Python acts on Ctrl-C only between calls, so the call runs on a thread of its own."""
-    given = _Options(options)
+    given = _Options(options, arrays)
     result: Future[Result] = Future()
 
     def work() -> None:
@@ -165,8 +184,8 @@ def _call(
                 raise CancelledError
     except BaseException:
         library.koptOptionsCancel(given.handle)
-        # It needs a moment to kill ptxas and to remove its files.
-        wait([result], 5 * POLL_SECONDS)
+        # It needs a moment to kill ptxas and to remove its files. A run must put its arrays back.
+        wait([result], None if arrays and worker.is_alive() else 5 * POLL_SECONDS)
         raise
     return result.result()
 
@@ -188,6 +207,13 @@ def check_paths(paths: Sequence["str | os.PathLike[str]"], options: Mapping[str,
 
 def check_launch(report: str, ptx: str, options: Mapping[str, Any]) -> Result:
     return _call(library.koptCheckLaunch, (_view(report.encode()), _view(ptx.encode())), options)
+
+
+def run_launch(
+    report: str, ptx: str, options: Mapping[str, Any], arrays: Sequence[LentArray]
+) -> Result:
+    arguments = _view(report.encode()), _view(ptx.encode())
+    return _call(library.koptRunLaunch, arguments, options, arrays=arrays)
 
 
 def read_requirements(ptx: str, kernel: str) -> int:

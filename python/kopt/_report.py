@@ -75,6 +75,7 @@ class Report:
         self.toolchain: Record = fields.toolchain
         self.kernels = [KernelProperties(kernel) for kernel in fields.kernels]
         self.diagnostics = [Finding(finding) for finding in fields.diagnostics]
+        self.output: str = fields.get("output") or ""
 
     @property
     def errors(self) -> list[Finding]:
@@ -109,6 +110,17 @@ class CompileError(Exception):
         super().__init__(report)
         self.report = report
         self.diagnostics = report.diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.report.errors))
+
+
+class RunError(Exception):
+    """A run on the CPU has found a fault, or could not go on. No array has changed."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.report.errors))

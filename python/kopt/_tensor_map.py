@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from kopt._arguments import TENSOR_MAP_BYTES, check_element
-from kopt._arrays import DeviceArray, is_being_traced, stream_source, view_array
+from kopt._arrays import (
+    DeviceArray,
+    is_being_traced,
+    is_on_host,
+    stream_source,
+    view_array,
+    view_host_array,
+)
 from kopt._driver import bindings, call, context_for, inside
 from kopt._report import Record
 
@@ -97,11 +104,16 @@ class TensorMap:
         self.array, self.box, self.swizzle = array, tuple(box), swizzle
         if is_being_traced():
             return
-        view = view_array(array, stream_source([array])())
+        on_host = is_on_host(array)
+        view = view_host_array(array) if on_host else view_array(array, stream_source([array])())
         self.element, self.box_bytes = view.element, math.prod(box) * view.element_bytes
-        self._bytes = encode_map(view, box, swizzle)
+        if on_host and (reason := explain_refusal(view, box, swizzle)):
+            raise ValueError(reason)
+        self._bytes = None if on_host else encode_map(view, box, swizzle)
 
     def __bytes__(self) -> bytes:
+        if self._bytes is None:
+            raise ValueError("the map's array is not on the GPU")
         return self._bytes
 
 
