@@ -1,4 +1,4 @@
-foreach(parser Log Ptx Cubin Fatbin)
+foreach(parser Log Ptx Cubin Fatbin Arguments Run)
   string(TOLOWER fuzz-${parser} fuzzer)
   add_executable(${fuzzer} Fuzz${parser}.cpp)
   kopt_static_closure(archives ${KOPT_LLVM_LIBRARIES})

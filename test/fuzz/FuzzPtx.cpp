@@ -13,6 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   for (const kopt::PtxFunction &function : (*ptx)->functions) {
     kopt::printModel(*kopt::buildModel(**ptx, function), function.name,
                      kopt::Dim3{32, 1, 1}, llvm::nulls());
+    kopt::buildModel(**ptx, function, /*withValues=*/true);
     (*ptx)->addBounds(function,
                       kopt::LaunchBounds{kopt::Dim3{384, 1, 1}}.pinned());
   }

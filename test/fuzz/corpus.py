@@ -8,6 +8,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 KOPT = ROOT / "build/bin/kopt"
+FUZZERS = ("log", "ptx", "cubin", "fatbin", "arguments", "run")
+ARGUMENTS = [
+    "f16[64,32]:random\noffset=8,strides=64x1\nbox=8x32,swizzle=64",
+    "i8[2,3]:1,-2,3,0x7f,5,6",
+    "bf16[3]:1.5,nan,-inf",
+    "%-5d|%*.3f|%llx|%s|%c|%%|%p",
+]
 
 
 def emit(source, kind, output):
@@ -17,7 +24,7 @@ def emit(source, kind, output):
 
 
 def write_corpus(folder):
-    folders = {name: Path(folder, name) for name in ("log", "ptx", "cubin", "fatbin")}
+    folders = {name: Path(folder, name) for name in FUZZERS}
     for path in folders.values():
         path.mkdir(parents=True, exist_ok=True)
     for kind in ("ptx", "cubin", "fatbin"):
@@ -31,6 +38,14 @@ def write_corpus(folder):
                 capture_output=True,
             )
             (folders["log"] / name).write_bytes(done.stderr)
+
+    for index, text in enumerate(ARGUMENTS):
+        (folders["arguments"] / str(index)).write_text(text)
+    arrays = ["--arg=0=u32[2]:7,7", f"--save=0={folders['arguments']}/array.npy"]
+    stores = ROOT / "test/Run/same-value-stores.ptx"
+    subprocess.run([KOPT, "run", stores, "--block=64", *arrays], capture_output=True, check=True)
+    for source in (ROOT / "test/Run").glob("*.ptx"):
+        shutil.copy(source, folders["run"])
 
     fatbins = folders["fatbin"]
     subprocess.run(["ar", "rcD", fatbins / "archive", fatbins / "small"], check=True)
