@@ -11,6 +11,8 @@ EXAMPLES = ROOT / "examples"
 KOPT = BUILD / "bin" / "kopt"
 LLVM = (BUILD / "llvm").resolve()
 SMALL = EXAMPLES / "producer_consumer.mlir"
+# The first line of a script that runs in a Python of its own, which lacks pytest's path.
+IMPORT_KOPT = f"import sys; sys.path.insert(0, '{ROOT}/python'); import kopt\n"
 
 
 def kernel(body, arguments="%out: memref<1024xi32>", threads=128, attributes="", before=""):

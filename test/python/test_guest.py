@@ -6,9 +6,7 @@ import sys
 
 import pytest
 
-from support import ROOT, SMALL, kernel, run
-
-PRELUDE = f"import sys; sys.path.insert(0, '{ROOT}/python'); import kopt\n"
+from support import IMPORT_KOPT, SMALL, kernel, run
 
 
 @pytest.fixture
@@ -26,7 +24,7 @@ def stuck_ptxas(tmp_path, ptxas):
 @pytest.mark.parametrize("call", ["compile(source,", "compile_many([source] * 50,"])
 @pytest.mark.parametrize("receiver", ["any thread", "another thread"])
 def test_ctrl_c_stops_a_compile_and_its_ptxas(stuck_ptxas, tmp_path, call, receiver):
-    script = f"""{PRELUDE}
+    script = f"""{IMPORT_KOPT}
 import os, signal, threading
 signal.signal(signal.SIGINT, signal.default_int_handler)
 source = "{SMALL}"
@@ -55,7 +53,7 @@ except KeyboardInterrupt:
 
 
 def test_the_hosts_handlers_survive(stuck_ptxas, tmp_path):
-    script = f"""{PRELUDE}
+    script = f"""{IMPORT_KOPT}
 import os, signal, threading
 seen = []
 signal.signal(signal.SIGFPE, lambda *_: seen.append("before"))
@@ -77,7 +75,7 @@ print(*seen)
 
 def test_a_fatal_error_frees_its_module():
     source = kernel('llvm.call_intrinsic "llvm.nvvm.barrier.cluster.wait"() : () -> ()')
-    script = f"""{PRELUDE}
+    script = f"""{IMPORT_KOPT}
 import ctypes, gc
 class Heap(ctypes.Structure):
     _fields_ = [("figures", ctypes.c_int * 10)]

@@ -8,7 +8,7 @@ import pytest
 
 import kopt
 from ring_programs import RingProgram
-from support import EXAMPLES, ROOT, ids, run
+from support import EXAMPLES, IMPORT_KOPT, ROOT, ids, run
 
 SEEDS = range(int(os.environ.get("KOPT_RING_SEEDS", "24")))
 STEPS = re.findall(r"(?ms)^```mlir\n(.*?)^```", (ROOT / "docs" / "tutorial.md").read_text())
@@ -133,7 +133,7 @@ def test_a_wait_gives_up_with_the_name_of_its_ring(torch, tmp_path):
         scf.for %i = %c0 to %fewer step %c1 {"""
     starved = RingProgram().source().replace("scf.for %i = %c0 to %n step %c1 {", short)
     (tmp_path / "starved.mlir").write_text(starved)
-    script = """import kopt, torch, pathlib
+    script = f"""{IMPORT_KOPT}import torch, pathlib
 rows, out = torch.zeros(4, 64, device="cuda"), torch.zeros(1, 1024, device="cuda")
 module = kopt.compile(pathlib.Path("starved.mlir"), "sm_90a", wait_limit=50)
 module.kernels["k"].launch(1, rows, rows, out, 100001)

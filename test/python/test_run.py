@@ -15,7 +15,7 @@ import ptx_reference
 import run_programs
 import run_tiles
 import test_ptx_semantics
-from support import BUILD, EXAMPLES, KOPT, ROOT, ids, kernel, run, run_kopt
+from support import BUILD, EXAMPLES, IMPORT_KOPT, KOPT, ROOT, ids, kernel, run, run_kopt
 
 BF16, FP8 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn
 RAGGED = [(4, 8, 16), (300, 392, 400)]
@@ -233,8 +233,8 @@ COUNT_FOREVER = f"""{run_programs.HEADER}.entry k(.param .u64 out) .reqntid 1 {{
 
 
 def test_ctrl_c_stops_a_run_in_python_and_puts_the_array_back():
-    script = f"""
-import os, signal, threading, time, numpy, kopt
+    script = f"""{IMPORT_KOPT}
+import os, signal, threading, time, numpy
 k, out = kopt.compile({COUNT_FOREVER!r}).kernels["k"], numpy.zeros(1, "u8")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def interrupt():
