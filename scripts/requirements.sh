@@ -16,8 +16,9 @@ apt_install() {
   say "installing $*"
   as_root apt-get update -qq >&2 || say "apt-get update failed; trying the lists that are there"
   [[ $* != *-22* ]] || apt-cache show libmlir-22-dev &>/dev/null || add_llvm_source
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null ||
-    die "apt cannot install $*"
+  # A new machine often updates itself at first, and holds dpkg's lock meanwhile.
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    -o DPkg::Lock::Timeout=300 "$@" >/dev/null || die "apt cannot install $*"
 }
 
 add_llvm_source() {
