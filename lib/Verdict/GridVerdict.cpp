@@ -78,7 +78,6 @@ static Finding describeEnding(const GridProblem &grid, const Ending &ending) {
 
 static void addFaults(const GridProblem &grid, const GridResult &result,
                       std::vector<Finding> &findings) {
-  constexpr unsigned kMostOfOneRule = 3;
   const SyncProblem &problem = grid.problem;
   std::map<Rule, std::set<std::string>> reported;
   for (auto [fault, block] : zip_equal(result.seen.faults, result.places)) {

@@ -94,7 +94,6 @@ private:
   /// rule.
   void addFinding(const Fault &fault, const Trial &trial,
                   const Judgement &judgement, StringRef precondition = "") {
-    constexpr size_t kMostOfOneRule = 3;
     std::set<std::string> places{fault.actor.event->location.str(),
                                  precondition.str()};
     if (fault.other && fault.rule == Rule::SmemRace)

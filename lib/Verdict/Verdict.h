@@ -27,6 +27,9 @@ struct SyncAnswer {
   std::optional<Launch> drawnLaunch = {};
 };
 
+/// More findings of one rule would mostly repeat the same mistake.
+inline constexpr size_t kMostOfOneRule = 3;
+
 inline constexpr llvm::StringLiteral kRefillPrecondition =
     "gives wrong results if a copy overtakes the loads of the bytes that it "
     "refills";
