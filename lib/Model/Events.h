@@ -259,7 +259,6 @@ struct GlobalAcquire {};
 /// With values: tex1Dfetch, whose texture is an array.
 struct TextureFetch {
   Input texture, index;
-  NumberType type;
 };
 
 // Copies.

@@ -97,8 +97,7 @@ EventKind kopt::readTextureFetch(EffectReader &r) {
                   parts[1].elements().empty();
   if (r.lacksValues)
     return Unknown{};
-  return TextureFetch{r.bind(parts[0]), r.bind(parts[1].elements().front()),
-                      types[0].type};
+  return TextureFetch{r.bind(parts[0]), r.bind(parts[1].elements().front())};
 }
 
 EventKind kopt::readGlobalWrite(EffectReader &r) {
