@@ -310,6 +310,10 @@ static Report runOnCpu(CommandLine &line) {
   if (!line.output.empty())
     return toReport(
         wrongUsage("run writes an array with --save, and takes no -o"));
+  // The pages are written after the arrays, which a failed run must not leave.
+  for (const std::string &path : {line.html, line.sarif})
+    if (Error error = path.empty() ? Error::success() : checkWritable(path))
+      return toReport(std::move(error));
   auto input = readSingleInput("run", line);
   if (!input)
     return toReport(input.takeError());

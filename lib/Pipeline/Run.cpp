@@ -15,7 +15,6 @@
 #include "Verify/RunKernel.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
-#include "llvm/Support/Path.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -86,14 +85,8 @@ static Error checkOutputs(const KernelRun &run, const Options &options) {
     auto [which, path] = assignment.split('=');
     if (Error error = run.find("--save", which).takeError())
       return error;
-    StringRef folder =
-        sys::path::has_parent_path(path) ? sys::path::parent_path(path) : ".";
-    if (sys::fs::is_directory(path) || !sys::fs::is_directory(folder) ||
-        !sys::fs::can_write(sys::fs::exists(path) ? path : folder))
-      return makeError(
-          Rule::InvalidUsage, {},
-          "--save " + which + ": cannot write '" + path + "'",
-          "name a file in a folder that exists and can be written");
+    if (Error error = checkWritable(path))
+      return error;
   }
   return Error::success();
 }
@@ -124,16 +117,19 @@ static void printArray(StringRef which, KernelRun::NamedArray array,
 
 static Error writeOutputs(const KernelRun &run, const Options &options,
                           Execution &into) {
-  for (const std::string &which : options.printed)
-    printArray(which, cantFail(run.find("", which)), into);
+  PendingFiles files;
   for (StringRef assignment : options.saved) {
     auto [which, path] = assignment.split('=');
     KernelRun::NamedArray array = cantFail(run.find("", which));
     std::string file = exec::npyHeaderOf(array.layout);
     exec::appendElements(array.layout, array.data, file);
-    if (Error error = writeFile(path, file))
+    if (Error error = files.add(path, file))
       return error;
   }
+  if (Error error = files.commit())
+    return error;
+  for (const std::string &which : options.printed)
+    printArray(which, cantFail(run.find("", which)), into);
   return Error::success();
 }
 

@@ -104,7 +104,27 @@ static std::error_code writeAll(int descriptor, StringRef contents,
   return error;
 }
 
-static std::error_code replaceFile(StringRef path, StringRef contents) {
+static Error cannotWrite(StringRef path, std::error_code error) {
+  return ioError(IoError::Unwritable, {},
+                 "cannot write '" + path + "': " + error.message());
+}
+
+Error kopt::checkWritable(StringRef path) {
+  StringRef folder =
+      sys::path::has_parent_path(path) ? sys::path::parent_path(path) : ".";
+  if (path == "-" || (!fs::is_directory(path) && fs::is_directory(folder) &&
+                      fs::can_write(fs::exists(path) ? path : folder)))
+    return Error::success();
+  return ioError(IoError::Unwritable, {}, "cannot write '" + path + "'",
+                 "name a file in a folder that exists and can be written");
+}
+
+PendingFiles::~PendingFiles() {
+  for (const File &file : files)
+    removeTracked(file.temporary);
+}
+
+std::error_code PendingFiles::write(StringRef path, StringRef contents) {
   if (path == "-")
     return writeAll(STDOUT_FILENO, contents, /*close=*/false);
   int descriptor = -1;
@@ -116,8 +136,12 @@ static std::error_code replaceFile(StringRef path, StringRef contents) {
   }
 
   SmallString<256> target, temporary;
-  if (fs::real_path(path, target))
+  if (std::error_code error = fs::real_path(path, target)) {
+    // A name that is too long, say, would otherwise fail only at the rename.
+    if (error != std::errc::no_such_file_or_directory)
+      return error;
     target = path;
+  }
   // Not createUniqueFile, which would also fill in a '%' in the user's path.
   fs::createUniquePath(".kopt-%%%%%%%%%%%%", temporary, /*MakeAbsolute=*/false);
   // It starts as the target does, so the cache's pruning finds one that a kill
@@ -125,20 +149,30 @@ static std::error_code replaceFile(StringRef path, StringRef contents) {
   size_t excess = sys::path::filename(target).substr(128).size();
   temporary = (target.str().drop_back(excess) + temporary).str();
   track(temporary);
-  scope_exit remove([&] { removeTracked(temporary); });
+  files.push_back({path.str(), target.str().str(), temporary.str().str()});
   if (std::error_code error =
           fs::openFileForWrite(temporary, descriptor, fs::CD_CreateNew))
     return error;
-  if (std::error_code error = writeAll(descriptor, contents))
-    return error;
-  return fs::rename(temporary, target);
+  return writeAll(descriptor, contents);
+}
+
+Error PendingFiles::add(StringRef path, StringRef contents) {
+  std::error_code error = write(path, contents);
+  return error ? cannotWrite(path, error) : Error::success();
+}
+
+Error PendingFiles::commit() {
+  for (const File &file : files)
+    if (std::error_code error = fs::rename(file.temporary, file.target))
+      return cannotWrite(file.path, error);
+  return Error::success();
 }
 
 Error kopt::writeFile(StringRef path, StringRef contents) {
-  if (std::error_code error = replaceFile(path, contents))
-    return ioError(IoError::Unwritable, {},
-                   "cannot write '" + path + "': " + error.message());
-  return Error::success();
+  PendingFiles file;
+  if (Error error = file.add(path, contents))
+    return error;
+  return file.commit();
 }
 
 TemporaryFile::TemporaryFile(std::string path) : filePath(std::move(path)) {

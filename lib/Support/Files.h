@@ -16,6 +16,29 @@ llvm::Expected<std::string> readTextFile(llvm::StringRef path);
 /// Replaces `path` atomically. `-` is standard output.
 llvm::Error writeFile(llvm::StringRef path, llvm::StringRef contents);
 
+/// Whether `writeFile` is likely to succeed, to be asked before long work.
+llvm::Error checkWritable(llvm::StringRef path);
+
+/// Replaces several files together: none changes until all have been written.
+class PendingFiles {
+public:
+  PendingFiles() = default;
+  PendingFiles(const PendingFiles &) = delete;
+  ~PendingFiles();
+
+  /// Standard output, a device or a pipe cannot wait, and is written at once.
+  llvm::Error add(llvm::StringRef path, llvm::StringRef contents);
+  llvm::Error commit();
+
+private:
+  std::error_code write(llvm::StringRef path, llvm::StringRef contents);
+
+  struct File {
+    std::string path, target, temporary;
+  };
+  std::vector<File> files;
+};
+
 /// A file in the temporary folder that lasts as long as this object.
 class TemporaryFile {
 public:

@@ -16,7 +16,14 @@
 // RUN: rm -f %t.none
 // RUN: not %{run} --arg 'in=f32[2,3]:ones' --arg 'out=f32[1,3]' --save out=%t.none 2>&1 | FileCheck %s --check-prefix=BOUNDS
 // RUN: not test -e %t.none
-// BOUNDS: arrays.mlir:[[#@LINE+35]]:{{.*}} error: block 0, thread 0 writes element 3 of 'out', which has 3 [global-out-of-bounds]
+// BOUNDS: arrays.mlir:[[#@LINE+42]]:{{.*}} error: block 0, thread 0 writes element 3 of 'out', which has 3 [global-out-of-bounds]
+
+// RUN: not %{run} --arg 'in=f32[2,3]:ones' --arg 'out=f32[2,3]' --save out=%t.none --html %t.missing/page.html 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=UNWRITABLE
+// RUN: not %{run} --arg 'in=f32[2,3]:ones' --arg 'out=f32[2,3]' --save out=%t.none --save in=%t.missing/in.npy 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=UNWRITABLE
+// RUN: not test -e %t.none
+// UNWRITABLE: error: cannot write '{{.*}}.missing/
 
 // RUN: not %{run} --arg 'in=f16[2,3]' 2>&1 | FileCheck %s --check-prefix=TYPE
 // TYPE: --arg in=f16[2,3]: 'scale' takes elements of f32 there, got f16[2,3]

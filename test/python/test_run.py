@@ -226,6 +226,18 @@ def test_a_file_that_cannot_be_saved_leaves_the_arrays_as_they_were(tmp_path):
     assert not y.any()
 
 
+@pytest.mark.parametrize("unwritable", ["y" * 300, "/dev/full"], ids=["long name", "full disk"])
+def test_no_file_is_saved_unless_all_are(tmp_path, unwritable):
+    (tmp_path / "old.npy").write_text("as it was")
+    saves = [f"--save=0={name}" for name in ("old.npy", "new.npy", unwritable)]
+    status, report = run_kopt(
+        "run", "-", "--arg=0=f32[4]:ones", *saves, input=PASS_ON, cwd=tmp_path
+    )
+    assert status == 2
+    assert f"cannot write '{unwritable}'" in report["diagnostics"][0]["message"]
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"old.npy": "as it was"}
+
+
 COUNT_FOREVER = f"""{run_programs.HEADER}.entry k(.param .u64 out) .reqntid 1 {{
   .reg .b64 i, at; .reg .pred more; ld.param.u64 at, [out]; mov.u64 i, 0;
   again: add.u64 i, i, 2; st.global.u64 [at], i; setp.ne.u64 more, i, 7; @more bra again;
