@@ -48,9 +48,9 @@ KOPT_API bool koptOptionsSet(KoptOptions *options, const char *name,
 /* Whether the option takes no value. `no-` in front of its name turns it off.
  */
 KOPT_API bool koptOptionIsFlag(const char *name);
-/* Lends memory to koptRun, which reads and writes it in place. `which` is as
- * for the option `arg`, which gives the array's type and shape. `data` is its
- * first element. */
+/* Lends memory to a run, which reads and writes it in place, or to a check,
+ * which only reads it. `which` is as for the option `arg`, which gives the
+ * array's type and shape. `data` is its first element. */
 KOPT_API void koptOptionsSetArray(KoptOptions *options, const char *which,
                                   void *data, size_t bytes, bool isWritable);
 /* `report` is called now and then during a check or a run, by one thread at a

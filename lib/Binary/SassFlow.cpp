@@ -7,6 +7,7 @@
 
 #include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/ADT/SCCIterator.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -20,6 +21,8 @@ struct Run {
   /// What a setmaxnreg at its end leaves.
   std::optional<unsigned> newCount;
   SassPlace place;
+  /// That of the instruction that ends it, if one does.
+  unsigned lastOpcode = 0;
 };
 
 } // namespace
@@ -87,7 +90,53 @@ public:
     }
   }
 
+  std::vector<ReadOnlyLoad> findReadOnlyLoads() {
+    SmallVector<Run *> waits, afterWaits;
+    DenseMap<Run *, SmallVector<Run *, 2>> previous;
+    for (Run &run : runs) {
+      for (Run *next : run.next)
+        previous[next].push_back(&run);
+      if (run.lastOpcode == SassWord::GridWait) {
+        waits.push_back(&run);
+        append_range(afterWaits, run.next);
+      }
+    }
+    auto upTo = [](unsigned opcode) {
+      return [opcode](Run *run) {
+        return run->lastOpcode == opcode ? ArrayRef<Run *>()
+                                         : ArrayRef(run->next);
+      };
+    };
+    SetVector<Run *> early = spread(&runs.front(), upTo(SassWord::GridWait)),
+                     unbarred = spread(afterWaits, upTo(SassWord::Barrier)),
+                     leadToWait = spread(waits, [&](Run *run) {
+                       return ArrayRef(previous[run]);
+                     });
+    std::vector<ReadOnlyLoad> loads;
+    for (size_t index = 0; index < size; ++index)
+      if (Run *run =
+              SassWord(code, index).isReadOnlyLoad() ? &runAt(index) : nullptr)
+        loads.push_back({uint32_t(index * SassWord::kBytes),
+                         early.contains(run) && leadToWait.contains(run),
+                         unbarred.contains(run)});
+    return loads;
+  }
+
 private:
+  static SetVector<Run *>
+  spread(ArrayRef<Run *> first,
+         function_ref<ArrayRef<Run *>(Run *)> neighboursOf) {
+    SetVector<Run *> reached(from_range, first);
+    for (size_t index = 0; index < reached.size(); ++index)
+      reached.insert_range(neighboursOf(reached[index]));
+    return reached;
+  }
+
+  static bool fallsThrough(SassWord word) {
+    return is_contained(
+        {SassWord::Setmaxnreg, SassWord::GridWait, SassWord::Barrier},
+        word.opcode());
+  }
   static bool hasTarget(SassWord word) {
     return is_contained(
         {SassWord::Branch, SassWord::UniformBranch, SassWord::Call},
@@ -99,10 +148,8 @@ private:
         word.opcode());
   }
   static bool endsRun(SassWord word) {
-    return hasTarget(word) || isIndirect(word) ||
-           is_contained(
-               {SassWord::Exit, SassWord::Return, SassWord::Setmaxnreg},
-               word.opcode());
+    return hasTarget(word) || isIndirect(word) || fallsThrough(word) ||
+           is_contained({SassWord::Exit, SassWord::Return}, word.opcode());
   }
 
   std::optional<size_t> targetOf(size_t index) const {
@@ -116,10 +163,11 @@ private:
   void connect(size_t index) {
     SassWord word(code, index);
     Run &run = runAt(index);
+    run.lastOpcode = word.opcode();
     bool isCall = word.opcode() == SassWord::Call;
     if (word.opcode() == SassWord::Setmaxnreg)
       run.newCount = word.registerChange().count;
-    else if (!isCall && !word.isConditional())
+    if (!isCall && !fallsThrough(word) && !word.isConditional())
       run.next.clear();
     if (std::optional<size_t> target = targetOf(index)) {
       run.next.push_back(&runAt(*target));
@@ -153,4 +201,8 @@ std::vector<SassPlace> kopt::locateInSass(StringRef code, Arch arch,
   for (auto [place, offset] : zip_equal(places, offsets))
     place = graph.runAt(offset / SassWord::kBytes).place;
   return places;
+}
+
+std::vector<ReadOnlyLoad> kopt::findReadOnlyLoads(StringRef code, Arch arch) {
+  return SassGraph(code, arch).findReadOnlyLoads();
 }

@@ -24,6 +24,17 @@ std::vector<SassPlace> locateInSass(llvm::StringRef code, Arch arch,
                                     unsigned entryCount,
                                     llvm::ArrayRef<uint32_t> offsets);
 
+/// An LDG.CONSTANT, and where it stands to the kernel's ACQBULK, which is what
+/// `griddepcontrol.wait` becomes.
+struct ReadOnlyLoad {
+  uint32_t offset;
+  /// It can run before any wait, and a wait can follow it.
+  bool isAheadOfWait;
+  /// It can follow a wait with no barrier between the two.
+  bool isAheadOfBarrier;
+};
+std::vector<ReadOnlyLoad> findReadOnlyLoads(llvm::StringRef code, Arch arch);
+
 } // namespace kopt
 
 #endif // KOPT_LIB_BINARY_SASSFLOW_H

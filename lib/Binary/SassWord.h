@@ -19,14 +19,17 @@ public:
   enum Opcode : unsigned {
     StoreLocal = 0x387,
     UniformBranch = 0x547,
+    GridWait = 0x82e,
     Call = 0x944,
     Branch = 0x947,
     IndirectBranch = 0x949,
     Exit = 0x94d,
     Return = 0x950,
     UniformIndirectBranch = 0x958,
+    LoadGlobal = 0x981,
     Warpgroup = 0x9c5,
     Setmaxnreg = 0x9c8,
+    Barrier = 0xb1d,
   };
 
   SassWord(llvm::StringRef code, size_t index)
@@ -43,6 +46,11 @@ public:
   bool endsGroup() const { return bits(84, 3) != 7; }
   bool waitsForAllWgmma() const {
     return opcode() == Warpgroup && bits(47, 1) && !bits(72, 8);
+  }
+
+  /// LDG.CONSTANT, which is what `ld.global.nc` becomes.
+  bool isReadOnlyLoad() const {
+    return opcode() == LoadGlobal && bits(77, 4) == 4;
   }
 
   RegisterChange registerChange() const {

@@ -22,6 +22,10 @@ Options kopt::launchOf(const Options &options) {
   Options launch{GivenLaunch(options)};
   launch.kernelLaunches = options.kernelLaunches;
   launch.timeline = options.timeline;
+  launch.maxSteps = options.maxSteps;
+  launch.multiprocessors = options.multiprocessors;
+  launch.hostArrays = options.hostArrays;
+  launch.inventsLaunches = options.inventsLaunches;
   return launch;
 }
 
@@ -29,6 +33,9 @@ Evidence kopt::evidenceFor(StringRef file, const Options &options) {
   Evidence evidence{file.str()};
   evidence.launch = GivenLaunch(options);
   evidence.kernelLaunches = options.kernelLaunches;
+  evidence.hostArrays = options.hostArrays;
+  evidence.maxSteps = options.maxSteps;
+  evidence.multiprocessors = options.multiprocessors;
   evidence.drawsTimeline = options.timeline;
   evidence.inventsLaunches = options.inventsLaunches;
   evidence.kernels = options.kernels;

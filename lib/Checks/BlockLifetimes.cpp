@@ -82,7 +82,7 @@ private:
 
   void requireStarted(const Step &step, unsigned block) {
     ArrayRef<uint32_t> times =
-        order.executionPartOf(step.warp.index)
+        order.partOf(step.warp.index)
             .slice(size_t(block) * run.shape.warpsPerBlock(),
                    run.shape.warpsPerBlock());
     // For an mbarrier, it is more telling that nothing orders its init.

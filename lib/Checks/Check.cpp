@@ -42,12 +42,20 @@ std::optional<uint64_t> Check::wantNumber(const Step &step, Input input) {
 /// any order, and a deadlock after a misused barrier is worth knowing.
 static void dropEffects(Observations &seen) {
   bool isOrderLost = seen.missesOrder, isSpoilt = false;
+  // A read that comes too early finds garbage too.
+  if (any_of(seen.faults, [](const Fault &fault) {
+        return is_contained({Rule::SmemRace, Rule::GlobalRace}, fault.rule) &&
+               fault.basis != Fault::Refill;
+      }))
+    erase_if(seen.faults, [](const Fault &fault) {
+      return fault.rule == Rule::UninitialisedRead;
+    });
   erase_if(seen.faults, [&](const Fault &fault) {
-    bool needsNoOrder =
-        is_contained({Rule::SyncDeadlock, Rule::SmemOutOfBounds,
-                      Rule::SmemMisaligned, Rule::GlobalOutOfBounds,
-                      Rule::GlobalMisaligned, Rule::LocalOutOfBounds},
-                     fault.rule);
+    bool needsNoOrder = is_contained(
+        {Rule::SyncDeadlock, Rule::SmemOutOfBounds, Rule::SmemMisaligned,
+         Rule::GlobalOutOfBounds, Rule::GlobalMisaligned,
+         Rule::LocalOutOfBounds, Rule::DependencyWaitMissing},
+        fault.rule);
     bool isEffect =
         isSpoilt || (isOrderLost && !needsNoOrder && !fault.spoilsRun);
     isSpoilt |= fault.spoilsRun;
@@ -56,11 +64,17 @@ static void dropEffects(Observations &seen) {
   });
 }
 
-AllChecks::AllChecks(Run &run, const SourceNames &source, bool drawsTimeline)
+AllChecks::AllChecks(Run &run, const SourceNames &source, bool drawsTimeline,
+                     std::optional<LaunchRecords> launch)
     : run(run), names(source, run.setup.model, run.setup.layout, run.shape),
       history(run.followsAccesses() ? std::make_unique<AccessHistory>(run)
                                     : nullptr),
-      context{run, names, history.get(), drawsTimeline} {
+      gridOrder(launch ? std::make_unique<GridOrder>(run, launch->order)
+                       : nullptr),
+      context{run,    names,           history.get(),   drawsTimeline,
+              launch, gridOrder.get(), run.outcome.work} {
+  if (gridOrder)
+    run.observers.push_back(gridOrder.get());
   if (history)
     run.observers.push_back(history.get());
   auto add = [&](auto create, Depth depth) {

@@ -10,6 +10,8 @@
 #define KOPT_LIB_CHECKS_CHECK_H
 
 #include "Checks/AccessHistory.h"
+#include "Checks/GlobalHistory.h"
+#include "Checks/GridOrder.h"
 #include "Checks/Names.h"
 #include "Checks/Observations.h"
 #include "Exec/Run.h"
@@ -19,6 +21,12 @@
 
 namespace kopt::exec {
 
+/// What the checks of a real launch keep beyond one cluster.
+struct LaunchRecords {
+  GlobalHistory &history;
+  SharedOrder &order;
+};
+
 /// What the checks of one run share.
 struct CheckContext {
   const Run &run;
@@ -26,6 +34,11 @@ struct CheckContext {
   /// Null unless the run follows accesses.
   AccessHistory *history;
   bool drawsTimeline;
+  /// These two are null unless the run has values.
+  std::optional<LaunchRecords> launch;
+  GridOrder *gridOrder;
+  /// A check adds what it costs.
+  uint64_t &work;
   Observations seen = {};
 };
 
@@ -75,7 +88,8 @@ protected:
 /// Every check that a run's depth allows, watching it.
 class AllChecks {
 public:
-  AllChecks(Run &run, const SourceNames &source, bool drawsTimeline);
+  AllChecks(Run &run, const SourceNames &source, bool drawsTimeline,
+            std::optional<LaunchRecords> launch = {});
   AllChecks(const AllChecks &) = delete;
 
   const Observations &seenSoFar() const { return context.seen; }
@@ -86,6 +100,7 @@ private:
   Run &run;
   Names names;
   std::unique_ptr<AccessHistory> history;
+  std::unique_ptr<GridOrder> gridOrder;
   CheckContext context;
   llvm::SmallVector<std::unique_ptr<Check>, 32> checks;
 };

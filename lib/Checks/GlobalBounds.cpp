@@ -21,6 +21,11 @@ public:
                     ? Rule::GlobalMisaligned
                 : isLocal ? Rule::LocalOutOfBounds
                           : Rule::GlobalOutOfBounds;
+    if (!step.isCertain())
+      return doubt(step.site.event,
+                   "data that kopt does not have decides on an access with a "
+                   "bad address",
+                   step.warp.taintOfDoubt);
     if (!isNew(rule, step.site.event))
       return;
     Fault fault{rule, step.actor(),
@@ -43,15 +48,10 @@ public:
   }
 
 private:
-  static std::string spellRange(StringRef unit, int64_t first, int64_t last) {
-    return first == last ? formatv("{0} {1}", unit, first).str()
-                         : formatv("{0}s {1} to {2}", unit, first, last).str();
-  }
-
   void describeLocal(const BadGlobalAddress &bad, Fault &fault) const {
     int64_t offset = int32_t(bad.address);
     fault.message +=
-        spellRange("byte", offset, offset + int64_t(bad.bytes) - 1) +
+        Names::ofRange("byte", offset, offset + int64_t(bad.bytes) - 1) +
         " of its local memory";
     if (bad.kind == BadGlobalAddress::OutOfBounds)
       fault.message += ", which has " + utostr(run.setup.model.localBytes);
@@ -70,15 +70,14 @@ private:
       fault.fix = "give an array for each pointer that the kernel follows";
       return;
     }
-    auto offset = int64_t(bad.address - array->address);
-    int64_t size = formatOf(array->type).bytes();
-    fault.message +=
-        spellRange(size > 1 ? "element" : "byte",
-                   divideFloorSigned(offset, size),
-                   divideFloorSigned(offset + int64_t(bad.bytes) - 1, size)) +
-        " of " + array->name;
-    if (bad.kind == BadGlobalAddress::OutOfBounds)
-      fault.message += ", which has " + utostr(array->bytes / size);
+    fault.message += Names::ofElements(*array, bad.address, bad.bytes);
+    if (bad.kind == BadGlobalAddress::OutOfBounds && array->view.hasGaps())
+      fault.message += formatv(", outside its view of {0} with the strides {1}",
+                               joinNumbers(array->shape, " x "),
+                               joinNumbers(array->strides, ", "));
+    else if (bad.kind == BadGlobalAddress::OutOfBounds)
+      fault.message +=
+          ", which has " + utostr(array->bytes / formatOf(array->type).bytes());
     else if (bad.kind == BadGlobalAddress::ReadOnly)
       fault.message += ", which is read-only";
     fault.fix = bad.kind == BadGlobalAddress::ReadOnly

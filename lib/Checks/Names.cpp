@@ -97,13 +97,24 @@ Names::Array Names::arrayAt(uint32_t address) const {
   return named;
 }
 
+std::string Names::ofRange(StringRef unit, int64_t first, int64_t last) {
+  return first >= last ? formatv("{0} {1}", unit, first).str()
+                       : formatv("{0}s {1} to {2}", unit, first, last).str();
+}
+
 std::string Names::ofBytes(Place place, uint64_t count) const {
   auto [name, offset, bytes] = arrayAt(place.address);
-  std::string range = count > 1 ? formatv("bytes {0} to {1}", offset,
-                                          offset + int64_t(count) - 1)
-                                      .str()
-                                : "byte " + itostr(offset);
-  return range + " of " + name + inBlock(place.block);
+  return ofRange("byte", offset, offset + int64_t(count) - 1) + " of " + name +
+         inBlock(place.block);
+}
+
+std::string Names::ofElements(const GlobalArray &array, uint64_t address,
+                              uint64_t bytes) {
+  auto offset = int64_t(address - array.address);
+  int64_t size = formatOf(array.type).bytes();
+  return ofRange(size > 1 ? "element" : "byte", divideFloorSigned(offset, size),
+                 divideFloorSigned(offset + int64_t(bytes) - 1, size)) +
+         " of " + array.name;
 }
 
 std::string Names::ofMBarrier(uint32_t address) const {
@@ -126,10 +137,7 @@ std::string Names::ofCells(const TmemCells &cells) const {
     if (cells.first >= buffer.offset &&
         cells.end <= buffer.offset + buffer.size)
       std::tie(name, start) = std::pair("'" + buffer.name + "'", buffer.offset);
-  std::string range = cells.end > cells.first + 1
-                          ? formatv("columns {0} to {1}", cells.first - start,
-                                    cells.end - 1 - start)
-                                .str()
-                          : "column " + utostr(cells.first - start);
-  return range + " of " + name + inBlock(cells.block);
+  return ofRange("column", cells.first - start,
+                 int64_t(cells.end) - 1 - start) +
+         " of " + name + inBlock(cells.block);
 }

@@ -3,6 +3,7 @@
 #ifndef KOPT_LIB_CHECKS_NAMES_H
 #define KOPT_LIB_CHECKS_NAMES_H
 
+#include "Device/GlobalMemory.h"
 #include "Device/Layout.h"
 #include "Device/TensorMemory.h"
 
@@ -57,6 +58,11 @@ public:
   std::string ofNamedBarrier(unsigned block, unsigned id) const;
   /// For example `columns 0 to 63 of 'accumulator' in block 1`.
   std::string ofCells(const TmemCells &cells) const;
+  /// For example `elements 4 to 7 of 'x'`.
+  static std::string ofElements(const GlobalArray &array, uint64_t address,
+                                uint64_t bytes);
+  /// For example `byte 4`, or `bytes 4 to 7`.
+  static std::string ofRange(llvm::StringRef unit, int64_t first, int64_t last);
 
 private:
   const SourceNames &source;

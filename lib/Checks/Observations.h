@@ -14,6 +14,8 @@ struct Fault {
     /// Null for the kernel as a whole.
     const Event *event;
     std::string message;
+    /// For a branch, which is no event.
+    SourceLocation location = {};
   };
   enum Basis {
     Seen,

@@ -12,7 +12,7 @@ void FenceLog::add(Order &order, unsigned warp, unsigned block,
                    ProxyFence fence) {
   if (!order.isKept())
     return;
-  ArrayRef<uint32_t> times = order.executionPartOf(warp);
+  ArrayRef<uint32_t> times = order.partOf(warp);
   entries.resize(times.size());
   entries[warp].push_back({fence, block, times.vec()});
   order.tick(warp);

@@ -16,6 +16,18 @@ namespace kopt::exec {
 /// The lanes of a warp stand in 8 rows of 4.
 inline constexpr unsigned kLaneRows = 8, kLaneColumns = 4;
 
+/// For ldmatrix and stmatrix: the lane that gives the row of one half of a
+/// lane's register, and the half's offset in that row.
+inline std::pair<unsigned, unsigned> placeInMatrix(const event::Access &access,
+                                                   unsigned matrix,
+                                                   unsigned lane,
+                                                   unsigned half) {
+  unsigned row = lane / kLaneColumns, column = lane % kLaneColumns * 2 + half;
+  if (access.transposes)
+    std::swap(row, column);
+  return {matrix * kLaneRows + row, column * sizeof(uint16_t)};
+}
+
 class FragmentLayout {
 public:
   /// The places count in the words of a `Matrix` that has this many rows.

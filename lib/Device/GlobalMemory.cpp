@@ -6,38 +6,126 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
+ViewShape::ViewShape(ArrayRef<uint64_t> sizes, ArrayRef<uint64_t> strides,
+                     uint64_t elementBytes)
+    : rowBytes(elementBytes) {
+  SmallVector<Axis> all;
+  for (auto [size, stride] : zip(sizes, strides))
+    if (size > 1 && stride)
+      all.push_back({size, stride * elementBytes});
+  sort(all, [](Axis a, Axis b) { return a.strideBytes < b.strideBytes; });
+  uint64_t span = elementBytes;
+  for (Axis axis : all) {
+    // Where axes interleave, their gaps count as part of the view.
+    bool fillsGaps =
+        axis.strideBytes < span || (axis.strideBytes == span && axes.empty());
+    span += (axis.size - 1) * axis.strideBytes;
+    if (fillsGaps) {
+      axes.clear();
+      rowBytes = span;
+    } else {
+      axes.insert(axes.begin(), axis);
+    }
+  }
+}
+
+bool ViewShape::holds(uint64_t offset, uint64_t count) const {
+  // Two rows can touch, though others have gaps between them.
+  for (uint64_t end = offset + count; offset < end;) {
+    uint64_t rest = offset;
+    for (Axis axis : axes)
+      rest -=
+          std::min(rest / axis.strideBytes, axis.size - 1) * axis.strideBytes;
+    if (rest >= rowBytes)
+      return false;
+    offset += rowBytes - rest;
+  }
+  return true;
+}
+
+namespace {
+
+class ParameterStorage final : public Storage {
+public:
+  explicit ParameterStorage(uint64_t count) : buffer(count) {}
+
+  Stretch stretchAt(uint64_t, Intent, uint64_t &) override {
+    return {0, buffer.size(), buffer.at()};
+  }
+  void restore() override {}
+
+  ByteBuffer buffer;
+};
+
+} // namespace
+
 uint8_t *GlobalMemory::allocate(uint64_t bytes) {
   return owned.emplace_back(bytes).data();
 }
 
-const GlobalArray &GlobalMemory::add(GlobalArray array, uint64_t offset) {
+GlobalArray &GlobalMemory::add(GlobalArray array, uint64_t offset) {
   array.address = addressOfArray(arrays.size()) + offset;
+  array.view = {array.shape, array.strides, formatOf(array.type).bytes()};
   return arrays.emplace_back(std::move(array));
 }
 
-GlobalArray &GlobalMemory::addParameter(std::string name, uint64_t bytes) {
-  GlobalArray parameter{std::move(name), allocate(bytes), bytes};
+Bytes GlobalMemory::addParameter(std::string name, uint64_t bytes) {
+  auto storage = std::make_unique<ParameterStorage>(bytes);
+  Bytes own = storage->buffer.at();
+  GlobalArray parameter{std::move(name), bytes};
   parameter.isWritable = false;
   parameter.address = addressOfParameter(parameters.size(), 0);
-  return parameters.emplace_back(std::move(parameter));
+  parameter.storage = storages.emplace_back(std::move(storage)).get();
+  parameters.push_back(std::move(parameter));
+  return own;
 }
 
-void GlobalMemory::findRanges() {
+ByteState GlobalMemory::addUnknown(std::string name) {
+  Taint taint = Taint(1) << unknowns.size() % countr_zero(kSkippedProduct);
+  unknowns.emplace_back(taint, std::move(name));
+  return ByteState::unknown(taint);
+}
+
+std::vector<std::string> GlobalMemory::namesOf(Taint taint) const {
+  std::vector<std::string> names;
+  for (const auto &[own, name] : unknowns)
+    if (own & taint)
+      names.push_back(name);
+  return names;
+}
+
+const GlobalArray *GlobalMemory::createStorage(bool isInPlace) {
+  auto startOf = [](const GlobalArray *array) {
+    return uintptr_t(array->contents.data);
+  };
   auto sorted = to_vector(make_pointer_range(arrays));
-  sort(sorted, [](const GlobalArray *a, const GlobalArray *b) {
-    return std::less()(a->data, b->data);
+  stable_sort(sorted, [&](const GlobalArray *a, const GlobalArray *b) {
+    return startOf(a) < startOf(b);
   });
   for (size_t first = 0, end = 0; first < sorted.size(); first = end) {
-    auto start = uintptr_t(sorted[first]->data), limit = start;
+    uintptr_t start = startOf(sorted[first]), limit = start;
     for (; end == first ||
-           (end < sorted.size() && uintptr_t(sorted[end]->data) < limit);
+           (start && end < sorted.size() && startOf(sorted[end]) < limit);
          ++end)
-      limit =
-          std::max(limit, uintptr_t(sorted[end]->data) + sorted[end]->bytes);
-    ranges.emplace_back(sorted[first]->data, limit - start);
-    for (GlobalArray *array : ArrayRef(sorted).slice(first, end - first))
-      array->range = &ranges.back();
+      limit = std::max(limit, startOf(sorted[end]) + sorted[end]->bytes);
+    FirstContents contents = sorted[first]->contents;
+    contents.first = sorted[first]->address % kMostLaneBytes;
+    contents.end = contents.first + (limit - start);
+    storages.push_back(isInPlace ? createHostStorage(contents)
+                                 : createSparseStorage(contents));
+    if (!storages.back())
+      return sorted[first];
+    for (GlobalArray *array : ArrayRef(sorted).slice(first, end - first)) {
+      array->storage = storages.back().get();
+      array->firstOffset = contents.first + (startOf(array) - start);
+    }
   }
+  return nullptr;
+}
+
+void GlobalMemory::restore() {
+  for (const std::unique_ptr<Storage> &storage : storages)
+    storage->restore();
 }
 
 const GlobalArray *GlobalMemory::find(uint64_t address) const {
@@ -49,4 +137,16 @@ const GlobalArray *GlobalMemory::find(uint64_t address) const {
                  position < parameters.size()
              ? &parameters[position]
              : nullptr;
+}
+
+void GlobalMemory::peek(const GlobalArray &array, uint64_t address,
+                        uint64_t count, Bytes into) {
+  uint64_t first = array.offsetOf(address), work = 0;
+  for (uint64_t done = 0; done < count;) {
+    Storage::Stretch stretch =
+        array.storage->stretchAt(first + done, Storage::Read, work);
+    uint64_t some = std::min(count - done, stretch.end - (first + done));
+    (into + done).copyFrom(stretch.at(first + done), some);
+    done += some;
+  }
 }

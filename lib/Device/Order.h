@@ -36,7 +36,7 @@ enum class Ordered {
   Execution,
   /// A warp's ordinary accesses to the shared memory of its own block.
   OwnAccesses,
-  /// Those to the shared memory of other blocks.
+  /// Those to the shared memory of other blocks, and to global memory.
   PeerAccesses
 };
 
@@ -56,8 +56,9 @@ public:
 
   bool isKept() const { return warps; }
   const Clock &clockOf(unsigned warp) const { return clocks[warp]; }
-  llvm::ArrayRef<uint32_t> executionPartOf(unsigned warp) const {
-    return llvm::ArrayRef(clocks[warp]).take_front(warps);
+  llvm::ArrayRef<uint32_t> partOf(unsigned warp,
+                                  Ordered what = Ordered::Execution) const {
+    return llvm::ArrayRef(clocks[warp]).slice(size_t(what) * warps, warps);
   }
   Stamp now(unsigned warp) const {
     return {warp, warps ? clocks[warp][warp] : 0};

@@ -19,7 +19,13 @@ inline constexpr Taint kPeeked = Taint(1) << 63;
 inline constexpr Taint kFingerprint = Taint(1) << 62;
 /// Lanes have exchanged that data, so they may come to one value in two ways.
 inline constexpr Taint kExchanged = Taint(1) << 61;
-inline constexpr Taint kInputBits = kExchanged - 1;
+/// With values: some lanes may have `Flaws`.
+inline constexpr Taint kFlawed = Taint(1) << 60;
+inline constexpr Taint kInputBits = kFlawed - 1;
+/// With values, the inputs are the arrays and parameters that are unknown. Then
+/// come the results of MMAs that were left out, and any other cause.
+inline constexpr Taint kOtherUnknown = kFlawed >> 1,
+                       kSkippedProduct = kOtherUnknown >> 1;
 
 struct Scalar {
   /// Null if it is unknown.

@@ -3,9 +3,9 @@
 #ifndef KOPT_LIB_DEVICE_SHAREDMEMORY_H
 #define KOPT_LIB_DEVICE_SHAREDMEMORY_H
 
+#include "Device/Bytes.h"
 #include "Device/Cluster.h"
 #include "Device/Layout.h"
-#include "Device/Scalar.h"
 #include <bitset>
 
 namespace kopt::exec {
@@ -20,14 +20,17 @@ public:
     uint32_t manner : 8;
   };
 
-  /// In a run with values, every byte has one, and starts as 0. The methods
-  /// below are then not used.
+  /// In a run with values, every byte has one, and starts as an unwritten 0.
+  /// The methods below these three are then not used.
   void holdValues(const Layout &layout, unsigned blocks) {
     blockBytes = layout.packedBytes;
-    allBytes.resize(blockBytes * blocks);
+    allBytes.resize(blockBytes * blocks, ByteState());
   }
-  uint8_t *bytesAt(Target target) {
-    return &allBytes[target.place.block * blockBytes + target.packedOffset()];
+  Bytes bytesAt(Target target) {
+    return allBytes.at(target.place.block * blockBytes + target.packedOffset());
+  }
+  void makeAllUnknown(Taint taint) {
+    allBytes.at().setStates(allBytes.size(), ByteState::unknown(taint));
   }
 
   /// At most 8 bytes.
@@ -55,7 +58,7 @@ private:
   llvm::DenseMap<uint32_t, std::unique_ptr<Values>> values;
   llvm::DenseMap<uint32_t, std::unique_ptr<Writes>> lastWrites;
   uint32_t writes = 0;
-  std::vector<uint8_t> allBytes;
+  ByteBuffer allBytes;
   size_t blockBytes = 0;
 };
 

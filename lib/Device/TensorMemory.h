@@ -3,6 +3,7 @@
 #ifndef KOPT_LIB_DEVICE_TENSORMEMORY_H
 #define KOPT_LIB_DEVICE_TENSORMEMORY_H
 
+#include "Device/Bytes.h"
 #include "Device/Cluster.h"
 #include "Hardware/TensorMemory.h"
 
@@ -58,6 +59,13 @@ public:
     cells.resize(size_t(kTmemColumns) * kTmemLanes);
     return &cells[size_t(column % kTmemColumns) * kTmemLanes];
   }
+  /// The same cells, from this lane on.
+  Bytes bytesOf(unsigned column, unsigned lane) {
+    uint32_t *cell = cellsOf(column) + lane;
+    states.resize(cells.size() * sizeof(uint32_t));
+    return {reinterpret_cast<uint8_t *>(cell),
+            &states[(cell - cells.data()) * sizeof(uint32_t)]};
+  }
 
   llvm::SmallVector<TmemRequest, 1> allocations;
   unsigned lastCount = UINT_MAX;
@@ -67,6 +75,7 @@ public:
   /// How many requests it has granted, and the first column of the last.
   uint32_t grants = 0, lastColumn = 0;
   std::vector<uint32_t> cells;
+  std::vector<ByteState> states;
 };
 
 } // namespace kopt::exec

@@ -28,23 +28,6 @@ void touchLanes(Run &run, const Step &step, const event::Access &access,
 
 // The rest is for a run with values.
 
-struct GlobalRules {
-  uint64_t bytes = 0, alignment = 1;
-  bool writes = false;
-  /// What it sees, or what others see of it, depends on the order of clusters.
-  bool isStrong = false;
-};
-
-/// The host's bytes for an address of the step's first lane, in any memory but
-/// shared. Null, and the observers hear of it, unless the kernel may touch
-/// them.
-uint8_t *reach(Run &run, const Step &step, uint64_t address,
-               const GlobalRules &rules);
-/// The same for a generic address, which may be in shared memory. It is no
-/// access to that, as far as the checks know.
-uint8_t *reachAnywhere(Run &run, const Step &step, uint64_t address,
-                       const GlobalRules &rules);
-
 void loadValues(Run &run, const Step &step, const event::MemoryLoad &load,
                 const LaneTargets &lanes);
 /// Returns the `changes` of a `SharedAccess`.
@@ -83,23 +66,25 @@ public:
   void writeShared(Target target);
 
 private:
-  /// With the bytes of each run of elements that lies in the tensor.
-  void forEachRun(
-      bool writes,
-      llvm::function_ref<void(uint8_t *inTensor, uint8_t *own, uint64_t bytes)>
-          visit);
+  /// With each run of elements that lies in the tensor.
+  void forEachRun(bool writes,
+                  llvm::function_ref<void(uint64_t address, uint64_t alignment,
+                                          Bytes own, uint64_t count)>
+                      visit);
   void forEachChunk(
       Target first,
-      llvm::function_ref<void(uint8_t *inShared, uint8_t *own, uint64_t bytes)>
+      llvm::function_ref<void(Bytes inShared, Bytes own, uint64_t count)>
           visit);
-  void write(uint8_t *target, const uint8_t *source, uint64_t count) const;
+  /// The taint of its address or its coordinates. Null if they are known.
+  std::optional<Taint> useGlobalPlace();
+  std::optional<Combiner> combiner() const;
 
   Run &run;
   const Step &step;
   const event::BulkCopy &copy;
   std::optional<TensorMap> map;
   /// For a box, row after row.
-  std::vector<uint8_t> bytes;
+  ByteBuffer bytes;
 };
 
 /// Some rows of a matrix in shared memory, as `MatrixCache` lists them.
@@ -108,14 +93,17 @@ struct SharedMatrix {
   const MatrixChunks *chunks = nullptr;
   /// The bytes of its lowest chunk, in the even and the odd block of a pair, or
   /// else in the warp's own.
-  std::array<const uint8_t *, 2> lowest = {};
+  std::array<Bytes, 2> lowest = {};
+  std::array<unsigned, 2> ranks = {};
 
   explicit operator bool() const { return chunks; }
-  const uint8_t *chunk(unsigned block, size_t index) const {
+  Bytes chunk(unsigned block, size_t index) const {
     return lowest[block] + (chunks->addresses[index] - chunks->lowest);
   }
 };
 
+/// Those that an element of a matrix takes there.
+unsigned bitsInSharedMemory(NumberType type);
 /// Each chunk starts with `perChunk` elements. It leaves the factor undecoded.
 void readFactor(const SharedMatrix &matrix, unsigned block, NumberType type,
                 unsigned perChunk, Factor &factor);

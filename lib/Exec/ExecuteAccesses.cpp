@@ -1,6 +1,6 @@
 //===- ExecuteAccesses.cpp - Loads, stores and atomics --------------------===//
 
-#include "Exec/Accesses.h"
+#include "Exec/GlobalBytes.h"
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -19,18 +19,36 @@ static void doubtAddress(Run &run, const Step &step, Taint taint) {
       taint);
 }
 
+/// With values, the run goes on, and what the access may write is unknown.
+static void doubtValues(Run &run, const Step &step, SharedPointer pointer) {
+  bool writes = !step.as<event::MemoryLoad>();
+  Taint taint = step[pointer.address].taint;
+  if (pointer.window >= Window::Generic)
+    doubtGlobalAddress(run, step, pointer.address, writes);
+  else
+    run.doubt(
+        step.site.event,
+        "an address in shared memory depends on data that kopt does not have",
+        taint);
+  if (writes && pointer.window != Window::Global)
+    run.device.memory.makeAllUnknown(taint);
+}
+
 static LaneTargets locateLanes(Run &run, const Step &step,
                                SharedPointer pointer, uint64_t bytes,
                                uint64_t alignment) {
   LaneTargets lanes;
-  lanes.addresses = step.site.reachesShared ? &run.use(step, pointer.address)
-                                            : &step[pointer.address];
+  lanes.addresses = step.site.reachesShared || run.real
+                        ? &run.use(step, pointer.address, UnwrittenUse::Address)
+                        : &step[pointer.address];
   Lanes unknown = lanes.addresses->unusable() & step.lanes;
+  if (unknown && run.real)
+    doubtValues(run, step, pointer);
   if (!step.site.reachesShared) {
     lanes.elsewhere = step.lanes & ~unknown;
     return lanes;
   }
-  if (unknown)
+  if (unknown && !run.real)
     doubtAddress(run, step, lanes.taint());
   AddressRules rules{bytes, alignment, pointer.window, lanes.taint()};
   const Layout::Variable *last = nullptr;
@@ -91,6 +109,13 @@ void exec::touchLanes(Run &run, const Step &step, const event::Access &access,
     run.device.order.tick(step.warp.index);
 }
 
+/// What the warp does after a release is not part of it.
+static void endRelease(Run &run, const Step &step,
+                       const event::Access &access) {
+  if (run.real && access.releases)
+    run.device.order.tick(step.warp.index);
+}
+
 /// Sets one of the event's results, lane by lane. Other lanes get no number.
 static void setEach(const Step &step, unsigned index, Lanes lanes, Taint taint,
                     function_ref<Scalar(unsigned lane)> valueOf) {
@@ -120,6 +145,25 @@ static Scalar loadShared(const Run &run, Place place, unsigned bytes) {
           kFingerprint};
 }
 
+/// What a lane gets of one matrix is some function of its eight rows.
+static Scalar loadMatrix(const Run &run, const event::MemoryLoad &event,
+                         const LaneTargets &lanes, unsigned matrix,
+                         unsigned lane) {
+  constexpr unsigned kRows = 8;
+  uint64_t print = fingerprintOf(lane, event.transposes);
+  for (unsigned row : seq(matrix * kRows, (matrix + 1) * kRows)) {
+    if (row >= event.matrixRows || !(lanes.shared >> row & 1))
+      return {};
+    Place place = lanes.targets[row].place;
+    for (unsigned offset = 0; offset < event.bytes();
+         offset += sizeof(uint32_t))
+      print = fingerprintOf(
+          print + place.key(),
+          run.device.memory.lastWriteTo(offsetBy(place, offset)).serial);
+  }
+  return {print, kFingerprint};
+}
+
 StepResult exec::execute(Run &run, const Step &step,
                          const event::MemoryLoad &event) {
   // Where all lanes read one place, two stand for them. So one of the two has
@@ -138,6 +182,13 @@ StepResult exec::execute(Run &run, const Step &step,
   for (auto [element, result] : enumerate(step.site.results)) {
     if (!result)
       continue;
+    if (event.matrixRows) {
+      setEach(step, element, step.lanes, 0,
+              [&, matrix = element](unsigned lane) {
+                return loadMatrix(run, event, lanes, matrix, lane);
+              });
+      continue;
+    }
     unsigned offset = element * event.elementBytes;
     auto valueOf = [&](unsigned lane) {
       return lanes.shared >> lane & 1
@@ -196,6 +247,7 @@ StepResult exec::execute(Run &run, const Step &step,
       run.device.memory.store(
           offsetBy(lanes.targets[lane].place, element * event.elementBytes),
           event.elementBytes, storedBy(step, event.values, element, lane));
+  endRelease(run, step, event);
   signalBytes(run, step, event, event.barrier, ending);
   return StepResult::Done;
 }
@@ -247,6 +299,7 @@ StepResult exec::execute(Run &run, const Step &step,
   touchLanes(run, step, event, lanes, ending);
   if (run.real) {
     updateValues(run, step, event, lanes);
+    endRelease(run, step, event);
     signalBytes(run, step, event, event.barrier, ending);
     return StepResult::Done;
   }
@@ -308,10 +361,17 @@ StepResult exec::execute(Run &run, const Step &step,
                         sizes[lane]};
     std::array<uint32_t, kWarpSize> changes = {};
     if (run.real && lanes.shared) {
-      MutableArrayRef bytes(run.device.memory.bytesAt(lanes.targets[lane]),
-                            sizes[lane]);
-      changes[lane] = size_t(count(bytes, 0)) == bytes.size() ? 0 : UINT32_MAX;
-      fill(bytes, 0);
+      Bytes target = run.device.memory.bytesAt(lanes.targets[lane]);
+      MutableArrayRef values(target.values, sizes[lane]);
+      changes[lane] = size_t(count(values, 0)) == values.size() &&
+                              target.areKnown(values.size())
+                          ? 0
+                          : UINT32_MAX;
+      fill(values, 0);
+      target.setStates(values.size(),
+                       step.isCertain()
+                           ? ByteState::known()
+                           : ByteState::unknown(step.warp.taintOfDoubt));
       access.changes = changes.data();
     }
     run.touch(access);
@@ -324,7 +384,7 @@ StepResult exec::execute(Run &run, const Step &step,
   constexpr uint64_t kAlignment = 16;
   if (!step.site.reachesShared && !run.real)
     return StepResult::Done;
-  Taint taint = run.use(step, event.at.address).taint |
+  Taint taint = run.use(step, event.at.address, UnwrittenUse::Address).taint |
                 (event.stride ? run.use(step, event.stride).taint : 0);
   std::optional<uint64_t> address = step.numberOf(event.at.address);
   std::optional<uint64_t> stride =

@@ -82,6 +82,8 @@ static void gather(Run &run, const Step &step,
   arrival.lanes = warp.arrival.lanes | step.lanes;
   arrival.votes = sumOf(countVotes(step, barrier.predicate),
                         warp.arrival.lanes ? warp.arrival.votes : Scalar{0});
+  if (run.real && barrier.predicate)
+    run.use(step, barrier.predicate);
   warp.arrival = arrival;
   warp.isAtBarrier |= barrier.waits;
   arriveIfGathered(run, warp);

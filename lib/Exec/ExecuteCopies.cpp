@@ -1,6 +1,7 @@
 //===- ExecuteCopies.cpp - Bulk copies, tensor maps and launch control ----===//
 
-#include "Exec/Accesses.h"
+#include "Exec/ByteStates.h"
+#include "Exec/GlobalBytes.h"
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -240,31 +241,44 @@ static std::optional<uint64_t> touchSharedMap(Run &run, const Step &step,
   return target->place.key();
 }
 
-/// With values, the bytes of a map that the step's first lane names.
-static uint8_t *reachMap(Run &run, const Step &step, SharedPointer inShared,
-                         Input inGlobal, bool writes) {
-  uint64_t address = step.inFirstLane(inShared ? inShared.address : inGlobal);
-  if (inShared && (inShared.window != Window::Generic ||
-                   address >> kWindowShift == kSharedWindow)) {
-    std::optional<uint64_t> key = touchSharedMap(
-        run, step, inShared, writes ? SharedAccess::Write : SharedAccess::Read);
-    return key ? reachAnywhere(run, step, kSharedWindow << kWindowShift | *key,
-                               {kTensorMapBytes})
-               : nullptr;
-  }
-  return reach(run, step, address,
-               {kTensorMapBytes, TensorMap::kAlignment, writes});
+/// With values, the generic address of a map that the step's first lane names.
+static std::optional<uint64_t> locateMap(Run &run, const Step &step,
+                                         SharedPointer inShared, Input inGlobal,
+                                         bool writes) {
+  const Slot *addresses =
+      run.require(step, inShared ? inShared.address : inGlobal);
+  if (!addresses)
+    return std::nullopt;
+  uint64_t address = (*addresses)[step.firstLane()];
+  if (!inShared || (inShared.window == Window::Generic &&
+                    address >> kWindowShift != kSharedWindow))
+    return address;
+  std::optional<uint64_t> key = touchSharedMap(
+      run, step, inShared, writes ? SharedAccess::Write : SharedAccess::Read);
+  return key ? std::optional(genericAddressOf(Place::of(*key))) : std::nullopt;
 }
 
+static constexpr GlobalRules kMapRead{kTensorMapBytes, TensorMap::kAlignment},
+    kMapWrite{kTensorMapBytes, TensorMap::kAlignment, GlobalAccess::Write};
+
 static void editMap(Run &run, const Step &step, const event::MapEdit &edit) {
-  uint8_t *bytes =
-      reachMap(run, step, edit.inShared, edit.inGlobal, /*writes=*/true);
-  if (!bytes)
+  std::optional<uint64_t> address =
+      locateMap(run, step, edit.inShared, edit.inGlobal, /*writes=*/true);
+  ByteBuffer buffer(kTensorMapBytes);
+  Bytes bytes = buffer.at();
+  if (!address || !readBytes(run, step, *address, kMapRead, bytes))
     return;
-  TensorMap map(bytes);
+  const Slot &value = run.use(step, edit.value);
+  TensorMap map(bytes.values);
   map.set(edit.field, edit.dimension ? step.inFirstLane(edit.dimension) : 0,
-          step.inFirstLane(edit.value));
-  map.writeTo(bytes);
+          value[step.firstLane()]);
+  map.writeTo(bytes.values);
+  // The bytes are opaque, so nobody can say which of them a field takes.
+  for (ByteState &state : MutableArrayRef(bytes.states, kTensorMapBytes))
+    state = value.unknown & step.lanes ? ByteState::unknown(value.taint)
+            : state.isWritten()        ? state
+                                       : ByteState::known();
+  writeBytes(run, step, *address, kMapWrite, bytes);
 }
 
 StepResult exec::execute(Run &run, const Step &step,
@@ -293,11 +307,13 @@ StepResult exec::execute(Run &run, const Step &step,
                          const event::MapPublish &event) {
   Step first = step.only(1u << step.firstLane());
   if (run.real) {
-    const uint8_t *from =
-        reachMap(run, first, event.from, {}, /*writes=*/false);
-    if (uint8_t *to = reachMap(run, first, {}, event.to, /*writes=*/true);
-        from && to)
-      TensorMap(from).writeTo(to);
+    std::optional<uint64_t> from = locateMap(run, first, event.from, {},
+                                             /*writes=*/false),
+                            to = locateMap(run, first, {}, event.to,
+                                           /*writes=*/true);
+    ByteBuffer map(kTensorMapBytes);
+    if (from && to && readBytes(run, first, *from, kMapRead, map.at()))
+      writeBytes(run, first, *to, kMapWrite, map.at());
   } else {
     std::optional<uint64_t> from =
         touchSharedMap(run, first, event.from, SharedAccess::Read);

@@ -37,7 +37,8 @@ StepResult exec::execute(Run &run, const Step &step,
   constexpr uint64_t kRoundsBetweenLooks = 1024;
   uint64_t round = step.inFirstLane(event.round) + 1;
   run.outcome.lastLoop = step.actor();
-  if (step.group->hasTried || (!event.polls && round % kRoundsBetweenLooks))
+  if (!step.isCertain() || step.group->hasTried ||
+      (!event.polls && round % kRoundsBetweenLooks))
     return StepResult::Done;
   bool isRepeated = repeats(run, step, event, round);
   if (isRepeated && !event.readsMemory)

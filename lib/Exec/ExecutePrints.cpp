@@ -1,6 +1,6 @@
 //===- ExecutePrints.cpp - printf, assert and kopt.print ------------------===//
 
-#include "Exec/Accesses.h"
+#include "Exec/GlobalBytes.h"
 #include "Exec/Printf.h"
 
 using namespace kopt;
@@ -14,10 +14,10 @@ static std::string stringAt(Run &run, const Step &step, uint64_t address) {
     return "(null)";
   std::string text;
   while (text.size() < kMostBytes) {
-    const uint8_t *byte = reachAnywhere(run, step, address++, {1});
-    if (!byte || !*byte)
+    uint8_t byte = 0;
+    if (!readBytes(run, step, address++, {1}, {&byte}) || !byte)
       break;
-    text += char(*byte);
+    text += char(byte);
   }
   return text;
 }
@@ -29,9 +29,8 @@ static unsigned printFor(Run &run, const Step &step, uint64_t format,
   auto next = [&](unsigned bytes) {
     uint64_t word = 0;
     arguments = alignTo(arguments, bytes) + bytes;
-    if (const uint8_t *source =
-            reachAnywhere(run, step, arguments - bytes, {bytes}))
-      std::memcpy(&word, source, bytes);
+    readBytes(run, step, arguments - bytes, {bytes},
+              {reinterpret_cast<uint8_t *>(&word)});
     ++count;
     return word;
   };
@@ -46,6 +45,12 @@ StepResult exec::execute(Run &run, const Step &step,
                          const event::SystemCall &event) {
   if (!run.real || event.arguments.size() < (event.isAssert ? 3 : 2))
     return StepResult::Done;
+  // Only a run shows its output.
+  if (!step.isCertain() ||
+      (!event.isAssert && run.program.purpose.hasUnknownValues)) {
+    step.setResult({});
+    return StepResult::Done;
+  }
   auto argument = [&](size_t index, unsigned lane) {
     return step[event.arguments[index]][lane];
   };

@@ -42,8 +42,10 @@ static SharedMatrix readMatrix(Run &run, const Step &step, MatrixRows rows,
     access.viaAsyncProxy = true;
     access.isRepeated = isRepeated;
     run.touch(access);
-    if (matrix)
-      matrix.lowest[isPair ? rank % 2 : 0] = run.device.memory.bytesAt(*target);
+    if (unsigned block = isPair ? rank % 2 : 0; matrix) {
+      matrix.lowest[block] = run.device.memory.bytesAt(*target);
+      matrix.ranks[block] = rank;
+    }
   }
   return matrix;
 }

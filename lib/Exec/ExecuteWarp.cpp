@@ -179,6 +179,10 @@ StepResult exec::execute(Run &, const Step &, const event::GlobalAcquire &) {
   return StepResult::Done;
 }
 
+StepResult exec::execute(Run &, const Step &, const event::GridWait &) {
+  return StepResult::Done;
+}
+
 StepResult exec::execute(Run &, const Step &, const event::Wait &) {
   return StepResult::Done;
 }

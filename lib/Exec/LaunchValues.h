@@ -36,14 +36,21 @@ public:
   virtual Scalar cancelCluster(uint64_t earlier) = 0;
 };
 
-/// One cluster of a launch whose values are all given.
+/// How some bytes of global memory are touched.
+struct Touch {
+  bool writes = false;
+  /// It is atomic or volatile, for all threads of the GPU.
+  bool isStrong = false;
+};
+
+/// One cluster of a launch that is given.
 class RealLaunch : public LaunchValues {
 public:
   explicit RealLaunch(const GlobalMemory &memory) : memory(memory) {}
 
   /// Before the cluster touches those bytes, which the array holds.
   virtual void noteAccess(const GlobalArray &array, uint64_t address,
-                          uint64_t bytes, bool writes) = 0;
+                          uint64_t bytes, Touch touch) = 0;
   /// Before an access whose result depends on the order of the clusters. It
   /// returns once all earlier ones have had their turn, or false if the launch
   /// has ended before that.
@@ -55,6 +62,8 @@ public:
   virtual bool shouldStop() = 0;
 
   const GlobalMemory &memory;
+  /// The results of MMAs are unknown, which saves most of a GEMM's time.
+  bool skipsProducts = false;
 };
 
 } // namespace kopt::exec

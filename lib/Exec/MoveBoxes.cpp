@@ -1,8 +1,11 @@
 //===- MoveBoxes.cpp - The bytes that bulk copies move --------------------===//
 
-#include "Exec/Accesses.h"
+#include "Exec/ByteStates.h"
+#include "Exec/GlobalBytes.h"
 
 #include "llvm/Support/Endian.h"
+
+#include <numeric>
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -22,17 +25,32 @@ BulkData::BulkData(Run &run, const Step &step, const BulkCopy &copy)
         std::min<uint64_t>(uint32_t(step.inFirstLane(copy.bytes)), kMostBytes));
     return;
   }
+  if (!run.require(step, copy.global))
+    return;
   uint64_t address = step.inFirstLane(copy.global);
-  const uint8_t *source =
-      address >> kWindowShift == kLocalWindow
-          ? nullptr
-          : reach(run, step, address, {kTensorMapBytes, TensorMap::kAlignment});
-  if (!source) {
+  ByteBuffer encoded(kTensorMapBytes);
+  if (is_contained({kLocalWindow, kSharedWindow}, address >> kWindowShift) ||
+      !readBytes(run, step, address, {kTensorMapBytes, TensorMap::kAlignment},
+                 encoded.at())) {
     run.refuse(step, "a tensor map must lie in global or constant memory, or "
                      "in a parameter that is __grid_constant__");
     return;
   }
-  map.emplace(source);
+  if (ByteState state = std::accumulate(encoded.at().states,
+                                        encoded.at(kTensorMapBytes).states,
+                                        ByteState::known(), combineStates);
+      !state.isKnown()) {
+    if (!state.isWritten())
+      run.notify(
+          &Observer::onUnwrittenUse,
+          UnwrittenUse{UnwrittenUse::Operand,
+                       blame(run, step, step.firstLane(), state, address),
+                       step.site.event});
+    run.giveUp(step.site.event,
+               "kopt does not have the tensor map of this copy", state.taint());
+    return;
+  }
+  map.emplace(encoded.at().values);
   size_t dimensions = copy.coordinates.size() -
                       (copy.mode == BulkCopy::FourRows ? kGatheredRows - 1 : 0);
   if (!map->type() || map->get(Field::Interleave) ||
@@ -59,19 +77,32 @@ BulkData::BulkData(Run &run, const Step &step, const BulkCopy &copy)
                  map->rowBytes());
 }
 
+std::optional<Taint> BulkData::useGlobalPlace() {
+  std::optional<Taint> taint;
+  for (Input input : map ? ArrayRef(copy.coordinates) : ArrayRef(copy.global))
+    if (const Slot &slot = run.use(step, input, UnwrittenUse::Address);
+        slot.unknown & step.lanes)
+      taint = taint.value_or(0) | slot.taint;
+  return taint;
+}
+
 void BulkData::forEachRun(
-    bool writes, function_ref<void(uint8_t *, uint8_t *, uint64_t)> visit) {
-  auto visitBytes = [&](uint64_t address, uint64_t alignment, uint8_t *own,
-                        uint64_t count) {
-    if (uint8_t *inTensor =
-            reach(run, step, address, {count, alignment, writes, copy.reduces}))
-      visit(inTensor, own, count);
-  };
-  if (bytes.empty())
+    bool writes,
+    function_ref<void(uint64_t, uint64_t, Bytes, uint64_t)> visit) {
+  if (!bytes.size())
     return;
+  if (std::optional<Taint> taint = useGlobalPlace()) {
+    bytes.at().setStates(bytes.size(), ByteState::unknown(*taint));
+    // A box cannot leave its tensor.
+    if (writes || !map)
+      run.doubt(step.site.event,
+                "the place of a copy depends on data that kopt does not have",
+                *taint);
+    return;
+  }
   if (!map)
-    return visitBytes(step.inFirstLane(copy.global), kBulkAlignment,
-                      bytes.data(), bytes.size());
+    return visit(step.inFirstLane(copy.global), kBulkAlignment, bytes.at(),
+                 bytes.size());
 
   struct Axis {
     int64_t start, step, count, size;
@@ -110,32 +141,32 @@ void BulkData::forEachRun(
     }
     uint64_t count = (end - first) * inner.stride,
              offset = (first - inner.start) * inner.stride;
-    // Past the array's end, the kernel cannot help it, and no host memory is
-    // its own.
-    if (array && array->holds(address, count))
-      count = std::min({count + overhang, rowBytes - offset,
-                        array->address + array->bytes - address});
+    // Past the array's end, or in a gap of its view, the kernel cannot help it,
+    // and no host memory is its own.
+    if (uint64_t more = std::min(count + overhang, rowBytes - offset);
+        array && array->holds(address, more))
+      count = more;
     if (isInside)
-      visitBytes(address, 1, &bytes[row * rowBytes + offset], count);
+      visit(address, 1, bytes.at(row * rowBytes + offset), count);
   }
 }
 
-void BulkData::forEachChunk(
-    Target first, function_ref<void(uint8_t *, uint8_t *, uint64_t)> visit) {
+void BulkData::forEachChunk(Target first,
+                            function_ref<void(Bytes, Bytes, uint64_t)> visit) {
   SharedMemory &memory = run.device.memory;
   if (!map || !map->swizzleBytes())
-    return visit(memory.bytesAt(first), bytes.data(), bytes.size());
+    return visit(memory.bytesAt(first), bytes.at(), bytes.size());
   size_t rowBytes = map->rowBytes(), pitch = map->rowPitch(),
          rows = bytes.size() / rowBytes;
   if (!run.locate(step, first.place.key(), {rows * pitch, 1, Window::Cluster}))
     return;
-  uint8_t *start = memory.bytesAt(first);
+  Bytes start = memory.bytesAt(first);
   for (size_t row = 0; row < rows; ++row) {
     uint32_t offset = row * pitch, address = first.place.address + offset;
     uint32_t flipped = map->swizzle(address) ^ address;
     for (size_t column = 0; column < rowBytes; column += kChunkBytes)
       visit(start + ((offset + column) ^ flipped),
-            &bytes[row * rowBytes + column], kChunkBytes);
+            bytes.at(row * rowBytes + column), kChunkBytes);
   }
 }
 
@@ -144,12 +175,12 @@ void BulkData::readGlobal() {
   constexpr std::array<uint8_t, 2> kNan = {0xf7, 0x7f};
   if (map && map->get(Field::Fill))
     for (size_t index = 0; index < bytes.size(); ++index)
-      bytes[index] = kNan[index % kNan.size()];
+      *bytes.at(index).values = kNan[index % kNan.size()];
   bool rounds = map && map->type() == NumberType::TF32;
-  forEachRun(/*writes=*/false, [&](uint8_t *inTensor, uint8_t *own,
-                                   uint64_t count) {
-    std::memcpy(own, inTensor, count);
-    for (uint8_t *next = own; rounds && next < own + count;
+  forEachRun(/*writes=*/false, [&](uint64_t address, uint64_t alignment,
+                                   Bytes own, uint64_t count) {
+    readBytes(run, step, address, {count, alignment}, own);
+    for (uint8_t *next = own.values; rounds && next < own.values + count;
          next += sizeof(uint32_t))
       support::endian::write32le(
           next, encodeNumber(NumberType::TF32,
@@ -159,16 +190,17 @@ void BulkData::readGlobal() {
 }
 
 void BulkData::readShared(Target source) {
-  forEachChunk(source, [](uint8_t *inShared, uint8_t *own, uint64_t count) {
-    std::memcpy(own, inShared, count);
+  const uint8_t *start = run.device.memory.bytesAt(source).values;
+  forEachChunk(source, [&](Bytes inShared, Bytes own, uint64_t count) {
+    own.copyFrom(inShared, count);
+    noteCopied(run, step, own, count,
+               genericAddressOf(source.place) + (inShared.values - start));
   });
 }
 
-void BulkData::write(uint8_t *target, const uint8_t *source,
-                     uint64_t count) const {
-  ++run.memoryChanges;
+std::optional<Combiner> BulkData::combiner() const {
   if (!copy.reduces)
-    return void(std::memcpy(target, source, count));
+    return std::nullopt;
   Combiner combiner{copy.op, copy.type};
   if (map) {
     combiner = {copy.op,
@@ -184,18 +216,28 @@ void BulkData::write(uint8_t *target, const uint8_t *source,
       combiner.op = format.isFloat() ? AtomicOp::FloatMax : AtomicOp::SMax;
   }
   combiner.isInGlobalMemory = !copy.to;
-  combiner.applyToAll(target, source, count);
+  return combiner;
 }
 
 void BulkData::writeGlobal() {
-  forEachRun(/*writes=*/true,
-             [&](uint8_t *inTensor, uint8_t *own, uint64_t count) {
-               write(inTensor, own, count);
-             });
+  std::optional<Combiner> how = combiner();
+  forEachRun(/*writes=*/true, [&](uint64_t address, uint64_t alignment,
+                                  Bytes own, uint64_t count) {
+    writeBytes(run, step, address,
+               {count, alignment,
+                how ? GlobalAccess::Atomic : GlobalAccess::Write, copy.reduces},
+               own, how ? &*how : nullptr);
+  });
 }
 
 void BulkData::writeShared(Target target) {
-  forEachChunk(target, [&](uint8_t *inShared, uint8_t *own, uint64_t count) {
-    write(inShared, own, count);
+  std::optional<Combiner> how = combiner();
+  ++run.memoryChanges;
+  forEachChunk(target, [&](Bytes inShared, Bytes own, uint64_t count) {
+    if (!how)
+      return inShared.copyFrom(own, count);
+    how->applyToAll(inShared.values, own.values, count);
+    std::transform(own.states, own.states + count, inShared.states,
+                   inShared.states, combineStates);
   });
 }

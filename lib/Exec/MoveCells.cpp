@@ -6,9 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Device/MmaInstruction.h"
-#include "Exec/Accesses.h"
-
-#include "llvm/Support/Endian.h"
+#include "Exec/ByteStates.h"
+#include "Exec/ProductStates.h"
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -39,37 +38,57 @@ void exec::moveCells(Run &run, const Step &step,
   unsigned firstLane =
       step.warp.inWarpgroup() * kWarpSize +
       (transfer.lanes == kWarpSize ? 0 : address >> kTmemLaneShift & kHalfWarp);
+  // Packed, a register has the low halves of two cells.
+  unsigned parts = 1 + transfer.packs, partBytes = kCellBytes / parts;
+  auto placeOf = [&](unsigned thread, unsigned index, unsigned part) {
+    auto [lane, column] = cellOf(transfer, thread, index);
+    return std::pair(
+        uint16_t(address) + column * parts + part +
+            (thread < kHalfWarp ? 0 : transfer.secondHalf.value_or(0)),
+        firstLane + lane);
+  };
   auto cell = [&](unsigned thread, unsigned index,
                   unsigned half = 0) -> uint32_t & {
-    auto [lane, column] = cellOf(transfer, thread, index);
-    return memory.cellsOf(
-        uint16_t(address) + (column << transfer.packs) + half +
-        (thread < kHalfWarp
-             ? 0
-             : transfer.secondHalf.value_or(0)))[firstLane + lane];
+    auto [column, lane] = placeOf(thread, index, half);
+    return memory.cellsOf(column)[lane];
   };
-  for (unsigned index = 0; index < step.site.results.size(); ++index)
+  for (unsigned index = 0; index < step.site.results.size(); ++index) {
     step.setEachLane(index, [&](unsigned thread) {
       return transfer.packs
                  ? uint16_t(cell(thread, index)) | cell(thread, index, 1) << 16
                  : cell(thread, index);
     });
-  for (auto [index, input] : enumerate(transfer.values)) {
     for (unsigned thread : BitsOf{step.lanes}) {
-      auto value = uint32_t(step[input][thread]);
-      cell(thread, index) = transfer.packs ? uint16_t(value) : value;
-      if (transfer.packs)
-        cell(thread, index, 1) = value >> 16;
+      for (unsigned part = 0; part < parts; ++part) {
+        auto [column, lane] = placeOf(thread, index, part);
+        if (Bytes bytes = memory.bytesOf(column, lane);
+            !bytes.areKnown(partBytes))
+          loadStates(run, step, index, {thread, part * partBytes, partBytes},
+                     bytes.states, addressOfCell(step.warp.rank, column));
+      }
     }
   }
+  for (auto [index, input] : enumerate(transfer.values)) {
+    for (unsigned thread : BitsOf{step.lanes}) {
+      for (unsigned part = 0; part < parts; ++part) {
+        auto [column, lane] = placeOf(thread, index, part);
+        Bytes bytes = memory.bytesOf(column, lane);
+        auto value = uint32_t(step[input][thread]);
+        memory.cellsOf(column)[lane] =
+            transfer.packs ? uint16_t(value >> 16 * part) : value;
+        bytes.setStates(kCellBytes, ByteState::known());
+        storeStates(run, step, step[input],
+                    {thread, part * partBytes, partBytes}, bytes, nullptr);
+      }
+    }
+  }
+  run.outcome.work +=
+      kWarpSize * (step.site.results.size() + transfer.values.size());
 }
 
 /// That of the even or the odd block of a pair, or else the warp's own.
-static TensorMemory &memoryOf(Run &run, const Step &step, bool isPair,
-                              unsigned block) {
-  return run.device
-      .blocks[isPair ? (step.warp.rank & ~1u) | block : step.warp.rank]
-      .tmem;
+static unsigned rankOf(const Step &step, bool isPair, unsigned block) {
+  return isPair ? (step.warp.rank & ~1u) | block : step.warp.rank;
 }
 
 void exec::copyCells(Run &run, const Step &step, const event::TmemCopy &copy,
@@ -78,16 +97,20 @@ void exec::copyCells(Run &run, const Step &step, const event::TmemCopy &copy,
   unsigned first = uint16_t(step.inFirstLane(copy.to));
   for (unsigned block = 0; block <= unsigned(copy.isPair); ++block) {
     for (unsigned column = 0; column < copy.columns; ++column) {
-      uint32_t *cells =
-          memoryOf(run, step, copy.isPair, block).cellsOf(first + column);
+      TensorMemory &memory =
+          run.device.blocks[rankOf(step, copy.isPair, block)].tmem;
       for (unsigned lane = 0; lane < kTmemLanes; ++lane) {
         unsigned row = (copy.sourceQuarters[lane / kWarpSize] * kWarpSize +
                         lane % kWarpSize) %
                        copy.shape.rows;
-        cells[lane] = support::endian::read32le(
-            source.chunk(block,
-                         column / kCellsInChunk * copy.shape.rows + row) +
-            column % kCellsInChunk * kCellBytes);
+        size_t chunk = column / kCellsInChunk * copy.shape.rows + row;
+        unsigned offset = column % kCellsInChunk * kCellBytes;
+        Bytes cell = memory.bytesOf(first + column, lane);
+        cell.copyFrom(source.chunk(block, chunk) + offset, kCellBytes);
+        noteCopied(
+            run, step, cell, kCellBytes,
+            genericAddressOf({source.ranks[block],
+                              source.chunks->addresses[chunk] + offset}));
       }
     }
   }
@@ -124,21 +147,32 @@ public:
       return run.giveUp(step.site.event,
                         "kopt does not know the layout of this MMA's operands");
     for (unsigned half = 0; half <= unsigned(mma.isPair); ++half) {
-      readFactor(inB, half, *typeOfB, perChunk, b);
-      b.decode(instruction.negates(1));
+      bool hasB = false;
       for (unsigned block = 0; block <= unsigned(mma.isPair); ++block) {
-        memory = &memoryOf(run, step, mma.isPair, block);
+        rank = rankOf(step, mma.isPair, block);
+        memory = &run.device.blocks[rank].tmem;
+        ProductStates states(run, step, mma.kind == TmemMma::I8);
+        states.addShared(Fragment::B, inB, half, *typeOfB, perChunk);
         if (inA)
-          readFactor(inA, block, *typeOfA, perChunk, a);
-        else
-          readCells(*typeOfA, half);
-        a.decode(instruction.negates(0));
-        if (mma.aScales) {
-          readScales(a, mma.aScales, 0, instruction.firstScaleOf(0));
-          readScales(b, mma.bScales, half * columns,
-                     instruction.firstScaleOf(1));
+          states.addShared(Fragment::A, inA, block, *typeOfA, perChunk);
+        addStatesOfCells(states, half);
+        if (!states.isUnknown()) {
+          if (!std::exchange(hasB, true)) {
+            readFactor(inB, half, *typeOfB, perChunk, b);
+            b.decode(instruction.negates(1));
+          }
+          if (inA)
+            readFactor(inA, block, *typeOfA, perChunk, a);
+          else
+            readCells(*typeOfA, half);
+          a.decode(instruction.negates(0));
+          if (mma.aScales) {
+            readScales(a, 0, 0);
+            readScales(b, 1, half * columns);
+          }
+          accumulate(block, half);
         }
-        accumulate(block, half);
+        updateStates(states, block, half);
       }
     }
   }
@@ -167,16 +201,50 @@ private:
   }
 
   /// Each warp's lanes have all the scales, in a column for each 32 rows.
-  void readScales(Factor &factor, Input input, unsigned firstRow,
-                  unsigned firstByte) {
+  /// `matrix` is 0 for A and 1 for B.
+  unsigned scaleColumnOf(unsigned matrix, unsigned row) const {
+    return uint16_t(step.inFirstLane(matrix ? mma.bScales : mma.aScales)) +
+           row / kWarpSize;
+  }
+  Bytes scaleOf(unsigned matrix, unsigned row, unsigned k) const {
+    return memory->bytesOf(scaleColumnOf(matrix, row), row % kTmemLanes) +
+           (instruction.firstScaleOf(matrix) + k) % kCellBytes;
+  }
+
+  void readScales(Factor &factor, unsigned matrix, unsigned firstRow) {
     factor.scales.reset(instruction.scaleType(), factor.rows, mma.scalesPerRow);
-    for (unsigned row = 0; row < factor.rows; ++row) {
-      unsigned index = firstRow + row;
-      uint32_t cell = memory->cellsOf(uint16_t(step.inFirstLane(input)) +
-                                      index / kWarpSize)[index % kTmemLanes];
+    for (unsigned row = 0; row < factor.rows; ++row)
       for (unsigned k = 0; k < mma.scalesPerRow; ++k)
-        factor.scales.at(row, k) =
-            uint8_t(cell >> (firstByte + k) % kCellBytes * 8);
+        factor.scales.at(row, k) = *scaleOf(matrix, firstRow + row, k).values;
+  }
+
+  /// For the operands in tensor memory and in registers, other than the sums.
+  void addStatesOfCells(ProductStates &states, unsigned half) const {
+    constexpr unsigned kColumnsOfA = 8;
+    states.addOperand(mma.addsToSums);
+    for (Input input : mma.disabledLanes)
+      states.addOperand(input);
+    for (unsigned index = 0; mma.aInTmem && index < kColumnsOfA * rows;
+         ++index) {
+      uint64_t address = step.inFirstLane(mma.aInTmem);
+      unsigned column = uint16_t(address) + index / rows;
+      for (ByteState state :
+           ArrayRef(memory->bytesOf(column, laneOf(address, index % rows, half))
+                        .states,
+                    kCellBytes))
+        if (!state.isKnown() || mma.kind == TmemMma::I8)
+          states.addByte(Fragment::A, index % rows, state,
+                         addressOfCell(rank, column));
+    }
+    for (unsigned matrix = 0; mma.aScales && matrix < 2; ++matrix) {
+      for (unsigned row = 0; row < (matrix ? columns : rows); ++row) {
+        unsigned index = row + (matrix ? half * columns : 0);
+        for (unsigned k = 0; k < mma.scalesPerRow; ++k)
+          if (ByteState state = *scaleOf(matrix, index, k).states;
+              !state.isKnown())
+            states.addByte(Fragment::Role(matrix), row, state,
+                           addressOfCell(rank, scaleColumnOf(matrix, index)));
+      }
     }
   }
 
@@ -186,13 +254,57 @@ private:
            step.inFirstLane(mma.disabledLanes[index]) >> lane % 32 & 1;
   }
 
-  void accumulate(unsigned block, unsigned half) {
-    uint64_t address = step.inFirstLane(mma.accumulator);
-    unsigned first = uint16_t(address) + (folds() ? 0 : half * columns);
-    SmallVector<std::pair<unsigned, unsigned>, kTmemLanes> lanesOfRows;
+  unsigned firstColumnOfSums(unsigned half) const {
+    return uint16_t(step.inFirstLane(mma.accumulator)) +
+           (folds() ? 0 : half * columns);
+  }
+  /// Each row of the sums that it writes, with its lane.
+  SmallVector<std::pair<unsigned, unsigned>, kTmemLanes>
+  lanesOfSums(unsigned block, unsigned half) const {
+    SmallVector<std::pair<unsigned, unsigned>, kTmemLanes> lanes;
     for (unsigned row = 0; row < rows; ++row)
-      if (unsigned lane = laneOf(address, row, half); !isDisabled(block, lane))
-        lanesOfRows.emplace_back(row, lane);
+      if (unsigned lane = laneOf(step.inFirstLane(mma.accumulator), row, half);
+          !isDisabled(block, lane))
+        lanes.emplace_back(row, lane);
+    return lanes;
+  }
+
+  void updateStates(const ProductStates &states, unsigned block,
+                    unsigned half) {
+    bool adds = step.numberOf(mma.addsToSums).value_or(0);
+    ByteState usual = states.isUnknown() ? ByteState::unknown(states.taint)
+                                         : ByteState::known();
+    unsigned first = firstColumnOfSums(half),
+             sumBytes = formatOf(instruction.sumType()).bytes();
+    auto lanesOfRows = lanesOfSums(block, half);
+    for (unsigned column = 0; column < columns; ++column) {
+      Bytes cells = memory->bytesOf(first + column, 0);
+      // Mostly, the last MMA has left them as this one would.
+      if (!states.hasUnwritten() &&
+          cells.allHave(kTmemLanes * kCellBytes, usual))
+        continue;
+      for (auto [row, lane] : lanesOfRows) {
+        Bytes cell = cells + uint64_t(lane) * kCellBytes;
+        ByteState next = usual;
+        for (ByteState old : ArrayRef(cell.states, adds ? sumBytes : 0))
+          next = combineStates(next, old);
+        std::optional<UnwrittenRead> read = states.unwrittenAt(row, column);
+        if (!next.isWritten())
+          read = blame(run, step, step.firstLane(), next,
+                       addressOfCell(rank, first + column));
+        if (read) {
+          read->isCopy = false;
+          next = {0, run.sourceOf(*read)};
+        }
+        cell.setStates(kCellBytes, next);
+      }
+    }
+    run.outcome.work += 4 * uint64_t(columns);
+  }
+
+  void accumulate(unsigned block, unsigned half) {
+    unsigned first = firstColumnOfSums(half);
+    auto lanesOfRows = lanesOfSums(block, half);
     sums.reset(instruction.sumType(), rows, columns);
     uint32_t mask = step.inFirstLane(mma.addsToSums)
                         ? maskTrailingOnes<uint32_t>(formatOf(sums.type).bits)
@@ -226,6 +338,8 @@ private:
   unsigned perChunk;
   Factor &a, &b;
   Matrix &sums;
+  /// The block in hand.
+  unsigned rank = 0;
   TensorMemory *memory = nullptr;
 };
 

@@ -1,135 +1,15 @@
 //===- MoveValues.cpp - The bytes that loads, stores and atomics move -----===//
 
 #include "Device/FragmentLayout.h"
-#include "Exec/Accesses.h"
+#include "Exec/ByteStates.h"
+#include "Exec/GlobalBytes.h"
 #include "Numerics/FloatOp.h"
-#include "Numerics/Vectorise.h"
 
 #include "llvm/Support/Endian.h"
 
 using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
-
-/// The most that any lane moves at once.
-static constexpr unsigned kMostLaneBytes = 32;
-
-static uint8_t *reachLocal(Run &run, const Step &step, uint64_t offset,
-                           uint64_t bytes) {
-  if (offset + bytes > run.setup.model.localBytes)
-    return nullptr;
-  step.warp.localMemory.resize(kWarpSize);
-  std::vector<uint8_t> &own = step.warp.localMemory[step.firstLane()];
-  own.resize(std::max(own.size(), offset + bytes));
-  return &own[offset];
-}
-
-uint8_t *exec::reach(Run &run, const Step &step, uint64_t address,
-                     const GlobalRules &rules) {
-  auto complain = [&](BadGlobalAddress::Kind kind) {
-    run.notify(&Observer::onBadGlobalAddress, step,
-               BadGlobalAddress{kind, address, rules.bytes, rules.alignment,
-                                rules.writes});
-    return nullptr;
-  };
-  const GlobalArray *array = run.real->memory.find(address);
-  uint8_t *bytes = nullptr;
-  if (address >> kWindowShift == kLocalWindow)
-    bytes = reachLocal(run, step, address - (kLocalWindow << kWindowShift),
-                       rules.bytes);
-  else if (array && array->holds(address, rules.bytes))
-    bytes = array->at(address);
-  if (!bytes)
-    return complain(BadGlobalAddress::OutOfBounds);
-  if (address & (rules.alignment - 1))
-    return complain(BadGlobalAddress::Misaligned);
-  if (array && rules.writes && !array->isWritable)
-    return complain(BadGlobalAddress::ReadOnly);
-  if (array && rules.isStrong && !run.real->awaitTurn()) {
-    run.stop(Outcome::Abandoned);
-    return nullptr;
-  }
-  if (array)
-    run.real->noteAccess(*array, address, rules.bytes, rules.writes);
-  return bytes;
-}
-
-uint8_t *exec::reachAnywhere(Run &run, const Step &step, uint64_t address,
-                             const GlobalRules &rules) {
-  if (address >> kWindowShift != kSharedWindow)
-    return reach(run, step, address, rules);
-  std::optional<Target> target = run.locate(
-      step, address, {rules.bytes, rules.alignment, Window::Generic});
-  return target ? run.device.memory.bytesAt(*target) : nullptr;
-}
-
-namespace {
-
-/// The host's bytes for each lane. Those of a lane that has none are zeros at
-/// first, and belong to no memory.
-class LaneBytes {
-public:
-  LaneBytes(Run &run, const Step &step, const LaneTargets &lanes,
-            const GlobalRules &rules) {
-    all.fill(nowhere.data());
-    for (unsigned lane : BitsOf{lanes.shared})
-      all[lane] = run.device.memory.bytesAt(lanes.targets[lane]);
-    if (lanes.elsewhere &&
-        !reachTogether(run, *lanes.addresses, lanes.elsewhere, rules))
-      for (unsigned lane : BitsOf{lanes.elsewhere})
-        if (uint8_t *bytes = reach(run, step.only(1u << lane),
-                                   (*lanes.addresses)[lane], rules))
-          all[lane] = bytes;
-  }
-  LaneBytes(const LaneBytes &) = delete;
-
-  uint8_t *operator[](unsigned lane) const { return all[lane]; }
-
-private:
-  /// Mostly, all lanes are right and in one array.
-  bool reachTogether(Run &run, const Slot &slot, Lanes lanes,
-                     const GlobalRules &rules) {
-    LaneValues storage;
-    const uint64_t *addresses = WarpValues::lanesOf(slot, storage);
-    uint64_t start = addresses[countr_zero(lanes)], end = start;
-    const GlobalArray *array = run.real->memory.find(start);
-    if (!array || rules.isStrong || (rules.writes && !array->isWritable) ||
-        array->bytes < rules.bytes)
-      return false;
-    auto differencesFromRow = [&, step = rules.bytes] {
-      uint64_t differences = 0;
-      for (uint64_t lane = 0; lane < kWarpSize; ++lane)
-        differences |= addresses[lane] ^ (start + lane * step);
-      return differences;
-    };
-    bool isInRow =
-        lanes == kAllLanes && array->holds(start, kWarpSize * rules.bytes) &&
-        !(start & (rules.alignment - 1)) && !vectorised(differencesFromRow);
-    for (unsigned lane : BitsOf{isInRow ? 0 : lanes})
-      if (!array->holds(addresses[lane], rules.bytes) ||
-          addresses[lane] & (rules.alignment - 1))
-        return false;
-    for (unsigned lane : BitsOf{isInRow ? 0 : lanes}) {
-      if (addresses[lane] < start || addresses[lane] > end) {
-        run.real->noteAccess(*array, start, end - start, rules.writes);
-        end = start = addresses[lane];
-      }
-      end = std::max(end, addresses[lane] + rules.bytes);
-      all[lane] = array->at(addresses[lane]);
-    }
-    for (unsigned lane = 0; isInRow && lane < kWarpSize; ++lane)
-      all[lane] = array->at(start) + lane * rules.bytes;
-    run.real->noteAccess(*array, start,
-                         isInRow ? kWarpSize * rules.bytes : end - start,
-                         rules.writes);
-    return true;
-  }
-
-  std::array<uint8_t *, kWarpSize> all;
-  std::array<uint8_t, kMostLaneBytes> nowhere = {};
-};
-
-} // namespace
 
 /// Calls `use` with an integer of that many bytes.
 template <typename Use>
@@ -156,79 +36,171 @@ static bool replace(uint8_t *bytes, Word word) {
   return changes;
 }
 
-static GlobalRules rulesOf(const event::Access &access, bool writes) {
-  return {access.bytes(), bit_floor(access.bytes()), writes, access.isStrong};
+static GlobalRules rulesOf(const event::Access &access,
+                           GlobalAccess::Kind kind) {
+  return {access.bytes(), bit_floor(access.bytes()), kind,
+          access.isStrong || kind == GlobalAccess::Atomic, access.scope};
 }
 
-/// For ldmatrix and stmatrix: the lane that gives the row of one half of a
-/// lane's register, and the half's offset in that row.
-static std::pair<unsigned, unsigned> placeInMatrix(const event::Access &access,
-                                                   unsigned matrix,
-                                                   unsigned lane,
-                                                   unsigned half) {
-  unsigned row = lane / kLaneColumns, column = lane % kLaneColumns * 2 + half;
-  if (access.transposes)
-    std::swap(row, column);
-  return {matrix * kLaneRows + row, column * sizeof(uint16_t)};
+/// The lanes that have a byte which is not known.
+static Lanes findUnknownOrUnwritten(const LaneBytes &bytes, Lanes lanes,
+                                    unsigned count) {
+  Lanes found = 0;
+  for (unsigned lane : BitsOf{lanes & bytes.withStates})
+    found |= Lanes(!bytes[lane].areKnown(count)) << lane;
+  return found;
+}
+
+static void loadMatrices(Run &run, const Step &step,
+                         const event::MemoryLoad &load, const LaneBytes &bytes,
+                         bool areKnown) {
+  for (unsigned matrix = 0; matrix < load.matrixRows / kLaneRows; ++matrix) {
+    step.setEachLane(matrix, [&](unsigned lane) {
+      auto halfAt = [&](unsigned half) -> uint32_t {
+        auto [giver, offset] = placeInMatrix(load, matrix, lane, half);
+        return wordAt<uint16_t>(bytes[giver].values + offset);
+      };
+      return halfAt(0) | halfAt(1) << 16;
+    });
+    for (unsigned half = 0; !areKnown && half < 2 * kWarpSize; ++half) {
+      auto [giver, offset] = placeInMatrix(load, matrix, half / 2, half % 2);
+      loadStates(run, step, matrix, {half / 2, half % 2 * 2, 2},
+                 (bytes[giver] + offset).states,
+                 bytes.addressOf(giver) + offset);
+    }
+  }
 }
 
 void exec::loadValues(Run &run, const Step &step, const event::MemoryLoad &load,
                       const LaneTargets &lanes) {
-  LaneBytes bytes(run, step, lanes, rulesOf(load, /*writes=*/false));
-  for (unsigned matrix = 0; matrix < load.matrixRows / kLaneRows; ++matrix)
-    step.setEachLane(matrix, [&](unsigned lane) {
-      auto halfAt = [&](unsigned half) -> uint32_t {
-        auto [giver, offset] = placeInMatrix(load, matrix, lane, half);
-        return wordAt<uint16_t>(bytes[giver] + offset);
-      };
-      return halfAt(0) | halfAt(1) << 16;
-    });
+  LaneBytes bytes(run, step, lanes, rulesOf(load, GlobalAccess::Read));
+  Lanes open = findUnknownOrUnwritten(bytes, step.lanes, load.bytes());
+  if (load.matrixRows)
+    return loadMatrices(run, step, load, bytes, !open);
   withWord(load.elementBytes, [&](auto word) {
-    for (size_t element = 0; element < load.elements && !load.matrixRows;
-         ++element)
+    for (size_t element = 0; element < load.elements; ++element) {
+      size_t offset = element * sizeof(word);
       step.setEachLane(element, [&](unsigned lane) {
-        return wordAt<decltype(word)>(bytes[lane] + element * sizeof(word));
+        return wordAt<decltype(word)>(bytes[lane].values + offset);
       });
+      for (unsigned lane : BitsOf{open})
+        loadStates(run, step, element, {lane, 0, sizeof(word)},
+                   bytes[lane].states + offset, bytes.addressOf(lane) + offset);
+    }
   });
+  bytes.announce();
 }
 
-/// The lanes of a butterfly add in different orders. Where they store their
-/// results in one place, the first stands for the rest.
-static void excuseButterflies(const Step &step, const LaneBytes &bytes,
-                              MutableArrayRef<uint32_t> changes) {
-  for (unsigned lane : BitsOf{step.site.butterflyBits ? step.lanes : 0})
-    if (unsigned first = lane & ~step.site.butterflyBits;
-        first != lane && bytes[first] == bytes[lane])
-      changes[lane] = 0;
+namespace {
+
+/// The lanes of a butterfly add in different orders, and may then store their
+/// results in one place. Only the last one's counts, so that another warp with
+/// the same results changes nothing. To the checks, the first stands for all.
+class ButterflyStores {
+public:
+  ButterflyStores(const Step &step, const LaneBytes &bytes)
+      : lanes(step.lanes), bytes(bytes) {
+    // The value may also come of butterflies whose lanes store apart.
+    for (unsigned bit : BitsOf{lanes ? Lanes(step.site.butterflyBits) : 0})
+      if (meet(step.firstLane(), step.firstLane() ^ 1 << bit))
+        mask |= 1 << bit;
+  }
+
+  Lanes overwritten() const {
+    Lanes found = 0;
+    for (unsigned lane : BitsOf{mask ? lanes : 0})
+      found |= Lanes(meet(lane, lane | mask)) << lane;
+    return found;
+  }
+
+  void moveToFirst(MutableArrayRef<uint32_t> changes) const {
+    for (unsigned lane : BitsOf{mask ? lanes : 0})
+      if (meet(lane, lane & ~mask))
+        changes[lane & ~mask] |= std::exchange(changes[lane], 0);
+  }
+
+private:
+  bool meet(unsigned lane, unsigned other) const {
+    return lane != other && lanes >> other & 1 &&
+           bytes[lane].values == bytes[other].values;
+  }
+
+  Lanes lanes;
+  const LaneBytes &bytes;
+  unsigned mask = 0;
+};
+
+} // namespace
+
+static void storeMatrices(Run &run, const Step &step,
+                          const event::MemoryStore &store,
+                          const LaneBytes &bytes,
+                          MutableArrayRef<uint32_t> changes) {
+  for (auto [index, input] : enumerate(store.values)) {
+    const Slot &slot = step[input];
+    bool isKnown = !slot.unknown && !slot.unwritten() && step.isCertain();
+    for (unsigned half = 0; half < 2 * kWarpSize; ++half) {
+      auto [giver, offset] = placeInMatrix(
+          store, index % (kWarpSize / kLaneRows), half / 2, half % 2);
+      Bytes target = bytes[giver] + offset;
+      bool isNew =
+          replace(target.values, uint16_t(slot[half / 2] >> half % 2 * 16));
+      if (!isKnown || !target.areKnown(2))
+        isNew |= storeStates(run, step, slot, {half / 2, half % 2 * 2, 2},
+                             target, nullptr);
+      changes[giver] |= -uint32_t(isNew);
+    }
+  }
+}
+
+template <typename Word>
+static void storeElement(Run &run, const Step &step, const Slot &slot,
+                         size_t offset, const LaneBytes &bytes,
+                         MutableArrayRef<uint32_t> changes) {
+  uint32_t ownBytes = maskTrailingOnes<uint32_t>(sizeof(Word)) << offset;
+  LaneValues storage;
+  const uint64_t *values = WarpValues::lanesOf(slot, storage);
+  for (unsigned lane : BitsOf{step.lanes})
+    changes[lane] |=
+        -uint32_t(replace(bytes[lane].values + offset, Word(values[lane]))) &
+        ownBytes;
+  Lanes open = step.lanes &
+               (step.isCertain() ? slot.unknown | slot.unwritten() : kAllLanes);
+  for (unsigned lane : BitsOf{step.lanes & bytes.withStates & ~open}) {
+    Bytes target = bytes[lane] + offset;
+    changes[lane] |= target.areKnown(sizeof(Word)) ? 0 : ownBytes;
+    target.setStates(sizeof(Word), ByteState::known());
+  }
+  for (unsigned lane : BitsOf{open})
+    if (storeStates(run, step, slot, {lane, 0, sizeof(Word)},
+                    bytes[lane] + offset, bytes.arrayOf(lane)))
+      changes[lane] |= ownBytes;
 }
 
 std::array<uint32_t, kWarpSize>
 exec::storeValues(Run &run, const Step &step, const event::MemoryStore &store,
                   const LaneTargets &lanes) {
-  LaneBytes bytes(run, step, lanes, rulesOf(store, /*writes=*/true));
+  GlobalRules rules = rulesOf(store, GlobalAccess::Write);
+  rules.storesUnknown = all_of(store.values, [&](Input input) {
+    return !(step.lanes & ~step[input].unknown) && !step[input].unwritten();
+  });
+  LaneBytes bytes(run, step, lanes, rules);
   std::array<uint32_t, kWarpSize> changes = {};
-  LaneValues storage;
-  for (auto [index, input] : enumerate(store.values)) {
-    const uint64_t *values = step.lanesOf(input, storage);
-    for (unsigned half = 0; store.matrixRows && half < 2 * kWarpSize; ++half) {
-      auto [giver, offset] = placeInMatrix(
-          store, index % (kWarpSize / kLaneRows), half / 2, half % 2);
-      changes[giver] |= -uint32_t(replace(
-          bytes[giver] + offset, uint16_t(values[half / 2] >> half % 2 * 16)));
-    }
-    withWord(store.elementBytes, [&, index = index](auto word) {
-      size_t offset = index * sizeof(word);
-
-      for (unsigned lane : BitsOf{store.matrixRows ? 0 : step.lanes})
-        changes[lane] |= -uint32_t(replace(bytes[lane] + offset,
-                                           decltype(word)(values[lane]))) &
-                         maskTrailingOnes<uint32_t>(sizeof(word)) << offset;
+  if (store.matrixRows) {
+    storeMatrices(run, step, store, bytes, changes);
+  } else {
+    ButterflyStores butterflies(step, bytes);
+    Step counted = step.only(step.lanes & ~butterflies.overwritten());
+    withWord(store.elementBytes, [&](auto word) {
+      for (auto [index, input] : enumerate(store.values))
+        storeElement<decltype(word)>(run, counted, step[input],
+                                     index * sizeof(word), bytes, changes);
     });
+    butterflies.moveToFirst(changes);
   }
   for (unsigned lane : BitsOf{step.lanes})
     run.memoryChanges += changes[lane] != 0;
-  if (lanes.shared && !store.matrixRows)
-    excuseButterflies(step, bytes, changes);
+  bytes.announce(changes.data());
   return changes;
 }
 
@@ -293,12 +265,41 @@ void Combiner::applyToAll(uint8_t *target, const uint8_t *source,
   });
 }
 
+/// For one element that an atomic has changed, and for its old value.
+static void updateStates(Run &run, const Step &step,
+                         const event::MemoryAtomic &atomic,
+                         const LaneBytes &bytes, unsigned lane,
+                         size_t element) {
+  RegisterPart part{lane, 0, atomic.elementBytes};
+  size_t offset = element * part.count;
+  Bytes target = bytes[lane] + offset;
+  uint64_t address = bytes.addressOf(lane) + offset;
+  const GlobalArray *output = bytes.arrayOf(lane);
+  loadStates(run, step, element, part, target.states, address);
+
+  ByteState worst = ByteState::known();
+  for (unsigned index = 0;
+       atomic.op != AtomicOp::Exchange && index < part.count; ++index)
+    worst = combineStates(worst, target.stateAt(index));
+  if (output && !worst.isWritten()) {
+    UnwrittenRead read = blame(run, step, lane, worst, address);
+    read.isCopy = false;
+    worst = step.isCertain() ? settleOutput(run, step, read, *output, worst)
+                             : ByteState::known();
+  }
+  for (size_t operand = element; operand < atomic.values.size();
+       operand += atomic.elements) {
+    storeStates(run, step, step[atomic.values[operand]], part, target, output);
+    for (unsigned index = 0; index < part.count; ++index)
+      worst = combineStates(worst, target.stateAt(index));
+  }
+  target.setStates(part.count, worst);
+}
+
 void exec::updateValues(Run &run, const Step &step,
                         const event::MemoryAtomic &atomic,
                         const LaneTargets &lanes) {
-  GlobalRules rules = rulesOf(atomic, /*writes=*/true);
-  rules.isStrong = true;
-  LaneBytes bytes(run, step, lanes, rules);
+  LaneBytes bytes(run, step, lanes, rulesOf(atomic, GlobalAccess::Atomic));
   ArrayRef<Input> expected = ArrayRef(atomic.values).drop_back(atomic.elements),
                   operands = ArrayRef(atomic.values).take_back(atomic.elements);
   SmallVector<LaneValues, 2> olds(atomic.elements);
@@ -310,67 +311,108 @@ void exec::updateValues(Run &run, const Step &step,
                         isGlobal && atomic.type == NumberType::F32, isGlobal};
       bool isExpected = true;
       for (auto [index, old] : enumerate(olds)) {
-        old[lane] = wordAt<Word>(bytes[lane] + index * sizeof(Word));
+        old[lane] = wordAt<Word>(bytes[lane].values + index * sizeof(Word));
         isExpected &= index >= expected.size() ||
                       old[lane] == Word(step[expected[index]][lane]);
       }
       for (size_t index = 0; isExpected && index < olds.size(); ++index)
         run.memoryChanges +=
-            replace(bytes[lane] + index * sizeof(Word),
+            replace(bytes[lane].values + index * sizeof(Word),
                     Word(combiner.apply(olds[index][lane],
                                         Word(step[operands[index]][lane]),
                                         sizeof(Word))));
     }
   });
-  for (auto [index, old] : enumerate(olds))
+  bool areKnown =
+      step.isCertain() &&
+      !findUnknownOrUnwritten(bytes, step.lanes, atomic.bytes()) &&
+      none_of(atomic.values, [&](Input input) {
+        return (step[input].unknown | step[input].unwritten()) & step.lanes;
+      });
+  for (auto [index, old] : enumerate(olds)) {
     step.setEachLane(index, [&old = old](unsigned lane) { return old[lane]; });
+    for (unsigned lane : BitsOf{areKnown ? 0 : step.lanes})
+      updateStates(run, step, atomic, bytes, lane, index);
+  }
+  bytes.announce();
 }
 
 void exec::copyValues(Run &run, const Step &step, const event::ThreadCopy &copy,
                       const LaneTargets &lanes) {
+  const Slot *givenSizes =
+      copy.sourceBytes ? &run.use(step, copy.sourceBytes) : nullptr;
+  Lanes unsized = givenSizes ? givenSizes->unknown & lanes.shared : 0,
+        reading = unsized;
   std::array<unsigned, kWarpSize> sizes;
-  LaneTargets whole;
-  whole.addresses = &step[copy.from];
-  for (unsigned lane : BitsOf{lanes.shared}) {
-    auto given =
-        uint32_t(copy.sourceBytes ? step[copy.sourceBytes][lane] : copy.bytes);
+  for (unsigned lane : BitsOf{lanes.shared & ~unsized}) {
+    auto given = uint32_t(givenSizes ? (*givenSizes)[lane] : copy.bytes);
     sizes[lane] =
         copy.hasPredicate ? copy.bytes * !given : std::min(given, copy.bytes);
-    whole.elsewhere |= Lanes(sizes[lane] == copy.bytes) << lane;
+    reading |= Lanes(sizes[lane] != 0) << lane;
   }
+  LaneTargets whole;
+  whole.addresses =
+      &run.use(step.only(reading), copy.from, UnwrittenUse::Address);
+  Lanes unknown = (whole.addresses->unknown & reading) | unsized;
+  if (unsized)
+    run.doubt(step.site.event,
+              "the size of a copy depends on data that kopt does not have",
+              givenSizes->taint);
+  else if (unknown)
+    doubtGlobalAddress(run, step, copy.from, /*writes=*/false);
+  for (unsigned lane : BitsOf{reading & ~unknown})
+    whole.elsewhere |= Lanes(sizes[lane] == copy.bytes) << lane;
+
   LaneBytes sources(run, step, whole, {copy.bytes, copy.bytes});
   for (unsigned lane : BitsOf{lanes.shared}) {
-    uint8_t *target = run.device.memory.bytesAt(lanes.targets[lane]);
-    std::memcpy(target, sources[lane], copy.bytes);
-    if (sizes[lane] && sizes[lane] < copy.bytes)
-      if (const uint8_t *part =
-              reach(run, step.only(1u << lane), (*whole.addresses)[lane],
-                    {sizes[lane], copy.bytes}))
-        std::memcpy(target, part, sizes[lane]);
+    Step own = step.only(1u << lane);
+    Bytes target = run.device.memory.bytesAt(lanes.targets[lane]),
+          source = sources[lane];
+    target.copyFrom(reading >> lane & 1 ? source : Bytes{source.values},
+                    copy.bytes);
+    if (unknown >> lane & 1 || !step.isCertain())
+      target.setStates(copy.bytes, ByteState::unknown(whole.taint() |
+                                                      step.warp.taintOfDoubt));
+    if (whole.elsewhere >> lane & 1 && source.states)
+      noteCopied(run, own, target, copy.bytes, sources.addressOf(lane));
+    else if ((reading & ~unknown & ~whole.elsewhere) >> lane & 1)
+      readBytes(run, own, sources.addressOf(lane), {sizes[lane], copy.bytes},
+                target);
   }
+  sources.announce();
   ++run.memoryChanges;
 }
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::TextureFetch &event) {
-  LaneValues values = {};
-  for (unsigned lane : BitsOf{step.lanes}) {
-    uint64_t first = step[event.texture][lane];
-    const GlobalArray *array = run.real->memory.find(first);
+  constexpr unsigned kBytes = sizeof(uint32_t);
+  const Slot *textures = run.require(step, event.texture);
+  const Slot &indices = run.use(step, event.index, UnwrittenUse::Address);
+  ByteBuffer texels(size_t(kWarpSize) * kBytes);
+  for (unsigned lane : BitsOf{textures ? step.lanes : 0}) {
+    const GlobalArray *array = run.real->memory.find((*textures)[lane]);
     if (!array || formatOf(array->type).bits != 32) {
       run.giveUp(step.site.event,
                  "a texture must be given as an array of f32, i32 or u32");
       break;
     }
     // A texture gives 0 outside its array.
-    if (uint64_t address =
-            first + int32_t(step[event.index][lane]) * sizeof(uint32_t);
-        array->holds(address, sizeof(uint32_t)))
-      if (const uint8_t *bytes = reach(run, step, address, {sizeof(uint32_t)}))
-        values[lane] = wordAt<uint32_t>(bytes);
+    uint64_t address =
+        (*textures)[lane] + int32_t(indices[lane]) * int64_t(kBytes);
+    Bytes texel = texels.at(size_t(lane) * kBytes);
+    if (indices.unknown >> lane & 1)
+      texel.setStates(kBytes, ByteState::unknown(indices.taint));
+    else if (array->holds(address, kBytes))
+      readBytes(run, step.only(1u << lane), address, {kBytes}, texel);
   }
   for (size_t channel = 0; channel < step.site.results.size(); ++channel)
-    step.setEachLane(channel,
-                     [&](unsigned lane) { return channel ? 0 : values[lane]; });
+    step.setEachLane(channel, [&](unsigned lane) {
+      return channel
+                 ? 0
+                 : wordAt<uint32_t>(texels.at(size_t(lane) * kBytes).values);
+    });
+  for (unsigned lane : BitsOf{step.lanes})
+    loadStates(run, step, 0, {lane, 0, kBytes},
+               texels.at(size_t(lane) * kBytes).states, 0);
   return StepResult::Done;
 }

@@ -1,7 +1,9 @@
 //===- MultiplyFragments.cpp - The values of mma, wmma and wgmma ----------===//
 
 #include "Device/FragmentLayout.h"
-#include "Exec/Accesses.h"
+#include "Exec/ByteStates.h"
+#include "Exec/GlobalBytes.h"
+#include "Exec/ProductStates.h"
 
 #include "llvm/Support/Endian.h"
 
@@ -69,13 +71,17 @@ static uint64_t elementAt(const uint8_t *bytes, unsigned index, unsigned bits) {
   return word >> first % 8 & maskTrailingOnes<uint64_t>(bits);
 }
 
+unsigned exec::bitsInSharedMemory(NumberType type) {
+  const NumberFormat &format = formatOf(type);
+  return format.isFloat() && format.bits == 8
+             ? 1 + format.exponentBits + format.fractionBits
+             : format.bits;
+}
+
 void exec::readFactor(const SharedMatrix &matrix, unsigned block,
                       NumberType type, unsigned perChunk, Factor &factor) {
   const MatrixRows &rows = matrix.rows;
-  const NumberFormat &format = formatOf(type);
-  unsigned bits = format.isFloat() && format.bits == 8
-                      ? 1 + format.exponentBits + format.fractionBits
-                      : format.bits;
+  unsigned bits = bitsInSharedMemory(type);
   factor.reset(type, rows.count, rows.depthBytes / kChunkBytes * perChunk);
   auto readAll = [&](auto read) {
     // The chunks of a transposed matrix run across the rows.
@@ -86,7 +92,7 @@ void exec::readFactor(const SharedMatrix &matrix, unsigned block,
     for (size_t first = 0, chunk = 0; first < across; first += perChunk) {
       unsigned count = std::min<size_t>(perChunk, across - first);
       for (size_t line = 0; line < along; ++line) {
-        const uint8_t *bytes = matrix.chunk(block, chunk++);
+        const uint8_t *bytes = matrix.chunk(block, chunk++).values;
         uint64_t *words = &factor.words[first * step + line * pitch];
         for (unsigned index = 0; index < count; ++index)
           words[index * step] = read(bytes, index);
@@ -108,33 +114,62 @@ void exec::readFactor(const SharedMatrix &matrix, unsigned block,
 bool exec::moveFragment(Run &run, const Step &step,
                         const event::FragmentAccess &access, uint64_t address,
                         uint64_t stride) {
-  Matrix &matrix = run.files.sums;
-  if (access.writes)
-    gather(step, access.fragment, matrix);
-  else
-    resetFor(matrix, access.fragment);
-  uint64_t rowBytes = access.rowElements * access.elementBits / 8,
-           elementBytes = access.elementBits / 8;
-  bool changes = false;
-  for (unsigned row = 0; row < access.rows; ++row) {
-    uint8_t *bytes = reachAnywhere(
-        run, step, address + row * stride * access.elementBits / 8,
-        {rowBytes, std::min<uint64_t>(rowBytes, kWidestVector), access.writes});
-    for (unsigned index = 0; index < access.rowElements; ++index) {
-      uint64_t &word =
-          access.transposes ? matrix.at(index, row) : matrix.at(row, index);
-      uint64_t old = bytes ? elementAt(bytes, index, access.elementBits) : 0;
-      changes |= access.writes && old != word;
-      if (!access.writes)
-        word = old;
-      else if (bytes)
-        std::memcpy(bytes + index * elementBytes, &word, elementBytes);
-    }
+  const Fragment &fragment = access.fragment;
+  unsigned bits = access.elementBits, elementBytes = divideCeil(bits, 8);
+  uint64_t rowBytes = access.rowElements * bits / 8;
+  GlobalRules rules{rowBytes, std::min<uint64_t>(rowBytes, kWidestVector),
+                    access.writes ? GlobalAccess::Write : GlobalAccess::Read};
+  auto addressOf = [&](unsigned row) {
+    return address + row * stride * bits / 8;
+  };
+  auto indexOf = [&](unsigned row, unsigned column) {
+    return access.transposes ? column * access.rowElements + row
+                             : row * access.rowElements + column;
+  };
+  ByteBuffer rows(access.rows * rowBytes);
+  // The checks ask whether a store to shared memory changes it.
+  bool isShared = address >> kWindowShift == kSharedWindow, changes = !isShared;
+  for (unsigned row = 0; row < access.rows && (!access.writes || isShared);
+       ++row)
+    readBytes(run, step, addressOf(row), rules, rows.at(row * rowBytes));
+
+  if (access.writes) {
+    forEachElement(
+        fragment, fragment.registers.size(),
+        [&](const FragmentElement &element) {
+          const Slot &slot = step[fragment.registers[element.registerIndex]];
+          Bytes target = rows.at(size_t(indexOf(element.row, element.column)) *
+                                 elementBytes);
+          uint64_t word = slot[element.lane] >> element.firstBit;
+          changes |= std::memcmp(target.values, &word, elementBytes) != 0;
+          std::memcpy(target.values, &word, elementBytes);
+          changes |=
+              storeStates(run, step, slot,
+                          {element.lane, element.firstBit / 8, elementBytes},
+                          target, nullptr);
+        });
+    for (unsigned row = 0; row < access.rows && changes; ++row)
+      writeBytes(run, step, addressOf(row), rules, rows.at(row * rowBytes));
+    return changes;
   }
-  if (!access.writes)
-    scatter(step, access.fragment, matrix);
-  run.memoryChanges += changes;
-  return changes;
+  Matrix &matrix = run.files.sums;
+  resetFor(matrix, fragment);
+  for (unsigned row = 0; row < fragment.rows; ++row)
+    for (unsigned column = 0; column < fragment.columns; ++column)
+      matrix.at(row, column) =
+          elementAt(rows.at().values, indexOf(row, column), bits);
+  scatter(step, fragment, matrix);
+  if (!rows.at().areKnown(rows.size()))
+    forEachElement(
+        fragment, step.site.results.size(),
+        [&](const FragmentElement &element) {
+          loadStates(
+              run, step, element.registerIndex,
+              {element.lane, element.firstBit / 8, elementBytes},
+              rows.at(indexOf(element.row, element.column) * bits / 8).states,
+              0);
+        });
+  return false;
 }
 
 /// Each four bits of the metadata give the places of two elements among four,
@@ -173,8 +208,16 @@ static void convert(Matrix &matrix, NumberType type) {
   matrix.type = type;
 }
 
-StepResult exec::execute(Run &run, const Step &step,
-                         const event::WarpMma &event) {
+static ProductStates statesFor(Run &run, const Step &step,
+                               const event::WarpMma &mma) {
+  ProductStates states(run, step,
+                       mma.metadata || !formatOf(mma.a.type).isFloat());
+  states.addOperand(mma.metadata);
+  return states;
+}
+
+static void multiplyRegisters(Run &run, const Step &step,
+                              const event::WarpMma &event) {
   Factor &a = run.files.a, &b = run.files.b;
   Matrix &sums = run.files.sums;
   gather(step, event.a, a);
@@ -193,18 +236,32 @@ StepResult exec::execute(Run &run, const Step &step,
   convert(sums, event.d.type);
   scatter(step, event.d, sums);
   run.outcome.work += sums.words.size();
+}
+
+StepResult exec::execute(Run &run, const Step &step,
+                         const event::WarpMma &event) {
+  ProductStates states = statesFor(run, step, event);
+  for (const Fragment *operand : {&event.a, &event.b, &event.c})
+    states.addRegisters(*operand);
+  if (!states.isUnknown())
+    multiplyRegisters(run, step, event);
+  states.applyTo(event.d);
   return StepResult::Done;
 }
 
-void exec::multiply(Run &run, const Step &step, const event::Wgmma &wgmma,
-                    Completion ending, const SharedMatrix &inA,
-                    const SharedMatrix &inB) {
+static unsigned elementsInChunk(const event::WarpMma &mma) {
+  return kChunkBytes * 8 / formatOf(mma.a.type).bits;
+}
+
+static void multiplyShared(Run &run, const Step &step,
+                           const event::Wgmma &wgmma, Completion ending,
+                           const SharedMatrix &inA, const SharedMatrix &inB) {
   const event::WarpMma &mma = wgmma.product;
   Factor &a = run.files.a;
   auto &[key, b] =
       run.files.sharedFactors[ending % run.files.sharedFactors.size()];
   Matrix &sums = run.files.sums;
-  unsigned perChunk = kChunkBytes * 8 / formatOf(mma.a.type).bits;
+  unsigned perChunk = elementsInChunk(mma);
   if (inA)
     readFactor(inA, 0, mma.a.type, perChunk, a);
   else
@@ -226,4 +283,22 @@ void exec::multiply(Run &run, const Step &step, const event::Wgmma &wgmma,
   addProduct(a, b, sums, mma.rules);
   scatter(step, mma.d, sums);
   run.outcome.work += sums.words.size() / 2;
+}
+
+void exec::multiply(Run &run, const Step &step, const event::Wgmma &wgmma,
+                    Completion ending, const SharedMatrix &inA,
+                    const SharedMatrix &inB) {
+  const event::WarpMma &mma = wgmma.product;
+  ProductStates states = statesFor(run, step, mma);
+  if (inA)
+    states.addShared(Fragment::A, inA, 0, mma.a.type, elementsInChunk(mma));
+  else
+    states.addRegisters(mma.a);
+  states.addShared(Fragment::B, inB, 0, mma.b.type, elementsInChunk(mma));
+  states.addOperand(wgmma.addsToSums);
+  if (step.numberOf(wgmma.addsToSums).value_or(0))
+    states.addRegisters(mma.c);
+  if (!states.isUnknown())
+    multiplyShared(run, step, wgmma, ending, inA, inB);
+  states.applyTo(mma.d);
 }

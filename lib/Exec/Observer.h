@@ -52,6 +52,32 @@ struct BadGlobalAddress {
   bool writes = false;
 };
 
+/// In a run with values, some lanes' accesses to one array.
+struct GlobalAccess {
+  enum Kind : uint8_t { Read, Write, Atomic };
+
+  const Step &step;
+  Kind kind;
+  const GlobalArray &array;
+  /// Each of the lanes touches `bytes` at its own address.
+  const uint64_t *addresses;
+  Lanes lanes;
+  uint64_t bytes;
+  /// As in `SharedAccess`.
+  const uint32_t *changes = nullptr;
+};
+
+struct UnwrittenUse {
+  enum Kind { Output, Branch, Address, Operand };
+  Kind kind;
+  UnwrittenRead read;
+  /// One of the two is set.
+  const Event *event = nullptr;
+  const llvm::Instruction *branch = nullptr;
+  /// For an output.
+  const GlobalArray *array = nullptr;
+};
+
 struct TmemAccess {
   enum Kind { Read, Write, Allocate, Free };
   Kind kind;
@@ -83,6 +109,12 @@ public:
   /// The step has the one lane that gives the address.
   virtual void onBadAddress(const Step &, const BadAddress &) {}
   virtual void onBadGlobalAddress(const Step &, const BadGlobalAddress &) {}
+  /// These are for a run with values. The first comes after the bytes have
+  /// moved.
+  virtual void onGlobalAccess(const GlobalAccess &) {}
+  virtual void onUnwrittenUse(const UnwrittenUse &) {}
+  /// The input's value in the step's one lane is not the exact one.
+  virtual void onWrappedUse(const Step &, Input, const Wrap &) {}
   /// These two are called only in a run that follows accesses.
   virtual void onSharedAccess(const SharedAccess &) {}
   virtual void onTmemAccess(const Step &, const TmemAccess &) {}

@@ -100,6 +100,8 @@ struct Outcome {
   bool followedAllAccesses = true;
   /// It has reached for a block that the cluster does not have.
   bool leftCluster = false;
+  /// With values: unknown data has indexed local memory or a variable.
+  bool trustsOwnIndices = false;
 
   bool isStuck() const { return end == Deadlocked || end == Undefined; }
 };

@@ -64,10 +64,8 @@ public:
     LoopInfo loops(dominators);
     for (const Loop *loop : loops.getLoopsInPreorder())
       classify(*loop, loops);
-    if (model.hasValues) {
-      doomed.clear();
+    if (model.hasValues)
       givingUp.clear();
-    }
     writeSkeleton();
     number();
     findJoins();
@@ -75,10 +73,12 @@ public:
 
 private:
   void findDoomedBlocks() {
-    for (const BasicBlock &block : model.function())
-      if (EventSite site = model.eventIn(block);
-          site && site->is<event::Trap>())
+    for (const BasicBlock &block : model.function()) {
+      EventSite site = model.eventIn(block);
+      const auto *call = site ? site->as<event::SystemCall>() : nullptr;
+      if ((site && site->is<event::Trap>()) || (call && call->isAssert))
         doomed.insert(&block);
+    }
     for (size_t i = 0; i < doomed.size(); ++i)
       for (const BasicBlock *before : predecessors(doomed[i]))
         if (all_of(successors(before), [&](const BasicBlock *next) {
@@ -171,7 +171,8 @@ private:
       for (auto [side, to] : enumerate(successors(code))) {
         if (doomed.contains(to))
           unordered[i].trapsIf = side == 0;
-        else if (!givingUp.contains({code, to}))
+        if ((model.hasValues || !doomed.contains(to)) &&
+            !givingUp.contains({code, to}))
           next.push_back(twinOf(to));
       }
       b.SetInsertPoint(twinOf(code));

@@ -21,7 +21,8 @@ struct PathBlock {
   const llvm::BasicBlock *code = nullptr;
   /// With two, the first is taken if the block's condition holds.
   llvm::SmallVector<unsigned, 2> next = {};
-  /// The value of the block's condition for which it traps.
+  /// The value of the block's condition for which it traps. That way is
+  /// left out, except with values.
   std::optional<bool> trapsIf = {};
   /// Where all ways out of it meet. Null if some never end.
   std::optional<unsigned> join = {};

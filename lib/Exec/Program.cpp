@@ -2,6 +2,9 @@
 
 #include "Exec/Program.h"
 
+#include "Exec/LoadUsers.h"
+#include "Exec/Wraps.h"
+
 using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
@@ -25,7 +28,12 @@ public:
          Program &program)
       : model(model), paths(paths), facts(facts), program(program),
         slice(model, paths, facts, program.purpose),
-        chunks(paths.blocks.size()), aliases(paths.blocks.size()) {}
+        chunks(paths.blocks.size()), aliases(paths.blocks.size()) {
+    if (!model.hasValues)
+      return;
+    indexRoles = findIndexArithmetic(model, facts);
+    loadUsers.emplace(model, facts);
+  }
 
   void run() {
     BitVector reached(chunks.size());
@@ -53,11 +61,11 @@ private:
       return uint64_t(bit_cast<uint32_t>(op.inputs[i]));
     };
     auto [opcode, variant, operandBits, resultBits] = op.arithmetic;
-    auto [entry, isNew] =
-        interned.try_emplace({op.code | op.bits << 8 | opcode << 16 |
-                                  operandBits << 24 | uint64_t(variant) << 32,
-                              op.detail, number(0) << 32 | number(1),
-                              number(2) << 8 | op.inputCount});
+    auto [entry, isNew] = interned.try_emplace(
+        {op.code | op.bits << 8 | opcode << 16 | operandBits << 24 |
+             uint64_t(variant) << 32,
+         op.detail, number(0) << 32 | number(1),
+         number(2) << 8 | uint8_t(op.indexRole) << 4 | op.inputCount});
     if (isNew)
       entry->second = addSlot(file, op);
     return entry->second;
@@ -100,8 +108,9 @@ private:
     if (!instruction)
       return op;
     ArrayRef<Use> inputs = slice.inputsOf(*instruction);
+    op.source = value;
+    op.indexRole = indexRoles.lookup(value);
     if (std::optional<Marker> marker = Marker::of(value)) {
-      op.source = value;
       op.meaning = facts.meaningOf(value);
       op.code = codeOf(*marker, op.meaning, inputs.size());
       op.detail = marker->detail |
@@ -127,6 +136,20 @@ private:
     Op op = stepOf(Op::Copy, 0, from);
     op.result = to;
     return op;
+  }
+
+  void describeUsers(EventSite load, Site &site) {
+    site.isGuessForAtomic = loadUsers->isGuessForAtomic(load);
+    std::optional<std::vector<LoadUsers::Guard>> guards =
+        loadUsers->guardsOf(load);
+    if (!guards)
+      return;
+    site.guardsOfUses.emplace();
+    for (const LoadUsers::Guard &guard : *guards) {
+      Site::Guard &own = site.guardsOfUses->emplace_back();
+      for (auto [condition, holds] : guard)
+        own.emplace_back(refTo(condition), holds);
+    }
   }
 
   void writeEvent(EventSite place, std::vector<Op> &ops) {
@@ -157,6 +180,9 @@ private:
       for (Input value : store->values)
         site.butterflyBits &= facts.of(place[value]).butterflyBits;
     }
+    if (loadUsers && place->is<event::MemoryLoad>() &&
+        effects.read.window >= Window::Generic)
+      describeUsers(place, site);
 
     site.waits = paths.waits.contains(place.call);
     site.waitsInLoop = paths.waitsInLoops.contains(place.call);
@@ -208,13 +234,14 @@ private:
         ops.back().result = refTo(&instruction);
       }
     }
-    if (const Value *condition =
-            block.trapsIf ? conditionOf(block.code) : nullptr;
+    if (const Value *condition = block.trapsIf && !model.hasValues
+                                     ? conditionOf(block.code)
+                                     : nullptr;
         condition &&
         (isa<Constant>(condition) || slice.has(facts.origin(condition)))) {
       ops.push_back(stepOf(Op::Check, program.forks.size(), refTo(condition)));
       program.forks.push_back(
-          {block.code->getTerminator(), {}, {}, *block.trapsIf});
+          {block.code->getTerminator(), {}, {}, block.trapsIf});
     }
     if (block.next.size() == 2 && !slice.hasBranch(index))
       return chunks[index].edges.push_back({*block.join});
@@ -261,7 +288,8 @@ private:
       if (chunk.edges.size() == 2) {
         const PathBlock &own = paths.blocks[block];
         code.push_back(stepOf(Op::Branch, fork, refTo(conditionOf(own.code))));
-        program.forks.push_back({own.code->getTerminator(), {}, own.join});
+        program.forks.push_back(
+            {own.code->getTerminator(), {}, own.join, own.trapsIf});
       }
       for (auto [side, edge] : enumerate(chunk.edges)) {
         if (chunk.edges.size() == 2) {
@@ -299,6 +327,8 @@ private:
   /// For a block that does nothing, the first one after it that does.
   std::vector<std::optional<unsigned>> aliases;
   DenseMap<const Value *, Ref> refs;
+  DenseMap<const Value *, IndexRole> indexRoles;
+  std::optional<LoadUsers> loadUsers;
   DenseMap<std::tuple<uint64_t, uint64_t, uint64_t, uint64_t>, Ref> interned;
 };
 
@@ -308,7 +338,8 @@ Program::Program(const KernelModel &model, const Paths &paths,
                  const ValueFacts &facts, Purpose purpose)
     : purpose(std::move(purpose)) {
   Writer(model, paths, facts, *this).run();
-  if (this->purpose.depth == Depth::Values)
+  // To run both sides of a branch writes every slot between it and its join.
+  if (this->purpose.depth == Depth::Values && !this->purpose.hasUnknownValues)
     shareSlots(*this);
 }
 
@@ -320,7 +351,7 @@ static bool synchronises(const Event &event) {
   }
   return event.endsBlock() &&
          !event.is<SharedFill, FragmentAccess, GlobalWrite, ThreadCopy,
-                   WarpSync, TmemTransfer, TmemWait>();
+                   WarpSync, TmemTransfer, TmemWait, SystemCall>();
 }
 
 const Region &Program::regionOf(unsigned index) const {

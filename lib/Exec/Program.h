@@ -22,6 +22,9 @@ struct Ref {
   uint32_t file : 1;
 };
 
+/// What an op means for an address in global memory. See Wraps.h.
+enum class IndexRole : uint8_t { None, Carries, MayWrap };
+
 struct Op {
   enum Code : uint8_t {
     Unknown,
@@ -52,12 +55,13 @@ struct Op {
   };
   Code code = Unknown;
   uint8_t bits = 64, inputCount = 0;
+  IndexRole indexRole = IndexRole::None;
   Ref result = {};
   std::array<Ref, 3> inputs = {};
   Arithmetic arithmetic = {};
   uint64_t detail = 0;
   const Meaning *meaning = nullptr;
-  /// The marker that it stands for.
+  /// The instruction that it stands for.
   const llvm::Value *source = nullptr;
 };
 
@@ -66,8 +70,8 @@ struct Fork {
   /// Where it goes if its condition holds, and if not.
   std::array<unsigned, 2> targets = {};
   std::optional<unsigned> join = {};
-  /// For a check, the value for which it traps.
-  bool trapsIf = false;
+  /// The value of its condition for which it is sure to trap.
+  std::optional<bool> trapsIf = {};
 };
 
 /// An event, with its inputs and results.
@@ -85,6 +89,10 @@ struct Site {
   bool isMapped = false;
   /// For a store, those of `Facts` that all its values have.
   uint8_t butterflyBits = 0;
+  /// These two are for a load with values. See `LoadUsers`.
+  using Guard = llvm::SmallVector<std::pair<Ref, bool>, 1>;
+  std::optional<std::vector<Guard>> guardsOfUses = {};
+  bool isGuessForAtomic = false;
 };
 
 /// The code between a fork and its join.

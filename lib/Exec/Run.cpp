@@ -31,18 +31,31 @@ static std::string spellIndex(Dim3 index, Dim3 extent) {
   return used > 1 ? "(" + text + ")" : text;
 }
 
-std::string Run::nameOfBlock(unsigned rank) const {
-  Dim3 index = pointOf(rank, shape.cluster), extent = shape.cluster;
-  for (unsigned dimension = 0; dimension < 3; ++dimension) {
-    index[dimension] +=
-        *launch.clusterIndex(dimension).value * shape.cluster[dimension];
-    extent[dimension] *= *launch.clusterCount(dimension).value;
+uint64_t Run::clusterNumber() const {
+  uint64_t number = 0;
+  for (unsigned dimension : {2, 1, 0})
+    number = number * *launch.clusterCount(dimension).value +
+             *launch.clusterIndex(dimension).value;
+  return number;
+}
+
+std::string Run::nameOfBlock(unsigned rank,
+                             std::optional<uint64_t> cluster) const {
+  Dim3 extent;
+  for (auto [dimension, count] : enumerate(extent))
+    count = *launch.clusterCount(dimension).value;
+  Dim3 index = pointOf(cluster.value_or(clusterNumber()), extent);
+  for (auto [place, count, size, own] :
+       zip(index, extent, shape.cluster, pointOf(rank, shape.cluster))) {
+    place = place * size + own;
+    count *= size;
   }
   return "block " + spellIndex(index, extent);
 }
 
-std::string Run::nameOfThread(unsigned warp, unsigned lane) const {
-  return nameOfBlock(warps[warp].rank) + ", thread " +
+std::string Run::nameOfThread(unsigned warp, unsigned lane,
+                              std::optional<uint64_t> cluster) const {
+  return nameOfBlock(warps[warp].rank, cluster) + ", thread " +
          spellIndex(
              pointOf(warps[warp].inBlock * kWarpSize + lane, shape.block),
              shape.block);
@@ -93,7 +106,8 @@ void Run::refuse(const Step &step, const Twine &what) {
 
 void Run::storeShared(Target target, unsigned bytes, Scalar value) {
   if (real)
-    std::memcpy(device.memory.bytesAt(target), &*value.value, bytes);
+    device.memory.bytesAt(target).copyFrom(
+        {reinterpret_cast<uint8_t *>(&*value.value)}, bytes);
   else
     device.memory.store(target.place, bytes, value);
 }
@@ -105,10 +119,33 @@ void Run::notePhaseEnd(BarrierKey barrier, unsigned phases) {
   most = std::max(most, phases);
 }
 
-const Slot &Run::use(const Step &step, Input input) {
+const Slot &Run::use(const Step &step, Input input, UnwrittenUse::Kind kind) {
   const Slot &slot = step[input];
   outcome.used |= slot.taint & kInputBits;
+  if (!(slot.taint & kFlawed) || !step.isCertain())
+    return slot;
+  if (Lanes flawed = slot.unwritten() & step.lanes)
+    notify(&Observer::onUnwrittenUse,
+           UnwrittenUse{kind,
+                        slot.flaws->unwrittenBits[countr_zero(flawed)].read,
+                        step.site.event});
+  if (Lanes flawed = slot.wrapped() & step.lanes)
+    notify(&Observer::onWrappedUse, step.only(flawed & -flawed), input,
+           slot.flaws->wraps[countr_zero(flawed)]);
   return slot;
+}
+
+uint8_t Run::sourceOf(const UnwrittenRead &read) {
+  auto found = find_if(unwrittenReads, [&](const UnwrittenRead &known) {
+    return known.actor.event == read.actor.event && known.isCopy == read.isCopy;
+  });
+  if (found != unwrittenReads.end())
+    return found - unwrittenReads.begin() + 1;
+  // With no room, the next read of those bytes gets the blame.
+  if (unwrittenReads.size() == UINT8_MAX)
+    return 0;
+  unwrittenReads.push_back(read);
+  return unwrittenReads.size();
 }
 
 const Slot *Run::require(const Step &step, Input input) {

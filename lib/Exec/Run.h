@@ -43,10 +43,14 @@ public:
   const Event &eventOf(const LaneGroup &group) const {
     return *program.sites[program.code[group.at].detail].event;
   }
+  /// With values: the cluster's place in the grid, where x counts fastest.
+  uint64_t clusterNumber() const;
   /// With values: for example `block 3` or `block (3, 1)`, by its place in the
-  /// grid, and `block 3, thread 64`.
-  std::string nameOfBlock(unsigned rank) const;
-  std::string nameOfThread(unsigned warp, unsigned lane) const;
+  /// grid, and `block 3, thread 64`. The cluster is this one by default.
+  std::string nameOfBlock(unsigned rank,
+                          std::optional<uint64_t> cluster = {}) const;
+  std::string nameOfThread(unsigned warp, unsigned lane,
+                           std::optional<uint64_t> cluster = {}) const;
   /// From the kernel's own edits, or else from the launch.
   MapFacts mapAt(uint64_t address) const;
 
@@ -71,7 +75,10 @@ public:
   void notePhaseEnd(BarrierKey barrier, unsigned phases);
 
   /// Reads an input, and notes that the run depends on it.
-  const Slot &use(const Step &step, Input input);
+  const Slot &use(const Step &step, Input input,
+                  UnwrittenUse::Kind kind = UnwrittenUse::Operand);
+  /// The `source` of a byte that is a copy of what the read has found.
+  uint8_t sourceOf(const UnwrittenRead &read);
   /// Null, and the run is lost, unless it is a number in all of the lanes.
   const Slot *require(const Step &step, Input input);
   /// Null unless the bytes exist. The observers hear of any bad address.
@@ -112,6 +119,8 @@ public:
   uint64_t memoryChanges = 0;
   /// Since no warp could last run, one has gone round a loop in a new state.
   bool isBusy = false;
+  /// One for each instruction, as an example of its reads.
+  std::vector<UnwrittenRead> unwrittenReads;
 };
 
 /// Runs the cluster until it ends, or has done that much work.

@@ -265,7 +265,7 @@ private:
   }
 
   void giveUpAt(const Op &op, StringRef what) {
-    if (!outcome.doubt)
+    if (!outcome.doubt || (run.real && !run.hasStopped()))
       outcome.doubt = {
           nullptr, run.setup.model.locationOf(program.forks[op.detail].branch),
           what.str(), forkTaints[op.detail] & kInputBits};
@@ -273,7 +273,7 @@ private:
   }
 
   void checkForTrap(Warp &warp, const Op &op, Lanes lanes) {
-    if (!sidesOf(warp, op, lanes).taking[!program.forks[op.detail].trapsIf]) {
+    if (!sidesOf(warp, op, lanes).taking[!*program.forks[op.detail].trapsIf]) {
       outcome.checksPassed += !std::exchange(mostVisits[2 * op.detail], 1);
       return;
     }
@@ -299,7 +299,17 @@ private:
     const Fork &fork = program.forks[op.detail];
     Lanes lanes = warp.groups[index].lanes;
     Sides sides = sidesOf(warp, op, lanes);
-    if (warp.values[op.inputs[0]].taint & kPeeked) {
+    const Slot &condition = warp.values[op.inputs[0]];
+    if (Lanes flawed = condition.unwritten() & lanes)
+      run.notify(
+          &Observer::onUnwrittenUse,
+          UnwrittenUse{UnwrittenUse::Branch,
+                       condition.flaws->unwrittenBits[countr_zero(flawed)].read,
+                       nullptr, fork.branch});
+    // Data for which the kernel traps is not that of a launch.
+    if (fork.trapsIf)
+      sides.taking[*fork.trapsIf] |= std::exchange(sides.unknown, 0);
+    if (condition.taint & kPeeked) {
       warp.peekedRegion = &program.regionOf(op.detail);
       if (!warp.peekedRegion->onlyWaits)
         giveUpAt(op, "a branch depends on whether a test of an mbarrier comes "
@@ -344,6 +354,7 @@ private:
                    warp.values[first.inputs[0]].taint & kInputBits};
     warp.taintOfDoubt = unknown.taint;
     warp.doubtMayPart =
+        run.real ||
         run.setup.facts.of(conditionOf(outer.branch->getParent())).variesByLane;
     for (unsigned at : region.ops) {
       const Op &op = program.code[at];

@@ -20,6 +20,9 @@ static void forEachRef(Program &program, Op &op, Visit visit) {
          concat<std::optional<Ref>>(site.inputs, site.results))
       if (ref)
         visit(*ref);
+    if (site.guardsOfUses)
+      for (Site::Guard &guard : *site.guardsOfUses)
+        for_each(make_first_range(guard), visit);
     return;
   }
   bool readsOne =

@@ -33,6 +33,8 @@ struct Purpose {
   /// The stores that write the same bytes, whose values have to be compared.
   /// With any, data is followed too, as a fingerprint of how it was computed.
   EventSet comparedStores = {};
+  /// With values: some of them may be unknown.
+  bool hasUnknownValues = false;
 };
 
 class Slice {

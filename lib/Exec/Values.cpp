@@ -2,6 +2,8 @@
 
 #include "Exec/Values.h"
 
+#include "Exec/Unwritten.h"
+#include "Exec/Wraps.h"
 #include "Numerics/Vectorise.h"
 
 #include "llvm/Support/MemAlloc.h"
@@ -60,7 +62,7 @@ void WarpValues::refresh(Ref ref, Slot &slot) {
     return;
   }
   Lanes before = std::exchange(live, existing);
-  compute(op, slot, existing);
+  computeWithFlaws(op, slot, existing);
   live = before;
   // Another warp of the block, with more lanes, may read it.
   slot.written = kAllLanes;
@@ -71,7 +73,7 @@ void WarpValues::refresh(Ref ref, Slot &slot) {
 // Most ops end here, and a call would pass the scalar through memory.
 [[gnu::always_inline]] inline void
 WarpValues::setUniform(Slot &slot, const Scalar &value, Lanes lanes) {
-  if (slot.written & live & ~lanes) {
+  if (slot.written & live & ~lanes || value.taint & kFlawed) {
     LaneValues values;
     values.fill(value.value.value_or(0));
     return set(slot, values, value.value ? 0 : kAllLanes, value.taint, lanes);
@@ -116,8 +118,55 @@ void WarpValues::set(Slot &slot, const LaneValues &values, Lanes unknown,
   slot.unknown = others           ? (slot.unknown & ~lanes) | (unknown & lanes)
                  : known == lanes ? 0
                                   : ~known;
+  if ((slot.taint | taint) & kFlawed)
+    keepFlaws(slot, others);
   slot.taint = others ? slot.taint | taint : taint;
   slot.written = others | lanes;
+}
+
+Flaws &WarpValues::keepFlaws(Slot &slot, Lanes lanes) {
+  if (!slot.flaws)
+    slot.flaws = new (owner.laneMemory) Flaws();
+  slot.flaws->unwritten = slot.unwritten() & lanes;
+  slot.flaws->wrapped = slot.wrapped() & lanes;
+  slot.taint |= kFlawed;
+  return *slot.flaws;
+}
+
+void WarpValues::addUnwritten(Slot &slot, unsigned lane, UnwrittenBits bits) {
+  Flaws &flaws = keepFlaws(slot, kAllLanes);
+  if (flaws.unwritten >> lane & 1)
+    flaws.unwrittenBits[lane].bits |= bits.bits;
+  else
+    flaws.unwrittenBits[lane] = bits;
+  flaws.unwritten |= 1u << lane;
+}
+
+void WarpValues::followFlaws(const Op &op, Slot &result, Lanes lanes) {
+  SmallVector<Slot *, 3> inputs;
+  for (Ref ref :
+       ArrayRef(op.inputs).take_front(op.code == Op::Copy ? 1 : op.inputCount))
+    inputs.push_back(&resultAt(ref));
+  if (any_of(inputs, std::mem_fn(&Slot::unwritten))) {
+    Slot &trial = owner.trial;
+    followUnwritten(
+        op, inputs, lanes,
+        [&]() -> const Slot & {
+          trial.written = 0;
+          compute(op, trial, lanes);
+          return trial;
+        },
+        [&](unsigned lane, UnwrittenBits bits) {
+          addUnwritten(result, lane, bits);
+        });
+  }
+  followWraps(op, inputs, result, lanes, [&](unsigned lane, const Wrap &wrap) {
+    Flaws &flaws = keepFlaws(result, kAllLanes);
+    flaws.wrapped |= 1u << lane;
+    flaws.wraps[lane] = wrap;
+  });
+  if (!result.unwritten() && !result.wrapped())
+    result.taint &= ~kFlawed;
 }
 
 void WarpValues::set(Ref ref, Scalar value, Lanes lanes) {
@@ -166,6 +215,8 @@ void WarpValues::calculate(const Op &op, Slot &result, Lanes lanes) {
   uint64_t mask = maskTrailingOnes<uint64_t>(op.bits);
   if (taint & kFingerprint)
     return mix(op, result, lanes);
+  if (!(lanes & ~(left.unknown & right.unknown)))
+    return setUniform(result, {std::nullopt, taint}, lanes);
   if (!left.differs && !right.differs && !unknown)
     return op.arithmetic.withFunction([&](auto function) {
       std::optional<uint64_t> value = function(left.uniform, right.uniform);
@@ -250,6 +301,8 @@ Scalar WarpValues::load(uint64_t address, unsigned bytes, const Value *reader) {
 void WarpValues::applyFunction(const Op &op, ArrayRef<const Slot *> inputs,
                                Lanes unknown, Taint taint, Slot &result,
                                Lanes lanes) {
+  if (!(lanes & ~unknown))
+    return setUniform(result, {std::nullopt, taint}, lanes);
   std::array<LaneValues, 3> storage;
   std::array<const uint64_t *, 3> operands;
   for (size_t index = 0; index < inputs.size(); ++index)
@@ -327,7 +380,9 @@ void WarpValues::shuffle(const Op &op, Slot &result, Lanes lanes) {
     for (unsigned lane = 0; lane < kWarpSize; ++lane)
       values[lane] = offers[from[lane] % kWarpSize] &
                      maskIfIn(lanes | visitors, from[lane] % kWarpSize);
-    return set(result, values, 0, 0, lanes);
+    for (unsigned lane : BitsOf{value.unknown ? lanes : 0})
+      unknown |= (value.unknown >> from[lane] % kWarpSize & 1) << lane;
+    return set(result, values, unknown, value.taint | source.taint, lanes);
   }
   for (unsigned lane : BitsOf{lanes}) {
     unsigned from = source[lane] % kWarpSize;

@@ -6,6 +6,7 @@
 #include "Device/Layout.h"
 #include "Device/MatrixDescriptor.h"
 #include "Device/Order.h"
+#include "Exec/Flaws.h"
 #include "Exec/LaunchValues.h"
 #include "Exec/Program.h"
 
@@ -20,6 +21,8 @@ struct Slot {
   Taint taint;
   /// Allocated when the lanes first differ.
   LaneValues *lanes;
+  /// They count only if the taint has `kFlawed`.
+  Flaws *flaws;
   Lanes unknown;
   /// Lanes that have taken another path may still need what they wrote.
   Lanes written;
@@ -35,7 +38,11 @@ struct Slot {
             taint};
   }
   /// The lanes in which it is no number that holds for every schedule.
-  Lanes unusable() const { return taint & ~kInputBits ? kAllLanes : unknown; }
+  Lanes unusable() const {
+    return taint & ~(kInputBits | kFlawed) ? kAllLanes : unknown;
+  }
+  Lanes unwritten() const { return taint & kFlawed ? flaws->unwritten : 0; }
+  Lanes wrapped() const { return taint & kFlawed ? flaws->wrapped : 0; }
 };
 
 /// What is fixed for all runs of a kernel with one shape of cluster.
@@ -76,6 +83,8 @@ private:
   llvm::BumpPtrAllocator laneMemory;
   /// An op computes into these, and then swaps them for those of its slot.
   LaneValues *spare = nullptr;
+  /// For results that no register keeps.
+  Slot trial = {};
 };
 
 class WarpValues {
@@ -90,12 +99,21 @@ public:
   }
   /// Runs an op that only computes.
   void execute(const Op &op, Lanes lanes) {
-    compute(op, resultAt(op.result), lanes);
+    computeWithFlaws(op, resultAt(op.result), lanes);
   }
   void set(Ref ref, Scalar value, Lanes lanes);
   void set(Ref ref, const LaneValues &values, Lanes unknown, Taint taint,
            Lanes lanes) {
     set(resultAt(ref), values, unknown, taint, lanes);
+  }
+  /// These two amend what `set` has just given the lanes.
+  void makeUnknown(Ref ref, Lanes lanes, Taint taint) {
+    Slot &slot = resultAt(ref);
+    slot.unknown |= lanes;
+    slot.taint |= taint;
+  }
+  void addUnwritten(Ref ref, unsigned lane, UnwrittenBits bits) {
+    addUnwritten(resultAt(ref), lane, bits);
   }
   /// Lanes to fill and to pass to `set`, which then need not copy them.
   LaneValues &spare() { return *owner.spare; }
@@ -120,7 +138,16 @@ private:
   void setUniform(Slot &slot, const Scalar &value, Lanes lanes);
   void set(Slot &slot, const LaneValues &values, Lanes unknown, Taint taint,
            Lanes lanes);
+  void computeWithFlaws(const Op &op, Slot &result, Lanes lanes) {
+    compute(op, result, lanes);
+    if (result.taint & kFlawed || op.indexRole == IndexRole::MayWrap)
+      followFlaws(op, result, lanes);
+  }
   void compute(const Op &op, Slot &result, Lanes lanes);
+  /// Gives the slot flaws, and keeps its own for only these lanes.
+  Flaws &keepFlaws(Slot &slot, Lanes lanes);
+  void addUnwritten(Slot &slot, unsigned lane, UnwrittenBits bits);
+  void followFlaws(const Op &op, Slot &result, Lanes lanes);
   void copy(const Slot &from, Taint more, Slot &result, Lanes lanes);
   void mix(const Op &op, Slot &result, Lanes lanes);
   void calculate(const Op &op, Slot &result, Lanes lanes);

@@ -103,8 +103,10 @@ struct Warp {
   std::vector<OpenTransfer> transfers;
 
   // The rest is for a run with values. These two go by lane, if they are used.
-  std::vector<std::vector<uint8_t>> localMemory;
+  std::vector<ByteBuffer> localMemory;
   std::vector<std::string> openLines;
+  /// That of local bytes which it has not touched yet.
+  ByteState freshLocalState = ByteState::known();
   /// By the loop, and the first of the lanes.
   llvm::DenseMap<std::pair<const Site *, unsigned>, LoopState> loops;
   /// Since no warp could last run: whether it has run at all, and whether it
@@ -149,6 +151,22 @@ struct Step {
     for (unsigned lane : BitsOf{slot.differs && numberOf(input) ? lanes : 0})
       different |= Lanes(slot[lane] != slot[firstLane()]) << lane;
     return different;
+  }
+
+  /// For a load with values: the lanes that may use what they load.
+  Lanes lanesThatUse() const {
+    Lanes found = site.guardsOfUses ? 0 : lanes;
+    for (size_t index = 0; found != lanes && index < site.guardsOfUses->size();
+         ++index) {
+      Lanes passing = lanes;
+      for (auto [ref, holds] : (*site.guardsOfUses)[index]) {
+        const Slot &condition = warp.values[ref];
+        for (unsigned lane : BitsOf{passing & ~condition.unknown})
+          passing &= ~(Lanes(bool(condition[lane]) != holds) << lane);
+      }
+      found |= passing;
+    }
+    return found;
   }
 
   /// With values: the input in each lane. It may use `storage` for them.

@@ -12,22 +12,24 @@ using namespace llvm;
 
 static constexpr uint64_t kKiB = 1024;
 
-// From CCCL's arch_traits.h and CUDA's cuda_occupancy.h.
+// From CCCL's arch_traits.h and CUDA's cuda_occupancy.h, and the counts of SMs
+// from NVIDIA's data sheets.
 static constexpr ArchLimits kLimits[] = {
-    {75, 64 * kKiB, 64 * kKiB, 0, 256, 1024, 16},
-    {80, 163 * kKiB, 164 * kKiB, 1024, 128, 2048, 32},
-    {86, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 16},
-    {87, 163 * kKiB, 164 * kKiB, 1024, 128, 1536, 16},
-    {88, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 16},
-    {89, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24},
-    {90, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32, 64},
-    {100, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32, 64},
-    {101, 227 * kKiB, 228 * kKiB, 1024, 128, 1536, 24, 24}, // CUDA 12's sm_110
-    {103, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32, 32},
-    {107, 227 * kKiB, 228 * kKiB, 1024, 128, 1024, 16, 16},
-    {110, 227 * kKiB, 228 * kKiB, 1024, 128, 1536, 24, 24},
-    {120, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24, 24},
-    {121, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24, 24},
+    {75, 64 * kKiB, 64 * kKiB, 0, 256, 1024, 16, 0, 72},
+    {80, 163 * kKiB, 164 * kKiB, 1024, 128, 2048, 32, 0, 124},
+    {86, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 16, 0, 84},
+    {87, 163 * kKiB, 164 * kKiB, 1024, 128, 1536, 16, 0, 16},
+    {88, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 16, 0, 84},
+    {89, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24, 0, 142},
+    {90, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32, 64, 132},
+    {100, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32, 64, 152},
+    {101, 227 * kKiB, 228 * kKiB, 1024, 128, 1536, 24, 24,
+     20}, // CUDA 12's sm_110
+    {103, 227 * kKiB, 228 * kKiB, 1024, 128, 2048, 32, 32, 160},
+    {107, 227 * kKiB, 228 * kKiB, 1024, 128, 1024, 16, 16, 224},
+    {110, 227 * kKiB, 228 * kKiB, 1024, 128, 1536, 24, 24, 20},
+    {120, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24, 24, 188},
+    {121, 99 * kKiB, 100 * kKiB, 1024, 128, 1536, 24, 24, 48},
 };
 
 // An SM has four register files, and a warp lives in one of them.

@@ -3,7 +3,7 @@
 #include "Launches/ArrayContents.h"
 
 #include "Launches/Npy.h"
-#include "Support/Files.h"
+#include "Support/Dependencies.h"
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -41,7 +41,7 @@ void exec::appendElements(const GivenArray &array, const uint8_t *data,
 
 static Error withFile(const GivenArray &array,
                       function_ref<Error(const NpyArray &)> use) {
-  Expected<std::unique_ptr<MemoryBuffer>> file = readFile(array.path);
+  Expected<std::unique_ptr<MemoryBuffer>> file = readDependency(array.path);
   if (!file)
     return createStringError(toString(file.takeError()));
   Expected<NpyArray> npy = readNpy((*file)->getBuffer());
@@ -84,12 +84,20 @@ static void copyFromFile(const GivenArray &array, const NpyArray &npy,
   });
 }
 
+/// SplitMix64 (Steele, Lea and Flood, 2014), which can start anywhere.
+static uint64_t randomAt(uint64_t seed, uint64_t index) {
+  uint64_t word = (seed << 32 ^ seed) + (index + 1) * 0x9e3779b97f4a7c15;
+  word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;
+  word = (word ^ word >> 27) * 0x94d049bb133111eb;
+  return word ^ word >> 31;
+}
+
 /// Floats lie evenly between -1 and 1, and integers have any bits.
 static uint64_t elementOf(const GivenArray &array, uint64_t index,
-                          std::mt19937_64 &random) {
+                          uint64_t seed) {
   if (array.contents == GivenArray::Listed)
     return array.listed[index];
-  uint64_t number = array.contents == GivenArray::Random ? random()
+  uint64_t number = array.contents == GivenArray::Random ? randomAt(seed, index)
                     : array.contents == GivenArray::Iota ? index
                                                          : 1;
   if (!formatOf(array.type).isFloat())
@@ -97,6 +105,22 @@ static uint64_t elementOf(const GivenArray &array, uint64_t index,
   return encodeNumber(array.type, array.contents == GivenArray::Random
                                       ? double(number >> 11) * 0x1p-52 - 1
                                       : double(number));
+}
+
+Generator exec::generatorOf(const GivenArray &array, uint64_t seed) {
+  bool isDense =
+      array.strides() == GivenArray{array.type, array.shape}.strides();
+  if (array.contents != GivenArray::Ones &&
+      array.contents != GivenArray::Random &&
+      (array.contents != GivenArray::Iota || !isDense))
+    return {};
+  return [array, seed](uint64_t first, MutableArrayRef<uint8_t> bytes) {
+    uint64_t size = array.elementBytes();
+    for (uint64_t done = 0; done < bytes.size(); done += size) {
+      uint64_t word = elementOf(array, (first + done) / size, seed);
+      std::memcpy(&bytes[done], &word, size);
+    }
+  };
 }
 
 Error exec::fillArray(const GivenArray &array, uint8_t *data, uint64_t seed) {
@@ -107,12 +131,15 @@ Error exec::fillArray(const GivenArray &array, uint8_t *data, uint64_t seed) {
     });
   if (array.contents <= GivenArray::Zeros)
     return Error::success();
-  std::mt19937_64 random(seed);
+  if (Generator generate = generatorOf(array, seed)) {
+    generate(0, {data, size_t(array.spanBytes())});
+    return Error::success();
+  }
   uint64_t index = 0;
   size_t size = array.elementBytes();
   forEachRun(array, [&](uint64_t offset, uint64_t count) {
     for (uint8_t *next = data + offset; count--; next += size) {
-      uint64_t word = elementOf(array, index++, random);
+      uint64_t word = elementOf(array, index++, seed);
       std::memcpy(next, &word, size);
     }
   });

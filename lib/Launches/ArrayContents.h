@@ -12,8 +12,13 @@ namespace kopt::exec {
 /// against that. The error says what is wrong.
 llvm::Error describeFromFile(GivenArray &array);
 
-/// `data` has the array's span, and is all zeros. Equal seeds give equal random
-/// values on every host.
+/// Writes some bytes of the array's span, from `index` on. Null for contents
+/// that have no formula. Equal seeds give equal random values on every host.
+using Generator =
+    std::function<void(uint64_t index, llvm::MutableArrayRef<uint8_t>)>;
+Generator generatorOf(const GivenArray &array, uint64_t seed);
+
+/// `data` has the array's span, and is all zeros.
 llvm::Error fillArray(const GivenArray &array, uint8_t *data, uint64_t seed);
 
 /// Appends its elements, row after row.

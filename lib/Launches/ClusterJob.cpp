@@ -3,6 +3,9 @@
 #include "Launches/ClusterJob.h"
 
 #include "Device/TensorMap.h"
+#include "Exec/ByteStates.h"
+
+#include <numeric>
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -40,8 +43,11 @@ void exec::append(GridResult &whole, GridResult part) {
       continue;
     seen.faults.push_back(std::move(fault));
     whole.places.push_back(std::move(place));
+    whole.clustersUntilLastFault =
+        std::max(whole.clustersUntilLastFault, part.clustersUntilLastFault);
   }
   seen.doubt = seen.doubt ? seen.doubt : part.seen.doubt;
+  seen.waitsForRegisters |= part.seen.waitsForRegisters;
   seen.hang = seen.hang ? seen.hang : part.seen.hang;
   seen.assumptions.merge(part.seen.assumptions);
   for (auto &[event, conflict] : part.seen.bankConflicts)
@@ -56,22 +62,40 @@ void exec::append(GridResult &whole, GridResult part) {
   whole.ending = whole.ending ? whole.ending : part.ending;
   appendOutput(whole.output, part.output);
   whole.hasFailed |= part.hasFailed;
+  whole.endedClusters += part.endedClusters;
 }
 
 ClusterJob::ClusterJob(const GridProblem &grid, JobQueue &queue, uint64_t first,
-                       uint64_t end, bool runsAlone)
+                       uint64_t end)
     : RealLaunch(grid.memory), first(first), grid(grid), queue(queue),
-      next(first), end(end), runsAlone(runsAlone),
-      clusters(clustersOf(grid.problem)) {}
+      next(first), end(end), clusters(clustersOf(grid.problem)) {
+  skipsProducts = grid.budget && grid.budget->skipsProducts;
+}
+
+/// The time that it takes to set up a cluster and its checks.
+static uint64_t workToStart(const Run &run) {
+  constexpr uint64_t kBase = 1000, kForWarp = 100, kBytesInUnit = 32;
+  return kBase +
+         run.warps.size() *
+             (kForWarp + run.program.sites.size() / kBytesInUnit) +
+         uint64_t(run.shape.blocks()) * run.setup.layout.packedBytes /
+             kBytesInUnit;
+}
 
 Pause ClusterJob::advance() {
   while (run || (next < end && !result.hasFailed)) {
     if (!run) {
-      index = pointOf(next++, clusters);
+      uint64_t mostWork = queue.workFor(next);
+      index = pointOf(queue.clusterAt(next++), clusters);
       run = std::make_unique<Run>(*files, *this);
-      checks = std::make_unique<AllChecks>(*run, grid.problem.source,
-                                           grid.problem.drawsTimeline);
-      resume = startCluster(*run, grid.mostWork);
+      if (!queue.history && !ownHistory)
+        ownHistory.emplace();
+      checks = std::make_unique<AllChecks>(
+          *run, grid.problem.source, grid.problem.drawsTimeline,
+          LaunchRecords{queue.history ? *queue.history : *ownHistory,
+                        queue.order});
+      resume = startCluster(*run, mostWork);
+      work += workToStart(*run);
     }
     uint64_t workBefore = run->outcome.work, changesBefore = run->memoryChanges;
     pause = resume();
@@ -81,6 +105,7 @@ Pause ClusterJob::advance() {
       return pause;
     endCluster();
   }
+  ownHistory.reset();
   return pause = Pause::Ended;
 }
 
@@ -97,6 +122,8 @@ std::optional<Ending> ClusterJob::describeEnding() const {
   } else if (outcome.doubt) {
     ending.event = outcome.doubt->event;
     ending.what = outcome.doubt->what;
+    ending.taint = outcome.doubt->taint;
+    ending.branch = outcome.doubt->branch;
   }
   if (outcome.end == Outcome::Trapped)
     ending.who = run->nameOfThread(outcome.trapper.warp, outcome.trapperLane);
@@ -107,8 +134,13 @@ void ClusterJob::endCluster() {
   GridResult own{checks->finish(), {}, describeEnding()};
   if (!own.seen.faults.empty())
     own.places.assign(own.seen.faults.size(), run->nameOfBlock(0));
-  if (!own.ending && run->outcome.doubt)
+  if (run->outcome.doubt && (!own.ending || own.ending->what.empty()))
     own.seen.doubt = run->outcome.doubt;
+  if (run->outcome.trustsOwnIndices)
+    own.seen.assumptions.insert(
+        "indices that depend on unknown data stay within local arrays and the "
+        "module's variables");
+  own.endedClusters = own.ending ? 0 : 1 + run->cancelledClusters;
   own.hasFailed = own.ending || any_of(own.seen.faults, grid.isFatal);
   append(result, std::move(own));
   resume = nullptr;
@@ -125,8 +157,8 @@ void ClusterJob::giveUp(Outcome::End how) {
 std::unique_ptr<ClusterJob> ClusterJob::splitOff() {
   if (next == end)
     return nullptr;
-  auto rest = std::make_unique<ClusterJob>(grid, queue, next,
-                                           std::exchange(end, next), runsAlone);
+  auto rest =
+      std::make_unique<ClusterJob>(grid, queue, next, std::exchange(end, next));
   rest->holdsTurn = true;
   return rest;
 }
@@ -140,23 +172,30 @@ void ClusterJob::wake() {
 Scalar ClusterJob::load(uint64_t address, unsigned bytes, const Value *) {
   const GlobalArray *parameter = memory.find(address);
   uint64_t value = 0;
+  std::array<ByteState, sizeof(value)> states;
+  states.fill(ByteState::known());
   if (parameter && parameter->holds(address, bytes))
-    std::memcpy(&value, parameter->at(address), bytes);
-  return {value};
+    GlobalMemory::peek(*parameter, address, bytes,
+                       {reinterpret_cast<uint8_t *>(&value), states.data()});
+  ByteState state = std::accumulate(states.begin(), states.end(),
+                                    ByteState::known(), combineStates);
+  return state.isKnown() ? Scalar{value} : Scalar{std::nullopt, state.taint()};
 }
 
 MapFacts ClusterJob::mapAt(uint64_t address) {
   const GlobalArray *array = memory.find(address);
   if (!array || !array->holds(address, kTensorMapBytes))
     return {};
-  TensorMap map(array->at(address));
+  std::array<uint8_t, kTensorMapBytes> bytes;
+  GlobalMemory::peek(*array, address, bytes.size(), {bytes.data()});
+  TensorMap map(bytes.data());
   return {map.boxBytes(), map.elementBytes()};
 }
 
 Scalar ClusterJob::cancelCluster(uint64_t) {
   if (next == end)
     return {0};
-  Dim3 cancelled = pointOf(next++, clusters);
+  Dim3 cancelled = pointOf(queue.clusterAt(next++), clusters);
   uint64_t answer = uint64_t(1) << kAnswerShifts.back();
   for (auto [place, size, shift] :
        zip(cancelled, *grid.problem.cluster, kAnswerShifts))
@@ -165,18 +204,27 @@ Scalar ClusterJob::cancelCluster(uint64_t) {
 }
 
 void ClusterJob::noteAccess(const GlobalArray &array, uint64_t address,
-                            uint64_t bytes, bool writes) {
-  if (!array.range)
+                            uint64_t bytes, Touch touch) {
+  Storage &storage = *array.storage;
+  uint64_t offset = array.offsetOf(address);
+  // Each side sets its flag before it reads the other's, so one sees both.
+  if (!storage.isWritten && touch.writes) {
+    storage.isWritten = true;
+    if (storage.hasUntrackedReads)
+      queue.restart();
+  } else if (!storage.isWritten) {
+    if (!storage.hasUntrackedReads)
+      storage.hasUntrackedReads = true;
+    if (!storage.isWritten)
+      return;
+  }
+  if (touch.writes)
+    storage.preserve(offset, bytes);
+  if (queue.history)
     return;
-  if (writes)
-    array.range->preserve(array.at(address), bytes);
-  if (runsAlone)
-    return;
-  if (holdsTurn)
-    return array.range->mark(array.at(address), bytes, writes);
-  footprint.add(*array.range, array.at(address), bytes, writes);
-  if (footprint.isFull())
-    queue.awaitTurn(*this);
+  footprint.add({&storage, offset, offset + bytes, touch});
+  if (footprint.isFull() && (holdsTurn || queue.awaitTurn(*this)))
+    queue.settle(*this);
 }
 
 void ClusterJob::print(StringRef text) { appendOutput(result.output, text); }

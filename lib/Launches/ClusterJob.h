@@ -14,18 +14,31 @@ class ClusterJob;
 /// What a job needs of the launch that it belongs to.
 class JobQueue {
 public:
+  explicit JobQueue(const Program &program) : order(program) {}
   virtual ~JobQueue() = default;
 
   /// False if the launch has ended first.
   virtual bool awaitTurn(ClusterJob &job) = 0;
+  /// The job has the turn. Merges its footprint with those of the others.
+  virtual void settle(ClusterJob &job) = 0;
   virtual bool isStopping() = 0;
+  /// The launch has to begin again, as reads have gone untracked.
+  virtual void restart() = 0;
+  /// As `pointOf` counts them.
+  virtual uint64_t clusterAt(uint64_t turn) = 0;
+  /// The most that the cluster of that turn may do.
+  virtual uint64_t workFor(uint64_t turn) const = 0;
+
+  SharedOrder order;
+  /// Null if each job has its own.
+  std::unique_ptr<GlobalHistory> history;
 };
 
 /// It has several clusters only if the first can cancel the others.
 class ClusterJob final : public RealLaunch {
 public:
   ClusterJob(const GridProblem &grid, JobQueue &queue, uint64_t first,
-             uint64_t end, bool runsAlone);
+             uint64_t end);
 
   /// Until it ends or pauses. It needs `files`.
   Pause advance();
@@ -61,7 +74,7 @@ private:
   MapFacts mapAt(uint64_t address) override;
   Scalar cancelCluster(uint64_t) override;
   void noteAccess(const GlobalArray &array, uint64_t address, uint64_t bytes,
-                  bool writes) override;
+                  Touch touch) override;
   bool awaitTurn() override {
     hasAskedForTurn = true;
     return holdsTurn || queue.awaitTurn(*this);
@@ -76,8 +89,7 @@ private:
   const GridProblem &grid;
   JobQueue &queue;
   uint64_t next, end;
-  /// No other thread runs a job, so nothing can conflict.
-  bool runsAlone;
+  std::optional<GlobalHistory> ownHistory;
   bool hasAskedForTurn = false;
   Dim3 clusters, index = {};
   std::unique_ptr<Run> run;

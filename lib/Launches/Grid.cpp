@@ -3,6 +3,7 @@
 #include "Launches/Grid.h"
 
 #include "Launches/ClusterJob.h"
+#include "Launches/ClusterOrder.h"
 #include "Report/Catalogue.h"
 #include "Support/Cancellation.h"
 #include "Support/Guard.h"
@@ -20,13 +21,32 @@ namespace {
 
 using Job = std::unique_ptr<ClusterJob>;
 
-/// One attempt at the launch, on some number of threads.
+/// How to go about a launch. An attempt that fails says what the next one
+/// needs.
+struct Method {
+  /// One thread runs all clusters, with one history.
+  bool isSerial = false;
+  bool startsAtCorners = false;
+};
+
+/// One attempt at the launch.
 class Attempt final : public JobQueue {
 public:
   Attempt(const GridProblem &grid, const Setup &setup, const Program &program,
-          unsigned threads)
-      : grid(grid), setup(setup), program(program), threads(threads),
-        clusters(volume(clustersOf(grid.problem))) {
+          Method method)
+      : JobQueue(program), grid(grid), setup(setup), program(program),
+        nextMethod(method), clusters(volume(clustersOf(grid.problem))) {
+    constexpr uint64_t kMostThreads = 256;
+    if (method.isSerial)
+      history = std::make_unique<GlobalHistory>();
+    else
+      threads = std::min(
+          {uint64_t(grid.threads
+                        ? grid.threads
+                        : hardware_concurrency().compute_thread_count()),
+           clusters, kMostThreads});
+    if (method.startsAtCorners)
+      clusterOrder.emplace(clustersOf(grid.problem));
     // So many tiles are enough to wrap a ring, and leave work for each thread.
     constexpr uint64_t kCancellable = 4;
     if (any_of(grid.model.events,
@@ -34,8 +54,7 @@ public:
       clustersInJob = kCancellable;
   }
 
-  /// Null if the order of the clusters has mattered.
-  std::optional<GridResult> run() {
+  std::variant<GridResult, Method> run() {
     DefaultThreadPool pool(hardware_concurrency(threads));
     for (unsigned index = 1; index < threads; ++index)
       pool.async([this] { workGuarded(); });
@@ -43,16 +62,59 @@ public:
     pool.wait();
     // A cluster that ran ahead may have caused the failure.
     for (const Job &job : make_second_range(early))
-      hasConflict = hasConflict || job->footprint.conflicts();
+      if (merged.conflictsWith(job->footprint))
+        restartSerially();
     if (crash)
       report_fatal_error(Twine(crash->message));
     if (isCancelledByCaller())
       return GridResult{
           {}, {}, Ending{Outcome::Abandoned}, "", /*hasFailed=*/true};
-    return hasConflict ? std::nullopt : std::optional(std::move(result));
+    if (isVoid)
+      return nextMethod;
+    if (grid.budget)
+      result.hasSeenCorners = result.endedClusters >=
+                              (clusterOrder ? clusterOrder->corners : clusters);
+    return std::move(result);
   }
 
 private:
+  void restart() override {
+    isVoid = true;
+    stop();
+  }
+
+  /// Only the thread that has the turn calls it.
+  void restartSerially() {
+    nextMethod.isSerial = true;
+    restart();
+  }
+
+  uint64_t clusterAt(uint64_t turn) override {
+    return clusterOrder ? (*clusterOrder)[turn] : turn;
+  }
+
+  /// Whether the cluster runs even when the budget is spent.
+  bool isNeeded(uint64_t turn) const {
+    return turn < (clusterOrder ? clusterOrder->corners : 1);
+  }
+
+  uint64_t workFor(uint64_t turn) const override {
+    if (!grid.budget)
+      return grid.mostWork;
+    uint64_t left = grid.budget->work - std::min(allWork, grid.budget->work);
+    // Each corner gets its share, and what the earlier ones have left.
+    return isNeeded(turn) && clusterOrder
+               ? std::max(left / (clusterOrder->corners - turn),
+                          grid.budget->work / clusterOrder->corners)
+               : left;
+  }
+
+  bool isBudgetSpent() const {
+    return grid.budget && !isNeeded(nextToStart) &&
+           (allWork >= grid.budget->work ||
+            (nextToStart >= grid.budget->clusters && waiting.empty()));
+  }
+
   bool isCancelledByCaller() const { return cancelled && *cancelled; }
 
   void stop() {
@@ -106,12 +168,11 @@ private:
     turnHasPassed.wait(lock, [&] {
       return hasStopped || early.size() < kMostAheadPerThread * threads;
     });
-    if (hasStopped || nextToStart == clusters)
+    if (hasStopped || nextToStart == clusters || isBudgetSpent())
       return nullptr;
     uint64_t first = std::exchange(
         nextToStart, std::min(nextToStart + clustersInJob, clusters));
-    return std::make_unique<ClusterJob>(grid, *this, first, nextToStart,
-                                        threads == 1);
+    return std::make_unique<ClusterJob>(grid, *this, first, nextToStart);
   }
 
   bool awaitTurn(ClusterJob &job) override {
@@ -120,13 +181,17 @@ private:
     if (hasStopped)
       return false;
     lock.unlock();
-    if (job.footprint.conflicts()) {
-      hasConflict = true;
-      stop();
+    if (merged.conflictsWith(job.footprint)) {
+      restartSerially();
       return false;
     }
-    job.footprint.mark();
     return job.holdsTurn = true;
+  }
+
+  void settle(ClusterJob &job) override {
+    if (merged.conflictsWith(job.footprint))
+      restartSerially();
+    merged.merge(job.footprint);
   }
 
   /// Retires the job if its turn has come, and those that have ended early and
@@ -154,8 +219,21 @@ private:
     // Resuming them after each cluster would take time in the square of theirs.
     if (waiting.size() >= waitingAtNextRound)
       resumeAll();
-    while (!hasStopped && waiting.size() >= (isLast ? 1 : grid.mostResident)) {
-      if (workSinceLastEnd > grid.mostWork)
+    // They may wait for clusters that a GPU would have started before them.
+    if (!waiting.empty() && clusterOrder && !hasStopped) {
+      while (!hasStopped && allWork < grid.budget->work && resumeAll())
+        isStopping();
+      if (!waiting.empty() && !hasStopped) {
+        nextMethod.startsAtCorners = false;
+        return restart();
+      }
+    }
+    while (!hasStopped &&
+           waiting.size() >=
+               (isLast || isBudgetSpent() ? 1 : grid.mostResident)) {
+      if (grid.budget
+              ? allWork >= grid.budget->work || (isBudgetSpent() && !isLast)
+              : workSinceLastEnd > grid.mostWork)
         giveUp(Outcome::OutOfWork);
       else if (!resumeAll())
         giveUp(Outcome::Endless);
@@ -165,8 +243,20 @@ private:
 
   /// Takes over what the job has shown, and the job itself if it waits.
   void keep(Job job) {
-    append(result, std::exchange(job->result, {}));
+    settle(*job);
+    GridResult own = std::exchange(job->result, {});
+    // A check goes as far as its budget does.
+    bool isCutOff =
+        grid.budget && own.ending && own.ending->end == Outcome::OutOfWork;
+    if (isCutOff && !isNeeded(job->first))
+      own.ending.reset();
+    if (isCutOff)
+      own.hasFailed = any_of(own.seen.faults, grid.isFatal);
+    if (grid.budget)
+      own.clustersUntilLastFault = nextToStart;
+    append(result, std::move(own));
     memoryChanges += std::exchange(job->memoryChanges, 0);
+    allWork += job->work;
     workSinceLastEnd += std::exchange(job->work, 0);
     if (result.hasFailed)
       stop();
@@ -176,6 +266,7 @@ private:
       return reportProgress();
     }
     job->changesAtPause = memoryChanges;
+    result.needsResidency |= job->pause == Pause::Idle && clusters > 1;
     Job rest = job->splitOff();
     waiting.push_back(std::move(job));
     if (rest) {
@@ -206,10 +297,8 @@ private:
   void giveUp(Outcome::End end) {
     ClusterJob &job = *waiting.front();
     job.giveUp(end);
-    if (turn + clustersInJob < clusters)
-      job.result.ending->what =
-          formatv("; {0} blocks wait, and no more would fit a GPU at once",
-                  waiting.size() * setup.shape.blocks());
+    if (turn + clustersInJob < clusters && waiting.size() >= grid.mostResident)
+      job.result.ending->residentBlocks = waiting.size() * setup.shape.blocks();
     append(result, std::move(job.result));
     stop();
   }
@@ -217,14 +306,16 @@ private:
   const GridProblem &grid;
   const Setup &setup;
   const Program &program;
-  const unsigned threads;
+  Method nextMethod;
+  unsigned threads = 1;
+  std::optional<ClusterOrder> clusterOrder;
   const uint64_t clusters;
   uint64_t clustersInJob = 1;
   const std::atomic<bool> *cancelled = cancellation;
 
   std::mutex mutex, progressMutex;
   std::condition_variable turnHasPassed;
-  std::atomic<bool> hasStopped = false, hasConflict = false;
+  std::atomic<bool> hasStopped = false, isVoid = false;
   std::atomic<uint64_t> endedJobs = 0;
   /// These two are the first clusters of jobs.
   uint64_t nextToStart = 0, turn = 0;
@@ -233,9 +324,10 @@ private:
   std::optional<Crash> crash;
 
   GridResult result;
+  MergedFootprints merged;
   std::vector<Job> waiting;
   size_t waitingAtNextRound = 1;
-  uint64_t memoryChanges = 0, workSinceLastEnd = 0;
+  uint64_t memoryChanges = 0, workSinceLastEnd = 0, allWork = 0;
 };
 
 } // namespace
@@ -245,23 +337,19 @@ GridResult exec::runGrid(const GridProblem &grid) {
   Paths paths(grid.model);
   ValueFacts facts(grid.model, paths);
   Layout layout(grid.model, problem.sharedSizes);
-  Program program(grid.model, paths, facts, {Depth::Values});
+  Program program(grid.model, paths, facts,
+                  {Depth::Values, {}, grid.budget.has_value()});
   Setup setup{grid.model,
               facts,
               layout,
               {*problem.bounds.block, *problem.cluster},
               problem.entryCount};
-
-  constexpr uint64_t kMostThreads = 256;
-  unsigned threads = std::min(
-      {uint64_t(grid.threads ? grid.threads
-                             : hardware_concurrency().compute_thread_count()),
-       volume(clustersOf(problem)), kMostThreads});
-  grid.memory.findRanges();
-  for (;; threads = 1) {
-    if (std::optional<GridResult> result =
-            Attempt(grid, setup, program, threads).run())
+  for (Method method{grid.budget.has_value(), grid.budget.has_value()};;) {
+    std::variant<GridResult, Method> outcome =
+        Attempt(grid, setup, program, method).run();
+    if (auto *result = std::get_if<GridResult>(&outcome))
       return std::move(*result);
+    method = std::get<Method>(outcome);
     grid.memory.restore();
   }
 }

@@ -51,72 +51,112 @@ static void writeNumber(const SyncParameter::Number &number,
 
 Error RealArguments::addArray(ArgumentKey key, const ArrayArgument &given,
                               const BorrowedBytes *borrowed) {
-  const GivenArray &layout = given.array;
-  GlobalArray array{given.name, nullptr, layout.spanBytes(), layout.type};
+  GivenArray layout = given.array;
+  GlobalArray array{given.name,  layout.spanBytes(), {},
+                    layout.type, layout.shape,       layout.strides()};
   if (borrowed && (borrowed->bytes.size() < array.bytes ||
                    layout.contents != GivenArray::Unknown))
     return createStringError(
         formatv("{0} is given with {1} bytes of memory, so its --arg must give "
                 "only a size that fits those",
                 given.name, borrowed->bytes.size()));
-  array.data = borrowed ? borrowed->bytes.data() : memory.allocate(array.bytes);
-  array.isWritable = !borrowed || borrowed->isWritable;
-  if (!array.data && array.bytes)
-    return lackMemory(given.name, array.bytes);
-  if (Error error = fillArray(layout, array.data,
-                              addressOfParameter(key.first, key.second)))
-    return createStringError(given.name + ": " + toString(std::move(error)));
+  FirstContents &contents = array.contents;
+  if (!borrowed && layout.contents == GivenArray::Unknown) {
+    hasUnknownArrays = true;
+    if (use == ArgumentUse::CheckOnRandomData)
+      layout.contents = GivenArray::Random;
+    else
+      contents.state = use == ArgumentUse::Run
+                           ? ByteState()
+                           : memory.addUnknown("the values of " + given.name);
+  }
+  uint64_t seed = addressOfParameter(key.first, key.second);
+  if (use != ArgumentUse::Run)
+    contents.generate = generatorOf(layout, seed);
+  if (borrowed) {
+    contents.data = borrowed->bytes.data();
+    array.isWritable = borrowed->isWritable;
+  } else if (use == ArgumentUse::Run ||
+             (!contents.generate && layout.contents > GivenArray::Zeros)) {
+    contents.data = memory.allocate(array.bytes);
+    if (!contents.data)
+      return lackMemory(given.name, array.bytes);
+    if (Error error = fillArray(layout, contents.data, seed))
+      return createStringError(given.name + ": " + toString(std::move(error)));
+  }
   arrays[key] =
       &memory.add(std::move(array), layout.view.offset * layout.elementBytes());
   return Error::success();
 }
 
 Error RealArguments::passArray(ArgumentKey key, const ArrayArgument &given) {
-  const GlobalArray &parameter = memory.parameters[key.first];
-  uint8_t *place = parameter.data + key.second;
+  Bytes place = parameterBytes[key.first] + key.second;
   arrays[key] = arrays[given.sharesWith.value_or(key)];
+  arrays[key]->isWrittenBefore |= given.isWrittenBefore;
   uint64_t address = arrays[key]->address - given.pointerLag;
   if (given.map) {
     Expected<TensorMap> map = encodeMap(given.array, *given.map, address);
     if (!map)
-      return createStringError("the tensor map of " + given.name +
-                               " is not valid: " + toString(map.takeError()));
-    if (parameter.bytes - key.second >= kTensorMapBytes) {
-      map->writeTo(place);
+      return map.takeError();
+    if (memory.parameters[key.first].bytes - key.second >= kTensorMapBytes) {
+      map->writeTo(place.values);
+      place.setStates(kTensorMapBytes, ByteState::known());
       return Error::success();
     }
-    const GlobalArray &own =
-        memory.add({"the tensor map of " + given.name,
-                    memory.allocate(kTensorMapBytes), kTensorMapBytes});
-    map->writeTo(own.data);
-    address = own.address;
+    GlobalArray own{"the tensor map of " + given.name, kTensorMapBytes};
+    own.contents.data = memory.allocate(kTensorMapBytes);
+    map->writeTo(own.contents.data);
+    address = memory.add(std::move(own)).address;
   }
-  std::memcpy(place, &address, sizeof(address));
+  place.copyFrom({reinterpret_cast<uint8_t *>(&address)}, sizeof(address));
   return Error::success();
 }
 
-Error RealArguments::setUp(
-    const KernelModel &model, ArrayRef<SyncParameter> parameters,
-    const std::map<ArgumentKey, BorrowedBytes> &borrowed) {
-  for (const StaticArray &variable : model.arrays) {
-    GlobalArray array{variable.name, memory.allocate(variable.bytes),
-                      variable.bytes};
-    if (!array.data)
-      return lackMemory(variable.name, variable.bytes);
-    copy(variable.contents, array.data);
-    array.isWritable = addressOfArray(memory.arrays.size()) != kConstantBank;
-    memory.add(std::move(array));
+Error RealArguments::addVariable(const StaticArray &variable) {
+  GlobalArray array{variable.name, variable.bytes};
+  array.contents.data = memory.allocate(variable.bytes);
+  if (!array.contents.data)
+    return lackMemory(variable.name, variable.bytes);
+  copy(variable.contents, array.contents.data);
+  if (variable.isSetByHost && use != ArgumentUse::Run)
+    array.contents.state = memory.addUnknown(variable.name);
+  array.isWritable = addressOfArray(memory.arrays.size()) != kConstantBank;
+  memory.add(std::move(array));
+  return Error::success();
+}
+
+void RealArguments::addParameter(const KernelModel &model,
+                                 const SyncParameter &parameter) {
+  unsigned position = parameterBytes.size();
+  Bytes bytes = parameterBytes.emplace_back(
+      memory.addParameter("the bytes of " + parameter.label, parameter.bytes));
+  if (parameter.whole)
+    return writeNumber(*parameter.whole, {bytes.values, parameter.bytes});
+  bool isPointer =
+      parameter.bytes == sizeof(uint64_t) && !parameter.arrays.empty();
+  if (use != ArgumentUse::Run && !isPointer) {
+    ByteState state = memory.addUnknown(
+        (parameter.isGiven() ? "the other fields of " : "") + parameter.label);
+    bytes.setStates(parameter.bytes, state);
+    omitted |= state.taint();
   }
+  for (const auto &[offset, number] : parameter.fields) {
+    uint64_t width =
+        std::min(widthOfField(model, parameter, {position, offset}, number),
+                 parameter.bytes - offset);
+    writeNumber(number, {bytes.values + offset, width});
+    (bytes + offset).setStates(width, ByteState::known());
+  }
+}
+
+Error RealArguments::setUp(const KernelModel &model,
+                           ArrayRef<SyncParameter> parameters,
+                           const BorrowedArrays &borrowed) {
+  for (const StaticArray &variable : model.arrays)
+    if (Error error = addVariable(variable))
+      return error;
   for (auto [position, parameter] : enumerate(parameters)) {
-    MutableArrayRef bytes(
-        memory.addParameter("the bytes of " + parameter.label, parameter.bytes)
-            .data,
-        parameter.bytes);
-    if (parameter.whole)
-      writeNumber(*parameter.whole, bytes);
-    for (const auto &[offset, number] : parameter.fields)
-      writeNumber(number, bytes.drop_front(offset).take_front(widthOfField(
-                              model, parameter, {position, offset}, number)));
+    addParameter(model, parameter);
     for (const auto &[offset, given] : parameter.arrays) {
       auto own = borrowed.find({position, offset});
       if (!given.sharesWith)
@@ -130,5 +170,7 @@ Error RealArguments::setUp(
     for (const auto &[offset, given] : parameter.arrays)
       if (Error error = passArray({position, offset}, given))
         return error;
+  if (const GlobalArray *array = memory.createStorage(use == ArgumentUse::Run))
+    return lackMemory(array->name, array->bytes * (1 + sizeof(ByteState)));
   return Error::success();
 }

@@ -16,20 +16,41 @@ struct BorrowedBytes {
   bool isWritable = true;
 };
 
+enum class ArgumentUse {
+  /// In place. An array that has only a size is unwritten.
+  Run,
+  /// Nothing is allocated or changed, and what is not given is unknown.
+  Check,
+  /// The same, but an array that has only a size is random.
+  CheckOnRandomData
+};
+
+using BorrowedArrays = std::map<ArgumentKey, BorrowedBytes>;
+
 class RealArguments {
 public:
+  explicit RealArguments(ArgumentUse use) : use(use) {}
+
   /// The model has values. The error names the argument that is at fault.
   llvm::Error setUp(const KernelModel &model,
                     llvm::ArrayRef<SyncParameter> parameters,
-                    const std::map<ArgumentKey, BorrowedBytes> &borrowed);
+                    const BorrowedArrays &borrowed);
 
+  const ArgumentUse use;
+  bool hasUnknownArrays = false;
+  /// That of the parameters, and the fields, that are not given.
+  Taint omitted = 0;
   GlobalMemory memory;
-  std::map<ArgumentKey, const GlobalArray *> arrays;
+  std::map<ArgumentKey, GlobalArray *> arrays;
 
 private:
+  llvm::Error addVariable(const StaticArray &variable);
+  void addParameter(const KernelModel &model, const SyncParameter &parameter);
   llvm::Error addArray(ArgumentKey key, const ArrayArgument &given,
                        const BorrowedBytes *borrowed);
   llvm::Error passArray(ArgumentKey key, const ArrayArgument &given);
+
+  std::vector<Bytes> parameterBytes;
 };
 
 } // namespace kopt::exec

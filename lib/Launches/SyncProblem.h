@@ -22,6 +22,8 @@ struct ArrayArgument {
   std::optional<std::pair<unsigned, uint64_t>> sharesWith = {};
   /// For a memref, the bytes by which its pointer lies before its elements.
   uint64_t pointerLag = 0;
+  /// The previous grid writes it.
+  bool isWrittenBefore = false;
 };
 
 /// A kernel's parameter, with what the caller says of its value.
@@ -39,6 +41,8 @@ struct SyncParameter {
 
   /// That of its argument, as a message names it: `'rows'` or `argument 2`.
   std::string label = {};
+  /// `--previous-writes` names it, or one of its fields.
+  bool isWrittenBefore = false;
 
   bool isGiven() const { return whole || !fields.empty() || !arrays.empty(); }
 };

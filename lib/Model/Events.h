@@ -62,6 +62,10 @@ enum class AtomicOp {
   FloatMax
 };
 
+/// The threads for which an access or a fence holds. A launch has one GPU, so
+/// `.sys` counts as `.gpu`.
+enum class MemoryScope : uint8_t { Block, Cluster, Gpu };
+
 /// One matrix of a warp's MMA, as its lanes hold it. B has a row for each
 /// column of the result.
 struct Fragment {
@@ -203,6 +207,9 @@ struct Access {
   /// It is volatile, or has a memory order.
   bool isStrong = false;
   bool transposes = false;
+  /// These three are for a strong access, and for any atomic.
+  MemoryScope scope = MemoryScope::Gpu;
+  bool releases = false, acquires = false;
 
   unsigned bytes() const { return elementBytes * elements; }
 };
@@ -337,6 +344,8 @@ struct GroupWait {
   AsyncQueue queue;
   /// How many groups may stay in flight. Null if it also commits what is open.
   std::optional<unsigned> pending;
+  /// The copies have then read their sources, but may still be writing.
+  bool isForReads = false;
 };
 
 // Fences.
@@ -357,7 +366,11 @@ struct MapFence {
 
 struct MemoryFence {
   bool releases = true, acquires = true, coversPeers = true;
+  MemoryScope scope = MemoryScope::Gpu;
 };
+
+/// With values: griddepcontrol.wait, which waits for the grid before this one.
+struct GridWait {};
 
 // The tensor cores, and tensor memory.
 

@@ -94,12 +94,22 @@ EventSite KernelModel::eventIn(const BasicBlock &block) const {
   return {};
 }
 
-SourceLocation KernelModel::locationOf(const Instruction *branch) const {
-  MDNode *node = branch->getMetadata(kLocationKey);
+static std::optional<uint64_t> indexIn(const Instruction &instruction,
+                                       StringRef key) {
+  MDNode *node = instruction.getMetadata(key);
   if (!node)
-    return {};
-  return branchLocations[mdconst::extract<ConstantInt>(node->getOperand(0))
-                             ->getZExtValue()];
+    return std::nullopt;
+  return mdconst::extract<ConstantInt>(node->getOperand(0))->getZExtValue();
+}
+
+SourceLocation KernelModel::locationOf(const Instruction *branch) const {
+  std::optional<uint64_t> index = indexIn(*branch, kLocationKey);
+  return index ? branchLocations[*index] : SourceLocation();
+}
+
+const Event *KernelModel::narrowSourceOf(const Instruction &instruction) const {
+  std::optional<uint64_t> index = indexIn(instruction, kNarrowKey);
+  return index ? &narrowSources[*index] : nullptr;
 }
 
 bool KernelModel::readsBlockShape() const {

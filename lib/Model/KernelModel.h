@@ -118,6 +118,8 @@ struct StaticArray {
   uint64_t bytes = 0;
   /// The bytes after these are 0.
   std::string contents = {};
+  /// Some of it is constant memory with no initializer, which the host fills.
+  bool isSetByHost = false;
 };
 
 class KernelModel {
@@ -130,6 +132,9 @@ public:
   /// The event that ends the block, if any.
   EventSite eventIn(const llvm::BasicBlock &block) const;
   SourceLocation locationOf(const llvm::Instruction *branch) const;
+  /// With values: the instruction of the source whose 32-bit result this is, if
+  /// that can lose high bits. Only the event's place has a meaning.
+  const Event *narrowSourceOf(const llvm::Instruction &instruction) const;
   /// Whether any instruction reads the y or z of the thread id or block size.
   bool readsBlockShape() const;
 
@@ -151,12 +156,14 @@ public:
 
 private:
   friend class ModelBuilder;
-  static constexpr llvm::StringLiteral kLocationKey = "location";
+  static constexpr llvm::StringLiteral kLocationKey = "location",
+                                       kNarrowKey = "narrow";
 
   llvm::LLVMContext context;
   llvm::Module module;
   llvm::Function *kernel;
   std::vector<SourceLocation> branchLocations;
+  std::vector<Event> narrowSources;
 };
 
 /// Null unless the block ends in a two-way branch.

@@ -214,12 +214,21 @@ void ModelBuilder::addUnknown(SourceLocation location, const Twine &what) {
   addEvent({event::Unknown{what.str()}, std::move(location)});
 }
 
+void ModelBuilder::setIndex(Instruction *instruction, StringRef key,
+                            size_t index) {
+  instruction->setMetadata(
+      key,
+      MDNode::get(model.context, ConstantAsMetadata::get(getInt32(index))));
+}
+
 void ModelBuilder::locate(Instruction *branch, const SourceLocation &location) {
-  Metadata *index =
-      ConstantAsMetadata::get(getInt32(model.branchLocations.size()));
+  setIndex(branch, KernelModel::kLocationKey, model.branchLocations.size());
   model.branchLocations.push_back(location);
-  branch->setMetadata(KernelModel::kLocationKey,
-                      MDNode::get(model.context, index));
+}
+
+void ModelBuilder::noteNarrow(Instruction *instruction, Event source) {
+  setIndex(instruction, KernelModel::kNarrowKey, model.narrowSources.size());
+  model.narrowSources.push_back(std::move(source));
 }
 
 void ModelBuilder::when(Value *condition, const SourceLocation &location,

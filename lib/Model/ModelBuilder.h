@@ -68,6 +68,8 @@ public:
   Value *addEvent(Event event, unsigned resultBits = 1);
   /// The result with this index, of the event whose first result is given.
   Value *resultOf(Value *event, unsigned index);
+  /// See `KernelModel::narrowSourceOf`.
+  void noteNarrow(llvm::Instruction *instruction, Event source);
   unsigned addCall(InlinedCall call);
   void addUnknown(SourceLocation location, const llvm::Twine &what);
   /// Runs `body` where `condition` holds.
@@ -91,6 +93,8 @@ private:
               llvm::ArrayRef<Value *> operands = {});
   unsigned numberOf(const llvm::Twine &name);
   void locate(llvm::Instruction *branch, const SourceLocation &location);
+  void setIndex(llvm::Instruction *instruction, llvm::StringRef key,
+                size_t index);
   void bypassTraps();
   void markSpinLoops(llvm::LoopInfo &loops, llvm::DominatorTree &dominators);
   void markRounds(llvm::Loop &loop, bool spins);

@@ -212,7 +212,8 @@ Compilation kopt::compile(MemoryBufferRef input, const Options &options) {
   Compilation lookup;
   std::optional<CacheKey> key;
   std::optional<Compilation> result;
-  if (options.useCache && !options.configurePasses) {
+  if (options.useCache && !options.configurePasses &&
+      options.hostArrays.empty()) {
     StageTimer timer(lookup, "cache");
     key = keyOf(input, options);
     result = key ? replay(*key) : std::nullopt;

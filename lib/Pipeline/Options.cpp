@@ -5,6 +5,7 @@
 #include "Report/Names.h"
 #include "Support/Spelling.h"
 #include "Verify/GivenLaunch.h"
+#include "Verify/LaunchLimits.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -84,35 +85,25 @@ static std::string setArch(const OptionInfo &, Options &options,
   return "";
 }
 
-template <uint64_t Most>
 static std::string setExtent(const OptionInfo &option, Options &options,
-                             StringRef value, StringRef unit) {
+                             StringRef value) {
   SmallVector<StringRef> sizes;
   SplitString(value, sizes, "x, ");
   Dim3 extent{1, 1, 1};
   bool valid = !sizes.empty() && sizes.size() <= extent.size();
-  uint64_t product = 1;
-  for (auto [size, slot] : zip(sizes, extent)) {
+  for (auto [size, slot] : zip(sizes, extent))
     valid &= to_integer(size, slot, 10);
-    product = SaturatingMultiply<uint64_t>(product, slot);
-  }
-  if (!valid || !product || product > Most)
-    return ("expected X, X,Y or X,Y,Z with 1 to " + Twine(Most) + " " + unit +
-            " in all, got '" + value + "'")
-        .str();
+  if (!valid)
+    return ("expected X, X,Y or X,Y,Z, got '" + value + "'").str();
   fieldOf<std::optional<Dim3>>(option, options) = extent;
   return "";
 }
 
-static std::string setBlock(const OptionInfo &option, Options &options,
-                            StringRef value) {
-  return setExtent<kMaxThreadsPerBlock>(option, options, value, "threads");
-}
-
-template <uint64_t Most>
-static std::string setBlocks(const OptionInfo &option, Options &options,
-                             StringRef value) {
-  return setExtent<Most>(option, options, value, "blocks");
+static std::string appendPlace(const OptionInfo &option, Options &options,
+                               StringRef value) {
+  if (Error error = ArgumentPlace::parse(value).takeError())
+    return toString(std::move(error));
+  return setPlainValue(option, options, value);
 }
 
 static std::string appendAssignment(const OptionInfo &option, Options &options,
@@ -166,14 +157,13 @@ static constexpr OptionInfo kOptions[] = {
     {"wait-limit", "MILLISECONDS", &Options::waitLimitMs, OptionInfo::Pipeline,
      "For debugging: a ring's wait that takes longer traps with its name"},
     {"block", "X,Y,Z", &Options::block, OptionInfo::Launch,
-     "The block size, for kernels that do not give theirs", setBlock},
+     "The block size, for kernels that do not give theirs", setExtent},
     {"cluster", "X,Y,Z", &Options::cluster, OptionInfo::Launch,
-     "The cluster, for kernels that do not give theirs",
-     setBlocks<kMaxBlocksPerCluster>},
+     "The cluster, for kernels that do not give theirs", setExtent},
     {"dynamic-smem", "BYTES", &Options::dynamicSmemBytes, OptionInfo::Launch,
      "The launch's shared memory, for kernels that do not give theirs"},
     {"grid", "X,Y,Z", &Options::grid, OptionInfo::Launch,
-     "The grid of the launch to check or to run", setBlocks<INT32_MAX>},
+     "The grid of the launch to check or to run", setExtent},
     {"arg", "WHICH=VALUE", &Options::arguments, OptionInfo::Launch,
      "An argument, by position or name: 64, null, f32[8,4]:iota, @x.npy",
      appendAssignment},
@@ -183,13 +173,20 @@ static constexpr OptionInfo kOptions[] = {
     {"map", "WHICH=MAP", &Options::maps, OptionInfo::Launch,
      "That array goes in a tensor map, as in box=64x64,swizzle=128",
      appendFor<exec::GivenMap>},
+    {"previous-writes", "WHICH", &Options::previousWrites, OptionInfo::Launch,
+     "The launch depends on the previous grid, which writes that array",
+     appendPlace},
+    {"multiprocessors", "N", &Options::multiprocessors, OptionInfo::Result,
+     "The GPU's SMs, for blocks that wait for each other (default: the most)",
+     setPositive},
     {"print", "WHICH", &Options::printed, OptionInfo::Run,
      "For run, print that array afterwards"},
     {"save", "WHICH=FILE", &Options::saved, OptionInfo::Run,
      "For run, write that array to a .npy file afterwards",
      appendFor<FileName>},
-    {"max-steps", "MILLIONS", &Options::maxSteps, OptionInfo::Run,
-     "For run, when to give up on a cluster (default 2000)", setPositive},
+    {"max-steps", "MILLIONS", &Options::maxSteps, OptionInfo::Result,
+     "The budget of a check (default 25), or of a run's cluster (default 2000)",
+     setPositive},
     {"copy-bytes", "WHICH=BYTES", &Options::copyBytes, OptionInfo::Launch,
      "The bytes of the box of an argument that is a tensor map",
      appendAssignment},
@@ -287,7 +284,12 @@ Error Options::set(StringRef name, StringRef value) {
   }
   std::string problem =
       (option->parse ? option->parse : setPlainValue)(*option, *this, value);
-  return problem.empty()
-             ? Error::success()
-             : makeError(Rule::InvalidUsage, {}, "--" + name + ": " + problem);
+  if (!problem.empty())
+    return makeError(Rule::InvalidUsage, {}, "--" + name + ": " + problem);
+  if (option->parse != setExtent)
+    return Error::success();
+  Error refusal = checkExtents(*this);
+  if (refusal)
+    fieldOf<std::optional<Dim3>>(*option, *this).reset();
+  return refusal;
 }

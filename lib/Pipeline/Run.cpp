@@ -195,6 +195,8 @@ Execution kopt::run(MemoryBufferRef input, const Options &options) {
   forCompile.inventsLaunches = false;
   forCompile.emit = "ptx";
   forCompile.grid.reset();
+  forCompile.hostArrays.clear();
+  forCompile.maxSteps = 0;
   forCompile.arguments = forCompile.views = forCompile.maps = forCompile.warn =
       forCompile.deny = {};
   Options own = options;

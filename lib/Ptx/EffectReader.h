@@ -60,6 +60,12 @@ public:
                                            : Window::Global};
   }
 
+  MemoryScope scope() const {
+    return has("cta")       ? MemoryScope::Block
+           : has("cluster") ? MemoryScope::Cluster
+                            : MemoryScope::Gpu;
+  }
+
   const PtxInstruction &in;
   const bool withValues;
   /// kopt knows what the instruction touches, but not what it computes.

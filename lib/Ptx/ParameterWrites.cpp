@@ -4,8 +4,6 @@
 
 #include "Ptx/Instructions.h"
 
-#include "llvm/ADT/SmallBitVector.h"
-
 using namespace kopt;
 using namespace llvm;
 
@@ -49,9 +47,7 @@ public:
   explicit WriteFinder(const PtxFunction &kernel)
       : kernel(kernel), loaded(kernel.parameters.size()), none(loaded + 1),
         possible(kernel.registers.size(), none),
-        writes(kernel.parameters.size(), ParameterWrite::None) {}
-
-  std::vector<ParameterWrite> run() {
+        writes(kernel.parameters.size(), ParameterWrite::None) {
     forEachResultUntilSettled(
         [&](const PtxInstruction &instruction, unsigned result) {
           SmallBitVector sources = possibleSourcesOf(instruction);
@@ -67,9 +63,18 @@ public:
           sources &= sure[result];
           return std::exchange(sure[result], sources) != sources;
         });
+  }
+
+  std::vector<ParameterWrite> run() {
     for (const PtxInstruction &instruction : kernel.body)
       noteWrite(instruction);
     return std::move(writes);
+  }
+
+  AddressSources sourcesOf(const PtxOperand &address) const {
+    const PtxOperand &base = address.parts.front();
+    SmallBitVector sources = gather(base, possible);
+    return {sources[loaded] ? ~none : sources, gather(base, sure)};
   }
 
 private:
@@ -140,14 +145,12 @@ private:
     if (!is_contained({"", "global"}, stateSpaceOf(instruction)) ||
         instruction.is("tcgen05"))
       return;
-    const PtxOperand &base = address->parts.front();
-    SmallBitVector pointers = gather(base, sure),
-                   others = gather(base, possible);
+    auto [others, pointers] = sourcesOf(*address);
     bool isAtomic = instruction.is("atom") || instruction.is("red") ||
                     instruction.is("cp.reduce") ||
                     instruction.is("multimem.red");
     note(pointers, isAtomic ? ParameterWrite::Atomic : ParameterWrite::Store);
-    note((others[loaded] ? all : others) & ~pointers, ParameterWrite::Unknown);
+    note(others & ~pointers, ParameterWrite::Unknown);
   }
 
   const PtxFunction &kernel;
@@ -164,4 +167,14 @@ private:
 std::vector<ParameterWrite>
 kopt::findParameterWrites(const PtxFunction &kernel) {
   return WriteFinder(kernel).run();
+}
+
+std::vector<AddressSources>
+kopt::findAddressSources(const PtxFunction &kernel,
+                         ArrayRef<const PtxInstruction *> accesses) {
+  WriteFinder finder(kernel);
+  std::vector<AddressSources> sources;
+  for (const PtxInstruction *access : accesses)
+    sources.push_back(finder.sourcesOf(*find_if(access->operands, isAddress)));
+  return sources;
 }

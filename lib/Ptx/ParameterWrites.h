@@ -14,9 +14,20 @@
 
 #include "Ptx/Ptx.h"
 
+#include "llvm/ADT/SmallBitVector.h"
+
 namespace kopt {
 
 std::vector<ParameterWrite> findParameterWrites(const PtxFunction &kernel);
+
+/// The positions of the parameters that an access's address may come from, and
+/// of those whose pointer it surely holds.
+struct AddressSources {
+  llvm::SmallBitVector possible, sure;
+};
+std::vector<AddressSources>
+findAddressSources(const PtxFunction &kernel,
+                   llvm::ArrayRef<const PtxInstruction *> accesses);
 
 } // namespace kopt
 

@@ -247,19 +247,13 @@ private:
 
   /// For one that the parser passes over.
   static void noteDirective(PtxFunction &function, StringRef word) {
-    static constexpr StringLiteral kHarmless[] = {".abi_preserve",
-                                                  ".abi_preserve_control",
-                                                  ".callprototype",
-                                                  ".calltargets",
-                                                  ".explicitcluster",
-                                                  ".file",
-                                                  ".language",
-                                                  ".maxclusterrank",
-                                                  ".maxnctapersm",
-                                                  ".noreturn",
-                                                  ".pragma",
-                                                  ".visible",
-                                                  ".weak"};
+    static constexpr StringLiteral kHarmless[] = {
+        ".abi_preserve",  ".abi_preserve_control",
+        ".callprototype", ".calltargets",
+        ".file",          ".language",
+        ".maxnctapersm",  ".noreturn",
+        ".pragma",        ".visible",
+        ".weak"};
     if (word.starts_with(".") && !is_contained(kHarmless, word) &&
         function.unknownDirective.empty())
       function.unknownDirective = word;
@@ -281,6 +275,10 @@ private:
         bounds.maxRegisters = parseNumber();
       } else if (directive == ".reqnctapercluster") {
         function.cluster = parseExtent(directive, UINT16_MAX);
+      } else if (directive == ".explicitcluster") {
+        function.needsCluster = true;
+      } else if (directive == ".maxclusterrank") {
+        function.maxClusterBlocks = parseNumber();
       } else if (directive == ".blocksareclusters") {
         function.gridCountsClusters = true;
       } else if (directive == ".pragma") {

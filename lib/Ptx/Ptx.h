@@ -147,6 +147,9 @@ struct PtxFunction {
   std::optional<Dim3> cluster;
   /// With `.blocksareclusters`, the grid of a launch counts clusters.
   bool gridCountsClusters = false;
+  /// `.explicitcluster`, and `.maxclusterrank` or else 0.
+  bool needsCluster = false;
+  unsigned maxClusterBlocks = 0;
   /// The first of its directives that kopt does not know.
   llvm::StringRef unknownDirective = {};
   /// Those that are mentioned.

@@ -14,6 +14,14 @@
 using namespace kopt;
 using namespace llvm;
 
+/// False for those that mean to drop bits, such as one with a carry.
+static bool mayOverflow(const PtxInstruction &instruction) {
+  return is_contained({"add", "sub", "mul", "mad", "shl", "cvt"},
+                      instruction.mnemonic) &&
+         !instruction.has("cc") && !instruction.has("hi") &&
+         !instruction.has("sat");
+}
+
 namespace {
 
 /// Writes one activation of one function, or one piece of inline assembly.
@@ -210,11 +218,11 @@ private:
 
   /// The width of each result that the event gives, or 0 if it gives none.
   unsigned resultBitsOf(const Event &event) const {
-    if (memory &&
-        (event.asAccess()
-             ? event.asAccess()->matrixRows
-             : event.is<event::WarpMma, event::Wgmma, event::FragmentAccess,
-                        event::TmemTransfer, event::TextureFetch>()))
+    if (event.asAccess()
+            ? event.asAccess()->matrixRows
+            : memory &&
+                  event.is<event::WarpMma, event::Wgmma, event::FragmentAccess,
+                           event::TmemTransfer, event::TextureFetch>())
       return current->has("f64") ? 64 : 32;
     const auto *write = event.as<event::GlobalWrite>();
     unsigned bytes = event.asAccess() ? event.asAccess()->elementBytes
@@ -236,6 +244,8 @@ private:
           size.kind == PtxOperand::Register)
         copy->hasPredicate = function.registers[size.index].bits == 1;
     unsigned bits = resultBitsOf(event);
+    // An invented launch only compares such data, and has no number for it.
+    bool isOpaque = !memory && event.asAccess() && event.asAccess()->matrixRows;
     for (Value *value :
          map_to_vector(decoded.inputs, [&](const PtxOperand *operand) {
            return readInput(*operand);
@@ -249,7 +259,11 @@ private:
     if (decoded.result && bits)
       writeEach(
           *decoded.result,
-          [&](unsigned index, unsigned) { return b.resultOf(first, index); },
+          [&](unsigned index, unsigned) {
+            Value *result = b.resultOf(first, index);
+            return isOpaque ? b.explain(b.pure("fragment", bits, result), {})
+                            : result;
+          },
           isSignedAccess());
     else if (decoded.result)
       forget(*decoded.result);
@@ -269,7 +283,17 @@ private:
     Computation computation(
         b, *this, *current,
         isOfWarp ? eventHere(event::Unknown{}, decoded.opcode) : Event());
+    BasicBlock *block = b.GetInsertBlock();
+    const Instruction *before = block->empty() ? nullptr : &block->back();
     PtxResults values = decoded.compute(computation);
+    if (memory && mayOverflow(*current))
+      for (Instruction &added : reverse(*block)) {
+        if (&added == before)
+          break;
+        if (added.getType()->isIntegerTy(32) &&
+            isa<OverflowingBinaryOperator, TruncInst>(added))
+          b.noteNarrow(&added, eventHere(event::Unknown{}, decoded.opcode));
+      }
     if (!computation.isMalformed && values.size() >= result.elements().size())
       writeEach(
           result, [&](unsigned index, unsigned) { return values[index]; },
@@ -320,6 +344,12 @@ private:
     // All the uses of an opcode share one meaning, which reads these operands.
     if (sources.size() < (current->is("selp") ? 3 : 1))
       return forget(result);
+    // What it does not choose may then be unknown, or garbage.
+    if (unsigned bits = current->has("f64") ? 64 : 32;
+        memory && current->is("selp"))
+      return write(result, b.CreateSelect(b.resize(sources[2], 1),
+                                          b.resize(sources[0], bits),
+                                          b.resize(sources[1], bits)));
     if (current->is("isspacep") &&
         (current->has("shared") || current->has("shared::cta")))
       sources.push_back(b.specialRegister("cluster_ctarank"));

@@ -25,9 +25,13 @@ static Access accessOf(EffectReader &r, SharedPointer at,
   unsigned bytes = elementBitsOf(r.in) / 8 * vector;
   unsigned elements = std::max<size_t>(data.elements().size(), 1);
   r.isMalformed |= !bytes || bytes % elements;
-  return {at, bytes / elements, elements, 0,
-          r.has("volatile") || r.has("relaxed") || r.has("acquire") ||
-              r.has("release")};
+  Access access{at, bytes / elements, elements};
+  access.scope = r.scope();
+  access.releases = r.has("release") || r.has("acq_rel");
+  access.acquires = r.has("acquire") || r.has("acq_rel");
+  access.isStrong = r.has("volatile") || r.has("relaxed") || access.releases ||
+                    access.acquires;
+  return access;
 }
 
 static NumberType lastTypeOf(const EffectReader &r) {
@@ -133,9 +137,10 @@ EventKind kopt::readGroupCommit(EffectReader &r) {
 }
 
 EventKind kopt::readGroupWait(EffectReader &r) {
-  return GroupWait{queueOf(r), r.has("wait_all")
-                                   ? std::nullopt
-                                   : std::optional(r.takeConstant())};
+  return GroupWait{queueOf(r),
+                   r.has("wait_all") ? std::nullopt
+                                     : std::optional(r.takeConstant()),
+                   r.has("read")};
 }
 
 EventKind kopt::readThreadCopy(EffectReader &r) {

@@ -97,7 +97,9 @@ EventKind kopt::readMapFence(EffectReader &r) {
 
 EventKind kopt::readMemoryFence(EffectReader &r) {
   return MemoryFence{!r.has("acquire"), !r.has("release"),
-                     !r.has("sync_restrict::shared::cta")};
+                     !r.has("sync_restrict::shared::cta"), r.scope()};
 }
+
+EventKind kopt::readGridWait(EffectReader &) { return GridWait{}; }
 
 EventKind kopt::readBreakpoint(EffectReader &) { return Wait{}; }

@@ -123,6 +123,7 @@ StaticData::StaticData(const PtxModule &module, KernelModel &model)
       arrays.front().contents.resize(offset);
       arrays.front().contents += initializer.bytes;
       arrays.front().bytes = offset + bytes;
+      arrays.front().isSetByHost |= variable.initializer.empty();
     } else {
       arrays.push_back({"'" + readableName(variable.name) + "'", bytes,
                         std::move(initializer.bytes)});

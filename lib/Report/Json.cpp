@@ -162,6 +162,8 @@ static void fields(SyncReport &sync, Visit visit) {
   visit("hang_free", sync.hangFree);
   visit("launch_count", sync.launchCount);
   visit("launches", sync.launches);
+  visit("blocks_checked", sync.blocksChecked);
+  visit("blocks_in_grid", sync.blocksInGrid);
   visit("preconditions", sync.preconditions);
   visit("assumes", sync.assumes);
   visit("not_checked", sync.notChecked);

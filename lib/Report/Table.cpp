@@ -37,6 +37,9 @@ std::string kopt::summarise(const SyncReport &sync) {
   size_t count = std::max<size_t>(sync.launchCount, sync.launches.size());
   if (sync.anyLaunch)
     return "safe on any launch";
+  if (sync.blocksChecked && sync.blocksChecked < sync.blocksInGrid)
+    return formatv("no fault in {0} of {1} blocks", *sync.blocksChecked,
+                   *sync.blocksInGrid);
   return formatv("no fault in {0} launch{1}", count, count == 1 ? "" : "es");
 }
 

@@ -14,16 +14,16 @@ Severity exec::severityOf(const Fault &fault, const SyncProblem &problem) {
                                                              : Severity::Error;
 }
 
-static SourceLocation placeInSource(const GridProblem &grid,
-                                    const Event *event) {
+static SourceLocation placeInSource(const GridProblem &grid, const Event *event,
+                                    const SourceLocation &branch) {
   const SourceNames &source = grid.problem.source;
   SourceLocation place =
-      event ? source.framesOf(*event, grid.model).front() : SourceLocation();
+      event ? source.framesOf(*event, grid.model).front() : branch;
   return place.file.empty() ? source.kernel : place;
 }
 
 static Finding describeEnding(const GridProblem &grid, const Ending &ending) {
-  SourceLocation place = placeInSource(grid, ending.event);
+  SourceLocation place = placeInSource(grid, ending.event, ending.branch);
   const auto *loop =
       ending.event ? ending.event->as<event::LoopRound>() : nullptr;
   const auto *requirement =
@@ -43,13 +43,23 @@ static Finding describeEnding(const GridProblem &grid, const Ending &ending) {
                        "this is a limit of `kopt run`, and no fault of the "
                        "kernel; run it on a GPU");
   case Outcome::Endless:
+    if (ending.residentBlocks)
+      return makeFinding(
+          Rule::SyncDeadlock, place,
+          formatv("{0} waits forever in this loop: {1} of the grid's {2} "
+                  "blocks wait, and no more "
+                  "can be resident at once on a GPU with {3} SMs",
+                  ending.who, ending.residentBlocks, volume(*grid.problem.grid),
+                  grid.multiprocessors),
+          "if blocks wait for later ones, launch no more than fit the GPU, and "
+          "let each loop over its "
+          "work; otherwise check the first value of the flag");
     if (loop && loop->readsMemory)
       return makeFinding(
           Rule::SyncDeadlock, place,
           ending.who +
               " waits forever in this loop, as no thread that can still run "
-              "changes what it reads" +
-              ending.what,
+              "changes what it reads",
           "check the first value of the flag, and who should set it");
     return makeFinding(Rule::RunEndless, place,
                        ending.who + " can never leave this loop",
@@ -57,9 +67,8 @@ static Finding describeEnding(const GridProblem &grid, const Ending &ending) {
   case Outcome::OutOfWork:
     return makeFinding(Rule::RunEndless, place,
                        formatv("{0} is still in this loop after {1} million "
-                               "steps, so the kernel may never end{2}",
-                               ending.who, grid.mostWork / 1'000'000,
-                               ending.what),
+                               "steps, so the kernel may never end",
+                               ending.who, grid.mostWork / 1'000'000),
                        "correct the loop's condition; if the kernel is only "
                        "long, raise --max-steps");
   case Outcome::Undefined:
@@ -97,58 +106,121 @@ static void addFaults(const GridProblem &grid, const GridResult &result,
   }
 }
 
+/// Whether the ending is a limit of kopt's, and no fault of the kernel's.
+static bool isLost(const GridResult &result) {
+  return result.ending &&
+         (is_contained({Outcome::Lost, Outcome::OutOfWork},
+                       result.ending->end) ||
+          (result.ending->end == Outcome::Endless && result.seen.doubt));
+}
+
+static Doubt doubtOf(const GridProblem &grid, const GridResult &result) {
+  if (!isLost(result) || result.ending->end == Outcome::Endless)
+    return *result.seen.doubt;
+  const Ending &ending = *result.ending;
+  if (ending.end == Outcome::Lost)
+    return {ending.event, ending.branch, ending.what, ending.taint};
+  return {ending.event,
+          {},
+          formatv("{0} has not ended within its share of {1} million steps",
+                  ending.who, grid.mostWork / 1'000'000),
+          0,
+          /*namesOption=*/true};
+}
+
+static void reportDoubt(const GridProblem &grid, const Doubt &doubt,
+                        SyncAnswer &answer) {
+  SourceLocation place = placeInSource(grid, doubt.event, doubt.branch);
+  std::vector<std::string> unknowns = grid.memory.namesOf(doubt.taint);
+  std::string remedy = !unknowns.empty()
+                           ? "give " + join(unknowns, ", ") + " with --arg"
+                       : doubt.namesOption ? "raise --max-steps"
+                       : doubt.taint & kSkippedProduct
+                           ? "give the values of all arrays with --arg"
+                           : "";
+  answer.report.reason = "at " + place.str() + ", " + doubt.what +
+                         (remedy.empty() ? "" : "; " + remedy);
+  answer.findings.push_back(makeFinding(
+      Rule::SyncUnproven, place,
+      (grid.budget ? "cannot tell whether the launch has a fault: "
+                   : "the launch has run to its end, but kopt cannot tell "
+                     "whether it races: ") +
+          doubt.what,
+      remedy.empty() ? "--allow sync-unproven accepts that" : remedy));
+}
+
+static void listLimits(const GridProblem &grid, const GridResult &result,
+                       SyncReport &report) {
+  const SyncProblem &problem = grid.problem;
+  report.blocksChecked = result.endedClusters * volume(*problem.cluster);
+  report.blocksInGrid = volume(*problem.grid);
+  append_range(report.assumes, result.seen.assumptions);
+  if (result.needsResidency && !result.hasFailed)
+    report.assumes.push_back(formatv(
+        "blocks that wait for each other are resident together; {0} fit a GPU "
+        "with {1} SMs",
+        grid.mostResident * volume(*problem.cluster), grid.multiprocessors));
+  if (none_of(grid.memory.arrays, std::mem_fn(&GlobalArray::isWrittenBefore)) &&
+      any_of(grid.model.events,
+             [](const Event &event) { return event.is<event::GridWait>(); }))
+    report.notChecked.emplace_back("accesses ahead of griddepcontrol.wait, as "
+                                   "no --previous-writes names an array");
+  if (!grid.budget)
+    return;
+  if (uint64_t rest = *report.blocksInGrid - *report.blocksChecked;
+      rest && !result.hasFailed)
+    report.notChecked.push_back(
+        formatv("the other {0}{1}; --max-steps raises the budget, and `kopt "
+                "run` executes all",
+                counted(rest, "block"),
+                result.hasSeenCorners ? "" : ", the grid's last among them"));
+  report.notChecked.emplace_back("reads of global memory that nothing has "
+                                 "written, which only `kopt run` finds");
+}
+
 SyncAnswer exec::reachVerdict(const GridProblem &grid, GridResult result) {
   const SyncProblem &problem = grid.problem;
   SyncAnswer answer;
   SyncReport &report = answer.report;
   std::vector<Finding> &findings = answer.findings;
   addFaults(grid, result, findings);
-  bool isExplained = any_of(result.seen.faults, grid.isFatal);
+  bool isExplained = any_of(result.seen.faults, grid.isFatal),
+       isGivenUp = isLost(result) && !isExplained;
   // The checks say why the device has refused something, if they can.
   if (const std::optional<Ending> &ending = result.ending;
       ending && !isExplained && ending->end != Outcome::Deadlocked &&
+      !(isGivenUp && grid.budget) &&
       (ending->end != Outcome::Undefined || !ending->what.empty() ||
        findings.empty()))
     findings.push_back(describeEnding(grid, *ending));
 
-  bool isLost =
-      result.ending && !isExplained &&
-      is_contained({Outcome::Lost, Outcome::OutOfWork}, result.ending->end);
-  if (const std::optional<Doubt> &doubt = result.seen.doubt;
-      doubt && !result.hasFailed) {
-    report.reason =
-        "at " + placeInSource(grid, doubt->event).str() + ", " + doubt->what;
-    findings.push_back(makeFinding(Rule::SyncUnproven,
-                                   placeInSource(grid, doubt->event),
-                                   "the launch has run to its end, but kopt "
-                                   "cannot tell whether it races: " +
-                                       doubt->what,
-                                   "--allow sync-unproven accepts that"));
-  } else if (isLost) {
-    report.reason = findings.back().message;
-  }
-  bool isBroken = (result.ending && !isLost) ||
+  bool isBroken = (result.ending && !isGivenUp) ||
                   any_of(result.seen.faults, [&](const Fault &fault) {
                     return severityOf(fault, problem) == Severity::Error;
                   });
+  if (isGivenUp && !grid.budget)
+    report.reason = findings.back().message;
+  else if (grid.budget ? !isBroken && (isGivenUp || result.seen.doubt)
+                       : !result.hasFailed && result.seen.doubt)
+    reportDoubt(grid, doubtOf(grid, result), answer);
   report.verdict = isBroken                      ? SyncVerdict::Broken
                    : !result.seen.faults.empty() ? SyncVerdict::Conditional
                    : report.reason.empty()       ? SyncVerdict::Safe
                                                  : SyncVerdict::Unknown;
   if (report.verdict == SyncVerdict::Conditional)
     report.preconditions = {kRefillPrecondition.str()};
+  answer.waitsForRegisters = result.seen.waitsForRegisters;
 
   report.launches = {
-      formatv("a grid of {0} blocks of {1} threads, with real values",
+      formatv("a grid of {0} blocks of {1} threads, with {2} values",
               joinNumbers(*problem.grid, " x "),
-              joinNumbers(*problem.bounds.block, " x "))};
+              joinNumbers(*problem.bounds.block, " x "),
+              grid.budget ? "the given" : "real")};
   report.launchCount = 1;
   if (result.seen.hang)
     report.witness = {report.launches.front(), "", "",
                       std::move(result.seen.hang)};
-  append_range(report.assumes, result.seen.assumptions);
-  report.notChecked = {
-      "races in global memory, and reads of bytes that nothing has written"};
+  listLimits(grid, result, report);
   report.timeline = std::move(result.seen.timeline);
   report.timelineStart = result.seen.timelineStart;
   if (!result.hasFailed)

@@ -9,9 +9,6 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-static constexpr StringLiteral kGlobalMemory =
-    "global memory, as its arrays have no sizes here";
-
 static StringRef verbFor(Rule rule) {
   static constexpr std::pair<Rule, StringLiteral> kVerbs[] = {
       {Rule::SyncDeadlock, "hangs"},
@@ -37,8 +34,10 @@ Finding exec::toFinding(const Fault &fault, const SourceNames &source,
   for (const SourceLocation &frame : drop_begin(frames))
     finding.notes.push_back({frame, "by way of this inlined line"});
   for (const Fault::Note &note : fault.notes)
-    finding.notes.push_back(
-        {note.event ? note.event->location : source.kernel, note.message});
+    finding.notes.push_back({note.event                   ? note.event->location
+                             : note.location.file.empty() ? source.kernel
+                                                          : note.location,
+                             note.message});
   return finding;
 }
 
@@ -75,7 +74,6 @@ public:
                      : doubt && !warns    ? SyncVerdict::Unknown
                      : judgements.empty() ? SyncVerdict::Safe
                                           : SyncVerdict::Conditional;
-    report.notChecked = {kGlobalMemory.str()};
     if (!answer.drawnLaunch && !finished.empty())
       answer.drawnLaunch = finished.front()->launch;
     listLaunches();
@@ -428,6 +426,5 @@ SyncAnswer exec::safeOnAnyLaunch() {
   SyncAnswer answer{{SyncVerdict::Safe, /*anyLaunch=*/true, {}, {}, {}, {}},
                     std::vector<BankConflict>()};
   answer.report.hangFree = true;
-  answer.report.notChecked = {kGlobalMemory.str()};
   return answer;
 }

@@ -42,6 +42,7 @@ GivenLaunch kopt::launchForKernel(StringRef symbol, GivenLaunch launch,
     append_range(launch.copyBytes, more.copyBytes);
     append_range(launch.views, more.views);
     append_range(launch.maps, more.maps);
+    append_range(launch.previousWrites, more.previousWrites);
   }
   return launch;
 }

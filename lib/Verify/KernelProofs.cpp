@@ -47,7 +47,9 @@ static uint64_t guessStaticBytes(const KernelModel &model,
 static EarlyProofs proveOnGuesses(const Evidence &evidence) {
   EarlyProofs early;
   for (const PtxFunction &kernel : evidence.ptx->functions) {
-    if (!kernel.isKernel || !isSelected(kernel.name, evidence))
+    // How many blocks of a given grid fit the GPU depends on the registers.
+    if (!kernel.isKernel || !isSelected(kernel.name, evidence) ||
+        evidence.launchOf(kernel.name).grid)
       continue;
     KernelReport report = evidence.planned.lookup(kernel.name);
     report.name = kernel.name.str();

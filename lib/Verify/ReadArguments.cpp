@@ -149,6 +149,8 @@ public:
         {"--arg", launch.arguments, &ArgumentReader::readArray},
         {"--arg", launch.arguments, &ArgumentReader::readOther},
         {"--copy-bytes", launch.copyBytes, &ArgumentReader::readCopyBytes},
+        {"--previous-writes", launch.previousWrites,
+         &ArgumentReader::readPreviousWrite},
         {"--view", launch.views, &ArgumentReader::requireArray},
         {"--map", launch.maps, &ArgumentReader::requireArray}};
     for (auto [option, texts, step] : kSteps) {
@@ -159,7 +161,7 @@ public:
           return explain(option, text, std::move(error));
       }
     }
-    return Error::success();
+    return encodeMaps();
   }
 
   Expected<Field> find(StringRef text) const {
@@ -320,16 +322,6 @@ private:
           "takes a tensor map there; give its box with --map");
     if (given.map && room != sizeof(uint64_t) && room < kTensorMapBytes)
       return createStringError("has no room for a tensor map there");
-    if (given.map && !argument.is("tensor_map")) {
-      Expected<TensorMap> encoded =
-          encodeMap(given.array, *given.map,
-                    given.array.view.offset * given.array.elementBytes());
-      if (!encoded)
-        return createStringError("its tensor map is not valid: " +
-                                 toString(encoded.takeError()));
-      parameter.maps[field.offset] = {encoded->boxBytes(),
-                                      encoded->elementBytes()};
-    }
     if (argument.is("memref"))
       fillMemref(field, given);
     parameter.arrays[field.offset] = std::move(given);
@@ -432,6 +424,42 @@ private:
       return createStringError("has no field that starts there");
     else
       parameter.whole = number;
+    return Error::success();
+  }
+
+  Error readPreviousWrite(Field field, StringRef) {
+    if (field.argument->is("scalar") ||
+        field.parameter->bytes - field.offset < sizeof(uint64_t))
+      return createStringError("takes a number there, and no array");
+    for (SyncParameter &parameter : field.isPart
+                                        ? MutableArrayRef(*field.parameter)
+                                        : field.argument->parameters) {
+      parameter.isWrittenBefore = true;
+      for (auto &[offset, array] : parameter.arrays)
+        array.isWrittenBefore |= !field.isPart || offset == field.offset;
+    }
+    return Error::success();
+  }
+
+  Error encodeMaps() {
+    for (SyncParameter &parameter : parameters) {
+      for (const auto &[offset, given] : parameter.arrays) {
+        if (!given.map)
+          continue;
+        Expected<TensorMap> encoded =
+            encodeMap(given.array, *given.map,
+                      given.array.view.offset * given.array.elementBytes());
+        if (!encoded)
+          return makeError(
+              Rule::LaunchInvalid, report.location,
+              "the tensor map of " + given.name +
+                  " is not valid: " + toString(encoded.takeError()),
+              "cuTensorMapEncodeTiled would refuse it; correct the array or "
+              "the box");
+        parameter.maps.try_emplace(
+            offset, MapFacts{encoded->boxBytes(), encoded->elementBytes()});
+      }
+    }
     return Error::success();
   }
 

@@ -3,8 +3,7 @@
 #ifndef KOPT_LIB_VERIFY_RUNKERNEL_H
 #define KOPT_LIB_VERIFY_RUNKERNEL_H
 
-#include "Launches/RealArguments.h"
-#include "Verify/Verify.h"
+#include "Verify/WholeLaunch.h"
 
 namespace kopt {
 
@@ -30,16 +29,13 @@ public:
   void undo() { arguments.memory.restore(); }
 
 private:
-  llvm::Error completeLaunch(const GivenLaunch &launch);
   llvm::Error requireArguments() const;
-  uint64_t mostResidentClusters() const;
 
   KernelReport *report = nullptr;
   const PtxFunction *kernel = nullptr;
   const Options *options = nullptr;
-  std::unique_ptr<KernelModel> model;
-  exec::SyncProblem problem;
-  exec::RealArguments arguments;
+  WholeLaunch launch;
+  exec::RealArguments arguments{exec::ArgumentUse::Run};
 };
 
 } // namespace kopt

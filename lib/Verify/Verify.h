@@ -51,7 +51,10 @@ struct Evidence {
   /// Made from this same evidence, less the cubin and the log.
   const EarlyProofs *early = nullptr;
 
+  /// These four are as in `Options`.
   bool inventsLaunches = true;
+  llvm::ArrayRef<HostArray> hostArrays = {};
+  unsigned maxSteps = 0, multiprocessors = 0;
 
   GivenLaunch launchOf(llvm::StringRef kernel) const {
     return launchForKernel(kernel, launch, kernelLaunches);

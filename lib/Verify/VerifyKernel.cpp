@@ -11,6 +11,7 @@
 #include "Verify/CubinAlone.h"
 #include "Verify/KernelProofs.h"
 #include "Verify/Miscompiles.h"
+#include "Verify/MovedLoads.h"
 #include "Verify/Spills.h"
 #include "Verify/VerifyTmem.h"
 
@@ -130,6 +131,8 @@ public:
       append_range(findings, proofs.tmem.findings);
       if (std::optional<Finding> fault = findMiscompile(*source, evidence))
         add(std::move(*fault));
+      for (Finding &finding : findMovedLoads(report, *source, kernel, evidence))
+        add(std::move(finding));
     } else if (evidence.hasPlainPtx || !hasTensorMemory({arch.sm, 'a'})) {
       report.tmemColumns = 0;
     }
@@ -320,6 +323,10 @@ private:
   /// other kernels' alignment add static bytes, and ptxas chooses the
   /// registers.
   void verifyLaunch() {
+    if (any_of(proofs.sync.findings, [](const Finding &finding) {
+          return finding.id == idOf(Rule::LaunchInvalid);
+        }))
+      return;
     uint64_t smemBytes =
         kernel.staticSmemBytes + report.dynamicSmemBytes.value_or(0);
     bool isKnownFromPlan =

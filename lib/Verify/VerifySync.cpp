@@ -4,7 +4,8 @@
 
 #include "Launches/Explore.h"
 #include "Report/Names.h"
-#include "Verify/GivenLaunch.h"
+#include "Verify/CheckWholeLaunch.h"
+#include "Verify/LaunchLimits.h"
 
 using namespace kopt;
 using namespace kopt::exec;
@@ -65,6 +66,8 @@ Expected<SyncProblem> kopt::describeProblem(const KernelReport &report,
   GivenLaunch launch = evidence.launchOf(kernel.name);
   SyncProblem problem{
       {report.location}, boundsOf(kernel, evidence), report.cluster};
+  if (Error error = checkExtents(launch))
+    return error;
   if (Error error =
           readArguments(kernel, report, launch).moveInto(problem.parameters))
     return error;
@@ -94,8 +97,8 @@ Expected<SyncProblem> kopt::describeProblem(const KernelReport &report,
   return problem;
 }
 
-static SyncAnswer checkSync(const KernelModel &model,
-                            const SyncProblem &problem) {
+static SyncAnswer searchLaunches(const KernelModel &model,
+                                 const SyncProblem &problem) {
   if (needsNoLaunch(model, problem))
     return safeOnAnyLaunch();
   Runner runner(model, problem);
@@ -110,6 +113,80 @@ static SyncAnswer checkSync(const KernelModel &model,
   return answer;
 }
 
+static size_t countKernels(const Evidence &evidence) {
+  return count_if(evidence.ptx->functions, [&](const PtxFunction &function) {
+    return function.isKernel && isSelected(function.name, evidence);
+  });
+}
+
+/// What the caller has to add before kopt can follow global memory, if
+/// anything.
+static StringRef findWhatIsMissing(const SyncProblem &problem) {
+  if (all_of(problem.parameters, [](const SyncParameter &parameter) {
+        return parameter.arrays.empty();
+      }))
+    return "its arrays have no sizes here";
+  if (!problem.grid)
+    return "no --grid is given";
+  return problem.isBlockStated() ? "" : "no --block is given";
+}
+
+/// Adds what invented values show where the given launch could not be followed.
+static SyncAnswer combine(LaunchAnswer given, SyncAnswer invented) {
+  SyncReport &own = given.answer.report, &theirs = invented.report;
+  if (given.acceptsSearch || theirs.verdict == SyncVerdict::Broken) {
+    theirs.notChecked.insert(theirs.notChecked.begin(),
+                             "some of global memory: " + own.reason);
+    return invented;
+  }
+  for (Finding &finding : invented.findings)
+    if (finding.id != idOf(Rule::SyncUnproven) &&
+        none_of(given.answer.findings,
+                [&](const Finding &known) { return known.id == finding.id; }))
+      given.answer.findings.push_back(std::move(finding));
+  if (own.preconditions.empty())
+    own.preconditions = std::move(theirs.preconditions);
+  if (theirs.verdict == SyncVerdict::Conditional) {
+    own.verdict = SyncVerdict::Conditional;
+    own.witness = std::move(theirs.witness);
+  }
+  own.hangFree = theirs.hangFree;
+  return std::move(given.answer);
+}
+
+static Expected<SyncAnswer> checkSync(const KernelReport &report,
+                                      const KernelModel &model,
+                                      const PtxFunction &kernel,
+                                      const Evidence &evidence,
+                                      std::optional<unsigned> entryCount) {
+  Expected<SyncProblem> problem = describeProblem(report, kernel, evidence);
+  if (!problem)
+    return problem.takeError();
+  problem->entryCount = entryCount;
+  if (StringRef missing = findWhatIsMissing(*problem); !missing.empty()) {
+    // Among several kernels, --block is only for those that lack one.
+    if (problem->grid && problem->isBlockStated() &&
+        countKernels(evidence) == 1)
+      if (Error error = checkLaunchLimits(*problem, report, kernel,
+                                          evidence.launchOf(kernel.name)))
+        return error;
+    SyncAnswer answer = searchLaunches(model, *problem);
+    answer.report.notChecked.insert(answer.report.notChecked.begin(),
+                                    "global memory, as " + missing.str());
+    return answer;
+  }
+  Expected<WholeLaunch> launch =
+      WholeLaunch::make(*problem, report, kernel, evidence);
+  Expected<LaunchAnswer> given =
+      launch ? checkWholeLaunch(*launch, evidence.maxSteps)
+             : launch.takeError();
+  if (!given)
+    return given.takeError();
+  if (!given->isUndecided)
+    return std::move(given->answer);
+  return combine(std::move(*given), searchLaunches(model, *problem));
+}
+
 SyncAnswer kopt::verifySync(const KernelReport &report,
                             const KernelModel &model, const PtxFunction &kernel,
                             const Evidence &evidence,
@@ -117,13 +194,10 @@ SyncAnswer kopt::verifySync(const KernelReport &report,
   SyncAnswer answer;
   if (!evidence.inventsLaunches)
     return answer;
-  if (Expected<SyncProblem> problem =
-          describeProblem(report, kernel, evidence)) {
-    problem->entryCount = entryCount;
-    answer = checkSync(model, *problem);
-  } else {
+  if (Error error = checkSync(report, model, kernel, evidence, entryCount)
+                        .moveInto(answer)) {
     answer.report.reason = "the launch does not fit the kernel";
-    answer.findings.push_back(toFinding(problem.takeError()));
+    answer.findings.push_back(toFinding(std::move(error)));
   }
   for (Finding &finding : answer.findings)
     finding.kernel = report.name;

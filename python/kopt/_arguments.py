@@ -47,8 +47,15 @@ def _by_value(value: Any, size: int) -> bytes:
     return data
 
 
+def element_of(declared: Record) -> tuple[str, int]:
+    """As an array names it, and its bytes."""
+    element = "i64" if declared.type == "index" else re.sub("^[su]i", "i", declared.type)
+    bits = re.match(r"(?:i|b?f)(\d+)", element)
+    return element, (int(bits[1]) + 7) // 8 if bits else 0
+
+
 def check_element(element: str, declared: Record) -> None:
-    if element != ("i64" if declared.type == "index" else re.sub("^[su]i", "i", declared.type)):
+    if element != element_of(declared)[0]:
         raise TypeError(f"expected elements of {declared.type}, got {element}")
 
 

@@ -52,6 +52,12 @@ class DeviceArray:
     capsule: Any
     is_writable: bool = True
 
+    @property
+    def span(self) -> int:
+        """The bytes from its first element to the end of its last."""
+        last = sum((size - 1) * step for size, step in zip(self.shape, self.strides, strict=True))
+        return (last + 1) * self.element_bytes if all(self.shape) else 0
+
 
 def is_array(value: Any) -> bool:
     return hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
@@ -151,6 +157,21 @@ def view_array(value: Any, stream: int) -> DeviceArray:
 
 def is_on_host(value: Any) -> bool:
     return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] == _CPU_DEVICE
+
+
+def is_on_gpu(value: Any) -> bool:
+    if not hasattr(value, "__dlpack_device__"):
+        return hasattr(value, "__cuda_array_interface__")
+    return value.__dlpack_device__()[0] not in (_CPU_DEVICE, _PINNED_DEVICE)
+
+
+def copy_to_host(view: DeviceArray, stream: int) -> tuple[int, Any]:
+    """The address of a copy of its span, and what keeps that alive."""
+    copy = ctypes.create_string_buffer(view.span)
+    with inside(context_for(view.device)):
+        call("cuMemcpyDtoHAsync", ctypes.addressof(copy), view.address, view.span, stream)
+        call("cuStreamSynchronize", stream)
+    return ctypes.addressof(copy), copy
 
 
 def view_host_array(value: Any) -> DeviceArray:

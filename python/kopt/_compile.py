@@ -11,9 +11,8 @@ from typing import Any
 
 from kopt import _native
 from kopt._arrays import is_being_traced
-from kopt._cpu_run import CpuLaunch
 from kopt._geometry import dimensions, geometry_of
-from kopt._given_launch import describe_arguments
+from kopt._given_launch import CheckArguments, RunArguments
 from kopt._image import Image, query
 from kopt._launch import Launch, Launcher, trace_launch
 from kopt._pages import Pages
@@ -91,14 +90,14 @@ class Kernel:
         extra_smem: int = 0,
         **options: Any,
     ) -> Report:
-        """Looks for deadlocks and races in the launch that `launch` would make, with no GPU.
+        """Looks for faults in the launch that `launch` would make, and changes no array.
 
-        An array may be on any device, or be just its shape. `...` lets kopt invent an argument.
-        The findings are in the report. `stream` is ignored, and the options are the command's.
+        An array may be on any device, or be just its shape. Those on the CPU give their values,
+        and so do small ones of integers on a GPU. `...` lets kopt invent an argument. The
+        findings are in the report. `stream` is ignored, and the options are the command's.
         """
-        report, launch = self._describe(grid, block, extra_smem)
-        pages = Pages(launch | describe_arguments(self.properties, args) | options)
-        checked = Report(_native.check_launch(report, self._ptx, pages.options).report)
+        pages = Pages(options)
+        checked = LaunchCheck(self, grid, args, block, extra_smem)(pages.options)
         pages.write(checked)
         return checked
 
@@ -118,7 +117,7 @@ class Kernel:
         ignored, and the options are the command's.
         """
         report, launch = self._describe(grid, block, extra_smem)
-        given = CpuLaunch(self.properties, args)
+        given = RunArguments(self.properties, args)
         pages = Pages(launch | given.options | options)
         result = _native.run_launch(report, self._ptx, pages.options, given.arrays)
         ran = Report(result.report)
@@ -145,6 +144,23 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<kopt.Kernel {self.name} for {self.properties.arch}>"
+
+
+class LaunchCheck:
+    """All that the check of one launch needs, in a form that another process can take."""
+
+    def __init__(
+        self, kernel: Kernel, grid: Block, args: Sequence[Any], block: Block | None, extra_smem: int
+    ) -> None:
+        self._report, shape = kernel._describe(grid, block, extra_smem)
+        given = CheckArguments(kernel.properties, args)
+        self._ptx, self._options, self._arrays = kernel._ptx, shape | given.options, given.arrays
+
+    def __call__(self, options: dict[str, Any], stop: threading.Event | None = None) -> Report:
+        merged = self._options | options
+        return Report(
+            _native.check_launch(self._report, self._ptx, merged, self._arrays, stop).report
+        )
 
 
 class Module:

@@ -1,75 +1,183 @@
-"""From the arguments of a launch to the options that describe it to the check."""
+"""From the arguments of a launch to the options that describe it to a check or a run."""
 
-import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
-from kopt._arguments import check_shape, declared_arguments, encode, naming_argument, ptx_type_of
-from kopt._arrays import row_major_strides
+from kopt._arguments import (
+    check_element,
+    check_shape,
+    declared_arguments,
+    element_of,
+    encode,
+    naming_argument,
+    ptx_type_of,
+)
+from kopt._arrays import (
+    DeviceArray,
+    copy_to_host,
+    is_array,
+    is_on_gpu,
+    row_major_strides,
+    stream_source,
+    view_array,
+    view_host_array,
+)
+from kopt._lent_arrays import LentArray, LentArrays
 from kopt._report import KernelProperties, Record
 from kopt._tensor_map import TensorMap, check_map
 
-# A memref is two pointers and an offset, and then its sizes and its strides.
-_FIELD_BYTES, _OFFSET_FIELD = 8, 2
+# As `--arg` names them. Any other element counts as an unsigned integer.
+_FLOATS = {"f16": "f16", "bf16": "bf16", "f32": "f32", "f64": "f64"}
+_FLOATS |= {"f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
+# An allocator aligns to this, so what lies beyond it comes from a slice.
+_SURE_ALIGNMENT = 16
+# Larger arrays of integers are seldom indices, and would take long to fetch from a GPU.
+_MOST_FETCHED_BYTES = 16 << 20
 
 
-def _strides_of(array: Any, shape: tuple[int, ...]) -> Sequence[int]:
+class RunArguments:
+    """The options that describe the arguments, and the memory behind them."""
+
+    def __init__(self, kernel: KernelProperties, values: Sequence[Any]) -> None:
+        """Raises TypeError or ValueError."""
+        self.options: dict[str, list[str]] = {"arg": [], "view": [], "map": []}
+        self.arrays = LentArrays()
+        sizes = kernel.parameter_sizes or []
+        for index, (value, declared) in enumerate(declared_arguments(kernel, values)):
+            with naming_argument(kernel, index):
+                ptx_type = None if declared else ptx_type_of(kernel, index)
+                self._add(index, value, declared, sizes[0], ptx_type)
+            sizes = sizes[declared.parameters if declared else 1 :]
+
+    def _add(
+        self, index: int, value: Any, declared: Record | None, size: int, ptx_type: str | None
+    ) -> None:
+        kind = declared and declared.kind
+        if isinstance(value, TensorMap):
+            if declared and kind == "tensor_map":
+                check_map(value, declared)
+            else:
+                box = "x".join(map(str, value.box))
+                self.options["map"].append(f"{index}=box={box},swizzle={value.swizzle or 0}")
+            self._add_array(index, value.array, None)
+        elif kind in ("memref", "tensor_map"):
+            self._add_array(index, value, declared)
+        elif kind in (None, "pointer") and self._is_array(value) and not _is_record(value):
+            self._add_array(index, value, None)
+        elif value is None:
+            self.options["arg"].append(f"{index}=null")
+        else:
+            (data,) = encode(value, declared, [size], ptx_type)
+            # With an offset, a number stands for bits even where the kernel takes a float.
+            self.options["arg"].append(f"{index}+0={int.from_bytes(data, 'little'):#x}")
+
+    def _is_array(self, value: Any) -> bool:
+        return is_array(value)
+
+    def _add_array(self, index: int, value: Any, declared: Record | None) -> None:
+        view = view_host_array(value)
+        if declared:
+            check_element(view.element, declared)
+        self._describe(index, view, declared)
+        self._lend(index, view.address, view, view)
+
+    def _describe(self, index: int, view: DeviceArray, declared: Record | None) -> None:
+        if declared and declared.kind == "memref":
+            check_shape(view.shape, declared)
+        if view.element_bytes not in (1, 2, 4, 8):
+            raise TypeError(f"kopt cannot run on elements of {view.element_bytes} bytes")
+        strides = [step * (size > 1) for size, step in zip(view.shape, view.strides, strict=True)]
+        if min(strides, default=0) < 0 or view.address % view.element_bytes:
+            raise ValueError("the array has a negative stride, or is not aligned; copy it")
+        element = _FLOATS.get(view.element, f"u{8 * view.element_bytes}")
+        self.options["arg"].append(f"{index}={element}[{','.join(map(str, view.shape))}]")
+        offset = view.address % _SURE_ALIGNMENT // view.element_bytes
+        steps = "x".join(str(max(step, 0)) for step in view.strides)
+        self.options["view"].append(f"{index}=offset={offset},strides={steps}")
+
+    def _lend(self, index: int, address: int, view: DeviceArray, owner: Any) -> None:
+        self.arrays.append(LentArray(str(index), address, view.span, view.is_writable, owner))
+
+
+class CheckArguments(RunArguments):
+    """An array may also be on a GPU or be just its shape, and `...` leaves an argument out."""
+
+    def __init__(self, kernel: KernelProperties, values: Sequence[Any]) -> None:
+        self._first_uses: dict[Hashable, int] = {}
+        super().__init__(kernel, values)
+
+    def _add(
+        self, index: int, value: Any, declared: Record | None, size: int, ptx_type: str | None
+    ) -> None:
+        if value is not ...:
+            super()._add(index, value, declared, size, ptx_type)
+
+    def _is_array(self, value: Any) -> bool:
+        return is_array(value) or isinstance(value, tuple) or len(getattr(value, "shape", ())) > 0
+
+    def _add_array(self, index: int, value: Any, declared: Record | None) -> None:
+        view = _view_anywhere(value)
+        if view is None or (declared and view.element != element_of(declared)[0]):
+            self._add_shape(index, value, declared)
+        elif not is_on_gpu(value):
+            self._describe(index, view, declared)
+            self._lend(index, view.address, view, view)
+        else:
+            self._add_device_array(index, value, view, declared)
+
+    def _repeats(self, index: int, identity: Hashable) -> bool:
+        """If an earlier argument is the same array, says so in the options."""
+        first = self._first_uses.setdefault(identity, index)
+        if first != index:
+            self.options["arg"].append(f"{index}=same:{first}")
+        return first != index
+
+    def _add_device_array(
+        self, index: int, value: Any, view: DeviceArray, declared: Record | None
+    ) -> None:
+        if self._repeats(index, (view.address, view.element, view.shape, view.strides)):
+            return
+        self._describe(index, view, declared)
+        if view.element.startswith("i") and view.span <= _MOST_FETCHED_BYTES:
+            address, owner = copy_to_host(view, stream_source([value])())
+            self._lend(index, address, view, owner)
+
+    def _add_shape(self, index: int, value: Any, declared: Record | None) -> None:
+        if not isinstance(value, tuple | list) and not hasattr(value, "shape"):
+            raise TypeError(f"expected an array or a shape, got {type(value).__name__}")
+        shape = tuple(getattr(value, "shape", value))
+        size = getattr(getattr(value, "dtype", None), "itemsize", 0)
+        element, size = element_of(declared) if declared else (f"opaque{8 * size}", size)
+        # A bare shape does not say how many bytes lie behind a pointer.
+        if not size or (hasattr(value, "shape") and self._repeats(index, id(value))):
+            return
+        self._describe(
+            index,
+            DeviceArray(0, 0, element, size, shape, _strides_of(value, shape), None),
+            declared,
+        )
+        if not hasattr(value, "shape"):
+            # Then the memref's type chooses the strides.
+            self.options["view"].pop()
+
+
+def _view_anywhere(value: Any) -> DeviceArray | None:
+    """None for what has a shape and no memory, such as a tensor on PyTorch's meta device."""
+    if not is_array(value) or getattr(value, "is_meta", False):
+        return None
+    return (
+        view_array(value, stream_source([value])()) if is_on_gpu(value) else view_host_array(value)
+    )
+
+
+def _strides_of(array: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
     if callable(getattr(array, "stride", None)):
         return tuple(array.stride())
     if getattr(array, "strides", None) and hasattr(array, "itemsize"):
-        return [stride // array.itemsize for stride in array.strides]
+        return tuple(stride // array.itemsize for stride in array.strides)
     return row_major_strides(shape)
 
 
-def _memref_fields(array: Any, declared: Record) -> Iterator[str]:
-    if not isinstance(array, tuple | list) and not hasattr(array, "shape"):
-        raise TypeError(f"expected an array or a shape, got {type(array).__name__}")
-    shape = tuple(getattr(array, "shape", array))
-    check_shape(shape, declared)
-    if declared.parameters > 1:
-        fields = [declared.offset or 0, *shape, *_strides_of(array, shape)]
-        for index, value in enumerate(fields, _OFFSET_FIELD):
-            yield f"+{index * _FIELD_BYTES}={value}"
-
-
-def _assignments(
-    value: Any, declared: Record | None, size: int, ptx_type: str | None
-) -> Iterator[str]:
-    """What follows the argument's position in each `--arg`."""
-    kind = declared and declared.kind
-    is_array = isinstance(value, tuple) or len(getattr(value, "shape", ())) > 0
-    if declared and kind == "memref":
-        yield from _memref_fields(value, declared)
-    elif value is None:
-        yield "=0"
-    elif kind in (None, "pointer") and is_array:
-        return
-    else:
-        (data,) = encode(value, declared, [size], ptx_type)
-        is_float = isinstance(value, numbers.Real) and (
-            declared.type in ("f32", "f64") if declared else not hasattr(value, "__index__")
-        )
-        number = int.from_bytes(data, "little")
-        yield f"={float(value)!r}" if is_float and size >= 4 else f"={number:#x}"
-
-
-def describe_arguments(kernel: KernelProperties, values: Sequence[Any]) -> dict[str, list[str]]:
-    """The options `arg` and `copy_bytes`. Raises TypeError or ValueError."""
-    options: dict[str, list[str]] = {"arg": [], "copy_bytes": []}
-    sizes = kernel.parameter_sizes or []
-    for index, (value, declared) in enumerate(declared_arguments(kernel, values)):
-        with naming_argument(kernel, index):
-            if declared and declared.kind == "tensor_map":
-                # Its type tells the check all that it needs.
-                if isinstance(value, TensorMap):
-                    check_map(value, declared)
-            elif isinstance(value, TensorMap):
-                options["copy_bytes"].append(f"{index}={value.box_bytes}")
-            elif value is not ...:
-                ptx_type = None if declared else ptx_type_of(kernel, index)
-                if ptx_type in ("f16", "f32", "f64") and isinstance(value, numbers.Real):
-                    value = float(value)
-                rest = _assignments(value, declared, sizes[0], ptx_type)
-                options["arg"] += [f"{index}{text}" for text in rest]
-        sizes = sizes[declared.parameters if declared else 1 :]
-    return options
+def _is_record(value: Any) -> bool:
+    """A structured array of NumPy's stands for a struct that is passed by value."""
+    return bool(getattr(getattr(value, "dtype", None), "names", None))

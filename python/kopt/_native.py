@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from _kopt_command import load_library
+from kopt._lent_arrays import LentArray
 
 
 class _Bytes(ctypes.Structure):
@@ -77,18 +78,6 @@ class Result:
     output: bytes
     cubin: bytes
     ptx: str
-
-
-@dataclass(frozen=True)
-class LentArray:
-    """Memory that a run reads and writes in place."""
-
-    which: str
-    address: int
-    size: int
-    is_writable: bool
-    # Keeps the memory alive.
-    owner: Any
 
 
 def version() -> str:
@@ -205,8 +194,15 @@ def check_paths(paths: Sequence["str | os.PathLike[str]"], options: Mapping[str,
     return _call(library.koptCheckPaths, (names, len(paths)), options)
 
 
-def check_launch(report: str, ptx: str, options: Mapping[str, Any]) -> Result:
-    return _call(library.koptCheckLaunch, (_view(report.encode()), _view(ptx.encode())), options)
+def check_launch(
+    report: str,
+    ptx: str,
+    options: Mapping[str, Any],
+    arrays: Sequence[LentArray] = (),
+    stop: threading.Event | None = None,
+) -> Result:
+    arguments = _view(report.encode()), _view(ptx.encode())
+    return _call(library.koptCheckLaunch, arguments, options, stop, arrays)
 
 
 def run_launch(

@@ -54,7 +54,11 @@ def test_time_passes(kernels):
 
 @pytest.mark.parametrize(("name", "block"), [("depends_on_order", 32), ("blocks_race", 1)])
 def test_the_bytes_do_not_depend_on_the_threads(kernels, name, block):
-    runs = [results(kernels[name], 40, block, 2 + 40 * 32, threads=n) for n in (1, 2, 3, 8, 8)]
+    options = {"allow": "global-race"} if name == "blocks_race" else {}
+    runs = [
+        results(kernels[name], 40, block, 2 + 40 * 32, threads=n, **options)
+        for n in (1, 2, 3, 8, 8)
+    ]
     assert runs[0].any()
     assert len({out.tobytes() for out in runs}) == 1
 

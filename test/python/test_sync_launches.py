@@ -101,8 +101,8 @@ def test_dynamic_bytes_and_boxes_can_be_given():
         ("--arg=1=5000000000", "has only 4 bytes"),
         ("--arg=count", "expected WHICH=VALUE"),
         ("--arg=1=many", "expected a number"),
-        ("--grid=0", "expected X, X,Y or X,Y,Z"),
-        ("--cluster=4,8", "1 to 16 blocks"),
+        ("--grid=1,2,3,4", "expected X, X,Y or X,Y,Z"),
+        ("--previous-writes=count", "takes a number there, and no array"),
         ("--warn=bank-conflicts", "did you mean bank-conflict"),
     ],
 )
@@ -149,6 +149,8 @@ def test_python_checks_a_launch_from_shapes_and_scalars():
       %is_one = arith.constant 1.0 : f32
       %scales = arith.cmpf one, %scale, %is_one : f32
       %at = arith.select %scales, %rows, %c0 : index
+      memref.store %is_one, %tile[%tid] : memref<128xf32, 3>
+      gpu.barrier
       %x = memref.load %tile[%at] : memref<128xf32, 3>
       memref.store %x, %in[%c0, %c0] : memref<?x4xf32>"""
     with pytest.warns(kopt.KoptWarning, match="in.size0"):

@@ -99,7 +99,7 @@ def test_options_can_be_given_for_one_kernel():
     assert verdicts("--arg=add:count=0") == (1, ["broken", "conditional"])
     assert verdicts("--arg=count=0", "--arg=add2:count=1") == (1, ["broken", "safe"])
     assert verdicts("--arg=add*:1=5", "--grid=add2:3,2") == (0, ["safe", "safe"])
-    assert verdicts("--grid=ad:3")[0] == verdicts("--grid=add:0")[0] == 2
+    assert verdicts("--grid=ad:3")[0] == verdicts("--grid=add:x")[0] == 2
 
 
 def test_the_cache_tells_one_kernel_s_options_apart():

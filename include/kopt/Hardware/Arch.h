@@ -18,6 +18,8 @@ inline constexpr unsigned kWarpSize = 32;
 inline constexpr unsigned kWarpgroupSize = 128;
 inline constexpr unsigned kMaxThreadsPerBlock = 1024;
 inline constexpr unsigned kMaxBlockDepth = 64;
+/// In blocks: along x, and along y or z.
+inline constexpr unsigned kMaxGridWidth = INT32_MAX, kMaxGridDepth = 65535;
 inline constexpr unsigned kNamedBarriers = 16;
 inline constexpr unsigned kRegistersPerSm = 65536;
 inline constexpr unsigned kRegisterGranule = 8;
@@ -54,6 +56,8 @@ struct ArchLimits {
   unsigned blocksPerSm;
   /// Named barriers. 0 where they do not limit the blocks.
   unsigned barriersPerSm = 0;
+  /// Those of its largest GPU.
+  unsigned multiprocessors = 0;
 };
 
 /// A compilation target, such as sm_90a.

@@ -22,6 +22,8 @@ struct GivenLaunch {
   std::vector<std::string> arguments, copyBytes;
   /// The same for --view and --map.
   std::vector<std::string> views, maps;
+  /// Each is the `WHICH` of an array that the previous grid writes.
+  std::vector<std::string> previousWrites = {};
 };
 
 /// The same for some kernels only, as in `--grid gemm:4`.
@@ -30,7 +32,8 @@ struct KernelLaunch {
   GivenLaunch launch;
 };
 
-/// The caller's own memory for an array of `run`, which works in place.
+/// The caller's own memory for an array. A run works in place, and a check only
+/// reads it.
 struct HostArray {
   /// As for --arg, which gives its type and its shape.
   std::string which;
@@ -77,8 +80,11 @@ struct Options : GivenLaunch {
 
   /// For `run`: each is `WHICH`, and `WHICH=FILE`.
   std::vector<std::string> printed, saved;
-  /// For `run`: the most steps of one cluster, in millions.
-  unsigned maxSteps = 2000;
+  /// In millions: the most steps of one cluster of a run, or of a whole check.
+  /// 0 for the default.
+  unsigned maxSteps = 0;
+  /// How many SMs the GPU has. 0 for the most that any of its architecture has.
+  unsigned multiprocessors = 0;
   std::vector<HostArray> hostArrays;
   /// `run` turns this off, since it checks the one real launch itself.
   bool inventsLaunches = true;

@@ -206,6 +206,9 @@ struct SyncReport {
   /// What the verdict says nothing about.
   std::vector<std::string> notChecked = {};
   std::optional<Witness> witness = {};
+  /// For a launch that is given whole: how many of its blocks were executed to
+  /// their end, and how many it has.
+  std::optional<uint64_t> blocksChecked = {}, blocksInGrid = {};
 };
 
 struct BankConflict {

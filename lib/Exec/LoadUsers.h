@@ -1,0 +1,45 @@
+//===- LoadUsers.h - What a kernel does with the values that it loads -----===//
+
+#ifndef KOPT_LIB_EXEC_LOADUSERS_H
+#define KOPT_LIB_EXEC_LOADUSERS_H
+
+#include "Exec/ValueFacts.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/IR/Dominators.h"
+
+namespace kopt::exec {
+
+class LoadUsers {
+public:
+  /// Conditions that depend on the thread alone, each with the value that it
+  /// must have.
+  using Guard = llvm::SmallVector<std::pair<const llvm::Value *, bool>, 1>;
+
+  LoadUsers(const KernelModel &model, const ValueFacts &facts);
+
+  /// A thread uses what it has loaded only if it passes one of these. Null if
+  /// any thread may. Triton lets all threads load what only some of them store.
+  std::optional<std::vector<Guard>> guardsOf(EventSite load);
+  /// Whether the load only guesses a value for an atomic on the same address
+  /// that follows it, as the first load of a compare-and-swap loop does.
+  bool isGuessForAtomic(EventSite load) const;
+
+private:
+  /// If the branch only chooses between values, adds those and returns true.
+  bool addChoices(const llvm::BranchInst &branch,
+                  llvm::SetVector<const llvm::Value *> &values) const;
+  const Guard &guardOf(const llvm::BasicBlock *block);
+  void addConditions(const llvm::Value *condition, bool holds, Guard &guard,
+                     unsigned depth = 0) const;
+
+  const ValueFacts &facts;
+  llvm::DominatorTree dominators;
+  llvm::PostDomTreeBase<llvm::BasicBlock> postDominators;
+  std::map<const llvm::BasicBlock *, Guard> guards;
+  std::vector<EventSite> atomics;
+};
+
+} // namespace kopt::exec
+
+#endif // KOPT_LIB_EXEC_LOADUSERS_H

@@ -1,0 +1,95 @@
+//===- CheckWholeLaunch.cpp - Checking a launch from its sizes ------------===//
+
+#include "Verify/CheckWholeLaunch.h"
+
+#include "Verdict/GridVerdict.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+static GridProblem gridWithBudget(const WholeLaunch &launch,
+                                  RealArguments &arguments, unsigned steps) {
+  GridProblem grid = launch.gridOn(arguments, steps);
+  grid.budget = {grid.mostWork};
+  grid.isFatal = std::mem_fn(&Fault::hidesOthers);
+  return grid;
+}
+
+static bool isRace(const Fault &fault) {
+  return fault.basis != Fault::Refill &&
+         (fault.rule == Rule::SmemRace || fault.rule == Rule::GlobalRace);
+}
+
+static bool hasOnlyMaps(const SyncProblem &problem) {
+  return all_of(problem.parameters, [](const SyncParameter &parameter) {
+    return all_of(
+        make_second_range(parameter.arrays),
+        [](const ArrayArgument &array) { return array.map.has_value(); });
+  });
+}
+
+/// Drops the races that the launch does not have on random data.
+static void keepRacesOf(const GridResult &onRandomData, GridResult &result) {
+  Observations &seen = result.seen;
+  bool hasSeenAll = !onRandomData.ending && !onRandomData.seen.doubt &&
+                    onRandomData.endedClusters >= result.clustersUntilLastFault;
+  for (size_t index = seen.faults.size(); index--;) {
+    const Fault &fault = seen.faults[index];
+    if (!isRace(fault) ||
+        any_of(onRandomData.seen.faults, [&](const Fault &other) {
+          return other.rule == fault.rule &&
+                 other.actor.event == fault.actor.event;
+        }))
+      continue;
+    if (hasSeenAll)
+      seen.assumptions.insert("threads that store to one place store one "
+                              "value, as they do on random data");
+    else if (!seen.doubt)
+      seen.doubt = {fault.actor.event,
+                    {},
+                    "two threads store to the same bytes, and kopt cannot tell "
+                    "whether they store the same value"};
+    seen.faults.erase(seen.faults.begin() + ptrdiff_t(index));
+    result.places.erase(result.places.begin() + ptrdiff_t(index));
+  }
+}
+
+Expected<LaunchAnswer> kopt::checkWholeLaunch(const WholeLaunch &launch,
+                                              unsigned steps) {
+  constexpr unsigned kUsualSteps = 25, kCostOfProducts = 10;
+  RealArguments arguments(ArgumentUse::Check);
+  if (Error error = launch.setUp(arguments))
+    return error;
+  GridProblem grid =
+      gridWithBudget(launch, arguments, steps ? steps : kUsualSteps);
+  grid.budget->skipsProducts = true;
+  GridResult result = runGrid(grid);
+
+  bool needsProducts =
+      !arguments.hasUnknownArrays && result.taintOfDoubt() & kSkippedProduct;
+  if (needsProducts || any_of(result.seen.faults, isRace)) {
+    arguments.memory.restore();
+    RealArguments random(ArgumentUse::CheckOnRandomData);
+    if (Error error = launch.setUp(random))
+      return error;
+    GridProblem again =
+        gridWithBudget(launch, random, steps ? steps : kUsualSteps);
+    if (!needsProducts)
+      again.budget = {again.mostWork * kCostOfProducts,
+                      result.clustersUntilLastFault};
+    if (GridResult second = runGrid(again); needsProducts)
+      result = std::move(second);
+    else
+      keepRacesOf(second, result);
+  }
+  bool isOnlyTooLong = result.ending &&
+                       result.ending->end == Outcome::OutOfWork &&
+                       !result.seen.doubt;
+  bool acceptsSearch = result.taintOfDoubt() & arguments.omitted ||
+                       (isOnlyTooLong && hasOnlyMaps(launch.problem));
+  SyncAnswer answer = reachVerdict(grid, std::move(result));
+  bool isUndecided = answer.report.verdict != SyncVerdict::Broken &&
+                     !answer.report.reason.empty();
+  return LaunchAnswer{std::move(answer), isUndecided, acceptsSearch};
+}

@@ -1,0 +1,21 @@
+//===- LaunchLimits.h - The launches that the driver refuses --------------===//
+
+#ifndef KOPT_LIB_VERIFY_LAUNCHLIMITS_H
+#define KOPT_LIB_VERIFY_LAUNCHLIMITS_H
+
+#include "Verify/Verify.h"
+
+namespace kopt {
+
+/// The limits that hold for every kernel.
+llvm::Error checkExtents(const GivenLaunch &launch);
+
+/// Those of this kernel, for a problem that has a block and a grid.
+llvm::Error checkLaunchLimits(const exec::SyncProblem &problem,
+                              const KernelReport &report,
+                              const PtxFunction &kernel,
+                              const GivenLaunch &launch);
+
+} // namespace kopt
+
+#endif // KOPT_LIB_VERIFY_LAUNCHLIMITS_H
