@@ -2,6 +2,8 @@
 
 #include "Checks/AccessHistory.h"
 
+#include "Device/FragmentLayout.h"
+
 using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
@@ -47,16 +49,43 @@ static Scalar valueStored(const Step &step, Input input,
           kFingerprint | kExchanged};
 }
 
+/// For stmatrix, each row's elements count as those of the lane that gives it.
+static void recordMatrices(const Step &step, const event::MemoryStore &store,
+                           uint64_t serial, LaneRecord &record) {
+  record.values.resize(size_t(kLaneRows) * kWarpSize);
+  for (auto [matrix, input] :
+       enumerate(ArrayRef(store.values).take_front(kWarpSize / kLaneRows))) {
+    for (unsigned index = 0; index < 2 * kWarpSize; ++index) {
+      unsigned lane = index / 2, half = index % 2;
+      auto [giver, offset] = placeInMatrix(store, matrix, lane, half);
+      if (step[input].unusable() >> lane & 1)
+        lane &= ~step.site.butterflyBits;
+      Scalar value = step[input].scalarIn(lane);
+      if (!value.value)
+        value = {fingerprintOf(serial, input.position * kWarpSize + lane),
+                 kFingerprint | kExchanged};
+      value.value = value.taint & kFingerprint
+                        ? fingerprintOf(*value.value, half)
+                        : uint16_t(*value.value >> 16 * half);
+      record.values[offset / sizeof(uint16_t) * kWarpSize + giver] = value;
+    }
+  }
+}
+
 const LaneRecord *AccessHistory::recordLanes(const SharedAccess &access) {
   const Step &step = access.step;
-  if (access.kind != SharedAccess::Write || !access.isByLane || access.isStrong)
+  if (access.kind != SharedAccess::Write ||
+      !(access.isByLane || step.site.isCompared) || access.isStrong)
     return nullptr;
   LaneRecord &record = laneRecords.emplace_back(
       LaneRecord{access.present, unsigned(access.bytes)});
   for (unsigned lane : BitsOf{access.present})
     record.keys[lane] = access.targets[lane].place.key();
-  if (const auto *store = step.as<event::MemoryStore>();
-      store && step.site.isCompared && store->elementBytes <= sizeof(uint64_t))
+  const auto *store =
+      step.site.isCompared ? step.as<event::MemoryStore>() : nullptr;
+  if (store && store->matrixRows)
+    recordMatrices(step, *store, laneRecords.size(), record);
+  else if (store && store->elementBytes <= sizeof(uint64_t))
     for (Input value : store->values)
       for (unsigned lane = 0; lane < kWarpSize; ++lane)
         record.values.push_back(
@@ -251,8 +280,8 @@ bool AccessHistory::isOrdered(const PastAccess &earlier) {
     return &earlier != &later &&
            laneThatWrote(*earlier.lanes, here, ~(1u << hereLane));
   };
-  bool goesByLane = earlier.lanes && later.isByLane && !later.isStrong &&
-                    earlier.stamp.warp == warp;
+  bool goesByLane = earlier.lanes && earlier.isByLane && later.isByLane &&
+                    !later.isStrong && earlier.stamp.warp == warp;
   // A wait for cp.async shows the bytes only to the lane that has copied them.
   if (earlier.ending)
     return &earlier == &later ||

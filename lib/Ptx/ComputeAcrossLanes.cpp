@@ -129,7 +129,23 @@ PtxResults kopt::computeTranspose(Computation &c) {
   return {result};
 }
 
+/// Each result is some function of the lane and of all lanes' operands. That
+/// shows where two warps compute one product, and so store one value.
 PtxResults kopt::computeWarpMma(Computation &c) {
+  constexpr unsigned kBits = 64;
+  ModelBuilder &b = c.b;
   c.addEvent(WholeWarpOp{});
-  return {};
+  auto mix = [&](const Twine &name, Value *left, Value *right) {
+    return b.explain(b.pure(name, kBits, {left, right}), {});
+  };
+  Value *lane = b.laneId(), *own = lane;
+  for (const PtxOperand &operand :
+       drop_begin(c.in.operands, !c.in.operands.empty()))
+    for (const PtxOperand &element : operand.elements())
+      own = mix("mma operand", own, c.frame.read(element));
+  Value *all = b.reduce(Reduction::Add, own, b.getInt32(UINT32_MAX));
+  PtxResults results;
+  for (size_t index : seq(c.in.results().size()))
+    results.push_back(mix(c.in.opcode() + "#" + Twine(index), all, lane));
+  return results;
 }
