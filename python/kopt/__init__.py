@@ -15,7 +15,7 @@ from kopt._kernel_builder import Builder, Ring, Role, Tile
 from kopt._native import version as _version
 from kopt._packing import Buffer, Plan, pack_buffers
 from kopt._report import CompileError, Finding, KernelProperties, KoptWarning, Report, RunError
-from kopt._sweep import Job, Outcome, compile_many
+from kopt._sweep import Job, LaunchJob, LaunchOutcome, Outcome, check_many, compile_many
 from kopt._tensor_map import TensorMap
 
 __version__ = _version()
@@ -31,6 +31,8 @@ __all__ = [
     "Kernel",
     "KernelProperties",
     "KoptWarning",
+    "LaunchJob",
+    "LaunchOutcome",
     "Module",
     "Outcome",
     "Plan",
@@ -46,6 +48,7 @@ __all__ = [
     "Tile",
     "Union",
     "check",
+    "check_many",
     "compile",
     "compile_many",
     "pack_buffers",

@@ -1,4 +1,4 @@
-"""Compiling many variants, on any executor."""
+"""Compiling many variants, or checking many launches, on any executor."""
 
 import os
 import queue
@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from kopt._compile import Module, compile_quietly, read_source
+from kopt._compile import Block, Kernel, LaunchCheck, Module, compile_quietly, read_source
 from kopt._native import POLL_SECONDS
 from kopt._pages import Pages
 from kopt._report import CompileError, Report
@@ -49,6 +50,40 @@ class Outcome:
         return self.error.report if isinstance(self.error, CompileError) else None
 
 
+class LaunchJob:
+    """One launch: a kernel, what its `check` takes, and a `tag` of your own to know it by."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        grid: Block,
+        *args: Any,
+        block: Block | None = None,
+        extra_smem: int = 0,
+        tag: Any = None,
+        **options: Any,
+    ) -> None:
+        self.check = LaunchCheck(kernel, grid, args, block, extra_smem)
+        self.tag = tag
+        self.options = options
+
+
+@dataclass(frozen=True)
+class LaunchOutcome:
+    """Either a report, or the error that the worker ended with."""
+
+    job: LaunchJob
+    report: Report | None = None
+    error: BaseException | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.report is not None and self.report.ok
+
+
+Progress = bool | Callable[[int, int], object] | None
+
+
 def _run(
     data: bytes, name: str, options: dict[str, Any], stop: threading.Event | None
 ) -> Module | CompileError:
@@ -79,21 +114,53 @@ def _count_finished(futures: Sequence["Future[Any]"]) -> Iterator[int]:
             yield done
 
 
-def _draw_bar(done: int, total: int) -> None:
+def _draw_bar(unit: str, done: int, total: int) -> None:
     bar = "#" * (30 * done // total)
     print(
-        f"\r[{bar:30}] {done}/{total} variants",
+        f"\r[{bar:30}] {done}/{total} {unit}",
         end="\n" * (done == total),
         file=sys.stderr,
         flush=True,
     )
 
 
+def _finish_all(
+    tasks: Sequence[Callable[[threading.Event | None], Any]],
+    executor: Executor | None,
+    progress: Progress,
+    unit: str,
+) -> list["Future[Any]"]:
+    """Each task takes an event that asks it to stop."""
+    draws = sys.stderr.isatty() if progress is None else progress
+    show = progress if callable(progress) else partial(_draw_bar, unit) if draws else None
+    with nullcontext(executor) if executor else ThreadPoolExecutor(os.cpu_count()) as pool:
+        # An event reaches only the threads of this process.
+        stop = threading.Event() if isinstance(pool, ThreadPoolExecutor) else None
+        futures = []
+        try:
+            for task in tasks:
+                futures.append(pool.submit(task, stop))
+            for done in _count_finished(futures):
+                if show:
+                    show(done, len(tasks))
+        except BaseException:
+            for future in futures:
+                future.cancel()
+            if stop:
+                stop.set()
+            raise
+    return futures
+
+
+def _options_of(job: Job | LaunchJob, pages: Pages) -> dict[str, Any]:
+    return pages.options | {key: value for key, value in job.options.items() if value is not None}
+
+
 def compile_many(
     jobs: Iterable[Any],
     executor: Executor | None = None,
     *,
-    progress: bool | Callable[[int, int], object] | None = None,
+    progress: Progress = None,
     **options: Any,
 ) -> list[Outcome]:
     """Compiles each Job, or source, and returns the outcomes in the same order.
@@ -105,25 +172,32 @@ def compile_many(
     """
     work = [job if isinstance(job, Job) else Job(job) for job in jobs]
     pages = Pages(options, [job.name for job in work])
-    draws = sys.stderr.isatty() if progress is None else progress
-    show = progress if callable(progress) else _draw_bar if draws else None
-    with nullcontext(executor) if executor else ThreadPoolExecutor(os.cpu_count()) as pool:
-        # An event reaches only the threads of this process.
-        stop = threading.Event() if isinstance(pool, ThreadPoolExecutor) else None
-        futures = []
-        try:
-            for job in work:
-                own = {key: value for key, value in job.options.items() if value is not None}
-                futures.append(pool.submit(_run, job.data, job.name, pages.options | own, stop))
-            for done in _count_finished(futures):
-                if show:
-                    show(done, len(work))
-        except BaseException:
-            for future in futures:
-                future.cancel()
-            if stop:
-                stop.set()
-            raise
+    tasks = [partial(_run, job.data, job.name, _options_of(job, pages)) for job in work]
+    futures = _finish_all(tasks, executor, progress, "variants")
     outcomes = [_outcome(job, future) for job, future in zip(work, futures, strict=True)]
+    pages.write(*(outcome.report for outcome in outcomes if outcome.report))
+    return outcomes
+
+
+def check_many(
+    jobs: Iterable[LaunchJob],
+    executor: Executor | None = None,
+    *,
+    progress: Progress = None,
+    **options: Any,
+) -> list[LaunchOutcome]:
+    """Checks each launch, and returns the outcomes in the same order.
+
+    The other arguments are those of `compile_many`. A worker in another process gets a copy of
+    each array whose values the check uses.
+    """
+    work, pages = list(jobs), Pages(options)
+    tasks = [partial(job.check, _options_of(job, pages)) for job in work]
+    outcomes = []
+    for job, future in zip(work, _finish_all(tasks, executor, progress, "launches"), strict=True):
+        try:
+            outcomes.append(LaunchOutcome(job, future.result()))
+        except Exception as error:
+            outcomes.append(LaunchOutcome(job, error=error))
     pages.write(*(outcome.report for outcome in outcomes if outcome.report))
     return outcomes
