@@ -74,6 +74,13 @@ def test_the_shell_examples_run(page, tmp_path, ptxas):
     run("bash", "-ec", script, cwd=ROOT, env={"TMPDIR": tmp_path, "KOPT_PTXAS": ptxas})
 
 
+def test_the_page_on_launches_shows_its_finding(tmp_path):
+    page = DOCS / "launches.md"
+    (tmp_path / "build").symlink_to(ROOT / "build")
+    done = run("bash", "-ec", blocks(page, "sh")[0], cwd=tmp_path)
+    assert blocks(page, "text")[0] in done.stderr
+
+
 def run_whole_program_steps(count, folder, **env):
     steps = blocks(DOCS / "whole-programs.md", "sh")[:count]
     run("bash", "-eo", "pipefail", "-c", "".join(steps), cwd=ROOT, env={"TMPDIR": folder, **env})
