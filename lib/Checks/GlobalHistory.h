@@ -42,6 +42,7 @@ public:
     Entry first;
   };
   /// The writes of the present value with the atomics since, and the reads.
+  /// The first of those may be a write of the value before.
   struct Cell {
     List writes, reads;
   };

@@ -177,22 +177,30 @@ private:
     if (!cell.writes.first.bits && !cell.reads.first.bits)
       return history.append(cell.writes, entry, work);
     auto [others, strong] = history.entriesOf(cell.writes);
+    auto [reads, strongReads] = history.entriesOf(cell.reads);
     if (!changes && cell.writes.first.bits) {
       compareWithStrong(cell, strong, [](const Accessor &earlier) {
         return earlier.kind == GlobalAccess::Atomic;
       });
+      if (!reads.empty() &&
+          history[reads[0].accessor()].kind != GlobalAccess::Read)
+        compareWith(cell, reads[0]);
       return history.append(cell.writes, entry, work);
     }
-    for (const GlobalHistory::List *list : {&cell.writes, &cell.reads}) {
-      GlobalHistory::Entries entries = history.entriesOf(*list);
-      for (Entry earlier : entries.others)
+    auto always = [](const Accessor &) { return true; };
+    for (Entry earlier : others)
+      compareWith(cell, earlier);
+    compareWithStrong(cell, strong, always);
+    for (Entry earlier : reads)
+      if (history[earlier.accessor()].kind == GlobalAccess::Read)
         compareWith(cell, earlier);
-      compareWithStrong(cell, entries.strong,
-                        [](const Accessor &) { return true; });
-    }
+    compareWithStrong(cell, strongReads, always);
     if (later.kind == GlobalAccess::Write) {
+      Entry overwritten = others.empty() ? Entry() : others.back();
       history.clear(cell.writes);
       history.clear(cell.reads);
+      // A later store of the new value has to come after the old value too.
+      cell.reads.first = overwritten;
     }
     history.append(cell.writes, entry, work);
   }

@@ -7,7 +7,8 @@ import pytest
 from launch_programs import Bounds, Races
 from support import run_kopt
 
-SEEDS = range(int(os.environ.get("KOPT_SEEDS", "60")))
+# In 940, one block stores two values in turn, and another only the second.
+SEEDS = [*range(int(os.environ.get("KOPT_SEEDS", "60"))), 940]
 
 
 def errors_of(command, program, folder, contents):
