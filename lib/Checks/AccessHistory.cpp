@@ -33,6 +33,15 @@ AccessHistory::AccessHistory(Run &run)
       granules(size_t(run.setup.layout.packedBytes / kGranule) *
                run.shape.blocks()) {}
 
+/// A value that is unknown gets a fingerprint that no other store has.
+static Scalar valueOrFingerprint(const Step &step, Input input, unsigned lane,
+                                 uint64_t serial) {
+  if (Scalar value = step[input].scalarIn(lane); value.value)
+    return value;
+  return {fingerprintOf(serial, input.position * kWarpSize + lane),
+          kFingerprint | kExchanged};
+}
+
 /// The lanes of a butterfly add in different orders, so the first of those that
 /// store to one place stands for the rest. Whole numbers have no such excuse.
 static Scalar valueStored(const Step &step, Input input,
@@ -42,11 +51,7 @@ static Scalar valueStored(const Step &step, Input input,
   bool hasStandIn = step[input].unusable() >> lane & 1 &&
                     record.lanes >> first & 1 &&
                     record.keys[first] == record.keys[lane];
-  lane = hasStandIn ? first : lane;
-  if (Scalar value = step[input].scalarIn(lane); value.value)
-    return value;
-  return {fingerprintOf(serial, input.position * kWarpSize + lane),
-          kFingerprint | kExchanged};
+  return valueOrFingerprint(step, input, hasStandIn ? first : lane, serial);
 }
 
 /// For stmatrix, each row's elements count as those of the lane that gives it.
@@ -60,10 +65,7 @@ static void recordMatrices(const Step &step, const event::MemoryStore &store,
       auto [giver, offset] = placeInMatrix(store, matrix, lane, half);
       if (step[input].unusable() >> lane & 1)
         lane &= ~step.site.butterflyBits;
-      Scalar value = step[input].scalarIn(lane);
-      if (!value.value)
-        value = {fingerprintOf(serial, input.position * kWarpSize + lane),
-                 kFingerprint | kExchanged};
+      Scalar value = valueOrFingerprint(step, input, lane, serial);
       value.value = value.taint & kFingerprint
                         ? fingerprintOf(*value.value, half)
                         : uint16_t(*value.value >> 16 * half);

@@ -1,5 +1,4 @@
-//===- ByteStates.cpp - Unknown and unwritten bytes, into registers and out
-//===//
+//===- ByteStates.cpp - Byte states, into registers and out ---------------===//
 
 #include "Exec/ByteStates.h"
 

@@ -5,6 +5,8 @@
 
 #include "Exec/Run.h"
 
+#include <numeric>
+
 namespace kopt::exec {
 
 /// Some bytes of one lane's register.
@@ -37,6 +39,11 @@ ByteState settleOutput(Run &run, const Step &step, const UnwrittenRead &read,
 /// That of a byte which is computed from two.
 inline ByteState combineStates(ByteState one, ByteState other) {
   return !one.isWritten() || other.isKnown() ? one : other;
+}
+
+inline ByteState combineAllStates(llvm::ArrayRef<ByteState> states) {
+  return std::accumulate(states.begin(), states.end(), ByteState::known(),
+                         combineStates);
 }
 
 inline uint64_t genericAddressOf(Place place) {

@@ -5,8 +5,6 @@
 
 #include "llvm/Support/Endian.h"
 
-#include <numeric>
-
 using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
@@ -36,9 +34,8 @@ BulkData::BulkData(Run &run, const Step &step, const BulkCopy &copy)
                      "in a parameter that is __grid_constant__");
     return;
   }
-  if (ByteState state = std::accumulate(encoded.at().states,
-                                        encoded.at(kTensorMapBytes).states,
-                                        ByteState::known(), combineStates);
+  if (ByteState state =
+          combineAllStates({encoded.at().states, kTensorMapBytes});
       !state.isKnown()) {
     if (!state.isWritten())
       run.notify(

@@ -5,8 +5,6 @@
 #include "Device/TensorMap.h"
 #include "Exec/ByteStates.h"
 
-#include <numeric>
-
 using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
@@ -177,8 +175,7 @@ Scalar ClusterJob::load(uint64_t address, unsigned bytes, const Value *) {
   if (parameter && parameter->holds(address, bytes))
     GlobalMemory::peek(*parameter, address, bytes,
                        {reinterpret_cast<uint8_t *>(&value), states.data()});
-  ByteState state = std::accumulate(states.begin(), states.end(),
-                                    ByteState::known(), combineStates);
+  ByteState state = combineAllStates(states);
   return state.isKnown() ? Scalar{value} : Scalar{std::nullopt, state.taint()};
 }
 

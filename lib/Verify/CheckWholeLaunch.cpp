@@ -58,11 +58,11 @@ static void keepRacesOf(const GridResult &onRandomData, GridResult &result) {
 Expected<LaunchAnswer> kopt::checkWholeLaunch(const WholeLaunch &launch,
                                               unsigned steps) {
   constexpr unsigned kUsualSteps = 25, kCostOfProducts = 10;
+  steps = steps ? steps : kUsualSteps;
   RealArguments arguments(ArgumentUse::Check);
   if (Error error = launch.setUp(arguments))
     return error;
-  GridProblem grid =
-      gridWithBudget(launch, arguments, steps ? steps : kUsualSteps);
+  GridProblem grid = gridWithBudget(launch, arguments, steps);
   grid.budget->skipsProducts = true;
   GridResult result = runGrid(grid);
 
@@ -73,8 +73,7 @@ Expected<LaunchAnswer> kopt::checkWholeLaunch(const WholeLaunch &launch,
     RealArguments random(ArgumentUse::CheckOnRandomData);
     if (Error error = launch.setUp(random))
       return error;
-    GridProblem again =
-        gridWithBudget(launch, random, steps ? steps : kUsualSteps);
+    GridProblem again = gridWithBudget(launch, random, steps);
     if (!needsProducts)
       again.budget = {again.mostWork * kCostOfProducts,
                       result.clustersUntilLastFault};

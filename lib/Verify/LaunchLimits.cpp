@@ -3,6 +3,7 @@
 #include "Verify/LaunchLimits.h"
 
 #include "Report/Catalogue.h"
+#include "Report/ClusterSize.h"
 #include "Report/Names.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -24,10 +25,9 @@ Error kopt::checkExtents(const GivenLaunch &launch) {
         formatv(
             "a block has 1 to {0} threads, and at most {1} along z, got {2}",
             kMaxThreadsPerBlock, kMaxBlockDepth, spell(*launch.block)));
-  if (launch.cluster && (*max_element(*launch.cluster) > kMaxBlocksPerCluster ||
-                         volume(*launch.cluster) - 1 >= kMaxBlocksPerCluster))
-    return refuse({}, formatv("a cluster has 1 to {0} blocks, got {1}",
-                              kMaxBlocksPerCluster, spell(*launch.cluster)));
+  if (launch.cluster)
+    if (std::optional<Finding> fault = checkClusterSize(*launch.cluster, {}))
+      return refuse({}, fault->message);
   Dim3 grid = launch.grid.value_or(Dim3{1, 1, 1});
   if (is_contained(grid, 0u))
     return refuse(
