@@ -1,5 +1,6 @@
 //===- ExecuteAccesses.cpp - Loads, stores and atomics --------------------===//
 
+#include "Device/FragmentLayout.h"
 #include "Exec/GlobalBytes.h"
 
 using namespace kopt;
@@ -146,14 +147,14 @@ static Scalar loadShared(const Run &run, Place place, unsigned bytes) {
 }
 
 /// What a lane gets of one matrix is some function of its eight rows.
-static Scalar loadMatrix(const Run &run, const event::MemoryLoad &event,
-                         const LaneTargets &lanes, unsigned matrix,
-                         unsigned lane) {
-  constexpr unsigned kRows = 8;
-  uint64_t print = fingerprintOf(lane, event.transposes);
-  for (unsigned row : seq(matrix * kRows, (matrix + 1) * kRows)) {
+static std::optional<uint64_t> fingerprintOfRows(const Run &run,
+                                                 const event::MemoryLoad &event,
+                                                 const LaneTargets &lanes,
+                                                 unsigned matrix) {
+  uint64_t print = fingerprintOf(0, event.transposes);
+  for (unsigned row : seq(matrix * kLaneRows, (matrix + 1) * kLaneRows)) {
     if (row >= event.matrixRows || !(lanes.shared >> row & 1))
-      return {};
+      return std::nullopt;
     Place place = lanes.targets[row].place;
     for (unsigned offset = 0; offset < event.bytes();
          offset += sizeof(uint32_t))
@@ -161,7 +162,7 @@ static Scalar loadMatrix(const Run &run, const event::MemoryLoad &event,
           print + place.key(),
           run.device.memory.lastWriteTo(offsetBy(place, offset)).serial);
   }
-  return {print, kFingerprint};
+  return print;
 }
 
 StepResult exec::execute(Run &run, const Step &step,
@@ -183,10 +184,11 @@ StepResult exec::execute(Run &run, const Step &step,
     if (!result)
       continue;
     if (event.matrixRows) {
-      setEach(step, element, step.lanes, 0,
-              [&, matrix = element](unsigned lane) {
-                return loadMatrix(run, event, lanes, matrix, lane);
-              });
+      auto rows = fingerprintOfRows(run, event, lanes, element);
+      setEach(step, element, step.lanes, 0, [&](unsigned lane) {
+        return rows ? Scalar{fingerprintOf(*rows, lane), kFingerprint}
+                    : Scalar{};
+      });
       continue;
     }
     unsigned offset = element * event.elementBytes;
