@@ -128,6 +128,8 @@ std::vector<Finding> kopt::findMovedLoads(KernelReport &report,
     report.sync->notChecked.emplace_back(
         "whether ptxas has moved a read-only load above griddepcontrol.wait, "
         "which takes a cubin with line information for a chip that kopt knows");
+  if (moved.empty())
+    return {};
 
   // The check of the launch reports any mistake in the arguments.
   auto parameters = expectedToOptional(
