@@ -1,7 +1,6 @@
 """Tensor maps, and why the driver would refuse one."""
 
 import ctypes
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -106,7 +105,7 @@ class TensorMap:
             return
         on_host = is_on_host(array)
         view = view_host_array(array) if on_host else view_array(array, stream_source([array])())
-        self.element, self.box_bytes = view.element, math.prod(box) * view.element_bytes
+        self.element = view.element
         if on_host and (reason := explain_refusal(view, box, swizzle)):
             raise ValueError(reason)
         self._bytes = None if on_host else encode_map(view, box, swizzle)
