@@ -12,8 +12,8 @@ using namespace llvm;
 
 static constexpr uint64_t kKiB = 1024;
 
-// From CCCL's arch_traits.h and CUDA's cuda_occupancy.h, and the counts of SMs
-// from NVIDIA's data sheets.
+// From CCCL's arch_traits.h and CUDA's cuda_occupancy.h. The count of SMs is
+// measured for sm_90; the others are estimates for the target's largest GPU.
 static constexpr ArchLimits kLimits[] = {
     {75, 64 * kKiB, 64 * kKiB, 0, 256, 1024, 16, 0, 72},
     {80, 163 * kKiB, 164 * kKiB, 1024, 128, 2048, 32, 0, 124},
