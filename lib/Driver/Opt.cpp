@@ -8,6 +8,7 @@
 #include "Support/Guard.h"
 #include "Support/Spelling.h"
 #include "Support/Text.h"
+#include "kopt/Dialect/IR/Parameters.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
@@ -66,7 +67,12 @@ static Error checkFlagsAreKnown(ArrayRef<const char *> arguments) {
 }
 
 int kopt::runOpt(int argc, char **argv) {
+  static cl::list<std::string> assignments(
+      "param", cl::value_desc("NAME=VALUE"),
+      cl::desc("Set a size that the input declares with #kopt.param"));
+  Parameters parameters;
   mlir::DialectRegistry registry;
+  parameters.attachTo(registry);
   registerDialects(registry);
   registerHostDialects(registry);
   registerPasses();
@@ -91,6 +97,13 @@ int kopt::runOpt(int argc, char **argv) {
     return mlir::asMainReturnCode(
         mlir::MlirOptMain(argc, argv, inputPath, outputPath, registry));
 
+  auto refuseParameter = [](Error error) {
+    return printError(makeError(Rule::InvalidUsage, {},
+                                "--param: " + toString(std::move(error))));
+  };
+  for (StringRef assignment : assignments)
+    if (Error error = parameters.set(assignment))
+      return refuseParameter(std::move(error));
   auto input = readInput(inputPath);
   if (!input)
     return printError(input.takeError(), inputPath);
@@ -102,6 +115,9 @@ int kopt::runOpt(int argc, char **argv) {
             mlir::MlirOptMain(os, std::move(*input), registry, config));
       }))
     return printError(makeError(*fatal, inputPath), inputPath);
+  if (Error error =
+          succeeded ? parameters.checkAllAreDeclared() : Error::success())
+    return refuseParameter(std::move(error));
   // With --split-input-file, the parts that passed are still of use on a pipe.
   if (succeeded || outputPath == "-")
     if (Error error = writeFile(outputPath, output))

@@ -82,12 +82,11 @@ Compilation kopt::compilePtx(std::string text, StringRef file,
 static Compilation compilePtxInput(std::string text, StringRef file,
                                    Options options) {
   if (is_contained({"mlir", "nvvm", "llvm"}, StringRef(options.emit)) ||
-      !options.link.empty())
-    return failWith(
-        makeError(
-            Rule::InvalidUsage, {file.str()},
-            "PTX input cannot take --link, or be emitted as MLIR or LLVM IR"),
-        file);
+      !options.link.empty() || !options.parameters.empty())
+    return failWith(makeError(Rule::InvalidUsage, {file.str()},
+                              "PTX input cannot take --link or --param, or be "
+                              "emitted as MLIR or LLVM IR"),
+                    file);
   // What is written is verified whole.
   options.kernels.clear();
   return compilePtx(std::move(text), file, options, options.pinRegisters);

@@ -11,6 +11,7 @@
 #include "Support/Guard.h"
 #include "Toolchain/Toolchain.h"
 #include "Verify/Gates.h"
+#include "kopt/Dialect/IR/Parameters.h"
 #include "kopt/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -56,13 +57,18 @@ public:
           record(diagnostic);
         }) {}
 
-  void compile(ModuleOp module) {
+  void compile(ModuleOp module, const Parameters &parameters) {
     isParsed = true;
     bool assembles = options.emit != "nvvm" && options.emit != "llvm";
     for (std::unique_ptr<Pass> &stage :
          createLoweringStages(options, assembles))
       if (!run(std::move(stage), module))
         return;
+    // Only now have the linked files declared theirs.
+    if (llvm::Error error = parameters.checkAllAreDeclared())
+      return result.report.append(toReport(makeError(
+          Rule::InvalidUsage, {toSourceLocation(module.getLoc()).file},
+          "--param: " + toString(std::move(error)))));
     if (assembles)
       assemble(module);
     if (!result.report.ok())
@@ -186,9 +192,22 @@ private:
 
 } // namespace
 
+static llvm::Error readParameters(const Options &options,
+                                  Parameters &parameters) {
+  for (StringRef assignment : options.parameters)
+    if (llvm::Error error = parameters.set(assignment))
+      return makeError(Rule::InvalidUsage, {},
+                       "--param: " + toString(std::move(error)));
+  return llvm::Error::success();
+}
+
 Compilation kopt::compileMlir(llvm::MemoryBufferRef input,
                               const Options &options, bool verifiesBinaries) {
+  Parameters parameters;
+  if (llvm::Error error = readParameters(options, parameters))
+    return {toReport(std::move(error))};
   DialectRegistry registry;
+  parameters.attachTo(registry);
   registerDialects(registry);
   registerHostDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
@@ -206,17 +225,21 @@ Compilation kopt::compileMlir(llvm::MemoryBufferRef input,
     (*module)->removeAttr(kAllowAttr);
     runner.verifyBinaries(*module);
   } else if (module) {
-    runner.compile(*module);
+    runner.compile(*module, parameters);
   }
   return std::move(runner.result);
 }
 
 Compilation kopt::compileMlir(ModuleOp module, const Options &options) {
+  // The module is parsed already, so any that is set is refused as unknown.
+  Parameters parameters;
+  if (llvm::Error error = readParameters(options, parameters))
+    return {toReport(std::move(error))};
   DialectRegistry registry;
   registerDialects(registry);
   module.getContext()->appendDialectRegistry(registry);
   StageRunner runner(module.getContext(), options);
   OwningOpRef<ModuleOp> copy = module.clone();
-  runner.compile(*copy);
+  runner.compile(*copy, parameters);
   return std::move(runner.result);
 }

@@ -6,6 +6,7 @@
 #include "Support/Spelling.h"
 #include "Verify/GivenLaunch.h"
 #include "Verify/LaunchLimits.h"
+#include "kopt/Dialect/IR/Parameters.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -113,6 +114,13 @@ static std::string appendAssignment(const OptionInfo &option, Options &options,
   return setPlainValue(option, options, value);
 }
 
+static std::string appendParameter(const OptionInfo &option, Options &options,
+                                   StringRef value) {
+  if (Error error = Parameters().set(value))
+    return toString(std::move(error));
+  return setPlainValue(option, options, value);
+}
+
 /// For `WHICH=VALUE`, where `Value` reads what follows the `=`.
 template <typename Value>
 static std::string appendFor(const OptionInfo &option, Options &options,
@@ -141,6 +149,9 @@ static constexpr OptionInfo kOptions[] = {
     {"emit", "KIND", &Options::emit, OptionInfo::Result,
      "cubin (default), ptx, sass, fatbin, mlir, nvvm, llvm or model",
      setChoice<kOutputKinds>},
+    {"param", "NAME=VALUE", &Options::parameters, OptionInfo::Result,
+     "Set a size that the .mlir file declares with #kopt.param",
+     appendParameter},
     {"smem-layout", "KIND", &Options::smemLayout, OptionInfo::Pipeline,
      "bump (default), or pack to reorder buffers and share bytes",
      setChoice<kLayouts>},

@@ -56,7 +56,7 @@ _SIGNATURES: dict[str, list[Any]] = {
 POLL_SECONDS = 0.05
 
 # Keyword arguments that are not spelt as their options are.
-_OPTION_NAMES = {"ptxas_args": "ptxas-arg", "kernels": "kernel", "args": "arg"}
+_OPTION_NAMES = {"ptxas_args": "ptxas-arg", "kernels": "kernel", "args": "arg", "params": "param"}
 
 
 def _load() -> ctypes.CDLL:

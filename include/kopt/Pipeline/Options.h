@@ -89,6 +89,9 @@ struct Options : GivenLaunch {
   /// `run` turns this off, since it checks the one real launch itself.
   bool inventsLaunches = true;
 
+  /// Each is `NAME=VALUE`, for a `#kopt.param` of MLIR text.
+  std::vector<std::string> parameters;
+
   /// Sets an option by its name on the command line, less the dashes, and
   /// checks the value. A list is appended to. A flag ignores the value, and is
   /// turned on by its plain name and off by that with `no-`.

@@ -2,6 +2,7 @@
 
 #include "Dialect/IR/Attributes.h"
 
+#include "Dialect/IR/Sizes.h"
 #include "kopt/Dialect/IR/Kopt.h"
 #include "kopt/Hardware/Arch.h"
 
@@ -20,6 +21,29 @@ void KoptDialect::registerAttributes() {
 #define GET_ATTRDEF_LIST
 #include "Dialect/IR/KoptAttrs.cpp.inc"
       >();
+}
+
+Attribute KoptDialect::parseAttribute(DialectAsmParser &parser,
+                                      Type type) const {
+  SMLoc location = parser.getCurrentLocation();
+  StringRef name;
+  Attribute attribute;
+  if (generatedAttributeParser(parser, &name, type, attribute).has_value())
+    return attribute;
+  if (name == "param")
+    return parseParameter(parser, type);
+  if (name == "size")
+    return parseComputedSize(parser, type);
+  if (name == "sizes")
+    return parseComputedSizes(parser);
+  parser.emitError(location)
+      << "unknown attribute `" << name << "` in dialect `kopt`";
+  return {};
+}
+
+void KoptDialect::printAttribute(Attribute attribute,
+                                 DialectAsmPrinter &printer) const {
+  std::ignore = generatedAttributePrinter(attribute, printer);
 }
 
 using EmitError = function_ref<InFlightDiagnostic()>;

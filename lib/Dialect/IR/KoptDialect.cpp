@@ -1,6 +1,7 @@
 //===- KoptDialect.cpp - The dialect, its attributes and its types --------===//
 
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/Sizes.h"
 #include "Report/Catalogue.h"
 #include "Support/Spelling.h"
 #include "kopt/Dialect/IR/Kopt.h"
@@ -134,6 +135,25 @@ void KoptDialect::initialize() {
   addTypes<StructType, UnionType, RingType, TensorMapType>();
   registerAttributes();
   addInterfaces<InlineAnywhere, VersionedBytecode>();
+}
+
+Type KoptDialect::parseType(DialectAsmParser &parser) const {
+  SMLoc location = parser.getCurrentLocation();
+  StringRef name;
+  Type type;
+  if (generatedTypeParser(parser, &name, type).has_value())
+    return type;
+  if (name == "memref")
+    return parseSizedMemRef(parser);
+  if (name == "vector")
+    return parseSizedVector(parser);
+  parser.emitError(location)
+      << "unknown type `" << name << "` in dialect `kopt`";
+  return {};
+}
+
+void KoptDialect::printType(Type type, DialectAsmPrinter &printer) const {
+  std::ignore = generatedTypePrinter(type, printer);
 }
 
 bool kopt::isSmallInteger(Attribute attribute) {

@@ -3,6 +3,7 @@
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/PrintedTypes.h"
 #include "Dialect/IR/RoleSpans.h"
+#include "Dialect/IR/Sizes.h"
 #include "Dialect/IR/TmemTiles.h"
 #include "Support/Spelling.h"
 #include "kopt/Dialect/IR/Kopt.h"
@@ -15,7 +16,7 @@ using namespace mlir;
 
 static ParseResult parseCount(OpAsmParser &parser, IntegerAttr &count) {
   int32_t value = 0;
-  if (parser.parseInteger(value))
+  if (parseSize(parser, value))
     return failure();
   count = parser.getBuilder().getI32IntegerAttr(value);
   return success();
@@ -251,13 +252,13 @@ ParseResult WarpSpecializeOp::parse(OpAsmParser &parser,
     warps.push_back(0);
     bool countsWarps = succeeded(parser.parseOptionalKeyword("warps"));
     if ((!countsWarps && parser.parseKeyword("warpgroups", " or 'warps'")) ||
-        parser.parseInteger((countsWarps ? warps : warpgroups).back()))
+        parseSize(parser, (countsWarps ? warps : warpgroups).back()))
       return failure();
     bool hasCount = succeeded(parser.parseOptionalKeyword("registers"));
     registers.push_back(hasCount ? kAuto : kNoCount);
     SMLoc location = parser.getCurrentLocation();
     if (hasCount && failed(parser.parseOptionalKeyword("auto"))) {
-      if (parser.parseInteger(registers.back()))
+      if (parseSize(parser, registers.back()))
         return failure();
       if (registers.back() <= kAuto)
         return parser.emitError(location,

@@ -1,5 +1,6 @@
 //===- RingOps.cpp - The types of rings and tensor maps, and their ops ----===//
 
+#include "Dialect/IR/Sizes.h"
 #include "Dialect/IR/TmemTiles.h"
 
 #include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
@@ -10,9 +11,16 @@ using namespace mlir;
 
 using EmitError = function_ref<InFlightDiagnostic()>;
 
+static ParseResult parseSwizzle(AsmParser &parser, int64_t &swizzle) {
+  int32_t bytes = 0;
+  ParseResult result = parseSize(parser, bytes);
+  swizzle = bytes;
+  return result;
+}
+
 Type RingType::parse(AsmParser &parser) {
   SMLoc location = parser.getCurrentLocation();
-  int64_t stages = 0;
+  int32_t stages = 0;
   SmallVector<Member> members;
   auto parseMember = [&]() -> ParseResult {
     Member &member = members.emplace_back();
@@ -24,17 +32,17 @@ Type RingType::parse(AsmParser &parser) {
       return failure();
     member.name = parser.getBuilder().getStringAttr(name);
     return succeeded(parser.parseOptionalKeyword("swizzle"))
-               ? parser.parseInteger(member.swizzle)
+               ? parseSwizzle(parser, member.swizzle)
                : success();
   };
-  if (parser.parseLess() || parser.parseInteger(stages) ||
+  if (parser.parseLess() || parseSize(parser, stages) ||
       parser.parseKeyword("x") ||
       parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
                                      parseMember) ||
       parser.parseGreater())
     return {};
-  return parser.getChecked<RingType>(location, parser.getContext(), stages,
-                                     ArrayRef(members));
+  return parser.getChecked<RingType>(location, parser.getContext(),
+                                     int64_t(stages), ArrayRef(members));
 }
 
 void RingType::print(AsmPrinter &printer) const {
@@ -86,12 +94,10 @@ Type TensorMapType::parse(AsmParser &parser) {
   SmallVector<int64_t> box;
   Type element;
   int64_t swizzle = 0;
-  if (parser.parseLess() ||
-      parser.parseDimensionList(box, /*allowDynamic=*/false) ||
-      parser.parseType(element) ||
+  if (parser.parseLess() || parseShape(parser, box, element) ||
       (succeeded(parser.parseOptionalComma()) &&
        (parser.parseKeyword("swizzle") || parser.parseEqual() ||
-        parser.parseInteger(swizzle))) ||
+        parseSwizzle(parser, swizzle))) ||
       parser.parseGreater())
     return {};
   return parser.getChecked<TensorMapType>(location, parser.getContext(),

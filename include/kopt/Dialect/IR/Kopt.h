@@ -4,6 +4,7 @@
 #define KOPT_DIALECT_IR_KOPT_H
 
 #include "kopt/Dialect/IR/Layout.h"
+#include "kopt/Dialect/IR/Parameters.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/LLVMIR/LLVMTypes.h"

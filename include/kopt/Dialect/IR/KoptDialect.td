@@ -18,6 +18,8 @@ def Kopt_Dialect : Dialect {
     are all builtin, so a frontend on another MLIR can build them in generic form.
     An attribute that an op does not have is an error, unless its name has a dialect's prefix.
 
+    Sizes can follow from [parameters](parameters.md), which `--param` sets.
+
     A kernel chooses its layout with `kopt.smem_layout = "bump"` or `"pack"`.
     The passes leave `kopt.smem_plan`, `kopt.tmem_plan`, `kopt.roles` and
     `kopt.signature` on it for later passes. No verdict is ever read from an attribute.
@@ -28,10 +30,18 @@ def Kopt_Dialect : Dialect {
     `kopt.allow`, so that no file can excuse itself.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
-  let useDefaultTypePrinterParser = 1;
-  let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
   let extraClassDeclaration = [{
+    /// Null if each `#kopt.param` keeps the value that its file gives it.
+    Parameters *parameters = nullptr;
+
+    ::mlir::Type parseType(::mlir::DialectAsmParser &parser) const override;
+    void printType(::mlir::Type type, ::mlir::DialectAsmPrinter &printer) const override;
+    ::mlir::Attribute parseAttribute(::mlir::DialectAsmParser &parser,
+                                     ::mlir::Type type) const override;
+    void printAttribute(::mlir::Attribute attribute,
+                        ::mlir::DialectAsmPrinter &printer) const override;
+
   private:
     void registerAttributes();
   }];
