@@ -43,6 +43,8 @@ struct SyncParameter {
   std::string label = {};
   /// `--previous-writes` names it, or one of its fields.
   bool isWrittenBefore = false;
+  /// Its argument is marked `kopt.constant`.
+  bool isConstant = false;
 
   bool isGiven() const { return whole || !fields.empty() || !arrays.empty(); }
 };

@@ -87,6 +87,7 @@ static void fields(KernelArgument &argument, Visit visit) {
   visit("strides", argument.strides);
   visit("offset", argument.offset);
   visit("contiguous", argument.contiguous);
+  visit.ifPresent("constant", argument.isConstant);
   visit.ifPresent("box", argument.box);
 }
 
@@ -215,6 +216,7 @@ static void fields(KernelReport &kernel, Visit visit) {
   visit("relocatable", kernel.relocatable);
   visit.ifPresent("roles", kernel.roles);
   visit("requirements", kernel.requirements);
+  visit("waits_for_previous_grid", kernel.waitsForPreviousGrid);
   visit("sync", kernel.sync);
   visit("bank_conflicts", kernel.bankConflicts);
   visit("tmem_columns", kernel.tmemColumns);
@@ -233,6 +235,7 @@ struct Writer {
     json.attributeEnd();
   }
 
+  static bool isPresent(bool value) { return value; }
   template <typename T>
   static bool isPresent(const T &value) {
     return !value.empty();

@@ -221,6 +221,7 @@ private:
         parameter.name =
             argument.bytes ? name + "+" + utostr(argument.bytes) : name;
       parameter.label = argument.label;
+      parameter.isConstant = source && source->isConstant;
       argument.bytes += parameter.bytes;
     }
     return arguments.emplace_back(std::move(argument)).parameters.size();

@@ -61,6 +61,12 @@ void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
       alignment = std::max(alignment, parameter.variable->pointeeAlignment);
   report.parameterWrites = findParameterWrites(kernel);
   report.requirements = findRequirements(*evidence.ptx, kernel);
+  report.waitsForPreviousGrid =
+      any_of(evidence.ptx->callTreeOf(kernel), [](const PtxFunction *function) {
+        return any_of(function->body, [](const PtxInstruction &instruction) {
+          return instruction.is("griddepcontrol.wait");
+        });
+      });
 }
 
 /// For a block that is not known, the most that any could give.
@@ -151,6 +157,7 @@ public:
     if (spills(report))
       add(explainSpills(report, evidence, {kernel, sass, arch, log}, lines));
     verifyLaunch();
+    verifyConstants();
     return std::move(report);
   }
 
@@ -322,6 +329,25 @@ private:
   /// The cubin's figures can exceed what the plan allowed for: linked code and
   /// other kernels' alignment add static bytes, and ptxas chooses the
   /// registers.
+  void verifyConstants() {
+    if (!report.arguments || !report.parameterWrites)
+      return;
+    ArrayRef<ParameterWrite> rest = *report.parameterWrites;
+    for (auto [index, argument] : enumerate(*report.arguments)) {
+      ArrayRef<ParameterWrite> own = rest.take_front(argument.parameters);
+      rest = rest.drop_front(own.size());
+      if (argument.isConstant && (is_contained(own, ParameterWrite::Store) ||
+                                  is_contained(own, ParameterWrite::Atomic)))
+        add(makeFinding(
+            Rule::ConstantWritten, placeOf(report),
+            formatv("'{0}' writes {1}, which is marked kopt.constant",
+                    readableName(kernel.name),
+                    argument.name.empty() ? "argument " + utostr(index)
+                                          : "'" + argument.name + "'"),
+            "remove the mark, or write another array"));
+    }
+  }
+
   void verifyLaunch() {
     if (any_of(proofs.sync.findings, [](const Finding &finding) {
           return finding.id == idOf(Rule::LaunchInvalid);

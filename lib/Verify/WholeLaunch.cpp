@@ -31,7 +31,7 @@ static Expected<BorrowedArrays> findBorrowed(const SyncProblem &problem,
 }
 
 /// Unless the launch names them, a kernel in MLIR that waits for the previous
-/// grid depends on it for every array.
+/// grid depends on it for every array that is not constant.
 static void assumePreviousWrites(WholeLaunch &launch) {
   std::vector<SyncParameter> &parameters = launch.problem.parameters;
   if (!launch.problem.isFromMlir ||
@@ -41,7 +41,7 @@ static void assumePreviousWrites(WholeLaunch &launch) {
     return;
   for (SyncParameter &parameter : parameters)
     for (ArrayArgument &array : make_second_range(parameter.arrays))
-      array.isWrittenBefore = true;
+      array.isWrittenBefore = !parameter.isConstant;
 }
 
 Expected<WholeLaunch> WholeLaunch::make(SyncProblem given,

@@ -11,7 +11,7 @@ from typing import Any
 
 from kopt import _native
 from kopt._arrays import is_being_traced
-from kopt._geometry import dimensions, geometry_of
+from kopt._geometry import check_can_depend, dimensions, geometry_of
 from kopt._given_launch import CheckArguments, RunArguments
 from kopt._image import Image, query
 from kopt._launch import Launch, Launcher, trace_launch
@@ -54,16 +54,19 @@ class Kernel:
         stream: Any = None,
         block: Block | None = None,
         extra_smem: int = 0,
+        dependent: bool = False,
     ) -> None:
         """Checks the arguments against the kernel's parameters, and launches it.
 
         The default stream is the current one of the arrays' library. `block` is for a kernel
         that does not give its own. `extra_smem` adds bytes for `gpu.dynamic_shared_memory`.
+        With `dependent`, the kernel may start while the one before it on the stream still runs.
         """
+        shape = grid, block, extra_smem, dependent
         if is_being_traced():
-            trace_launch(self._launcher, grid, args, stream, block, extra_smem)
+            trace_launch(self._launcher, shape, args, stream)
         else:
-            self._launcher.launch(grid, args, stream, block, extra_smem)
+            self._launcher.launch(shape, args, stream)
 
     def bind(
         self,
@@ -72,14 +75,16 @@ class Kernel:
         stream: Any = None,
         block: Block | None = None,
         extra_smem: int = 0,
+        dependent: bool = False,
     ) -> Callable[[], None]:
         """Does all the work of `launch` but the launch, and returns a function that does that.
 
         Unless a stream is given, each call uses the one that is current then.
         """
+        shape = grid, block, extra_smem, dependent
         if is_being_traced():
-            return lambda: trace_launch(self._launcher, grid, args, stream, block, extra_smem)
-        return Launch(self._launcher, grid, args, stream, block, extra_smem)
+            return lambda: trace_launch(self._launcher, shape, args, stream)
+        return Launch(self._launcher, shape, args, stream)
 
     def check(
         self,
@@ -88,6 +93,7 @@ class Kernel:
         stream: Any = None,
         block: Block | None = None,
         extra_smem: int = 0,
+        dependent: bool = False,
         **options: Any,
     ) -> Report:
         """Looks for faults in the launch that `launch` would make, and changes no array.
@@ -96,6 +102,8 @@ class Kernel:
         and so do small ones of integers on a GPU. `...` lets kopt invent an argument. The
         findings are in the report. `stream` is ignored, and the options are the command's.
         """
+        if dependent:
+            check_can_depend(self.properties)
         pages = Pages(options)
         checked = LaunchCheck(self, grid, args, block, extra_smem)(pages.options)
         pages.write(checked)
@@ -108,6 +116,7 @@ class Kernel:
         stream: Any = None,
         block: Block | None = None,
         extra_smem: int = 0,
+        dependent: bool = False,
         **options: Any,
     ) -> Report:
         """Executes the launch on the CPU with all checks, and writes its arrays in place.
@@ -116,6 +125,8 @@ class Kernel:
         `sys.stdout`. Raises RunError, and issues a KoptWarning for each warning. `stream` is
         ignored, and the options are the command's.
         """
+        if dependent:
+            check_can_depend(self.properties)
         report, launch = self._describe(grid, block, extra_smem)
         given = RunArguments(self.properties, args)
         pages = Pages(launch | given.options | options)

@@ -1,7 +1,7 @@
 """The CUDA driver, through NVIDIA's cuda-bindings, which is imported only when a GPU is needed."""
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -52,6 +52,22 @@ def inside(context: Any) -> Iterator[None]:
         yield
     finally:
         call("cuCtxPopCurrent")
+
+
+def launch_config(
+    blocks: Sequence[int], threads: Sequence[int], smem_bytes: int, dependent: bool, stream: int
+) -> Any:
+    driver = bindings()
+    config = driver.CUlaunchConfig()
+    config.gridDimX, config.gridDimY, config.gridDimZ = blocks
+    config.blockDimX, config.blockDimY, config.blockDimZ = threads
+    config.sharedMemBytes, config.hStream = smem_bytes, driver.CUstream(stream)
+    if dependent:
+        early = driver.CUlaunchAttribute()
+        early.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        early.value.programmaticStreamSerializationAllowed = 1
+        config.attrs, config.numAttrs = [early], 1
+    return config
 
 
 def stream_handle(stream: Any) -> int:

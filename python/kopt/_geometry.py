@@ -44,3 +44,16 @@ def geometry_of(
     if operator.index(extra_smem) < 0:
         raise ValueError(f"extra_smem must not be negative, got {extra_smem}")
     return blocks, threads, (kernel.dynamic_smem_bytes or 0) + extra_smem
+
+
+def check_can_depend(kernel: KernelProperties) -> None:
+    """Raises ValueError for a kernel that a dependent launch would leave racing."""
+    if kernel.get("waits_for_previous_grid") is None:
+        raise ValueError(
+            f"'{kernel.name}' is from an older kopt; for dependent=True, compile it again"
+        )
+    if not kernel.waits_for_previous_grid:
+        raise ValueError(
+            f"'{kernel.name}' never waits for the previous grid, so it cannot take dependent=True; "
+            "add kopt.grid.wait, or griddepcontrol.wait in PTX"
+        )

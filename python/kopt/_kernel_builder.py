@@ -104,10 +104,12 @@ class Builder(SmemAllocator):
         *,
         block: Sequence[int] | None = None,
         cluster: Sequence[int] | None = None,
+        constants: Sequence[int] = (),
     ) -> tuple[Any, Any, list[Any]]:
         """A module with one empty kernel, the insertion point of its body, and its arguments.
 
         Each argument is a type, or its text. A kernel with roles needs no `block`.
+        `constants` has the positions of the arrays that are marked `kopt.constant`.
         """
         location = caller_location(self._ir)
         location.context.allow_unregistered_dialects = True
@@ -116,7 +118,12 @@ class Builder(SmemAllocator):
             for key, extent in {"known_block_size": block, "nvvm.cluster_dim": cluster}.items()
             if extent
         )
-        signature = ", ".join(f"%{index}: {kind}" for index, kind in enumerate(arguments))
+        if not set(constants) <= set(range(len(arguments))):
+            raise ValueError(f"constants must be positions of arguments, got {list(constants)}")
+        signature = ", ".join(
+            f"%{index}: {kind}" + " {kopt.constant}" * (index in constants)
+            for index, kind in enumerate(arguments)
+        )
         # The custom syntax of these two ops has outlived their generic form.
         module = self._ir.Module.parse(
             f"gpu.module @kernels {{ gpu.func @{quoted(name)}({signature}) kernel "
@@ -130,6 +137,12 @@ class Builder(SmemAllocator):
         return emit(
             self._ir, "kopt.index", "i32", [], self._attributes(kind=kind, dimension=dimension)
         )
+
+    def grid_release(self) -> None:
+        emit(self._ir, "kopt.grid.release")
+
+    def grid_wait(self) -> None:
+        emit(self._ir, "kopt.grid.wait")
 
     def require(self, condition: Any, message: str) -> None:
         """States that the i1 holds in every real launch."""

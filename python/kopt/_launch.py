@@ -13,8 +13,17 @@ from typing import Any
 from kopt._arguments import check_element, declared_arguments, encode_argument, naming_argument
 from kopt._array_use import ArrayUse
 from kopt._arrays import DeviceArray, is_array, is_being_traced, is_lazy, stream_source, view_array
-from kopt._driver import DriverError, bindings, context_for, inside, is_capturing, stream_handle
-from kopt._geometry import geometry_of
+from kopt._cluster_waves import warn_of_cluster_waves
+from kopt._driver import (
+    DriverError,
+    bindings,
+    context_for,
+    inside,
+    is_capturing,
+    launch_config,
+    stream_handle,
+)
+from kopt._geometry import check_can_depend, geometry_of
 from kopt._image import Image
 from kopt._report import KernelProperties, Record
 from kopt._requirements import Requirements
@@ -22,6 +31,9 @@ from kopt._tensor_map import TensorMap, check_map, encode_map
 
 # Pickles name these here.
 __all__ = ["DriverError", "Image", "TensorMap"]
+
+# The grid, the block, `extra_smem` and `dependent`, as the caller gave them.
+LaunchShape = tuple[Any, Any, int, bool]
 
 _MOST_REMEMBERED = 1024
 _handles = itertools.count()
@@ -71,33 +83,36 @@ class _Target:
     """A kernel with its grid, in one context."""
 
     def __init__(
-        self, launcher: "Launcher", device: int | None, stream: int, *geometry: Any
+        self, launcher: "Launcher", device: int | None, stream: int, shape: LaunchShape
     ) -> None:
-        blocks, threads, smem_bytes = geometry_of(launcher.kernel, *geometry)
+        grid, block, extra_smem, dependent = shape
+        blocks, threads, smem_bytes = geometry_of(launcher.kernel, grid, block, extra_smem)
+        if dependent:
+            check_can_depend(launcher.kernel)
         self.extents = blocks, threads
         self.context = context_for(device)
         with inside(self.context):
             may_wait = not is_capturing(stream) and not is_capturing(stream_source([])())
-            function = launcher.image.function(launcher.kernel, smem_bytes, may_wait)
-        self._launch = functools.partial(
-            bindings().cuLaunchKernel, function, *blocks, *threads, smem_bytes
-        )
+            self._function = launcher.image.function(launcher.kernel, smem_bytes, may_wait)
+            warn_of_cluster_waves(launcher.kernel, self._function, blocks, threads, smem_bytes)
+        self._configure = functools.partial(launch_config, blocks, threads, smem_bytes, dependent)
+        self._launch = bindings().cuLaunchKernelEx
         self._current = bindings().cuCtxGetCurrent
         self._handle, self._loaded = int(self.context), launcher.image.loaded
-        self._streams: dict[int, Any] = {}
+        self._configs: dict[int, Any] = {}
 
     def launch(self, stream: int, parameters: int) -> None:
         if int(self._current()[1]) != self._handle:
             with inside(self.context):
                 return self.launch(stream, parameters)
-        wrapped = self._streams.get(stream)
-        if wrapped is None:
-            wrapped = _remember(self._streams, stream, bindings().CUstream(stream))
+        config = self._configs.get(stream)
+        if config is None:
+            config = _remember(self._configs, stream, self._configure(stream))
         if stream and not self._loaded.is_captured and is_capturing(stream):
             self._loaded.is_captured = True
-        (status,) = self._launch(wrapped, parameters, 0)
+        (status,) = self._launch(config, self._function, parameters, 0)
         if status:
-            raise DriverError(f"cuLaunchKernel failed with {status.name}")
+            raise DriverError(f"cuLaunchKernelEx failed with {status.name}")
 
 
 class Launcher:
@@ -145,19 +160,17 @@ class Launcher:
                 value = view
             return b"".join(encode_argument(self.kernel, index, value)), view
 
-    def launch(
-        self, grid: Any, values: Sequence[Any], stream: Any, block: Any, extra_smem: int
-    ) -> None:
+    def launch(self, shape: LaunchShape, values: Sequence[Any], stream: Any) -> None:
         torch = sys.modules.get("torch")
         if (
             torch is None
             or len(values) != len(self._known)
-            or not self._launch_tensors(torch, grid, values, stream, block, extra_smem)
+            or not self._launch_tensors(torch, shape, values, stream)
         ):
-            Launch(self, grid, values, stream, block, extra_smem)()
+            Launch(self, shape, values, stream)()
 
     def _launch_tensors(
-        self, torch: Any, grid: Any, values: Sequence[Any], stream: Any, block: Any, extra_smem: int
+        self, torch: Any, shape: LaunchShape, values: Sequence[Any], stream: Any
     ) -> bool:
         """The short way, for PyTorch's tensors on one GPU and for scalars. False for any other."""
         parts, device, current = [], -1, 0
@@ -183,7 +196,7 @@ class Launcher:
                     self._singles.add(index)
         if device < 0 or (stream is not None and stream_handle(stream) != current):
             return False
-        target = self.target(device, current, grid, block, extra_smem)
+        target = self.target(device, current, shape)
         data = b"".join(parts)
         if self.requirements:
             self.requirements.enforce(*target.extents, data)
@@ -209,13 +222,11 @@ class Launcher:
             return struct.pack("<Q", address) * copies + data[8 * copies :]
         return known.get(key) or self._learn(index, key, value, stream)
 
-    def target(
-        self, device: int | None, stream: int, grid: Any, block: Any, extra_smem: int
-    ) -> _Target:
+    def target(self, device: int | None, stream: int, shape: LaunchShape) -> _Target:
         # The text tells 2 from 2.0, and takes a list.
-        key = int(bindings().cuCtxGetCurrent()[1]), device, repr((grid, block, extra_smem))
+        key = int(bindings().cuCtxGetCurrent()[1]), device, repr(shape)
         target: _Target = self._targets.get(key) or _remember(
-            self._targets, key, _Target(self, device, stream, grid, block, extra_smem)
+            self._targets, key, _Target(self, device, stream, shape)
         )
         return target
 
@@ -224,15 +235,9 @@ class Launch:
     """A launch whose arguments are checked and encoded. It keeps them alive."""
 
     def __init__(
-        self,
-        launcher: Launcher,
-        grid: Any,
-        values: Sequence[Any],
-        stream: Any,
-        block: Any,
-        extra_smem: int,
+        self, launcher: Launcher, shape: LaunchShape, values: Sequence[Any], stream: Any
     ) -> None:
-        blocks, threads, _ = geometry_of(launcher.kernel, grid, block, extra_smem)
+        blocks, threads, _ = geometry_of(launcher.kernel, *shape[:3])
         declared_arguments(launcher.kernel, values)
         self._stream: Callable[[], int] = (
             stream_source(_arrays_of(values)) if stream is None else stream_handle(stream).__int__
@@ -246,9 +251,9 @@ class Launch:
         self._parameters.data.raw = b"".join(data for data, _ in encoded)
         if launcher.requirements:
             launcher.requirements.enforce(blocks, threads, self._parameters.data.raw)
-        self._target = launcher.target(next(iter(devices), None), handle, grid, block, extra_smem)
+        self._target = launcher.target(next(iter(devices), None), handle, shape)
         self._launcher, self._views = launcher, encoded
-        self._given = grid, tuple(values), stream, block, extra_smem
+        self._given = shape, tuple(values), stream
 
     def __call__(self) -> None:
         if is_being_traced():

@@ -59,6 +59,7 @@ class KernelProperties(Record):
     setmaxnreg: Record
     wgmma: str
     requirements: list[Record]
+    waits_for_previous_grid: bool | None
     sync: Record | None
     bank_conflicts: list[Record] | None
     tmem_columns: int | None

@@ -6,14 +6,14 @@ from typing import Any
 
 import torch
 
-from kopt._launch import launchers
+from kopt._launch import LaunchShape, launchers
 from kopt._tensor_map import TensorMap
 
 # `kinds` has a letter for each argument, which is a capital for a tensor or a map that is written.
 torch.library.define(
     "kopt::launch",
     "(int kernel, str kinds, Tensor[] read, Tensor(a!)[] written, SymInt[] integers, "
-    "float[] floats, SymInt[] grid, SymInt[] block, SymInt extra_smem) -> ()",
+    "float[] floats, SymInt[] grid, SymInt[] block, SymInt extra_smem, bool dependent) -> ()",
 )
 
 
@@ -27,6 +27,7 @@ def _launch(
     grid: Sequence[int],
     block: Sequence[int],
     extra_smem: int,
+    dependent: bool,
 ) -> None:
     inputs, outputs, numbers, reals = iter(read), iter(written), iter(integers), iter(floats)
     sources: dict[str, Iterator[Any]] = {"i": numbers, "f": reals}
@@ -38,7 +39,7 @@ def _launch(
             values.append(TensorMap(array, list(islice(numbers, array.dim())), swizzle or None))
         else:
             values.append(None if kind == "n" else next(sources[kind]))
-    launchers[kernel].launch(grid, values, None, block or None, extra_smem)
+    launchers[kernel].launch((grid, block or None, extra_smem, dependent), values, None)
 
 
 torch.library.impl("kopt::launch", "CompositeExplicitAutograd", _launch)
@@ -52,13 +53,12 @@ def _sizes(extent: Any) -> list[Any]:
 def record(
     kernel: int,
     may_write: Sequence[bool],
-    grid: Any,
+    shape: LaunchShape,
     values: Sequence[Any],
     stream: Any,
-    block: Any,
-    extra_smem: int,
 ) -> None:
     """Runs under the tracer."""
+    grid, block, extra_smem, dependent = shape
     if stream is not None:
         raise ValueError("inside torch.compile a launch uses the current stream")
     if len(values) != len(may_write):
@@ -90,5 +90,14 @@ def record(
         else:
             raise TypeError("inside torch.compile an argument is a tensor, a map, a number or None")
     torch.ops.kopt.launch(
-        kernel, kinds, read, written, integers, floats, _sizes(grid), _sizes(block), extra_smem
+        kernel,
+        kinds,
+        read,
+        written,
+        integers,
+        floats,
+        _sizes(grid),
+        _sizes(block),
+        extra_smem,
+        dependent,
     )

@@ -114,6 +114,8 @@ struct KernelArgument {
   std::optional<Box> box = {};
   /// `rows` for `%rows`. Empty if the source gives it none.
   std::string name = {};
+  /// It is marked `kopt.constant`.
+  bool isConstant = false;
 };
 
 /// Some consecutive warps that the source gives a name.
@@ -271,6 +273,8 @@ struct KernelReport {
   std::optional<std::vector<unsigned>> parameterAlignments = {};
   std::optional<std::vector<ParameterWrite>> parameterWrites = {};
   std::vector<Requirement> requirements = {};
+  /// Whether it has a griddepcontrol.wait, which a dependent launch needs.
+  std::optional<bool> waitsForPreviousGrid = {};
 };
 
 struct Report {

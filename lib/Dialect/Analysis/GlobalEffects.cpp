@@ -5,6 +5,7 @@
 #include "Dialect/Analysis/BufferUses.h"
 #include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/Analysis/Kernel.h"
+#include "Dialect/IR/Attributes.h"
 #include "Dialect/IR/TmemTiles.h"
 #include "Ptx/Instructions.h"
 
@@ -20,9 +21,12 @@ static bool hasAttribute(BlockArgument argument, StringRef name) {
 }
 
 bool GlobalAccess::mayOverlap(const GlobalAccess &other) const {
-  StringRef noAlias = LLVM::LLVMDialect::getNoAliasAttrName();
+  auto standsAlone = [](BlockArgument argument) {
+    return hasAttribute(argument, LLVM::LLVMDialect::getNoAliasAttrName()) ||
+           hasAttribute(argument, kConstantAttr);
+  };
   return !array || !other.array || array == other.array ||
-         (!hasAttribute(array, noAlias) && !hasAttribute(other.array, noAlias));
+         (!standsAlone(array) && !standsAlone(other.array));
 }
 
 /// Null for any value but an argument of a kernel.

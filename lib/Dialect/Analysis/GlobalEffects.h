@@ -15,7 +15,8 @@ struct GlobalAccess {
   /// By TMA or a bulk copy.
   bool viaAsyncProxy = false;
 
-  /// Any two arrays may be one, unless either is marked `llvm.noalias`.
+  /// Any two arrays may be one, unless either is marked `llvm.noalias` or
+  /// `kopt.constant`.
   bool mayOverlap(const GlobalAccess &other) const;
 };
 

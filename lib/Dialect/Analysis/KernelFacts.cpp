@@ -86,13 +86,24 @@ static ArrayAttr namesOfArguments(Operation *kernel, size_t count) {
              : Builder(kernel).getStrArrayAttr(names);
 }
 
+/// The positions of the arguments that had the mark. Null if none had it.
+static DenseI32ArrayAttr takeConstantMarks(FunctionOpInterface kernel) {
+  SmallVector<int32_t> positions;
+  for (int32_t index : llvm::seq<int32_t>(int32_t(kernel.getNumArguments())))
+    if (kernel.removeArgAttr(index, kConstantAttr))
+      positions.push_back(index);
+  return positions.empty() ? nullptr
+                           : Builder(kernel).getDenseI32ArrayAttr(positions);
+}
+
 void kopt::recordSignature(Operation *kernel, TypeRange types,
                            bool barePointers) {
   MLIRContext *context = kernel->getContext();
   kernel->setAttr(
       kSignatureAttr,
       SignatureAttr::get(context, FunctionType::get(context, types, {}),
-                         barePointers, namesOfArguments(kernel, types.size())));
+                         barePointers, namesOfArguments(kernel, types.size()),
+                         takeConstantMarks(cast<FunctionOpInterface>(kernel))));
 }
 
 unsigned kopt::parameterCountOf(Type type, bool barePointers) {
@@ -157,6 +168,10 @@ KernelReport kopt::readFacts(Operation *kernel) {
       for (auto [argument, name] : llvm::zip(*report.arguments, names))
         if (auto text = dyn_cast<StringAttr>(name))
           argument.name = text.str();
+    if (DenseI32ArrayAttr constants = signature.getConstants())
+      for (auto [index, argument] : llvm::enumerate(*report.arguments))
+        argument.isConstant =
+            llvm::is_contained(constants.asArrayRef(), int32_t(index));
   }
   if (auto roles = getTypedAttr<RoleNamesAttr>(kernel, kRoleNamesAttr)) {
     unsigned first = 0;

@@ -159,7 +159,8 @@ static Attribute upgrade(StringRef name, Record old) {
     auto types = llvm::map_to_vector(old.list<TypeAttr>("types"),
                                      std::mem_fn(&TypeAttr::getValue));
     return SignatureAttr::get(context, FunctionType::get(context, types, {}),
-                              old.number("bare_pointers"), /*names=*/nullptr);
+                              old.number("bare_pointers"), /*names=*/nullptr,
+                              /*constants=*/nullptr);
   }
   SmallVector<BufferAttr> buffers;
   for (DictionaryAttr fields : old.list<DictionaryAttr>("buffers")) {

@@ -35,6 +35,8 @@ inline constexpr llvm::StringLiteral kAdoptedAttr = "kopt.adopted";
 inline constexpr llvm::StringLiteral kDrainedAttr = "kopt.drained";
 /// On a kernel's argument that was a tensor map: its type.
 inline constexpr llvm::StringLiteral kTensorMapAttr = "kopt.tensor_map";
+/// On a kernel's argument: no running grid writes its array.
+inline constexpr llvm::StringLiteral kConstantAttr = "kopt.constant";
 /// On a module: finding ids.
 inline constexpr llvm::StringLiteral kAllowAttr = "kopt.allow";
 inline constexpr llvm::StringLiteral kDenyAttr = "kopt.deny";

@@ -67,7 +67,8 @@ def Kopt_SignatureAttr : Kopt_Attr<"Signature", "signature"> {
   let summary = "A kernel's arguments before lowering; `none` is one passed by value";
   let parameters = (ins "::mlir::FunctionType":$arguments,
                         DefaultValuedParameter<"bool", "false">:$bare_pointers,
-                        OptionalParameter<"::mlir::ArrayAttr">:$names);
+                        OptionalParameter<"::mlir::ArrayAttr">:$names,
+                        OptionalParameter<"::mlir::DenseI32ArrayAttr">:$constants);
 }
 
 def Kopt_FindingAttr : Kopt_Attr<"Finding", "finding"> {

@@ -20,6 +20,9 @@ def Kopt_Dialect : Dialect {
 
     Sizes can follow from [parameters](parameters.md), which `--param` sets.
 
+    `{kopt.constant}` on a kernel's array, pointer or tensor map says that no kernel
+    writes it while this one may be running. It can be read before `kopt.grid.wait`.
+
     A kernel chooses its layout with `kopt.smem_layout = "bump"` or `"pack"`.
     The passes leave `kopt.smem_plan`, `kopt.tmem_plan`, `kopt.roles` and
     `kopt.signature` on it for later passes. No verdict is ever read from an attribute.

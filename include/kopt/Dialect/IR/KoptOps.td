@@ -336,6 +336,38 @@ def Kopt_IndexOp : Kopt_Op<"index", [Pure]> {
   let assemblyFormat = "$kind attr-dict";
 }
 
+class Kopt_GridOp<string mnemonic> : Kopt_Op<mnemonic> {
+  let assemblyFormat = "attr-dict";
+  let hasVerifier = 0;
+}
+
+def Kopt_GridReleaseOp : Kopt_GridOp<"grid.release"> {
+  let summary = "Let the next grid start before this one has ended";
+  let description = [{
+    A dependent launch that follows may start once a thread of each block has run
+    the op, or the block has ended. The op orders no memory, so it is safe anywhere,
+    and it is usually the kernel's first. It needs sm_90.
+
+    ```mlir
+    kopt.grid.release
+    ```
+  }];
+}
+
+def Kopt_GridWaitOp : Kopt_GridOp<"grid.wait"> {
+  let summary = "Wait until the previous grid has ended, and its writes are visible";
+  let description = [{
+    In a launch that is not dependent it returns at once. It holds the threads that
+    run it, and so also those that a ring or a barrier orders after them. Before it,
+    a thread may touch only the arrays whose arguments are marked `{kopt.constant}`.
+    `kopt run`, and `kopt check` with a launch, report any other. It needs sm_90.
+
+    ```mlir
+    kopt.grid.wait
+    ```
+  }];
+}
+
 def Kopt_RequireOp : Kopt_Op<"require"> {
   let summary = "State a precondition of the kernel";
   let description = [{

@@ -83,6 +83,32 @@ static void checkAttributeNames(Operation *op, Reporter &reporter) {
                   "'; did you mean 'nvvm.grid_constant'?");
 }
 
+static void checkConstantMarks(FunctionOpInterface function,
+                               Reporter &reporter) {
+  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
+    for (NamedAttribute attribute : function.getArgAttrs(index)) {
+      StringRef name = attribute.getName();
+      if (name.starts_with("kopt.") &&
+          !llvm::is_contained(
+              {kConstantAttr, kTensorMapAttr, kGridConstantAttr}, name))
+        std::ignore =
+            reporter.emit(Rule::UnknownAttribute, function.getLoc(),
+                          "unknown argument attribute '" + name +
+                              "'; did you mean '" + kConstantAttr + "'?");
+      else if (name == kConstantAttr &&
+               (!isKernel(function) || !isa<UnitAttr>(attribute.getValue()) ||
+                type.isIntOrIndexOrFloat()))
+        std::ignore = reporter.emit(
+            Rule::InvalidOp, function.getLoc(),
+            formatv("{0} takes no value, and marks an array of a kernel; "
+                    "argument {1} of '{2}' has the type {3}",
+                    kConstantAttr, index, function.getName(), type),
+            "write {kopt.constant} on a kernel's memref, pointer or tensor "
+            "map");
+    }
+  }
+}
+
 static void checkBlock(const Kernel &kernel, Reporter &reporter) {
   struct Claim {
     Dim3 block;
@@ -270,6 +296,8 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
       reporter.kernel = isKernel(&op) ? Kernel{&op}.name() : "";
       checkName(&op, reporter);
       checkAttributeNames(&op, reporter);
+      if (auto function = dyn_cast<FunctionOpInterface>(op))
+        checkConstantMarks(function, reporter);
       op.walk([&](LLVM::InlineAsmOp assembly) {
         checkAssembly(assembly, reporter);
       });

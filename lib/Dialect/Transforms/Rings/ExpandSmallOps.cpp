@@ -64,13 +64,18 @@ static SmallVector<Value> expand(ImplicitLocOpBuilder &b,
 
 void kopt::expandSmallOps(ModuleOp module) {
   module.walk([](Operation *op) {
-    if (!isa<IndexOp, WgmmaCoordinatesOp, WgmmaCommitOp>(op))
+    if (!isa<IndexOp, WgmmaCoordinatesOp, WgmmaCommitOp, GridReleaseOp,
+             GridWaitOp>(op))
       return;
     ImplicitLocOpBuilder b(op->getLoc(), op);
     if (auto index = dyn_cast<IndexOp>(op))
       index.replaceAllUsesWith(expand(b, index));
     else if (auto coordinates = dyn_cast<WgmmaCoordinatesOp>(op))
       op->replaceAllUsesWith(expand(b, coordinates));
+    else if (isa<GridReleaseOp, GridWaitOp>(op))
+      NVVM::GriddepcontrolOp::create(
+          b, isa<GridWaitOp>(op) ? NVVM::GridDepActionKind::wait
+                                 : NVVM::GridDepActionKind::launch_dependents);
     else
       NVVM::WgmmaGroupSyncAlignedOp::create(b);
     op->erase();

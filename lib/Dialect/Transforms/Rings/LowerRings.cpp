@@ -76,6 +76,12 @@ static void leaveToLeader(ProtocolBuilder &b, Team team) {
   branch.thenBlock()->getOperations().splice(branch.thenBlock()->begin(),
                                              body.getOperations(),
                                              first->getIterator(), body.end());
+  // The code after the roles may rely on the others having waited too.
+  if (branch.walk([](GridWaitOp) { return WalkResult::interrupt(); })
+          .wasInterrupted()) {
+    b.setInsertionPointAfter(branch);
+    GridWaitOp::create(b);
+  }
 }
 
 static SmallVector<Team> teamsOfOneThread(const RingPlan &plan) {
@@ -88,7 +94,7 @@ static SmallVector<Team> teamsOfOneThread(const RingPlan &plan) {
     return team.first
         ->walk([](Operation *op) {
           bool isLone = isa<RingAcquireOp, RingCommitOp, TmaLoadOp, IndexOp,
-                            memref::SubViewOp>(op) ||
+                            GridWaitOp, memref::SubViewOp>(op) ||
                         isa_and_nonnull<arith::ArithDialect, scf::SCFDialect>(
                             op->getDialect()) ||
                         (isa<memref::LoadOp>(op) &&

@@ -11,7 +11,8 @@ namespace kopt {
 void lowerRings(mlir::ModuleOp module, unsigned waitLimitMs,
                 Reporter &reporter);
 
-/// Replaces kopt.index, kopt.wgmma.commit and kopt.wgmma.coordinates.
+/// Replaces kopt.index, the kopt.grid ops, kopt.wgmma.commit and
+/// kopt.wgmma.coordinates.
 void expandSmallOps(mlir::ModuleOp module);
 
 } // namespace kopt
