@@ -13,6 +13,11 @@ from kopt._host import caller_location, create, emit, memref_type, quoted, whole
 _AUTO, _NO_COUNT = 0, -1
 
 
+def _given(operand: Any) -> list[Any]:
+    """An optional operand, as a list."""
+    return [] if operand is None else [operand]
+
+
 @dataclass(frozen=True)
 class Tile:
     """A member of a ring's stage, in shared or in tensor memory, or the box of a tensor map."""
@@ -195,15 +200,36 @@ class Builder(SmemAllocator):
         )
 
     def tma_load(
-        self, tensor_map: Any, coordinates: Sequence[Any], tile: Any, multicast: str | None = None
+        self,
+        tensor_map: Any,
+        coordinates: Sequence[Any],
+        tile: Any,
+        multicast: str | None = None,
+        *,
+        row: Any = None,
+        cache: str | None = None,
     ) -> None:
-        operands = [tensor_map, *self._numbers(coordinates, "i32"), tile]
-        emit(self._ir, "kopt.tma.load", None, operands, self._attributes(multicast=multicast))
+        """With `row`, the box fills the tile's rows from that one on."""
+        operands = [tensor_map, *self._numbers([*coordinates, *_given(row)], "i32"), tile]
+        attributes = self._attributes(multicast=multicast, cache=cache, has_row=row is not None)
+        emit(self._ir, "kopt.tma.load", None, operands, attributes)
 
-    def tma_store(self, tile: Any, tensor_map: Any, coordinates: Sequence[Any]) -> None:
-        emit(
-            self._ir, "kopt.tma.store", None, [tile, tensor_map, *self._numbers(coordinates, "i32")]
-        )
+    def tma_store(
+        self,
+        tile: Any,
+        tensor_map: Any,
+        coordinates: Sequence[Any],
+        *,
+        row: Any = None,
+        reduce: str | None = None,
+        cache: str | None = None,
+    ) -> None:
+        operands = [tile, tensor_map, *self._numbers([*coordinates, *_given(row)], "i32")]
+        attributes = self._attributes(reduce=reduce, cache=cache, has_row=row is not None)
+        emit(self._ir, "kopt.tma.store", None, operands, attributes)
+
+    def tma_prefetch(self, tensor_map: Any) -> None:
+        emit(self._ir, "kopt.tma.prefetch", None, [tensor_map])
 
     def address(self, view: Any, indices: Sequence[Any]) -> Any:
         return emit(self._ir, "kopt.smem.address", "!llvm.ptr<3>", [view, *self._numbers(indices)])
@@ -235,7 +261,7 @@ class Builder(SmemAllocator):
             a,
             b,
             accumulator,
-            *self._numbers([] if accumulate is None else [accumulate], "i1"),
+            *self._numbers(_given(accumulate), "i1"),
         ]
         return emit(self._ir, "kopt.wgmma", accumulator.type, operands, attributes)
 
@@ -304,7 +330,7 @@ class Builder(SmemAllocator):
         attributes = self._attributes(
             transpose_a=transpose_a, transpose_b=transpose_b, by_thread=by_thread
         )
-        operands = [a, b, sums, *self._numbers([] if accumulate is None else [accumulate], "i1")]
+        operands = [a, b, sums, *self._numbers(_given(accumulate), "i1")]
         emit(self._ir, "kopt.tmem.mma", None, operands, attributes)
 
     def tmem_wait(self) -> None:

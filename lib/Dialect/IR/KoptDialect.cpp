@@ -1,6 +1,7 @@
 //===- KoptDialect.cpp - The dialect, its attributes and its types --------===//
 
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/IR/BytecodeVersion.h"
 #include "Dialect/IR/Sizes.h"
 #include "Report/Catalogue.h"
 #include "Support/Spelling.h"
@@ -39,7 +40,7 @@ struct InlineAnywhere : DialectInlinerInterface {
 struct VersionedBytecode : BytecodeDialectInterface {
   explicit VersionedBytecode(Dialect *dialect)
       : BytecodeDialectInterface(dialect) {}
-  static constexpr uint64_t kVersion = 1;
+  static constexpr uint64_t kVersion = 2;
 
   void writeVersion(DialectBytecodeWriter &writer) const final {
     writer.writeVarInt(kVersion);
@@ -49,7 +50,7 @@ struct VersionedBytecode : BytecodeDialectInterface {
   readVersion(DialectBytecodeReader &reader) const final {
     uint64_t version = 0;
     if (succeeded(reader.readVarInt(version)) && version <= kVersion)
-      return std::make_unique<DialectVersion>();
+      return std::make_unique<BytecodeVersion>(version);
     reader.emitError("the bytecode needs a newer kopt: its dialect version is ")
         << version;
     return nullptr;

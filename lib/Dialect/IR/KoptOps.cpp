@@ -4,6 +4,7 @@
 #include "Dialect/IR/PrintedTypes.h"
 #include "Dialect/IR/RoleSpans.h"
 #include "Dialect/IR/Sizes.h"
+#include "Dialect/IR/TmaOps.h"
 #include "Dialect/IR/TmemTiles.h"
 #include "Support/Spelling.h"
 #include "kopt/Dialect/IR/Kopt.h"

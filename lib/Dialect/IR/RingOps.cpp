@@ -3,7 +3,6 @@
 #include "Dialect/IR/Sizes.h"
 #include "Dialect/IR/TmemTiles.h"
 
-#include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
 #include "mlir/IR/DialectImplementation.h"
 
 using namespace kopt;
@@ -161,28 +160,3 @@ LogicalResult RingWaitOp::inferReturnTypes(MLIRContext *,
                                            SmallVectorImpl<Type> &types) {
   return inferTiles(adaptor.getRing(), types);
 }
-
-/// The tile's shape is checked with the cluster's, which only the kernel knows.
-template <typename Op>
-static LogicalResult verifyCopy(Op op) {
-  size_t rank = op.getMap().getType().getBox().size();
-  if (op.getCoordinates().size() != rank)
-    return op.emitOpError()
-           << "needs " << rank << " coordinates for its map, got "
-           << op.getCoordinates().size();
-  if (!memref::isStaticShapeAndContiguousRowMajor(op.getTile().getType()))
-    return op.emitOpError()
-           << "needs a static, contiguous tile, got " << op.getTile().getType();
-  return success();
-}
-
-LogicalResult TmaLoadOp::verify() {
-  if (getMulticast() &&
-      !llvm::is_contained({"cluster", "x", "y"}, *getMulticast()))
-    return emitOpError()
-           << R"(needs a multicast of "cluster", "x" or "y", got ")"
-           << *getMulticast() << "\"";
-  return verifyCopy(*this);
-}
-
-LogicalResult TmaStoreOp::verify() { return verifyCopy(*this); }

@@ -115,7 +115,16 @@ def Kopt_RingDeallocOp : Kopt_RingStepOp<"ring.dealloc"> {
   }];
 }
 
-def Kopt_TmaLoadOp : Kopt_Op<"tma.load"> {
+class Kopt_TmaCopyOp<string mnemonic> : Kopt_Op<mnemonic> {
+  let extraClassDeclaration = [{
+    /// The box's first element in the array.
+    ::mlir::ValueRange getCorner() { return getCoordinates().drop_back(getHasRow()); }
+    /// The tile's first row that the box covers. Null if it covers all.
+    ::mlir::Value getRow() { return getHasRow() ? getCoordinates().back() : ::mlir::Value(); }
+  }];
+}
+
+def Kopt_TmaLoadOp : Kopt_TmaCopyOp<"tma.load"> {
   let summary = "Copy a box of an array into a tile of an acquired stage";
   let description = [{
     The coordinates give the box's first element, in the array's order. The tile has
@@ -125,24 +134,59 @@ def Kopt_TmaLoadOp : Kopt_Op<"tma.load"> {
     `multicast` is "cluster", "x" or "y": all blocks of the cluster, or those along
     one dimension, run the op with the same coordinates and get the same tile. Each
     loads an equal share of its rows, so the box is only that high.
+
+    `%tile[%row]` takes a box with fewer rows than the tile, such as a page of a cache,
+    and fills the tile's rows from that one on. The row must start at a multiple of
+    128 bytes. In generic form it is one more coordinate, and `has_row` is set.
+
+    `cache` is L2's policy for the box: "evict_first" for data that is read once,
+    "evict_last" for data to keep, or "evict_normal".
   }];
   let arguments = (ins Kopt_TensorMapType:$map, Variadic<I32>:$coordinates,
-                       Kopt_SharedMemRef:$tile, OptionalAttr<StrAttr>:$multicast);
-  let assemblyFormat = "$map `[` $coordinates `]` `,` $tile attr-dict `:` qualified(type($map)) `->` type($tile)";
+                       Kopt_SharedMemRef:$tile, OptionalAttr<StrAttr>:$multicast,
+                       OptionalAttr<StrAttr>:$cache, UnitAttr:$has_row);
+  let assemblyFormat = [{
+    custom<LoadOperands>($map, $coordinates, $tile, $has_row) attr-dict
+    `:` qualified(type($map)) `->` type($tile)
+  }];
+  // Version 1 of the bytecode has `multicast` alone.
+  let useCustomPropertiesEncoding = 1;
 }
 
-def Kopt_TmaStoreOp : Kopt_Op<"tma.store"> {
+def Kopt_TmaStoreOp : Kopt_TmaCopyOp<"tma.store"> {
   let summary = "Copy a tile that the role has written to a box of an array";
   let description = [{
-    The rules for the tile and the coordinates are those of `kopt.tma.load`. kopt adds
+    The rules for the tile, its row, the coordinates and `cache` are those of
+    `kopt.tma.load`. kopt adds
     the fence, a barrier of the role, and the waits. The tile of an ordinary buffer may
     be written again when the op returns. To overlap the copy with other work, store
     the tile of a stage from `kopt.ring.acquire`, of a ring that has no other use.
 
     The bytes have arrived before the kernel next accesses an array that may be this one,
     or runs a fence, an atomic or a barrier. `llvm.noalias` on the map says that no other
-    argument is its array.
+    argument reaches the bytes that it stores.
+
+    With `reduce`, each element is combined atomically with the array's, so that several
+    blocks can add to one box. "add" takes f16, bf16, f32 and integers of 32 bits. "min"
+    and "max" take f16 and bf16. "and", "or" and "xor" take integers of 32 bits.
   }];
-  let arguments = (ins Kopt_SharedMemRef:$tile, Kopt_TensorMapType:$map, Variadic<I32>:$coordinates);
-  let assemblyFormat = "$tile `,` $map `[` $coordinates `]` attr-dict `:` type($tile) `->` qualified(type($map))";
+  let arguments = (ins Kopt_SharedMemRef:$tile, Kopt_TensorMapType:$map, Variadic<I32>:$coordinates,
+                       OptionalAttr<StrAttr>:$reduce, OptionalAttr<StrAttr>:$cache,
+                       UnitAttr:$has_row);
+  let assemblyFormat = [{
+    custom<StoreOperands>($map, $coordinates, $tile, $has_row) attr-dict
+    `:` type($tile) `->` qualified(type($map))
+  }];
+}
+
+def Kopt_TmaPrefetchOp : Kopt_Op<"tma.prefetch"> {
+  let summary = "Fetch a tensor map ahead of its first copy";
+  let description = [{
+    The first copy through a map otherwise waits for TMA to read the map. The role's
+    first thread issues the prefetch. It touches no array, so it may stand before
+    `kopt.grid.wait`.
+  }];
+  let arguments = (ins Kopt_TensorMapType:$map);
+  let assemblyFormat = "$map attr-dict `:` qualified(type($map))";
+  let hasVerifier = 0;
 }

@@ -93,12 +93,13 @@ static SmallVector<Team> teamsOfOneThread(const RingPlan &plan) {
   teams.remove_if([](const auto &team) {
     return team.first
         ->walk([](Operation *op) {
-          bool isLone = isa<RingAcquireOp, RingCommitOp, TmaLoadOp, IndexOp,
-                            GridWaitOp, memref::SubViewOp>(op) ||
-                        isa_and_nonnull<arith::ArithDialect, scf::SCFDialect>(
-                            op->getDialect()) ||
-                        (isa<memref::LoadOp>(op) &&
-                         !isSharedMemRef(op->getOperand(0).getType()));
+          bool isLone =
+              isa<RingAcquireOp, RingCommitOp, TmaLoadOp, TmaPrefetchOp,
+                  IndexOp, GridWaitOp, memref::SubViewOp>(op) ||
+              isa_and_nonnull<arith::ArithDialect, scf::SCFDialect>(
+                  op->getDialect()) ||
+              (isa<memref::LoadOp>(op) &&
+               !isSharedMemRef(op->getOperand(0).getType()));
           return isLone ? WalkResult::advance() : WalkResult::interrupt();
         })
         .wasInterrupted();
@@ -215,11 +216,13 @@ static void writeExits(ProtocolBuilder &b, const RingPlan &plan) {
 
 static LogicalResult checkTarget(const RingPlan &plan, Arch arch,
                                  Reporter &reporter) {
-  Operation *op = arch.sm < 90 && !plan.copies.empty()
-                      ? plan.copies.front().first
-                  : arch.sm < 80 && !plan.rings.empty()
-                      ? plan.rings.front().first.getDefiningOp()
-                      : nullptr;
+  Operation *op = nullptr;
+  if (arch.sm < 90)
+    plan.kernel->body().walk<WalkOrder::PreOrder>([&](Operation *next) {
+      if (!op && (isa<TmaLoadOp, TmaStoreOp, TmaPrefetchOp>(next) ||
+                  (arch.sm < 80 && isa<RingAllocOp>(next))))
+        op = next;
+    });
   if (!op)
     return success();
   return reporter.emit(
@@ -264,6 +267,10 @@ static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
   for (auto &[op, copy] : plan->copies)
     if (auto store = dyn_cast<TmaStoreOp>(op))
       writeStore(b, *plan, store, copy);
+  for (TmaPrefetchOp prefetch : plan->prefetches) {
+    b.moveTo(prefetch);
+    b.prefetch(prefetch);
+  }
   for (const Ring &ring : llvm::make_second_range(plan->rings))
     RingWriter(b, *plan, ring).writeSteps();
   writeExits(b, *plan);
@@ -272,7 +279,7 @@ static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
   for (Team team : loners)
     leaveToLeader(b, team);
   kernel.body().walk([](Operation *op) {
-    if (isRingStep(op) || isa<TmaLoadOp, TmaStoreOp>(op))
+    if (isRingStep(op) || isa<TmaLoadOp, TmaStoreOp, TmaPrefetchOp>(op))
       op->erase();
   });
   for (Value ring : llvm::make_first_range(plan->rings))

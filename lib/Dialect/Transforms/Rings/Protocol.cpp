@@ -334,6 +334,16 @@ void ProtocolBuilder::completeStores() {
   NVVM::CpAsyncBulkWaitGroupOp::create(*this, getI32IntegerAttr(0), nullptr);
 }
 
+Value ProtocolBuilder::cachePolicy(std::optional<StringRef> name) {
+  if (!name)
+    return nullptr;
+  LLVM::InlineAsmOp policy = buildAssembly(
+      *this, getI64Type(), {},
+      ("createpolicy.fractional.L2::" + *name + ".b64 $0, 1.0;").str(), "=l");
+  policy.setHasSideEffects(false);
+  return policy.getRes();
+}
+
 void ProtocolBuilder::fenceGlobalProxy(const TileCopy &copy) {
   if (copy.followsStores)
     NVVM::FenceProxyOp::create(*this, NVVM::ProxyKind::async_global, nullptr);
@@ -356,11 +366,14 @@ void ProtocolBuilder::forEachBox(Value tile, ValueRange coordinates,
           number(index * box.back() *
                  (box.size() - rows == 1 ? copy.sharers : 1)));
     }
+    Value row = copy.row;
     if (share) {
       Value skipped = arith::MulIOp::create(*this, share, number(box[rows]));
-      indices[ownRows] = toIndex(skipped);
+      row = row ? arith::AddIOp::create(*this, row, skipped) : skipped;
       corner[rows] = arith::AddIOp::create(*this, corner[rows], skipped);
     }
+    if (row)
+      indices[ownRows] = toIndex(row);
     std::reverse(corner.begin(), corner.end());
     visit(SmemAddressOp::create(*this, tile, indices, nullptr), corner);
   }
@@ -388,7 +401,8 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
         buildAssembly(*this, nullptr, {coordinate, blocks}, spellSameInBlocks(),
                       "r,r");
   }
-  forEachBox(op.getTile(), op.getCoordinates(), copy, share,
+  Value policy = cachePolicy(op.getCache());
+  forEachBox(op.getTile(), op.getCorner(), copy, share,
              [&](Value address, ValueRange corner) {
                Value target = LLVM::AddrSpaceCastOp::create(
                    *this, LLVM::LLVMPointerType::get(context, kClusterSpace),
@@ -396,7 +410,7 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
                Operation *started =
                    NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
                        *this, target, op->getOperand(0), corner, barrier,
-                       ValueRange(), mask, Value(), NVVM::TMALoadMode::TILE,
+                       ValueRange(), mask, policy, NVVM::TMALoadMode::TILE,
                        /*isCTAOnly=*/false, nullptr, Value());
                if (isDrained)
                  started->setAttr(kDrainedAttr, getUnitAttr());
@@ -405,11 +419,26 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
 
 void ProtocolBuilder::store(TmaStoreOp op, const TileCopy &copy) {
   fenceGlobalProxy(copy);
-  forEachBox(op.getTile(), op.getCoordinates(), copy, nullptr,
+  Value map = op->getOperand(1), policy = cachePolicy(op.getCache());
+  forEachBox(op.getTile(), op.getCorner(), copy, nullptr,
              [&](Value address, ValueRange corner) {
-               NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-                   *this, op->getOperand(1), address, corner, Value(),
-                   NVVM::TMAStoreMode::TILE, Value());
+               if (op.getReduce())
+                 NVVM::CpAsyncBulkTensorReduceOp::create(
+                     *this, map, address,
+                     *NVVM::symbolizeTMAReduxKind(*op.getReduce()),
+                     NVVM::TMAStoreMode::TILE, corner, policy);
+               else
+                 NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+                     *this, map, address, corner, policy,
+                     NVVM::TMAStoreMode::TILE, Value());
              });
   NVVM::CpAsyncBulkCommitGroupOp::create(*this);
+}
+
+void ProtocolBuilder::prefetch(TmaPrefetchOp op) {
+  when(isLeader(plan.teamOf(op)), [&] {
+    NVVM::PrefetchOp::create(*this, /*cacheLevel=*/nullptr,
+                             /*evictPriority=*/nullptr, op->getOperand(0),
+                             /*predicate=*/nullptr, /*tensormap=*/true);
+  });
 }

@@ -77,6 +77,8 @@ public:
   /// Starts the copies, as one group.
   void store(TmaStoreOp op, const TileCopy &copy);
 
+  void prefetch(TmaPrefetchOp op);
+
   const Arch arch;
   /// Whether the roles have needed more named barriers than were free.
   bool lacksBarriers = false;
@@ -84,6 +86,8 @@ public:
 private:
   Value maskOf(Ranks ranks);
   bool isOnlyOwn(Ranks ranks) const;
+  /// Null for no policy.
+  Value cachePolicy(std::optional<llvm::StringRef> name);
   void fenceGlobalProxy(const TileCopy &copy);
   void forEachBox(
       Value tile, mlir::ValueRange coordinates, const TileCopy &copy,

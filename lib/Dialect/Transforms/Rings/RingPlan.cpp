@@ -11,6 +11,7 @@
 #include "Ptx/Instructions.h"
 #include "Report/Names.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -18,6 +19,8 @@ using namespace kopt;
 using namespace mlir;
 
 using llvm::formatv;
+
+static constexpr int64_t kTmaAlignment = 128;
 
 uint32_t Peers::of(unsigned rank, Dim3 cluster) const {
   uint32_t ranks = 0;
@@ -92,9 +95,13 @@ public:
       else if (isRingStep(op))
         addStep(op);
       else if (auto load = dyn_cast<TmaLoadOp>(op))
-        addCopy(op, load.getMap().getType(), load.getTile(), sharersOf(load));
+        addCopy(op, load.getMap().getType(), load.getTile(), load.getRow(),
+                sharersOf(load));
       else if (auto store = dyn_cast<TmaStoreOp>(op))
-        addCopy(op, store.getMap().getType(), store.getTile(), 1);
+        addCopy(op, store.getMap().getType(), store.getTile(), store.getRow(),
+                1);
+      else if (auto prefetch = dyn_cast<TmaPrefetchOp>(op))
+        plan.prefetches.push_back(prefetch);
       else if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<RingType>))
         misuse(op, "a ring can go only to its own ops and to calls",
                "use the result of its kopt.ring.alloc");
@@ -214,23 +221,47 @@ private:
     std::ignore = reporter.emit(Rule::TileMismatch, op->getLoc(), message, fix);
   }
 
+  /// For a box that covers `rows` of a tile's `tileRows`.
+  void matchRows(Operation *op, const TileCopy &copy, int64_t rows,
+                 int64_t tileRows) {
+    int64_t rowBytes = int64_t(boxBytesOf(copy.map)) * copy.sharers / rows,
+            first = getConstantIntValue(copy.row).value_or(0);
+    if (first < 0 || first + rows > tileRows)
+      mismatch(
+          op,
+          formatv(
+              "the tile has {0} rows, but the box covers {1} from row {2} on",
+              tileRows, rows, first),
+          "start at a lower row, or use a smaller box");
+    else if (first * rowBytes % kTmaAlignment ||
+             (copy.boxes > 1 && tileRows * rowBytes % kTmaAlignment))
+      mismatch(op,
+               formatv("each box must start at a multiple of {0} bytes of its "
+                       "tile, but row {1} is at byte {2}",
+                       kTmaAlignment,
+                       first * rowBytes % kTmaAlignment ? first : tileRows,
+                       (first * rowBytes % kTmaAlignment ? first : tileRows) *
+                           rowBytes),
+               "start at another row");
+  }
+
   void matchShape(Operation *op, TileCopy &copy, MemRefType tile) {
-    constexpr uint64_t kTmaAlignment = 128;
-    auto withoutOnes = [](ArrayRef<int64_t> shape) {
-      return shape.drop_front(std::min(
-          shape.size() - !shape.empty(),
-          shape.take_while([](int64_t size) { return size == 1; }).size()));
+    auto withoutOnes = [](ArrayRef<int64_t> shape, size_t least) {
+      while (shape.size() > least && shape.front() == 1)
+        shape.consume_front();
+      return shape;
     };
-    // Blocks that share a tile divide its rows, even if each gets one.
+    // A box that is part of a tile has rows, even if only one.
     ArrayRef<int64_t> box = copy.map.getBox();
-    copy.rank =
-        std::max(withoutOnes(box).size(),
-                 std::min<size_t>(box.size(), copy.sharers > 1 ? 2 : 1));
+    copy.rank = withoutOnes(box, copy.sharers > 1 || copy.row ? 2 : 1).size();
     SmallVector<int64_t> wanted(box.take_back(copy.rank));
-    wanted.front() *= copy.sharers;
-    ArrayRef<int64_t> shape = withoutOnes(tile.getShape());
+    int64_t rows = wanted.front() *= copy.sharers;
+    ArrayRef<int64_t> shape = withoutOnes(tile.getShape(), copy.rank);
     if (shape.size() == wanted.size() + 1)
       copy.boxes = shape.consume_front();
+    bool isTaller = shape.size() == wanted.size() && shape.front() > rows;
+    if (copy.row && isTaller)
+      wanted.front() = shape.front();
     if (shape != ArrayRef(wanted) ||
         tile.getElementType() != copy.map.getElement())
       mismatch(op,
@@ -241,14 +272,19 @@ private:
                            ? " in " + llvm::utostr(copy.sharers) + " blocks"
                            : "",
                        Type(tile)),
-               "change the tile, or the box of the map");
-    else if (copy.boxes * copy.sharers > 1 &&
+               isTaller && !copy.row
+                   ? "name the box's first row, as in %tile[%row], or change "
+                     "the tile or the box"
+                   : "change the tile, or the box of the map");
+    else if ((copy.row ? 1 : copy.boxes) * copy.sharers > 1 &&
              boxBytesOf(copy.map) % kTmaAlignment)
       mismatch(op,
                formatv("a box that is part of a tile must be a multiple of {0} "
                        "bytes, got {1}",
                        kTmaAlignment, boxBytesOf(copy.map)),
                "use a larger box");
+    else if (copy.row)
+      matchRows(op, copy, rows, shape.front());
   }
 
   /// `own` is the swizzle that the buffer has so far.
@@ -267,9 +303,10 @@ private:
       own = wanted;
   }
 
-  void addCopy(Operation *op, TensorMapType map, Value tile, int64_t sharers) {
+  void addCopy(Operation *op, TensorMapType map, Value tile, Value row,
+               int64_t sharers) {
     needTeam(op);
-    TileCopy copy{map, nullptr, {}, 1, sharers};
+    TileCopy copy{map, row, nullptr, {}, 1, sharers};
     matchShape(op, copy, cast<MemRefType>(tile.getType()));
     while (auto view = tile.getDefiningOp<memref::SubViewOp>())
       tile = view.getSource();

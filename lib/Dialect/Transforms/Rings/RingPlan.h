@@ -79,6 +79,8 @@ struct Ring {
 /// A kopt.tma.load or a kopt.tma.store.
 struct TileCopy {
   TensorMapType map;
+  /// The tile's first row that the box covers. Null if it covers all.
+  mlir::Value row = {};
   /// The acquire or the wait that the tile is from. Null for an ordinary
   /// buffer.
   mlir::Operation *stage = nullptr;
@@ -124,6 +126,7 @@ struct RingPlan {
   /// By the result of its alloc.
   llvm::MapVector<mlir::Value, Ring> rings = {};
   llvm::MapVector<mlir::Operation *, TileCopy> copies = {};
+  llvm::SmallVector<TmaPrefetchOp> prefetches = {};
   /// The asynchronous ops on a stage that need a proxy fence in front, and for
   /// each whether it writes to other blocks.
   llvm::MapVector<mlir::Operation *, bool> fencedOps = {};
