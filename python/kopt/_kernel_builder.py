@@ -5,6 +5,7 @@ kopt verifies these ops when it compiles the module, and reports at the Python l
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal
 
 from kopt._builders import SmemAllocator
@@ -277,10 +278,34 @@ class Builder(SmemAllocator):
         return list(create(self._ir, "kopt.wgmma.wait", types, registers, attributes).results)
 
     def wgmma_store(
-        self, accumulator: Any, block: Sequence[Any], view: Any, indices: Sequence[Any]
+        self,
+        accumulator: Any,
+        block: Sequence[Any],
+        view: Any,
+        indices: Sequence[Any],
+        *,
+        transpose: bool = False,
     ) -> None:
         operands = [accumulator, *self._numbers(block), view, *self._numbers(indices)]
-        emit(self._ir, "kopt.wgmma.store", None, operands)
+        emit(self._ir, "kopt.wgmma.store", None, operands, self._attributes(transpose=transpose))
+
+    def wgmma_store_global(
+        self,
+        accumulator: Any,
+        array: Any,
+        coordinates: Sequence[Any],
+        *,
+        rows: Any = None,
+        columns: Any = None,
+        transpose: bool = False,
+    ) -> None:
+        numbers = [list(coordinates), _given(rows), _given(columns)]
+        attributes = self._attributes(transpose=transpose)
+        attributes["operandSegmentSizes"] = self._ir.DenseI32ArrayAttr.get(
+            [1, 1, *map(len, numbers)]
+        )
+        operands = [accumulator, array, *self._numbers(list(chain(*numbers)), "i32")]
+        emit(self._ir, "kopt.wgmma.store_global", None, operands, attributes)
 
     def wgmma_coordinates(self, shape: Sequence[int]) -> list[Any]:
         """The rows, and the columns, of an accumulator of that shape."""

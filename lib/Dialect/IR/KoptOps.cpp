@@ -390,27 +390,58 @@ LogicalResult WgmmaOp::verify() {
   return success();
 }
 
-LogicalResult WgmmaStoreOp::verify() {
-  MemRefType type = getView().getType();
-  if (failed(verifyIndices(*this)))
-    return failure();
-  int64_t columns = 2 * getAccumulator().getType().getShape().back();
-  Type sum = getAccumulator().getType().getElementType(),
-       element = type.getElementType();
+static LogicalResult verifyRounding(Operation *op, Type sum, Type element) {
   if (element != sum &&
       (!sum.isF32() ||
        !isa<Float16Type, BFloat16Type, Float8E4M3FNType, Float8E5M2Type>(
            element)))
-    return emitOpError() << "stores sums of f32 as f32, f16, bf16, f8E4M3FN or "
-                            "f8E5M2, and any others in their own type, got "
-                         << sum << " as " << element;
-  if (type.getRank() < 2 || !type.isLastDimUnitStride() ||
-      type.getShape().back() < 8 || type.getShape().back() % 8 ||
-      columns % type.getShape().back())
-    return emitOpError() << "needs contiguous rows whose length is a multiple "
-                            "of 8 and divides "
-                         << columns << ", got " << type;
+    return op->emitOpError()
+           << "stores sums of f32 as f32, f16, bf16, f8E4M3FN or "
+              "f8E5M2, and any others in their own type, got "
+           << sum << " as " << element;
   return success();
+}
+
+static LogicalResult verifyAccumulatorShape(Operation *op, VectorType type) {
+  if (type.getShape().back() % 4)
+    return op->emitOpError() << "needs the shape of an accumulator, whose last "
+                                "size is a multiple of 4, got "
+                             << type;
+  return success();
+}
+
+LogicalResult WgmmaStoreOp::verify() {
+  MemRefType type = getView().getType();
+  VectorType sums = getAccumulator().getType();
+  if (failed(verifyIndices(*this)) ||
+      failed(
+          verifyRounding(*this, sums.getElementType(), type.getElementType())))
+    return failure();
+  int64_t columns = 2 * sums.getShape().back();
+  if (type.getRank() < 2 || !type.isLastDimUnitStride() ||
+      getBlockColumns() < 8 || getBlockColumns() % 8 ||
+      columns % getBlockColumns())
+    return emitOpError() << "needs contiguous rows whose "
+                         << (getTranspose() ? "number" : "length")
+                         << " is a multiple of 8 and divides " << columns
+                         << ", got " << type;
+  return success();
+}
+
+LogicalResult WgmmaStoreGlobalOp::verify() {
+  MemRefType type = getArray().getType();
+  VectorType sums = getAccumulator().getType();
+  if (isSharedMemRef(type) || isTensorMemRef(type) || type.getRank() < 2)
+    return emitOpError()
+           << "needs an array of at least 2 dimensions in global memory, got "
+           << type << "; for a tile, use kopt.wgmma.store";
+  if (int64_t(getCoordinates().size()) != type.getRank())
+    return emitOpError() << "needs " << type.getRank()
+                         << " coordinates for its array, got "
+                         << getCoordinates().size();
+  return failure(failed(verifyAccumulatorShape(*this, sums)) ||
+                 failed(verifyRounding(*this, sums.getElementType(),
+                                       type.getElementType())));
 }
 
 static LogicalResult verifyWholeRegisters(Operation *op) {
@@ -421,11 +452,7 @@ static LogicalResult verifyWholeRegisters(Operation *op) {
 }
 
 LogicalResult WgmmaCoordinatesOp::verify() {
-  if (getRows().getType().getShape().back() % 4)
-    return emitOpError() << "needs the shape of an accumulator, whose last "
-                            "size is a multiple of 4, got "
-                         << getRows().getType();
-  return success();
+  return verifyAccumulatorShape(*this, getRows().getType());
 }
 
 LogicalResult IndexOp::verify() {

@@ -70,6 +70,9 @@ def Kopt_WgmmaStoreOp : Kopt_Op<"wgmma.store"> {
     i32 go to i32. Sums that are rounded to f16 or bf16 already, and so take half
     the registers, keep their type. The whole warpgroup must run it.
 
+    With `transpose`, column j of the block becomes row j of the view. The block then
+    has as many columns as the view has rows, and takes 64 elements of each of those.
+
     It honours the swizzle. `kopt-plan-smem` expands it into `nvvm.stmatrix` if the
     elements have 16 bits and each row starts at a multiple of 16 bytes, and into
     `kopt.smem.store` otherwise. An offset of the view that is not constant must
@@ -85,10 +88,51 @@ def Kopt_WgmmaStoreOp : Kopt_Op<"wgmma.store"> {
   }];
   let arguments = (ins FixedVectorOfRankAndType<[1, 2], [F32, I32, F16, BF16]>:$accumulator,
                        Index:$row, Index:$column,
-                       Arg<Kopt_SharedMemRef, "", [MemWrite]>:$view, Variadic<Index>:$indices);
+                       Arg<Kopt_SharedMemRef, "", [MemWrite]>:$view, Variadic<Index>:$indices,
+                       UnitAttr:$transpose);
   let assemblyFormat = [{
     $accumulator `block` ` ` `(` $row `,` $column `)` `,` $view `[` $indices `]` attr-dict
     `:` type($accumulator) `->` type($view)
+  }];
+  let extraClassDeclaration = [{
+    /// How many of the accumulator's columns a block has.
+    int64_t getBlockColumns() { return getView().getType().getShape().end()[getTranspose() ? -2 : -1]; }
+  }];
+}
+
+def Kopt_WgmmaStoreGlobalOp : Kopt_Op<"wgmma.store_global", [AttrSizedOperandSegments]> {
+  let summary = "Round an accumulator, and store the part that fits in an array";
+  let description = [{
+    Stores straight from registers to global memory. The coordinates give the place
+    of the accumulator's first value, and its rows and columns go along the array's
+    last two dimensions. With `transpose`, its columns become the array's rows. The
+    types are those of `kopt.wgmma.store`.
+
+    Values past the end of those two dimensions are left out. `rows` and `columns`
+    leave out more: they count the array's rows and columns from the coordinates on,
+    and may be 0 or less. So a tile can end where its expert's rows do, which TMA cannot.
+
+    Neighbours are stored in pairs where the array's address and strides allow it.
+
+    Constraints:
+    - The coordinates are not negative, and all but the last two are in bounds.
+
+    ```mlir
+    %c = memref.alloca() : memref<100x64xbf16>
+    %sums = arith.constant dense<0.0> : vector<32xf32>
+    %top = arith.constant 64 : i32
+    %left = arith.constant 0 : i32
+    %valid = arith.constant 10 : i32
+    kopt.wgmma.store_global %sums, %c[%top, %left] rows %valid
+        : vector<32xf32> -> memref<100x64xbf16>
+    ```
+  }];
+  let arguments = (ins FixedVectorOfRankAndType<[1, 2], [F32, I32, F16, BF16]>:$accumulator,
+                       Arg<AnyStridedMemRef, "", [MemWrite]>:$array, Variadic<I32>:$coordinates,
+                       Optional<I32>:$rows, Optional<I32>:$columns, UnitAttr:$transpose);
+  let assemblyFormat = [{
+    $accumulator `,` $array `[` $coordinates `]` (`rows` $rows^)? (`columns` $columns^)? attr-dict
+    `:` type($accumulator) `->` type($array)
   }];
 }
 

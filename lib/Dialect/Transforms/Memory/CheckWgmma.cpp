@@ -223,7 +223,7 @@ private:
   void check(WgmmaStoreOp op) {
     VectorType sums = op.getAccumulator().getType();
     MemRefType type = op.getView().getType();
-    int64_t width = type.getShape().back(), values = sums.getShape().back();
+    int64_t width = op.getBlockColumns(), values = sums.getShape().back();
     for (auto [index, count, name] :
          {std::tuple(op.getRow(), sums.getNumElements() / values, "row"),
           {op.getColumn(), 2 * values / width, "column"}})
@@ -234,12 +234,14 @@ private:
                        "its {3}s, got block {4}",
                        count, kBlockRows, width, name, *block),
                "");
-    if (roomAlong(op, 2) < kBlockRows || roomAlong(op, 1) < width)
+    auto [down, across] = op.getTranspose() ? std::pair(width, kBlockRows)
+                                            : std::pair(kBlockRows, width);
+    if (roomAlong(op, 2) < down || roomAlong(op, 1) < across)
       faults.reportIfLive(
           Rule::OutOfBounds, op,
           formatv("a block of {0} x {1} does not fit in the {2} x {3} that {4} "
                   "has from these indices on",
-                  kBlockRows, width, roomAlong(op, 2), roomAlong(op, 1), type),
+                  down, across, roomAlong(op, 2), roomAlong(op, 1), type),
           "");
   }
 

@@ -4,7 +4,8 @@
 // neighbours from column 2 (l % 4), in row l / 4 and again 8 rows below.
 //
 // Four such pairs are the four 8x8 matrices that one stmatrix stores. For that,
-// lane l gives the address of row l % 16, at column 8 (l / 16).
+// lane l gives the address of row l % 16, at column 8 (l / 16). To store them
+// transposed, it gives that of row l % 8 + 8 (l / 16), at column 8 (l / 8 % 2).
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,6 +14,7 @@
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/Memory/BufferPass.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace kopt {
@@ -55,7 +57,8 @@ static int64_t widestStore(WgmmaStoreOp op, const BufferOrigins &origins,
     widest = std::gcd(widest, ShapedType::isDynamic(step) ? unit : step * unit);
   for (const Origin &origin : origins.of(op.getView()))
     widest = std::gcd(widest, origin.offset.value_or(0));
-  return widest;
+  return std::gcd(
+      widest, getConstantIntValue(op.getIndices().back()).value_or(0) * unit);
 }
 
 namespace {
@@ -64,7 +67,7 @@ class Expansion {
 public:
   Expansion(WgmmaStoreOp op, Swizzle swizzle)
       : op(op), b(op.getLoc(), op), type(op.getView().getType()),
-        width(type.getShape().back()),
+        width(op.getBlockColumns()),
         swizzleBits(swizzle ? b.getDenseI32ArrayAttr(
                                   {swizzle.bits, swizzle.base, swizzle.shift})
                             : nullptr),
@@ -73,19 +76,26 @@ public:
             arith::MulIOp::create(b, op.getColumn(), constant(width / 2))) {}
 
   void storeMatrices() {
-    Value row = plus(threadBits(0x60, 1), threadBits(0xf, 0)),
-          firstColumn = threadBits(0x10, 1);
+    bool transposes = op.getTranspose();
+    Value row =
+        plus(threadBits(0x60, 1), threadBits(transposes ? 0x8 : 0xf, 0));
     for (int64_t column = 0; column < width; column += 16) {
+      // The last 8 columns may be alone, and then make two matrices.
+      int64_t columns = std::min<int64_t>(width - column, 16);
       SmallVector<Value> words;
-      for (int64_t value = column / 2; value < column / 2 + 8; value += 2)
+      for (int64_t value = column / 2; value < (column + columns) / 2;
+           value += 2)
         words.push_back(
             LLVM::BitcastOp::create(b, b.getI32Type(), pairAt(value)));
+      Value ofLane = plus(threadBits(columns == 16 ? 0x10 : 0, 1),
+                          threadBits(transposes ? 0x7 : 0, 0));
       Value address = SmemAddressOp::create(
           b, LLVM::LLVMPointerType::get(b.getContext(), kSharedSpace),
-          op.getView(), indicesOf(row, plus(firstColumn, constant(column))),
+          op.getView(), indicesOf(row, plus(ofLane, constant(column))),
           swizzleBits);
       NVVM::StMatrixOp::create(
-          b, address, words, NVVM::MMALayout::row,
+          b, address, words,
+          transposes ? NVVM::MMALayout::col : NVVM::MMALayout::row,
           NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
           NVVM::LdStMatrixEltType::B16);
     }
@@ -120,7 +130,10 @@ private:
     return arith::ShRUIOp::create(b, masked, constant(shift));
   }
 
+  /// Of a row and a column of the block.
   SmallVector<Value> indicesOf(Value row, Value column) {
+    if (op.getTranspose())
+      std::swap(row, column);
     SmallVector<Value> indices(op.getIndices());
     indices.end()[-2] = plus(indices.end()[-2], row);
     indices.back() = plus(indices.back(), column);
@@ -165,10 +178,11 @@ struct ExpandWgmmaStorePass
       int64_t bits = type.getElementTypeBitWidth(),
               widest = widestStore(store, origins, swizzle);
       Expansion expansion(store, swizzle);
-      if (bits == 16 && widest == 16 && type.getShape().back() % 16 == 0)
+      if (bits == 16 && widest == 16)
         expansion.storeMatrices();
       else
-        expansion.storeElements(/*inPairs=*/8 * widest >= 2 * bits);
+        expansion.storeElements(/*inPairs=*/!store.getTranspose() &&
+                                8 * widest >= 2 * bits);
       store.erase();
     }
     return true;

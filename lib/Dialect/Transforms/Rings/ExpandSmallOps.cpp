@@ -63,6 +63,7 @@ static SmallVector<Value> expand(ImplicitLocOpBuilder &b,
 }
 
 void kopt::expandSmallOps(ModuleOp module) {
+  module.walk([](WgmmaStoreGlobalOp op) { expandGlobalStore(op); });
   module.walk([](Operation *op) {
     if (!isa<IndexOp, WgmmaCoordinatesOp, WgmmaCommitOp, GridReleaseOp,
              GridWaitOp>(op))

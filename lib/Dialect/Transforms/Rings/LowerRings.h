@@ -4,6 +4,7 @@
 #define KOPT_LIB_DIALECT_TRANSFORMS_RINGS_LOWERRINGS_H
 
 #include "Dialect/Analysis/Findings.h"
+#include "kopt/Dialect/IR/Kopt.h"
 
 namespace kopt {
 
@@ -11,9 +12,11 @@ namespace kopt {
 void lowerRings(mlir::ModuleOp module, unsigned waitLimitMs,
                 Reporter &reporter);
 
-/// Replaces kopt.index, the kopt.grid ops, kopt.wgmma.commit and
-/// kopt.wgmma.coordinates.
+/// Replaces kopt.index, the kopt.grid ops, kopt.wgmma.commit,
+/// kopt.wgmma.coordinates and kopt.wgmma.store_global.
 void expandSmallOps(mlir::ModuleOp module);
+/// What it writes has a kopt.wgmma.coordinates.
+void expandGlobalStore(WgmmaStoreGlobalOp op);
 
 } // namespace kopt
 
