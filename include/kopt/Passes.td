@@ -40,7 +40,7 @@ def LowerRings : KoptPass<"kopt-lower-rings"> {
   let description = [{
     It refuses a misuse at its op. It writes the allocation of tensor memory, and picks
     the thread that issues each `kopt.tmem.mma`. It also lowers tensor maps,
-    `kopt.tmem.wait`, `kopt.index`, the `kopt.grid` ops, `kopt.wgmma.commit`,
+    `kopt.cluster.reduce`, `kopt.tmem.wait`, `kopt.index`, the `kopt.grid` ops, `kopt.wgmma.commit`,
     `kopt.wgmma.coordinates` and `kopt.wgmma.store_global`.
     The passes that need this one run it themselves.
   }];

@@ -152,6 +152,29 @@ static void lowerChange(ImplicitLocOpBuilder &b, Operation *op) {
                 "n,~{memory}");
 }
 
+static void lowerSend(ImplicitLocOpBuilder &b, ClusterSendOp op) {
+  auto inPeer = [&](Value address) -> Value {
+    Value remote = NVVM::MapaOp::create(
+        b, LLVM::LLVMPointerType::get(b.getContext(), kClusterSpace), address,
+        op.getRank());
+    return LLVM::PtrToIntOp::create(b, b.getI32Type(), remote);
+  };
+  SmallVector<Value> operands{inPeer(op.getAddress()), inPeer(op.getBarrier())};
+  std::string constraints = "r,r,";
+  for (Value word : splitRegisters(b, op.getValue())) {
+    operands.push_back(word);
+    constraints += word.getType().isF32() ? "f," : "r,";
+  }
+  int64_t words = op.getValue().getType().getNumElements();
+  buildAssembly(b, nullptr, operands,
+                llvm::formatv("st.async.shared::cluster.mbarrier::complete_tx::"
+                              "bytes{0}.b32 [$0], {1}, [$1];",
+                              words > 1 ? ".v" + std::to_string(words) : "",
+                              words > 1 ? operandList(2, words) : "$2")
+                    .str(),
+                constraints + "~{memory}");
+}
+
 static SmallVector<Value> lowerFence(ImplicitLocOpBuilder &b, WgmmaFenceOp op) {
   SmallVector<Value> pinned = pinInPlace(b, op->getOperands());
   NVVM::WgmmaFenceAlignedOp::create(b);
@@ -185,6 +208,7 @@ void kopt::populateKoptToNVVMConversionPatterns(RewritePatternSet &patterns) {
     buildAssembly(b, nullptr, op.getCondition(),
                   spellRequirement(op.getMessage()), "b");
   });
+  add<ClusterSendOp>(patterns, lowerSend);
   add<PrintOp>(patterns, lowerPrint);
   add<vector::PrintOp>(patterns, lowerVectorPrint);
   add<WgmmaOp>(patterns, lowerWgmma);

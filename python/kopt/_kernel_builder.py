@@ -232,6 +232,19 @@ class Builder(SmemAllocator):
     def tma_prefetch(self, tensor_map: Any) -> None:
         emit(self._ir, "kopt.tma.prefetch", None, [tensor_map])
 
+    def cluster_reduce(
+        self, kind: str, value: Any, along: str = "cluster", result: Any = None
+    ) -> Any:
+        """`kind` is "add", "min" or "max". With `result`, each block gets a share of that type."""
+        attributes = self._attributes(kind=kind, along=along)
+        return emit(
+            self._ir,
+            "kopt.cluster.reduce",
+            value.type if result is None else result,
+            [value],
+            attributes,
+        )
+
     def address(self, view: Any, indices: Sequence[Any]) -> Any:
         return emit(self._ir, "kopt.smem.address", "!llvm.ptr<3>", [view, *self._numbers(indices)])
 

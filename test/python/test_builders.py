@@ -4,6 +4,7 @@ import inspect
 import re
 import runpy
 
+import numpy as np
 import pytest
 from jaxlib.mlir import ir
 
@@ -117,6 +118,47 @@ def test_a_kernel_with_tensor_memory_is_safe():
     assert (report.diagnostics, found.sync.verdict, found.tmem_columns) == ([], "safe", 256)
 
 
+def build_with_a_cluster():
+    """Two blocks each multiply the same two pages, and add up their products."""
+    page, tile = kopt.Tile("f16", [32, 64], 128), kopt.Tile("f16", [64, 64])
+    arguments = [page.tensor_map, "memref<?x?xf32>", kopt.Tile("f32", [32, 64]).tensor_map]
+    with new_context(), ir.Location.unknown():
+        build = kopt.Builder(ir)
+        module, body, (pages, out, totals) = build.kernel(
+            "k", arguments, block=[128], cluster=[2], constants=[0]
+        )
+        with body:
+            build.grid_release()
+            build.tma_prefetch(pages)
+            ring = build.ring(1, {"a": tile})
+            (empty,) = ring.acquire()
+            for row in (0, 32):
+                build.tma_load(pages, [32 - row, 0], empty, row=row, cache="evict_first")
+            ring.commit()
+            matrix = build.descriptor(*ring.wait(), [0, 0])
+            unset = ir.Operation.create("ub.poison", [ir.Type.parse("vector<32xf32>")]).result
+            build.wgmma_fence()
+            issued = build.wgmma("f16", matrix, matrix, unset, depth=64, accumulate=False)
+            build.wgmma_commit()
+            share = build.cluster_reduce("add", *build.wgmma_wait(0, issued), "x", "vector<16xf32>")
+            build.grid_wait()
+            build.wgmma_store_global(share, out, [0, 0], rows=build.index("rank"), columns=20)
+            turned = build.allocate_tensor("f32", [32, 64])
+            build.wgmma_store(share, [0, 0], turned, [0, 0], transpose=True)
+            build.tma_store(turned, totals, [0, 0], reduce="add")
+        return str(module)
+
+
+def test_a_kernel_with_a_cluster_runs():
+    pages = np.random.default_rng(0).integers(-3, 3, (64, 64)).astype(np.float16)
+    out, totals = np.zeros((2, 32), np.float32), np.zeros((32, 64), np.float32)
+    kopt.compile(build_with_a_cluster(), "sm_90a").kernels["k"].run(2, pages, out, totals)
+    gathered = np.roll(pages, 32, axis=0).astype(np.float32)
+    sums = 2 * gathered @ gathered.T
+    assert (out[0, :20] == sums[0, 32:52]).all() and not out[1].any() and not out[0, 20:].any()
+    assert (totals == (sums[:, :32] + sums[:, 32:]).T).all()
+
+
 def test_every_op_has_a_builder():
     with new_context(), ir.Location.unknown():
         build = kopt.Builder(ir)
@@ -137,8 +179,9 @@ def test_every_op_has_a_builder():
             build.deallocate(buffer)
         text = str(module)
     run(KOPT, input=text)
-    text += build_with_tensor_memory()
+    text += build_with_tensor_memory() + build_with_a_cluster()
     built = set(re.findall(r'"(kopt\.[\w.]+)"\(', text + build_gemm(64, 64, 2)))
     listed = set(re.findall(r"(?m)^#+ `(kopt\.[\w.]+)`", (ROOT / "docs" / "ops.md").read_text()))
-    # A host's memref cannot hold kopt's structs, so a StructView stands for this op.
-    assert listed - built == {"kopt.smem.field"}
+    # A host's memref cannot hold kopt's structs, so a StructView stands for the first.
+    # Only kopt writes the second.
+    assert listed - built == {"kopt.smem.field", "kopt.cluster.send"}

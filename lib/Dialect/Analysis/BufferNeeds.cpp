@@ -18,7 +18,7 @@ using namespace mlir;
 static uint64_t alignmentOfLostUses(const Kernel &kernel,
                                     const BufferOrigins &origins,
                                     SymbolTableCollection &symbols) {
-  constexpr unsigned kClusterSpace = 7, kForUnseenCode = 128;
+  constexpr unsigned kForUnseenCode = 128;
   unsigned most = 1;
   kernel.walkCallTree(symbols, [&](Operation *op) {
     if (FunctionOpInterface callee = calleeOf(op, symbols))

@@ -7,7 +7,7 @@
 
 namespace kopt {
 
-inline constexpr unsigned kSharedSpace = 3, kTensorSpace = 6;
+inline constexpr unsigned kSharedSpace = 3, kTensorSpace = 6, kClusterSpace = 7;
 
 /// Where a kernel's buffers are placed.
 enum class Memory { Shared, Tensor };

@@ -27,6 +27,18 @@ static void printCount(OpAsmPrinter &printer, Operation *, IntegerAttr count) {
   printer << count.getValue().getSExtValue();
 }
 
+static ParseResult parseKeyword(OpAsmParser &parser, StringAttr &keyword) {
+  std::string text;
+  ParseResult result = parser.parseKeywordOrString(&text);
+  keyword = parser.getBuilder().getStringAttr(text);
+  return result;
+}
+
+static void printKeyword(OpAsmPrinter &printer, Operation *,
+                         StringAttr keyword) {
+  printer.printKeywordOrString(keyword);
+}
+
 /// Reads an integer or a nested tuple of them. `nesting` records the brackets.
 static ParseResult parseTuple(OpAsmParser &parser,
                               SmallVectorImpl<int64_t> &leaves,

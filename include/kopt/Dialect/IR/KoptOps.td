@@ -414,5 +414,6 @@ def Kopt_PrintOp : Kopt_Op<"print"> {
 include "kopt/Dialect/IR/KoptWgmmaOps.td"
 include "kopt/Dialect/IR/KoptTmemOps.td"
 include "kopt/Dialect/IR/KoptRingOps.td"
+include "kopt/Dialect/IR/KoptClusterOps.td"
 
 #endif // KOPT_OPS_TD

@@ -43,8 +43,8 @@ static bool belongsToKernel(Operation *op) {
     return isSharedMemRef(op->getResult(0).getType());
   if (isa<SmemAllocOp, SmemDeallocOp, SmemSizeOp, SmemAddressOp, SmemLoadOp,
           SmemStoreOp, SmemDescriptorOp, WgmmaOp, WgmmaStoreOp, RingAllocOp,
-          TmaLoadOp, TmaStoreOp, TmaPrefetchOp, TmemAllocOp, TmemSizeOp,
-          TmemWaitOp, WarpSpecializeOp, gpu::DynamicSharedMemoryOp,
+          TmaLoadOp, TmaStoreOp, TmaPrefetchOp, ClusterReduceOp, TmemAllocOp,
+          TmemSizeOp, TmemWaitOp, WarpSpecializeOp, gpu::DynamicSharedMemoryOp,
           nvgpu::MBarrierCreateOp>(op))
     return true;
   return !isa<CallOpInterface>(op) &&

@@ -213,6 +213,8 @@ void kopt::checkRingOrder(const RingPlan &plan, Reporter &reporter) {
   for (auto &[op, copy] : plan.copies)
     if (isa<TmaLoadOp>(op) || !isa_and_nonnull<RingAcquireOp>(copy.stage))
       checkWholeTeamRuns(op, plan.teamOf(op), /*byWarpgroup=*/false, reporter);
+  for (ClusterReduceOp op : plan.reductions)
+    checkWholeTeamRuns(op, plan.teamOf(op), /*byWarpgroup=*/false, reporter);
   for (const TmemWork::Mma &mma : plan.tmem.mmas)
     checkWholeTeamRuns(mma.op, plan.teamOf(mma.op), /*byWarpgroup=*/false,
                        reporter);

@@ -6,6 +6,7 @@
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Memory/InlineIntoKernels.h"
 #include "Dialect/Transforms/Rings/MmaOrder.h"
+#include "Dialect/Transforms/Rings/ReduceWriter.h"
 #include "Dialect/Transforms/Rings/RingWriter.h"
 #include "Dialect/Transforms/Rings/TmemWriter.h"
 #include "Hardware/TensorMemory.h"
@@ -24,7 +25,8 @@ static bool hasWork(Operation *root) {
   return root
       ->walk([](Operation *op) {
         auto function = dyn_cast<FunctionOpInterface>(op);
-        return isa<RingAllocOp>(op) || isRingStep(op) || leavesTmemWork(op) ||
+        return isa<RingAllocOp, ClusterReduceOp>(op) || isRingStep(op) ||
+                       leavesTmemWork(op) ||
                        (function &&
                         llvm::any_of(function.getArgumentTypes(), isTensorMap))
                    ? WalkResult::interrupt()
@@ -110,7 +112,11 @@ static SmallVector<Team> teamsOfOneThread(const RingPlan &plan) {
 /// One barrier serves all rings that are set up before any is used. That of the
 /// cluster is relaxed, so a fence in front of it releases all their inits.
 static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
-  bool isPending = false, isOfCluster = false;
+  // The mbarriers of a reduction are set up at the very start.
+  bool isOfCluster = llvm::any_of(plan.reductions, [&](ClusterReduceOp op) {
+    return plan.blocksAlong(op.getAlong()) > 1;
+  });
+  bool isPending = isOfCluster;
   for (Operation &op :
        llvm::make_early_inc_range(plan.kernel->body().front())) {
     if (auto alloc = dyn_cast<RingAllocOp>(op)) {
@@ -119,6 +125,7 @@ static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
       isOfCluster |= ring.spansBlocks;
       b.setLoc(op.getLoc());
     } else if (isPending && (op.getNumRegions() || isRingStep(&op) ||
+                             isa<ClusterReduceOp>(op) ||
                              op.hasTrait<OpTrait::IsTerminator>())) {
       b.setInsertionPoint(&op);
       // A relaxed arrive does not order the ordinary stores that turns start
@@ -273,6 +280,8 @@ static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
   }
   for (const Ring &ring : llvm::make_second_range(plan->rings))
     RingWriter(b, *plan, ring).writeSteps();
+  for (ClusterReduceOp op : plan->reductions)
+    writeReduction(b, *plan, op);
   writeExits(b, *plan);
   if (plan->tmem.first)
     writeTmemWork(b, *plan);

@@ -2,6 +2,7 @@
 
 #include "Dialect/Transforms/Rings/Protocol.h"
 
+#include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/Assembly.h"
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/IR/NamedBarrier.h"
@@ -17,8 +18,6 @@
 
 using namespace kopt;
 using namespace mlir;
-
-static constexpr unsigned kClusterSpace = 7;
 
 ProtocolBuilder::ProtocolBuilder(const RingPlan &plan, Arch arch,
                                  unsigned waitLimitMs)
@@ -89,6 +88,15 @@ void ProtocolBuilder::when(Value condition, function_ref<void()> body) {
 
 Value ProtocolBuilder::rank() {
   return NVVM::ClusterId::create(*this, getI32Type());
+}
+
+ProtocolBuilder::Place ProtocolBuilder::placeAlong(StringRef along) {
+  int64_t stride = along == "y" ? plan.cluster[0] : 1;
+  Value own = rank();
+  Value index = arith::DivUIOp::create(*this, own, number(stride));
+  index = arith::RemUIOp::create(*this, index, number(plan.blocksAlong(along)));
+  Value before = arith::MulIOp::create(*this, index, number(stride));
+  return {index, arith::SubIOp::create(*this, own, before), stride};
 }
 
 Value ProtocolBuilder::isFirstWarp(Team team) {
@@ -384,16 +392,13 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
   fenceGlobalProxy(copy);
   Value share, mask;
   if (copy.sharers > 1) {
-    int64_t stride = op.getMulticast() == "y" ? plan.cluster[0] : 1,
-            pattern = 0;
+    Place place = placeAlong(*op.getMulticast());
+    int64_t pattern = 0;
     for (int64_t sharer = 0; sharer < copy.sharers; ++sharer)
-      pattern |= int64_t(1) << sharer * stride;
-    Value own = rank();
-    share = arith::DivUIOp::create(*this, own, number(stride));
-    share = arith::RemUIOp::create(*this, share, number(copy.sharers));
-    Value first = arith::SubIOp::create(
-        *this, own, arith::MulIOp::create(*this, share, number(stride)));
-    Value blocks = arith::ShLIOp::create(*this, number(pattern), first);
+      pattern |= int64_t(1) << sharer * place.stride;
+    share = place.index;
+    Value blocks =
+        arith::ShLIOp::create(*this, number(pattern), place.firstRank);
     mask = arith::TruncIOp::create(*this, getI16Type(), blocks);
     // Each block loads its share of one tile, so all must name the same.
     for (Value coordinate : op.getCoordinates())

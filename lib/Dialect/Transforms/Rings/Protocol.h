@@ -28,6 +28,14 @@ public:
   Value isLeader(Team team, bool perWarpgroup = false);
   void when(Value condition, llvm::function_ref<void()> body);
   Value rank();
+  /// The block's place among those that "x", "y" or "cluster" names.
+  struct Place {
+    /// Its index among them, and the rank of the first.
+    Value index, firstRank;
+    /// From one's rank to the next's.
+    int64_t stride;
+  };
+  Place placeAlong(llvm::StringRef along);
   Value isFirstWarp(Team team);
   /// Whether the block is the one of its pair that issues MMAs. True with no
   /// pair.

@@ -22,6 +22,12 @@ using llvm::formatv;
 
 static constexpr int64_t kTmaAlignment = 128;
 
+void Peers::add(StringRef along) {
+  alongX |= along == "x";
+  alongY |= along == "y";
+  all |= along == "cluster";
+}
+
 uint32_t Peers::of(unsigned rank, Dim3 cluster) const {
   uint32_t ranks = 0;
   for (unsigned other = 0; other < volume(cluster); ++other) {
@@ -39,6 +45,12 @@ Team RingPlan::teamOf(Operation *op) const {
     if (auto roles = dyn_cast<WarpSpecializeOp>(region->getParentOp()))
       return {region, spansOf(roles)[region->getRegionNumber()]};
   return {&kernel->body(), {0, blockWarps}};
+}
+
+int64_t RingPlan::blocksAlong(StringRef along) const {
+  return along.empty()        ? 1
+         : along == "cluster" ? int64_t(volume(cluster))
+                              : cluster[along == "y"];
 }
 
 const Ring *RingPlan::outgoingRingOf(const TileCopy &store) const {
@@ -96,12 +108,14 @@ public:
         addStep(op);
       else if (auto load = dyn_cast<TmaLoadOp>(op))
         addCopy(op, load.getMap().getType(), load.getTile(), load.getRow(),
-                sharersOf(load));
+                plan.blocksAlong(load.getMulticast().value_or("")));
       else if (auto store = dyn_cast<TmaStoreOp>(op))
         addCopy(op, store.getMap().getType(), store.getTile(), store.getRow(),
                 1);
       else if (auto prefetch = dyn_cast<TmaPrefetchOp>(op))
         plan.prefetches.push_back(prefetch);
+      else if (auto reduce = dyn_cast<ClusterReduceOp>(op))
+        addReduction(reduce);
       else if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<RingType>))
         misuse(op, "a ring can go only to its own ops and to calls",
                "use the result of its kopt.ring.alloc");
@@ -121,8 +135,10 @@ private:
   void readLaunch() {
     for (StringRef name :
          {StringRef(kClusterAttr), StringRef("known_cluster_size")})
-      plan.cluster =
-          readExtent(kernel.op->getAttr(name)).value_or(plan.cluster);
+      if (std::optional<Dim3> cluster = readExtent(kernel.op->getAttr(name))) {
+        plan.cluster = *cluster;
+        knowsCluster = true;
+      }
     // A later pass refuses a cluster that is too large for the masks.
     constexpr uint64_t kLargestCluster = 16;
     if (volume(plan.cluster) > kLargestCluster)
@@ -197,9 +213,7 @@ private:
       role.byMma = true;
     } else if (auto load = dyn_cast<TmaLoadOp>(user)) {
       role.byTma = true;
-      ring.peers.alongX |= load.getMulticast() == "x";
-      ring.peers.alongY |= load.getMulticast() == "y";
-      ring.peers.all |= load.getMulticast() == "cluster";
+      ring.peers.add(load.getMulticast().value_or(""));
     } else if (isa<TmaStoreOp>(user)) {
       ring.isOutgoing = true;
     } else {
@@ -210,11 +224,30 @@ private:
     }
   }
 
-  int64_t sharersOf(TmaLoadOp load) const {
-    StringRef along = load.getMulticast().value_or("");
-    return along.empty()        ? 1
-           : along == "cluster" ? volume(plan.cluster)
-                                : plan.cluster[along == "y"];
+  void addReduction(ClusterReduceOp op) {
+    needTeam(op);
+    plan.reductions.push_back(op);
+    if (!knowsCluster) {
+      std::ignore =
+          reporter.emit(Rule::BadLaunchShape, op.getLoc(),
+                        "this op counts the cluster's blocks, so the kernel "
+                        "must state its cluster",
+                        "give the kernel nvvm.cluster_dim, even for one block");
+      return;
+    }
+    if (op.getType() == op.getValue().getType())
+      return;
+    int64_t blocks = plan.blocksAlong(op.getAlong()),
+            whole = cast<VectorType>(op.getValue().getType()).getShape().back(),
+            share = cast<VectorType>(op.getType()).getShape().back();
+    if (share * blocks != whole)
+      std::ignore = reporter.emit(
+          Rule::BadLaunchShape, op.getLoc(),
+          formatv("shares of {0} values do not make up {1}: the cluster has "
+                  "{2} along \"{3}\"",
+                  share, whole, counted(blocks, "block"), op.getAlong()),
+          "change nvvm.cluster_dim or the result's type; with the operand's "
+          "type, each block gets all");
   }
 
   void mismatch(Operation *op, const Twine &message, const Twine &fix) {
@@ -435,7 +468,7 @@ private:
   Reporter &reporter;
   DenseSet<Value> settled;
   DenseMap<Operation *, int64_t> bufferSwizzles;
-  bool lacksBlock = false;
+  bool lacksBlock = false, knowsCluster = false;
 };
 
 } // namespace

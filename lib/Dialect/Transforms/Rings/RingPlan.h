@@ -48,6 +48,8 @@ struct RingRole {
 struct Peers {
   bool alongX = false, alongY = false, all = false;
 
+  /// Adds those that "x", "y" or "cluster" names, and none for "".
+  void add(llvm::StringRef along);
   /// One bit for each rank.
   uint32_t of(unsigned rank, Dim3 cluster) const;
 };
@@ -117,6 +119,8 @@ struct RingPlan {
   static std::optional<RingPlan> of(const Kernel &kernel, Reporter &reporter);
 
   Team teamOf(mlir::Operation *op) const;
+  /// How many blocks "x", "y" or "cluster" names. 1 for "".
+  int64_t blocksAlong(llvm::StringRef along) const;
   /// For a store, the ring that it empties. Null if it stores any other tile.
   const Ring *outgoingRingOf(const TileCopy &store) const;
 
@@ -127,6 +131,7 @@ struct RingPlan {
   llvm::MapVector<mlir::Value, Ring> rings = {};
   llvm::MapVector<mlir::Operation *, TileCopy> copies = {};
   llvm::SmallVector<TmaPrefetchOp> prefetches = {};
+  llvm::SmallVector<ClusterReduceOp> reductions = {};
   /// The asynchronous ops on a stage that need a proxy fence in front, and for
   /// each whether it writes to other blocks.
   llvm::MapVector<mlir::Operation *, bool> fencedOps = {};

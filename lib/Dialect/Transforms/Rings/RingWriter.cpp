@@ -220,7 +220,8 @@ void RingWriter::load(TmaLoadOp op, const TileCopy &copy,
       NVVM::MBarrierExpectTxOp::create(b, barrier, b.number(int64_t(bytes)));
     if (plan.fencedOps.contains(op))
       b.fenceProxy();
-    b.load(op, copy, barrier, /*isDrained=*/ring.dealloc && !ring.spansBlocks);
+    b.load(op, copy, barrier, /*isDrained=*/ring.dealloc && copy.sharers == 1 &&
+                                  !plan.tmem.isOfPair);
   });
 }
 
