@@ -13,9 +13,14 @@ using namespace mlir;
 
 using llvm::formatv;
 
+namespace {
+/// The parts of a role that may each go their own way.
+enum class Independent { None, Warpgroups, Warps };
+} // namespace
+
 /// Whether it is computed from the thread's own index. A role's argument counts
-/// unless its warpgroups act on their own.
-static bool differsByThread(Value value, bool byWarpgroup) {
+/// unless the groups of threads that it numbers act on their own.
+static bool differsByThread(Value value, Independent independent) {
   llvm::SetVector<Value> slice;
   slice.insert(value);
   for (size_t i = 0; i < slice.size(); ++i) {
@@ -25,8 +30,9 @@ static bool differsByThread(Value value, bool byWarpgroup) {
       if (auto roles = dyn_cast<WarpSpecializeOp>(owner)) {
         unsigned role = Value(slice[i]).getParentRegion()->getRegionNumber();
         int32_t warpgroups = roles.getWarpgroups()[role];
-        if (warpgroups ? warpgroups > 1 && !byWarpgroup
-                       : spansOf(roles)[role].warps > 1)
+        if (warpgroups ? warpgroups > 1 && independent == Independent::None
+                       : spansOf(roles)[role].warps > 1 &&
+                             independent != Independent::Warps)
           return true;
       }
       continue;
@@ -45,23 +51,41 @@ static bool differsByThread(Value value, bool byWarpgroup) {
   return false;
 }
 
-static void checkWholeTeamRuns(Operation *op, Team team, bool byWarpgroup,
-                               Reporter &reporter) {
+static bool holdsAny(Region &region, ArrayRef<Operation *> ops) {
+  return llvm::any_of(
+      ops, [&](Operation *op) { return region.findAncestorOpInRegion(*op); });
+}
+
+/// `alike` are the ops that can stand in for this one. Where each side of a
+/// branch has one, the role's warps may take different sides.
+static void checkWholeTeamRuns(Operation *op, Team team, Reporter &reporter,
+                               Independent independent = Independent::None,
+                               ArrayRef<Operation *> alike = {}) {
   for (Region *region = op->getParentRegion(); region != team.region;
        region = region->getParentRegion()) {
     Operation *parent = region->getParentOp();
+    bool isOnBothSides = isa<scf::IfOp>(parent) &&
+                         llvm::all_of(parent->getRegions(), [&](Region &side) {
+                           return holdsAny(side, alike);
+                         });
     if (!isa<scf::IfOp, scf::ForOp>(parent) ||
         llvm::none_of(
             parent->getOperands().take_front(isa<scf::IfOp>(parent) ? 1 : 3),
-            [&](Value value) { return differsByThread(value, byWarpgroup); }))
+            [&](Value value) {
+              return differsByThread(value, isOnBothSides ? Independent::Warps
+                                                          : independent);
+            }))
       continue;
-    std::ignore =
-        reporter.emit(Rule::RingMisuse, op->getLoc(),
-                      "every thread of the role must run this op, but a test "
-                      "of the thread's index leads to it",
-                      "move it out of the branch: kopt picks the thread that "
-                      "acts. For other threads, use another role",
-                      {noteAt(parent->getLoc(), "the test is here")});
+    std::ignore = reporter.emit(
+        Rule::RingMisuse, op->getLoc(),
+        "every thread of the role must run this op, but a test "
+        "of the thread's index leads to it",
+        alike.empty() ? "move it out of the branch: kopt picks the thread that "
+                        "acts. For other threads, use another role"
+                      : "move it out of the branch: kopt picks the thread that "
+                        "acts. A warpgroup with no work must wait and release "
+                        "too, in a branch of its own if you like",
+        {noteAt(parent->getLoc(), "the test is here")});
     return;
   }
 }
@@ -198,10 +222,16 @@ static void checkRole(const RingPlan &plan, const Ring &ring,
   bool byWarpgroup =
       ring.takesTurns || RingAllocOp(ring.alloc).getPerWarpgroup();
   for (const HoldCounter::Kind &kind : kinds) {
-    for (Operation *op : llvm::concat<Operation *const>(kind.takes, kind.gives))
-      checkWholeTeamRuns(op, role.team,
-                         byWarpgroup && (ring.isOutgoing || &kind != kinds),
-                         reporter);
+    Independent independent = byWarpgroup && (ring.isOutgoing || &kind != kinds)
+                                  ? Independent::Warpgroups
+                                  : Independent::None;
+    // Each warp of a consumer waits and arrives by itself, unless one issues
+    // MMAs for all.
+    bool isOfWarps = &kind == &kinds[1] && !role.readsByMma;
+    for (ArrayRef<Operation *> ops : {kind.takes, kind.gives})
+      for (Operation *op : ops)
+        checkWholeTeamRuns(op, role.team, reporter, independent,
+                           isOfWarps ? ops : ArrayRef<Operation *>());
     HoldCounter(kind, reporter).run(*role.team.region);
   }
 }
@@ -212,13 +242,11 @@ void kopt::checkRingOrder(const RingPlan &plan, Reporter &reporter) {
       checkRole(plan, ring, role, reporter);
   for (auto &[op, copy] : plan.copies)
     if (isa<TmaLoadOp>(op) || !isa_and_nonnull<RingAcquireOp>(copy.stage))
-      checkWholeTeamRuns(op, plan.teamOf(op), /*byWarpgroup=*/false, reporter);
+      checkWholeTeamRuns(op, plan.teamOf(op), reporter);
   for (ClusterReduceOp op : plan.reductions)
-    checkWholeTeamRuns(op, plan.teamOf(op), /*byWarpgroup=*/false, reporter);
+    checkWholeTeamRuns(op, plan.teamOf(op), reporter);
   for (const TmemWork::Mma &mma : plan.tmem.mmas)
-    checkWholeTeamRuns(mma.op, plan.teamOf(mma.op), /*byWarpgroup=*/false,
-                       reporter);
+    checkWholeTeamRuns(mma.op, plan.teamOf(mma.op), reporter);
   for (TmemWaitOp wait : plan.tmem.waits)
-    checkWholeTeamRuns(wait, plan.teamOf(wait), /*byWarpgroup=*/false,
-                       reporter);
+    checkWholeTeamRuns(wait, plan.teamOf(wait), reporter);
 }
