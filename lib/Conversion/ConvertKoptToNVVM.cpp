@@ -50,6 +50,7 @@ static bool needsReplacing(Type type) {
 }
 
 static LogicalResult convertOps(ModuleOp module) {
+  pinAccumulators(module);
   ConversionTarget target(*module.getContext());
   configureKoptToNVVMConversionLegality(target);
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });

@@ -45,6 +45,8 @@ void toOperandOrder(mlir::ImplicitLocOpBuilder &b,
 /// Passes the vectors through assembly that the optimizer cannot see into.
 llvm::SmallVector<mlir::Value> pinInPlace(mlir::ImplicitLocOpBuilder &b,
                                           mlir::ValueRange vectors);
+/// Pins each value that a loop or a branch merges with a wgmma in flight.
+void pinAccumulators(mlir::Operation *root);
 
 mlir::Value lowerTmemAlloc(mlir::ImplicitLocOpBuilder &b, TmemAllocOp op);
 mlir::Value lowerTmemView(mlir::ImplicitLocOpBuilder &b, TmemViewOp op);

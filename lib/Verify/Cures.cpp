@@ -153,8 +153,10 @@ static StringRef cureInMlir(NoteKind kind) {
     return "read accumulators only after the wait; `kopt.wgmma.wait` ties them "
            "to it";
   case NoteKind::SerializedByAccumulatorWrite:
-    return "start with a wgmma that does not accumulate instead of zeroing, or "
-           "pass the accumulator through `kopt.wgmma.fence`";
+    return "start a loop's accumulator from zeros, and change it only after "
+           "`kopt.wgmma.wait 0`, and then "
+           "pass it through `kopt.wgmma.fence`; with upstream's ops, start it "
+           "as `ub.poison` and let the first wgmma not accumulate";
   case NoteKind::InjectedWait:
     return "wait before the use; `kopt.wgmma.wait` keeps reads from moving "
            "above it";

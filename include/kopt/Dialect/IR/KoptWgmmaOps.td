@@ -34,7 +34,9 @@ def Kopt_WgmmaOp : Kopt_Op<"wgmma", [AllTypesMatch<["accumulator", "result"]>]> 
       starts at column 0.
 
     The caller fences before the first of a group, commits the group, and waits
-    before it reads the result. It needs sm_90a.
+    before it reads the result. A loop's accumulator may start as zeros. If its first
+    wgmma does not accumulate, it may start as `ub.poison`, which spares writing them,
+    but ptxas 12.4 serializes such a loop. The op needs sm_90a.
 
     ```mlir
     %zero = arith.constant dense<0.0> : vector<64xf32>
