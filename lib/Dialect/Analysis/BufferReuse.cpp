@@ -95,6 +95,7 @@ public:
   DenseMap<Operation *, SmallVector<unsigned, 1>> effectsOf;
   /// For each buffer, the ops that touch it, in program order.
   DenseMap<unsigned, SmallVector<Operation *>> users;
+  DenseMap<unsigned, Operation *> fills;
 
 private:
   /// An address of unknown origin can be any that has escaped.
@@ -180,6 +181,8 @@ private:
       barrierOps.push_back({problem.effects.size(), how.kind, slotOf(use)});
     if (how.kind != BufferUse::AsyncFill)
       return;
+    for (unsigned buffer : buffers)
+      fills.try_emplace(buffer, use.getOwner());
     Slot barrier;
     for (OpOperand &other : use.getOwner()->getOpOperands())
       if (!buffersOf(other).empty() && classifyUse(other).isMBarrier())
@@ -293,6 +296,7 @@ BufferReuse::BufferReuse(const Kernel &kernel, const BufferOrigins &origins,
                          SymbolTableCollection &symbols) {
   ProblemBuilder builder(origins, problem);
   builder.run(kernel, symbols);
+  fills = std::move(builder.fills);
   suggested = suggest(kernel, origins, builder, problem);
   for (Suggestion &suggestion : suggested) {
     suggestion.effect = problem.effects.size();

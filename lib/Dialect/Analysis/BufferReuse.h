@@ -26,8 +26,18 @@ public:
 
   const ReuseAnalysis &analysis() const { return *reuse; }
   llvm::ArrayRef<Suggestion> suggestions() const { return suggested; }
+  /// Whether other blocks reach the buffer, and whether its address goes where
+  /// kopt cannot follow.
+  bool isRemote(unsigned buffer) const { return problem.remote[buffer]; }
+  bool escapes(unsigned buffer) const { return problem.escaping[buffer]; }
+  /// A TMA load into it that is not known to be over at a dealloc of a ring.
+  /// May be null.
+  mlir::Operation *fillOf(unsigned buffer) const {
+    return fills.lookup(buffer);
+  }
 
 private:
+  llvm::DenseMap<unsigned, mlir::Operation *> fills;
   ReuseProblem problem;
   std::unique_ptr<KernelModel> model;
   std::vector<Suggestion> suggested;

@@ -136,23 +136,50 @@ static void symmetrize(std::vector<BitVector> &matrix) {
 
 std::vector<BitVector>
 ReuseAnalysis::findConflicts(std::optional<unsigned> hypothetical) const {
-  unsigned count = problem.bufferCount;
   int64_t ownBudget = budgetFor(flow);
-  int64_t &budget = hypothetical ? budgetForAdvice : ownBudget;
+  return solve(problem, hypothetical, !flow.firstUnknown(),
+               hypothetical ? budgetForAdvice : ownBudget);
+}
+
+std::vector<BitVector>
+ReuseAnalysis::findConflictsWithout(ArrayRef<Obstacle> obstacles) const {
+  ReuseProblem variant = problem;
+  if (is_contained(obstacles, Obstacle::OtherBlocks))
+    variant.remote.reset();
+  if (is_contained(obstacles, Obstacle::EscapedAddress))
+    variant.escaping.reset();
+  for (MemoryEffect &effect : variant.effects) {
+    if (is_contained(obstacles, Obstacle::UnfinishedWork))
+      effect.opensHolds = effect.enqueued = {};
+    if (is_contained(obstacles, Obstacle::NoProxyFence))
+      effect.touchedAsync = effect.writtenAsync = {};
+  }
+  int64_t budget = budgetFor(flow);
+  return solve(variant, std::nullopt,
+               !flow.firstUnknown() ||
+                   is_contained(obstacles, Obstacle::UnknownOp),
+               budget);
+}
+
+std::vector<BitVector>
+ReuseAnalysis::solve(const ReuseProblem &variant,
+                     std::optional<unsigned> hypothetical, bool isUnderstood,
+                     int64_t &budget) const {
+  unsigned count = variant.bufferCount;
   std::vector<BitVector> everything(count, BitVector(count, true));
   if (budget <= 0)
     return everything;
   std::vector<Walker> walkers;
   for (const Route &route : routes) {
     std::vector<BitVector> nothing(route.steps.size(), BitVector(count));
-    walkers.push_back({&route, traceFootprints(route, problem, hypothetical),
+    walkers.push_back({&route, traceFootprints(route, variant, hypothetical),
                        std::vector<std::optional<unsigned>>(route.steps.size()),
                        nothing, nothing});
   }
   auto users = findOrderingBarriers(
-      walkers, classesAreExact && flow.knowsThreads(), problem, hypothetical);
+      walkers, classesAreExact && flow.knowsThreads(), variant, hypothetical);
 
-  bool complete = !flow.firstUnknown();
+  bool complete = isUnderstood;
   auto walkPairs = [&](bool sameBlock) {
     std::vector<BitVector> conflicts(count, BitVector(count));
     for (auto [index, first] : enumerate(walkers)) {
@@ -180,9 +207,9 @@ ReuseAnalysis::findConflicts(std::optional<unsigned> hypothetical) const {
   };
 
   std::vector<BitVector> conflicts = walkPairs(/*sameBlock=*/true);
-  if (problem.remote.any()) {
+  if (variant.remote.any()) {
     std::vector<BitVector> acrossBlocks = walkPairs(/*sameBlock=*/false);
-    for (unsigned buffer : problem.remote.set_bits())
+    for (unsigned buffer : variant.remote.set_bits())
       conflicts[buffer] |= acrossBlocks[buffer];
     symmetrize(conflicts);
   }

@@ -71,6 +71,15 @@ struct UseAfterFree {
   const Event *use, *free;
 };
 
+/// What keeps two buffers apart although barriers separate their accesses.
+enum class Obstacle {
+  UnknownOp,
+  OtherBlocks,
+  EscapedAddress,
+  UnfinishedWork,
+  NoProxyFence
+};
+
 class ReuseAnalysis {
 public:
   ReuseAnalysis(const KernelModel &model, std::optional<Dim3> block,
@@ -79,12 +88,21 @@ public:
   /// A symmetric matrix, as it would be with the hypothetical effect in place.
   std::vector<llvm::BitVector>
   findConflicts(std::optional<unsigned> hypothetical = {}) const;
+  /// The same, as it would be without these obstacles.
+  std::vector<llvm::BitVector>
+  findConflictsWithout(llvm::ArrayRef<Obstacle> obstacles) const;
+  /// Null if the analysis understands every op.
+  const Event *firstUnknown() const { return flow.firstUnknown(); }
   /// Whether the whole block runs the effect together, as a barrier must be
   /// run.
   bool isRunByWholeBlock(unsigned effect) const;
   std::vector<UseAfterFree> findUsesAfterFree() const;
 
 private:
+  std::vector<llvm::BitVector> solve(const ReuseProblem &variant,
+                                     std::optional<unsigned> hypothetical,
+                                     bool isUnderstood, int64_t &budget) const;
+
   const ReuseProblem &problem;
   ThreadFlow flow;
   ExpressionTable expressions;

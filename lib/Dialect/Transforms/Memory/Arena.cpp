@@ -2,6 +2,8 @@
 
 #include "Dialect/Transforms/Memory/Arena.h"
 
+#include "Dialect/Transforms/Memory/ExplainConflict.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace kopt;
@@ -24,20 +26,24 @@ void Arena::add(unsigned buffer, uint64_t size, uint64_t alignment) {
 }
 
 PackingPlan Arena::pack(std::optional<unsigned> hypothetical) {
+  std::vector<llvm::BitVector> conflicts;
+  if (members.size() > 1)
+    conflicts = reuse().analysis().findConflicts(hypothetical);
+  return packApart(conflicts, hypothetical.has_value());
+}
+
+PackingPlan Arena::packApart(ArrayRef<llvm::BitVector> conflicts,
+                             bool isForAdvice) {
   PackingProblem problem = unshared;
-  if (members.size() > 1) {
-    std::vector<llvm::BitVector> conflicts =
-        reuse().analysis().findConflicts(hypothetical);
-    for (auto [first, row] : llvm::enumerate(members))
-      for (auto [second, column] :
-           llvm::enumerate(ArrayRef(members).take_front(first)))
-        if (conflicts[row][column])
-          problem.addConflict(first, second);
-  }
+  for (auto [first, row] : llvm::enumerate(members))
+    for (auto [second, column] :
+         llvm::enumerate(ArrayRef(members).take_front(first)))
+      if (conflicts[row][column])
+        problem.addConflict(first, second);
   constexpr double kEffortForAdvice = 0.02;
   PackingPlan packed =
-      packBuffers(problem, hypothetical ? PackingOptions{{}, kEffortForAdvice}
-                                        : PackingOptions{capacity});
+      packBuffers(problem, isForAdvice ? PackingOptions{{}, kEffortForAdvice}
+                                       : PackingOptions{capacity});
   if (llvm::Error error = checkPacking(problem, packed))
     reporter.emit(std::move(error), kernel.location());
   return packed;
@@ -52,6 +58,69 @@ PackingPlan Arena::place(StringRef layout) {
         "offset", Builder(kernel.op).getI64IntegerAttr(int64_t(offset)));
   }
   return placed;
+}
+
+/// The buffers' positions, from the largest down.
+static SmallVector<size_t> bySize(ArrayRef<SmemBuffer> buffers) {
+  auto order = llvm::to_vector(llvm::seq(buffers.size()));
+  llvm::stable_sort(order, [&](size_t left, size_t right) {
+    return buffers[left].size > buffers[right].size;
+  });
+  return order;
+}
+
+void Arena::remarkOnObstacles(uint64_t total) {
+  const ReuseAnalysis &analysis = reuse().analysis();
+  if (!analysis.firstUnknown() && llvm::none_of(members, [&](unsigned buffer) {
+        return reuse().isRemote(buffer);
+      }))
+    return;
+  Obstacle obstacle =
+      analysis.firstUnknown() ? Obstacle::UnknownOp : Obstacle::OtherBlocks;
+  std::vector<llvm::BitVector> now = analysis.findConflicts(),
+                               without =
+                                   analysis.findConflictsWithout(obstacle);
+  uint64_t packed = packApart(without, /*isForAdvice=*/true).sizeInBytes;
+  if (packed >= total)
+    return;
+  SmallVector<size_t> order = bySize(buffers);
+  for (auto [rank, second] : llvm::enumerate(order)) {
+    for (size_t first : ArrayRef(order).take_front(rank)) {
+      unsigned row = members[first], column = members[second];
+      if (!now[row][column] || without[row][column])
+        continue;
+      auto [location, why, cure] =
+          ConflictExplainer(origins, reuse()).describe(obstacle, row, column);
+      std::ignore = reporter.emit(
+          Rule::SmemReuseAdvice, toLocation(kernel.op->getContext(), location),
+          formatv(
+              "'{0}' and '{1}' cannot share bytes: {2}; that costs {3} bytes",
+              buffers[first].name, buffers[second].name, why, total - packed),
+          cure);
+      return;
+    }
+  }
+}
+
+void Arena::noteConflicts(std::vector<Note> &notes) {
+  constexpr size_t kMostExplained = 3;
+  SmallVector<size_t> order = bySize(buffers);
+  std::vector<llvm::BitVector> conflicts = reuse().analysis().findConflicts();
+  ConflictExplainer explainer(origins, reuse());
+  size_t largest = order.front();
+  for (size_t other : ArrayRef(order).drop_front().take_front(kMostExplained)) {
+    // Such small ones are mbarriers and the like.
+    if (!conflicts[members[largest]][members[other]] ||
+        buffers[other].size < buffers[largest].size / 64)
+      continue;
+    auto [location, why, cure] =
+        explainer.explain(members[largest], members[other]);
+    notes.push_back(
+        {location, formatv("'{0}' and '{1}' cannot share {2}: {3}{4}",
+                           buffers[largest].name, buffers[other].name,
+                           memory == Memory::Shared ? "bytes" : "columns", why,
+                           cure.empty() ? "" : "; " + cure)});
+  }
 }
 
 Arena::Overflow Arena::explainOverflow(StringRef layout, uint64_t total) {
@@ -76,6 +145,8 @@ Arena::Overflow Arena::explainOverflow(StringRef layout, uint64_t total) {
     covered = std::max(covered, end);
   }
   overflow.padding += total - covered;
+  if (layout == "pack" && members.size() > 1)
+    noteConflicts(overflow.notes);
   if (layout != "pack" && !members.empty())
     if (uint64_t packed = pack().sizeInBytes; packed <= capacity)
       overflow.fix =

@@ -21,6 +21,10 @@ public:
   /// The best places, as they would be with the hypothetical effect.
   PackingPlan pack(std::optional<unsigned> hypothetical = std::nullopt);
 
+  /// Remarks on the bytes that an op which kopt cannot read, or an access by
+  /// other blocks, costs.
+  void remarkOnObstacles(uint64_t total);
+
   /// What a finding says of buffers that do not fit.
   struct Overflow {
     /// Of the first buffer that ends past the capacity.
@@ -39,6 +43,11 @@ public:
   std::vector<SmemBuffer> buffers;
 
 private:
+  PackingPlan packApart(llvm::ArrayRef<llvm::BitVector> conflicts,
+                        bool isForAdvice);
+  /// Why the largest buffer shares no bytes with the next largest.
+  void noteConflicts(std::vector<Note> &notes);
+
   const Kernel &kernel;
   Memory memory;
   KernelBuffers &analyses;

@@ -212,6 +212,7 @@ private:
     constexpr size_t kMostBuffersAdvised = 64;
     if (arena.buffers.size() < 2 || arena.buffers.size() > kMostBuffersAdvised)
       return;
+    arena.remarkOnObstacles(arenaBytes);
     const Suggestion *bestBarrier = nullptr;
     uint64_t bestSaving = 0;
     for (const Suggestion &suggestion : arena.reuse().suggestions()) {
