@@ -104,6 +104,21 @@ static Value expandSubgroupOp(ImplicitLocOpBuilder &b, Operation *op) {
       .getShuffleResult();
 }
 
+/// Upstream splits a vector only if its elements are narrower than a shuffle.
+static Value expandVectorReduce(ImplicitLocOpBuilder &b, Operation *op) {
+  auto reduce = dyn_cast<gpu::SubgroupReduceOp>(op);
+  auto type = reduce ? dyn_cast<VectorType>(reduce.getType()) : nullptr;
+  if (!type || type.getElementTypeBitWidth() != 32)
+    return nullptr;
+  SmallVector<Value> elements =
+      vector::ToElementsOp::create(b, reduce.getValue()).getResults();
+  for (Value &element : elements)
+    element = gpu::SubgroupReduceOp::create(
+        b, element, reduce.getOp(), reduce.getUniform(),
+        reduce.getClusterSize(), reduce.getClusterStride());
+  return vector::FromElementsOp::create(b, type, elements);
+}
+
 static Value isIndex(ImplicitLocOpBuilder &b, OpFoldResult position,
                      int64_t index) {
   return arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
@@ -207,8 +222,8 @@ void kopt::expandForNVVM(gpu::GPUModuleOp module) {
     if (auto copy = dyn_cast<memref::CopyOp>(op))
       return expandStridedCopy(copy);
     ImplicitLocOpBuilder b(op->getLoc(), op);
-    for (auto expand :
-         {expandSubgroupOp, expandRunTimeIndex, expandFp8Conversion})
+    for (auto expand : {expandSubgroupOp, expandVectorReduce,
+                        expandRunTimeIndex, expandFp8Conversion})
       if (Value expanded = expand(b, op)) {
         op->getResult(0).replaceAllUsesWith(expanded);
         return op->erase();
