@@ -251,6 +251,11 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
       if (!isLoweredFromSignature(function))
         recordSignature(function, types, barePointers);
       sealAttributes(function);
+      // Upstream gives the op's own block this name too, and text with both
+      // does not parse.
+      if (auto own = dyn_cast<gpu::GPUFuncOp>(*function);
+          own && own.getKnownBlockSize())
+        function->removeAttr("gpu.known_block_size");
       keepByValue(function, barePointers, kept, reporter);
     }
     reporter.kernel.clear();
