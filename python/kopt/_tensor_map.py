@@ -72,8 +72,6 @@ def encode_map(view: DeviceArray, box: Sequence[int], swizzle: int | None) -> by
         raise ValueError(reason)
     driver = bindings()
     element = _TENSOR_MAP_TYPES.get(view.element, f"UINT{8 * view.element_bytes}")
-    # Where rows straddle the lines of L2, fetching pairs of them slows a GEMM by a seventh.
-    fetched = 128 if any(bytes_ % 128 for bytes_ in (view.address, *_outer_strides(view))) else 256
     with inside(context_for(view.device)):
         encoded = call(
             "cuTensorMapEncodeTiled",
@@ -90,7 +88,8 @@ def encode_map(view: DeviceArray, box: Sequence[int], swizzle: int | None) -> by
                 driver.CUtensorMapSwizzle,
                 f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}",
             ),
-            getattr(driver.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_L2_{fetched}B"),
+            # Fetching pairs of lines slows a stream of pages by a tenth, and gains a GEMM nothing.
+            driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
             driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         )
     return ctypes.string_at(encoded.getPtr(), TENSOR_MAP_BYTES)
