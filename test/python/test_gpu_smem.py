@@ -103,7 +103,9 @@ def test_a_tile_from_tma_reads_back_through_the_accessors(torch, swizzle):
         }}""",
             "%scalars: memref<?x?xi32>, %map: !llvm.ptr {llvm.byval = !llvm.array<128 x i8>}, %vectors: memref<?x?xi32>",
             32,
-        )
+        ),
+        # The kernel reads the tile even if its wait gives up.
+        allow=["sync-unproven"],
     )
     source = torch.arange(32 * columns, dtype=torch.int32, device="cuda").view(32, columns)
     scalars, vectors = torch.full_like(source, -1), torch.full_like(source[13:], -1)

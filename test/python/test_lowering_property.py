@@ -64,7 +64,13 @@ def test_views_calls_swizzles_and_packed_types(tmp_path):
 @pytest.mark.parametrize("layout", ["bump", "pack"])
 def test_the_same_on_the_gpu(torch, layout):
     programs = generate(seed=2, count=60)
-    module = kopt.compile(module_of(p.source() for p in programs), "sm_90a", smem_layout=layout)
+    module = kopt.compile(
+        module_of(p.source() for p in programs),
+        "sm_90a",
+        smem_layout=layout,
+        block=1,
+        args={"zero": 0},
+    )
     for program in programs:
         out = torch.zeros(OUTPUTS, dtype=torch.int32, device="cuda")
         module.kernels[program.name].launch(1, out, 0, block=1)
