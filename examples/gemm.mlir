@@ -7,28 +7,32 @@
 // it to both. A consumer keeps a tile's results in registers, and stores them
 // while it multiplies the next tile, so the tensor cores do not wait for that.
 
-// A 128 x 256 tile. Each consumer thread holds 128 registers of sums and 64 of
+// With a 128 x 256 tile, each consumer thread holds 128 registers of sums and 64 of
 // results, which only a split can give it.
-#tile_m = 128 : i32
-#tile_n = 256 : i32
-!a_tile = memref<128x64xbf16, 3>
-!b_tile = memref<256x64xbf16, 3>
-!a_map = !kopt.tensor_map<128x64xbf16, swizzle = 128>
-!b_map = !kopt.tensor_map<128x64xbf16, swizzle = 128>
-!ring = !kopt.ring<4 x (a: !a_tile, b: !b_tile)>
-!sums = vector<1x128xf32>
-!results = vector<1x128xbf16>
+#tile_m = #kopt.param<tile_m = 128>
+#tile_n = #kopt.param<tile_n = 256>
+#stages = #kopt.param<stages = 4>
+!a_tile = !kopt.memref<#tile_m x 64xbf16, 3>
+!b_tile = !kopt.memref<#tile_n x 64xbf16, 3>
+!a_map = !kopt.tensor_map<#tile_m x 64xbf16, swizzle = 128>
+!b_map = !kopt.tensor_map<(#tile_n / 2) x 64xbf16, swizzle = 128>
+!ring = !kopt.ring<#stages x (a: !a_tile, b: !b_tile)>
+!sums = !kopt.vector<(#tile_m / 128) x (#tile_n / 2) x f32>
+!results = !kopt.vector<(#tile_m / 128) x (#tile_n / 2) x bf16>
 
 // Each consumer sends its results out in blocks of 64 rows, through two slots.
-#slot_n = 64 : i32
-!slot = memref<64x64xbf16, 3>
+#slot_n = #kopt.param<slot_n = 64>
+!slot = !kopt.memref<64 x #slot_n x bf16, 3>
 !slots = !kopt.ring<2 x (!slot)>
-!c_map = !kopt.tensor_map<64x64xbf16, swizzle = 128>
+!c_map = !kopt.tensor_map<64 x #slot_n x bf16, swizzle = (2 * #slot_n)>
 #unrolled = #llvm.loop_annotation<unroll = <full = true>>
 
 gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
   gpu.func @gemm(%a: !a_map, %b: !b_map, %c: !c_map, %m: i32, %n: i32, %k: i32) kernel
       attributes {nvvm.cluster_dim = array<i32: 2, 1, 1>} {
+    kopt.grid.release
+    kopt.tma.prefetch %a : !a_map
+    kopt.tma.prefetch %b : !b_map
     %ring = kopt.ring.alloc {name = "tiles"} : !ring
     %slots = kopt.ring.alloc {name = "c", per_warpgroup} : !slots
 
@@ -51,6 +55,8 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
 
     kopt.warp_specialize
     role "producer" warps 1 registers auto {
+      // The ring orders the consumers' stores after this wait too.
+      kopt.grid.wait
       scf.for %pair = %first_pair to %pairs step %clusters : i32 {
         %row, %column = func.call @locate(%pair, %rows, %columns) : (i32, i32, i32) -> (i32, i32)
         scf.for %step = %c0 to %steps step %c1 : i32 {
@@ -71,6 +77,9 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
       %nothing = arith.constant dense<0.0> : !results
       // More blocks than any tile has.
       %all = arith.constant 1024 : i32
+      // A tile that is larger than 128 x 256 leaves no registers for the results of the last.
+      %excess = arith.constant #kopt.size<#tile_m * #tile_n - 128 * 256>
+      %keeps_results = arith.cmpi sle, %excess, %c0 : i32
 
       // The tile before: its results, its place, and its first block to store.
       %last:4 = scf.for %pair = %first_pair to %pairs step %clusters
@@ -110,7 +119,14 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
         %row, %column = func.call @locate(%pair, %rows, %columns) : (i32, i32, i32) -> (i32, i32)
         %own_top = arith.addi %row, %own_rows : i32
         %rounded = arith.truncf %sums : !sums to !results
-        scf.yield %rounded, %own_top, %column, %c0 : !results, i32, i32, i32
+        %kept:2 = scf.if %keeps_results -> (!results, i32) {
+          scf.yield %rounded, %c0 : !results, i32
+        } else {
+          func.call @store(%rounded, %c0, %all, %slots, %c, %own_top, %column)
+              : (!results, i32, i32, !slots, !c_map, i32, i32) -> ()
+          scf.yield %nothing, %all : !results, i32
+        }
+        scf.yield %kept#0, %own_top, %column, %kept#1 : !results, i32, i32, i32
       }
       func.call @store(%last#0, %last#3, %all, %slots, %c, %last#1, %last#2)
           : (!results, i32, i32, !slots, !c_map, i32, i32) -> ()
