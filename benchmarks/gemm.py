@@ -6,13 +6,14 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import torch
 
 import kopt
 import triton_gemm
-from gemm_shapes import OTHER_SHAPES, SHAPES, blocks_for
-from gemm_variants import Variant
+from gemm_shapes import OTHER_SHAPES, SHAPES, blocks_for, clusters_for
+from gemm_variants import EXAMPLES, SOURCE, Skinny, Transposed, Variant
 from gpu_timing import interleaved_tflops, print_against
 
 TILES = [
@@ -26,18 +27,21 @@ TILES = [
     (256, 256),
 ]
 LARGE = Variant(256, 192, 3)
+SKINNY = Skinny(256)
+TRANSPOSED = [
+    Transposed(128, 64, 1),
+    Transposed(160, 32, 2),
+    Transposed(192, 64, 1),
+    Transposed(200, 40, 1),
+]
 
 
 def choose_variants() -> dict[Variant, kopt.Kernel]:
     """Keeps the variants with no finding, and of those the deepest pipeline for each tile."""
-    splits: list[tuple[int | str, int | str]] = [("auto", "auto"), (32, 240)]
-    variants = [
-        Variant(*tile, stages, *split)
-        for tile, stages, split in itertools.product(TILES, (3, 4, 6), splits)
-    ]
+    variants = [Variant(*tile, stages) for tile, stages in itertools.product(TILES, (3, 4, 6))]
     kept, rejected = {}, defaultdict[str, int](int)
     for outcome in kopt.compile_many(
-        kopt.Job(variant.source(), tag=variant) for variant in variants
+        kopt.Job(SOURCE, params=variant.params, tag=variant) for variant in variants
     ):
         assert outcome.report is not None, outcome.error
         if outcome.report.diagnostics:
@@ -55,7 +59,7 @@ def choose_variants() -> dict[Variant, kopt.Kernel]:
 
 def without_setmaxnreg(kernel: kopt.Kernel) -> kopt.Kernel:
     """What is left when ptxas drops the instruction: every thread keeps its entry count."""
-    ptx = re.sub("setmaxnreg.*", "", kopt.compile(LARGE.source()).ptx)
+    ptx = re.sub("setmaxnreg.*", "", kopt.compile(SOURCE, params=LARGE.params).ptx)
     module = kopt.compile_many([ptx])[0].module
     assert module is not None
     print("without setmaxnreg:", *(finding.id for finding in module.report.diagnostics))
@@ -78,7 +82,7 @@ def bind(
         )
     m, n = c.shape
     grid = blocks_for(m, n, variant.tile_m, variant.tile_n)
-    return kernel.bind(grid, *maps, m, n, a.shape[1])
+    return kernel.bind(grid, *maps, m, n, a.shape[1], dependent=True)
 
 
 def main() -> None:
@@ -86,6 +90,15 @@ def main() -> None:
     kernels = {str(variant): (kernel, variant) for variant, kernel in choose_variants().items()}
     variants = list(kernels)
     kernels["setmaxnreg removed"] = without_setmaxnreg(kernels[str(LARGE)][0]), LARGE
+
+    skinny = kopt.compile(EXAMPLES / "skinny_gemm.mlir", params=SKINNY.params).kernels[
+        "skinny_gemm"
+    ]
+    source = Path(__file__).with_name("gemm_transposed.mlir")
+    transposed = {
+        each: kopt.compile(source, params=each.params).kernels["gemm"] for each in TRANSPOSED
+    }
+    variants += map(str, [SKINNY, *TRANSPOSED])
 
     best = []
     for m, n, k in SHAPES + OTHER_SHAPES:
@@ -98,6 +111,11 @@ def main() -> None:
             "Triton": triton_gemm.bind(a, b, c, blocks_for(m, n, 128, 256)),
         }
         contenders |= {name: bind(*entry, a, b, c) for name, entry in kernels.items()}
+        for each, kernel in transposed.items():
+            grid = each.down * clusters_for(each.pairs(m, n)), 2 // each.down
+            contenders[str(each)] = kernel.bind(grid, a, b, c, m, n, k, dependent=True)
+        if m <= SKINNY.tokens:
+            contenders[str(SKINNY)] = skinny.bind(SKINNY.grid(m, n), a, b, c, k, dependent=True)
         reference = a.double() @ b.double().T
         for launch in contenders.values():
             c.fill_(torch.nan)
@@ -105,7 +123,7 @@ def main() -> None:
             torch.testing.assert_close(c.double(), reference, rtol=2**-8, atol=0.02)
         print(f"{m} x {n} x {k}")
         ratios = print_against("cuBLAS", interleaved_tflops(2 * m * n * k, contenders))
-        best.append(max(ratios[name] for name in variants))
+        best.append(max(ratios.get(name, 0) for name in variants))
     print(
         f"the best variant for each shape, of cuBLAS: {statistics.geometric_mean(best):.3f} "
         f"as a geometric mean, and {min(best):.3f} at worst"

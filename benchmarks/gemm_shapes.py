@@ -14,8 +14,11 @@ OTHER_SHAPES = [
 ]
 
 
-def blocks_for(m: int, n: int, tile_m: int, tile_n: int) -> int:
-    """The fewest blocks that need no more waves than the whole GPU would. They work in pairs."""
+def clusters_for(pairs: int) -> int:
+    """The fewest clusters of two that need no more waves than the whole GPU would."""
     clusters: int = torch.cuda.get_device_properties().multi_processor_count // 2
-    pairs = math.ceil(m / (2 * tile_m)) * math.ceil(n / tile_n)
-    return 2 * math.ceil(pairs / math.ceil(pairs / clusters))
+    return math.ceil(pairs / math.ceil(pairs / clusters))
+
+
+def blocks_for(m: int, n: int, tile_m: int, tile_n: int) -> int:
+    return 2 * clusters_for(math.ceil(m / (2 * tile_m)) * math.ceil(n / tile_n))

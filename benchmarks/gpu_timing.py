@@ -12,10 +12,10 @@ PAUSE_SECONDS = 0.05
 HEAD_START_CYCLES = 4_000_000
 
 
-def interleaved_tflops(
-    flops: float, contenders: Mapping[str, Callable[[], object]]
+def interleaved_seconds(
+    contenders: Mapping[str, Callable[[], object]], calls: int
 ) -> dict[str, list[float]]:
-    """Each contender's TFLOP/s in each round.
+    """The time of one call of each contender, in each round.
 
     A GPU under load lowers its clock, which slows whichever kernel runs later. So each sample
     follows a pause, and the order rotates. The GPU idles until the host has queued the whole
@@ -30,12 +30,19 @@ def interleaved_tflops(
             torch.cuda._sleep(HEAD_START_CYCLES)
             contenders[name]()
             start.record()
-            for _ in range(LAUNCHES):
+            for _ in range(calls):
                 contenders[name]()
             stop.record()
             stop.synchronize()
-            samples[name].append(flops * LAUNCHES / start.elapsed_time(stop) / 1e9)
+            samples[name].append(start.elapsed_time(stop) / 1e3 / calls)
     return samples
+
+
+def interleaved_tflops(
+    flops: float, contenders: Mapping[str, Callable[[], object]]
+) -> dict[str, list[float]]:
+    samples = interleaved_seconds(contenders, LAUNCHES)
+    return {name: [flops / seconds / 1e12 for seconds in times] for name, times in samples.items()}
 
 
 def print_against(baseline: str, samples: Mapping[str, list[float]]) -> dict[str, float]:
@@ -46,3 +53,25 @@ def print_against(baseline: str, samples: Mapping[str, list[float]]) -> dict[str
         spread = f"{min(values):.0f} to {max(values):.0f}"
         print(f"  {name:34}{medians[name]:6.0f} TFLOP/s ({spread})  {ratios[name]:.3f}")
     return ratios
+
+
+def capture(work: Callable[[], object]) -> torch.cuda.CUDAGraph:
+    # A library sets itself up in its first call, which cannot be captured.
+    work()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        work()
+    return graph
+
+
+def capture_repeated(launch: Callable[[], object], count: int) -> torch.cuda.CUDAGraph:
+    return capture(lambda: [launch() for _ in range(count)])
+
+
+def median_microseconds(
+    graphs: Mapping[str, torch.cuda.CUDAGraph], launches: int
+) -> dict[str, float]:
+    """The time of one of each graph's launches."""
+    samples = interleaved_seconds({name: graph.replay for name, graph in graphs.items()}, 1)
+    return {name: 1e6 * statistics.median(times) / launches for name, times in samples.items()}

@@ -18,9 +18,9 @@ TOOLS = ("kopt", "Triton", "CuTe DSL")
 def prepare(tool: str) -> Callable[[], object]:
     if tool == "kopt":
         import kopt
-        from gemm_variants import Variant
+        from gemm_variants import SOURCE
 
-        return partial(kopt.compile, Variant(128, 256, 4).source(), cache=False)
+        return partial(kopt.compile, SOURCE, cache=False)
     if tool == "CuTe DSL":
         from cute_gemm import compile_gemm
 

@@ -11,7 +11,7 @@ import torch
 
 import kopt
 from gemm_shapes import SHAPES, blocks_for
-from gemm_variants import Variant
+from gemm_variants import SOURCE, Variant
 from gpu_timing import interleaved_tflops, print_against
 
 ROOT = Path(__file__).parents[1]
@@ -39,7 +39,7 @@ def compare(title: str, flops: float, contenders: Contenders, out: torch.Tensor)
 def gemm() -> None:
     kernels = forms_of("gemm")
     # The tile of the form by hand.
-    kernels["rings"] = kopt.compile(Variant(256, 192, 3).source()).kernels["gemm"]
+    kernels["rings"] = kopt.compile(SOURCE, params=Variant(256, 192, 3).params).kernels["gemm"]
     for m, n, k in SHAPES:
         a, b, c = (torch.randn(size, device="cuda").bfloat16() for size in ((m, k), (n, k), (m, n)))
         maps = [kopt.TensorMap(x, (rows, 64), 128) for x, rows in ((a, 256), (b, 96), (c, 64))]

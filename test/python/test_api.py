@@ -253,7 +253,7 @@ def test_compile_many_on_dask():
 
 
 def test_the_default_variant_is_the_example():
-    assert Variant().source() == SOURCE.read_text()
+    assert kopt.compile(SOURCE, params=Variant().params).cubin == kopt.compile(SOURCE).cubin
 
 
 def test_html_and_sarif_are_written_by_every_call(small, tmp_path):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import kopt
-from gemm_variants import Variant
+from gemm_variants import SOURCE, Variant
 from support import ROOT, SMALL, ids, kernel, run_kopt, stand_in
 
 
@@ -143,10 +143,20 @@ def test_the_same_ptx_is_assembled_once(assembled):
     assert assembled(text)[1] == 5
 
 
+def test_a_parameter_is_part_of_the_key(assembled):
+    deep, shallow = (assembled(SOURCE, params={"stages": stages})[0] for stages in (4, 3))
+    assert deep.report.kernels[0].dynamic_smem_bytes > shallow.report.kernels[0].dynamic_smem_bytes
+
+
 def test_each_trial_of_a_search_is_kept(assembled):
-    spills = Variant(256, 192, 3, producer=88, consumer=208).source()
-    first, runs = assembled(spills)
-    second, later_runs = assembled(spills + "// An edit.")
+    spills = (
+        SOURCE.read_text()
+        .replace("1 registers auto", "1 registers 88")
+        .replace("2 registers auto", "2 registers 208")
+    )
+    params = Variant(256, 192, 3).params
+    first, runs = assembled(spills, params=params)
+    second, later_runs = assembled(spills + "// An edit.", params=params)
     assert (runs > 1, later_runs, second.report) == (True, runs, first.report)
 
 
