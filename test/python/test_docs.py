@@ -58,11 +58,17 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
-def test_the_python_page_runs(monkeypatch):
+def test_the_page_on_parameters_works():
+    page = DOCS / "parameters.md"
+    body = "%ring = kopt.ring.alloc : !ring"
+    assert "!kopt.ring<8 x" in run(KOPT, input=blocks(page, "mlir")[0] + kernel(body)).stdout
+    assert "clusters of 1 x" in run("bash", "-ec", blocks(page, "sh")[0], cwd=ROOT).stdout
+
+
+@pytest.mark.parametrize("page", ["python.md", "inference.md"])
+def test_the_python_examples_run(monkeypatch, page):
     monkeypatch.chdir(ROOT)
-    examples = [
-        example for example in blocks(DOCS / "python.md", "python") if "torch" not in example
-    ]
+    examples = [example for example in blocks(DOCS / page, "python") if "torch" not in example]
     assert examples
     exec("\n".join(examples), {})
 
