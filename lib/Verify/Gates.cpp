@@ -123,7 +123,8 @@ enum class Need {
   Sync,
   Banks,
   Tmem,
-  Smem
+  Smem,
+  Gpu
 };
 } // namespace
 
@@ -164,6 +165,8 @@ static Need needOf(StringRef id) {
     return Need::Tmem;
   case Rule::SmemCapacity:
     return Need::Smem;
+  case Rule::ClusterWaves:
+    return Need::Gpu;
   default:
     return Need::Nothing;
   }
@@ -195,6 +198,8 @@ static bool lacks(const KernelReport &kernel, StringRef id) {
     return !kernel.tmemColumns;
   case Need::Smem:
     return !kernel.staticSmemBytes || !kernel.dynamicSmemBytes;
+  case Need::Gpu:
+    return kernel.cluster && volume(*kernel.cluster) > 1;
   }
   llvm_unreachable("every need has a case");
 }
@@ -203,7 +208,11 @@ static void addBlindSpot(BlindSpots &spots, const KernelReport &kernel,
                          StringRef id) {
   std::string gate = ("--deny " + id).str();
   Need need = needOf(id);
-  if (need == Need::Spills)
+  if (need == Need::Gpu)
+    spots.add(
+        gate, kernel, "only a launch on a GPU can tell",
+        "in Python, make that KoptWarning an error with the warnings filter");
+  else if (need == Need::Spills)
     spots.addFigure(gate, kernel, "spills");
   else if (need == Need::Wgmma && hasMachineCode(kernel))
     spots.add(gate, kernel, "the machine code leaves it open",
