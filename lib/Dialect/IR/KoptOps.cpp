@@ -6,6 +6,7 @@
 #include "Dialect/IR/Sizes.h"
 #include "Dialect/IR/TmaOps.h"
 #include "Dialect/IR/TmemTiles.h"
+#include "Dialect/IR/ViewIndices.h"
 #include "Support/Spelling.h"
 #include "kopt/Dialect/IR/Kopt.h"
 #include "kopt/Hardware/Arch.h"
@@ -127,14 +128,13 @@ LogicalResult SmemAllocOp::verify() {
                      : pattern.takeError());
 }
 
-template <typename Op>
-static LogicalResult verifyIndices(Op op) {
-  MemRefType type = op.getView().getType();
-  if (int64_t(op.getIndices().size()) != type.getRank())
-    return op.emitOpError() << "needs one index for each of " << type.getRank()
-                            << " dimensions, got " << op.getIndices().size();
+LogicalResult kopt::verifyIndices(Operation *op, MemRefType type,
+                                  ValueRange indices) {
+  if (int64_t(indices.size()) != type.getRank())
+    return op->emitOpError() << "needs one index for each of " << type.getRank()
+                             << " dimensions, got " << indices.size();
   if (!type.isStrided())
-    return op.emitOpError() << "needs a strided layout, got " << type;
+    return op->emitOpError() << "needs a strided layout, got " << type;
   return report(
       op, extentOf(MemRefType::get({8}, type.getElementType())).takeError());
 }
@@ -174,7 +174,7 @@ LogicalResult SmemFieldOp::verify() {
   if (getType() != expected)
     return emitOpError() << "must have the member's type " << expected
                          << ", got " << getType();
-  return verifyIndices(*this);
+  return verifyIndices(*this, source, getIndices());
 }
 
 template <typename Op>
@@ -182,7 +182,7 @@ static LogicalResult verifyAccessor(Op op) {
   if (op.getSwizzleBits() &&
       failed(report(op, Swizzle::ofBits(*op.getSwizzleBits()).takeError())))
     return failure();
-  return verifyIndices(op);
+  return verifyIndices(op, op.getView().getType(), op.getIndices());
 }
 
 template <typename Op>
@@ -351,121 +351,8 @@ LogicalResult WarpSpecializeOp::verify() {
 }
 
 //===----------------------------------------------------------------------===//
-// wgmma
+// The launch
 //===----------------------------------------------------------------------===//
-
-static int64_t bitsOf(VectorType type) {
-  return type.getElementType().isIntOrFloat()
-             ? type.getShape().back() * type.getElementTypeBitWidth()
-             : 0;
-}
-
-LogicalResult WgmmaOp::verify() {
-  constexpr int64_t kMostValues = 128, kDeepest = 1024;
-  Type element = getElement();
-  bool isInteger = element.isInteger(8);
-  if (!isInteger && !isa<Float16Type, BFloat16Type, FloatTF32Type,
-                         Float8E4M3FNType, Float8E5M2Type>(element))
-    return emitOpError() << "multiplies f16, bf16, tf32, f8E4M3FN, f8E5M2, si8 "
-                            "or ui8, got "
-                         << element;
-  if (getType().getElementType().isInteger() != isInteger)
-    return emitOpError() << "sums " << element << " in "
-                         << (isInteger ? "i32" : "f32") << ", got "
-                         << getType();
-  int64_t values = getType().getShape().back();
-  if (values % 4 || values > kMostValues)
-    return emitOpError() << "needs an accumulator of N / 2 values, for N a "
-                            "multiple of 8 up to 256, got "
-                         << values;
-  if (isInteger && values > 16 && values % 8)
-    return emitOpError() << "needs an N of 8, 24 or a multiple of 16 for "
-                            "integers, got "
-                         << 2 * values;
-  if (getDepth() < 1 || getDepth() > kDeepest || getDepth() % getStepDepth())
-    return emitOpError() << "needs a depth that is a multiple of "
-                         << getStepDepth() << " up to " << kDeepest << ", got "
-                         << getDepth();
-  auto registers = dyn_cast<VectorType>(getA().getType());
-  if (registers && (bitsOf(registers) != getDepth() / getStepDepth() * 128 ||
-                    getTransposeA()))
-    return emitOpError() << "takes 'a' from registers as " << getDepth() / 2
-                         << " values that are not transposed, got "
-                         << registers;
-  if ((registers || getTransposeA()) &&
-      getType().getNumElements() != getType().getShape().back())
-    return emitOpError() << "covers more than 64 rows only with a K-major 'a' "
-                            "in shared memory";
-  if ((getTransposeA() || getTransposeB()) &&
-      element.getIntOrFloatBitWidth() != 16)
-    return emitOpError() << "can transpose only f16 and bf16, got " << element;
-  return success();
-}
-
-static LogicalResult verifyRounding(Operation *op, Type sum, Type element) {
-  if (element != sum &&
-      (!sum.isF32() ||
-       !isa<Float16Type, BFloat16Type, Float8E4M3FNType, Float8E5M2Type>(
-           element)))
-    return op->emitOpError()
-           << "stores sums of f32 as f32, f16, bf16, f8E4M3FN or "
-              "f8E5M2, and any others in their own type, got "
-           << sum << " as " << element;
-  return success();
-}
-
-static LogicalResult verifyAccumulatorShape(Operation *op, VectorType type) {
-  if (type.getShape().back() % 4)
-    return op->emitOpError() << "needs the shape of an accumulator, whose last "
-                                "size is a multiple of 4, got "
-                             << type;
-  return success();
-}
-
-LogicalResult WgmmaStoreOp::verify() {
-  MemRefType type = getView().getType();
-  VectorType sums = getAccumulator().getType();
-  if (failed(verifyIndices(*this)) ||
-      failed(
-          verifyRounding(*this, sums.getElementType(), type.getElementType())))
-    return failure();
-  int64_t columns = 2 * sums.getShape().back();
-  if (type.getRank() < 2 || !type.isLastDimUnitStride() ||
-      getBlockColumns() < 8 || getBlockColumns() % 8 ||
-      columns % getBlockColumns())
-    return emitOpError() << "needs contiguous rows whose "
-                         << (getTranspose() ? "number" : "length")
-                         << " is a multiple of 8 and divides " << columns
-                         << ", got " << type;
-  return success();
-}
-
-LogicalResult WgmmaStoreGlobalOp::verify() {
-  MemRefType type = getArray().getType();
-  VectorType sums = getAccumulator().getType();
-  if (isSharedMemRef(type) || isTensorMemRef(type) || type.getRank() < 2)
-    return emitOpError()
-           << "needs an array of at least 2 dimensions in global memory, got "
-           << type << "; for a tile, use kopt.wgmma.store";
-  if (int64_t(getCoordinates().size()) != type.getRank())
-    return emitOpError() << "needs " << type.getRank()
-                         << " coordinates for its array, got "
-                         << getCoordinates().size();
-  return failure(failed(verifyAccumulatorShape(*this, sums)) ||
-                 failed(verifyRounding(*this, sums.getElementType(),
-                                       type.getElementType())));
-}
-
-static LogicalResult verifyWholeRegisters(Operation *op) {
-  for (Type type : op->getOperandTypes())
-    if (int64_t bits = bitsOf(cast<VectorType>(type)); !bits || bits % 32)
-      return op->emitOpError() << "passes whole 32-bit registers, got " << type;
-  return success();
-}
-
-LogicalResult WgmmaCoordinatesOp::verify() {
-  return verifyAccumulatorShape(*this, getRows().getType());
-}
 
 LogicalResult IndexOp::verify() {
   constexpr StringLiteral kKinds[] = {"thread",  "block",    "blocks",
@@ -477,15 +364,6 @@ LogicalResult IndexOp::verify() {
   if (getDimension() < 0 || getDimension() > (getKind() == "rank" ? 0 : 2))
     return emitOpError() << "has no dimension " << getDimension();
   return success();
-}
-
-LogicalResult WgmmaFenceOp::verify() { return verifyWholeRegisters(*this); }
-
-LogicalResult WgmmaWaitOp::verify() {
-  if (getPending() < 0)
-    return emitOpError() << "needs a count of groups that is not negative, got "
-                         << getPending();
-  return verifyWholeRegisters(*this);
 }
 
 LogicalResult PrintOp::verify() {
