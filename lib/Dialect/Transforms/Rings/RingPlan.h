@@ -138,6 +138,11 @@ struct RingPlan {
   TmemWork tmem = {};
 };
 
+/// Sets the copy's `rank` and `boxes`, and reports a tile that its boxes do not
+/// fit.
+void matchTileToBox(mlir::Operation *op, TileCopy &copy, mlir::MemRefType tile,
+                    Reporter &reporter);
+
 /// Visits each use of the tile, and of what is made from its address.
 void forEachUse(mlir::Value tile,
                 llvm::function_ref<void(mlir::OpOperand &)> visit);
