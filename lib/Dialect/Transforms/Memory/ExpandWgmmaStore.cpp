@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Dialect/Analysis/BufferSwizzles.h"
+#include "Dialect/IR/AccumulatorLayout.h"
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/Memory/BufferPass.h"
@@ -105,14 +106,14 @@ public:
     Value firstRow = plus(threadBits(0x60, 1), threadBits(0x1c, 2)),
           quad = threadBits(0x3, 0), firstColumn = plus(quad, quad);
     for (int64_t value = 0; value < width / 2; value += 2) {
-      Value pair = pairAt(value),
-            row = plus(firstRow, constant(8 * (value / 2 % 2)));
+      AccumulatorOffset offset = accumulatorOffsetOf(value, width / 2);
+      Value pair = pairAt(value), row = plus(firstRow, constant(offset.row));
       for (int64_t next = 0; next < (inPairs ? 1 : 2); ++next) {
         Value stored =
             inPairs ? pair : vector::ExtractOp::create(b, pair, next);
         SmemStoreOp::create(
             b, stored, op.getView(),
-            indicesOf(row, plus(firstColumn, constant(8 * (value / 4) + next))),
+            indicesOf(row, plus(firstColumn, constant(offset.column + next))),
             swizzleBits);
       }
     }

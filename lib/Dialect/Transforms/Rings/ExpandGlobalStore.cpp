@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Dialect/IR/AccumulatorLayout.h"
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Rings/LowerRings.h"
 
@@ -99,19 +100,16 @@ private:
     Value isAligned =
         arith::CmpIOp::create(b, arith::CmpIPredicate::eq, excess, index(0));
     return arith::AndIOp::create(
-        b, isAligned, fits(across, columnOf(sums.getShape().back() - 1)));
+        b, isAligned,
+        fits(across, offsetOf(sums.getShape().back() - 1).column));
   }
 
   int64_t elementBytes() {
     return array.getType().getElementTypeBitWidth() / 8;
   }
 
-  /// How far a value of the accumulator is from the thread's first.
-  int64_t rowOf(int64_t value) const {
-    return 64 * (value / sums.getShape().back()) + 8 * (value / 2 % 2);
-  }
-  int64_t columnOf(int64_t value) const {
-    return 8 * (value % sums.getShape().back() / 4) + value % 2;
+  AccumulatorOffset offsetOf(int64_t value) const {
+    return accumulatorOffsetOf(value, sums.getShape().back());
   }
 
   /// One value, or it and the next, in the array's type.
@@ -139,11 +137,12 @@ private:
     // For each of the array's rows, its columns and their values.
     std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> rows;
     for (int64_t value = 0; value < sums.getNumElements();
-         value += inPairs ? 2 : 1)
+         value += inPairs ? 2 : 1) {
+      auto [row, column] = offsetOf(value);
       if (op.getTranspose())
-        rows[columnOf(value)].emplace_back(rowOf(value), value);
-      else
-        rows[rowOf(value)].emplace_back(columnOf(value), value);
+        std::swap(row, column);
+      rows[row].emplace_back(column, value);
+    }
     for (const auto &[row, values] : rows)
       when(fits(down, row), [&, row = row, &values = values] {
         Value y = arith::AddIOp::create(b, down.first, index(row));

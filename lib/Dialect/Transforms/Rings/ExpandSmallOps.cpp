@@ -1,5 +1,6 @@
 //===- ExpandSmallOps.cpp - Ops that are a few of upstream's --------------===//
 
+#include "Dialect/IR/AccumulatorLayout.h"
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Rings/LowerRings.h"
@@ -33,11 +34,11 @@ static Value expand(ImplicitLocOpBuilder &b, IndexOp op) {
 static SmallVector<Value> expand(ImplicitLocOpBuilder &b,
                                  WgmmaCoordinatesOp op) {
   VectorType type = op.getRows().getType();
-  auto values = int32_t(type.getShape().back());
   SmallVector<int32_t> rows, columns;
-  for (int32_t index = 0; index < type.getNumElements(); ++index) {
-    rows.push_back(64 * (index / values) + 8 * (index / 2 % 2));
-    columns.push_back(8 * (index % values / 4) + index % 2);
+  for (int64_t value = 0; value < type.getNumElements(); ++value) {
+    auto [row, column] = accumulatorOffsetOf(value, type.getShape().back());
+    rows.push_back(int32_t(row));
+    columns.push_back(int32_t(column));
   }
   Value thread =
       arith::IndexCastUIOp::create(b, b.getI32Type(), buildLinearThreadId(b));

@@ -1,0 +1,24 @@
+//===- AccumulatorLayout.h - Where a wgmma's sums lie ---------------------===//
+
+#ifndef KOPT_DIALECT_IR_ACCUMULATORLAYOUT_H
+#define KOPT_DIALECT_IR_ACCUMULATORLAYOUT_H
+
+#include <cstdint>
+
+namespace kopt {
+
+/// How far one of a thread's sums is from its first.
+struct AccumulatorOffset {
+  int64_t row, column;
+};
+
+/// The thread holds `width` values of each 64 rows, and `value` counts through
+/// all of them.
+inline AccumulatorOffset accumulatorOffsetOf(int64_t value, int64_t width) {
+  return {64 * (value / width) + 8 * (value / 2 % 2),
+          8 * (value % width / 4) + value % 2};
+}
+
+} // namespace kopt
+
+#endif // KOPT_DIALECT_IR_ACCUMULATORLAYOUT_H
