@@ -153,13 +153,9 @@ static void lowerChange(ImplicitLocOpBuilder &b, Operation *op) {
 }
 
 static void lowerSend(ImplicitLocOpBuilder &b, ClusterSendOp op) {
-  auto inPeer = [&](Value address) -> Value {
-    Value remote = NVVM::MapaOp::create(
-        b, LLVM::LLVMPointerType::get(b.getContext(), kClusterSpace), address,
-        op.getRank());
-    return LLVM::PtrToIntOp::create(b, b.getI32Type(), remote);
-  };
-  SmallVector<Value> operands{inPeer(op.getAddress()), inPeer(op.getBarrier())};
+  SmallVector<Value> operands{
+      buildPeerAddress(b, op.getAddress(), op.getRank()),
+      buildPeerAddress(b, op.getBarrier(), op.getRank())};
   std::string constraints = "r,r,";
   for (Value word : splitRegisters(b, op.getValue())) {
     operands.push_back(word);

@@ -2,6 +2,9 @@
 
 #include "Dialect/IR/Assembly.h"
 
+#include "Dialect/IR/AddressSpace.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace kopt;
@@ -22,6 +25,14 @@ std::string kopt::operandList(int64_t first, int64_t count) {
         return "$" + std::to_string(index);
       });
   return "{" + llvm::join(names, ", ") + "}";
+}
+
+Value kopt::buildPeerAddress(ImplicitLocOpBuilder &b, Value address,
+                             Value rank) {
+  Value remote = NVVM::MapaOp::create(
+      b, LLVM::LLVMPointerType::get(b.getContext(), kClusterSpace), address,
+      rank);
+  return LLVM::PtrToIntOp::create(b, b.getI32Type(), remote);
 }
 
 SmallVector<Value> kopt::splitRegisters(ImplicitLocOpBuilder &b, Value vector) {

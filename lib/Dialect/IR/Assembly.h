@@ -17,6 +17,10 @@ mlir::LLVM::InlineAsmOp buildAssembly(mlir::ImplicitLocOpBuilder &b,
 /// For example `{$2, $3}`.
 std::string operandList(int64_t first, int64_t count);
 
+/// The i32 that names a shared address's copy in another block of the cluster.
+mlir::Value buildPeerAddress(mlir::ImplicitLocOpBuilder &b, mlir::Value address,
+                             mlir::Value rank);
+
 /// The vector as 32-bit registers, and back.
 llvm::SmallVector<mlir::Value> splitRegisters(mlir::ImplicitLocOpBuilder &b,
                                               mlir::Value vector);

@@ -209,9 +209,7 @@ void ProtocolBuilder::syncWarp() {
 }
 
 void ProtocolBuilder::arriveInPeer(Value barrier, Value rank, bool releases) {
-  Value remote = NVVM::MapaOp::create(
-      *this, LLVM::LLVMPointerType::get(context, kClusterSpace), barrier, rank);
-  Value address = LLVM::PtrToIntOp::create(*this, getI32Type(), remote);
+  Value address = buildPeerAddress(*this, barrier, rank);
   if (releases)
     buildAssembly(*this, nullptr, {}, kReleaseToPeers.text, "~{memory}");
   buildAssembly(*this, nullptr, address, kArriveInPeer.text, "r,~{memory}");
