@@ -2,6 +2,7 @@
 
 #include "Dialect/Transforms/Rings/RingPlan.h"
 
+#include "Model/Events.h"
 #include "Report/Names.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -12,28 +13,28 @@ using namespace mlir;
 
 using llvm::formatv;
 
-static constexpr int64_t kTmaAlignment = 128;
-
 /// For a box that covers `rows` of a tile's `tileRows`.
 static void matchRows(Operation *op, const TileCopy &copy, int64_t rows,
                       int64_t tileRows, Reporter &reporter) {
   int64_t rowBytes = int64_t(boxBytesOf(copy.map)) * copy.sharers / rows,
           first = getConstantIntValue(copy.row).value_or(0);
-  if (first < 0 || first + rows > tileRows)
+  if (first < 0 || first + rows > tileRows) {
     std::ignore = reporter.emit(
         Rule::TileMismatch, op->getLoc(),
         formatv("the tile has {0} rows, but the box covers {1} from row {2} on",
                 tileRows, rows, first),
         "start at a lower row, or use a smaller box");
-  else if (first * rowBytes % kTmaAlignment ||
-           (copy.boxes > 1 && tileRows * rowBytes % kTmaAlignment))
+    return;
+  }
+  // The next box starts a whole tile further on.
+  int64_t suspect =
+      first * rowBytes % kTensorAlignment || copy.boxes <= 1 ? first : tileRows;
+  if (suspect * rowBytes % kTensorAlignment)
     std::ignore = reporter.emit(
         Rule::TileMismatch, op->getLoc(),
-        formatv(
-            "each box must start at a multiple of {0} bytes of its "
-            "tile, but row {1} is at byte {2}",
-            kTmaAlignment, first * rowBytes % kTmaAlignment ? first : tileRows,
-            (first * rowBytes % kTmaAlignment ? first : tileRows) * rowBytes),
+        formatv("each box must start at a multiple of {0} bytes of its "
+                "tile, but row {1} is at byte {2}",
+                kTensorAlignment, suspect, suspect * rowBytes),
         "start at another row");
 }
 
@@ -70,12 +71,12 @@ void kopt::matchTileToBox(Operation *op, TileCopy &copy, MemRefType tile,
               "the tile or the box"
             : "change the tile, or the box of the map");
   else if ((copy.row ? 1 : copy.boxes) * copy.sharers > 1 &&
-           boxBytesOf(copy.map) % kTmaAlignment)
+           boxBytesOf(copy.map) % kTensorAlignment)
     std::ignore = reporter.emit(
         Rule::TileMismatch, op->getLoc(),
         formatv("a box that is part of a tile must be a multiple of {0} "
                 "bytes, got {1}",
-                kTmaAlignment, boxBytesOf(copy.map)),
+                kTensorAlignment, boxBytesOf(copy.map)),
         "use a larger box");
   else if (copy.row)
     matchRows(op, copy, rows, shape.front(), reporter);

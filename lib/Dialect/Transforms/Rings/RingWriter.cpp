@@ -5,6 +5,7 @@
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/IR/TmemTiles.h"
 #include "Dialect/Transforms/DependentDialects.h"
+#include "Model/Events.h"
 
 using namespace kopt;
 using namespace mlir;
@@ -22,7 +23,6 @@ RingWriter::RingWriter(ProtocolBuilder &b, const RingPlan &plan,
 }
 
 void RingWriter::allocateTiles() {
-  constexpr uint64_t kTmaAlignment = 128;
   int64_t copies = perWarpgroup ? ring.roles.front().second.team.span.warps /
                                       kWarpsPerWarpgroup
                                 : 1;
@@ -48,7 +48,7 @@ void RingWriter::allocateTiles() {
     }
     uint64_t alignment =
         swizzle ? cantFail(Swizzle::ofMode(swizzle)).periodInBytes()
-                : kTmaAlignment;
+                : kTensorAlignment;
     auto stride =
         int64_t(llvm::alignTo(cantFail(extentOf(tile)).sizeInBytes, alignment));
     auto bytes = SmemAllocOp::create(
