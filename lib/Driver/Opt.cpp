@@ -2,13 +2,13 @@
 
 #include "Dialect/Transforms/Import/ParseModule.h"
 #include "Driver/Driver.h"
+#include "Pipeline/ParameterOption.h"
 #include "Pipeline/Stages.h"
 #include "Report/Catalogue.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
 #include "Support/Spelling.h"
 #include "Support/Text.h"
-#include "kopt/Dialect/IR/Parameters.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
@@ -97,13 +97,8 @@ int kopt::runOpt(int argc, char **argv) {
     return mlir::asMainReturnCode(
         mlir::MlirOptMain(argc, argv, inputPath, outputPath, registry));
 
-  auto refuseParameter = [](Error error) {
-    return printError(makeError(Rule::InvalidUsage, {},
-                                "--param: " + toString(std::move(error))));
-  };
-  for (StringRef assignment : assignments)
-    if (Error error = parameters.set(assignment))
-      return refuseParameter(std::move(error));
+  if (Error error = readParameters(assignments, parameters))
+    return printError(std::move(error));
   auto input = readInput(inputPath);
   if (!input)
     return printError(input.takeError(), inputPath);
@@ -117,7 +112,7 @@ int kopt::runOpt(int argc, char **argv) {
     return printError(makeError(*fatal, inputPath), inputPath);
   if (Error error =
           succeeded ? parameters.checkAllAreDeclared() : Error::success())
-    return refuseParameter(std::move(error));
+    return printError(blameParameterOption(std::move(error)));
   // With --split-input-file, the parts that passed are still of use on a pipe.
   if (succeeded || outputPath == "-")
     if (Error error = writeFile(outputPath, output))

@@ -6,12 +6,12 @@
 #include "Dialect/Transforms/Memory/InlineIntoKernels.h"
 #include "Pipeline/Backend.h"
 #include "Pipeline/GpuBinary.h"
+#include "Pipeline/ParameterOption.h"
 #include "Pipeline/Stages.h"
 #include "Support/Cancellation.h"
 #include "Support/Guard.h"
 #include "Toolchain/Toolchain.h"
 #include "Verify/Gates.h"
-#include "kopt/Dialect/IR/Parameters.h"
 #include "kopt/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -66,9 +66,8 @@ public:
         return;
     // Only now have the linked files declared theirs.
     if (llvm::Error error = parameters.checkAllAreDeclared())
-      return result.report.append(toReport(makeError(
-          Rule::InvalidUsage, {toSourceLocation(module.getLoc()).file},
-          "--param: " + toString(std::move(error)))));
+      return result.report.append(toReport(blameParameterOption(
+          std::move(error), {toSourceLocation(module.getLoc()).file})));
     if (assembles)
       assemble(module);
     if (!result.report.ok())
@@ -192,19 +191,10 @@ private:
 
 } // namespace
 
-static llvm::Error readParameters(const Options &options,
-                                  Parameters &parameters) {
-  for (StringRef assignment : options.parameters)
-    if (llvm::Error error = parameters.set(assignment))
-      return makeError(Rule::InvalidUsage, {},
-                       "--param: " + toString(std::move(error)));
-  return llvm::Error::success();
-}
-
 Compilation kopt::compileMlir(llvm::MemoryBufferRef input,
                               const Options &options, bool verifiesBinaries) {
   Parameters parameters;
-  if (llvm::Error error = readParameters(options, parameters))
+  if (llvm::Error error = readParameters(options.parameters, parameters))
     return {toReport(std::move(error))};
   DialectRegistry registry;
   parameters.attachTo(registry);
@@ -233,7 +223,7 @@ Compilation kopt::compileMlir(llvm::MemoryBufferRef input,
 Compilation kopt::compileMlir(ModuleOp module, const Options &options) {
   // The module is parsed already, so any that is set is refused as unknown.
   Parameters parameters;
-  if (llvm::Error error = readParameters(options, parameters))
+  if (llvm::Error error = readParameters(options.parameters, parameters))
     return {toReport(std::move(error))};
   DialectRegistry registry;
   registerDialects(registry);
