@@ -25,11 +25,20 @@ void Arena::add(unsigned buffer, uint64_t size, uint64_t alignment) {
                      lifetimes[buffer]});
 }
 
+ArrayRef<llvm::BitVector> Arena::actualConflicts() {
+  if (!solvedConflicts)
+    solvedConflicts = reuse().analysis().findConflicts();
+  return *solvedConflicts;
+}
+
 PackingPlan Arena::pack(std::optional<unsigned> hypothetical) {
-  std::vector<llvm::BitVector> conflicts;
-  if (members.size() > 1)
-    conflicts = reuse().analysis().findConflicts(hypothetical);
-  return packApart(conflicts, hypothetical.has_value());
+  bool isForAdvice = hypothetical.has_value();
+  if (members.size() <= 1)
+    return packApart({}, isForAdvice);
+  if (hypothetical)
+    return packApart(reuse().analysis().findConflicts(hypothetical),
+                     isForAdvice);
+  return packApart(actualConflicts(), isForAdvice);
 }
 
 PackingPlan Arena::packApart(ArrayRef<llvm::BitVector> conflicts,
@@ -77,9 +86,8 @@ void Arena::remarkOnObstacles(uint64_t total) {
     return;
   Obstacle obstacle =
       analysis.firstUnknown() ? Obstacle::UnknownOp : Obstacle::OtherBlocks;
-  std::vector<llvm::BitVector> now = analysis.findConflicts(),
-                               without =
-                                   analysis.findConflictsWithout(obstacle);
+  std::vector<llvm::BitVector> without =
+      analysis.findConflictsWithout(obstacle);
   uint64_t packed = packApart(without, /*isForAdvice=*/true).sizeInBytes;
   if (packed >= total)
     return;
@@ -87,7 +95,7 @@ void Arena::remarkOnObstacles(uint64_t total) {
   for (auto [rank, second] : llvm::enumerate(order)) {
     for (size_t first : ArrayRef(order).take_front(rank)) {
       unsigned row = members[first], column = members[second];
-      if (!now[row][column] || without[row][column])
+      if (!actualConflicts()[row][column] || without[row][column])
         continue;
       auto [location, why, cure] =
           ConflictExplainer(origins, reuse()).describe(obstacle, row, column);
@@ -105,7 +113,7 @@ void Arena::remarkOnObstacles(uint64_t total) {
 void Arena::noteConflicts(std::vector<Note> &notes) {
   constexpr size_t kMostExplained = 3;
   SmallVector<size_t> order = bySize(buffers);
-  std::vector<llvm::BitVector> conflicts = reuse().analysis().findConflicts();
+  ArrayRef<llvm::BitVector> conflicts = actualConflicts();
   ConflictExplainer explainer(origins, reuse());
   size_t largest = order.front();
   for (size_t other : ArrayRef(order).drop_front().take_front(kMostExplained)) {

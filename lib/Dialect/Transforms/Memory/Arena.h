@@ -43,6 +43,8 @@ public:
   std::vector<SmemBuffer> buffers;
 
 private:
+  /// Between the buffers of `origins`. It takes a solve, which is done once.
+  llvm::ArrayRef<llvm::BitVector> actualConflicts();
   PackingPlan packApart(llvm::ArrayRef<llvm::BitVector> conflicts,
                         bool isForAdvice);
   /// Why the largest buffer shares no bytes with the next largest.
@@ -56,6 +58,7 @@ private:
   /// Each buffer's index in `origins`, and the buffers with no conflicts.
   llvm::SmallVector<unsigned> members;
   PackingProblem unshared;
+  std::optional<std::vector<llvm::BitVector>> solvedConflicts;
 };
 
 } // namespace kopt
