@@ -43,10 +43,7 @@ std::optional<uint64_t> Check::wantNumber(const Step &step, Input input) {
 static void dropEffects(Observations &seen) {
   bool isOrderLost = seen.missesOrder, isSpoilt = false;
   // A read that comes too early finds garbage too.
-  if (any_of(seen.faults, [](const Fault &fault) {
-        return is_contained({Rule::SmemRace, Rule::GlobalRace}, fault.rule) &&
-               fault.basis != Fault::Refill;
-      }))
+  if (any_of(seen.faults, std::mem_fn(&Fault::isRace)))
     erase_if(seen.faults, [](const Fault &fault) {
       return fault.rule == Rule::UninitialisedRead;
     });

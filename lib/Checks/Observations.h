@@ -39,6 +39,11 @@ struct Fault {
   /// Its message says which block of the grid has it.
   bool namesBlock = false;
 
+  /// A refill, which libraries ship, does not count.
+  bool isRace() const {
+    return basis != Refill &&
+           (rule == Rule::SmemRace || rule == Rule::GlobalRace);
+  }
   /// Whether the order of the run means little after it.
   bool hidesOthers() const {
     return spoilsRun || rule == Rule::BarrierMisuse ||

@@ -16,11 +16,6 @@ static GridProblem gridWithBudget(const WholeLaunch &launch,
   return grid;
 }
 
-static bool isRace(const Fault &fault) {
-  return fault.basis != Fault::Refill &&
-         (fault.rule == Rule::SmemRace || fault.rule == Rule::GlobalRace);
-}
-
 static bool hasOnlyMaps(const SyncProblem &problem) {
   return all_of(problem.parameters, [](const SyncParameter &parameter) {
     return all_of(
@@ -36,7 +31,7 @@ static void keepRacesOf(const GridResult &onRandomData, GridResult &result) {
                     onRandomData.endedClusters >= result.clustersUntilLastFault;
   for (size_t index = seen.faults.size(); index--;) {
     const Fault &fault = seen.faults[index];
-    if (!isRace(fault) ||
+    if (!fault.isRace() ||
         any_of(onRandomData.seen.faults, [&](const Fault &other) {
           return other.rule == fault.rule &&
                  other.actor.event == fault.actor.event;
@@ -68,7 +63,8 @@ Expected<LaunchAnswer> kopt::checkWholeLaunch(const WholeLaunch &launch,
 
   bool needsProducts =
       !arguments.hasUnknownArrays && result.taintOfDoubt() & kSkippedProduct;
-  if (needsProducts || any_of(result.seen.faults, isRace)) {
+  if (needsProducts ||
+      any_of(result.seen.faults, std::mem_fn(&Fault::isRace))) {
     arguments.memory.restore();
     RealArguments random(ArgumentUse::CheckOnRandomData);
     if (Error error = launch.setUp(random))
