@@ -72,29 +72,24 @@ static void checkAttributeNames(Operation *op, Reporter &reporter) {
                                   "unknown attribute '" + name +
                                       "'; did you mean '" + nearest + "'?");
   }
-  if (auto function = dyn_cast<FunctionOpInterface>(op))
-    for (unsigned index = 0; index < function.getNumArguments(); ++index)
-      for (NamedAttribute attribute : function.getArgAttrs(index))
-        if (attribute.getName().getValue().starts_with("nvvm.") &&
-            attribute.getName() != "nvvm.grid_constant")
-          std::ignore = reporter.emit(
-              Rule::UnknownAttribute, op->getLoc(),
-              "unknown argument attribute '" + attribute.getName().getValue() +
-                  "'; did you mean 'nvvm.grid_constant'?");
 }
 
-static void checkConstantMarks(FunctionOpInterface function,
-                               Reporter &reporter) {
+static void checkArgumentAttributes(FunctionOpInterface function,
+                                    Reporter &reporter) {
   for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
     for (NamedAttribute attribute : function.getArgAttrs(index)) {
       StringRef name = attribute.getName();
-      if (name.starts_with("kopt.") &&
-          !llvm::is_contained(
-              {kConstantAttr, kTensorMapAttr, kGridConstantAttr}, name))
-        std::ignore =
-            reporter.emit(Rule::UnknownAttribute, function.getLoc(),
-                          "unknown argument attribute '" + name +
-                              "'; did you mean '" + kConstantAttr + "'?");
+      auto suggest = [&](StringRef meant) {
+        std::ignore = reporter.emit(Rule::UnknownAttribute, function.getLoc(),
+                                    "unknown argument attribute '" + name +
+                                        "'; did you mean '" + meant + "'?");
+      };
+      if (name.starts_with("nvvm.") && name != "nvvm.grid_constant")
+        suggest("nvvm.grid_constant");
+      else if (name.starts_with("kopt.") &&
+               !llvm::is_contained(
+                   {kConstantAttr, kTensorMapAttr, kGridConstantAttr}, name))
+        suggest(kConstantAttr);
       else if (name == kConstantAttr &&
                (!isKernel(function) || !isa<UnitAttr>(attribute.getValue()) ||
                 type.isIntOrIndexOrFloat()))
@@ -297,7 +292,7 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
       checkName(&op, reporter);
       checkAttributeNames(&op, reporter);
       if (auto function = dyn_cast<FunctionOpInterface>(op))
-        checkConstantMarks(function, reporter);
+        checkArgumentAttributes(function, reporter);
       op.walk([&](LLVM::InlineAsmOp assembly) {
         checkAssembly(assembly, reporter);
       });
