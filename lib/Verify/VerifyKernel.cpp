@@ -326,9 +326,6 @@ private:
     }
   }
 
-  /// The cubin's figures can exceed what the plan allowed for: linked code and
-  /// other kernels' alignment add static bytes, and ptxas chooses the
-  /// registers.
   void verifyConstants() {
     if (!report.arguments || !report.parameterWrites)
       return;
@@ -348,6 +345,9 @@ private:
     }
   }
 
+  /// The cubin's figures can exceed what the plan allowed for: linked code and
+  /// other kernels' alignment add static bytes, and ptxas chooses the
+  /// registers.
   void verifyLaunch() {
     if (any_of(proofs.sync.findings, [](const Finding &finding) {
           return finding.id == idOf(Rule::LaunchInvalid);

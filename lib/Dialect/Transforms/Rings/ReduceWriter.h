@@ -2,12 +2,10 @@
 //
 // Each block has a buffer with a slot for each other block, and two mbarriers.
 //
-// 1. Each warp arrives on `ready` in all the blocks, and waits on its own. From
-// then
-//    on every buffer is free, whatever held its bytes before.
+// 1. Each warp arrives on `ready` in all the blocks, and waits on its own.
+//    From then on every buffer is free, whatever held its bytes before.
 // 2. Each thread sends every other block that block's share, with st.async,
-// which
-//    counts the bytes on the receiver's `full`.
+//    which counts the bytes on the receiver's `full`.
 // 3. It waits on its own `full`, and combines the slots with its own share.
 //
 // A block has received all that is meant for it when the op returns. So it may
