@@ -11,7 +11,7 @@ from typing import Any
 
 from kopt import _native
 from kopt._arrays import is_being_traced
-from kopt._geometry import check_can_depend, dimensions, geometry_of
+from kopt._geometry import dimensions, geometry_of
 from kopt._given_launch import CheckArguments, RunArguments
 from kopt._image import Image, query
 from kopt._launch import Launch, Launcher, trace_launch
@@ -102,10 +102,8 @@ class Kernel:
         and so do small ones of integers on a GPU. `...` lets kopt invent an argument. The
         findings are in the report. `stream` is ignored, and the options are the command's.
         """
-        if dependent:
-            check_can_depend(self.properties)
         pages = Pages(options)
-        checked = LaunchCheck(self, grid, args, block, extra_smem)(pages.options)
+        checked = LaunchCheck(self, grid, args, block, extra_smem, dependent)(pages.options)
         pages.write(checked)
         return checked
 
@@ -125,9 +123,7 @@ class Kernel:
         `sys.stdout`. Raises RunError, and issues a KoptWarning for each warning. `stream` is
         ignored, and the options are the command's.
         """
-        if dependent:
-            check_can_depend(self.properties)
-        report, launch = self._describe(grid, block, extra_smem)
+        report, launch = self._describe(grid, block, extra_smem, dependent)
         given = RunArguments(self.properties, args)
         pages = Pages(launch | given.options | options)
         result = _native.run_launch(report, self._ptx, pages.options, given.arrays)
@@ -140,12 +136,14 @@ class Kernel:
         return ran
 
     def _describe(
-        self, grid: Block, block: Block | None, extra_smem: int
+        self, grid: Block, block: Block | None, extra_smem: int, dependent: bool
     ) -> tuple[str, dict[str, Any]]:
         """A report that has only this kernel, and the options for the shape of the launch."""
         if not self._ptx:
             raise ValueError(f"'{self.name}' was stored without its PTX, so compile it again")
-        blocks, threads, smem_bytes = geometry_of(self.properties, grid, block, extra_smem)
+        blocks, threads, smem_bytes = geometry_of(
+            self.properties, grid, block, extra_smem, dependent
+        )
         report = json.dumps({"schema": 1, "kernels": [self.properties]})
         return report, {"grid": blocks, "block": threads, "dynamic_smem": smem_bytes}
 
@@ -161,9 +159,15 @@ class LaunchCheck:
     """All that the check of one launch needs, in a form that another process can take."""
 
     def __init__(
-        self, kernel: Kernel, grid: Block, args: Sequence[Any], block: Block | None, extra_smem: int
+        self,
+        kernel: Kernel,
+        grid: Block,
+        args: Sequence[Any],
+        block: Block | None,
+        extra_smem: int,
+        dependent: bool,
     ) -> None:
-        self._report, shape = kernel._describe(grid, block, extra_smem)
+        self._report, shape = kernel._describe(grid, block, extra_smem, dependent)
         given = CheckArguments(kernel.properties, args)
         self._ptx, self._options, self._arrays = kernel._ptx, shape | given.options, given.arrays
 

@@ -31,22 +31,7 @@ def _block_of(kernel: KernelProperties, given: int | Sequence[int] | None) -> tu
     return block
 
 
-def geometry_of(
-    kernel: KernelProperties,
-    grid: int | Sequence[int],
-    block: int | Sequence[int] | None,
-    extra_smem: int,
-) -> tuple[tuple[int, ...], tuple[int, ...], int]:
-    """The grid, the block and the dynamic shared bytes of a launch. Raises ValueError."""
-    blocks, threads = dimensions(grid, "grid"), _block_of(kernel, block)
-    if any(size % unit for size, unit in zip(blocks, kernel.cluster or (), strict=False)):
-        raise ValueError(f"the grid {list(blocks)} must be whole clusters of {kernel.cluster}")
-    if operator.index(extra_smem) < 0:
-        raise ValueError(f"extra_smem must not be negative, got {extra_smem}")
-    return blocks, threads, (kernel.dynamic_smem_bytes or 0) + extra_smem
-
-
-def check_can_depend(kernel: KernelProperties) -> None:
+def _check_can_depend(kernel: KernelProperties) -> None:
     """Raises ValueError for a kernel that a dependent launch would leave racing."""
     if kernel.get("waits_for_previous_grid") is None:
         raise ValueError(
@@ -57,3 +42,21 @@ def check_can_depend(kernel: KernelProperties) -> None:
             f"'{kernel.name}' never waits for the previous grid, so it cannot take dependent=True; "
             "add kopt.grid.wait, or griddepcontrol.wait in PTX"
         )
+
+
+def geometry_of(
+    kernel: KernelProperties,
+    grid: int | Sequence[int],
+    block: int | Sequence[int] | None,
+    extra_smem: int,
+    dependent: bool,
+) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+    """The grid, the block and the dynamic shared bytes of a launch. Raises ValueError."""
+    blocks, threads = dimensions(grid, "grid"), _block_of(kernel, block)
+    if any(size % unit for size, unit in zip(blocks, kernel.cluster or (), strict=False)):
+        raise ValueError(f"the grid {list(blocks)} must be whole clusters of {kernel.cluster}")
+    if operator.index(extra_smem) < 0:
+        raise ValueError(f"extra_smem must not be negative, got {extra_smem}")
+    if dependent:
+        _check_can_depend(kernel)
+    return blocks, threads, (kernel.dynamic_smem_bytes or 0) + extra_smem

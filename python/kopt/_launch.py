@@ -23,7 +23,7 @@ from kopt._driver import (
     launch_config,
     stream_handle,
 )
-from kopt._geometry import check_can_depend, geometry_of
+from kopt._geometry import geometry_of
 from kopt._image import Image
 from kopt._report import KernelProperties, Record
 from kopt._requirements import Requirements
@@ -85,10 +85,8 @@ class _Target:
     def __init__(
         self, launcher: "Launcher", device: int | None, stream: int, shape: LaunchShape
     ) -> None:
-        grid, block, extra_smem, dependent = shape
-        blocks, threads, smem_bytes = geometry_of(launcher.kernel, grid, block, extra_smem)
-        if dependent:
-            check_can_depend(launcher.kernel)
+        *_, dependent = shape
+        blocks, threads, smem_bytes = geometry_of(launcher.kernel, *shape)
         self.extents = blocks, threads
         self.context = context_for(device)
         with inside(self.context):
@@ -237,7 +235,7 @@ class Launch:
     def __init__(
         self, launcher: Launcher, shape: LaunchShape, values: Sequence[Any], stream: Any
     ) -> None:
-        blocks, threads, _ = geometry_of(launcher.kernel, *shape[:3])
+        blocks, threads, _ = geometry_of(launcher.kernel, *shape)
         declared_arguments(launcher.kernel, values)
         self._stream: Callable[[], int] = (
             stream_source(_arrays_of(values)) if stream is None else stream_handle(stream).__int__

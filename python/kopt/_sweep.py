@@ -60,10 +60,11 @@ class LaunchJob:
         *args: Any,
         block: Block | None = None,
         extra_smem: int = 0,
+        dependent: bool = False,
         tag: Any = None,
         **options: Any,
     ) -> None:
-        self.check = LaunchCheck(kernel, grid, args, block, extra_smem)
+        self.check = LaunchCheck(kernel, grid, args, block, extra_smem, dependent)
         self.tag = tag
         self.options = options
 

@@ -100,9 +100,13 @@ def test_the_skinny_gemm_needs_its_wait_and_its_mark(old, new, culprit):
     if culprit is None:
         with pytest.raises(ValueError, match="never waits for the previous grid"):
             kernel.check(*launch, dependent=True)
+        with pytest.raises(ValueError, match="never waits for the previous grid"):
+            kopt.LaunchJob(kernel, *launch, dependent=True)
         return
     finding = kernel.check(*launch, dependent=True).errors[0]
     assert finding.id == "dependency-wait-missing" and culprit in finding.message
+    (outcome,) = kopt.check_many([kopt.LaunchJob(kernel, *launch, dependent=True)])
+    assert outcome.report.errors[0].message == finding.message
 
 
 @pytest.mark.parametrize(
