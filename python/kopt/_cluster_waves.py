@@ -1,12 +1,11 @@
 """Warning of a grid that takes more waves because of its clusters."""
 
-import inspect
-import itertools
 import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from kopt._caller import find_caller
 from kopt._driver import bindings, call, launch_config
 from kopt._report import Finding, KernelProperties, KoptWarning
 
@@ -41,12 +40,6 @@ def find_cluster_waves(
     )
 
 
-def _frames_in_kopt() -> int:
-    frames = inspect.stack(0)[1:]
-    names = (frame.frame.f_globals.get("__name__", "") for frame in frames)
-    return len(list(itertools.takewhile(lambda name: name.startswith("kopt."), names)))
-
-
 def warn_of_cluster_waves(
     kernel: KernelProperties,
     function: Any,
@@ -68,4 +61,5 @@ def warn_of_cluster_waves(
         "cuOccupancyMaxActiveBlocksPerMultiprocessor", function, math.prod(threads), smem_bytes
     )
     if finding := find_cluster_waves(kernel, math.prod(blocks), resident, clusters):
-        warnings.warn(KoptWarning(finding), stacklevel=_frames_in_kopt() + 1)
+        _, level = find_caller()
+        warnings.warn(KoptWarning(finding), stacklevel=level)

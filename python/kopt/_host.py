@@ -1,9 +1,10 @@
 """Making ops in a frontend's own MLIR, where kopt's dialect is unregistered."""
 
-import inspect
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+from kopt._caller import find_caller
 
 
 def whole(value: Any, what: str, least: int) -> int:
@@ -24,9 +25,7 @@ def memref_type(shape: Sequence[int], element: str, suffix: str = "") -> str:
 
 def caller_location(ir: Any) -> Any:
     """The line of the first caller outside the builders."""
-    frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("kopt."):
-        frame = frame.f_back
+    frame, _ = find_caller()
     if not frame:
         return ir.Location.unknown()
     return ir.Location.file(frame.f_code.co_filename, frame.f_lineno, 1)
