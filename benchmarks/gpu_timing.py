@@ -75,3 +75,9 @@ def median_microseconds(
     """The time of one of each graph's launches."""
     samples = interleaved_seconds({name: graph.replay for name, graph in graphs.items()}, 1)
     return {name: 1e6 * statistics.median(times) / launches for name, times in samples.items()}
+
+
+def print_bandwidths(baseline: str, microseconds: Mapping[str, float], bytes_read: int) -> None:
+    for name, took in microseconds.items():
+        speed = f"{1e-6 * bytes_read / took:5.2f} TB/s"
+        print(f"  {name:34}{took:7.2f} us {speed}  {microseconds[baseline] / took:.3f}")

@@ -8,7 +8,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 import kopt
 from gemm_variants import EXAMPLES
-from gpu_timing import capture_repeated, median_microseconds
+from gpu_timing import capture_repeated, median_microseconds, print_bandwidths
 
 HEADS, GROUP, HEAD_SIZE, LAUNCHES = 8, 4, 128, 4
 # The batch, the length, and the example's parameters to try.
@@ -61,11 +61,7 @@ def measure(batch: int, length: int, variants: list[dict[str, int]]) -> None:
         torch.testing.assert_close(o.float(), expected, rtol=2**-6, atol=0.01)
     times = median_microseconds(graphs, LAUNCHES)
     print(f"{batch} sequences of {length}")
-    for name, time in times.items():
-        print(
-            f"  {name:34}{time:7.1f} us {4e-6 * k.numel() / time:5.2f} TB/s  "
-            f"{times['cuDNN'] / time:.3f}"
-        )
+    print_bandwidths("cuDNN", times, 4 * k.numel())
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import torch
 
 import kopt
 from gemm_variants import EXAMPLES, Skinny
-from gpu_timing import capture, median_microseconds
+from gpu_timing import capture, median_microseconds, print_bandwidths
 
 LAYERS = 16
 # The rows of X for each size of N and K.
@@ -69,11 +69,7 @@ def main() -> None:
                 graphs[str(outcome.job.tag)] = checked_chain(layer, x, weights)
             times = median_microseconds(graphs, LAYERS)
             print(f"{m} x {size} x {size}")
-            for name, time in times.items():
-                print(
-                    f"  {name:34}{time:7.2f} us {2e-6 * size**2 / time:5.2f} TB/s  "
-                    f"{times['cuBLAS'] / time:.3f}"
-                )
+            print_bandwidths("cuBLAS", times, 2 * size**2)
 
 
 if __name__ == "__main__":
