@@ -46,7 +46,7 @@ static Expected<std::unique_ptr<MemoryBuffer>> readInput(StringRef path) {
   Expected<std::string> text = decodeText((*input)->getBuffer());
   if (Error error = text ? checkNesting(*text, name) : text.takeError())
     return error;
-  return MemoryBuffer::getMemBufferCopy(mendLocatedBarriers(*text), name);
+  return MemoryBuffer::getMemBufferCopy(mendPrintedIr(*text), name);
 }
 
 /// LLVM's own parser would exit 1, as if the input were at fault.

@@ -134,7 +134,15 @@ static OwningOpRef<ModuleOp> parseBytecode(llvm::MemoryBufferRef input,
   return nullptr;
 }
 
-std::string kopt::mendLocatedBarriers(StringRef text) {
+/// What stands within a string is the user's text.
+static bool isInString(StringRef text, size_t at) {
+  StringRef before = text.slice(text.rfind('\n', at) + 1, at);
+  return (before.count('"') - before.count("\\\"")) % 2;
+}
+
+/// MLIR 22 prints `nvvm.barrier ... loc(...)`, and then takes `loc` for the
+/// name of a reduction. This gives each such op its generic form.
+static std::string mendLocatedBarriers(StringRef text) {
   static const llvm::Regex barrier(
       "^nvvm\\.barrier( +id *= *(%[^ ]+))?( +number_of_threads *= *(%[^ ]+))?"
       " +loc\\(");
@@ -143,9 +151,7 @@ std::string kopt::mendLocatedBarriers(StringRef text) {
   for (size_t at = 0; (at = text.find("nvvm.barrier", at)) != StringRef::npos;
        ++at) {
     SmallVector<StringRef> match;
-    StringRef before = text.slice(text.rfind('\n', at) + 1, at);
-    // Within a string it is the user's text.
-    if ((before.count('"') - before.count("\\\"")) % 2 ||
+    if (isInString(text, at) ||
         !barrier.match(text.slice(at, text.find('\n', at)), &match))
       continue;
     StringRef id = match[2], threads = match[4];
@@ -161,6 +167,24 @@ std::string kopt::mendLocatedBarriers(StringRef text) {
   return mended.append(text.substr(copied));
 }
 
+/// Version 0.1.0 wrote this entry twice on a kernel that it had lowered. Blanks
+/// take the first one's place, so that all columns stay as they are.
+static void blankRepeatedBlockSizes(std::string &text) {
+  constexpr StringLiteral kKey = "gpu.known_block_size = ";
+  for (size_t at = 0; (at = text.find(kKey, at)) != std::string::npos; ++at) {
+    StringRef rest = StringRef(text).substr(at),
+              entry = rest.take_front(rest.find('>') + 1);
+    if (rest.starts_with((entry + ", " + entry).str()) && !isInString(text, at))
+      text.replace(at, entry.size() + 1, entry.size() + 1, ' ');
+  }
+}
+
+std::string kopt::mendPrintedIr(StringRef text) {
+  std::string mended = mendLocatedBarriers(text);
+  blankRepeatedBlockSizes(mended);
+  return mended;
+}
+
 OwningOpRef<ModuleOp> kopt::parseModule(llvm::MemoryBufferRef input,
                                         MLIRContext *context) {
   if (isBytecode(input))
@@ -172,6 +196,6 @@ OwningOpRef<ModuleOp> kopt::parseModule(llvm::MemoryBufferRef input,
     emitError(toLocation(context, finding.location), finding.message);
     return nullptr;
   }
-  *text = mendLocatedBarriers(*text);
+  *text = mendPrintedIr(*text);
   return parseBuffer(llvm::MemoryBuffer::getMemBuffer(*text, name), context);
 }

@@ -16,9 +16,8 @@ void registerDeviceDialects(mlir::DialectRegistry &registry);
 mlir::OwningOpRef<mlir::ModuleOp> parseModule(llvm::MemoryBufferRef input,
                                               mlir::MLIRContext *context);
 
-/// MLIR 22 prints `nvvm.barrier ... loc(...)`, and then takes `loc` for the
-/// name of a reduction. This gives each such op its generic form.
-std::string mendLocatedBarriers(llvm::StringRef text);
+/// Mends what MLIR or an earlier kopt has printed, and MLIR cannot parse.
+std::string mendPrintedIr(llvm::StringRef text);
 
 } // namespace kopt
 
