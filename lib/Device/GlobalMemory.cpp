@@ -69,6 +69,22 @@ GlobalArray &GlobalMemory::add(GlobalArray array, uint64_t offset) {
   return arrays.emplace_back(std::move(array));
 }
 
+GlobalArray *GlobalMemory::addAt(uint64_t address, GlobalArray array) {
+  uint64_t end = address + array.bytes;
+  auto next = byAddress.lower_bound(std::max(end, address + 1));
+  if ((end > kSharedWindow << kWindowShift &&
+       address >> kWindowShift < kFirstBufferWindow + countWindows()) ||
+      (next != byAddress.begin() &&
+       std::prev(next)->first +
+               std::max<uint64_t>(std::prev(next)->second->bytes, 1) >
+           address))
+    return nullptr;
+  GlobalArray &added = add(std::move(array));
+  added.address = address;
+  byAddress[address] = &added;
+  return &added;
+}
+
 Bytes GlobalMemory::addParameter(std::string name, uint64_t bytes) {
   auto storage = std::make_unique<ParameterStorage>(bytes);
   Bytes own = storage->buffer.at();
@@ -128,15 +144,26 @@ void GlobalMemory::restore() {
     storage->restore();
 }
 
+const GlobalArray *GlobalMemory::findNear(uint64_t address) const {
+  constexpr uint64_t kMostBytesApart = 1 << 16;
+  auto next = byAddress.upper_bound(address);
+  if (next != byAddress.begin())
+    if (const GlobalArray *before = std::prev(next)->second;
+        address - before->address < before->bytes + kMostBytesApart)
+      return before;
+  return nullptr;
+}
+
 const GlobalArray *GlobalMemory::find(uint64_t address) const {
-  if (uint64_t index = (address >> kWindowShift) - kFirstBufferWindow;
-      index < arrays.size())
-    return &arrays[index];
-  unsigned position = parameterAt(address).first;
-  return address >> kWindowShift == kParameterWindow &&
-                 position < parameters.size()
-             ? &parameters[position]
-             : nullptr;
+  uint64_t window = address >> kWindowShift;
+  if (window - kFirstBufferWindow < countWindows())
+    return &arrays[window - kFirstBufferWindow];
+  if (window == kParameterWindow) {
+    unsigned position = parameterAt(address).first;
+    return position < parameters.size() ? &parameters[position] : nullptr;
+  }
+  return window == kSharedWindow || window == kLocalWindow ? nullptr
+                                                           : findNear(address);
 }
 
 void GlobalMemory::peek(const GlobalArray &array, uint64_t address,

@@ -1,8 +1,8 @@
 //===- GlobalMemory.h - The arrays and parameters of a real launch --------===//
 //
-// A kernel never holds an address of the host. Each array has a window of its
-// own among the generic addresses, and `find` is the only way from there to the
-// host's memory.
+// Each array has a window of its own among the generic addresses, unless the
+// caller has given it an address. `find` is the only way from an address of the
+// kernel's to the host's memory.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,6 +14,7 @@
 #include "Numerics/NumberType.h"
 
 #include <deque>
+#include <map>
 
 namespace kopt::exec {
 
@@ -79,6 +80,8 @@ public:
   /// Gives the array the next window, in which it starts `offset` bytes past
   /// `addressOfArray`.
   GlobalArray &add(GlobalArray array, uint64_t offset = 0);
+  /// Call it after the last `add`. Null if the addresses are in use.
+  GlobalArray *addAt(uint64_t address, GlobalArray array);
   /// They are added in the order of their positions, and start as known zeros.
   Bytes addParameter(std::string name, uint64_t bytes);
   /// The state of bytes that are not given. `name` is for `namesOf`.
@@ -90,7 +93,8 @@ public:
   /// Undoes all that a run has written.
   void restore();
 
-  /// The array whose window has the address, even if its bytes do not.
+  /// The array whose window has the address, even if its bytes do not. An array
+  /// that has no window claims the addresses just past its end.
   const GlobalArray *find(uint64_t address) const;
   /// Copies bytes that the array spans. No check hears of it.
   static void peek(const GlobalArray &array, uint64_t address, uint64_t count,
@@ -101,6 +105,10 @@ public:
   std::deque<GlobalArray> arrays, parameters;
 
 private:
+  uint64_t countWindows() const { return arrays.size() - byAddress.size(); }
+  const GlobalArray *findNear(uint64_t address) const;
+
+  std::map<uint64_t, const GlobalArray *> byAddress;
   std::vector<ZeroedArray<uint8_t>> owned;
   std::vector<std::unique_ptr<Storage>> storages;
   std::vector<std::pair<Taint, std::string>> unknowns;

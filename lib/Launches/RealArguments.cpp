@@ -50,7 +50,10 @@ static void writeNumber(const SyncParameter::Number &number,
 }
 
 Error RealArguments::addArray(ArgumentKey key, const ArrayArgument &given,
-                              const BorrowedBytes *borrowed) {
+                              const BorrowedArrays &lent) {
+  auto found = lent.find(key);
+  const BorrowedBytes *borrowed =
+      found == lent.end() ? nullptr : &found->second;
   GivenArray layout = given.array;
   GlobalArray array{given.name,  layout.spanBytes(), {},
                     layout.type, layout.shape,       layout.strides()};
@@ -84,8 +87,15 @@ Error RealArguments::addArray(ArgumentKey key, const ArrayArgument &given,
     if (Error error = fillArray(layout, contents.data, seed))
       return createStringError(given.name + ": " + toString(std::move(error)));
   }
-  arrays[key] =
-      &memory.add(std::move(array), layout.view.offset * layout.elementBytes());
+  array.isWrittenBefore = given.isWrittenBefore;
+  arrays[key] = key.first < parameterBytes.size()
+                    ? &memory.add(std::move(array),
+                                  layout.view.offset * layout.elementBytes())
+                    : memory.addAt(key.second, std::move(array));
+  if (!arrays[key])
+    return createStringError(
+        given.name +
+        " overlaps another array, or addresses that kopt uses; choose others");
   return Error::success();
 }
 
@@ -149,27 +159,26 @@ void RealArguments::addParameter(const KernelModel &model,
   }
 }
 
-Error RealArguments::setUp(const KernelModel &model,
-                           ArrayRef<SyncParameter> parameters,
+Error RealArguments::setUp(const KernelModel &model, const SyncProblem &problem,
                            const BorrowedArrays &borrowed) {
+  ArrayRef<SyncParameter> parameters = problem.parameters;
   for (const StaticArray &variable : model.arrays)
     if (Error error = addVariable(variable))
       return error;
   for (auto [position, parameter] : enumerate(parameters)) {
     addParameter(model, parameter);
-    for (const auto &[offset, given] : parameter.arrays) {
-      auto own = borrowed.find({position, offset});
+    for (const auto &[offset, given] : parameter.arrays)
       if (!given.sharesWith)
-        if (Error error =
-                addArray({position, offset}, given,
-                         own == borrowed.end() ? nullptr : &own->second))
+        if (Error error = addArray({position, offset}, given, borrowed))
           return error;
-    }
   }
   for (auto [position, parameter] : enumerate(parameters))
     for (const auto &[offset, given] : parameter.arrays)
       if (Error error = passArray({position, offset}, given))
         return error;
+  for (const auto &[address, given] : problem.arraysByAddress)
+    if (Error error = addArray({parameters.size(), address}, given, borrowed))
+      return error;
   if (const GlobalArray *array = memory.createStorage(use == ArgumentUse::Run))
     return lackMemory(array->name, array->bytes * (1 + sizeof(ByteState)));
   return Error::success();

@@ -32,8 +32,7 @@ public:
   explicit RealArguments(ArgumentUse use) : use(use) {}
 
   /// The model has values. The error names the argument that is at fault.
-  llvm::Error setUp(const KernelModel &model,
-                    llvm::ArrayRef<SyncParameter> parameters,
+  llvm::Error setUp(const KernelModel &model, const SyncProblem &problem,
                     const BorrowedArrays &borrowed);
 
   const ArgumentUse use;
@@ -47,7 +46,7 @@ private:
   llvm::Error addVariable(const StaticArray &variable);
   void addParameter(const KernelModel &model, const SyncParameter &parameter);
   llvm::Error addArray(ArgumentKey key, const ArrayArgument &given,
-                       const BorrowedBytes *borrowed);
+                       const BorrowedArrays &lent);
   llvm::Error passArray(ArgumentKey key, const ArrayArgument &given);
 
   std::vector<Bytes> parameterBytes;

@@ -65,6 +65,14 @@ struct SyncProblem {
   std::vector<std::string> command = {};
   /// `--grid` counts clusters.
   bool gridCountsClusters = false;
+  /// The kernel finds these through pointers that it reads or computes.
+  std::map<uint64_t, ArrayArgument> arraysByAddress = {};
+
+  /// By offset. After the last parameter come those that have an address.
+  const std::map<uint64_t, ArrayArgument> &arraysOf(unsigned position) const {
+    return position < parameters.size() ? parameters[position].arrays
+                                        : arraysByAddress;
+  }
 
   bool isBlockStated() const { return bounds.block && !bounds.blockAssumed; }
   /// Whether the caller has a launch in mind.

@@ -43,14 +43,14 @@ static Expected<KernelReport> chooseKernel(const Report &compiled,
   if (kernels.size() > 1)
     narrow([&](const KernelReport *kernel) {
       const PtxFunction *function = ptx.findFunction(kernel->name);
-      auto parameters =
-          function ? expectedToOptional(readArguments(
-                         *function, *kernel,
-                         launchForKernel(kernel->name, GivenLaunch(options),
-                                         options.kernelLaunches)))
-                   : std::nullopt;
-      return parameters &&
-             all_of(*parameters, std::mem_fn(&exec::SyncParameter::isGiven));
+      auto given = function
+                       ? expectedToOptional(readArguments(
+                             *function, *kernel,
+                             launchForKernel(kernel->name, GivenLaunch(options),
+                                             options.kernelLaunches)))
+                       : std::nullopt;
+      return given && all_of(given->parameters,
+                             std::mem_fn(&exec::SyncParameter::isGiven));
     });
   if (kernels.size() == 1)
     return *kernels.front();

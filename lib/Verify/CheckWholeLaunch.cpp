@@ -17,11 +17,13 @@ static GridProblem gridWithBudget(const WholeLaunch &launch,
 }
 
 static bool hasOnlyMaps(const SyncProblem &problem) {
-  return all_of(problem.parameters, [](const SyncParameter &parameter) {
-    return all_of(
-        make_second_range(parameter.arrays),
-        [](const ArrayArgument &array) { return array.map.has_value(); });
-  });
+  return problem.arraysByAddress.empty() &&
+         all_of(problem.parameters, [](const SyncParameter &parameter) {
+           return all_of(make_second_range(parameter.arrays),
+                         [](const ArrayArgument &array) {
+                           return array.map.has_value();
+                         });
+         });
 }
 
 /// Drops the races that the launch does not have on random data.

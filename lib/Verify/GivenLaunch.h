@@ -20,7 +20,7 @@ GivenLaunch launchForKernel(llvm::StringRef symbol, GivenLaunch launch,
 /// Adds an error for each name that stands for no kernel.
 void requireNamedKernels(Report &report, llvm::ArrayRef<KernelLaunch> launches);
 
-/// WHICH: a position or a name, which may end in `+BYTES`.
+/// WHICH: a position or a name, which may end in `+BYTES`, or an address.
 struct ArgumentPlace {
   llvm::StringRef which;
   std::optional<uint64_t> offset;
@@ -38,18 +38,23 @@ struct Assignment {
   static llvm::Expected<Assignment> parse(llvm::StringRef text);
 };
 
-/// The parameter that WHICH stands for, and the offset in it. The error names
-/// the option.
+/// The parameter that WHICH stands for, and the offset in it. An address is an
+/// offset in the parameter after the last. The error names the option.
 llvm::Expected<std::pair<unsigned, uint64_t>>
 findParameter(const PtxFunction &kernel, const KernelReport &report,
               llvm::StringRef option, llvm::StringRef which);
 
+struct GivenArguments {
+  std::vector<exec::SyncParameter> parameters;
+  std::map<uint64_t, exec::ArrayArgument> arraysByAddress;
+};
+
 /// The kernel's parameters, with the values that are given. For MLIR, a
 /// position counts the source's arguments, and a memref's fields lie 8 bytes
 /// apart. They also have names: `a.offset`, `a.size0`, `a.stride0` and so on.
-llvm::Expected<std::vector<exec::SyncParameter>>
-readArguments(const PtxFunction &kernel, const KernelReport &report,
-              const GivenLaunch &launch);
+llvm::Expected<GivenArguments> readArguments(const PtxFunction &kernel,
+                                             const KernelReport &report,
+                                             const GivenLaunch &launch);
 
 } // namespace kopt
 

@@ -132,16 +132,16 @@ std::vector<Finding> kopt::findMovedLoads(KernelReport &report,
     return {};
 
   // The check of the launch reports any mistake in the arguments.
-  auto parameters = expectedToOptional(
-      readArguments(kernel, report, evidence.launchOf(kernel.name)));
+  GivenArguments given =
+      expectedToOptional(
+          readArguments(kernel, report, evidence.launchOf(kernel.name)))
+          .value_or(GivenArguments());
   std::vector<Finding> findings;
   std::set<std::string> reported;
   for (auto [load, sources] :
        zip_equal(moved, findAddressSources(kernel, moved.getArrayRef()))) {
-    std::optional<Severity> severity = severityFor(
-        sources,
-        parameters ? ArrayRef(*parameters) : ArrayRef<exec::SyncParameter>(),
-        report.arguments.has_value());
+    std::optional<Severity> severity =
+        severityFor(sources, given.parameters, report.arguments.has_value());
     SourceLocation place = evidence.ptx->locationOf(*load);
     if (!severity || !reported.insert(place.str()).second)
       continue;

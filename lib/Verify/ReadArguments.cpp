@@ -131,13 +131,14 @@ class ArgumentReader {
 public:
   ArgumentReader(const PtxFunction &kernel, const KernelReport &report)
       : kernel(kernel), report(report) {
-    parameters.reserve(kernel.parameters.size());
+    parameters.reserve(kernel.parameters.size() + 1);
     for (const PtxOperand &parameter : kernel.parameters)
       parameters.push_back(
           {parameter.text.str(),
            parameter.variable ? parameter.variable->bytes : 0});
     for (MutableArrayRef<SyncParameter> rest = parameters; !rest.empty();)
       rest = rest.drop_front(addArgument(rest));
+    memory.parameters = parameters.emplace_back(SyncParameter{"", UINT64_MAX});
   }
 
   Error read(const GivenLaunch &launch) {
@@ -189,6 +190,7 @@ public:
                    : "");
   }
 
+  /// The kernel's, and then one for the arrays that are given by address.
   std::vector<SyncParameter> parameters;
 
 private:
@@ -229,7 +231,7 @@ private:
 
   Error describeMissing(StringRef which) const {
     SmallVector<StringRef> names;
-    for (const SyncParameter &parameter : parameters)
+    for (const SyncParameter &parameter : drop_end(parameters))
       if (!StringRef(parameter.name).starts_with("arg "))
         names.push_back(parameter.name);
     std::string problem = formatv("has {0}, and none is '{1}'",
@@ -242,6 +244,10 @@ private:
   }
 
   Expected<Field> find(ArgumentPlace place) const {
+    if (uint64_t address = 0; place.which.starts_with("0x") && !place.offset &&
+                              to_integer(place.which, address) &&
+                              address <= INT64_MAX)
+      return Field{&memory, memory.parameters.data(), address, /*isPart=*/true};
     auto argument = find_if(arguments, [&](const SourceArgument &next) {
       return next.name == place.which;
     });
@@ -302,8 +308,10 @@ private:
   Error assignArray(Field field, ArrayArgument given) {
     const SourceArgument &argument = *field.argument;
     SyncParameter &parameter = *field.parameter;
-    given.name =
-        argument.label + (field.offset ? " at +" + utostr(field.offset) : "");
+    given.name = &argument == &memory
+                     ? formatv("the array at {0:x}", field.offset)
+                     : argument.label +
+                           (field.offset ? " at +" + utostr(field.offset) : "");
     auto map = maps.find(keyOf(field));
     given.map = map == maps.end() ? std::nullopt : std::optional(map->second);
     if (Error error = fitToSource(field, given))
@@ -313,9 +321,23 @@ private:
             given.array.spanBytes()) >= kMostArrayBytes)
       return createStringError(formatv("an array can have less than {0} GiB",
                                        kMostArrayBytes >> 30));
-    uint64_t room = parameter.bytes - field.offset;
+    if (Error error = requireRoom(field, given))
+      return error;
+    if (argument.is("memref"))
+      fillMemref(field, given);
+    parameter.arrays[field.offset] = std::move(given);
+    return Error::success();
+  }
+
+  Error requireRoom(Field field, const ArrayArgument &given) const {
+    if (field.argument == &memory)
+      return given.map || given.sharesWith || given.array.view.offset
+                 ? createStringError("an array at an address takes no map, no "
+                                     "offset and no `same:`")
+                 : Error::success();
+    uint64_t room = field.parameter->bytes - field.offset;
     StringRef type = kernel.parameters[keyOf(field).first].variable->type;
-    if (room < sizeof(uint64_t) || argument.is("scalar") ||
+    if (room < sizeof(uint64_t) || field.argument->is("scalar") ||
         type.starts_with("f"))
       return createStringError("takes a number there, and no array");
     if (!given.map && !field.isPart && room == kTensorMapBytes)
@@ -323,9 +345,6 @@ private:
           "takes a tensor map there; give its box with --map");
     if (given.map && room != sizeof(uint64_t) && room < kTensorMapBytes)
       return createStringError("has no room for a tensor map there");
-    if (argument.is("memref"))
-      fillMemref(field, given);
-    parameter.arrays[field.offset] = std::move(given);
     return Error::success();
   }
 
@@ -395,6 +414,8 @@ private:
   Error assignNumber(Field field, SyncParameter::Number number) {
     const SourceArgument &argument = *field.argument;
     SyncParameter &parameter = *field.parameter;
+    if (&argument == &memory)
+      return createStringError("an address takes an array, and no number");
     const auto *integer = std::get_if<APInt>(&number);
     // MLIR's floats are mere bits in PTX.
     std::optional<NumberType> type = elementOf(
@@ -475,6 +496,8 @@ private:
   const PtxFunction &kernel;
   const KernelReport &report;
   std::vector<SourceArgument> arguments;
+  /// It stands for all of global memory, so its offsets are addresses.
+  SourceArgument memory{"", {}, nullptr};
   std::map<std::pair<unsigned, uint64_t>, GivenView> views;
   std::map<std::pair<unsigned, uint64_t>, GivenMap> maps;
 };
@@ -491,11 +514,13 @@ kopt::findParameter(const PtxFunction &kernel, const KernelReport &report,
   return reader.keyOf(*field);
 }
 
-Expected<std::vector<SyncParameter>>
-kopt::readArguments(const PtxFunction &kernel, const KernelReport &report,
-                    const GivenLaunch &launch) {
+Expected<GivenArguments> kopt::readArguments(const PtxFunction &kernel,
+                                             const KernelReport &report,
+                                             const GivenLaunch &launch) {
   ArgumentReader reader(kernel, report);
   if (Error error = reader.read(launch))
     return error;
-  return std::move(reader.parameters);
+  auto byAddress = std::move(reader.parameters.back().arrays);
+  reader.parameters.pop_back();
+  return GivenArguments{std::move(reader.parameters), std::move(byAddress)};
 }

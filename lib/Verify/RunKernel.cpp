@@ -64,11 +64,11 @@ Expected<KernelRun::NamedArray> KernelRun::find(StringRef option,
   Expected<ArgumentKey> key = findParameter(*kernel, *report, option, which);
   if (!key)
     return key.takeError();
-  const SyncParameter &parameter = launch.problem.parameters[key->first];
-  if (!parameter.arrays.count(key->second))
+  const auto &arrays = launch.problem.arraysOf(key->first);
+  if (!arrays.count(key->second))
     return makeError(Rule::InvalidUsage, report->location,
                      option + " " + which + ": no --arg gives an array there");
-  return NamedArray{parameter.arrays.at(key->second).array,
+  return NamedArray{arrays.at(key->second).array,
                     arguments.arrays.at(*key)->contents.data};
 }
 

@@ -68,9 +68,11 @@ Expected<SyncProblem> kopt::describeProblem(const KernelReport &report,
       {report.location}, boundsOf(kernel, evidence), report.cluster};
   if (Error error = checkExtents(launch))
     return error;
-  if (Error error =
-          readArguments(kernel, report, launch).moveInto(problem.parameters))
-    return error;
+  Expected<GivenArguments> given = readArguments(kernel, report, launch);
+  if (!given)
+    return given.takeError();
+  problem.parameters = std::move(given->parameters);
+  problem.arraysByAddress = std::move(given->arraysByAddress);
   if (Error error = gridOf(report, kernel, launch).moveInto(problem.grid))
     return error;
   if (const ArchLimits *limits =
@@ -122,7 +124,8 @@ static size_t countKernels(const Evidence &evidence) {
 /// What the caller has to add before kopt can follow global memory, if
 /// anything.
 static StringRef findWhatIsMissing(const SyncProblem &problem) {
-  if (all_of(problem.parameters, [](const SyncParameter &parameter) {
+  if (problem.arraysByAddress.empty() &&
+      all_of(problem.parameters, [](const SyncParameter &parameter) {
         return parameter.arrays.empty();
       }))
     return "its arrays have no sizes here";

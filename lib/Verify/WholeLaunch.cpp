@@ -20,7 +20,7 @@ static Expected<BorrowedArrays> findBorrowed(const SyncProblem &problem,
         findParameter(kernel, report, "the memory for", array.which);
     if (!key)
       return key.takeError();
-    if (!problem.parameters[key->first].arrays.count(key->second))
+    if (!problem.arraysOf(key->first).count(key->second))
       return makeError(Rule::InvalidUsage, report.location,
                        "memory is given for " + array.which +
                            ", but no --arg gives its type and shape");
@@ -79,7 +79,7 @@ Expected<WholeLaunch> WholeLaunch::make(SyncProblem given,
 }
 
 Error WholeLaunch::setUp(RealArguments &arguments) const {
-  if (Error error = arguments.setUp(*model, problem.parameters, borrowed))
+  if (Error error = arguments.setUp(*model, problem, borrowed))
     return makeError(Rule::InvalidUsage, problem.source.kernel,
                      toString(std::move(error)));
   return Error::success();
