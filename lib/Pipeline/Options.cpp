@@ -141,6 +141,14 @@ struct FileName {
     return FileName();
   }
 };
+
+struct Label {
+  static Expected<Label> parse(StringRef text) {
+    if (text.empty())
+      return createStringError("expected WHICH=NAME, as in 0=query");
+    return Label();
+  }
+};
 } // namespace
 
 static constexpr OptionInfo kOptions[] = {
@@ -184,6 +192,8 @@ static constexpr OptionInfo kOptions[] = {
     {"map", "WHICH=MAP", &Options::maps, OptionInfo::Launch,
      "That array goes in a tensor map, as in box=64x64,swizzle=128",
      appendFor<exec::GivenMap>},
+    {"label", "WHICH=NAME", &Options::labels, OptionInfo::Launch,
+     "What messages call that argument", appendFor<Label>},
     {"previous-writes", "WHICH", &Options::previousWrites, OptionInfo::Launch,
      "The launch depends on the previous grid, which writes that array",
      appendPlace},

@@ -43,6 +43,7 @@ GivenLaunch kopt::launchForKernel(StringRef symbol, GivenLaunch launch,
     append_range(launch.views, more.views);
     append_range(launch.maps, more.maps);
     append_range(launch.previousWrites, more.previousWrites);
+    append_range(launch.labels, more.labels);
   }
   return launch;
 }

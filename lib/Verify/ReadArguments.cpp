@@ -145,6 +145,7 @@ public:
     // An array needs its view and its map, and a number may replace its sizes.
     using Read = Error (ArgumentReader::*)(Field, StringRef);
     const std::tuple<StringRef, ArrayRef<std::string>, Read> kSteps[] = {
+        {"--label", launch.labels, &ArgumentReader::readLabel},
         {"--view", launch.views, &ArgumentReader::readView},
         {"--map", launch.maps, &ArgumentReader::readMap},
         {"--arg", launch.arguments, &ArgumentReader::readArray},
@@ -272,6 +273,23 @@ private:
     return field;
   }
 
+  Error readLabel(Field field, StringRef text) {
+    std::string &label = labels[keyOf(field)] =
+        ("'" + text.split('=').second + "'").str();
+    if (!field.isPart)
+      field.parameter->label = label;
+    return Error::success();
+  }
+
+  std::string labelOf(Field field) const {
+    if (auto given = labels.find(keyOf(field)); given != labels.end())
+      return given->second;
+    if (field.argument == &memory)
+      return formatv("the array at {0:x}", field.offset);
+    return field.argument->label +
+           (field.offset ? " at +" + utostr(field.offset) : "");
+  }
+
   Error readView(Field field, StringRef text) {
     return GivenView::parse(text.split('=').second)
         .moveInto(views[keyOf(field)]);
@@ -308,10 +326,7 @@ private:
   Error assignArray(Field field, ArrayArgument given) {
     const SourceArgument &argument = *field.argument;
     SyncParameter &parameter = *field.parameter;
-    given.name = &argument == &memory
-                     ? formatv("the array at {0:x}", field.offset)
-                     : argument.label +
-                           (field.offset ? " at +" + utostr(field.offset) : "");
+    given.name = labelOf(field);
     auto map = maps.find(keyOf(field));
     given.map = map == maps.end() ? std::nullopt : std::optional(map->second);
     if (Error error = fitToSource(field, given))
@@ -498,6 +513,7 @@ private:
   std::vector<SourceArgument> arguments;
   /// It stands for all of global memory, so its offsets are addresses.
   SourceArgument memory{"", {}, nullptr};
+  std::map<std::pair<unsigned, uint64_t>, std::string> labels;
   std::map<std::pair<unsigned, uint64_t>, GivenView> views;
   std::map<std::pair<unsigned, uint64_t>, GivenMap> maps;
 };

@@ -24,6 +24,8 @@ struct GivenLaunch {
   std::vector<std::string> views, maps;
   /// Each is the `WHICH` of an array that the previous grid writes.
   std::vector<std::string> previousWrites = {};
+  /// Each is `WHICH=NAME`, for messages.
+  std::vector<std::string> labels = {};
 };
 
 /// The same for some kernels only, as in `--grid gemm:4`.
