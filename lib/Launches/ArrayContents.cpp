@@ -146,12 +146,15 @@ Error exec::fillArray(const GivenArray &array, uint8_t *data, uint64_t seed) {
   return Error::success();
 }
 
-Expected<TensorMap> exec::encodeMap(const GivenArray &array,
+Expected<TensorMap> exec::encodeMap(const GivenArray &memory,
                                     const GivenMap &given, uint64_t address) {
   using Field = TensorMap::Field;
   constexpr uint64_t kUnitBytes = TensorMap::kUnitBytes, kMostBox = 256,
                      kMostStep = 8, kMostSize = uint64_t(1) << 32,
                      kStrideLimit = uint64_t(1) << 40;
+  GivenArray array{memory.type,
+                   given.sizes.empty() ? memory.shape : given.sizes};
+  array.view.strides = given.sizes.empty() ? memory.strides() : given.strides;
   size_t rank = array.shape.size();
   if (!rank || rank > TensorMap::kMostDimensions)
     return createStringError(
@@ -166,10 +169,12 @@ Expected<TensorMap> exec::encodeMap(const GivenArray &array,
       !(formatOf(array.type).isFloat() && array.elementBytes() > 1))
     return createStringError(
         "only floats of 16 bits or more can be filled with NaN");
+  if (given.roundsToTf32 && array.type != NumberType::F32)
+    return createStringError("type=tf32 needs an array of f32");
   TensorMap map;
   map.set(Field::Address, 0, address);
   map.set(Field::Rank, 0, rank - 1);
-  map.setType(array.type);
+  map.setType(given.roundsToTf32 ? NumberType::TF32 : array.type);
   map.set(Field::Swizzle, 0,
           given.swizzle ? Log2_32(given.swizzle / kUnitBytes) : 0);
   map.set(Field::Fill, 0, given.fillsWithNan);

@@ -26,7 +26,7 @@ void appendElements(const GivenArray &array, const uint8_t *data,
                     std::string &into);
 
 /// The error names the rule of the driver's that the map would break.
-llvm::Expected<TensorMap> encodeMap(const GivenArray &array,
+llvm::Expected<TensorMap> encodeMap(const GivenArray &memory,
                                     const GivenMap &given, uint64_t address);
 
 } // namespace kopt::exec

@@ -40,6 +40,8 @@ static bool parseExtents(StringRef text, char separator, Extents &extents) {
 static bool applySetting(GivenMap &map, StringRef key, StringRef value) {
   if (key == "box" || key == "steps")
     return parseExtents(value, 'x', key == "box" ? map.box : map.steps);
+  if (key == "sizes" || key == "strides")
+    return parseExtents(value, 'x', key == "sizes" ? map.sizes : map.strides);
   if (key == "swizzle")
     return to_integer(value, map.swizzle, 10) &&
            is_contained({0u, 32u, 64u, 128u}, map.swizzle);
@@ -48,7 +50,8 @@ static bool applySetting(GivenMap &map, StringRef key, StringRef value) {
     return value == "nan" || value == "zero";
   }
   map.packsNibbles = key == "type" && value == "b4x16";
-  return map.packsNibbles;
+  map.roundsToTf32 = key == "type" && value == "tf32";
+  return map.packsNibbles || map.roundsToTf32;
 }
 
 Expected<GivenMap> GivenMap::parse(StringRef text) {
@@ -56,13 +59,16 @@ Expected<GivenMap> GivenMap::parse(StringRef text) {
   for (StringRef part : split(text, ',')) {
     auto [key, value] = part.trim().split('=');
     if (!applySetting(map, key, value))
-      return createStringError(
-          "expected box=SIZExSIZE, swizzle=32, 64 or 128, "
-          "steps=NxN, fill=zero or nan, or type=b4x16, got '" +
-          part + "'");
+      return createStringError("expected box=SIZExSIZE, swizzle=32, 64 or 128, "
+                               "steps=NxN, sizes=NxN, strides=NxN, fill=zero "
+                               "or nan, or type=b4x16 or tf32, got '" +
+                               part + "'");
   }
   if (map.box.empty())
     return createStringError("expected a box, as in box=64x64, got '" + text +
+                             "'");
+  if (!map.strides.empty() && map.strides.size() != map.sizes.size())
+    return createStringError("expected a size for each stride, got '" + text +
                              "'");
   return map;
 }

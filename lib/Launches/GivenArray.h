@@ -23,6 +23,10 @@ struct GivenMap {
   bool fillsWithNan = false;
   /// Each byte of the array holds two elements.
   bool packsNibbles = false;
+  /// A load rounds each f32 to a tf32.
+  bool roundsToTf32 = false;
+  /// The tensor that it describes, in elements. Empty for the array itself.
+  Extents sizes = {}, strides = {};
 
   static llvm::Expected<GivenMap> parse(llvm::StringRef text);
 };
