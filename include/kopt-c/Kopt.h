@@ -72,6 +72,11 @@ KOPT_API KoptResult *koptCheck(KoptBytes input, const char *name,
                                const KoptOptions *options);
 KOPT_API KoptResult *koptCheckPaths(const char *const *paths, size_t count,
                                     const KoptOptions *options);
+/* Checks another toolchain's cubin against its PTX, and invents no launch. The
+ * report can go to koptCheckLaunch and koptRunLaunch. It does not run ptxas. */
+KOPT_API KoptResult *koptCheckAssembled(KoptBytes cubin, KoptBytes ptx,
+                                        const char *name,
+                                        const KoptOptions *options);
 /* Runs the synchronisation check again on the kernels in a compilation's JSON
  * report, for the launch in the options. It does not run ptxas. */
 KOPT_API KoptResult *koptCheckLaunch(KoptBytes report, KoptBytes ptx,

@@ -3,9 +3,8 @@
 #include "Build/Scan.h"
 
 #include "Binary/HostBinary.h"
-#include "Build/TritonMetadata.h"
+#include "Report/Catalogue.h"
 #include "Support/Cancellation.h"
-#include "Support/Files.h"
 #include "Support/Guard.h"
 #include "Support/InputLimits.h"
 
@@ -233,26 +232,29 @@ Report kopt::scanBytes(MemoryBufferRef input, const Options &options) {
   return report;
 }
 
-std::optional<Report> kopt::scanPair(MemoryBufferRef cubinFile,
-                                     StringRef ptxPath,
-                                     const Options &options) {
-  std::optional<Cubin> cubin =
-      expectedToOptional(Cubin::read(cubinFile.getBuffer()));
-  std::optional<std::string> text = expectedToOptional(readTextFile(ptxPath));
-  auto ptx =
-      cubin && text
-          ? expectedToOptional(PtxModule::parse(std::move(*text), ptxPath))
-          : std::nullopt;
-  if (!ptx || (*ptx)->target.sm > cubin->arch.sm ||
-      ((*ptx)->target.suffix == 'a' && (*ptx)->target.sm != cubin->arch.sm) ||
-      any_of(cubin->kernels, [&](const CubinKernel &kernel) {
-        return !(*ptx)->findFunction(kernel.name);
-      }))
-    return std::nullopt;
+/// Whether the PTX has the cubin's kernels, and a target that leads to it.
+static bool isSourceOf(const PtxModule &ptx, const Cubin &cubin) {
+  return ptx.target.sm <= cubin.arch.sm &&
+         (ptx.target.suffix != 'a' || ptx.target.sm == cubin.arch.sm) &&
+         all_of(cubin.kernels, [&](const CubinKernel &kernel) {
+           return ptx.findFunction(kernel.name);
+         });
+}
+
+Expected<Report> kopt::scanPair(MemoryBufferRef cubinFile, std::string ptxText,
+                                StringRef ptxName, const Options &options) {
+  Expected<Cubin> cubin = Cubin::read(cubinFile.getBuffer());
+  if (!cubin)
+    return cubin.takeError();
+  auto ptx = PtxModule::parse(std::move(ptxText), ptxName);
+  if (!ptx)
+    return ptx.takeError();
+  if (!isSourceOf(**ptx, *cubin))
+    return makeError(Rule::InvalidUsage, {ptxName.str()},
+                     "the cubin was not assembled from this PTX");
   if (!isWanted(cubin->arch, options))
     return Report();
-  Options launch = withTritonMetadata(ptxPath, options);
-  Evidence evidence = evidenceFor(cubinFile.getBufferIdentifier(), launch);
+  Evidence evidence = evidenceFor(cubinFile.getBufferIdentifier(), options);
   evidence.cubin = &*cubin;
   evidence.ptx = ptx->get();
   return verifyCubin(evidence);

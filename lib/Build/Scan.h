@@ -12,10 +12,10 @@ namespace kopt {
 /// A cubin, a fatbin, an object, an archive or a library; or PTX that is not to
 /// be assembled.
 Report scanBytes(llvm::MemoryBufferRef input, const Options &options);
-/// A cubin, and the file of the PTX that it came from. Null if they are not
-/// that: the PTX must have the cubin's kernels, and a target that leads to it.
-std::optional<Report> scanPair(llvm::MemoryBufferRef cubin,
-                               llvm::StringRef ptxPath, const Options &options);
+/// A cubin, and the PTX that it came from. It is an error if they are not that.
+llvm::Expected<Report> scanPair(llvm::MemoryBufferRef cubin,
+                                std::string ptxText, llvm::StringRef ptxName,
+                                const Options &options);
 /// Null if the text has no line from ptxas.
 std::optional<Report> scanLog(llvm::StringRef text, llvm::StringRef file,
                               const Options &options);

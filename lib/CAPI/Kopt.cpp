@@ -108,6 +108,14 @@ KoptResult *koptCheckPaths(const char *const *paths, size_t count,
   });
 }
 
+KoptResult *koptCheckAssembled(KoptBytes cubin, KoptBytes ptx, const char *name,
+                               const KoptOptions *options) {
+  return run(options, [&](const Options &valid) {
+    return Compilation{
+        checkAssembled(toBuffer(cubin, name), {ptx.data, ptx.size}, valid)};
+  });
+}
+
 KoptResult *koptCheckLaunch(KoptBytes report, KoptBytes ptx,
                             const KoptOptions *options) {
   return run(options, [&](const Options &valid) {

@@ -124,13 +124,21 @@ private:
                      : reportOf(describeUnreadable(
                            path, toString(buffer.takeError())));
     if (std::string ptx = findPtxBeside(path); !ptx.empty()) {
-      if (std::optional<Report> report = scanPair(**buffer, ptx, options)) {
+      if (std::optional<Report> report = checkPair(**buffer, ptx)) {
         if (sys::fs::UniqueID id; !sys::fs::getUniqueID(ptx, id))
           paired.insert(id);
         return std::move(*report);
       }
     }
     return isNamed ? checkBuffer(**buffer, options) : checkFound(**buffer);
+  }
+
+  /// Null if the two files only share a name.
+  std::optional<Report> checkPair(MemoryBufferRef cubin, StringRef ptx) const {
+    Expected<std::string> text = readTextFile(ptx);
+    return expectedToOptional(text ? scanPair(cubin, std::move(*text), ptx,
+                                              withTritonMetadata(ptx, options))
+                                   : text.takeError());
   }
 
   /// A file that holds no device code is no error.
@@ -201,5 +209,16 @@ Report kopt::check(MemoryBufferRef input, const Options &options) {
 Report kopt::check(ArrayRef<std::string> paths, const Options &options) {
   return finish(paths.size() == 1 ? paths.front() : "", options, [&] {
     return FileScan(options).run(paths, /*areNamed=*/true);
+  });
+}
+
+Report kopt::checkAssembled(MemoryBufferRef cubin, StringRef ptx,
+                            Options options) {
+  options.inventsLaunches = false;
+  StringRef name = cubin.getBufferIdentifier();
+  return finish(name, options, [&] {
+    Expected<Report> report = scanPair(cubin, ptx.str(), name, options);
+    return report ? std::move(*report)
+                  : toReport(report.takeError(), {name.str()});
   });
 }

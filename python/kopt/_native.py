@@ -29,6 +29,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "koptCompile": [c_void_p, _Bytes, c_char_p, c_void_p],
     "koptCheck": [c_void_p, _Bytes, c_char_p, c_void_p],
     "koptCheckPaths": [c_void_p, c_void_p, c_size_t, c_void_p],
+    "koptCheckAssembled": [c_void_p, _Bytes, _Bytes, c_char_p, c_void_p],
     "koptCheckLaunch": [c_void_p, _Bytes, _Bytes, c_void_p],
     "koptRunLaunch": [c_void_p, _Bytes, _Bytes, c_void_p],
     "koptLayOut": [c_void_p, c_char_p, c_char_p],
@@ -192,6 +193,11 @@ def check_bytes(data: bytes, name: str, options: Mapping[str, Any]) -> Result:
 def check_paths(paths: Sequence["str | os.PathLike[str]"], options: Mapping[str, Any]) -> Result:
     names = c_strings([_c_string(path) for path in paths])
     return _call(library.koptCheckPaths, (names, len(paths)), options)
+
+
+def check_assembled(cubin: bytes, ptx: str, name: str, options: Mapping[str, Any]) -> Result:
+    arguments = _view(cubin), _view(ptx.encode()), _c_string(name)
+    return _call(library.koptCheckAssembled, arguments, options)
 
 
 def check_launch(

@@ -44,6 +44,14 @@ static void compilesAndChecks(void) {
   KoptResult *stored = koptResultFromJson(koptResultReport(checked, "json"));
   EXPECT(has(koptResultReport(stored, "table"), "168 at entry"));
 
+  KoptResult *paired = koptCheckAssembled(koptResultCubin(compiled), koptResultPtx(compiled), "k", NULL);
+  EXPECT(has(koptResultReport(paired, "json"), "\"pool\": \"safe\""));
+  EXPECT(has(koptResultReport(paired, "json"), "\"launch_count\": 0"));
+  KoptResult *unpaired = koptCheckAssembled(koptResultCubin(compiled), bytesOf(".version 8.0 .target sm_90a .entry other() {}"), "k", NULL);
+  EXPECT(has(koptResultReport(unpaired, "diagnostics"), "not assembled from this PTX"));
+  koptResultDestroy(unpaired);
+  koptResultDestroy(paired);
+
   EXPECT(koptOptionsSet(options, "relocatable", NULL));
   KoptResult *dropped = koptCompile(bytesOf(kSource), "k.mlir", options);
   EXPECT(koptResultStatus(dropped) == 1);

@@ -51,6 +51,11 @@ Report check(llvm::MemoryBufferRef input, const Options &options);
 /// The same for files and folders. `-` is standard input.
 Report check(llvm::ArrayRef<std::string> paths, const Options &options);
 
+/// Checks another toolchain's cubin against its PTX, and invents no launch. The
+/// report can go to `checkLaunch` and `runLaunch`. It does not run ptxas.
+Report checkAssembled(llvm::MemoryBufferRef cubin, llvm::StringRef ptx,
+                      Options options);
+
 /// Runs the synchronisation check again on the kernels of a compilation, for
 /// the launch in the options. It does not run ptxas.
 Report checkLaunch(const Report &compiled, llvm::StringRef ptx,
