@@ -96,6 +96,10 @@ KOPT_API KoptResult *koptRunLaunch(KoptBytes report, KoptBytes ptx,
  * attributes are a dictionary in MLIR's syntax, or NULL. */
 KOPT_API KoptResult *koptLayOut(const char *type, const char *attributes);
 
+/* The output is a JSON object with the target's `sm`, its `multiprocessors`,
+ * and its limits on threads, registers and shared memory. */
+KOPT_API KoptResult *koptDescribeArch(const char *arch);
+
 /* The exit status that the command would have: 0, 1 or 2. */
 KOPT_API int koptResultStatus(const KoptResult *result);
 /* These three are empty unless the status is 0, but for the output of a run. */

@@ -6,6 +6,7 @@
 #include "Dialect/Transforms/Import/ParseModule.h"
 #include "Driver/Driver.h"
 #include "Pipeline/OptionTable.h"
+#include "Report/Catalogue.h"
 #include "Support/Cancellation.h"
 #include "Support/Guard.h"
 #include "kopt/Dialect/IR/Kopt.h"
@@ -184,6 +185,23 @@ KoptResult *koptLayOut(const char *type, const char *attributes) {
   if (fatal)
     report = toReport(llvm::createStringError(fatal->message));
   return result;
+}
+
+KoptResult *koptDescribeArch(const char *arch) {
+  llvm::Expected<Arch> parsed = Arch::parseSupported(arch);
+  if (!parsed)
+    return new KoptResult{{toReport(
+        makeError(Rule::InvalidUsage, {}, toString(parsed.takeError())))}};
+  const ArchLimits &limits = *parsed->limits();
+  llvm::json::Value figures =
+      llvm::json::Object{{"sm", limits.sm},
+                         {"multiprocessors", limits.multiprocessors},
+                         {"threads_per_sm", limits.threadsPerSm},
+                         {"registers_per_sm", kRegistersPerSm},
+                         {"smem_bytes_per_sm", limits.smemBytesPerSm},
+                         {"smem_bytes_per_block", limits.smemBytesPerBlock},
+                         {"smem_bytes_without_opt_in", kSmemBytesWithoutOptIn}};
+  return new KoptResult{{{}, llvm::formatv("{0}", figures)}};
 }
 
 int koptResultStatus(const KoptResult *result) {

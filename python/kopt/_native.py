@@ -33,6 +33,7 @@ _SIGNATURES: dict[str, list[Any]] = {
     "koptCheckLaunch": [c_void_p, _Bytes, _Bytes, c_void_p],
     "koptRunLaunch": [c_void_p, _Bytes, _Bytes, c_void_p],
     "koptLayOut": [c_void_p, c_char_p, c_char_p],
+    "koptDescribeArch": [c_void_p, c_char_p],
     "koptResultStatus": [c_int, c_void_p],
     "koptResultOutput": [_Bytes, c_void_p],
     "koptResultCubin": [_Bytes, c_void_p],
@@ -228,6 +229,10 @@ def read_requirements(ptx: str, kernel: str) -> int:
 
 def lay_out(mlir_type: str, attributes: str) -> Result:
     return _take(library.koptLayOut(_c_string(mlir_type), _c_string(attributes)))
+
+
+def describe_arch(arch: str) -> Result:
+    return _take(library.koptDescribeArch(_c_string(arch)))
 
 
 def render(report: str, form: str) -> str:

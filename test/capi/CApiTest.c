@@ -75,6 +75,14 @@ static void refusesBadOptions(void) {
   koptOptionsDestroy(options);
 }
 
+static void describesTargets(void) {
+  KoptResult *hopper = koptDescribeArch("sm_90"), *none = koptDescribeArch("sm_91");
+  EXPECT(has(koptResultOutput(hopper), "\"multiprocessors\":132"));
+  EXPECT(koptResultStatus(none) == 2);
+  koptResultDestroy(none);
+  koptResultDestroy(hopper);
+}
+
 static void packs(void) {
   KoptPacking *packing = koptPackingCreate();
   size_t early = koptPackingAddBuffer(packing, 100, 4, 0, 1);
@@ -157,6 +165,7 @@ int main(void) {
   compilesAndChecks();
   refusesBadOptions();
   runs();
+  describesTargets();
   packs();
   findsBrokenRequirements();
   return failures != 0;
