@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from kopt._argument_options import MOST_FETCHED_BYTES, ArgumentOptions
 from kopt._arguments import (
     check_element,
     check_shape,
@@ -22,26 +23,16 @@ from kopt._arrays import (
     view_array,
     view_host_array,
 )
-from kopt._lent_arrays import LentArray, LentArrays
 from kopt._report import KernelProperties, Record
 from kopt._tensor_map import TensorMap, check_map
 
-# As `--arg` names them. Any other element counts as an unsigned integer.
-_FLOATS = {"f16": "f16", "bf16": "bf16", "f32": "f32", "f64": "f64"}
-_FLOATS |= {"f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
-# An allocator aligns to this, so what lies beyond it comes from a slice.
-_SURE_ALIGNMENT = 16
-# Larger arrays of integers are seldom indices, and would take long to fetch from a GPU.
-_MOST_FETCHED_BYTES = 16 << 20
 
-
-class RunArguments:
-    """The options that describe the arguments, and the memory behind them."""
+class RunArguments(ArgumentOptions):
+    """Describes the values that `launch` would take."""
 
     def __init__(self, kernel: KernelProperties, values: Sequence[Any]) -> None:
         """Raises TypeError or ValueError."""
-        self.options: dict[str, list[str]] = {"arg": [], "view": [], "map": []}
-        self.arrays = LentArrays()
+        super().__init__()
         sizes = kernel.parameter_sizes or []
         for index, (value, declared) in enumerate(declared_arguments(kernel, values)):
             with naming_argument(kernel, index):
@@ -68,8 +59,7 @@ class RunArguments:
             self.options["arg"].append(f"{index}=null")
         else:
             (data,) = encode(value, declared, [size], ptx_type)
-            # With an offset, a number stands for bits even where the kernel takes a float.
-            self.options["arg"].append(f"{index}+0={int.from_bytes(data, 'little'):#x}")
+            self.set_bytes(index, 0, data)
 
     def _is_array(self, value: Any) -> bool:
         return is_array(value)
@@ -79,24 +69,12 @@ class RunArguments:
         if declared:
             check_element(view.element, declared)
         self._describe(index, view, declared)
-        self._lend(index, view.address, view, view)
+        self.lend(index, view.address, view, view)
 
     def _describe(self, index: int, view: DeviceArray, declared: Record | None) -> None:
         if declared and declared.kind == "memref":
             check_shape(view.shape, declared)
-        if view.element_bytes not in (1, 2, 4, 8):
-            raise TypeError(f"kopt cannot run on elements of {view.element_bytes} bytes")
-        strides = [step * (size > 1) for size, step in zip(view.shape, view.strides, strict=True)]
-        if min(strides, default=0) < 0 or view.address % view.element_bytes:
-            raise ValueError("the array has a negative stride, or is not aligned; copy it")
-        element = _FLOATS.get(view.element, f"u{8 * view.element_bytes}")
-        self.options["arg"].append(f"{index}={element}[{','.join(map(str, view.shape))}]")
-        offset = view.address % _SURE_ALIGNMENT // view.element_bytes
-        steps = "x".join(str(max(step, 0)) for step in view.strides)
-        self.options["view"].append(f"{index}=offset={offset},strides={steps}")
-
-    def _lend(self, index: int, address: int, view: DeviceArray, owner: Any) -> None:
-        self.arrays.append(LentArray(str(index), address, view.span, view.is_writable, owner))
+        self.describe(index, view)
 
 
 class CheckArguments(RunArguments):
@@ -121,7 +99,7 @@ class CheckArguments(RunArguments):
             self._add_shape(index, value, declared)
         elif not is_on_gpu(value):
             self._describe(index, view, declared)
-            self._lend(index, view.address, view, view)
+            self.lend(index, view.address, view, view)
         else:
             self._add_device_array(index, value, view, declared)
 
@@ -138,9 +116,9 @@ class CheckArguments(RunArguments):
         if self._repeats(index, (view.address, view.element, view.shape, view.strides)):
             return
         self._describe(index, view, declared)
-        if view.element.startswith("i") and view.span <= _MOST_FETCHED_BYTES:
+        if view.element.startswith("i") and view.span <= MOST_FETCHED_BYTES:
             address, owner = copy_to_host(view, stream_source([value])())
-            self._lend(index, address, view, owner)
+            self.lend(index, address, view, owner)
 
     def _add_shape(self, index: int, value: Any, declared: Record | None) -> None:
         if not isinstance(value, tuple | list) and not hasattr(value, "shape"):
