@@ -10,7 +10,7 @@ using namespace kopt::exec;
 using namespace llvm;
 
 LoadUsers::LoadUsers(const KernelModel &model, const ValueFacts &facts)
-    : facts(facts), dominators(model.function()) {
+    : model(model), facts(facts), dominators(model.function()) {
   postDominators.recalculate(model.function());
   for (const Instruction &instruction : instructions(model.function())) {
     EventSite site = model.siteOf(&instruction);
@@ -84,18 +84,28 @@ bool LoadUsers::addChoices(const BranchInst &branch,
   return true;
 }
 
-std::optional<std::vector<LoadUsers::Guard>>
-LoadUsers::guardsOf(EventSite load) {
+/// Such an event only hands the value to the shuffle or reduction after it.
+static bool isOfferToWarp(EventSite site) {
+  const auto *exchange = site ? site->as<event::WarpExchange>() : nullptr;
+  const auto *mask =
+      exchange ? dyn_cast<ConstantInt>(site[exchange->mask]) : nullptr;
+  return mask && mask->isMinusOne();
+}
+
+std::optional<LoadUsers::Uses> LoadUsers::usesOf(EventSite load) {
   constexpr size_t kMostValues = 2048;
   const Guard &own = guardOf(load.call->getParent());
   SetVector<const Value *> values;
   values.insert(load.call);
-  std::vector<Guard> found;
+  Uses found;
   for (size_t i = 0; i < values.size(); ++i) {
     for (const User *user : values[i]->users()) {
-      if (i == kMostValues || Marker::is(user, Marker::Shuffle) ||
-          Marker::is(user, Marker::Reduce))
+      if (i == kMostValues)
         return std::nullopt;
+      found.crossLanes |=
+          Marker::is(user, Marker::Shuffle) || Marker::is(user, Marker::Reduce);
+      if (isOfferToWarp(model.siteOf(user)))
+        continue;
       if (!Marker::is(user, Marker::Event) && !isa<BranchInst>(user)) {
         values.insert(user);
         continue;
@@ -105,8 +115,8 @@ LoadUsers::guardsOf(EventSite load) {
       const Guard &guard = guardOf(cast<Instruction>(user)->getParent());
       if (guard.empty() || guard == own)
         return std::nullopt;
-      if (!is_contained(found, guard))
-        found.push_back(guard);
+      if (!is_contained(found.guards, guard))
+        found.guards.push_back(guard);
     }
   }
   return found;

@@ -18,9 +18,15 @@ public:
 
   LoadUsers(const KernelModel &model, const ValueFacts &facts);
 
-  /// A thread uses what it has loaded only if it passes one of these. Null if
-  /// any thread may. Triton lets all threads load what only some of them store.
-  std::optional<std::vector<Guard>> guardsOf(EventSite load);
+  struct Uses {
+    /// A thread uses what is loaded only if it passes one of these.
+    std::vector<Guard> guards;
+    /// It may then use what any lane of its warp has loaded.
+    bool crossLanes = false;
+  };
+  /// Null if any thread may use it. Triton lets all threads load what only some
+  /// of them store.
+  std::optional<Uses> usesOf(EventSite load);
   /// Whether the load only guesses a value for an atomic on the same address
   /// that follows it, as the first load of a compare-and-swap loop does.
   bool isGuessForAtomic(EventSite load) const;
@@ -33,6 +39,7 @@ private:
   void addConditions(const llvm::Value *condition, bool holds, Guard &guard,
                      unsigned depth = 0) const;
 
+  const KernelModel &model;
   const ValueFacts &facts;
   llvm::DominatorTree dominators;
   llvm::PostDomTreeBase<llvm::BasicBlock> postDominators;

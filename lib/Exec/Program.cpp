@@ -140,12 +140,12 @@ private:
 
   void describeUsers(EventSite load, Site &site) {
     site.isGuessForAtomic = loadUsers->isGuessForAtomic(load);
-    std::optional<std::vector<LoadUsers::Guard>> guards =
-        loadUsers->guardsOf(load);
-    if (!guards)
+    std::optional<LoadUsers::Uses> uses = loadUsers->usesOf(load);
+    if (!uses)
       return;
+    site.usesCrossLanes = uses->crossLanes;
     site.guardsOfUses.emplace();
-    for (const LoadUsers::Guard &guard : *guards) {
+    for (const LoadUsers::Guard &guard : uses->guards) {
       Site::Guard &own = site.guardsOfUses->emplace_back();
       for (auto [condition, holds] : guard)
         own.emplace_back(refTo(condition), holds);

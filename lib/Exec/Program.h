@@ -89,10 +89,10 @@ struct Site {
   bool isMapped = false;
   /// For a store, those of `Facts` that all its values have.
   uint8_t butterflyBits = 0;
-  /// These two are for a load with values. See `LoadUsers`.
+  /// These three are for a load with values. See `LoadUsers`.
   using Guard = llvm::SmallVector<std::pair<Ref, bool>, 1>;
   std::optional<std::vector<Guard>> guardsOfUses = {};
-  bool isGuessForAtomic = false;
+  bool usesCrossLanes = false, isGuessForAtomic = false;
 };
 
 /// The code between a fork and its join.
