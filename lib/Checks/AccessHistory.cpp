@@ -23,6 +23,12 @@ StringRef PastAccess::noun() const {
   return isAtomic ? "an atomic" : writes() ? "a store" : "a load";
 }
 
+bool PastAccess::isSameInit(const PastAccess &other) const {
+  const auto *init = event().as<event::MBarrierInit>();
+  return init && site == other.site &&
+         isa<ConstantInt>(inputsOf(*site->call)[init->count.position]);
+}
+
 AccessHistory::AccessHistory(Run &run)
     : run(run), order(run.device.order), work(run.outcome.work),
       hasAsyncWrites(any_of(run.program.sites,
@@ -403,11 +409,12 @@ AccessHistory::List AccessHistory::update(List list) {
                     std::min<uint64_t>(hereBytes, kGranule), ordered,
                     likeness == Likeness::Unknown ? Conflict::MayDiffer
                                                   : Conflict::Differ});
-    // After a race, only the later write is followed up.
-    bool isDropped =
-        isTwin
-            ? ordered && node.isTwin
-            : replaces(earlier, ordered || (later.writes() && !later.isStrong));
+    // After a race, only the later write is followed up. A use of a barrier
+    // has to come after every warp's init.
+    bool hasRaced =
+        later.writes() && !later.isStrong && !later.isSameInit(earlier);
+    bool isDropped = isTwin ? ordered && node.isTwin
+                            : replaces(earlier, ordered || hasRaced);
     if (!isDropped && &earlier != &later)
       result = node.next == result ? entry
                                    : share({node.access, result, node.isTwin});

@@ -51,6 +51,8 @@ struct PastAccess {
     return kind == SharedAccess::Write || kind == SharedAccess::BarrierInit;
   }
   bool isOnBarrier() const { return kind >= SharedAccess::BarrierInit; }
+  /// Whether both are one mbarrier.init, whose count is a constant.
+  bool isSameInit(const PastAccess &other) const;
   /// For example `a copy`.
   llvm::StringRef noun() const;
 };

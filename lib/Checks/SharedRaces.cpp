@@ -57,6 +57,8 @@ private:
   void judgeUnordered(const Conflict &conflict) {
     const PastAccess &earlier = conflict.earlier, &later = conflict.later;
     const Event *event = &later.event();
+    if (later.isSameInit(earlier))
+      return;
     if (later.isStrong && earlier.isStrong) {
       // Nothing sees the order of writes whose results are not used.
       if (later.writes() && earlier.writes() && later.site->results.empty() &&

@@ -26,6 +26,9 @@ public:
               order.clockOf(conflict.later.stamp.warp)))
         waive(
             "the async proxy sees the bytes of a cp.async with no proxy fence");
+      if (!conflict.isOrdered && conflict.later.isSameInit(conflict.earlier))
+        waive("several warps may run one mbarrier.init, before any uses the "
+              "barrier");
     });
   }
 
