@@ -318,6 +318,23 @@ private:
     return {parseNumber(), parseNumber(), parseNumber()};
   }
 
+  /// LLVM numbers the lines of inline assembly as if they stood in the source,
+  /// so they would be placed on the statements after their own.
+  bool continuesInlineAssembly(PtxSourcePoint own) {
+    StringRef passed =
+        StringRef(module.source)
+            .slice(std::exchange(lastLocOffset, lexer.previousEnd()),
+                   lexer.previousEnd());
+    size_t begin = passed.rfind("// begin inline asm"),
+           end = passed.rfind("// end inline asm");
+    if (begin != end)
+      isInInlineAssembly =
+          end == StringRef::npos || (begin != StringRef::npos && begin > end);
+    PtxSourcePoint statement = module.frames[frame].point;
+    return isInInlineAssembly && own.file == statement.file &&
+           own.column == statement.column && own.line > statement.line;
+  }
+
   /// Code inlined from another file, such as a library's header, is placed at
   /// the line that called it.
   void parseLoc() {
@@ -334,6 +351,8 @@ private:
         frames.push_back({call, 0, call});
       caller = known->second;
     }
+    if (continuesInlineAssembly(own))
+      return;
     PtxSourcePoint outermost = caller ? frames[caller].outermost : own;
     latestFrames[{own.file, own.line, own.column}] = frames.size();
     if (own.line) {
@@ -470,6 +489,8 @@ private:
   std::optional<Finding> problem;
   PtxSourcePoint source;
   unsigned frame = 0;
+  size_t lastLocOffset = 0;
+  bool isInInlineAssembly = false;
   std::map<std::array<unsigned, 3>, unsigned> latestFrames;
 };
 
