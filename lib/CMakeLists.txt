@@ -45,6 +45,12 @@ set(exports -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/CAPI/Exports.map
 target_link_options(KoptC PRIVATE ${exports})
 kopt_link_static(KoptC)
 
+# For the Python package. Its symbols have other libraries' names, so it stands apart.
+set(cute_runtime ${PROJECT_SOURCE_DIR}/python/cute_runtime.c)
+add_library(KoptCuteRuntime MODULE ${cute_runtime})
+set_target_properties(KoptCuteRuntime PROPERTIES OUTPUT_NAME kopt_cute)
+add_dependencies(KoptC KoptCuteRuntime)
+
 # The same for a manylinux wheel. KOPT_PORTABLE_CC is a compiler that links against
 # glibc 2.28, whichever the host has.
 if(KOPT_PORTABLE_CC)
@@ -55,5 +61,9 @@ if(KOPT_PORTABLE_CC)
     COMMAND ${KOPT_PORTABLE_CC} -shared -O2 -s -o ${PROJECT_BINARY_DIR}/portable/libkopt.so ${inputs}
             ${KOPT_LIBSTDCXX} -lunwind -Wl,--gc-sections ${exports}
     DEPENDS ${inputs} VERBATIM)
-  add_custom_target(KoptPortable DEPENDS ${PROJECT_BINARY_DIR}/portable/libkopt.so)
+  add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/portable/libkopt_cute.so
+    COMMAND ${KOPT_PORTABLE_CC} -shared -O2 -s -o ${PROJECT_BINARY_DIR}/portable/libkopt_cute.so ${cute_runtime}
+    DEPENDS ${cute_runtime} VERBATIM)
+  add_custom_target(KoptPortable DEPENDS ${PROJECT_BINARY_DIR}/portable/libkopt.so
+                                         ${PROJECT_BINARY_DIR}/portable/libkopt_cute.so)
 endif()

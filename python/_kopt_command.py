@@ -10,10 +10,14 @@ import os
 import sys
 
 
-def load_library() -> ctypes.CDLL:
+def find_library(name: str) -> str:
     here = os.path.dirname(os.path.realpath(__file__))
-    in_wheel, in_checkout = f"{here}/kopt/libkopt.so", f"{here}/../build/lib/libkopt.so"
-    return ctypes.CDLL(in_wheel if os.path.exists(in_wheel) else in_checkout)
+    in_wheel, in_checkout = f"{here}/kopt/{name}", f"{here}/../build/lib/{name}"
+    return in_wheel if os.path.exists(in_wheel) else in_checkout
+
+
+def load_library() -> ctypes.CDLL:
+    return ctypes.CDLL(find_library("libkopt.so"))
 
 
 def run(function: str) -> int:

@@ -15,7 +15,8 @@ class NativeLibraryHook(BuildHookInterface[Any]):
         processor = os.environ.get("KOPT_WHEEL_PROCESSOR", "")
         subprocess.run(["bash", Path(self.root, "dev"), "library", processor], check=True)
         staged = Path(self.root, "build/wheel")
-        build_data["force_include"][str(staged / "libkopt.so")] = "kopt/libkopt.so"
+        for library in ("libkopt.so", "libkopt_cute.so"):
+            build_data["force_include"][str(staged / library)] = f"kopt/{library}"
         for licence in sorted(staged.glob("licenses/*")):
             folder = f"kopt-{self.metadata.version}.dist-info/licenses"
             build_data["force_include"][str(licence)] = f"{folder}/{licence.name}"

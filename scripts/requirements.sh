@@ -156,6 +156,17 @@ need_test_tools() {
   fi
 }
 
+need_frontends() {
+  local wanted=$root/test/frontends/requirements.txt folder=$build/frontends
+  cmp -s "$wanted" "$folder/requirements.txt" && return
+  need_python
+  say "installing PyTorch, Triton and CuTe DSL, which take 6 GB"
+  "$python" -m venv --clear "$folder" &&
+    "$folder/bin/python" -m pip install -q --disable-pip-version-check --no-cache-dir -r "$wanted" >&2 ||
+    die "cannot install $wanted"
+  cp "$wanted" "$folder/requirements.txt"
+}
+
 # Only Debian packages Chromium itself. Elsewhere the tests of the page are skipped without it.
 need_browser() {
   has chromium || has chromium-browser || [[ $(source /etc/os-release && echo "$ID") != debian ]] ||

@@ -58,6 +58,7 @@ stage_library() {
     configure "$folder" "${options[@]}"
     ninja -C "$folder" KoptC >&2
     strip -o "$build/wheel/libkopt.so" "$folder/lib/libkopt.so"
+    strip -o "$build/wheel/libkopt_cute.so" "$folder/lib/libkopt_cute.so"
     return
   fi
   if [[ $processor != "$(uname -m)" ]]; then
@@ -77,7 +78,7 @@ stage_library() {
   cmake "$folder" --log-level=WARNING "${options[@]}" >&2
   mkdir -p "$folder/portable"
   ZIG_GLOBAL_CACHE_DIR=$build/zig/cache ZIG_LOCAL_CACHE_DIR=$build/zig/cache ninja -C "$folder" KoptPortable >&2
-  cp "$folder/portable/libkopt.so" "$build/wheel"
+  cp "$folder"/portable/libkopt{,_cute}.so "$build/wheel"
   stage_licences
 }
 

@@ -11,6 +11,8 @@ from kopt._builders import (
 )
 from kopt._compile import Kernel, Module, Program, check, compile
 from kopt._driver import DriverError
+from kopt._frontends.session import Session, allow, enable
+from kopt._frontends.target import FrontendError
 from kopt._kernel_builder import Builder, Ring, Role, Tile
 from kopt._native import version as _version
 from kopt._packing import Buffer, Plan, pack_buffers
@@ -27,6 +29,7 @@ __all__ = [
     "CompileError",
     "DriverError",
     "Finding",
+    "FrontendError",
     "Job",
     "Kernel",
     "KernelProperties",
@@ -41,16 +44,19 @@ __all__ = [
     "Ring",
     "Role",
     "RunError",
+    "Session",
     "SmemAllocator",
     "Struct",
     "StructView",
     "TensorMap",
     "Tile",
     "Union",
+    "allow",
     "check",
     "check_many",
     "compile",
     "compile_many",
+    "enable",
     "pack_buffers",
     "warpgroup_reg_alloc",
     "warpgroup_reg_dealloc",

@@ -14,7 +14,7 @@ _PREFIXES = {0: "i", 1: "i", 2: "f", 4: "bf"}
 _NAMES = {6: "i1", 10: "f8E4M3FN", 12: "f8E5M2", 14: "f8E8M0FNU", 17: "f4E2M1FN"}
 _NUMPY_NAMES = {"bool": "i1", "bfloat16": "bf16"}
 _NUMPY_NAMES |= {"float8_e4m3fn": "f8E4M3FN", "float8_e5m2": "f8E5M2"}
-_CPU_DEVICE, _PINNED_DEVICE = 1, 3
+_CPU_DEVICE, _CUDA_DEVICE, _PINNED_DEVICE = 1, 2, 3
 _GPU_DEVICES = {2, 3, 13}
 # For each of PyTorch's types, what DLPack has said of it.
 _torch_elements: dict[Any, tuple[str, int]] = {}
@@ -117,32 +117,38 @@ def is_lazy(tensor: Any) -> bool:
     return bool(tensor.is_neg() or tensor.is_conj())
 
 
-def _view_tensor(torch: Any, tensor: Any, stream: int) -> DeviceArray:
-    """PyTorch's own export is slow, and waits in ways that a capture does not allow."""
+def view_tensor(tensor: Any) -> DeviceArray:
+    """The memory of one of PyTorch's, whose own export is slow and waits for the stream."""
+    if tensor.dtype not in _torch_elements:
+        empty = sys.modules["torch"].empty(0, dtype=tensor.dtype, device="cpu")
+        sample = _read_capsule(empty.__dlpack__())
+        _torch_elements[tensor.dtype] = sample.element, sample.element_bytes
+    element, size = _torch_elements[tensor.dtype]
+    layout = tuple(tensor.shape), tensor.stride()
+    return DeviceArray(
+        tensor.data_ptr(), tensor.get_device(), element, size, *layout, tensor.untyped_storage()
+    )
+
+
+def _view_ordered_tensor(torch: Any, tensor: Any, stream: int) -> DeviceArray:
+    """It waits only in ways that a capture allows."""
     if is_lazy(tensor):
         raise ValueError(
             "PyTorch has not yet negated or conjugated this tensor's memory; "
             "pass its resolve_neg() or resolve_conj()"
         )
-    device = tensor.get_device()
-    if tensor.dtype not in _torch_elements:
-        sample = _read_capsule(torch.empty(0, dtype=tensor.dtype, device="cpu").__dlpack__())
-        _torch_elements[tensor.dtype] = sample.element, sample.element_bytes
-    if (current := torch._C._cuda_getCurrentRawStream(device)) != stream:
-        with inside(context_for(device)):
+    view = view_tensor(tensor)
+    if (current := torch._C._cuda_getCurrentRawStream(view.device)) != stream:
+        with inside(context_for(view.device)):
             order_streams(current, stream)
-    element, size = _torch_elements[tensor.dtype]
-    shape = tuple(tensor.shape)
-    return DeviceArray(
-        tensor.data_ptr(), device, element, size, shape, tensor.stride(), tensor.untyped_storage()
-    )
+    return view
 
 
 def view_array(value: Any, stream: int) -> DeviceArray:
     """Work that is pending on the array is ordered before what comes next on `stream`."""
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor) and value.is_cuda:
-        return _view_tensor(torch, value, stream)
+        return _view_ordered_tensor(torch, value, stream)
     if not is_array(value):
         raise TypeError(f"expected an array on the GPU, got {type(value).__name__}")
     if not hasattr(value, "__dlpack__"):
@@ -191,6 +197,13 @@ def view_host_array(value: Any) -> DeviceArray:
     element = _NUMPY_NAMES.get(value.dtype.name, f"{prefix}{8 * size}")
     strides = tuple(step // size for step in value.strides)
     return DeviceArray(address, 0, element, size, value.shape, strides, value, not is_read_only)
+
+
+def export_as_gpu_memory(array: Any) -> Any:
+    """A DLPack capsule of an array on the CPU, which says that it lies on the first GPU."""
+    capsule = (array.detach() if hasattr(array, "detach") else array).__dlpack__()
+    _Tensor.from_address(_capsule_pointer(capsule, b"dltensor")).device_type = _CUDA_DEVICE
+    return capsule
 
 
 def _read_capsule(capsule: Any) -> DeviceArray:

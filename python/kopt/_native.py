@@ -145,9 +145,12 @@ class _Options:
                 self.handle, _c_string(array.which), array.address, array.size, array.is_writable
             )
         weakref.finalize(self, library.koptOptionsDestroy, self.handle).atexit = False
+        self.are_valid = True
         for keyword, given in options.items():
             for name, value in _spell(keyword, given):
-                library.koptOptionsSet(self.handle, _c_string(name), _c_string(value))
+                self.are_valid &= library.koptOptionsSet(
+                    self.handle, _c_string(name), _c_string(value)
+                )
 
 
 def _call(
@@ -179,6 +182,13 @@ def _call(
         wait([result], None if arrays and worker.is_alive() else 5 * POLL_SECONDS)
         raise
     return result.result()
+
+
+def find_bad_options(options: Mapping[str, Any]) -> str | None:
+    """A report of what is wrong with them, if anything is."""
+    if _Options(options, ()).are_valid:
+        return None
+    return check_paths([], options).report
 
 
 def compile_bytes(

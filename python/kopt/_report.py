@@ -117,7 +117,7 @@ class CompileError(Exception):
 
 
 class RunError(Exception):
-    """A run on the CPU has found a fault, or could not go on. No array has changed."""
+    """A launch has a fault, or its run on the CPU could not go on. No array has changed."""
 
     def __init__(self, report: Report) -> None:
         super().__init__(report)

@@ -1,0 +1,48 @@
+/*===- cute_runtime.c - Stands in front of CuTe DSL's runtime -------------===*\
+|*                                                                            *|
+|* CuTe DSL's host code calls CUDA through functions with these names, which  *|
+|* it finds in the libraries of CUTE_DSL_LIBS. Each one here goes on to the   *|
+|* function that kopt's Python package has put into its slot.                 *|
+|*                                                                            *|
+\*===----------------------------------------------------------------------===*/
+
+#include <stddef.h>
+
+/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming) */
+#define FORWARD(name, parameters, arguments)                                   \
+  __attribute__((visibility("default"))) int(*slot##name) parameters;          \
+  __attribute__((visibility("default"))) int name parameters {                 \
+    return slot##name arguments;                                               \
+  }
+
+FORWARD(_cudaGetDevice, (int *device), (device))
+FORWARD(_cudaSetDevice, (int device), (device))
+FORWARD(_cudaDeviceGetAttribute, (int *value, int attribute, int device),
+        (value, attribute, device))
+FORWARD(_cudaLibraryLoadData,
+        (void **library, const void *code, void *jitOptions, void *jitValues,
+         unsigned jitCount, void *options, void *values, unsigned count),
+        (library, code, jitOptions, jitValues, jitCount, options, values, count))
+FORWARD(_cudaLibraryGetKernel, (void **kernel, void *library, const char *name),
+        (kernel, library, name))
+FORWARD(_cuKernelGetAttribute, (int *value, int attribute, void *kernel, int device),
+        (value, attribute, kernel, device))
+FORWARD(_cudaFuncSetAttribute, (void *kernel, int attribute, int value),
+        (kernel, attribute, value))
+FORWARD(_cudaKernelSetAttributeForDevice,
+        (void *kernel, int attribute, int value, int device),
+        (kernel, attribute, value, device))
+FORWARD(_cudaOccupancyMaxActiveBlocksPerMultiprocessor,
+        (int *blocks, void *kernel, int threads, size_t smemBytes),
+        (blocks, kernel, threads, smemBytes))
+FORWARD(_cudaLaunchKernel,
+        (void *kernel, unsigned gridX, unsigned gridY, unsigned gridZ,
+         unsigned blockX, unsigned blockY, unsigned blockZ, void **parameters,
+         size_t smemBytes, void *stream),
+        (kernel, gridX, gridY, gridZ, blockX, blockY, blockZ, parameters, smemBytes, stream))
+FORWARD(_cudaLaunchKernelEx, (const void *config, void *kernel, void **parameters),
+        (config, kernel, parameters))
+FORWARD(cuda_dialect_init_library_once,
+        (void **library, void *load, void *prepare, void *onError),
+        (library, load, prepare, onError))
+/* NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming) */

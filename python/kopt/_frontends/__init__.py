@@ -1,0 +1,1 @@
+"""Switching kopt on for the kernels of Triton and CuTe DSL."""

@@ -1,0 +1,91 @@
+"""From the bytes that CuTe DSL's host code passes to a kernel, back to the caller's tensors."""
+
+import dataclasses
+import sys
+from collections.abc import Iterator, Sequence
+from types import FrameType
+from typing import Any
+
+from kopt._arrays import DeviceArray
+from kopt._frontends.launch import Argument
+from kopt._frontends.tensors import is_tensor, storage_of, view_of
+
+# The attribute of a `cute.Tensor` that has what it was made from.
+SOURCE = "_kopt_source"
+POINTER_BYTES = 8
+_MOST_FRAMES, _MOST_NESTING = 12, 4
+
+
+def _arrays_in(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    if is_tensor(value):
+        if type(value).__name__ in ("Tensor", "Parameter") and not value.is_sparse:
+            yield name, value
+    elif SOURCE in getattr(value, "__dict__", ()):
+        yield name, getattr(value, SOURCE)
+    elif depth < _MOST_NESTING:
+        if isinstance(value, tuple | list):
+            members = [("", member) for member in value]
+        elif isinstance(value, dict):
+            members = [("", member) for member in value.values()]
+        elif dataclasses.is_dataclass(value):
+            members = [("", getattr(value, own.name, None)) for own in dataclasses.fields(value)]
+        else:
+            return
+        for own, member in members:
+            yield from _arrays_in(member, own, depth + 1)
+
+
+@dataclasses.dataclass
+class Candidate:
+    array: Any
+    view: DeviceArray
+    # The caller's name for it.
+    label: str
+
+
+def find_candidates() -> dict[int, Candidate]:
+    """By address, the arrays that the nearest callers hold. The call's own arguments come first."""
+    found: dict[int, Candidate] = {}
+    frame: FrameType | None = sys._getframe()
+    for _ in range(_MOST_FRAMES):
+        while frame and frame.f_globals.get("__name__", "").startswith("kopt."):
+            if frame.f_code.co_name == "call_and_raise":
+                break
+            frame = frame.f_back
+        if not frame:
+            break
+        earlier = set(found)
+        is_dsl = frame.f_globals.get("__name__", "").startswith(("cutlass.", "kopt."))
+        for variable, value in list(frame.f_locals.items()):
+            for name, array in _arrays_in(value, "" if is_dsl else variable):
+                view = view_of(array)
+                known = found.setdefault(view.address, Candidate(array, view, name))
+                if known.array is array:
+                    known.label = known.label or name
+                elif view.address not in earlier and _layout(known.view) != _layout(view):
+                    # Either may be meant.
+                    whole = storage_of(view)
+                    count = whole.address + whole.span - view.address
+                    known.view = dataclasses.replace(whole, address=view.address, shape=(count,))
+        frame = frame.f_back
+    found.pop(0, None)
+    return found
+
+
+def _layout(view: DeviceArray) -> tuple[Any, ...]:
+    return view.element_bytes, view.shape, view.strides
+
+
+def split_parameters(parameters: Sequence[bytes]) -> tuple[list[Argument], list[Any]]:
+    """Each word that is the address of an array stands for it. Also returns those arrays."""
+    candidates, arguments, arrays = find_candidates(), [], []
+    for position, data in enumerate(parameters):
+        for offset in range(0, len(data), POINTER_BYTES):
+            word = data[offset : offset + POINTER_BYTES]
+            known = candidates.get(int.from_bytes(word, "little"))
+            if known and len(word) == POINTER_BYTES:
+                arguments.append(Argument(position, known.view, known.label, offset))
+                arrays.append(known.array)
+            else:
+                arguments.append(Argument(position, word, offset=offset))
+    return arguments, arrays

@@ -1,0 +1,250 @@
+"""Seeing what CuTe DSL's host code loads and launches, through cute_runtime.c."""
+
+import ctypes
+import functools
+import importlib.util
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
+from pathlib import Path
+from typing import Any
+
+from cutlass.base_dsl.jit_executor import JitExecutor
+from cutlass.cute import runtime as cute_runtime
+
+from kopt._arrays import DeviceArray
+from kopt._frontends import cute_on_cpu
+from kopt._frontends.cute_arguments import POINTER_BYTES, SOURCE, split_parameters
+from kopt._frontends.judge import Judge, is_run_error
+from kopt._frontends.launch import FrontendKernel, Launch, Unsupported
+from kopt._frontends.patches import set_attribute
+from kopt._frontends.seen_launches import SeenLaunches, forget_contents
+from kopt._frontends.target import Target
+
+__tracebackhide__ = is_run_error
+
+_HANDLE, _INT = POINTER(c_void_p), POINTER(c_int)
+_SIGNATURES = {
+    "_cudaGetDevice": CFUNCTYPE(c_int, _INT),
+    "_cudaSetDevice": CFUNCTYPE(c_int, c_int),
+    "_cudaDeviceGetAttribute": CFUNCTYPE(c_int, _INT, c_int, c_int),
+    "_cudaLibraryLoadData": CFUNCTYPE(c_int, _HANDLE, c_void_p, *[c_void_p, c_void_p, c_uint] * 2),
+    "_cudaLibraryGetKernel": CFUNCTYPE(c_int, _HANDLE, c_void_p, c_char_p),
+    "_cuKernelGetAttribute": CFUNCTYPE(c_int, _INT, c_int, c_void_p, c_int),
+    "_cudaFuncSetAttribute": CFUNCTYPE(c_int, c_void_p, c_int, c_int),
+    "_cudaKernelSetAttributeForDevice": CFUNCTYPE(c_int, c_void_p, c_int, c_int, c_int),
+    "_cudaOccupancyMaxActiveBlocksPerMultiprocessor": CFUNCTYPE(
+        c_int, _INT, c_void_p, c_int, c_size_t
+    ),
+    "_cudaLaunchKernel": CFUNCTYPE(c_int, c_void_p, *[c_uint] * 6, _HANDLE, c_size_t, c_void_p),
+    "_cudaLaunchKernelEx": CFUNCTYPE(c_int, c_void_p, c_void_p, _HANDLE),
+    "cuda_dialect_init_library_once": CFUNCTYPE(
+        c_int, _HANDLE, CFUNCTYPE(c_int, _HANDLE), CFUNCTYPE(c_int, _HANDLE, c_int), c_void_p
+    ),
+}
+_LAUNCH_FAILURE = 719
+_CLUSTER_DIMENSION = 4
+
+
+class _Attribute(ctypes.Structure):
+    """cudaLaunchAttribute"""
+
+    _fields_ = (("id", c_int), ("padding", c_int), ("value", c_uint * 16))
+
+
+class _Config(ctypes.Structure):
+    """cudaLaunchConfig_t"""
+
+    _fields_ = (
+        ("grid", c_uint * 3),
+        ("block", c_uint * 3),
+        ("smem_bytes", c_size_t),
+        ("stream", c_void_p),
+        ("attributes", POINTER(_Attribute)),
+        ("attribute_count", c_uint),
+    )
+
+
+def _read_fatbin(address: int) -> bytes:
+    header_bytes = ctypes.c_uint16.from_address(address + 6).value
+    return ctypes.string_at(address, header_bytes + c_size_t.from_address(address + 8).value)
+
+
+class _KeptFiles:
+    """The PTX of each cubin. The next function of the same name overwrites both."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+        self._stamps: dict[Path, int] = {}
+        self._sources: dict[bytes, str] = {}
+
+    def collect(self, *_: Any) -> None:
+        for cubin in self._folder.glob("*.cubin"):
+            stamp, ptx = cubin.stat().st_mtime_ns, cubin.with_suffix(".ptx")
+            if self._stamps.get(cubin) != stamp and ptx.exists():
+                self._stamps[cubin] = stamp
+                self._sources[cubin.read_bytes()] = ptx.read_text(encoding="utf-8").rstrip("\0")
+
+    def find(self, fatbin: bytes) -> tuple[str, bytes]:
+        self.collect()
+        pairs = reversed(self._sources.items())
+        return next(((ptx, cubin) for cubin, ptx in pairs if cubin in fatbin), ("", b""))
+
+
+class _Kernel:
+    def __init__(self, code: FrontendKernel, judge: Judge, has_gpu: bool) -> None:
+        self.code, self._judge = code, judge
+        self._seen = SeenLaunches(code, judge) if has_gpu else None
+        # The bits of its parameters that are no addresses of arrays.
+        self._mask = -1
+
+    @functools.cached_property
+    def _sizes(self) -> list[int]:
+        try:
+            return self.code.properties.parameter_sizes or []
+        except Unsupported:
+            return []
+
+    def launch(self, geometry: tuple[Any, ...], pointers: Any, stream: int) -> None:
+        parameters = list(map(ctypes.string_at, pointers[: len(self._sizes)], self._sizes))
+        if self._seen is None:
+            arguments, _ = split_parameters(parameters)
+            return self._judge.run(self.code, lambda: Launch(self.code, *geometry, arguments))
+        bits = int.from_bytes(b"".join(parameters), "little")
+        if (geometry, bits & self._mask) not in self._seen.settled:
+            arguments, arrays = split_parameters(parameters)
+            self._mask = -1
+            for argument in arguments:
+                if isinstance(argument.value, DeviceArray):
+                    start = sum(self._sizes[: argument.position]) + (argument.offset or 0)
+                    self._mask &= ~((1 << 8 * POINTER_BYTES) - 1 << 8 * start)
+            launch = Launch(self.code, *geometry, arguments)
+            self._seen.see((geometry, bits & self._mask), (), arrays, lambda: launch, stream)
+        forget_contents()
+
+
+class _Runtime:
+    """Each public method stands for a function of the runtime, and goes on to `below`."""
+
+    def __init__(self, judge: Judge, files: _KeptFiles, has_gpu: bool) -> None:
+        self.kernels: dict[int, _Kernel] = {}
+        self.below: dict[str, Callable[..., int]] = {}
+        self._judge, self._files, self._has_gpu = judge, files, has_gpu
+        self._libraries: dict[int, tuple[str, bytes]] = {}
+
+    def load_library(self, handle: Any, fatbin: int, *rest: Any) -> int:
+        if not (status := self.below["_cudaLibraryLoadData"](handle, fatbin, *rest)):
+            self._libraries[handle[0]] = self._files.find(_read_fatbin(fatbin))
+        return status
+
+    def get_kernel(self, handle: Any, library: int, name: bytes) -> int:
+        if not (status := self.below["_cudaLibraryGetKernel"](handle, library, name)):
+            ptx, cubin = self._libraries.get(library, ("", b""))
+            code = FrontendKernel(name.decode(), ptx, cubin, self._judge.options)
+            self.kernels[handle[0]] = _Kernel(code, self._judge, self._has_gpu)
+        return status
+
+    def _see(self, handle: int, geometry: tuple[Any, ...], pointers: Any, stream: int) -> None:
+        if handle not in self.kernels:
+            code = FrontendKernel("a kernel of CuTe DSL", "", b"", {})
+            self.kernels[handle] = _Kernel(code, self._judge, self._has_gpu)
+        self.kernels[handle].launch(geometry, pointers, stream or 0)
+
+    def launch(self, handle: int, *rest: Any) -> int:
+        *sizes, pointers, smem_bytes, stream = rest
+        self._see(handle, (tuple(sizes[:3]), tuple(sizes[3:]), None, smem_bytes), pointers, stream)
+        return self.below["_cudaLaunchKernel"](handle, *rest)
+
+    def launch_with_config(self, address: int, handle: int, pointers: Any) -> int:
+        config, cluster = _Config.from_address(address), None
+        for attribute in config.attributes[: config.attribute_count]:
+            if attribute.id == _CLUSTER_DIMENSION:
+                cluster = tuple(attribute.value[:3])
+        geometry = tuple(config.grid[:]), tuple(config.block[:]), cluster, config.smem_bytes
+        self._see(handle, geometry, pointers, config.stream)
+        return self.below["_cudaLaunchKernelEx"](address, handle, pointers)
+
+
+class _Pending(threading.local):
+    """An exception cannot pass through the host code, so it waits here until that has returned."""
+
+    error: BaseException | None = None
+
+    def catching(self, function: Callable[..., int]) -> Callable[..., int]:
+        def call(*args: Any) -> int:
+            try:
+                return function(*args)
+            except BaseException as error:
+                self.error = error
+                return _LAUNCH_FAILURE
+
+        return call
+
+    def raising(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def call_and_raise(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return function(*args, **kwargs)
+            finally:
+                if error := self.error:
+                    self.error = None
+                    raise error from None
+
+        return call_and_raise
+
+
+def _remember_sources(undo: ExitStack, disguise: Callable[[Any], Any]) -> None:
+    """A kernel may get no more of a tensor than its address."""
+    construct = cute_runtime._Tensor.__init__
+
+    def construct_and_remember(self: Any, tensor: Any, *args: Any, **kwargs: Any) -> None:
+        construct(self, disguise(tensor), *args, **kwargs)
+        setattr(self, SOURCE, tensor)
+
+    set_attribute(undo, cute_runtime._Tensor, "__init__", construct_and_remember)
+
+
+def _entry_points() -> list[tuple[type, str]]:
+    """The methods through which Python calls host code."""
+    points = [(JitExecutor, "run_compiled_program")]
+    if importlib.util.find_spec("tvm_ffi"):
+        from cutlass.cutlass_dsl import tvm_ffi_provider as provider
+
+        kinds = provider.TVMFFIJitCompiledFunction, provider.TVMFFIJitCompiledFunctionWithKwargs
+        points += [(kind, "__call__") for kind in kinds]
+    return points
+
+
+def install(
+    undo: ExitStack, judge: Judge, target: Target | None, dsl: Any, slots: Any, real: Any
+) -> None:
+    """`slots` is kopt's library, and `real` is the DSL's own runtime."""
+    files, pending = _KeptFiles(dsl.envar.dump_dir), _Pending()
+    runtime = _Runtime(judge, files, has_gpu=target is None)
+    originals = {name: signature((name, real)) for name, signature in _SIGNATURES.items()}
+    runtime.below = dict(originals)
+    if target:
+        runtime.below = cute_on_cpu.answers(target, lambda handle: runtime.kernels[handle].code)
+        cute_on_cpu.install(undo, target)
+    handlers = runtime.below | {
+        "_cudaLibraryLoadData": runtime.load_library,
+        "_cudaLibraryGetKernel": runtime.get_kernel,
+        "_cudaLaunchKernel": runtime.launch,
+        "_cudaLaunchKernelEx": runtime.launch_with_config,
+    }
+
+    def fill(name: str, function: Any, *_: Any) -> None:
+        c_void_p.in_dll(slots, f"slot{name}").value = ctypes.cast(function, c_void_p).value
+
+    for name, handler in handlers.items():
+        is_own = handler is not originals[name]
+        callback = _SIGNATURES[name](pending.catching(handler)) if is_own else handler
+        fill(name, callback)
+        # The last argument keeps the callback alive.
+        undo.callback(fill, name, originals[name], callback)
+    for owner, name in _entry_points():
+        set_attribute(undo, owner, name, pending.raising(getattr(owner, name)))
+    _remember_sources(undo, cute_on_cpu.as_gpu_memory if target else lambda tensor: tensor)
+    dsl.register_trace_finalize_hook(files.collect)
+    undo.callback(dsl._trace_finalize_hooks.remove, files.collect)

@@ -1,0 +1,115 @@
+"""Answering CuTe DSL's questions about a GPU that is not there."""
+
+import importlib.util
+import itertools
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from cutlass.base_dsl.runtime import cuda as cuda_helpers
+from cutlass.cutlass_dsl.cuda_jit_executor import CudaDialectJitCompiledFunction
+from cutlass.utils import HardwareInfo
+
+from kopt._arrays import export_as_gpu_memory, is_on_host
+from kopt._frontends.launch import FrontendKernel, Unsupported
+from kopt._frontends.patches import set_attribute
+from kopt._frontends.target import Target
+
+_SHARED_SIZE_BYTES = 1
+_handles = itertools.count(1)
+
+
+def _device_attribute(target: Target, attribute: int) -> int:
+    """By the numbers of cudaDeviceAttr."""
+    major, minor = target.capability
+    known = {
+        8: target.smem_bytes_without_opt_in,
+        16: target.multiprocessors,
+        39: target.threads_per_sm,
+        75: major,
+        76: minor,
+        81: target.smem_bytes_per_sm,
+        82: target.registers_per_sm,
+        97: target.smem_bytes_per_block,
+    }
+    if attribute not in known:
+        raise Unsupported(f"kopt has no GPU, and no figure for its attribute {attribute}")
+    return known[attribute]
+
+
+def answers(
+    target: Target, kernel_of: Callable[[int], FrontendKernel]
+) -> dict[str, Callable[..., int]]:
+    """For each function of cute_runtime.c."""
+
+    def giving(answer: Callable[..., int]) -> Callable[..., int]:
+        def write(result: Any, *args: Any) -> int:
+            result[0] = answer(*args)
+            return 0
+
+        return write
+
+    def static_bytes(handle: int) -> int:
+        kernel = kernel_of(handle)
+        return kernel.ptx and kernel.properties.static_smem_bytes or 0
+
+    def kernel_attribute(attribute: int, handle: int, device: int) -> int:
+        if attribute != _SHARED_SIZE_BYTES:
+            raise Unsupported(f"kopt has no figure for the attribute {attribute} of a kernel")
+        return static_bytes(handle)
+
+    def occupancy(handle: int, threads: int, smem_bytes: int) -> int:
+        return kernel_of(handle).blocks_per_sm(threads, smem_bytes)
+
+    def load_once(library: Any, load: Any, prepare: Any, _: Any) -> int:
+        return 0 if library[0] else int(load(library) or prepare(library, 0))
+
+    succeeding = ["_cudaSetDevice", "_cudaFuncSetAttribute", "_cudaKernelSetAttributeForDevice"]
+    return {
+        **dict.fromkeys([*succeeding, "_cudaLaunchKernel", "_cudaLaunchKernelEx"], lambda *_: 0),
+        "_cudaGetDevice": giving(lambda: 0),
+        "_cudaDeviceGetAttribute": giving(lambda which, _: _device_attribute(target, which)),
+        "_cudaLibraryLoadData": giving(lambda *_: next(_handles)),
+        "_cudaLibraryGetKernel": giving(lambda *_: next(_handles)),
+        "_cuKernelGetAttribute": giving(kernel_attribute),
+        "_cudaOccupancyMaxActiveBlocksPerMultiprocessor": giving(occupancy),
+        "cuda_dialect_init_library_once": load_once,
+    }
+
+
+class _GpuMemory:
+    def __init__(self, array: Any) -> None:
+        self._array = array
+
+    def __dlpack__(self, **_: Any) -> Any:
+        return export_as_gpu_memory(self._array)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 2, 0
+
+
+def as_gpu_memory(array: Any) -> Any:
+    """The DSL compiles other code for a tensor of the CPU's, and TMA cannot reach one."""
+    return _GpuMemory(array) if hasattr(array, "__dlpack__") and is_on_host(array) else array
+
+
+def install(undo: ExitStack, target: Target) -> None:
+    set_attribute(undo, CudaDialectJitCompiledFunction, "num_devices", 1)
+    set_attribute(
+        undo, cuda_helpers, "get_device_attribute", lambda own, *_: _device_attribute(target, own)
+    )
+    set_attribute(undo, cuda_helpers, "initialize_cuda_context", lambda *_, **__: None)
+    count = target.multiprocessors
+    for name, answer in {
+        "__init__": lambda *_, **__: None,
+        "get_device_multiprocessor_count": lambda _: count,
+        "get_max_active_clusters": lambda _, cluster_size, stream=None: count // cluster_size,
+    }.items():
+        set_attribute(undo, HardwareInfo, name, answer)
+    if importlib.util.find_spec("tvm_ffi") and importlib.util.find_spec("torch"):
+        import torch
+        import tvm_ffi
+
+        # TVM-FFI asks an argument for this first.
+        convert = lambda tensor: tvm_ffi.from_dlpack(_GpuMemory(tensor))  # noqa: E731
+        set_attribute(undo, torch.Tensor, "__tvm_ffi_object__", convert)

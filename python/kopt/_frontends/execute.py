@@ -1,0 +1,105 @@
+"""Running or checking one launch."""
+
+import ctypes
+import re
+import struct
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from kopt import _native
+from kopt._argument_options import MOST_FETCHED_BYTES
+from kopt._arrays import DeviceArray
+from kopt._frontends.launch import Launch, LaunchOptions, Unsupported
+from kopt._frontends.tensors import storage_of, storages_holding, without_overlaps
+from kopt._report import Report
+
+# Only in arrays of this size can an offset pass 32 bits.
+_LARGE_ARRAY_BYTES = 1 << 31
+_PAGE_BYTES = 4096
+_STRAY_ADDRESS = re.compile(r"the address (0x[0-9a-f]+), which is in no array")
+
+
+def _stray_addresses(report: Report) -> list[int]:
+    matches = (_STRAY_ADDRESS.search(finding.message) for finding in report.diagnostics)
+    return [int(match[1], 16) for match in matches if match]
+
+
+def _possible_pointers(launch: Launch, contents: Mapping[str, int]) -> set[int]:
+    pieces = [own.value for own in launch.arguments if isinstance(own.value, bytes)]
+    for argument, view in launch.arrays:
+        if contents.get(argument.which) and view.element[0] == "i":
+            count = min(view.span, MOST_FETCHED_BYTES)
+            pieces.append(ctypes.string_at(contents[argument.which], count))
+    whole = b"".join(piece[: len(piece) // 8 * 8] for piece in pieces)
+    return {word for (word,) in struct.iter_unpack("<Q", whole) if word >= _PAGE_BYTES}
+
+
+def _following_pointers(
+    launch: Launch, contents: Mapping[str, int], attempt: Callable[[Launch], Report]
+) -> Report:
+    """A kernel that takes an integer for an address gets a second try, with the tensor there."""
+    report = attempt(launch)
+    if not _stray_addresses(report):
+        return report
+    pointers = _possible_pointers(launch, contents)
+    if found := storages_holding(pointers):
+        launch = replace(launch, storages=without_overlaps([*launch.storages, *found]))
+        report = attempt(launch)
+    for address in _stray_addresses(report):
+        pointer = max((own for own in pointers if own <= address), default=None)
+        if (
+            pointer is not None
+            and address - pointer < _LARGE_ARRAY_BYTES
+            and not any(0 <= pointer - own.address < own.span for own in launch.storages)
+        ):
+            raise Unsupported("it follows a pointer to memory that belongs to no live tensor")
+    return report
+
+
+def check(launch: Launch, contents: Mapping[str, int], options: Mapping[str, Any]) -> Report:
+    """`contents` is as for LaunchOptions. Raises Unsupported."""
+
+    def attempt(launch: Launch) -> Report:
+        given, kernel = LaunchOptions(launch, contents, lends_storages=False), launch.kernel
+        merged = {**given.with_geometry(), **options}
+        result = _native.check_launch(kernel.report_json, kernel.ptx, merged, given.arrays)
+        return Report(result.report)
+
+    return _following_pointers(launch, contents, attempt)
+
+
+def _with_whole_storages(launch: Launch) -> Launch:
+    """Lets the kernel leave its views, and find there what it would on a GPU."""
+    arguments, storages = [], list(launch.storages)
+    for argument in launch.arguments:
+        if isinstance(argument.value, DeviceArray) and not argument.map:
+            storages.append(storage_of(argument.value))
+            argument = replace(argument, value=struct.pack("<Q", argument.value.address))
+        arguments.append(argument)
+    return replace(launch, arguments=arguments, storages=without_overlaps(storages))
+
+
+def run(launch: Launch, options: Mapping[str, Any]) -> Report:
+    """Works in place on the CPU. Raises Unsupported."""
+    contents = {argument.which: view.address for argument, view in launch.arrays}
+
+    def attempt(launch: Launch) -> Report:
+        given, kernel = LaunchOptions(launch, contents, lends_storages=True), launch.kernel
+        merged = {**given.with_geometry(), **options}
+        result = _native.run_launch(kernel.report_json, kernel.ptx, merged, given.arrays)
+        return Report(result.report)
+
+    # A meta tensor has only a size.
+    if any(view.span and not view.address for _, view in launch.arrays):
+        return check(launch, contents, options)
+    # A run would take minutes to reach the last blocks, where a check begins.
+    if any(view.span >= _LARGE_ARRAY_BYTES for _, view in launch.arrays):
+        checked = check(launch, contents, options)
+        if any(finding.id != "sync-unproven" for finding in checked.errors):
+            return checked
+    if "global-out-of-bounds" in options["allow"]:
+        launch = _with_whole_storages(launch)
+    report = _following_pointers(launch, contents, attempt)
+    print(report.output, end="")
+    return report

@@ -1,0 +1,140 @@
+"""Checking each distinct launch on a GPU once.
+
+A launch is first checked from its sizes and integers alone. That settles most kernels, whatever
+their floats and arrays hold. Only for the rest are those values fetched, and part of what makes a
+launch distinct.
+"""
+
+import ctypes
+import hashlib
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from kopt._argument_options import MOST_FETCHED_BYTES
+from kopt._arrays import DeviceArray, copy_to_host
+from kopt._driver import is_capturing
+from kopt._frontends import execute
+from kopt._frontends.judge import Judge, is_run_error, Verdict
+from kopt._frontends.launch import Argument, FrontendKernel, Launch, Unsupported
+from kopt._frontends.tensors import is_tensor, view_of
+
+__tracebackhide__ = is_run_error
+
+_Digests = dict[Any, bytes]
+# For each storage, those of its views, at the versions that PyTorch gave them.
+_digests: "WeakKeyDictionary[Any, _Digests]" = WeakKeyDictionary()
+
+
+def forget_contents(tensors: Iterable[Any] | None = None) -> None:
+    """A kernel may write these, or all, and PyTorch does not count that as a new version."""
+    if tensors is None:
+        return _digests.clear()
+    for tensor in tensors if _digests else ():
+        if tensor is not None:
+            _digests.pop(tensor.untyped_storage(), None)
+
+
+def _holds_indices(view: DeviceArray) -> bool:
+    return view.element[0] == "i" and bool(view.address) and 0 < view.span <= MOST_FETCHED_BYTES
+
+
+def _fetch(view: DeviceArray, stream: int) -> Any:
+    if view.device < 0:
+        return (ctypes.c_char * view.span).from_address(view.address)
+    return copy_to_host(view, stream)[1]
+
+
+def _digest_of(value: Any, stream: int) -> bytes:
+    known: _Digests = {}
+    key = None
+    if is_tensor(value) and not value.is_inference():
+        known = _digests.setdefault(value.untyped_storage(), {})
+        key = value.data_ptr(), value.shape, value.stride(), value._version
+        if key in known:
+            return known[key]
+        # Those of earlier versions are of no more use.
+        for old in [old for old in known if old[:-1] == key[:-1]]:
+            del known[old]
+    known[key] = hashlib.blake2b(_fetch(view_of(value), stream)).digest()
+    return known[key]
+
+
+@dataclass
+class _Stage:
+    """The check of one size of launch, with the values of some arguments."""
+
+    # Indices among the arguments that hold arrays.
+    arrays: Sequence[int]
+    verdicts: dict[Hashable, Verdict] = field(default_factory=dict)
+
+
+class SeenLaunches:
+    """Those of one kernel. A frontend may skip a launch whose sizes are in `settled`."""
+
+    def __init__(self, kernel: FrontendKernel, judge: Judge) -> None:
+        self.settled: set[Hashable] = set()
+        self._kernel, self._judge = kernel, judge
+        self._stages: dict[Hashable, tuple[Verdict, list[_Stage]]] = {}
+
+    def see(
+        self,
+        sizes: Hashable,
+        floats: Hashable,
+        arrays: Sequence[Any],
+        describe: Callable[[], Launch],
+        stream: int,
+    ) -> None:
+        """Raises RunError.
+
+        `sizes` tells launches apart, but for their floats and the contents of their arrays.
+        `arrays` are the frontend's objects behind `Launch.arrays`.
+        """
+        is_new = sizes not in self._stages
+        if is_new:
+            self._stages[sizes] = self._check_sizes(describe)
+        verdict, stages = self._stages[sizes]
+        # A capture has not run the kernels that fill the arrays.
+        for stage in stages if stages and not is_capturing(stream) else ():
+            key = floats, *[_digest_of(arrays[index], stream) for index in stage.arrays]
+            if is_new := key not in stage.verdicts:
+                stage.verdicts[key] = self._check_values(describe(), stage, stream)
+            verdict = stage.verdicts[key]
+            if verdict.is_settled:
+                break
+        if is_new or self._judge.may_stop(verdict):
+            self._judge.judge(self._kernel, verdict)
+        if not stages and not self._judge.may_stop(verdict):
+            self.settled.add(sizes)
+
+    def _check(self, launch: Launch, contents: dict[str, int]) -> Verdict:
+        try:
+            report = execute.check(launch, contents, self._judge.options)
+            return Verdict.of(self._kernel, report, needs_results=False)
+        except Unsupported as why:
+            return Verdict.of_unsupported(self._kernel, why, needs_results=False)
+
+    def _check_sizes(self, describe: Callable[[], Launch]) -> tuple[Verdict, list[_Stage]]:
+        try:
+            launch = describe()
+        except Unsupported as why:
+            return Verdict.of_unsupported(self._kernel, why, needs_results=False), []
+        others = [argument for argument in launch.arguments if not argument.is_float]
+        verdict = self._check(replace(launch, arguments=others), {})
+        if verdict.is_settled:
+            return verdict, []
+        # What a kernel writes seldom steers it, and differs from one launch to the next.
+        indices = [i for i, (_, view) in enumerate(launch.arrays) if _holds_indices(view)]
+        inputs = [i for i in indices if not self._may_write(launch.arrays[i][0])]
+        stages = [_Stage(inputs)] if inputs or len(others) < len(launch.arguments) else []
+        return verdict, stages + [_Stage(indices)] * (inputs != indices)
+
+    def _may_write(self, argument: Argument) -> bool:
+        writes = self._kernel.properties.parameter_writes
+        return not writes or writes[argument.position] != "none"
+
+    def _check_values(self, launch: Launch, stage: _Stage, stream: int) -> Verdict:
+        chosen = [launch.arrays[index] for index in stage.arrays]
+        copies = {argument.which: _fetch(view, stream) for argument, view in chosen}
+        return self._check(launch, {key: ctypes.addressof(copy) for key, copy in copies.items()})

@@ -1,0 +1,186 @@
+"""`kopt.enable`, which switches kopt on for each frontend that is installed."""
+
+import atexit
+import importlib
+import importlib.metadata
+import importlib.util
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from kopt._frontends.judge import Judge, make_finding
+from kopt._frontends.tally import UNCHECKED
+from kopt._frontends.target import FrontendError, Target, find_gpu
+
+_session: "Session | None" = None
+
+
+def _module(name: str) -> Any:
+    """These import a frontend, or are slow to import."""
+    return importlib.import_module(f"kopt._frontends.{name}")
+
+
+def _triton_version() -> str | None:
+    # Its distribution goes by several names.
+    if not importlib.util.find_spec("triton"):
+        return None
+    return getattr(importlib.import_module("triton"), "__version__", None)
+
+
+def _cute_version() -> str | None:
+    try:
+        return importlib.metadata.version("nvidia-cutlass-dsl")
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+@dataclass(frozen=True)
+class _Frontend:
+    title: str
+    package: str
+    find_version: Callable[[], str | None]
+    oldest: tuple[int, int]
+    newest: tuple[int, int]
+
+    def explain_refusal(self, version: str | None) -> str | None:
+        numbers = tuple(map(int, re.findall(r"\d+", version or "")[:2]))
+        if self.oldest <= numbers <= self.newest:
+            return None
+        first, last = (".".join(map(str, bound)) for bound in (self.oldest, self.newest))
+        state = f"{version} is installed" if version else "it is not installed"
+        return (
+            f"kopt supports {self.title} {first} to {last}, and {state}; "
+            f"run: pip install '{self.package}=={last}.*'"
+        )
+
+
+_FRONTENDS = {
+    "triton": _Frontend("Triton", "triton", _triton_version, (3, 6), (3, 9)),
+    "cute": _Frontend("CuTe DSL", "nvidia-cutlass-dsl", _cute_version, (4, 5), (4, 9)),
+}
+
+
+def _choose_frontends(wanted: list[str]) -> tuple[list[str], list[str]]:
+    """Those to switch on, and why others that are installed stay off."""
+    if unknown := set(wanted) - set(_FRONTENDS):
+        raise FrontendError(f"the frontends are {' and '.join(_FRONTENDS)}, got '{min(unknown)}'")
+    versions = {name: _FRONTENDS[name].find_version() for name in wanted or _FRONTENDS}
+    refusals = {name: _FRONTENDS[name].explain_refusal(own) for name, own in versions.items()}
+    usable = [name for name, refusal in refusals.items() if not refusal]
+    reasons = [why for name, why in refusals.items() if why and (wanted or versions[name])]
+    if reasons and (wanted or not usable):
+        raise FrontendError(reasons[0])
+    if not usable:
+        raise FrontendError(
+            "kopt checks the kernels of Triton and CuTe DSL, and neither is installed; "
+            "run: pip install triton"
+        )
+    return usable, reasons
+
+
+def _choose_target(arch: str | None) -> Target | None:
+    """None where the launches go to a GPU."""
+    target, gpu = Target.named(arch or "sm_90a"), find_gpu()
+    if gpu and arch and gpu != target.sm:
+        raise FrontendError(
+            f"the target is {arch}, and the GPU is an sm_{gpu}; to run on the CPU, hide the GPU "
+            "with CUDA_VISIBLE_DEVICES=''"
+        )
+    return None if gpu else target
+
+
+def _listed(texts: str | Iterable[str]) -> list[str]:
+    return [
+        own for text in ([texts] if isinstance(texts, str) else texts) for own in text.split(",")
+    ]
+
+
+class Session:
+    """What `enable` returns. As a context manager, it switches kopt off again."""
+
+    def __init__(self, judge: Judge, target: Target | None) -> None:
+        self._judge, self._target, self._undo = judge, target, ExitStack()
+
+    def _install(self, frontends: list[str], fake_cuda: bool) -> None:
+        undo, judge, target = self._undo, self._judge, self._target
+        if target and fake_cuda:
+            if not importlib.util.find_spec("torch"):
+                raise FrontendError("faking CUDA needs PyTorch; run: pip install torch")
+            _module("fake_cuda").install(undo, target)
+        if "triton" in frontends and target:
+            _module("triton_on_cpu").install(undo, judge, target, "cuda:0" if fake_cuda else "cpu")
+        elif "triton" in frontends:
+            _module("triton_on_gpu").install(undo, judge)
+        if "cute" in frontends:
+            _module("cute").install(undo, judge, target)
+
+    def summary(self, shows_all: bool = True) -> str:
+        """Counts the launches so far, and lists their findings and what was not checked."""
+        where = self._target
+        how = f"run on the CPU for {where.arch}" if where else "checked ahead of the GPU"
+        return self._judge.tally.summarise(how, shows_all)
+
+    def _print_summary(self) -> None:
+        print(f"kopt: {self.summary()}", file=sys.stderr)
+
+    def disable(self) -> None:
+        global _session
+        self._undo.close()
+        _session = None if _session is self else _session
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.disable()
+
+
+def enable(
+    arch: str | None = None,
+    *,
+    fake_cuda: bool = False,
+    allow: str | Iterable[str] = (),
+    deny: str | Iterable[str] = (),
+    frontends: str | Iterable[str] = (),
+    **options: Any,
+) -> Session:
+    """Checks every launch of Triton and CuTe DSL from now on. One with a fault raises RunError.
+
+    With a GPU, each distinct launch is checked and then runs there. With none, kernels compile for
+    `arch`, by default sm_90a, and run on the CPU. `fake_cuda` then makes `device="cuda"` mean the
+    CPU. `allow` has ids of findings, each for all kernels or as `KERNEL:ID`. `frontends` may name
+    `triton` or `cute`, and the other options are the command's. Unless the session is disabled
+    first, its summary is printed at exit. A second call replaces the first. Raises FrontendError.
+    """
+    global _session
+    judge = Judge(_listed(allow), {**options, "deny": _listed(deny)})
+    target = _choose_target(arch)
+    usable, reasons = _choose_frontends(_listed(frontends))
+    if _session:
+        judge.tally.merge(_session._judge.tally.export())
+        _session.disable()
+    for reason in reasons:
+        judge.tally.note(UNCHECKED, make_finding("code-skipped", "warning", None, reason))
+    session = Session(judge, target)
+    try:
+        session._install(usable, fake_cuda)
+    except BaseException:
+        session.disable()
+        raise
+    atexit.register(session._print_summary)
+    session._undo.callback(atexit.unregister, session._print_summary)
+    _session = session
+    return session
+
+
+@contextmanager
+def allow(*ids: str) -> Iterator[None]:
+    """Lets launches go on despite these findings, each `ID` or `KERNEL:ID`.
+
+    It is a context manager or a decorator, and does nothing while kopt is off.
+    """
+    with _session._judge.allowing(_listed(ids)) if _session else ExitStack():
+        yield

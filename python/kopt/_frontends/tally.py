@@ -1,0 +1,69 @@
+"""What became of the launches of a session."""
+
+from collections import Counter
+from typing import Any
+
+from kopt._report import Finding
+
+# What a launch can come to, and a note can be, in the summary's order and words.
+CLEAN, FAULTY, ALLOWED, UNCHECKED = "no fault", "fault", "allowed", "not checked"
+WARNING = "warning"
+SAMPLED = "sampled"
+_MOST_NOTES_OF_A_KIND = 20
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count} {one if count == 1 else many}"
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.launches: Counter[str] = Counter()
+        self.kernels: set[str] = set()
+        # For each kind, kernel, id and place: the first text, and how many launches had it.
+        self._notes: dict[tuple[str, ...], tuple[str, int]] = {}
+
+    def note(self, kind: str, finding: Finding) -> None:
+        place = ": ".join(filter(None, [finding.location, finding.kernel]))
+        text = f"{place}{': ' if place else ''}{finding.message} [{finding.id}]"
+        key = kind, finding.kernel or "", finding.id, finding.location or finding.message
+        self._add(key, text, 1)
+
+    def _add(self, key: tuple[str, ...], text: str, count: int) -> None:
+        text, earlier = self._notes.get(key, (text, 0))
+        self._notes[key] = text, earlier + count
+
+    def export(self) -> dict[str, Any]:
+        """In plain types, for another process to `merge`."""
+        notes = [(key, *note) for key, note in self._notes.items()]
+        return {"launches": dict(self.launches), "kernels": sorted(self.kernels), "notes": notes}
+
+    def merge(self, exported: dict[str, Any]) -> None:
+        self.launches.update(exported["launches"])
+        self.kernels.update(exported["kernels"])
+        for key, text, count in exported["notes"]:
+            self._add(tuple(key), text, count)
+
+    def summarise(self, how: str, shows_all: bool) -> str:
+        counts = self.launches
+        total = sum(counts[outcome] for outcome in (CLEAN, FAULTY, ALLOWED, UNCHECKED))
+        lines = [
+            f"{_counted(total, 'launch', 'launches')} of "
+            f"{_counted(len(self.kernels), 'kernel', 'kernels')}, {how}: "
+            f"{counts[CLEAN]} with no fault, {counts[FAULTY]} with a fault, "
+            f"{counts[ALLOWED]} allowed, {counts[UNCHECKED]} not checked"
+            if total
+            else "kopt saw no launch, so nothing was checked"
+        ]
+        if counts[SAMPLED]:
+            lines.append(
+                f"{_counted(counts[SAMPLED], 'large launch was', 'large launches were')} checked "
+                "on only some blocks; the option max-steps raises the budget"
+            )
+        for kind in (FAULTY, UNCHECKED, ALLOWED, WARNING):
+            notes = [note for key, note in sorted(self._notes.items()) if key[0] == kind]
+            shown = notes if shows_all else notes[:_MOST_NOTES_OF_A_KIND]
+            lines += [f"{kind}: {text}{f' ({n} times)' if n > 1 else ''}" for text, n in shown]
+            if len(shown) < len(notes):
+                lines.append(f"{kind}: and {len(notes) - len(shown)} more, which -v lists")
+        return "\n".join(lines)
