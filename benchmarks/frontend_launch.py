@@ -15,13 +15,13 @@ import kopt
 LAUNCHES, ROUNDS = 2000, 7
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def add(x, y, out, n, factor):  # type: ignore[no-untyped-def]
     i = tl.program_id(0) * 128 + tl.arange(0, 128)
     tl.store(out + i, tl.load(x + i, i < n) + factor * tl.load(y + i, i < n), i < n)
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def add_eleven(a, b, c, d, e, f, g, h, j, k, m, out, n):  # type: ignore[no-untyped-def]
     i = tl.program_id(0) % n
     total = tl.load(a + i) + tl.load(b + i) + tl.load(c + i) + tl.load(d + i) + tl.load(e + i)
@@ -29,13 +29,13 @@ def add_eleven(a, b, c, d, e, f, g, h, j, k, m, out, n):  # type: ignore[no-unty
     tl.store(out + i, total + tl.load(m + i))
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def gather(x, indices, out):  # type: ignore[no-untyped-def]
     i = tl.arange(0, 128)
     tl.store(out + i, tl.load(x + tl.load(indices + i)))
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def copy_box(source, target):  # type: ignore[no-untyped-def]
     target.store([0, 0], source.load([0, 0]))
 

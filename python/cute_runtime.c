@@ -7,11 +7,26 @@
 \*===----------------------------------------------------------------------===*/
 
 #include <stddef.h>
+#include <stdint.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Python would take longer over this than the launch does. `mask` has a byte
+ * for each byte of the parameters. The hash is FNV-1a. */
+EXPORTED uint64_t koptHashParameters(const uint8_t *const *parameters,
+                                     const int *sizes, int count, const uint8_t *mask) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (int position = 0; position < count; ++position)
+    for (int offset = 0; offset < sizes[position]; ++offset)
+      if (*mask++)
+        hash = (hash ^ parameters[position][offset]) * 0x100000001b3;
+  return hash;
+}
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming) */
 #define FORWARD(name, parameters, arguments)                                   \
-  __attribute__((visibility("default"))) int(*slot##name) parameters;          \
-  __attribute__((visibility("default"))) int name parameters {                 \
+  EXPORTED int(*slot##name) parameters;          \
+  EXPORTED int name parameters {                 \
     return slot##name arguments;                                               \
   }
 

@@ -48,10 +48,11 @@ def test_a_raw_pointer_leads_to_its_tensor(session):
         pointer = cute.runtime.make_ptr(cutlass.Float32, x.data_ptr(), cute.AddressSpace.gmem)
         kernels.add_to_second_half(pointer)
 
-    add_to(x := randn(128) * 0)
+    x, short = randn(128) * 0, randn(100)
+    add_to(x)
     assert x.tolist() == [0] * 64 + [1] * 64
     with pytest.raises(kopt.RunError, match="global-out-of-bounds"):
-        add_to(randn(100) * 0)
+        add_to(short)
 
 
 def test_two_functions_of_one_name_keep_their_own_ptx(session):

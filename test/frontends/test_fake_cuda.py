@@ -95,6 +95,16 @@ def test_backward_an_optimizer_and_a_custom_op():
     torch.testing.assert_close(x, torch.zeros(3, device="cuda"))
 
 
+def test_a_reference_in_bf16_is_as_exact_as_on_a_gpu():
+    x = torch.randn(256, 64, device="cuda", generator=torch.manual_seed(0)).bfloat16()
+    gradients = []
+    for dtype in (torch.bfloat16, torch.float32):
+        norm = torch.nn.LayerNorm(64).to("cuda", dtype)
+        norm(x.to(dtype)).backward(x.to(dtype))
+        gradients.append(norm.weight.grad.bfloat16())
+    assert torch.equal(*gradients)
+
+
 def test_questions_about_the_gpu():
     assert torch.cuda.is_available() and torch.cuda.device_count() == 1
     assert torch.cuda.get_device_capability("cuda") == (10, 0)

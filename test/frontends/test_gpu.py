@@ -61,7 +61,7 @@ def test_a_users_kernel_under_torch_compile(session):
     @torch.compile(fullgraph=True)
     def double(x):
         y = torch.empty_like(x)
-        kernels.scale[(8,)](x + 1, y, 1000, 2.0, MASKS=False)
+        kernels.scale[(8,)](x + 1, y, 1000, 2.0, MASKS=False, BLOCK=128)
         return y
 
     with pytest.raises(kopt.RunError) as raised:

@@ -54,8 +54,8 @@ def add_one_through_table(table):
 
 @triton.jit
 def matmul(a, b, c, k):
-    row, column = tl.program_id(0) * c.block_shape[0], tl.program_id(1) * c.block_shape[1]
-    sums = tl.zeros(c.block_shape, tl.float32)
+    row, column = 128 * tl.program_id(0), 128 * tl.program_id(1)
+    sums = tl.zeros((128, 128), tl.float32)
     for depth in range(0, k, a.block_shape[1]):
         sums = tl.dot(a.load([row, depth]), b.load([depth, column]), sums)
     c.store([row, column], sums)

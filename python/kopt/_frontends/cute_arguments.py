@@ -1,13 +1,15 @@
 """From the bytes that CuTe DSL's host code passes to a kernel, back to the caller's tensors."""
 
 import dataclasses
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import Any
 
+from kopt._arguments import TENSOR_MAP_BYTES
 from kopt._arrays import DeviceArray
-from kopt._frontends.launch import Argument
+from kopt._frontends.launch import Argument, FrontendKernel, Launch
 from kopt._frontends.tensors import is_tensor, storage_of, view_of
 
 # The attribute of a `cute.Tensor` that has what it was made from.
@@ -89,3 +91,27 @@ def split_parameters(parameters: Sequence[bytes]) -> tuple[list[Argument], list[
             else:
                 arguments.append(Argument(position, word, offset=offset))
     return arguments, arrays
+
+
+def find_read_bytes(kernel: FrontendKernel, sizes: Sequence[int]) -> bytes:
+    """A 1 for each byte of the parameters that matters. The host leaves garbage in the others."""
+    masks = [bytearray(size) for size in sizes]
+    uses = rf"(?m)^\s*([^\s.]\S*)\s.*\b{re.escape(kernel.name)}_param_(\d+)(?:\+(\d+))?"
+    for opcode, position, offset in re.findall(uses, kernel.ptx):
+        mask = masks[int(position)]
+        if load := re.fullmatch(r"ld\.param.*?(?:\.v(\d))?\.[a-z](\d+)", opcode):
+            start, count = int(offset or 0), int(load[1] or 1) * int(load[2]) // 8
+        else:
+            # Its address is taken. A tensor map has all that it says in its first half.
+            start, count = 0, len(mask) // 2 if len(mask) == TENSOR_MAP_BYTES else len(mask)
+        mask[start : start + count] = b"\1" * count
+    return b"".join(masks)
+
+
+def without_addresses(mask: bytes, sizes: Sequence[int], launch: Launch) -> bytes:
+    """Another tensor of the same layout makes no other launch."""
+    rest = bytearray(mask)
+    for argument, _ in launch.arrays:
+        start = sum(sizes[: argument.position]) + (argument.offset or 0)
+        rest[start : start + POINTER_BYTES] = bytes(POINTER_BYTES)
+    return bytes(rest)

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import importlib.util
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from pathlib import Path
@@ -13,9 +13,13 @@ from typing import Any
 from cutlass.base_dsl.jit_executor import JitExecutor
 from cutlass.cute import runtime as cute_runtime
 
-from kopt._arrays import DeviceArray
 from kopt._frontends import cute_on_cpu
-from kopt._frontends.cute_arguments import POINTER_BYTES, SOURCE, split_parameters
+from kopt._frontends.cute_arguments import (
+    SOURCE,
+    find_read_bytes,
+    split_parameters,
+    without_addresses,
+)
 from kopt._frontends.judge import Judge, is_run_error
 from kopt._frontends.launch import FrontendKernel, Launch, Unsupported
 from kopt._frontends.patches import set_attribute
@@ -45,6 +49,8 @@ _SIGNATURES = {
 }
 _LAUNCH_FAILURE = 719
 _CLUSTER_DIMENSION = 4
+# The grid, the block, the cluster, the shared bytes and the stream.
+_Geometry = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...] | None, int, int | None]
 
 
 class _Attribute(ctypes.Structure):
@@ -64,6 +70,12 @@ class _Config(ctypes.Structure):
         ("attributes", POINTER(_Attribute)),
         ("attribute_count", c_uint),
     )
+
+    def find_cluster(self) -> tuple[int, ...] | None:
+        for attribute in self.attributes[: self.attribute_count]:
+            if attribute.id == _CLUSTER_DIMENSION:
+                return tuple(attribute.value[:3])
+        return None
 
 
 def _read_fatbin(address: int) -> bytes:
@@ -93,44 +105,46 @@ class _KeptFiles:
 
 
 class _Kernel:
-    def __init__(self, code: FrontendKernel, judge: Judge, has_gpu: bool) -> None:
-        self.code, self._judge = code, judge
-        self._seen = SeenLaunches(code, judge) if has_gpu else None
-        # The bits of its parameters that are no addresses of arrays.
-        self._mask = -1
+    """`hash_parameters` is null where launches run on the CPU."""
 
-    @functools.cached_property
-    def _sizes(self) -> list[int]:
+    def __init__(self, code: FrontendKernel, judge: Judge, hash_parameters: Any) -> None:
+        self.code, self._judge, self._hash = code, judge, hash_parameters
+        self._seen = SeenLaunches(code, judge)
         try:
-            return self.code.properties.parameter_sizes or []
+            self._sizes = code.properties.parameter_sizes or []
         except Unsupported:
-            return []
+            self._sizes = []
+        self._layout = (c_int * len(self._sizes))(*self._sizes), len(self._sizes)
+        self._mask = self._read_bytes = find_read_bytes(code, self._sizes)
 
-    def launch(self, geometry: tuple[Any, ...], pointers: Any, stream: int) -> None:
+    def launch(
+        self, shape: Hashable, read_geometry: Callable[[], _Geometry], pointers: Any
+    ) -> None:
+        """`shape` differs where the geometry does, and is quick to get."""
+        if (
+            self._hash
+            and (shape, self._hash(pointers, *self._layout, self._mask)) in self._seen.settled
+        ):
+            return forget_contents()
         parameters = list(map(ctypes.string_at, pointers[: len(self._sizes)], self._sizes))
-        if self._seen is None:
-            arguments, _ = split_parameters(parameters)
-            return self._judge.run(self.code, lambda: Launch(self.code, *geometry, arguments))
-        bits = int.from_bytes(b"".join(parameters), "little")
-        if (geometry, bits & self._mask) not in self._seen.settled:
-            arguments, arrays = split_parameters(parameters)
-            self._mask = -1
-            for argument in arguments:
-                if isinstance(argument.value, DeviceArray):
-                    start = sum(self._sizes[: argument.position]) + (argument.offset or 0)
-                    self._mask &= ~((1 << 8 * POINTER_BYTES) - 1 << 8 * start)
-            launch = Launch(self.code, *geometry, arguments)
-            self._seen.see((geometry, bits & self._mask), (), arrays, lambda: launch, stream)
+        arguments, arrays = split_parameters(parameters)
+        grid, block, cluster, smem_bytes, stream = read_geometry()
+        launch = Launch(self.code, grid, block, cluster, smem_bytes, arguments)
+        if not self._hash:
+            return self._judge.run(self.code, lambda: launch)
+        self._mask = without_addresses(self._read_bytes, self._sizes, launch)
+        sizes = shape, self._hash(pointers, *self._layout, self._mask)
+        self._seen.see(sizes, (), arrays, lambda: launch, stream or 0)
         forget_contents()
 
 
 class _Runtime:
     """Each public method stands for a function of the runtime, and goes on to `below`."""
 
-    def __init__(self, judge: Judge, files: _KeptFiles, has_gpu: bool) -> None:
+    def __init__(self, judge: Judge, files: _KeptFiles, hash_parameters: Any) -> None:
         self.kernels: dict[int, _Kernel] = {}
         self.below: dict[str, Callable[..., int]] = {}
-        self._judge, self._files, self._has_gpu = judge, files, has_gpu
+        self._judge, self._files, self._hash = judge, files, hash_parameters
         self._libraries: dict[int, tuple[str, bytes]] = {}
 
     def load_library(self, handle: Any, fatbin: int, *rest: Any) -> int:
@@ -142,27 +156,36 @@ class _Runtime:
         if not (status := self.below["_cudaLibraryGetKernel"](handle, library, name)):
             ptx, cubin = self._libraries.get(library, ("", b""))
             code = FrontendKernel(name.decode(), ptx, cubin, self._judge.options)
-            self.kernels[handle[0]] = _Kernel(code, self._judge, self._has_gpu)
+            self.kernels[handle[0]] = _Kernel(code, self._judge, self._hash)
         return status
 
-    def _see(self, handle: int, geometry: tuple[Any, ...], pointers: Any, stream: int) -> None:
+    def _kernel_of(self, handle: int) -> _Kernel:
         if handle not in self.kernels:
             code = FrontendKernel("a kernel of CuTe DSL", "", b"", {})
-            self.kernels[handle] = _Kernel(code, self._judge, self._has_gpu)
-        self.kernels[handle].launch(geometry, pointers, stream or 0)
+            self.kernels[handle] = _Kernel(code, self._judge, self._hash)
+        return self.kernels[handle]
 
     def launch(self, handle: int, *rest: Any) -> int:
         *sizes, pointers, smem_bytes, stream = rest
-        self._see(handle, (tuple(sizes[:3]), tuple(sizes[3:]), None, smem_bytes), pointers, stream)
+        geometry = tuple(sizes[:3]), tuple(sizes[3:]), None, smem_bytes, stream
+        self._kernel_of(handle).launch(geometry[:4], lambda: geometry, pointers)
         return self.below["_cudaLaunchKernel"](handle, *rest)
 
     def launch_with_config(self, address: int, handle: int, pointers: Any) -> int:
-        config, cluster = _Config.from_address(address), None
-        for attribute in config.attributes[: config.attribute_count]:
-            if attribute.id == _CLUSTER_DIMENSION:
-                cluster = tuple(attribute.value[:3])
-        geometry = tuple(config.grid[:]), tuple(config.block[:]), cluster, config.smem_bytes
-        self._see(handle, geometry, pointers, config.stream)
+        config = _Config.from_address(address)
+        cluster = config.find_cluster()
+        shape = bytes(config)[: _Config.stream.offset], cluster
+
+        def read_geometry() -> _Geometry:
+            return (
+                tuple(config.grid),
+                tuple(config.block),
+                cluster,
+                config.smem_bytes,
+                config.stream,
+            )
+
+        self._kernel_of(handle).launch(shape, read_geometry, pointers)
         return self.below["_cudaLaunchKernelEx"](address, handle, pointers)
 
 
@@ -221,13 +244,14 @@ def install(
 ) -> None:
     """`slots` is kopt's library, and `real` is the DSL's own runtime."""
     files, pending = _KeptFiles(dsl.envar.dump_dir), _Pending()
-    runtime = _Runtime(judge, files, has_gpu=target is None)
+    slots.koptHashParameters.restype = ctypes.c_uint64
+    runtime = _Runtime(judge, files, None if target else slots.koptHashParameters)
     originals = {name: signature((name, real)) for name, signature in _SIGNATURES.items()}
     runtime.below = dict(originals)
     if target:
         runtime.below = cute_on_cpu.answers(target, lambda handle: runtime.kernels[handle].code)
         cute_on_cpu.install(undo, target)
-    handlers = runtime.below | {
+    handlers: dict[str, Any] = runtime.below | {
         "_cudaLibraryLoadData": runtime.load_library,
         "_cudaLibraryGetKernel": runtime.get_kernel,
         "_cudaLaunchKernel": runtime.launch,

@@ -51,7 +51,7 @@ def answers(
 
     def static_bytes(handle: int) -> int:
         kernel = kernel_of(handle)
-        return kernel.ptx and kernel.properties.static_smem_bytes or 0
+        return (kernel.ptx and kernel.properties.static_smem_bytes) or 0
 
     def kernel_attribute(attribute: int, handle: int, device: int) -> int:
         if attribute != _SHARED_SIZE_BYTES:

@@ -11,12 +11,13 @@ from kopt import _native
 from kopt._argument_options import MOST_FETCHED_BYTES
 from kopt._arrays import DeviceArray
 from kopt._frontends.launch import Launch, LaunchOptions, Unsupported
-from kopt._frontends.tensors import storage_of, storages_holding, without_overlaps
+from kopt._frontends.tensors import bytes_at, storage_of, storages_holding, without_overlaps
 from kopt._report import Report
 
 # Only in arrays of this size can an offset pass 32 bits.
 _LARGE_ARRAY_BYTES = 1 << 31
 _PAGE_BYTES = 4096
+_UNUSED_ADDRESS = 1 << 62
 _STRAY_ADDRESS = re.compile(r"the address (0x[0-9a-f]+), which is in no array")
 
 
@@ -59,6 +60,10 @@ def _following_pointers(
 
 def check(launch: Launch, contents: Mapping[str, int], options: Mapping[str, Any]) -> Report:
     """`contents` is as for LaunchOptions. Raises Unsupported."""
+
+    # With no array at all, kopt would leave global memory out.
+    if not launch.arrays:
+        launch = replace(launch, storages=[bytes_at(_UNUSED_ADDRESS, 1)])
 
     def attempt(launch: Launch) -> Report:
         given, kernel = LaunchOptions(launch, contents, lends_storages=False), launch.kernel

@@ -23,6 +23,9 @@ _GPU = torch.device("cuda", 0)
 # It is small, so that tests which need a large GPU skip themselves.
 _MEMORY_BYTES = 8 << 30
 _TOLD_THE_TRUTH = {"torch", "kopt", "tvm_ffi"}
+_HALVES = torch.float16, torch.bfloat16
+# On the CPU, PyTorch sums these ops' gradients in 16 bits, which fails a GPU test's tolerances.
+_SUMMED_IN_HALVES = torch.nn.functional.layer_norm, torch.nn.functional.group_norm
 _host_storages: "WeakSet[Any]" = WeakSet()
 
 
@@ -89,6 +92,14 @@ def _read_destination(args: Any, kwargs: dict[str, Any]) -> tuple[str | None, di
     return _type_of(first), options | dict(zip(names, rest, strict=False))
 
 
+def _in_single_precision(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    def widen(value: Any) -> Any:
+        return value.float() if getattr(value, "dtype", None) in _HALVES else value
+
+    widened = {name: widen(value) for name, value in kwargs.items()}
+    return func(*map(widen, args), **widened).to(args[0].dtype)
+
+
 class _Redirect(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
     default_device: Any = None
 
@@ -102,6 +113,8 @@ class _Redirect(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
             return None
         if func is torch._C._nn._parse_to:
             return func(*args, **kwargs)
+        if func in _SUMMED_IN_HALVES and args[0].dtype in _HALVES and _is_on_gpu(args[0]):
+            return _in_single_precision(func, args, kwargs)
         if func is torch.Tensor.to:
             kind, options = _read_destination(args[1:], kwargs)
             # To PyTorch, the CPU is also where the GPU's tensors are.

@@ -59,7 +59,7 @@ class Verdict:
         sync = report.kernels[0].sync if report.kernels else None
         for gap in sync.not_checked if sync else ():
             # The check has fallen back on invented values, which say nothing of bounds.
-            if gap.startswith("some of global memory"):
+            if gap.startswith(("global memory", "some of global memory")):
                 findings.append(make_finding(_UNPROVEN, "warning", kernel.name, gap.split("; ")[0]))
         is_sampled = bool(sync and (sync.blocks_checked or 0) < (sync.blocks_in_grid or 0))
         return Verdict(findings, is_sampled, needs_results and not report.ok)

@@ -16,7 +16,7 @@ from kopt._argument_options import MOST_FETCHED_BYTES
 from kopt._arrays import DeviceArray, copy_to_host
 from kopt._driver import is_capturing
 from kopt._frontends import execute
-from kopt._frontends.judge import Judge, is_run_error, Verdict
+from kopt._frontends.judge import Judge, Verdict, is_run_error
 from kopt._frontends.launch import Argument, FrontendKernel, Launch, Unsupported
 from kopt._frontends.tensors import is_tensor, view_of
 

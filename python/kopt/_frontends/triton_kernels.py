@@ -1,7 +1,5 @@
 """Getting the PTX of each Triton kernel, however warm the caches are."""
 
-import inspect
-import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +13,7 @@ from kopt._frontends.judge import Judge
 from kopt._frontends.launch import FrontendKernel
 from kopt._frontends.patches import set_knob
 from kopt._frontends.triton_arguments import Parameter, parameters_of
+from kopt._frontends.triton_lines import with_users_lines
 
 
 def _hiding_nothing(manager: type) -> type:
@@ -45,16 +44,6 @@ def _keep_ptx(undo: ExitStack) -> None:
     set_knob(undo, knobs.runtime, "interpret", False)
     manager = _hiding_nothing(knobs.cache.manager_class or FileCacheManager)
     set_knob(undo, knobs.cache, "manager_class", manager)
-
-
-def _with_present_path(ptx: str, source: Any) -> str:
-    """A cached kernel names the file that it was first compiled from, which may have moved."""
-    function = getattr(getattr(source, "fn", None), "fn", None)
-    first = re.search(r"\.loc\s+(\d+)", ptx)
-    if not first or not inspect.isfunction(function):
-        return ptx
-    path = function.__code__.co_filename.replace("\\", "\\\\").replace('"', '\\"')
-    return re.sub(rf'(?m)^(\s*\.file\s+{first[1]}\s+)".*"', lambda own: f'{own[1]}"{path}"', ptx)
 
 
 class WatchedLauncher:
@@ -90,6 +79,6 @@ class LoadedKernels:
         launcher = self._waiting.pop(key, None)
         paths = {Path(own).suffix: Path(path) for own, path in files.items()}
         if launcher and ".ptx" in paths and paths[".ptx"].exists():
-            ptx = _with_present_path(paths[".ptx"].read_text(encoding="utf-8"), launcher.source)
+            ptx = with_users_lines(paths[".ptx"].read_text(encoding="utf-8"), launcher.source)
             cubin = paths[".cubin"].read_bytes()
             launcher.kernel = FrontendKernel(name, ptx, cubin, self._judge.options)

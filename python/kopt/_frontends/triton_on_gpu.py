@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from operator import itemgetter
 from typing import Any
 
+from triton import knobs
 from triton.compiler import CompiledKernel
 from triton.runtime import driver
 
@@ -34,20 +35,25 @@ def _picker(parameters: Sequence[Parameter]) -> Callable[[Sequence[Any]], tuple[
     if len(parameters) > 1 and all(len(parameter.path) == 1 for parameter in parameters):
         return itemgetter(*(_FIRST_ARGUMENT + parameter.path[0] for parameter in parameters))
     if not parameters:
-        return lambda given: ()
+        return itemgetter(slice(0))
+    if len(parameters) == 1 and len(parameters[0].path) == 1:
+        index = _FIRST_ARGUMENT + parameters[0].path[0]
+        return itemgetter(slice(index, index + 1))
     return lambda given: tuple([own.pick(given[_FIRST_ARGUMENT:]) for own in parameters])
 
 
-def _layout_of(value: Any) -> Any:
-    """Of a descriptor, or of a pointer that is not a plain tensor."""
-    tensor = tensor_behind(value)
-    if tensor is None:
-        return value.data_ptr() if hasattr(value, "data_ptr") else value
-    layout = tensor.shape, tensor.stride()
-    if not hasattr(value, "block_shape"):
-        return layout
-    room = tensor.untyped_storage().nbytes(), tensor.storage_offset()
-    return layout, room, tuple(value.shape), tuple(value.strides)
+def _address_and_layout(value: Any) -> tuple[Any, Any]:
+    """Of a descriptor, or of a pointer that may be no plain tensor."""
+    if hasattr(value, "block_shape"):
+        base = tensor_behind(value)
+        room = (
+            base is None or base.untyped_storage().nbytes() - base.storage_offset() * base.itemsize
+        )
+        return value.base.data_ptr(), (room, *value.shape, *value.strides)
+    if (tensor := tensor_behind(value)) is not None:
+        return tensor.data_ptr(), (tensor.shape, tensor.stride())
+    address = value.data_ptr() if hasattr(value, "data_ptr") else value
+    return address, address
 
 
 class _Checks:
@@ -84,13 +90,17 @@ class _Checks:
         memories = self._pick_memories(given)
         try:
             addresses = [tensor.data_ptr() for tensor in memories]
-            layouts = [(tensor.shape, tensor.stride()) for tensor in memories]
+            # The shape of a dense tensor does not matter, and takes long to get.
+            layouts = [
+                tensor.numel() if tensor.is_contiguous() else (tensor.shape, tensor.stride())
+                for tensor in memories
+            ]
         except AttributeError:
-            tensors = map(tensor_behind, memories)
-            addresses = [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
-            layouts = list(map(_layout_of, memories))
-        # The last part tells which arguments are one array.
-        sizes = given[:3], self._pick_integers(given), *layouts, *map(addresses.index, addresses)
+            described = list(map(_address_and_layout, memories))
+            addresses, layouts = [own[0] for own in described], [own[1] for own in described]
+        if len(set(addresses)) < len(addresses):
+            layouts += map(addresses.index, addresses)
+        sizes = given[:3], self._pick_integers(given), *layouts
         if sizes not in self._seen.settled and min(given[:3]) > 0:
             tensors = map(tensor_behind, memories)
             arrays = [tensor for tensor in tensors if tensor is not None]
@@ -109,9 +119,15 @@ class _Checks:
 
 def _use_tritons_launcher(undo: ExitStack) -> None:
     """Inductor has one of its own, which no hook of Triton's sees."""
+    # The setting is part of the key of Inductor's cache, and the hook holds in every thread.
     set_variable(undo, "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER", "0")
+    knobs.runtime.launch_enter_hook.add(id)
+    undo.callback(knobs.runtime.launch_enter_hook.remove, id)
     if config := sys.modules.get("torch._inductor.config"):
         undo.enter_context(config.patch(use_static_cuda_launcher=False))
+    if "torch._inductor.codecache" in sys.modules:
+        sys.modules["torch"].compiler.reset()
+        sys.modules["torch._inductor.utils"].clear_caches()
 
 
 def install(undo: ExitStack, judge: Judge) -> None:

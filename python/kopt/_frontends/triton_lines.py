@@ -1,0 +1,54 @@
+"""Making the line table of a Triton kernel name the file that the user edits."""
+
+import inspect
+import re
+from pathlib import Path
+from typing import Any
+
+from triton.runtime import JITFunction
+
+from kopt._frontends.tensors import live_instances
+
+# Above any number that LLVM gives a file.
+_FIRST_NEW_FILE = 10_000
+_MARK_OF_COPY = "@triton_heuristics.user_autotune"
+
+
+def _path_of(function: Any) -> str:
+    """As a string of PTX."""
+    path: str = function.__code__.co_filename
+    return '"' + path.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _undo_copy(ptx: str, file: str, text: str) -> str:
+    """`torch.compile` has compiled a copy of the user's functions, whose file has this text."""
+    places: dict[int, str] = {}
+    for number, own in enumerate(live_instances(JITFunction), _FIRST_NEW_FILE):
+        start = text.find(own.src.strip())
+        if start < 0 or not own.fn or own.fn.__module__.startswith("torch._inductor.runtime.comp"):
+            continue
+        decorators = next(i for i, line in enumerate(own.raw_src) if line.split()[:1] == ["def"])
+        copied, original = text.count("\n", 0, start) + 1, own.starting_line_number + decorators
+        for line in range(len(own.raw_src) - decorators):
+            places[copied + line] = f"{number} {original + line}"
+        ptx += f"\n.file {number} {_path_of(own.fn)}"
+    return re.sub(
+        rf"(\.loc|inlined_at)\s+{file}\s+(\d+)",
+        lambda old: f"{old[1]} {places[int(old[2])]}" if int(old[2]) in places else old[0],
+        ptx,
+    )
+
+
+def with_users_lines(ptx: str, source: Any) -> str:
+    first = re.search(r"\.loc\s+(\d+)", ptx)
+    file = first and re.search(rf'(?m)^\s*\.file\s+{first[1]}\s+("(.*)")', ptx)
+    if not first or not file:
+        return ptx
+    function = getattr(getattr(source, "fn", None), "fn", None)
+    path = Path(function.__code__.co_filename if inspect.isfunction(function) else file[2])
+    if path.is_file() and _MARK_OF_COPY in (text := path.read_text("utf-8", "replace")):
+        return _undo_copy(ptx, first[1], text)
+    # A cached kernel names the file that it was first compiled from, which may have moved.
+    if inspect.isfunction(function):
+        return ptx[: file.start(1)] + _path_of(function) + ptx[file.end(1) :]
+    return ptx
