@@ -4,7 +4,8 @@
 // are not both strong in a scope that has both threads: a data race of the PTX
 // ISA's memory model. Stores of one value are none. A copy's write lasts until
 // it is waited for, but its read counts at its start, so a race with that can
-// be missed.
+// be missed. A warp's load does not race if the warp stores nothing that comes
+// of it, as with Triton's spare warps.
 //
 //===----------------------------------------------------------------------===//
 
@@ -93,6 +94,8 @@ public:
   }
 
 private:
+  using WarpSite = std::pair<const Site *, unsigned>;
+
   struct Copy {
     uint32_t accessor, lane, group;
   };
@@ -329,7 +332,13 @@ private:
               access->step.warp.taintOfDoubt);
       return;
     }
-    if (!isNew(Rule::GlobalRace, event, other))
+    const Accessor &reader = later.kind == GlobalAccess::Read ? later : theirs;
+    WarpSite load{reader.site, reader.stamp.warp};
+    bool mayBeDropped = reader.kind == GlobalAccess::Read &&
+                        reader.cluster == later.cluster &&
+                        reader.site->storesOfValue;
+    if (!isNew(Rule::GlobalRace, event, other) ||
+        (mayBeDropped && racesOfLoads.contains(load)))
       return;
     std::string whom =
         run.nameOfThread(theirs.stamp.warp, earlier.lane(), theirs.cluster);
@@ -349,10 +358,23 @@ private:
         0,
         other};
     fault.namesBlock = true;
-    report(std::move(fault));
+    if (mayBeDropped)
+      racesOfLoads.insert({load, std::move(fault)});
+    else
+      report(std::move(fault));
+  }
+
+  bool hasStoredValueOf(WarpSite load) const {
+    return any_of(make_first_range(lastAccessors), [&](WarpSite done) {
+      return done.second == load.second &&
+             is_contained(*load.first->storesOfValue, done.first->call);
+    });
   }
 
   void onEnd() override {
+    for (auto &[load, fault] : racesOfLoads)
+      if (hasStoredValueOf(load))
+        report(std::move(fault));
     if (reliesOnLockstep)
       assume("lanes that load from global memory together have done so before "
              "one of them stores");
@@ -364,7 +386,9 @@ private:
   GlobalHistory &history;
   GridOrder &gridOrder;
   uint64_t &work;
-  DenseMap<std::pair<const Site *, unsigned>, uint32_t> lastAccessors;
+  DenseMap<WarpSite, uint32_t> lastAccessors;
+  /// They wait for the end, when it is known what each warp has stored.
+  MapVector<WarpSite, Fault> racesOfLoads;
   std::vector<Copies> copies;
   bool reliesOnLockstep = false, reliesOnGuess = false;
 

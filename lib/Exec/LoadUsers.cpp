@@ -92,34 +92,51 @@ static bool isOfferToWarp(EventSite site) {
   return mask && mask->isMinusOne();
 }
 
-std::optional<LoadUsers::Uses> LoadUsers::usesOf(EventSite load) {
+std::optional<LoadUsers::Uses> LoadUsers::usesOf(EventSite load) const {
   constexpr size_t kMostValues = 2048;
-  const Guard &own = guardOf(load.call->getParent());
   SetVector<const Value *> values;
   values.insert(load.call);
   Uses found;
   for (size_t i = 0; i < values.size(); ++i) {
+    if (i == kMostValues)
+      return std::nullopt;
     for (const User *user : values[i]->users()) {
-      if (i == kMostValues)
-        return std::nullopt;
-      found.crossLanes |=
+      found.crossesLanes |=
           Marker::is(user, Marker::Shuffle) || Marker::is(user, Marker::Reduce);
-      if (isOfferToWarp(model.siteOf(user)))
-        continue;
-      if (!Marker::is(user, Marker::Event) && !isa<BranchInst>(user)) {
+      const auto *branch = dyn_cast<BranchInst>(user);
+      if (!branch && !Marker::is(user, Marker::Event))
         values.insert(user);
-        continue;
-      }
-      if (isa<BranchInst>(user) && addChoices(*cast<BranchInst>(user), values))
-        continue;
-      const Guard &guard = guardOf(cast<Instruction>(user)->getParent());
-      if (guard.empty() || guard == own)
-        return std::nullopt;
-      if (!is_contained(found.guards, guard))
-        found.guards.push_back(guard);
+      else if (branch ? !addChoices(*branch, values)
+                      : !isOfferToWarp(model.siteOf(user)))
+        found.users.push_back(cast<Instruction>(user));
     }
   }
   return found;
+}
+
+std::optional<std::vector<LoadUsers::Guard>>
+LoadUsers::guardsOf(EventSite load, const Uses &uses) {
+  if (uses.crossesLanes)
+    return std::nullopt;
+  const Guard &own = guardOf(load.call->getParent());
+  std::vector<Guard> found;
+  for (const Instruction *user : uses.users) {
+    const Guard &guard = guardOf(user->getParent());
+    if (guard.empty() || guard == own)
+      return std::nullopt;
+    if (!is_contained(found, guard))
+      found.push_back(guard);
+  }
+  return found;
+}
+
+bool LoadUsers::isOnlyStored(const Uses &uses) const {
+  // An access to local memory has that window too.
+  return !model.localBytes && all_of(uses.users, [&](const Instruction *user) {
+    EventSite site = model.siteOf(user);
+    return site && site->is<event::MemoryStore, event::MemoryAtomic>() &&
+           site->asAccess()->at.window == Window::Global;
+  });
 }
 
 bool LoadUsers::isGuessForAtomic(EventSite load) const {

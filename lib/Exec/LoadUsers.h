@@ -19,14 +19,18 @@ public:
   LoadUsers(const KernelModel &model, const ValueFacts &facts);
 
   struct Uses {
-    /// A thread uses what is loaded only if it passes one of these.
-    std::vector<Guard> guards;
-    /// It may then use what any lane of its warp has loaded.
-    bool crossLanes = false;
+    /// The events and branches that the loaded value can reach.
+    llvm::SmallVector<const llvm::Instruction *> users;
+    /// It passes through a shuffle or a reduction of the warp.
+    bool crossesLanes = false;
   };
-  /// Null if any thread may use it. Triton lets all threads load what only some
-  /// of them store.
-  std::optional<Uses> usesOf(EventSite load);
+  /// Null if there are too many to follow.
+  std::optional<Uses> usesOf(EventSite load) const;
+  /// A thread uses what it has loaded only if it passes one of these. Null if
+  /// any thread may. Triton lets all threads load what only some of them store.
+  std::optional<std::vector<Guard>> guardsOf(EventSite load, const Uses &uses);
+  /// Whether the value can only end in stores to global memory.
+  bool isOnlyStored(const Uses &uses) const;
   /// Whether the load only guesses a value for an atomic on the same address
   /// that follows it, as the first load of a compare-and-swap loop does.
   bool isGuessForAtomic(EventSite load) const;

@@ -143,9 +143,14 @@ private:
     std::optional<LoadUsers::Uses> uses = loadUsers->usesOf(load);
     if (!uses)
       return;
-    site.usesCrossLanes = uses->crossLanes;
+    if (loadUsers->isOnlyStored(*uses))
+      site.storesOfValue = uses->users;
+    std::optional<std::vector<LoadUsers::Guard>> guards =
+        loadUsers->guardsOf(load, *uses);
+    if (!guards)
+      return;
     site.guardsOfUses.emplace();
-    for (const LoadUsers::Guard &guard : uses->guards) {
+    for (const LoadUsers::Guard &guard : *guards) {
       Site::Guard &own = site.guardsOfUses->emplace_back();
       for (auto [condition, holds] : guard)
         own.emplace_back(refTo(condition), holds);

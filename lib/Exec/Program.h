@@ -92,7 +92,9 @@ struct Site {
   /// These three are for a load with values. See `LoadUsers`.
   using Guard = llvm::SmallVector<std::pair<Ref, bool>, 1>;
   std::optional<std::vector<Guard>> guardsOfUses = {};
-  bool usesCrossLanes = false, isGuessForAtomic = false;
+  std::optional<llvm::SmallVector<const llvm::Instruction *>> storesOfValue =
+      {};
+  bool isGuessForAtomic = false;
 };
 
 /// The code between a fork and its join.

@@ -158,13 +158,13 @@ struct Step {
     Lanes found = site.guardsOfUses ? 0 : lanes;
     for (size_t index = 0; found != lanes && index < site.guardsOfUses->size();
          ++index) {
-      Lanes passing = site.usesCrossLanes ? kAllLanes : lanes;
+      Lanes passing = lanes;
       for (auto [ref, holds] : (*site.guardsOfUses)[index]) {
         const Slot &condition = warp.values[ref];
         for (unsigned lane : BitsOf{passing & ~condition.unknown})
           passing &= ~(Lanes(bool(condition[lane]) != holds) << lane);
       }
-      found |= site.usesCrossLanes && passing ? lanes : passing;
+      found |= passing;
     }
     return found;
   }
