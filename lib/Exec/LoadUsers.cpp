@@ -84,12 +84,14 @@ bool LoadUsers::addChoices(const BranchInst &branch,
   return true;
 }
 
-/// Such an event only hands the value to the shuffle or reduction after it.
-static bool isOfferToWarp(EventSite site) {
-  const auto *exchange = site ? site->as<event::WarpExchange>() : nullptr;
+/// The executor reads a loop's state only to see whether it repeats. An
+/// exchange of the whole warp only hands its value to the shuffle or reduction
+/// after it.
+static bool usesItsInputs(EventSite site) {
+  const auto *exchange = site->as<event::WarpExchange>();
   const auto *mask =
       exchange ? dyn_cast<ConstantInt>(site[exchange->mask]) : nullptr;
-  return mask && mask->isMinusOne();
+  return !site->is<event::LoopRound>() && !(mask && mask->isMinusOne());
 }
 
 std::optional<LoadUsers::Uses> LoadUsers::usesOf(EventSite load) const {
@@ -107,7 +109,7 @@ std::optional<LoadUsers::Uses> LoadUsers::usesOf(EventSite load) const {
       if (!branch && !Marker::is(user, Marker::Event))
         values.insert(user);
       else if (branch ? !addChoices(*branch, values)
-                      : !isOfferToWarp(model.siteOf(user)))
+                      : usesItsInputs(model.siteOf(user)))
         found.users.push_back(cast<Instruction>(user));
     }
   }

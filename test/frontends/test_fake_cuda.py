@@ -103,6 +103,7 @@ def test_a_reference_in_bf16_is_as_exact_as_on_a_gpu():
         norm(x.to(dtype)).backward(x.to(dtype))
         gradients.append(norm.weight.grad.bfloat16())
     assert torch.equal(*gradients)
+    assert torch.equal(torch.mm(x.t(), x, out_dtype=torch.float32), x.t().float() @ x.float())
 
 
 def test_questions_about_the_gpu():

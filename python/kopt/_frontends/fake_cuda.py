@@ -26,6 +26,8 @@ _TOLD_THE_TRUTH = {"torch", "kopt", "tvm_ffi"}
 _HALVES = torch.float16, torch.bfloat16
 # On the CPU, PyTorch sums these ops' gradients in 16 bits, which fails a GPU test's tolerances.
 _SUMMED_IN_HALVES = torch.nn.functional.layer_norm, torch.nn.functional.group_norm
+# On the CPU, these have no `out_dtype`.
+_PRODUCTS = torch.mm, torch.bmm, torch.addmm, torch.baddbmm
 _host_storages: "WeakSet[Any]" = WeakSet()
 
 
@@ -96,8 +98,9 @@ def _in_single_precision(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     def widen(value: Any) -> Any:
         return value.float() if getattr(value, "dtype", None) in _HALVES else value
 
-    widened = {name: widen(value) for name, value in kwargs.items()}
-    return func(*map(widen, args), **widened).to(args[0].dtype)
+    out, dtype = kwargs.pop("out", None), kwargs.pop("out_dtype", args[0].dtype)
+    result = func(*map(widen, args), **{name: widen(value) for name, value in kwargs.items()})
+    return result.to(dtype) if out is None else out.copy_(result)
 
 
 class _Redirect(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
@@ -114,6 +117,8 @@ class _Redirect(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
         if func is torch._C._nn._parse_to:
             return func(*args, **kwargs)
         if func in _SUMMED_IN_HALVES and args[0].dtype in _HALVES and _is_on_gpu(args[0]):
+            return _in_single_precision(func, args, kwargs)
+        if func in _PRODUCTS and kwargs.get("out_dtype"):
             return _in_single_precision(func, args, kwargs)
         if func is torch.Tensor.to:
             kind, options = _read_destination(args[1:], kwargs)
