@@ -11,15 +11,19 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* Python would take longer over this than the launch does. `mask` has a byte
- * for each byte of the parameters. The hash is FNV-1a. */
+/* Some bytes of a launch: an offset and a count in one of its parameters. */
+struct Piece {
+  int position, offset, bytes;
+};
+
+/* Python would take longer over this than the launch does. The list ends with a
+ * piece of no bytes. The hash is FNV-1a. */
 EXPORTED uint64_t koptHashParameters(const uint8_t *const *parameters,
-                                     const int *sizes, int count, const uint8_t *mask) {
+                                     const struct Piece *piece) {
   uint64_t hash = 0xcbf29ce484222325;
-  for (int position = 0; position < count; ++position)
-    for (int offset = 0; offset < sizes[position]; ++offset)
-      if (*mask++)
-        hash = (hash ^ parameters[position][offset]) * 0x100000001b3;
+  for (; piece->bytes; ++piece)
+    for (int index = 0; index < piece->bytes; ++index)
+      hash = (hash ^ parameters[piece->position][piece->offset + index]) * 0x100000001b3;
   return hash;
 }
 

@@ -1,5 +1,6 @@
 """From the bytes that CuTe DSL's host code passes to a kernel, back to the caller's tensors."""
 
+import ctypes
 import dataclasses
 import re
 import sys
@@ -93,11 +94,11 @@ def split_parameters(parameters: Sequence[bytes]) -> tuple[list[Argument], list[
     return arguments, arrays
 
 
-def find_read_bytes(kernel: FrontendKernel, sizes: Sequence[int]) -> bytes:
-    """A 1 for each byte of the parameters that matters. The host leaves garbage in the others."""
+def _find_read_bytes(kernel: FrontendKernel, sizes: Sequence[int]) -> list[bytearray]:
+    """A 1 for each byte of each parameter that matters. The host leaves garbage in the others."""
     masks = [bytearray(size) for size in sizes]
     uses = rf"(?m)^\s*([^\s.]\S*)\s.*\b{re.escape(kernel.name)}_param_(\d+)(?:\+(\d+))?"
-    for opcode, position, offset in re.findall(uses, kernel.ptx):
+    for opcode, position, offset in re.findall(uses, kernel.ptx) if sizes else ():
         mask = masks[int(position)]
         if load := re.fullmatch(r"ld\.param.*?(?:\.v(\d))?\.[a-z](\d+)", opcode):
             start, count = int(offset or 0), int(load[1] or 1) * int(load[2]) // 8
@@ -105,13 +106,20 @@ def find_read_bytes(kernel: FrontendKernel, sizes: Sequence[int]) -> bytes:
             # Its address is taken. A tensor map has all that it says in its first half.
             start, count = 0, len(mask) // 2 if len(mask) == TENSOR_MAP_BYTES else len(mask)
         mask[start : start + count] = b"\1" * count
-    return b"".join(masks)
+    return masks
 
 
-def without_addresses(mask: bytes, sizes: Sequence[int], launch: Launch) -> bytes:
-    """Another tensor of the same layout makes no other launch."""
-    rest = bytearray(mask)
+def find_telling_pieces(launch: Launch, sizes: Sequence[int]) -> Any:
+    """The bytes that tell launches apart, as cute_runtime.c takes them."""
+    masks = _find_read_bytes(launch.kernel, sizes)
+    # Another tensor of the same layout makes no other launch.
     for argument, _ in launch.arrays:
-        start = sum(sizes[: argument.position]) + (argument.offset or 0)
-        rest[start : start + POINTER_BYTES] = bytes(POINTER_BYTES)
-    return bytes(rest)
+        start = argument.offset or 0
+        masks[argument.position][start : start + POINTER_BYTES] = bytes(POINTER_BYTES)
+    numbers = [
+        number
+        for position, mask in enumerate(masks)
+        for piece in re.finditer(b"\1+", mask)
+        for number in (position, piece.start(), len(piece[0]))
+    ]
+    return (ctypes.c_int * (len(numbers) + 3))(*numbers)

@@ -14,16 +14,11 @@ from cutlass.base_dsl.jit_executor import JitExecutor
 from cutlass.cute import runtime as cute_runtime
 
 from kopt._frontends import cute_on_cpu
-from kopt._frontends.cute_arguments import (
-    SOURCE,
-    find_read_bytes,
-    split_parameters,
-    without_addresses,
-)
+from kopt._frontends.cute_arguments import SOURCE, find_telling_pieces, split_parameters
 from kopt._frontends.judge import Judge, is_run_error
 from kopt._frontends.launch import FrontendKernel, Launch, Unsupported
 from kopt._frontends.patches import set_attribute
-from kopt._frontends.seen_launches import SeenLaunches, forget_contents
+from kopt._frontends.seen_launches import SeenLaunches, forget_all_contents
 from kopt._frontends.target import Target
 
 __tracebackhide__ = is_run_error
@@ -49,8 +44,8 @@ _SIGNATURES = {
 }
 _LAUNCH_FAILURE = 719
 _CLUSTER_DIMENSION = 4
-# The grid, the block, the cluster, the shared bytes and the stream.
-_Geometry = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...] | None, int, int | None]
+# The grid, the block, the cluster and the shared bytes.
+_Geometry = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...] | None, int]
 
 
 class _Attribute(ctypes.Structure):
@@ -76,6 +71,9 @@ class _Config(ctypes.Structure):
             if attribute.id == _CLUSTER_DIMENSION:
                 return tuple(attribute.value[:3])
         return None
+
+
+_GEOMETRY_BYTES = _Config.stream.offset
 
 
 def _read_fatbin(address: int) -> bytes:
@@ -105,37 +103,32 @@ class _KeptFiles:
 
 
 class _Kernel:
-    """`hash_parameters` is null where launches run on the CPU."""
+    """`hash_parameters` is None where launches run on the CPU."""
 
     def __init__(self, code: FrontendKernel, judge: Judge, hash_parameters: Any) -> None:
         self.code, self._judge, self._hash = code, judge, hash_parameters
         self._seen = SeenLaunches(code, judge)
-        try:
-            self._sizes = code.properties.parameter_sizes or []
-        except Unsupported:
-            self._sizes = []
-        self._layout = (c_int * len(self._sizes))(*self._sizes), len(self._sizes)
-        self._mask = self._read_bytes = find_read_bytes(code, self._sizes)
+        self._pieces: Any = None
 
-    def launch(
-        self, shape: Hashable, read_geometry: Callable[[], _Geometry], pointers: Any
-    ) -> None:
+    def is_settled(self, shape: Hashable, pointers: Any) -> bool:
         """`shape` differs where the geometry does, and is quick to get."""
-        if (
-            self._hash
-            and (shape, self._hash(pointers, *self._layout, self._mask)) in self._seen.settled
-        ):
-            return forget_contents()
-        parameters = list(map(ctypes.string_at, pointers[: len(self._sizes)], self._sizes))
+        pieces = self._pieces
+        return pieces is not None and (shape, self._hash(pointers, pieces)) in self._seen.settled
+
+    def see(self, shape: Hashable, geometry: _Geometry, pointers: Any, stream: int | None) -> None:
+        try:
+            sizes = self.code.properties.parameter_sizes or []
+        except Unsupported:
+            sizes = []
+        parameters = list(map(ctypes.string_at, pointers[: len(sizes)], sizes))
         arguments, arrays = split_parameters(parameters)
-        grid, block, cluster, smem_bytes, stream = read_geometry()
-        launch = Launch(self.code, grid, block, cluster, smem_bytes, arguments)
+        launch = Launch(self.code, *geometry, arguments)
         if not self._hash:
             return self._judge.run(self.code, lambda: launch)
-        self._mask = without_addresses(self._read_bytes, self._sizes, launch)
-        sizes = shape, self._hash(pointers, *self._layout, self._mask)
-        self._seen.see(sizes, (), arrays, lambda: launch, stream or 0)
-        forget_contents()
+        if self._pieces is None:
+            self._pieces = find_telling_pieces(launch, sizes)
+        key = shape, self._hash(pointers, self._pieces)
+        self._seen.see(key, (), arrays, lambda: launch, stream or 0)
 
 
 class _Runtime:
@@ -167,25 +160,20 @@ class _Runtime:
 
     def launch(self, handle: int, *rest: Any) -> int:
         *sizes, pointers, smem_bytes, stream = rest
-        geometry = tuple(sizes[:3]), tuple(sizes[3:]), None, smem_bytes, stream
-        self._kernel_of(handle).launch(geometry[:4], lambda: geometry, pointers)
+        geometry = tuple(sizes[:3]), tuple(sizes[3:]), None, smem_bytes
+        if not (kernel := self._kernel_of(handle)).is_settled(geometry, pointers):
+            kernel.see(geometry, geometry, pointers, stream)
+        forget_all_contents()
         return self.below["_cudaLaunchKernel"](handle, *rest)
 
     def launch_with_config(self, address: int, handle: int, pointers: Any) -> int:
         config = _Config.from_address(address)
-        cluster = config.find_cluster()
-        shape = bytes(config)[: _Config.stream.offset], cluster
-
-        def read_geometry() -> _Geometry:
-            return (
-                tuple(config.grid),
-                tuple(config.block),
-                cluster,
-                config.smem_bytes,
-                config.stream,
-            )
-
-        self._kernel_of(handle).launch(shape, read_geometry, pointers)
+        # A kernel keeps its cluster, and it takes long to look for that.
+        shape = bytes(config)[:_GEOMETRY_BYTES]
+        if not (kernel := self._kernel_of(handle)).is_settled(shape, pointers):
+            sizes = tuple(config.grid), tuple(config.block), config.find_cluster()
+            kernel.see(shape, (*sizes, config.smem_bytes), pointers, config.stream)
+        forget_all_contents()
         return self.below["_cudaLaunchKernelEx"](address, handle, pointers)
 
 

@@ -7,7 +7,7 @@ launch distinct.
 
 import ctypes
 import hashlib
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -22,18 +22,21 @@ from kopt._frontends.tensors import is_tensor, view_of
 
 __tracebackhide__ = is_run_error
 
-_Digests = dict[Any, bytes]
-# For each storage, those of its views, at the versions that PyTorch gave them.
+# By the layout of a view: the version that PyTorch gave it, and the digest of its contents then.
+_Digests = dict[Hashable, tuple[int, bytes]]
+# For each storage.
 _digests: "WeakKeyDictionary[Any, _Digests]" = WeakKeyDictionary()
 
 
-def forget_contents(tensors: Iterable[Any] | None = None) -> None:
-    """A kernel may write these, or all, and PyTorch does not count that as a new version."""
-    if tensors is None:
-        return _digests.clear()
-    for tensor in tensors if _digests else ():
-        if tensor is not None:
-            _digests.pop(tensor.untyped_storage(), None)
+def forget_contents(tensor: Any) -> None:
+    """A kernel may write it, and PyTorch does not count that as a new version."""
+    if tensor is not None and _digests:
+        _digests.pop(tensor.untyped_storage(), None)
+
+
+def forget_all_contents() -> None:
+    if _digests:
+        _digests.clear()
 
 
 def _holds_indices(view: DeviceArray) -> bool:
@@ -47,18 +50,15 @@ def _fetch(view: DeviceArray, stream: int) -> Any:
 
 
 def _digest_of(value: Any, stream: int) -> bytes:
-    known: _Digests = {}
-    key = None
-    if is_tensor(value) and not value.is_inference():
-        known = _digests.setdefault(value.untyped_storage(), {})
-        key = value.data_ptr(), value.shape, value.stride(), value._version
-        if key in known:
-            return known[key]
-        # Those of earlier versions are of no more use.
-        for old in [old for old in known if old[:-1] == key[:-1]]:
-            del known[old]
-    known[key] = hashlib.blake2b(_fetch(view_of(value), stream)).digest()
-    return known[key]
+    if not is_tensor(value) or value.is_inference():
+        return hashlib.blake2b(_fetch(view_of(value), stream)).digest()
+    storage, layout = value.untyped_storage(), (value.data_ptr(), value.shape, value.stride())
+    known = _digests.get(storage) or _digests.setdefault(storage, {})
+    version, digest = known.get(layout, (None, b""))
+    if version != value._version:
+        digest = hashlib.blake2b(_fetch(view_of(value), stream)).digest()
+        known[layout] = value._version, digest
+    return digest
 
 
 @dataclass

@@ -92,6 +92,11 @@ def _choose_target(arch: str | None) -> Target | None:
     return None if gpu else target
 
 
+def _require_torch(purpose: str) -> None:
+    if not importlib.util.find_spec("torch"):
+        raise FrontendError(f"{purpose} needs PyTorch; run: pip install torch")
+
+
 def _listed(texts: str | Iterable[str]) -> list[str]:
     return [
         own for text in ([texts] if isinstance(texts, str) else texts) for own in text.split(",")
@@ -107,12 +112,12 @@ class Session:
     def _install(self, frontends: list[str], fake_cuda: bool) -> None:
         undo, judge, target = self._undo, self._judge, self._target
         if target and fake_cuda:
-            if not importlib.util.find_spec("torch"):
-                raise FrontendError("faking CUDA needs PyTorch; run: pip install torch")
+            _require_torch("faking CUDA")
             _module("fake_cuda").install(undo, target)
         if "triton" in frontends and target:
             _module("triton_on_cpu").install(undo, judge, target, "cuda:0" if fake_cuda else "cpu")
         elif "triton" in frontends:
+            _require_torch("checking Triton on a GPU")
             _module("triton_on_gpu").install(undo, judge)
         if "cute" in frontends:
             _module("cute").install(undo, judge, target)

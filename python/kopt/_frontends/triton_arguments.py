@@ -1,6 +1,7 @@
 """From the arguments of a Triton kernel to the parameters of its PTX."""
 
 import ctypes
+import functools
 import operator
 import struct
 from collections.abc import Iterator, Sequence
@@ -39,9 +40,7 @@ class Parameter:
         return self.type.startswith(("f", "bf"))
 
     def pick(self, args: Any) -> Any:
-        for index in self.path:
-            args = args[index]
-        return args
+        return functools.reduce(operator.getitem, self.path, args)
 
 
 def _leaves(name: str, kind: Any, path: tuple[int, ...]) -> Iterator[Parameter]:

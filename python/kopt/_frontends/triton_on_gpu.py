@@ -1,11 +1,13 @@
 """Checking each distinct launch of Triton's, before its own launcher makes it."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from operator import itemgetter
+from functools import reduce
+from operator import getitem, itemgetter
 from typing import Any
 
+from torch import Tensor
 from triton import knobs
 from triton.compiler import CompiledKernel
 from triton.runtime import driver
@@ -28,18 +30,24 @@ __tracebackhide__ = is_run_error
 
 # The words of bookkeeping between the grid and the arguments.
 _FIRST_ARGUMENT = 9
+_address_of, _is_dense, _count_of = Tensor.data_ptr, Tensor.is_contiguous, Tensor.numel
 
 
-def _picker(parameters: Sequence[Parameter]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
-    """From all that a launcher gets to the values of these parameters, as fast as may be."""
-    if len(parameters) > 1 and all(len(parameter.path) == 1 for parameter in parameters):
-        return itemgetter(*(_FIRST_ARGUMENT + parameter.path[0] for parameter in parameters))
-    if not parameters:
-        return itemgetter(slice(0))
-    if len(parameters) == 1 and len(parameters[0].path) == 1:
-        index = _FIRST_ARGUMENT + parameters[0].path[0]
-        return itemgetter(slice(index, index + 1))
-    return lambda given: tuple([own.pick(given[_FIRST_ARGUMENT:]) for own in parameters])
+def _layout_of(tensor: Any) -> Any:
+    return tensor.shape, tensor.stride()
+
+
+def _picker(paths: Sequence[Sequence[int]]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
+    """From all that a launcher gets to the values at these places, as fast as may be."""
+    if any(len(path) > 1 for path in paths):
+        return lambda given: tuple([reduce(getitem, path, given) for path in paths])
+    if len(paths) > 1:
+        return itemgetter(*(index for (index,) in paths))
+    return itemgetter(slice(paths[0][0], paths[0][0] + 1) if paths else slice(0))
+
+
+def _places(parameters: Iterable[Parameter]) -> list[tuple[int, ...]]:
+    return [(_FIRST_ARGUMENT + own.path[0], *own.path[1:]) for own in parameters]
 
 
 def _address_and_layout(value: Any) -> tuple[Any, Any]:
@@ -51,7 +59,7 @@ def _address_and_layout(value: Any) -> tuple[Any, Any]:
         )
         return value.base.data_ptr(), (room, *value.shape, *value.strides)
     if (tensor := tensor_behind(value)) is not None:
-        return tensor.data_ptr(), (tensor.shape, tensor.stride())
+        return tensor.data_ptr(), _layout_of(tensor)
     address = value.data_ptr() if hasattr(value, "data_ptr") else value
     return address, address
 
@@ -64,10 +72,12 @@ class _Checks:
         self._seen = SeenLaunches(launcher.kernel, launcher.judge)
         self._memories = [own for own in parameters if own.is_pointer or own.is_descriptor]
         numbers = [own for own in parameters if own not in self._memories]
-        self._pick_memories = _picker(self._memories)
-        self._pick_floats = _picker([own for own in numbers if own.is_float])
-        self._pick_integers = _picker([own for own in numbers if not own.is_float])
-        self._pick_written = _picker(self._find_written_integers())
+        self._pick_memories = _picker(_places(self._memories))
+        self._pick_floats = _picker(_places(own for own in numbers if own.is_float))
+        integers = _places(own for own in numbers if not own.is_float)
+        self._pick_grid_and_integers = _picker([(0,), (1,), (2,), *integers])
+        self._pick_written = _picker(_places(self._find_written_integers()))
+        self._are_tensors = not any(own.is_descriptor for own in parameters)
 
     def _find_written_integers(self) -> list[Parameter]:
         parameters = self._launcher.parameters
@@ -76,7 +86,7 @@ class _Checks:
         except Unsupported:
             writes = None
         # A descriptor takes several parameters of the PTX, so positions no longer match.
-        if not writes or any(parameter.is_descriptor for parameter in parameters):
+        if not writes or any(own.is_descriptor for own in parameters):
             writes = ["unknown"] * len(parameters)
         return [
             parameter
@@ -86,28 +96,31 @@ class _Checks:
             and parameter.type.removeprefix("tensordesc<").lstrip("*k")[0] in "iu"
         ]
 
-    def __call__(self, given: Sequence[Any]) -> None:
+    def see(self, given: Sequence[Any]) -> None:
+        """This is on the path of every launch, so it makes few calls."""
         memories = self._pick_memories(given)
-        try:
-            addresses = [tensor.data_ptr() for tensor in memories]
-            # The shape of a dense tensor does not matter, and takes long to get.
-            layouts = [
-                tensor.numel() if tensor.is_contiguous() else (tensor.shape, tensor.stride())
-                for tensor in memories
-            ]
-        except AttributeError:
-            described = list(map(_address_and_layout, memories))
+        if self._are_tensors:
+            try:
+                addresses = [*map(_address_of, memories)]
+                # The shape of a dense tensor does not matter, and takes long to get.
+                is_dense = all(map(_is_dense, memories))
+                layouts = [*map(_count_of if is_dense else _layout_of, memories)]
+            except TypeError:
+                self._are_tensors = False
+        if not self._are_tensors:
+            described = [*map(_address_and_layout, memories)]
             addresses, layouts = [own[0] for own in described], [own[1] for own in described]
-        if len(set(addresses)) < len(addresses):
+        if len({*addresses}) < len(addresses):
             layouts += map(addresses.index, addresses)
-        sizes = given[:3], self._pick_integers(given), *layouts
+        sizes = self._pick_grid_and_integers(given), *layouts
         if sizes not in self._seen.settled and min(given[:3]) > 0:
-            tensors = map(tensor_behind, memories)
-            arrays = [tensor for tensor in tensors if tensor is not None]
+            arrays = memories
+            if not self._are_tensors:
+                arrays = tuple(own for own in map(tensor_behind, memories) if own is not None)
             floats = self._pick_floats(given)
             self._seen.see(sizes, floats, arrays, lambda: self._describe(given), given[3])
-        if written := self._pick_written(given):
-            forget_contents(map(tensor_behind, written))
+        for written in self._pick_written(given):
+            forget_contents(tensor_behind(written))
 
     def _describe(self, given: Sequence[Any]) -> Launch:
         launcher, grid, args = self._launcher, given[:3], given[_FIRST_ARGUMENT:]
@@ -132,6 +145,7 @@ def _use_tritons_launcher(undo: ExitStack) -> None:
 
 def install(undo: ExitStack, judge: Judge) -> None:
     kernels, plain = LoadedKernels(undo, judge), driver.active.launcher_cls
+    launch = plain.__call__
 
     class Launcher(plain, WatchedLauncher):  # type: ignore[misc, valid-type]
         checks: _Checks | None = None
@@ -143,8 +157,8 @@ def install(undo: ExitStack, judge: Judge) -> None:
         def __call__(self, *given: Any) -> Any:
             if self.checks is None:
                 self.checks = _Checks(self)
-            self.checks(given)
-            return plain.__call__(self, *given)
+            self.checks.see(given)
+            return launch(self, *given)
 
     def restore_launchers() -> None:
         for launcher in live_instances(Launcher):
