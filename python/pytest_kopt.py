@@ -3,6 +3,8 @@
 This stands outside the package, because pytest loads it for every suite, and most do not use kopt.
 """
 
+from __future__ import annotations
+
 from collections.abc import Generator
 from contextlib import ExitStack
 from typing import Any
@@ -66,6 +68,7 @@ def _enable(config: pytest.Config, given: Any) -> None:
         )
     except (kopt.FrontendError, TypeError) as error:
         raise pytest.UsageError(f"--kopt: {error}") from None
+    session._is_pytests = True
     config.add_cleanup(session.disable)
     config.pluginmanager.register(_Run(session, config), __name__ + ".run")
 
@@ -79,11 +82,11 @@ class _Run:
         reports, self._judge.raised = self._judge.raised, []
         return list(dict.fromkeys(str(error) for report in reports for error in report.errors))
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self) -> Generator[None, Any, None]:
         self._outside_tests += self._take_errors()
         with ExitStack() as self._allowances:
-            return (yield)
+            yield
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -97,13 +100,11 @@ class _Run:
             except kopt.FrontendError as error:
                 raise pytest.fail.Exception(f"kopt_allow: {error}", pytrace=False) from None
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_makereport(
-        self, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         import kopt
 
-        report = yield
+        report = (yield).get_result()
         errors = self._take_errors()
         # A fallback, an autotuner or `pytest.raises` may have caught the error.
         if errors and not (call.excinfo and call.excinfo.errisinstance(kopt.RunError)):
@@ -112,7 +113,6 @@ class _Run:
                 report.sections.append(("kopt", text))
             else:
                 report.outcome, report.longrepr = "failed", text
-        return report
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

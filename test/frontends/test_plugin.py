@@ -14,6 +14,10 @@ import contextlib, pytest, torch
 from machine import DEVICE, randn
 from triton_kernels import *
 
+# The options of pytest still hold.
+import kopt
+kopt.enable(allow="barrier-misuse")
+
 def overrun():
     scale[(1,)](randn(100), randn(100), 100, 2.0, MASKS=False)
 

@@ -47,12 +47,14 @@ class _AroundImport(importlib.abc.MetaPathFinder):
 
 def _read_settings_again(undo: ExitStack, dsl: Any) -> None:
     def forget_variables() -> None:
-        for function in vars(sys.modules[type(dsl.envar).__module__]).values():
+        for function in vars(sys.modules["cutlass.base_dsl.env_manager"]).values():
             getattr(function, "cache_clear", lambda: None)()
 
     forget_variables()
     undo.callback(forget_variables)
-    set_attribute(undo, dsl, "envar", type(dsl.envar)(dsl.envar.prefix))
+    # The first is that of version 4.9.
+    read = getattr(dsl, "_create_environment_manager", lambda: type(dsl.envar)(dsl.name))
+    set_attribute(undo, dsl, "envar", read())
 
 
 def install(undo: ExitStack, judge: Judge, target: Target | None) -> None:

@@ -59,7 +59,7 @@ class _Frontend:
 
 _FRONTENDS = {
     "triton": _Frontend("Triton", "triton", _triton_version, (3, 6), (3, 9)),
-    "cute": _Frontend("CuTe DSL", "nvidia-cutlass-dsl", _cute_version, (4, 5), (4, 9)),
+    "cute": _Frontend("CuTe DSL", "nvidia-cutlass-dsl", _cute_version, (4, 6), (4, 9)),
 }
 
 
@@ -108,6 +108,7 @@ class Session:
 
     def __init__(self, judge: Judge, target: Target | None) -> None:
         self._judge, self._target, self._undo = judge, target, ExitStack()
+        self._is_pytests = False
 
     def _install(self, frontends: list[str], fake_cuda: bool) -> None:
         undo, judge, target = self._undo, self._judge, self._target
@@ -158,9 +159,14 @@ def enable(
     `arch`, by default sm_90a, and run on the CPU. `fake_cuda` then makes `device="cuda"` mean the
     CPU. `allow` has ids of findings, each for all kernels or as `KERNEL:ID`. `frontends` may name
     `triton` or `cute`, and the other options are the command's. Unless the session is disabled
-    first, its summary is printed at exit. A second call replaces the first. Raises FrontendError.
+    first, its summary is printed at exit. A second call replaces the first, but under
+    `pytest --kopt` a call only adds its `allow`. Raises FrontendError.
     """
     global _session
+    if _session and _session._is_pytests:
+        joined = Session(_session._judge, _session._target)
+        joined._undo.enter_context(joined._judge.allowing(_listed(allow)))
+        return joined
     judge = Judge(_listed(allow), {**options, "deny": _listed(deny)})
     target = _choose_target(arch)
     usable, reasons = _choose_frontends(_listed(frontends))
