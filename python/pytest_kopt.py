@@ -117,17 +117,13 @@ class _Run:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         """Under pytest-xdist, each worker has a session of its own."""
-        from kopt._frontends.judge import make_finding
         from kopt._frontends.tally import UNCHECKED
 
         if output := getattr(node, "workeroutput", {}).pop("kopt", None):
             self._judge.tally.merge(output["tally"])
             self._outside_tests += output["outside_tests"]
         elif not hasattr(node, "workeroutput"):
-            message = "a worker has crashed, and its launches are not counted"
-            self._judge.tally.note(
-                UNCHECKED, make_finding("code-skipped", "warning", None, message)
-            )
+            self._judge.tally.remark(UNCHECKED, "a worker has crashed, and its launches are lost")
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._outside_tests += self._take_errors()

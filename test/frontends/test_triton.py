@@ -151,6 +151,14 @@ def test_gluon(session):
         assert fault.location.startswith(marked_line(kernels, "waits"))
 
 
+def test_the_summary_says_what_a_check_leaves_out_and_names_a_refused_launch(session):
+    kernels.waits_for_previous_grid[(1,)](randn(1), launch_pdl=True)
+    assert "not checked: waits_for_previous_grid: accesses ahead of" in session.summary()
+    fault = fault_of(kernels.waits_for_previous_grid[(1, 70000)], randn(1))
+    assert (fault.id, fault.kernel) == ("launch-invalid", "waits_for_previous_grid")
+    assert fault.location.startswith(kernels.__file__)
+
+
 def tuned(configurations, **options):
     configs = [triton.Config({"BLOCK": block, "MASKS": masks}) for block, masks in configurations]
     return triton.autotune(configs, ["n"], **options)(kernels.scale)[

@@ -85,6 +85,12 @@ def last_writer_wins(out):
     tl.store(out, tl.program_id(0))  # races
 
 
+@triton.jit
+def waits_for_previous_grid(out):
+    tl.extra.cuda.gdc_wait()
+    tl.store(out, 1)
+
+
 @gluon.jit
 def gluon_copy(source, target, EXPECTED_BYTES: gl.constexpr):
     tile = gl.allocate_shared_memory(source.dtype, source.block_type.shape, source.layout)

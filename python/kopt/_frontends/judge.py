@@ -13,7 +13,16 @@ from typing import Any, NoReturn
 from kopt import _native
 from kopt._frontends import execute
 from kopt._frontends.launch import FrontendKernel, Launch, Unsupported
-from kopt._frontends.tally import ALLOWED, CLEAN, FAULTY, SAMPLED, UNCHECKED, WARNING, Tally
+from kopt._frontends.tally import (
+    ALLOWED,
+    ASSUMED,
+    CLEAN,
+    FAULTY,
+    SAMPLED,
+    UNCHECKED,
+    WARNING,
+    Tally,
+)
 from kopt._frontends.target import FrontendError
 from kopt._report import Finding, Report, RunError
 
@@ -24,6 +33,10 @@ __tracebackhide__ = is_run_error
 _UNPROVEN, _UNSUPPORTED = "sync-unproven", "run-unsupported"
 # These say that kopt could not look, and nothing of the kernel.
 _GAPS = {_UNPROVEN, _UNSUPPORTED, "invalid-usage", "invalid-input", "toolchain-failed"}
+# How entries of `not_checked` begin. With the first, a check has fallen back on invented values,
+# which say nothing of bounds.
+_INVENTED = "global memory", "some of global memory"
+_TRUE_OF_MOST_CHECKS = "the other ", "reads of global memory that nothing has written"
 
 
 def validate_options(options: Mapping[str, Any]) -> None:
@@ -38,7 +51,7 @@ def read_allowances(texts: Iterable[str]) -> list[tuple[str, str]]:
     return pairs
 
 
-def make_finding(rule: str, severity: str, kernel: str | None, message: str) -> Finding:
+def _make_finding(rule: str, severity: str, kernel: str | None, message: str) -> Finding:
     absent = dict.fromkeys(["location", "cause", "ptxas_code", "fix"])
     return Finding(absent, id=rule, severity=severity, kernel=kernel, message=message, notes=[])
 
@@ -48,6 +61,8 @@ class Verdict:
     """What kopt has found in one launch, before anything is allowed."""
 
     findings: Sequence[Finding]
+    # What the verdict rests on or leaves out, each with its kind of note.
+    caveats: Sequence[tuple[str, str]] = ()
     # Some blocks of the grid were left out.
     is_sampled: bool = False
     # A run on the CPU has not written its results.
@@ -55,18 +70,27 @@ class Verdict:
 
     @staticmethod
     def of(kernel: FrontendKernel, report: Report, needs_results: bool) -> "Verdict":
+        def placed(finding: Finding) -> Finding:
+            location = finding.location or kernel.properties.get("location")
+            return Finding(finding, kernel=kernel.name, location=location)
+
         findings = [*kernel.findings, *report.diagnostics]
         sync = report.kernels[0].sync if report.kernels else None
+        caveats = [(ASSUMED, text) for text in sync.assumes] if sync else []
         for gap in sync.not_checked if sync else ():
-            # The check has fallen back on invented values, which say nothing of bounds.
-            if gap.startswith(("global memory", "some of global memory")):
-                findings.append(make_finding(_UNPROVEN, "warning", kernel.name, gap.split("; ")[0]))
+            # The rest of such a text names options of the command.
+            text = re.split("; |, as no --", gap)[0]
+            if gap.startswith(_INVENTED):
+                findings.append(_make_finding(_UNPROVEN, "warning", kernel.name, text))
+            elif not gap.startswith(_TRUE_OF_MOST_CHECKS):
+                caveats.append((UNCHECKED, text))
         is_sampled = bool(sync and (sync.blocks_checked or 0) < (sync.blocks_in_grid or 0))
-        return Verdict(findings, is_sampled, needs_results and not report.ok)
+        has_stopped = needs_results and not report.ok
+        return Verdict(list(map(placed, findings)), caveats, is_sampled, has_stopped)
 
     @staticmethod
     def of_unsupported(kernel: FrontendKernel, why: Unsupported, needs_results: bool) -> "Verdict":
-        finding = make_finding(_UNSUPPORTED, "error", kernel.name, f"unsupported: {why}")
+        finding = _make_finding(_UNSUPPORTED, "error", kernel.name, f"unsupported: {why}")
         return Verdict([finding], has_stopped=needs_results)
 
     @cached_property
@@ -151,6 +175,8 @@ class Judge:
             stops_run = verdict.has_stopped and finding.severity == "error"
             if kind == FAULTY or stops_run or (kind == UNCHECKED and denies_gaps):
                 errors.append(Finding(finding, severity="error"))
+        for kind, text in verdict.caveats:
+            self.tally.remark(kind, text, kernel.name)
         outcome = next((kind for kind in (FAULTY, UNCHECKED, ALLOWED) if kind in kinds), CLEAN)
         self.tally.kernels.add(kernel.name)
         self.tally.launches[outcome] += 1

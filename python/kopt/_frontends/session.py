@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from kopt._frontends.judge import Judge, make_finding
+from kopt._frontends.judge import Judge
 from kopt._frontends.tally import UNCHECKED
 from kopt._frontends.target import FrontendError, Target, find_gpu
 
@@ -123,11 +123,14 @@ class Session:
         if "cute" in frontends:
             _module("cute").install(undo, judge, target)
 
-    def summary(self, shows_all: bool = True) -> str:
-        """Counts the launches so far, and lists their findings and what was not checked."""
+    def summary(self, verbose: bool = False) -> str:
+        """Counts the launches so far, and lists their findings and what was not checked.
+
+        A verbose summary also has the rules that kopt has waived, and cuts no list short.
+        """
         where = self._target
         how = f"run on the CPU for {where.arch}" if where else "checked ahead of the GPU"
-        return self._judge.tally.summarise(how, shows_all)
+        return self._judge.tally.summarise(how, verbose)
 
     def _print_summary(self) -> None:
         print(f"kopt: {self.summary()}", file=sys.stderr)
@@ -174,7 +177,7 @@ def enable(
         judge.tally.merge(_session._judge.tally.export())
         _session.disable()
     for reason in reasons:
-        judge.tally.note(UNCHECKED, make_finding("code-skipped", "warning", None, reason))
+        judge.tally.remark(UNCHECKED, reason)
     session = Session(judge, target)
     try:
         session._install(usable, fake_cuda)

@@ -7,13 +7,18 @@ from kopt._report import Finding
 
 # What a launch can come to, and a note can be, in the summary's order and words.
 CLEAN, FAULTY, ALLOWED, UNCHECKED = "no fault", "fault", "allowed", "not checked"
-WARNING = "warning"
+WARNING, ASSUMED = "warning", "assumed"
 SAMPLED = "sampled"
-_MOST_NOTES_OF_A_KIND = 20
+_MOST_NOTES_OF_A_KIND, _LONGEST_NAME = 20, 60
 
 
 def _counted(count: int, one: str, many: str) -> str:
     return f"{count} {one if count == 1 else many}"
+
+
+def _shortened(kernel: str | None) -> str | None:
+    """CuTe DSL puts the types of all arguments into a kernel's name."""
+    return kernel[:_LONGEST_NAME] + "..." if kernel and len(kernel) > _LONGEST_NAME else kernel
 
 
 class Tally:
@@ -24,10 +29,15 @@ class Tally:
         self._notes: dict[tuple[str, ...], tuple[str, int]] = {}
 
     def note(self, kind: str, finding: Finding) -> None:
-        place = ": ".join(filter(None, [finding.location, finding.kernel]))
-        text = f"{place}{': ' if place else ''}{finding.message} [{finding.id}]"
+        parts = finding.location, _shortened(finding.kernel), f"{finding.message} [{finding.id}]"
         key = kind, finding.kernel or "", finding.id, finding.location or finding.message
-        self._add(key, text, 1)
+        self._add(key, ": ".join(filter(None, parts)), 1)
+
+    def remark(self, kind: str, text: str, kernel: str | None = None) -> None:
+        """A note that is no finding."""
+        self._add(
+            (kind, kernel or "", text), ": ".join(filter(None, [_shortened(kernel), text])), 1
+        )
 
     def _add(self, key: tuple[str, ...], text: str, count: int) -> None:
         text, earlier = self._notes.get(key, (text, 0))
@@ -44,7 +54,7 @@ class Tally:
         for key, text, count in exported["notes"]:
             self._add(tuple(key), text, count)
 
-    def summarise(self, how: str, shows_all: bool) -> str:
+    def summarise(self, how: str, verbose: bool) -> str:
         counts = self.launches
         total = sum(counts[outcome] for outcome in (CLEAN, FAULTY, ALLOWED, UNCHECKED))
         lines = [
@@ -60,10 +70,10 @@ class Tally:
                 f"{_counted(counts[SAMPLED], 'large launch was', 'large launches were')} checked "
                 "on only some blocks; the option max-steps raises the budget"
             )
-        for kind in (FAULTY, UNCHECKED, ALLOWED, WARNING):
+        for kind in (FAULTY, UNCHECKED, ALLOWED, WARNING, *[ASSUMED] * verbose):
             notes = [note for key, note in sorted(self._notes.items()) if key[0] == kind]
-            shown = notes if shows_all else notes[:_MOST_NOTES_OF_A_KIND]
+            shown = notes if verbose else notes[:_MOST_NOTES_OF_A_KIND]
             lines += [f"{kind}: {text}{f' ({n} times)' if n > 1 else ''}" for text, n in shown]
             if len(shown) < len(notes):
-                lines.append(f"{kind}: and {len(notes) - len(shown)} more, which -v lists")
+                lines.append(f"{kind}: and {len(notes) - len(shown)} more, in the verbose summary")
         return "\n".join(lines)
