@@ -1,20 +1,25 @@
 """Seeing what CuTe DSL's host code loads and launches, through cute_runtime.c."""
 
 import ctypes
-import functools
 import importlib.util
-import threading
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack
-from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
+from ctypes import c_void_p
 from pathlib import Path
 from typing import Any
 
 from cutlass.base_dsl.jit_executor import JitExecutor
-from cutlass.cute import runtime as cute_runtime
+from cutlass.cute.runtime import _Tensor
 
 from kopt._frontends import cute_on_cpu
 from kopt._frontends.cute_arguments import SOURCE, find_telling_pieces, split_parameters
+from kopt._frontends.cute_runtime import (
+    GEOMETRY_BYTES,
+    SIGNATURES,
+    LaunchConfig,
+    PendingError,
+    read_fatbin,
+)
 from kopt._frontends.judge import Judge, is_run_error
 from kopt._frontends.launch import FrontendKernel, Launch, Unsupported
 from kopt._frontends.patches import set_attribute
@@ -23,62 +28,8 @@ from kopt._frontends.target import Target
 
 __tracebackhide__ = is_run_error
 
-_HANDLE, _INT = POINTER(c_void_p), POINTER(c_int)
-_SIGNATURES = {
-    "_cudaGetDevice": CFUNCTYPE(c_int, _INT),
-    "_cudaSetDevice": CFUNCTYPE(c_int, c_int),
-    "_cudaDeviceGetAttribute": CFUNCTYPE(c_int, _INT, c_int, c_int),
-    "_cudaLibraryLoadData": CFUNCTYPE(c_int, _HANDLE, c_void_p, *[c_void_p, c_void_p, c_uint] * 2),
-    "_cudaLibraryGetKernel": CFUNCTYPE(c_int, _HANDLE, c_void_p, c_char_p),
-    "_cuKernelGetAttribute": CFUNCTYPE(c_int, _INT, c_int, c_void_p, c_int),
-    "_cudaFuncSetAttribute": CFUNCTYPE(c_int, c_void_p, c_int, c_int),
-    "_cudaKernelSetAttributeForDevice": CFUNCTYPE(c_int, c_void_p, c_int, c_int, c_int),
-    "_cudaOccupancyMaxActiveBlocksPerMultiprocessor": CFUNCTYPE(
-        c_int, _INT, c_void_p, c_int, c_size_t
-    ),
-    "_cudaLaunchKernel": CFUNCTYPE(c_int, c_void_p, *[c_uint] * 6, _HANDLE, c_size_t, c_void_p),
-    "_cudaLaunchKernelEx": CFUNCTYPE(c_int, c_void_p, c_void_p, _HANDLE),
-    "cuda_dialect_init_library_once": CFUNCTYPE(
-        c_int, _HANDLE, CFUNCTYPE(c_int, _HANDLE), CFUNCTYPE(c_int, _HANDLE, c_int), c_void_p
-    ),
-}
-_LAUNCH_FAILURE = 719
-_CLUSTER_DIMENSION = 4
 # The grid, the block, the cluster and the shared bytes.
 _Geometry = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...] | None, int]
-
-
-class _Attribute(ctypes.Structure):
-    """cudaLaunchAttribute"""
-
-    _fields_ = (("id", c_int), ("padding", c_int), ("value", c_uint * 16))
-
-
-class _Config(ctypes.Structure):
-    """cudaLaunchConfig_t"""
-
-    _fields_ = (
-        ("grid", c_uint * 3),
-        ("block", c_uint * 3),
-        ("smem_bytes", c_size_t),
-        ("stream", c_void_p),
-        ("attributes", POINTER(_Attribute)),
-        ("attribute_count", c_uint),
-    )
-
-    def find_cluster(self) -> tuple[int, ...] | None:
-        for attribute in self.attributes[: self.attribute_count]:
-            if attribute.id == _CLUSTER_DIMENSION:
-                return tuple(attribute.value[:3])
-        return None
-
-
-_GEOMETRY_BYTES = _Config.stream.offset
-
-
-def _read_fatbin(address: int) -> bytes:
-    header_bytes = ctypes.c_uint16.from_address(address + 6).value
-    return ctypes.string_at(address, header_bytes + c_size_t.from_address(address + 8).value)
 
 
 class _KeptFiles:
@@ -142,7 +93,7 @@ class _Runtime:
 
     def load_library(self, handle: Any, fatbin: int, *rest: Any) -> int:
         if not (status := self.below["_cudaLibraryLoadData"](handle, fatbin, *rest)):
-            self._libraries[handle[0]] = self._files.find(_read_fatbin(fatbin))
+            self._libraries[handle[0]] = self._files.find(read_fatbin(fatbin))
         return status
 
     def get_kernel(self, handle: Any, library: int, name: bytes) -> int:
@@ -167,9 +118,9 @@ class _Runtime:
         return self.below["_cudaLaunchKernel"](handle, *rest)
 
     def launch_with_config(self, address: int, handle: int, pointers: Any) -> int:
-        config = _Config.from_address(address)
+        config = LaunchConfig.from_address(address)
         # A kernel keeps its cluster, and it takes long to look for that.
-        shape = bytes(config)[:_GEOMETRY_BYTES]
+        shape = bytes(config)[:GEOMETRY_BYTES]
         if not (kernel := self._kernel_of(handle)).is_settled(shape, pointers):
             sizes = tuple(config.grid), tuple(config.block), config.find_cluster()
             kernel.see(shape, (*sizes, config.smem_bytes), pointers, config.stream)
@@ -177,43 +128,15 @@ class _Runtime:
         return self.below["_cudaLaunchKernelEx"](address, handle, pointers)
 
 
-class _Pending(threading.local):
-    """An exception cannot pass through the host code, so it waits here until that has returned."""
-
-    error: BaseException | None = None
-
-    def catching(self, function: Callable[..., int]) -> Callable[..., int]:
-        def call(*args: Any) -> int:
-            try:
-                return function(*args)
-            except BaseException as error:
-                self.error = error
-                return _LAUNCH_FAILURE
-
-        return call
-
-    def raising(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
-        def call_and_raise(*args: Any, **kwargs: Any) -> Any:
-            try:
-                return function(*args, **kwargs)
-            finally:
-                if error := self.error:
-                    self.error = None
-                    raise error from None
-
-        return call_and_raise
-
-
 def _remember_sources(undo: ExitStack, disguise: Callable[[Any], Any]) -> None:
     """A kernel may get no more of a tensor than its address."""
-    construct = cute_runtime._Tensor.__init__
+    construct = _Tensor.__init__
 
     def construct_and_remember(self: Any, tensor: Any, *args: Any, **kwargs: Any) -> None:
         construct(self, disguise(tensor), *args, **kwargs)
         setattr(self, SOURCE, tensor)
 
-    set_attribute(undo, cute_runtime._Tensor, "__init__", construct_and_remember)
+    set_attribute(undo, _Tensor, "__init__", construct_and_remember)
 
 
 def _entry_points() -> list[tuple[type, str]]:
@@ -231,10 +154,10 @@ def install(
     undo: ExitStack, judge: Judge, target: Target | None, dsl: Any, slots: Any, real: Any
 ) -> None:
     """`slots` is kopt's library, and `real` is the DSL's own runtime."""
-    files, pending = _KeptFiles(dsl.envar.dump_dir), _Pending()
+    files, pending = _KeptFiles(dsl.envar.dump_dir), PendingError()
     slots.koptHashParameters.restype = ctypes.c_uint64
     runtime = _Runtime(judge, files, None if target else slots.koptHashParameters)
-    originals = {name: signature((name, real)) for name, signature in _SIGNATURES.items()}
+    originals = {name: signature((name, real)) for name, signature in SIGNATURES.items()}
     runtime.below = dict(originals)
     if target:
         runtime.below = cute_on_cpu.answers(target, lambda handle: runtime.kernels[handle].code)
@@ -251,7 +174,7 @@ def install(
 
     for name, handler in handlers.items():
         is_own = handler is not originals[name]
-        callback = _SIGNATURES[name](pending.catching(handler)) if is_own else handler
+        callback = SIGNATURES[name](pending.catching(handler)) if is_own else handler
         fill(name, callback)
         # The last argument keeps the callback alive.
         undo.callback(fill, name, originals[name], callback)
