@@ -29,6 +29,7 @@ def call_through_ffi(x, y, number):
     cute.compile(kernels.add, fake, fake, number, options="--enable-tvm-ffi")(x, y, number)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("call", [call_directly, call_compiled, call_through_ffi])
 def test_results_and_findings(session, call):
     x, y = randn(64), randn(64) * 0
@@ -67,6 +68,18 @@ def test_two_functions_of_one_name_keep_their_own_ptx(session):
     for compiled in [make(1), make(10)]:
         compiled(from_dlpack(x))
     assert x.tolist() == [11] * 64
+
+
+def test_a_function_outlives_the_session_that_compiled_it(arch):
+    tensor = randn(64) * 0
+    with kopt.enable(arch):
+        x = from_dlpack(tensor)
+        compiled = cute.compile(kernels.add, x, x, 1.0)
+        compiled(x, x, 1.0)
+    with kopt.enable(arch) as session:
+        compiled(x, x, 1.0)
+    assert tensor.tolist() == [2] * 64
+    assert "1 with no fault" in session.summary()
 
 
 QUACK = """

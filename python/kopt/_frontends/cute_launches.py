@@ -31,26 +31,30 @@ __tracebackhide__ = is_run_error
 # The grid, the block, the cluster and the shared bytes.
 _Geometry = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...] | None, int]
 
+# Compiled functions outlive a session, and so do these: the PTX of each cubin, the cubin of each
+# library's handle, and the name and the cubin of each kernel's handle.
+_sources: dict[bytes, str] = {}
+_libraries: dict[int, bytes] = {}
+_loaded: dict[int, tuple[str, bytes]] = {}
+
 
 class _KeptFiles:
-    """The PTX of each cubin. The next function of the same name overwrites both."""
+    """The DSL's PTX files and cubins. The next function of the same name overwrites them."""
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
         self._stamps: dict[Path, int] = {}
-        self._sources: dict[bytes, str] = {}
 
     def collect(self, *_: Any) -> None:
         for cubin in self._folder.glob("*.cubin"):
             stamp, ptx = cubin.stat().st_mtime_ns, cubin.with_suffix(".ptx")
             if self._stamps.get(cubin) != stamp and ptx.exists():
                 self._stamps[cubin] = stamp
-                self._sources[cubin.read_bytes()] = ptx.read_text(encoding="utf-8").rstrip("\0")
+                _sources[cubin.read_bytes()] = ptx.read_text(encoding="utf-8").rstrip("\0")
 
-    def find(self, fatbin: bytes) -> tuple[str, bytes]:
+    def find_cubin(self, fatbin: bytes) -> bytes:
         self.collect()
-        pairs = reversed(self._sources.items())
-        return next(((ptx, cubin) for cubin, ptx in pairs if cubin in fatbin), ("", b""))
+        return next((cubin for cubin in reversed(_sources) if cubin in fatbin), b"")
 
 
 class _Kernel:
@@ -86,33 +90,32 @@ class _Runtime:
     """Each public method stands for a function of the runtime, and goes on to `below`."""
 
     def __init__(self, judge: Judge, files: _KeptFiles, hash_parameters: Any) -> None:
-        self.kernels: dict[int, _Kernel] = {}
         self.below: dict[str, Callable[..., int]] = {}
         self._judge, self._files, self._hash = judge, files, hash_parameters
-        self._libraries: dict[int, tuple[str, bytes]] = {}
+        # A function that is called directly is compiled and loaded anew each time.
+        self._kernels: dict[tuple[str, bytes], _Kernel] = {}
 
     def load_library(self, handle: Any, fatbin: int, *rest: Any) -> int:
         if not (status := self.below["_cudaLibraryLoadData"](handle, fatbin, *rest)):
-            self._libraries[handle[0]] = self._files.find(read_fatbin(fatbin))
+            _libraries[handle[0]] = self._files.find_cubin(read_fatbin(fatbin))
         return status
 
     def get_kernel(self, handle: Any, library: int, name: bytes) -> int:
         if not (status := self.below["_cudaLibraryGetKernel"](handle, library, name)):
-            ptx, cubin = self._libraries.get(library, ("", b""))
-            code = FrontendKernel(name.decode(), ptx, cubin, self._judge.options)
-            self.kernels[handle[0]] = _Kernel(code, self._judge, self._hash)
+            _loaded[handle[0]] = name.decode(), _libraries.get(library, b"")
         return status
 
-    def _kernel_of(self, handle: int) -> _Kernel:
-        if handle not in self.kernels:
-            code = FrontendKernel("a kernel of CuTe DSL", "", b"", {})
-            self.kernels[handle] = _Kernel(code, self._judge, self._hash)
-        return self.kernels[handle]
+    def kernel_of(self, handle: int) -> _Kernel:
+        name, cubin = key = _loaded.get(handle, ("a kernel of CuTe DSL", b""))
+        if not (kernel := self._kernels.get(key)):
+            code = FrontendKernel(name, _sources.get(cubin, ""), cubin, self._judge.options)
+            kernel = self._kernels[key] = _Kernel(code, self._judge, self._hash)
+        return kernel
 
     def launch(self, handle: int, *rest: Any) -> int:
         *sizes, pointers, smem_bytes, stream = rest
         geometry = tuple(sizes[:3]), tuple(sizes[3:]), None, smem_bytes
-        if not (kernel := self._kernel_of(handle)).is_settled(geometry, pointers):
+        if not (kernel := self.kernel_of(handle)).is_settled(geometry, pointers):
             kernel.see(geometry, geometry, pointers, stream)
         forget_all_contents()
         return self.below["_cudaLaunchKernel"](handle, *rest)
@@ -121,7 +124,7 @@ class _Runtime:
         config = LaunchConfig.from_address(address)
         # A kernel keeps its cluster, and it takes long to look for that.
         shape = bytes(config)[:GEOMETRY_BYTES]
-        if not (kernel := self._kernel_of(handle)).is_settled(shape, pointers):
+        if not (kernel := self.kernel_of(handle)).is_settled(shape, pointers):
             sizes = tuple(config.grid), tuple(config.block), config.find_cluster()
             kernel.see(shape, (*sizes, config.smem_bytes), pointers, config.stream)
         forget_all_contents()
@@ -160,7 +163,7 @@ def install(
     originals = {name: signature((name, real)) for name, signature in SIGNATURES.items()}
     runtime.below = dict(originals)
     if target:
-        runtime.below = cute_on_cpu.answers(target, lambda handle: runtime.kernels[handle].code)
+        runtime.below = cute_on_cpu.answers(target, lambda handle: runtime.kernel_of(handle).code)
         cute_on_cpu.install(undo, target)
     handlers: dict[str, Any] = runtime.below | {
         "_cudaLibraryLoadData": runtime.load_library,
@@ -181,5 +184,8 @@ def install(
     for owner, name in _entry_points():
         set_attribute(undo, owner, name, pending.raising(getattr(owner, name)))
     _remember_sources(undo, cute_on_cpu.as_gpu_memory if target else lambda tensor: tensor)
+    # The DSL warns of what kopt has asked it for, which would fail a suite under `-W error`.
+    warn = dsl.print_warning
+    set_attribute(undo, dsl, "print_warning", lambda text: "generate PTX" in text or warn(text))
     dsl.register_trace_finalize_hook(files.collect)
     undo.callback(dsl._trace_finalize_hooks.remove, files.collect)
