@@ -1,8 +1,12 @@
 """What `kopt.enable` adds to a launch that it has seen before. It needs a GPU and Triton."""
 
-import statistics
+import importlib.util
+import json
+import subprocess
+import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -12,7 +16,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 import kopt
 
-LAUNCHES, ROUNDS = 2000, 7
+LAUNCHES, ROUNDS, PROCESSES = 200, 100, 2
 
 
 @triton.jit
@@ -42,18 +46,14 @@ def copy_box(source, target):  # type: ignore[no-untyped-def]
 
 def microseconds(launch: Callable[[], Any]) -> float:
     """The host's time. The kernels are so short that the queue never fills."""
-    launch()
-    times = []
-    for _ in range(ROUNDS):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(LAUNCHES):
-            launch()
-        times.append((time.perf_counter() - start) / LAUNCHES * 1e6)
-    return statistics.median(times)
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(LAUNCHES):
+        launch()
+    return (time.perf_counter() - start) / LAUNCHES * 1e6
 
 
-def main() -> None:
+def measure() -> dict[str, float]:
     x = [torch.randn(32, 32, device="cuda") for _ in range(12)]
     indices = torch.arange(128, device="cuda")
     maps = [TensorDescriptor.from_tensor(tensor, [32, 32]) for tensor in x[:2]]
@@ -65,14 +65,35 @@ def main() -> None:
         "2 descriptors": lambda: copy_box[(1,)](*maps),
         "torch.compile": lambda: compiled(*x[:2]),
     }
+    if importlib.util.find_spec("quack"):
+        from quack.gemm_interface import gemm
+        from quack.softmax import softmax_fwd
+
+        a = torch.randn(256, 256, device="cuda").bfloat16()
+        cases["quack's softmax"] = lambda: softmax_fwd(a)
+        cases["quack's GEMM"] = lambda: gemm(a, a, tuned=False)
+    # A shared host only ever adds time, so the best round counts.
+    rounds = [{name: microseconds(own) for name, own in cases.items()} for _ in range(ROUNDS)]
+    return {name: min(times[name] for times in rounds) for name in cases}
+
+
+def measure_apart(mode: str) -> dict[str, float]:
+    """In a process of its own, since kopt must be on when a kernel compiles."""
+    done = subprocess.run([sys.executable, __file__, mode], stdout=subprocess.PIPE, check=True)
+    times: dict[str, float] = json.loads(done.stdout)
+    print(mode, {name: round(own, 1) for name, own in times.items()}, flush=True)
+    return times
+
+
+def main() -> None:
+    if sys.argv[1:]:
+        with kopt.enable(deny="sync-unproven") if sys.argv[1] == "checked" else nullcontext():
+            return print(json.dumps(measure()))
+    runs = [(measure_apart("plain"), measure_apart("checked")) for _ in range(PROCESSES)]
     print(f"{torch.cuda.get_device_name()}, Triton {triton.__version__}; in microseconds")
-    plain = {name: microseconds(launch) for name, launch in cases.items()}
-    torch.compiler.reset()
-    with kopt.enable() as session:
-        for name, launch in cases.items():
-            checked = microseconds(launch)
-            print(f"{name:22} {plain[name]:5.1f} -> {checked:5.1f}, {checked - plain[name]:+.1f}")
-        print(session.summary())
+    for name in runs[0][0]:
+        plain, checked = (min(run[side][name] for run in runs) for side in (0, 1))
+        print(f"{name:22} {plain:5.1f} -> {checked:5.1f}, {checked - plain:+.1f}")
 
 
 if __name__ == "__main__":
