@@ -23,16 +23,16 @@ EXPORTED uint64_t koptHashParameters(const uint8_t *const *parameters,
   uint64_t hash = 0xcbf29ce484222325;
   for (; piece->bytes; ++piece)
     for (int index = 0; index < piece->bytes; ++index)
-      hash = (hash ^ parameters[piece->position][piece->offset + index]) * 0x100000001b3;
+      hash = (hash ^ parameters[piece->position][piece->offset + index]) *
+             0x100000001b3;
   return hash;
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming) */
+/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming)
+ */
 #define FORWARD(name, parameters, arguments)                                   \
-  EXPORTED int(*slot##name) parameters;          \
-  EXPORTED int name parameters {                 \
-    return slot##name arguments;                                               \
-  }
+  EXPORTED int(*slot##name) parameters;                                        \
+  EXPORTED int name parameters { return slot##name arguments; }
 
 FORWARD(_cudaGetDevice, (int *device), (device))
 FORWARD(_cudaSetDevice, (int device), (device))
@@ -41,10 +41,12 @@ FORWARD(_cudaDeviceGetAttribute, (int *value, int attribute, int device),
 FORWARD(_cudaLibraryLoadData,
         (void **library, const void *code, void *jitOptions, void *jitValues,
          unsigned jitCount, void *options, void *values, unsigned count),
-        (library, code, jitOptions, jitValues, jitCount, options, values, count))
+        (library, code, jitOptions, jitValues, jitCount, options, values,
+         count))
 FORWARD(_cudaLibraryGetKernel, (void **kernel, void *library, const char *name),
         (kernel, library, name))
-FORWARD(_cuKernelGetAttribute, (int *value, int attribute, void *kernel, int device),
+FORWARD(_cuKernelGetAttribute,
+        (int *value, int attribute, void *kernel, int device),
         (value, attribute, kernel, device))
 FORWARD(_cudaFuncSetAttribute, (void *kernel, int attribute, int value),
         (kernel, attribute, value))
@@ -58,10 +60,13 @@ FORWARD(_cudaLaunchKernel,
         (void *kernel, unsigned gridX, unsigned gridY, unsigned gridZ,
          unsigned blockX, unsigned blockY, unsigned blockZ, void **parameters,
          size_t smemBytes, void *stream),
-        (kernel, gridX, gridY, gridZ, blockX, blockY, blockZ, parameters, smemBytes, stream))
-FORWARD(_cudaLaunchKernelEx, (const void *config, void *kernel, void **parameters),
+        (kernel, gridX, gridY, gridZ, blockX, blockY, blockZ, parameters,
+         smemBytes, stream))
+FORWARD(_cudaLaunchKernelEx,
+        (const void *config, void *kernel, void **parameters),
         (config, kernel, parameters))
 FORWARD(cuda_dialect_init_library_once,
         (void **library, void *load, void *prepare, void *onError),
         (library, load, prepare, onError))
-/* NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming) */
+/* NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,readability-identifier-naming)
+ */

@@ -44,11 +44,15 @@ static void compilesAndChecks(void) {
   KoptResult *stored = koptResultFromJson(koptResultReport(checked, "json"));
   EXPECT(has(koptResultReport(stored, "table"), "168 at entry"));
 
-  KoptResult *paired = koptCheckAssembled(koptResultCubin(compiled), koptResultPtx(compiled), "k", NULL);
+  KoptResult *paired = koptCheckAssembled(koptResultCubin(compiled),
+                                          koptResultPtx(compiled), "k", NULL);
   EXPECT(has(koptResultReport(paired, "json"), "\"pool\": \"safe\""));
   EXPECT(has(koptResultReport(paired, "json"), "\"launch_count\": 0"));
-  KoptResult *unpaired = koptCheckAssembled(koptResultCubin(compiled), bytesOf(".version 8.0 .target sm_90a .entry other() {}"), "k", NULL);
-  EXPECT(has(koptResultReport(unpaired, "diagnostics"), "not assembled from this PTX"));
+  KoptResult *unpaired = koptCheckAssembled(
+      koptResultCubin(compiled),
+      bytesOf(".version 8.0 .target sm_90a .entry other() {}"), "k", NULL);
+  EXPECT(has(koptResultReport(unpaired, "diagnostics"),
+             "not assembled from this PTX"));
   koptResultDestroy(unpaired);
   koptResultDestroy(paired);
 
@@ -76,7 +80,8 @@ static void refusesBadOptions(void) {
 }
 
 static void describesTargets(void) {
-  KoptResult *hopper = koptDescribeArch("sm_90"), *none = koptDescribeArch("sm_91");
+  KoptResult *hopper = koptDescribeArch("sm_90"),
+             *none = koptDescribeArch("sm_91");
   EXPECT(has(koptResultOutput(hopper), "\"multiprocessors\":132"));
   EXPECT(koptResultStatus(none) == 2);
   koptResultDestroy(none);
