@@ -2,7 +2,6 @@
 
 import atexit
 import importlib
-import importlib.metadata
 import importlib.util
 import re
 import sys
@@ -31,9 +30,12 @@ def _triton_version() -> str | None:
 
 
 def _cute_version() -> str | None:
+    # It would add a quarter to the time of `import kopt`.
+    from importlib import metadata
+
     try:
-        return importlib.metadata.version("nvidia-cutlass-dsl")
-    except importlib.metadata.PackageNotFoundError:
+        return metadata.version("nvidia-cutlass-dsl")
+    except metadata.PackageNotFoundError:
         return None
 
 
