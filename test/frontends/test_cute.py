@@ -44,6 +44,15 @@ def test_results_and_findings(session, call):
     assert "1 with no fault, 1 with a fault, 0 allowed, 0 not checked" in session.summary()
 
 
+def test_two_views_that_start_together_both_reach_to_the_end_of_their_storage(session):
+    x = randn(64) * 0
+    call_compiled(x[:8], x, 2.0)
+    assert x.tolist() == [2] * 64
+    short = randn(60)
+    with pytest.raises(kopt.RunError, match="global-out-of-bounds"):
+        call_compiled(short[:8], short, 2.0)
+
+
 def test_a_raw_pointer_leads_to_its_tensor(session):
     def add_to(x):
         pointer = cute.runtime.make_ptr(cutlass.Float32, x.data_ptr(), cute.AddressSpace.gmem)

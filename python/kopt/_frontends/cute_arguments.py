@@ -11,7 +11,7 @@ from typing import Any
 from kopt._arguments import TENSOR_MAP_BYTES
 from kopt._arrays import DeviceArray
 from kopt._frontends.launch import Argument, FrontendKernel, Launch
-from kopt._frontends.tensors import is_tensor, storage_of, view_of
+from kopt._frontends.tensors import is_tensor, rest_of_storage, view_of
 
 # The attribute of a `cute.Tensor` that has what it was made from.
 SOURCE = "_kopt_source"
@@ -67,9 +67,7 @@ def find_candidates() -> dict[int, Candidate]:
                     known.label = known.label or name
                 elif view.address not in earlier and _layout(known.view) != _layout(view):
                     # Either may be meant.
-                    whole = storage_of(view)
-                    count = whole.address + whole.span - view.address
-                    known.view = dataclasses.replace(whole, address=view.address, shape=(count,))
+                    known.view = dataclasses.replace(rest_of_storage(view, 1), element="i8")
         frame = frame.f_back
     found.pop(0, None)
     return found

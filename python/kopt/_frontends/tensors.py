@@ -4,6 +4,7 @@ import bisect
 import gc
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from kopt._arrays import DeviceArray, is_on_host, view_array, view_host_array, view_tensor
@@ -35,6 +36,13 @@ def storage_of(view: DeviceArray) -> DeviceArray:
     if hasattr(view.capsule, "data_ptr"):
         return bytes_at(view.capsule.data_ptr(), view.capsule.nbytes(), view.capsule)
     return bytes_at(view.address, view.span, view)
+
+
+def rest_of_storage(view: DeviceArray, element_bytes: int) -> DeviceArray:
+    """From its start to the end of its storage, as one row."""
+    storage = storage_of(view)
+    count = (storage.address + storage.span - view.address) // element_bytes
+    return replace(view, shape=(count,), strides=(1,), element_bytes=element_bytes)
 
 
 def without_overlaps(storages: Iterable[DeviceArray]) -> list[DeviceArray]:

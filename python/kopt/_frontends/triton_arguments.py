@@ -10,7 +10,7 @@ from typing import Any
 
 from kopt._arrays import DeviceArray
 from kopt._frontends.launch import Argument, FrontendKernel, Launch, Unsupported
-from kopt._frontends.tensors import bytes_at, is_tensor, storage_of, view_of
+from kopt._frontends.tensors import bytes_at, is_tensor, rest_of_storage, view_of
 
 WARP_SIZE = 32
 # By the codes of `tensormap.replace`, which Triton's metadata has.
@@ -95,9 +95,7 @@ def _described_memory(descriptor: Any, element_bytes: int) -> tuple[DeviceArray,
     stated = tuple(descriptor.shape), tuple(descriptor.strides), element_bytes
     if (view.shape, view.strides, view.element_bytes) == stated:
         return view, True
-    storage = storage_of(view)
-    count = (storage.address + storage.span - view.address) // element_bytes
-    return replace(view, shape=(count,), strides=(1,), element_bytes=element_bytes), False
+    return rest_of_storage(view, element_bytes), False
 
 
 def _tensor_map(name: str, descriptor: Any, layout: dict[str, Any]) -> Argument:
