@@ -13,7 +13,7 @@ from kopt._arrays import DeviceArray, row_major_strides
 from kopt._report import KernelProperties, Record
 
 _FLOAT_FORMATS = {"f16": "<e", "f32": "<f", "f64": "<d"}
-_POINTER_BYTES, TENSOR_MAP_BYTES = 8, 128
+POINTER_BYTES, TENSOR_MAP_BYTES = 8, 128
 
 
 def _integer(value: Any, size: int, bits: int) -> bytes:
@@ -101,7 +101,7 @@ def _untyped(value: Any, size: int, ptx_type: str | None) -> bytes:
     if isinstance(value, DeviceArray):
         if is_float:
             raise TypeError("expected a number, got an array")
-        if size != _POINTER_BYTES:
+        if size != POINTER_BYTES:
             wanted = "a kopt.TensorMap" if size == TENSOR_MAP_BYTES else f"{size} bytes"
             raise TypeError(f"expected {wanted}, got an array, which passes as a pointer")
         return _integer(value.address, size, 8 * size)

@@ -4,19 +4,28 @@ import ctypes
 import dataclasses
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import FrameType
 from typing import Any
 
-from kopt._arguments import TENSOR_MAP_BYTES
+from kopt._arguments import POINTER_BYTES, TENSOR_MAP_BYTES
 from kopt._arrays import DeviceArray
 from kopt._frontends.launch import Argument, FrontendKernel, Launch
 from kopt._frontends.tensors import is_tensor, rest_of_storage, view_of
 
 # The attribute of a `cute.Tensor` that has what it was made from.
 SOURCE = "_kopt_source"
-POINTER_BYTES = 8
 _MOST_FRAMES, _MOST_NESTING = 12, 4
+
+
+def _members_of(value: Any) -> Iterable[Any]:
+    if isinstance(value, tuple | list):
+        return list(value)
+    if isinstance(value, dict):
+        return list(value.values())
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, own.name, None) for own in dataclasses.fields(value)]
+    return ()
 
 
 def _arrays_in(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Any]]:
@@ -26,16 +35,8 @@ def _arrays_in(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Any
     elif SOURCE in getattr(value, "__dict__", ()):
         yield name, getattr(value, SOURCE)
     elif depth < _MOST_NESTING:
-        if isinstance(value, tuple | list):
-            members = [("", member) for member in value]
-        elif isinstance(value, dict):
-            members = [("", member) for member in value.values()]
-        elif dataclasses.is_dataclass(value):
-            members = [("", getattr(value, own.name, None)) for own in dataclasses.fields(value)]
-        else:
-            return
-        for own, member in members:
-            yield from _arrays_in(member, own, depth + 1)
+        for member in _members_of(value):
+            yield from _arrays_in(member, "", depth + 1)
 
 
 @dataclasses.dataclass

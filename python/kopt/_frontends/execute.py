@@ -3,7 +3,7 @@
 import ctypes
 import re
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -36,10 +36,17 @@ def _possible_pointers(launch: Launch, contents: Mapping[str, int]) -> set[int]:
     return {word for (word,) in struct.iter_unpack("<Q", whole) if word >= _PAGE_BYTES}
 
 
-def _following_pointers(
-    launch: Launch, contents: Mapping[str, int], attempt: Callable[[Launch], Report]
+def _execute(
+    launch: Launch, contents: Mapping[str, int], options: Mapping[str, Any], in_place: bool
 ) -> Report:
     """A kernel that takes an integer for an address gets a second try, with the tensor there."""
+
+    def attempt(launch: Launch) -> Report:
+        given, kernel = LaunchOptions(launch, contents, lends_storages=in_place), launch.kernel
+        merged = {**given.with_geometry(), **options}
+        call = _native.run_launch if in_place else _native.check_launch
+        return Report(call(kernel.report_json, kernel.ptx, merged, given.arrays).report)
+
     report = attempt(launch)
     if not _stray_addresses(report):
         return report
@@ -60,18 +67,10 @@ def _following_pointers(
 
 def check(launch: Launch, contents: Mapping[str, int], options: Mapping[str, Any]) -> Report:
     """`contents` is as for LaunchOptions. Raises Unsupported."""
-
     # With no array at all, kopt would leave global memory out.
     if not launch.arrays:
         launch = replace(launch, storages=[bytes_at(_UNUSED_ADDRESS, 1)])
-
-    def attempt(launch: Launch) -> Report:
-        given, kernel = LaunchOptions(launch, contents, lends_storages=False), launch.kernel
-        merged = {**given.with_geometry(), **options}
-        result = _native.check_launch(kernel.report_json, kernel.ptx, merged, given.arrays)
-        return Report(result.report)
-
-    return _following_pointers(launch, contents, attempt)
+    return _execute(launch, contents, options, in_place=False)
 
 
 def _with_whole_storages(launch: Launch) -> Launch:
@@ -88,13 +87,6 @@ def _with_whole_storages(launch: Launch) -> Launch:
 def run(launch: Launch, options: Mapping[str, Any]) -> Report:
     """Works in place on the CPU. Raises Unsupported."""
     contents = {argument.which: view.address for argument, view in launch.arrays}
-
-    def attempt(launch: Launch) -> Report:
-        given, kernel = LaunchOptions(launch, contents, lends_storages=True), launch.kernel
-        merged = {**given.with_geometry(), **options}
-        result = _native.run_launch(kernel.report_json, kernel.ptx, merged, given.arrays)
-        return Report(result.report)
-
     # A meta tensor has only a size.
     if any(view.span and not view.address for _, view in launch.arrays):
         return check(launch, contents, options)
@@ -105,6 +97,6 @@ def run(launch: Launch, options: Mapping[str, Any]) -> Report:
             return checked
     if "global-out-of-bounds" in options["allow"]:
         launch = _with_whole_storages(launch)
-    report = _following_pointers(launch, contents, attempt)
+    report = _execute(launch, contents, options, in_place=True)
     print(report.output, end="")
     return report

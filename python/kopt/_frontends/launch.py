@@ -9,7 +9,6 @@ from typing import Any
 from kopt import _native
 from kopt._argument_options import ArgumentOptions
 from kopt._arrays import DeviceArray
-from kopt._lent_arrays import LentArray
 from kopt._report import Finding, KernelProperties, Report
 
 # kopt takes a struct's field to be this wide, unless it must be wider.
@@ -113,7 +112,7 @@ class LaunchOptions(ArgumentOptions):
             which = hex(storage.address)
             self.options["arg"].append(f"{which}=u8[{storage.span}]")
             if lends_storages:
-                self.arrays.append(LentArray(which, storage.address, storage.span, True, storage))
+                self.lend(which, storage.address, storage, storage)
 
     def _add(self, argument: Argument, contents: int | None) -> None:
         which, value = argument.which, argument.value

@@ -3,11 +3,20 @@
 from typing import Any
 
 
-class Stream:
-    cuda_stream = 0
-
+class _Finished:
     def __init__(self, *_: Any, **__: Any) -> None:
         pass
+
+    def query(self) -> bool:
+        return True
+
+    def synchronize(self, *_: Any) -> None:
+        pass
+
+
+class Stream(_Finished):
+    cuda_stream = 0
+    wait_stream = wait_event = _Finished.synchronize
 
     def __enter__(self) -> "Stream":
         return self
@@ -15,29 +24,12 @@ class Stream:
     def __exit__(self, *_: Any) -> None:
         pass
 
-    def query(self) -> bool:
-        return True
-
-    def synchronize(self, *_: Any) -> None:
-        pass
-
-    wait_stream = wait_event = synchronize
-
     def record_event(self, event: "Event | None" = None) -> "Event":
         return event or Event()
 
 
-class Event:
-    def __init__(self, *_: Any, **__: Any) -> None:
-        pass
-
-    def query(self) -> bool:
-        return True
-
-    def synchronize(self, *_: Any) -> None:
-        pass
-
-    record = wait = synchronize
+class Event(_Finished):
+    record = wait = _Finished.synchronize
 
     def elapsed_time(self, end: "Event") -> float:
         """Always a second, so that a benchmark repeats little and a tuner always chooses alike."""
