@@ -123,6 +123,17 @@ def test_a_descriptor_may_describe_another_tensor_than_its_base(session):
     assert fault_of(kernels.copy_box[(1,)], too_long, target, 30).id == "global-out-of-bounds"
 
 
+@pytest.mark.skipif(
+    not hasattr(TensorDescriptor, "round_f32_to_tf32"), reason="needs a newer Triton"
+)
+def test_a_descriptor_that_rounds_to_tf32(session):
+    x, y = randn(16, 32), torch.zeros(16, 32, device=DEVICE)
+    source = TensorDescriptor.from_tensor(x, [16, 32], round_f32_to_tf32=True)
+    kernels.copy_box[(1,)](source, TensorDescriptor.from_tensor(y, [16, 32]), 0)
+    assert not (y.view(torch.int32) % 2**13).any()
+    torch.testing.assert_close(y, x, atol=0, rtol=2**-11)
+
+
 def test_maps_in_scratch_memory(session):
     x, y = randn(40, 64), torch.zeros(40, 64, device=DEVICE)
 
