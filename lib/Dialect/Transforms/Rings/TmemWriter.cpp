@@ -139,10 +139,12 @@ private:
     });
   }
 
-  /// Gives the number of uses before this one.
+  /// Gives the number of uses before this one, modulo 4. A count that only grew
+  /// could be merged with a loop's, and its parity would be harder to prove.
   Value countUse(const Signal &signal) {
     Value uses = b.read(signal.uses);
-    b.write(signal.uses, arith::AddIOp::create(b, uses, b.number(1)));
+    Value more = arith::AddIOp::create(b, uses, b.number(1));
+    b.write(signal.uses, arith::AndIOp::create(b, more, b.number(3)));
     return uses;
   }
 
