@@ -43,8 +43,10 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
     %place = kopt.index "block"
     %all_tiles = arith.divui %length, %c128 : i32
     %blocks = kopt.index "blocks"
-    %covered = arith.muli %blocks, %c128 : i32
-    %fits = arith.cmpi eq, %covered, %length : i32
+    %rest = arith.remui %length, %c128 : i32
+    %is_whole = arith.cmpi eq, %rest, %c0 : i32
+    %is_covered = arith.cmpi eq, %all_tiles, %blocks : i32
+    %fits = arith.andi %is_whole, %is_covered : i1
     kopt.require %fits, "length is 128 times the grid along x"
     %causal_tiles = arith.subi %all_tiles, %place : i32
     %tiles = arith.select %causal, %causal_tiles, %all_tiles : i32
