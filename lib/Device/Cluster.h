@@ -27,6 +27,10 @@ struct BitsOf {
   void operator++() { rest &= rest - 1; }
 };
 
+/// What a part of the device will do next, less the order that it has recorded
+/// and counts that only grow. Parts with equal words behave alike.
+using StateWords = std::vector<uint64_t>;
+
 /// The point of a box with this index, where x counts fastest.
 inline Dim3 pointOf(uint64_t index, Dim3 box) {
   return {unsigned(index % box[0]), unsigned(index / box[0] % box[1]),

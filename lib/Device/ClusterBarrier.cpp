@@ -52,3 +52,11 @@ bool ClusterBarrier::tryWait(Order &order, unsigned warp, Lanes lanes) {
   order.acquire(warp, previous.ofBlocks[shape.rankOf(warp)]);
   return true;
 }
+
+void ClusterBarrier::describe(StateWords &words) const {
+  for (const Member &warp : warps)
+    words.push_back(uint64_t(warp.arrived) << kWarpSize | warp.owingWait);
+  for (const Member &warp : warps)
+    if (warp.owingWait)
+      words.push_back(warp.phase == phase);
+}

@@ -29,6 +29,7 @@ public:
   Lanes missingLanesOf(unsigned warp) const {
     return warps[warp].live & ~warps[warp].arrived;
   }
+  void describe(StateWords &words) const;
 
   /// How many phases have ended.
   uint32_t phase = 0;

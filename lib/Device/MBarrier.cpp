@@ -79,3 +79,8 @@ unsigned MBarrier::phasesKnownTo(const Order &order, unsigned warp) const {
     return phase;
   return phase > 1 && isOver(order, phase - 2, warp) ? phase - 1 : 0;
 }
+
+void MBarrier::describe(StateWords &words) const {
+  words.insert(words.end(), {index, phase & 1, count, pending, bytesExpected,
+                             bytesDelivered, unsizedCopies.size()});
+}

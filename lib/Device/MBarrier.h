@@ -71,6 +71,8 @@ public:
   /// The warp has seen the last phase end.
   void acquire(Order &order, unsigned warp, Strength strength) const;
 
+  void describe(StateWords &words) const;
+
   /// All that has been released into the current phase.
   const Clock &clockOfPhase() const { return record(phase).clock; }
   /// Whether that phase is sure to end before what the warp does next. For an
@@ -81,9 +83,9 @@ public:
   /// that is more than one too few.
   unsigned phasesKnownTo(const Order &order, unsigned warp) const;
 
-  const Place place;
+  Place place;
   /// The barriers of a run are numbered from 0.
-  const unsigned index;
+  unsigned index;
   Actor initialiser;
   /// How many phases have ended.
   uint32_t phase = 0;

@@ -60,3 +60,11 @@ void NamedBarrier::beginNextPhase() {
   std::swap(previousClock, clock);
   clock.clear();
 }
+
+void NamedBarrier::describe(StateWords &words) const {
+  words.push_back(arrivals);
+  if (arrivals)
+    words.insert(words.end(), {arrived, waiting, first.threads.value_or(0),
+                               first.instruction().reduction, voters,
+                               votes.value.value_or(UINT64_MAX)});
+}

@@ -38,6 +38,7 @@ public:
   /// The result of the phase's reduction.
   Scalar reduction() const;
   void beginNextPhase();
+  void describe(StateWords &words) const;
 
   /// How many phases have ended.
   uint32_t phase = 0;

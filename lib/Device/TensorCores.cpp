@@ -34,6 +34,21 @@ bool WgmmaQueue::tryWait(Order &order, unsigned warp, unsigned member,
   return true;
 }
 
+void WgmmaQueue::describe(StateWords &words) const {
+  // No wait can stop at an op that all warps have issued.
+  unsigned whole = UINT_MAX;
+  for (const Member &member : llvm::ArrayRef(members).take_front(warps))
+    whole = std::min(whole, member.issued);
+  for (const Member &member : llvm::ArrayRef(members).take_front(warps)) {
+    for (unsigned group : llvm::reverse(member.groups)) {
+      if (group <= whole)
+        break;
+      words.push_back(group - whole);
+    }
+    words.insert(words.end(), {0, member.issued - whole});
+  }
+}
+
 Completion Tcgen05Queue::issue(Order &order, Lanes lanes, Stream firstStream) {
   Completion ending = order.start(firstStream + countr_zero(lanes));
   for (unsigned lane : BitsOf{ending ? lanes : 0})

@@ -35,6 +35,8 @@ public:
     return ops[issuedBy(member) - 1].warps == 1;
   }
 
+  void describe(StateWords &words) const;
+
   /// It counts every issue.
   uint32_t changes = 0;
 

@@ -62,3 +62,10 @@ void TensorMemory::grant(TmemRequest request) {
   lastCount = request.count;
   lastColumn = request.first;
 }
+
+void TensorMemory::describe(StateWords &words) const {
+  words.insert(words.end(), {lastCount, lastColumn, hasPermit,
+                             waiting ? waiting->count : 0, allocations.size()});
+  for (const TmemRequest &held : allocations)
+    words.insert(words.end(), {held.first, held.count});
+}

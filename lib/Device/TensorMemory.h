@@ -54,6 +54,7 @@ public:
   /// Null if no allocation starts at the column.
   const TmemRequest *allocationAt(unsigned column) const;
   unsigned heldColumns() const;
+  void describe(StateWords &words) const;
   /// In a run with values: the cells of a column, by lane.
   uint32_t *cellsOf(unsigned column) {
     cells.resize(size_t(kTmemColumns) * kTmemLanes);

@@ -58,6 +58,8 @@ StepResult exec::execute(Run &run, const Step &step,
   WgmmaQueue::Op &op = run.blockOf(warp).warpgroups[warp.warpgroup()].issue(
       run.device.order, warp.index, warp.inWarpgroup(),
       streamOf(warp.index - warp.inWarpgroup(), AsyncQueue::Wgmma));
+  if (!run.followsAccesses())
+    return StepResult::Done;
   SharedMatrix a = readMatrix(
       run, step,
       {0, /*isTcgen05=*/false, warp.inWarpgroup() * kRowsPerWarp, kRowsPerWarp,

@@ -115,7 +115,7 @@ public:
   virtual void onUnwrittenUse(const UnwrittenUse &) {}
   /// The input's value in the step's one lane is not the exact one.
   virtual void onWrappedUse(const Step &, Input, const Wrap &) {}
-  /// These two are called only in a run that follows accesses.
+  /// These two are called only in a run that follows accesses or has a guide.
   virtual void onSharedAccess(const SharedAccess &) {}
   virtual void onTmemAccess(const Step &, const TmemAccess &) {}
   virtual void onTmemRefusal(const TmemRequest &, TensorMemory::Refusal,

@@ -134,13 +134,16 @@ private:
     });
     if (timeouts == exits.begin())
       return;
-    // With values, a wait that gives up and then goes on is run as it stands.
-    if (model.hasValues &&
-        !std::all_of(timeouts, exits.end(), [&](Loop::Edge edge) {
+    if (!std::all_of(timeouts, exits.end(), [&](Loop::Edge edge) {
           return doomed.contains(edge.second);
-        }))
-      return;
+        })) {
+      // With values, it is run as it stands.
+      if (model.hasValues)
+        return;
+      paths.impatientWait = tests.front();
+    }
     givingUp.insert(timeouts, exits.end());
+    paths.waitLoops.insert(loop.getHeader());
     for (EventSite test : tests) {
       paths.waits.insert(test.call);
       if (loop.getParentLoop())

@@ -48,6 +48,10 @@ public:
   llvm::DenseSet<const llvm::Value *> waits;
   /// Those of them that stand in another loop.
   llvm::DenseSet<const llvm::Value *> waitsInLoops;
+  /// The headers of the loops that repeat them.
+  llvm::DenseSet<const llvm::Value *> waitLoops;
+  /// One of them that can give up, and then goes on.
+  EventSite impatientWait;
   /// The reads that a loop without a barrier repeats until memory changes.
   std::vector<EventSite> spins;
   bool alwaysTraps = false;

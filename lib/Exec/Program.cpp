@@ -44,6 +44,8 @@ public:
       for (const Edge &edge : chunks[block].edges)
         reached.set(edge.target);
     }
+    if (program.purpose.isGuided)
+      addHolds();
     for (unsigned block : reverse(seq<unsigned>(chunks.size())))
       bypassIfEmpty(block);
     layOut();
@@ -73,14 +75,14 @@ private:
 
   Ref refTo(const Value *value) {
     value = facts.origin(value);
-    if (auto found = refs.find(value); found != refs.end())
+    if (auto found = program.refs.find(value); found != program.refs.end())
       return found->second;
     Facts own = facts.of(value);
     Ref ref =
         own.isInvariant
             ? intern(opFor(value), own.byThread ? Ref::OfWarp : Ref::OfBlock)
             : addSlot(Ref::OfWarp);
-    return refs[value] = ref;
+    return program.refs[value] = ref;
   }
 
   Op::Code codeOf(Marker marker, const Meaning *meaning, size_t inputs) const {
@@ -119,7 +121,9 @@ private:
       op.arithmetic = *Arithmetic::of(*instruction);
       op.code = isa<SelectInst>(instruction) ? Op::Select : Op::Calculate;
     }
-    if (op.code != Op::Unknown)
+    // A guide can tell that two values are equal without knowing either.
+    if (op.code != Op::Unknown ||
+        (program.purpose.isGuided && inputs.size() <= op.inputs.size()))
       for (const Value *input : inputs)
         op.inputs[op.inputCount++] = refTo(input);
     return op;
@@ -218,6 +222,7 @@ private:
         from = early.back().result;
       }
       edge.copies.push_back(copy(from, refTo(&phi)));
+      edge.copies.back().source = &phi;
     }
     edge.copies.insert(edge.copies.begin(), early.begin(), early.end());
     return edge;
@@ -252,6 +257,18 @@ private:
       return chunks[index].edges.push_back({*block.join});
     for (unsigned target : block.next)
       chunks[index].edges.push_back(edgeFrom(index, target));
+  }
+
+  /// A loop that only waits never goes round in a run.
+  void addHolds() {
+    for (auto [block, chunk] : enumerate(chunks))
+      for (const Edge &edge : chunk.edges) {
+        Op hold{Op::Hold};
+        hold.source = paths.blocks[edge.target].code;
+        std::vector<Op> &ops = chunks[edge.target].ops;
+        if (edge.target <= block && !paths.waitLoops.contains(hold.source))
+          ops.insert(ops.begin(), hold);
+      }
   }
 
   unsigned resolve(unsigned block) const {
@@ -294,7 +311,11 @@ private:
         const PathBlock &own = paths.blocks[block];
         code.push_back(stepOf(Op::Branch, fork, refTo(conditionOf(own.code))));
         program.forks.push_back(
-            {own.code->getTerminator(), {}, own.join, own.trapsIf});
+            {own.code->getTerminator(),
+             {},
+             own.join,
+             own.trapsIf,
+             own.join ? paths.blocks[*own.join].code : nullptr});
       }
       for (auto [side, edge] : enumerate(chunk.edges)) {
         if (chunk.edges.size() == 2) {
@@ -331,7 +352,6 @@ private:
   std::vector<Chunk> chunks;
   /// For a block that does nothing, the first one after it that does.
   std::vector<std::optional<unsigned>> aliases;
-  DenseMap<const Value *, Ref> refs;
   DenseMap<const Value *, IndexRole> indexRoles;
   std::optional<LoadUsers> loadUsers;
   DenseMap<std::tuple<uint64_t, uint64_t, uint64_t, uint64_t>, Ref> interned;
@@ -359,6 +379,39 @@ static bool synchronises(const Event &event) {
                    WarpSync, TmemTransfer, TmemWait, SystemCall>();
 }
 
+static bool writesPhiOf(const Op &op, const BasicBlock *block) {
+  return op.code == Op::Copy && op.source &&
+         cast<Instruction>(op.source)->getParent() == block;
+}
+
+static std::vector<unsigned> findCommonCopies(const Program &program,
+                                              const Fork &fork,
+                                              const Region &region) {
+  auto numberOf = [](Ref ref) { return bit_cast<uint32_t>(ref); };
+  DenseSet<uint32_t> written, differing;
+  MapVector<uint32_t, unsigned> copies;
+  for (unsigned at : region.ops) {
+    const Op &op = program.code[at];
+    if (op.code < Op::Jump)
+      written.insert(numberOf(op.result));
+    if (op.code == Op::Execute)
+      for (std::optional<Ref> result : program.sites[op.detail].results)
+        if (result)
+          written.insert(numberOf(*result));
+    if (!writesPhiOf(op, fork.joinBlock))
+      continue;
+    unsigned first = copies.try_emplace(numberOf(op.result), at).first->second;
+    if (numberOf(program.code[first].inputs[0]) != numberOf(op.inputs[0]))
+      differing.insert(numberOf(op.result));
+  }
+  std::vector<unsigned> common;
+  for (auto [result, at] : copies)
+    if (!differing.contains(result) &&
+        !written.contains(numberOf(program.code[at].inputs[0])))
+      common.push_back(at);
+  return common;
+}
+
 const Region &Program::regionOf(unsigned index) const {
   auto [entry, isNew] = regions.try_emplace(index);
   Region &region = entry->second;
@@ -379,6 +432,7 @@ const Region &Program::regionOf(unsigned index) const {
       pending.push_back(op.code == Op::Jump ? op.detail : at + 1);
     if (op.code == Op::Execute) {
       const Site &site = sites[op.detail];
+      region.hasEvents = true;
       region.synchronises |= synchronises(*site.event);
       region.onlyWaits &= site.waits || site.event->is<event::WarpSync>() ||
                           !site.event->endsBlock();
@@ -387,5 +441,18 @@ const Region &Program::regionOf(unsigned index) const {
   region.synchronises |= !fork.join;
   region.onlyWaits &= fork.join.has_value();
   sort(region.ops);
+  if (!purpose.isGuided)
+    return region;
+  region.commonCopies = findCommonCopies(*this, fork, region);
+  // Without events and loops, only what it gives the join's phis is ever seen.
+  if (!region.hasEvents && none_of(region.ops, [&](unsigned at) {
+        return code[at].code == Op::Hold;
+      })) {
+    DenseSet<const Value *> phis;
+    erase_if(region.ops, [&](unsigned at) {
+      return !writesPhiOf(code[at], fork.joinBlock) ||
+             !phis.insert(code[at].source).second;
+    });
+  }
   return region;
 }

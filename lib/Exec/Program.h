@@ -48,6 +48,9 @@ struct Op {
     Branch,
     Check,
     Exit,
+    /// In a guided run, each round of a loop starts with one. `source` is the
+    /// loop's header.
+    Hold,
     /// For these two, `detail` indexes the sites. The second is the half of a
     /// `bar.sync` that waits.
     Execute,
@@ -61,7 +64,7 @@ struct Op {
   Arithmetic arithmetic = {};
   uint64_t detail = 0;
   const Meaning *meaning = nullptr;
-  /// The instruction that it stands for.
+  /// The instruction that it stands for. For a copy, the phi that it writes.
   const llvm::Value *source = nullptr;
 };
 
@@ -72,6 +75,7 @@ struct Fork {
   std::optional<unsigned> join = {};
   /// The value of its condition for which it is sure to trap.
   std::optional<bool> trapsIf = {};
+  const llvm::BasicBlock *joinBlock = nullptr;
 };
 
 /// An event, with its inputs and results.
@@ -105,6 +109,9 @@ struct Region {
   bool synchronises = false;
   /// Whether it has no event but waits.
   bool onlyWaits = true;
+  bool hasEvents = false;
+  /// The copies that every way through it ends in, as far as they are alike.
+  std::vector<unsigned> commonCopies;
 };
 
 class Program {
@@ -123,6 +130,8 @@ public:
   std::array<std::vector<Op>, 2> slots;
   std::vector<Fork> forks;
   std::vector<Site> sites;
+  /// The slot of each value that it reads or computes.
+  llvm::DenseMap<const llvm::Value *, Ref> refs;
 
 private:
   mutable std::map<unsigned, Region> regions;

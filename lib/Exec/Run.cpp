@@ -213,14 +213,14 @@ void Run::touch(const SharedAccess &access) {
   if (writes && !access.isAtomic)
     for (unsigned index : BitsOf{access.present})
       device.memory.forget(access.targets[index].place, access.bytes);
-  if (!followsAccesses() || !access.present)
+  if (!(followsAccesses() || guide) || !access.present)
     return;
   outcome.work += access.isRepeated
                       ? 0
                       : popcount(access.present) * (2 + access.bytes / 64) +
                             access.chunks.size() / 4;
   notify(&Observer::onSharedAccess, access);
-  if (!writes)
+  if (!writes || !followsAccesses())
     return;
   SharedMemory::Write write = device.memory.beginWrite(mannerOf(access));
   for (unsigned index : BitsOf{access.present})

@@ -9,6 +9,7 @@
 #ifndef KOPT_LIB_EXEC_RUN_H
 #define KOPT_LIB_EXEC_RUN_H
 
+#include "Exec/Guide.h"
 #include "Exec/Observer.h"
 
 #include "Exec/Outcome.h"
@@ -96,6 +97,7 @@ public:
   LaunchValues &launch;
   const TensorSizes *sizes;
   llvm::SmallVector<Observer *, 32> observers;
+  Guide *guide = nullptr;
 
   Device device;
   std::vector<Warp> warps;
@@ -132,7 +134,9 @@ enum class Pause {
   /// It seems to wait for another cluster.
   Polling,
   /// It will do nothing new until global memory changes.
-  Idle
+  Idle,
+  /// It has a guide, and no warp can run.
+  Held
 };
 
 /// Each call of the result runs the cluster until it pauses.

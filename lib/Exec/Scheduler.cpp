@@ -55,13 +55,15 @@ public:
         // What the others do until they need this warp is real, and can show
         // why it has read what nobody wrote.
         if (outcome.end == Outcome::Lost &&
-            program.purpose.depth == Depth::Accesses) {
+            program.purpose.depth == Depth::Accesses && !run.guide) {
           isAnyLost = warp.isLost = true;
           outcome.end = Outcome::Finished;
           run.notify(&Observer::onLost, warp);
         }
       }
       outcome.work += run.warps.size() / 4;
+      if (!hasMoved && run.guide && !run.hasStopped() && isAnyLive())
+        return Pause::Held;
       if (!hasMoved && run.real && std::exchange(run.waitsForStall, false)) {
         if (std::optional<Pause> pause = wakePollers())
           return *pause;
@@ -71,16 +73,19 @@ public:
     }
     if (isAnyLost)
       outcome.end = Outcome::Lost;
-    if (!run.hasStopped() &&
-        any_of(run.device.blocks, std::mem_fn(&Block::liveWarps)))
+    if (!run.hasStopped() && isAnyLive())
       noteDeadlock();
-    if (!run.real)
+    if (!run.real && !run.guide)
       sumUpCoverage();
     run.notify(&Observer::onEnd);
     return Pause::Ended;
   }
 
 private:
+  bool isAnyLive() const {
+    return any_of(run.device.blocks, std::mem_fn(&Block::liveWarps));
+  }
+
   /// Does one of the things that are put off until no warp can run.
   bool resolveStall() {
     erase_if(run.awaitingSizes, [](const MBarrier *barrier) {
@@ -126,7 +131,7 @@ private:
   bool runWarp(Warp &warp) {
     auto &groups = warp.groups;
     bool hasMoved = false;
-    while (!run.hasStopped()) {
+    while (!run.hasStopped() && !warp.isHeld) {
       size_t index = 0;
       while (index < groups.size() && !groups[index].isReady() &&
              (groups[index].gathers || warp.mayRunAhead))
@@ -171,6 +176,8 @@ private:
       ++outcome.work;
       if (op.code < Op::Jump) {
         warp.values.execute(op, group.lanes);
+        if (run.guide)
+          run.guide->afterOp(warp, op, group.lanes);
         ++group.at;
         continue;
       }
@@ -191,6 +198,11 @@ private:
         return true;
       } else if (op.code == Op::Check) {
         checkForTrap(warp, op, group.lanes);
+        ++group.at;
+      } else if (op.code == Op::Hold) {
+        warp.isHeld = !std::exchange(warp.mayPassHold, false);
+        if (warp.isHeld)
+          return hasMoved;
         ++group.at;
       } else if (runEvent(warp, group, op, runsAhead) == StepResult::Done) {
         ++group.at;
@@ -216,10 +228,18 @@ private:
       observer->onInstruction(step);
   }
 
-  StepResult dispatch(const Step &step) {
-    return std::visit(
-        [&](const auto &kind) { return execute(run, step, kind); },
-        step.event().kind);
+  StepResult dispatch(const Step &step, const Op &op) {
+    if (run.guide)
+      run.guide->beforeEvent(step);
+    StepResult result =
+        op.code == Op::Await
+            ? awaitNamedBarrier(step)
+            : std::visit(
+                  [&](const auto &kind) { return execute(run, step, kind); },
+                  step.event().kind);
+    if (run.guide)
+      run.guide->afterEvent(step, result == StepResult::Done);
+    return result;
   }
 
   uint8_t &passesOf(const Warp &warp, size_t site) {
@@ -238,8 +258,7 @@ private:
     outcome.work += kLaneOpWork;
     if (op.code == Op::Execute && !group.hasTried)
       announce(step);
-    StepResult result =
-        op.code == Op::Await ? awaitNamedBarrier(step) : dispatch(step);
+    StepResult result = dispatch(step, op);
     group.hasTried = result == StepResult::Blocked;
     if (!group.hasTried && !run.hasStopped() &&
         (op.code == Op::Await || !event.waitsAtNamedBarrier()))
@@ -264,6 +283,14 @@ private:
     return {{holding, known & ~holding}, lanes & ~known};
   }
 
+  Sides askGuide(Warp &warp, const Op &op, Sides sides) {
+    if (run.guide && sides.unknown)
+      if (std::optional<bool> holds =
+              run.guide->decide(warp, op, sides.unknown))
+        sides.taking[!*holds] |= std::exchange(sides.unknown, 0);
+    return sides;
+  }
+
   void giveUpAt(const Op &op, StringRef what) {
     if (!outcome.doubt || (run.real && !run.hasStopped()))
       outcome.doubt = {
@@ -273,7 +300,8 @@ private:
   }
 
   void checkForTrap(Warp &warp, const Op &op, Lanes lanes) {
-    if (!sidesOf(warp, op, lanes).taking[!*program.forks[op.detail].trapsIf]) {
+    Sides sides = askGuide(warp, op, sidesOf(warp, op, lanes));
+    if (!sides.taking[!*program.forks[op.detail].trapsIf]) {
       outcome.checksPassed += !std::exchange(mostVisits[2 * op.detail], 1);
       return;
     }
@@ -298,7 +326,7 @@ private:
   bool branch(Warp &warp, size_t index, const Op &op) {
     const Fork &fork = program.forks[op.detail];
     Lanes lanes = warp.groups[index].lanes;
-    Sides sides = sidesOf(warp, op, lanes);
+    Sides sides = askGuide(warp, op, sidesOf(warp, op, lanes));
     const Slot &condition = warp.values[op.inputs[0]];
     if (Lanes flawed = condition.unwritten() & lanes)
       run.notify(
@@ -330,6 +358,8 @@ private:
     }
     if (sides.unknown)
       runBothSides(warp, op, sides.unknown);
+    if (sides.unknown && run.guide)
+      run.guide->afterBothSides(warp, op, sides.unknown);
     warp.lanesInDoubt |= sides.unknown;
     warp.groups[index].lanes = 0;
     sendTo(warp, sides.taking[0], fork.targets[0]);
@@ -366,6 +396,8 @@ private:
             warp.values.set(*result, unknown, lanes);
     }
 
+    if (run.guide && !region.hasEvents)
+      return;
     std::map<unsigned, Lanes> pending{{outer.targets[0], lanes},
                                       {outer.targets[1], lanes}};
     DenseMap<unsigned, Lanes> done{{*outer.join, lanes}};
@@ -388,7 +420,7 @@ private:
       if (op.code == Op::Execute) {
         Step step{warp, program.sites[op.detail], some, nullptr};
         announce(step);
-        dispatch(step);
+        dispatch(step, op);
         passesOf(warp, op.detail) = kPhasesThatWrap;
       } else if (op.code < Op::Jump && op.code != Op::Copy) {
         warp.values.execute(op, some);

@@ -28,13 +28,16 @@ Slice::Slice(const KernelModel &model, const Paths &paths,
         addEvent(site);
       else if (interest == WhereItRuns)
         addBlock(index);
-      if (site->is<MemoryStore, MemoryAtomic>())
+      if (memoryEffectsOf(*site.event).written)
         stores.push_back(site);
     }
   }
+  for (const BasicBlock *block : purpose.keptBlocks)
+    if (std::optional<unsigned> index = paths.indexOf(block))
+      addBlock(*index);
   close();
   for (EventSite site : stores)
-    if (keepsValue(site))
+    if (keepsValue(site) || mayOverwriteWhatIsRead(site))
       addEvent(site);
   close();
 
@@ -51,11 +54,32 @@ Slice::Slice(const KernelModel &model, const Paths &paths,
   close();
 }
 
+/// Whether it can block a warp, end the launch, or let another warp go on.
+static bool bearsOnProgress(const Event &event) {
+  const auto *commit = event.as<GroupCommit>();
+  const auto *wait = event.as<GroupWait>();
+  const auto *alloc = event.as<TmemAlloc>();
+  const auto *dealloc = event.as<TmemDealloc>();
+  return memoryEffectsOf(event).barrier ||
+         event.is<event::NamedBarrier, ClusterArrive, ClusterWait, WarpSync,
+                  WarpExchange, Wgmma, Require, Trap, Unknown>() ||
+         (commit && commit->queue == AsyncQueue::Wgmma) ||
+         (wait && wait->queue == AsyncQueue::Wgmma) ||
+         (alloc && alloc->isPair) || (dealloc && dealloc->isPair);
+}
+
+bool Slice::mayOverwriteWhatIsRead(EventSite site) const {
+  return purpose.isGuided && readsShared &&
+         facts.reachesShared(site, memoryEffectsOf(*site.event).written);
+}
+
 Slice::Interest Slice::interestIn(EventSite site) const {
   if (purpose.depth == Depth::Requirements)
     return site->is<Require>() ? Whole : None;
   if (purpose.depth == Depth::Values)
     return Whole;
+  if (purpose.isGuided && purpose.depth == Depth::Barriers)
+    return bearsOnProgress(*site.event) ? Whole : None;
   if (site->is<GlobalWrite, GlobalAcquire, ActiveLanes, Wait, SystemCall>())
     return None;
   EventEffects effects = memoryEffectsOf(*site.event);
@@ -117,6 +141,8 @@ bool Slice::isWorthKeeping(const Value *value, bool isOfVector) const {
 bool Slice::needs(EventSite site, Input input) const {
   if (purpose.depth == Depth::Values)
     return true;
+  if (site->is<Wgmma>())
+    return purpose.depth == Depth::Accesses;
   auto isInput = [&](Input other) { return other.position == input.position; };
   if (any_of(storedValuesOf(site), isInput))
     return purpose.comparedStores.contains(site.event) ||
@@ -148,7 +174,7 @@ ArrayRef<Use> Slice::inputsOf(const Instruction &instruction) const {
   if (meaning && meaning->kind == Meaning::Same)
     return inputs.take_front();
   if (meaning && meaning->kind == Meaning::Opaque &&
-      purpose.comparedStores.empty())
+      purpose.comparedStores.empty() && !purpose.isGuided)
     return {};
   return inputs;
 }

@@ -35,6 +35,12 @@ struct Purpose {
   EventSet comparedStores = {};
   /// With values: some of them may be unknown.
   bool hasUnknownValues = false;
+  /// It is for a run with a `Guide`. It then has all that can block a warp, and
+  /// nothing that only a search for launches needs.
+  bool isGuided = false;
+  /// These are run even if no event needs them, such as the blocks of a loop
+  /// that may not end.
+  std::vector<const llvm::BasicBlock *> keptBlocks = {};
 };
 
 class Slice {
@@ -59,6 +65,7 @@ public:
 private:
   enum Interest { None, WhereItRuns, Whole };
   Interest interestIn(EventSite site) const;
+  bool mayOverwriteWhatIsRead(EventSite site) const;
   bool isWorthKeeping(const llvm::Value *value, bool isOfVector) const;
   void add(const llvm::Value *value);
   void addEvent(EventSite site);

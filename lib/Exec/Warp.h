@@ -51,25 +51,8 @@ struct LoopState {
   bool repeats = false;
 };
 
-struct Warp {
-  Warp(SlotFiles &files, unsigned index)
-      : values(files, index), index(index),
-        rank(files.setup.shape.rankOf(index)),
-        inBlock(index % files.setup.shape.warpsPerBlock()),
-        groups{{0, values.existing}} {}
-
-  unsigned warpgroup() const { return inBlock / kWarpsPerWarpgroup; }
-  unsigned inWarpgroup() const { return inBlock % kWarpsPerWarpgroup; }
-  /// In a deadlock, the group that the others mostly wait for.
-  const LaneGroup &blockedGroup() const {
-    const LaneGroup *first = llvm::find_if(
-        groups, [](const LaneGroup &group) { return !group.gathers; });
-    return first == groups.end() ? groups.front() : *first;
-  }
-
-  WarpValues values;
-  unsigned index, rank, inBlock;
-
+/// Where the lanes of a warp are, and what they wait for.
+struct WarpControl {
   /// In the order of their places. None once it has exited.
   llvm::SmallVector<LaneGroup, 2> groups;
   /// Lanes for which a branch could go either way, and which have skipped to
@@ -80,6 +63,8 @@ struct Warp {
   Taint taintOfDoubt = 0;
   bool doubtMayPart = false;
   bool isLost = false, mayRunAhead = false;
+  /// It stands at an `Op::Hold`, and may pass the next one.
+  bool isHeld = false, mayPassHold = false;
   /// It counts whatever may let one of its groups go on.
   uint32_t changes = 0;
 
@@ -93,6 +78,27 @@ struct Warp {
   Lanes haveMet = 0;
   /// For each of them, all the lanes of that meeting.
   std::array<Lanes, kWarpSize> metWith = {};
+};
+
+struct Warp : WarpControl {
+  Warp(SlotFiles &files, unsigned index)
+      : values(files, index), index(index),
+        rank(files.setup.shape.rankOf(index)),
+        inBlock(index % files.setup.shape.warpsPerBlock()) {
+    groups.push_back({0, values.existing});
+  }
+
+  unsigned warpgroup() const { return inBlock / kWarpsPerWarpgroup; }
+  unsigned inWarpgroup() const { return inBlock % kWarpsPerWarpgroup; }
+  /// In a deadlock, the group that the others mostly wait for.
+  const LaneGroup &blockedGroup() const {
+    const LaneGroup *first = llvm::find_if(
+        groups, [](const LaneGroup &group) { return !group.gathers; });
+    return first == groups.end() ? groups.front() : *first;
+  }
+
+  WarpValues values;
+  unsigned index, rank, inBlock;
 
   llvm::SmallVector<Peek, 2> peeks;
   /// The waits in here are skipped if a peek has succeeded.

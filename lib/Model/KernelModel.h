@@ -24,6 +24,7 @@
 #include "Model/Event.h"
 #include "Model/Meaning.h"
 
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 
@@ -148,6 +149,10 @@ public:
   /// One for each name.
   std::vector<Meaning> meanings;
   std::vector<InlinedCall> calls;
+
+  /// The ordinary reads of global memory through a pointer that the kernel
+  /// never writes through.
+  llvm::DenseSet<const llvm::Value *> readOnlyLoads;
 
   bool hasValues = false;
   /// These two are for a model with values. See `addressOfArray`.

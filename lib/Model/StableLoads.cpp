@@ -90,13 +90,16 @@ void ModelBuilder::markStableLoads(const DominatorTree &dominators) {
 
   auto writtenRoots = rootsOf(written);
   SmallVector<Instruction *> stable;
-  for (Instruction &instruction : instructions(model.function()))
-    if (Marker::is(&instruction, Marker::Load) &&
-        namesThatCanBeStable.contains(Marker::of(&instruction)->detail) &&
-        !late.contains(instruction.getParent()) &&
-        none_of(rootsOf({inputsOf(instruction).front()}),
-                [&](auto root) { return writtenRoots.contains(root); }))
+  for (Instruction &instruction : instructions(model.function())) {
+    if (!Marker::is(&instruction, Marker::Load) ||
+        !namesThatCanBeStable.contains(Marker::of(&instruction)->detail) ||
+        any_of(rootsOf({inputsOf(instruction).front()}),
+               [&](auto root) { return writtenRoots.contains(root); }))
+      continue;
+    model.readOnlyLoads.insert(&instruction);
+    if (!late.contains(instruction.getParent()))
       stable.push_back(&instruction);
+  }
   for (Instruction *load : stable)
     load->setOperand(0, getInt32(Marker::StableLoad));
 }
