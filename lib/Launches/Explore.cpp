@@ -3,6 +3,7 @@
 #include "Launches/Explore.h"
 #include "Launches/FollowAccesses.h"
 #include "Launches/Probes.h"
+#include "Launches/Suspects.h"
 #include "Report/Names.h"
 #include "llvm/IR/InstIterator.h"
 
@@ -84,6 +85,14 @@ static bool usesCluster(const KernelModel &model) {
          });
 }
 
+std::optional<ClusterShape> exec::statedShapeOf(const KernelModel &model,
+                                                const SyncProblem &problem) {
+  if (!problem.isBlockStated() || (!problem.cluster && usesCluster(model)))
+    return std::nullopt;
+  return ClusterShape{*problem.bounds.block,
+                      problem.cluster.value_or(Dim3{1, 1, 1})};
+}
+
 /// The smallest first.
 static std::vector<Dim3> clustersToTry(const KernelModel &model,
                                        const SyncProblem &problem) {
@@ -142,7 +151,11 @@ public:
           trial.depth == Depth::Accesses && trial.origin <= Origin::Smallest &&
           !trial.isVoid && trial.finishes())
         tryAlternatives(runner, trial, chosen->search.best->outcome.used);
-    if (chosen->followed->finishes()) {
+    if (statedShapeOf(runner.model, problem))
+      trials.hangProof = proveOrRefute(runner, *chosen->search.best,
+                                       mayPassAllChecks(*chosen->followed));
+    if (chosen->followed->finishes() &&
+        !(trials.hangProof && trials.hangProof->passesAllChecks)) {
       if (problem.grid)
         visitGrid(runner, chosen->search, *chosen->followed);
       probeEdges(runner, chosen->search, *chosen->followed);
@@ -155,6 +168,12 @@ private:
   auto trialsOf(const Exploration &exploration) {
     return make_range(trials.all.begin() + ptrdiff_t(exploration.begin),
                       trials.all.begin() + ptrdiff_t(exploration.end));
+  }
+
+  /// False if this launch already needs a number or a guess for some check.
+  bool mayPassAllChecks(const Trial &trial) const {
+    return problem.isFromMlir && trial.isFaultless() && !trial.doubt() &&
+           !trial.seen.wantedInputs && !trial.seen.restsOnGuess;
   }
 
   /// Its shape is not the one that the kernel was written for.

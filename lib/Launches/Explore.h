@@ -23,6 +23,10 @@ bool needsNoLaunch(const KernelModel &model, const SyncProblem &problem);
 /// Fills the runner's trials.
 void exploreLaunches(Runner &runner);
 
+/// Null if the block or the cluster has to be invented.
+std::optional<ClusterShape> statedShapeOf(const KernelModel &model,
+                                          const SyncProblem &problem);
+
 } // namespace kopt::exec
 
 #endif // KOPT_LIB_LAUNCHES_EXPLORE_H

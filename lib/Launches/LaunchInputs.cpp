@@ -117,6 +117,19 @@ unsigned LaunchInputs::inputIn(uint64_t address, LaunchInput::Kind kind,
   return entry->second;
 }
 
+std::optional<unsigned> LaunchInputs::find(unsigned position, uint64_t offset,
+                                           bool isInMemory) const {
+  auto own = ofParameters.find({position, offset});
+  if (own == ofParameters.end())
+    return std::nullopt;
+  if (!isInMemory)
+    return own->second;
+  auto element =
+      ofBuffers.find({kFirstBufferWindow + own->second, LaunchInput::Integer});
+  return element == ofBuffers.end() ? std::nullopt
+                                    : std::optional(element->second);
+}
+
 uint64_t LaunchInputs::valueOf(unsigned index, const Launch &launch) const {
   const LaunchInput &input = all[index];
   if (input.kind == LaunchInput::Grid && problem.grid)

@@ -82,6 +82,11 @@ public:
   /// So nothing depends on the order of the parameters.
   llvm::SmallVector<unsigned> inventedIn(Taint taint) const;
 
+  /// The input for a parameter's bytes, or for the numbers that they point to.
+  /// Null if no run has read it.
+  std::optional<unsigned> find(unsigned position, uint64_t offset,
+                               bool isInMemory) const;
+
   /// One launch, as a run asks it for values.
   std::unique_ptr<LaunchValues> valuesOf(const Launch &launch);
 

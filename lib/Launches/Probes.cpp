@@ -74,7 +74,9 @@ void exec::probeEdges(Runner &runner, const SearchResult &search,
   SmallVector<unsigned> leaders = inputs.inventedIn(best.outcome.used);
   erase_if(leaders, [&](unsigned input) { return search.ties.follows(input); });
   SmallVector<const Trial *> finished;
-  Budget barriers(runner, workFor(runner, Depth::Barriers));
+  // Where no launch hangs, these runs only choose the launches for the next.
+  bool mayHang = !runner.trials.hangProof || runner.trials.hangProof->doubt;
+  Budget barriers(runner, workFor(runner, Depth::Barriers) / (mayHang ? 1 : 3));
   for (auto [input, value] : edgesOf(inputs, best.launch, leaders)) {
     if (!barriers)
       break;
@@ -95,7 +97,8 @@ void exec::probeEdges(Runner &runner, const SearchResult &search,
     if (busy.isFaultless())
       finished.push_back(&busy);
   }
-  passLimits(runner, search, leaders);
+  if (mayHang)
+    passLimits(runner, search, leaders);
 
   Budget accesses(runner, workFor(runner, Depth::Accesses));
   auto canAfford = [&] { return accesses.left() > followed.outcome.work; };

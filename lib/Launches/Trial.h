@@ -4,6 +4,7 @@
 #define KOPT_LIB_LAUNCHES_TRIAL_H
 
 #include "Checks/Observations.h"
+#include "Hangs/HangProof.h"
 #include "Launches/LaunchInputs.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -61,6 +62,8 @@ struct Trials {
   std::vector<std::string> assumptions;
   /// Why no launch could be tried, if so.
   std::optional<Doubt> obstacle;
+  /// Null if the block or the cluster had to be invented.
+  std::optional<HangProof> hangProof;
   /// The kernel states neither its block nor a bound that settles it.
   bool isBlockInvented = false;
   /// The search for a launch without some deadlock has run out of work.

@@ -52,11 +52,9 @@ static void describeSync(const KernelReport &kernel,
   }
   const SyncReport &sync = *kernel.sync;
   bool isUnknown = sync.verdict == SyncVerdict::Unknown;
-  rows.emplace_back("sync", summarise(sync) +
-                                (isUnknown ? ": " + sync.reason : "") +
-                                (sync.hangFree && !sync.anyLaunch
-                                     ? "; cannot hang on any launch"
-                                     : ""));
+  rows.emplace_back("sync",
+                    summarise(sync) + (isUnknown ? ": " + sync.reason : "") +
+                        (sync.hangFree ? "; cannot hang on any launch" : ""));
   auto addEach = [&](StringRef label, ArrayRef<std::string> texts) {
     for (const std::string &text : texts)
       rows.emplace_back(label, text);

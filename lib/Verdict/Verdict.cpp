@@ -327,11 +327,12 @@ private:
                });
       });
     };
-    report.hangFree = restsOnNoInput(Depth::Barriers);
-    report.anyLaunch = report.hangFree && restsOnNoInput(Depth::Accesses) &&
-                       none_of(finished, [](const Trial *trial) {
-                         return trial->seen.restsOnGuess;
-                       });
+    answer.waitsAlikeInAllLaunches = restsOnNoInput(Depth::Barriers);
+    report.anyLaunch =
+        (trials.hangProof && trials.hangProof->passesAllChecks) ||
+        (answer.waitsAlikeInAllLaunches && restsOnNoInput(Depth::Accesses) &&
+         none_of(finished,
+                 [](const Trial *trial) { return trial->seen.restsOnGuess; }));
   }
 
   void listConflicts() {
@@ -425,6 +426,6 @@ SyncAnswer exec::reachVerdict(const KernelModel &model, const Layout &layout,
 SyncAnswer exec::safeOnAnyLaunch() {
   SyncAnswer answer{{SyncVerdict::Safe, /*anyLaunch=*/true, {}, {}, {}, {}},
                     std::vector<BankConflict>()};
-  answer.report.hangFree = true;
+  answer.waitsAlikeInAllLaunches = true;
   return answer;
 }

@@ -25,6 +25,8 @@ struct SyncAnswer {
   bool waitsForRegisters = false;
   /// The launch that a page should draw.
   std::optional<Launch> drawnLaunch = {};
+  /// A launch has passed its waits, and no input had a part in them.
+  bool waitsAlikeInAllLaunches = false;
 };
 
 /// More findings of one rule would mostly repeat the same mistake.

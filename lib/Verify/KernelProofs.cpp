@@ -3,6 +3,7 @@
 #include "Verify/KernelProofs.h"
 
 #include "Ptx/PtxModel.h"
+#include "Report/Catalogue.h"
 #include "Support/Guard.h"
 #include "Verify/VerifyKernel.h"
 #include "Verify/VerifySync.h"
@@ -20,6 +21,16 @@ static ProofPremises premisesOf(const KernelReport &report,
           report.cluster, entryCount};
 }
 
+/// A pool that only part of a warpgroup uses is safe only as Hopper happens to
+/// behave.
+static bool isProvenByTheIsa(const PoolAnswer &pool) {
+  return pool.verdict == PoolVerdict::Safe &&
+         none_of(pool.findings, [](const Finding &finding) {
+           return finding.id == idOf(Rule::WarpgroupDivergence) ||
+                  finding.id == idOf(Rule::WarpgroupPartial);
+         });
+}
+
 static KernelProofs prove(const KernelReport &report, KernelModel &model,
                           const PtxFunction &kernel, const Evidence &evidence,
                           const ProofPremises &premises) {
@@ -27,8 +38,14 @@ static KernelProofs prove(const KernelReport &report, KernelModel &model,
                                            premises.entryCount)};
   proofs.tmem =
       verifyTmem(report.name, model, boundsOf(kernel, evidence), proofs.sync);
-  if (!evidence.ptx->registerChangesOf(kernel).empty())
-    proofs.pool = checkPtxPool(model, kernel, evidence, premises.entryCount);
+  if (evidence.ptx->registerChangesOf(kernel).empty())
+    return proofs;
+  proofs.pool = checkPtxPool(model, kernel, evidence, premises.entryCount);
+  // The proof against hangs leaves the waits for registers to this one.
+  if (!isProvenByTheIsa(*proofs.pool)) {
+    proofs.sync.report.hangFree = false;
+    proofs.sync.report.anyLaunch &= proofs.sync.waitsAlikeInAllLaunches;
+  }
   return proofs;
 }
 

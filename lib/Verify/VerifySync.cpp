@@ -3,7 +3,9 @@
 #include "Verify/VerifySync.h"
 
 #include "Launches/Explore.h"
+#include "Launches/Suspects.h"
 #include "Report/Names.h"
+#include "Verdict/HangVerdict.h"
 #include "Verify/CheckWholeLaunch.h"
 #include "Verify/LaunchLimits.h"
 
@@ -101,12 +103,17 @@ Expected<SyncProblem> kopt::describeProblem(const KernelReport &report,
 
 static SyncAnswer searchLaunches(const KernelModel &model,
                                  const SyncProblem &problem) {
-  if (needsNoLaunch(model, problem))
-    return safeOnAnyLaunch();
   Runner runner(model, problem);
-  exploreLaunches(runner);
-  SyncAnswer answer =
-      reachVerdict(model, runner.layout, runner.inputs, runner.trials);
+  SyncAnswer answer = safeOnAnyLaunch();
+  if (!needsNoLaunch(model, problem)) {
+    exploreLaunches(runner);
+    answer = reachVerdict(model, runner.layout, runner.inputs, runner.trials);
+  }
+  std::optional<HangProof> &proof = runner.trials.hangProof;
+  if (answer.waitsAlikeInAllLaunches && (!proof || proof->doubt))
+    proof = proveLoopsEnd(runner);
+  if (proof)
+    addHangProof(answer, *proof, problem);
   if (problem.drawsTimeline && answer.drawnLaunch) {
     Observations drawn = runner.draw(*answer.drawnLaunch).seen;
     answer.report.timeline = std::move(drawn.timeline);
@@ -154,6 +161,9 @@ static SyncAnswer combine(LaunchAnswer given, SyncAnswer invented) {
     own.witness = std::move(theirs.witness);
   }
   own.hangFree = theirs.hangFree;
+  for (std::string &assumption : theirs.assumes)
+    if (own.hangFree && !is_contained(own.assumes, assumption))
+      own.assumes.push_back(std::move(assumption));
   return std::move(given.answer);
 }
 
@@ -185,9 +195,16 @@ static Expected<SyncAnswer> checkSync(const KernelReport &report,
              : launch.takeError();
   if (!given)
     return given.takeError();
-  if (!given->isUndecided)
-    return std::move(given->answer);
-  return combine(std::move(*given), searchLaunches(model, *problem));
+  if (given->isUndecided)
+    return combine(std::move(*given), searchLaunches(model, *problem));
+  // A frontend checks each of its launches, so only MLIR is worth the proof.
+  if (std::optional<ClusterShape> shape = statedShapeOf(model, *problem);
+      shape && problem->isFromMlir) {
+    Runner runner(model, *problem);
+    if (HangProof proof = proveForShape(runner, *shape); !proof.doubt)
+      addHangProof(given->answer, proof, *problem);
+  }
+  return std::move(given->answer);
 }
 
 SyncAnswer kopt::verifySync(const KernelReport &report,

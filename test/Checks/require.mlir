@@ -1,7 +1,7 @@
 // A requirement turns a conditional kernel into a safe one, and costs no instruction.
 //
 // RUN: kopt compile %s --arch sm_90a --no-line-info -o %t.with 2>&1 | FileCheck %s --implicit-check-not=warning
-// CHECK: sync no fault in {{[0-9]+}} launches
+// CHECK: sync safe on any launch
 // CHECK: requires rows is even: 100% {of} "$time", ü
 
 // RUN: sed '/^ *kopt.require/d' %s | kopt compile - --arch sm_90a --no-line-info -o %t.without 2>&1 | FileCheck %s --check-prefix WITHOUT

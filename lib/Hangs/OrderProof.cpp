@@ -1,0 +1,180 @@
+//===- OrderProof.cpp - What comes first on every path of a graph ---------===//
+
+#include "Hangs/OrderProof.h"
+
+using namespace kopt;
+using namespace kopt::exec;
+using namespace llvm;
+
+namespace {
+
+/// A holder that needs nothing and is no warp, with those that it tells.
+using Relays = std::map<unsigned, SmallSetVector<unsigned, 8>>;
+
+/// For each holder, a row with a bit for each fact that it does not know.
+class Ignorance {
+public:
+  explicit Ignorance(const OrderGraph &graph)
+      : rowWords(rowWordsFor(graph)), words(graph.holders * rowWords) {}
+
+  static size_t rowWordsFor(const OrderGraph &graph) {
+    return divideCeil(graph.facts, kWordBits);
+  }
+
+  /// False for a need that is not met.
+  bool apply(const OrderStep &step, const OrderGraph &graph) {
+    auto [kind, first, second] = step;
+    switch (kind) {
+    case OrderStep::Tell:
+      for (size_t word = 0; word < rowWords; ++word)
+        words[second * rowWords + word] &= words[first * rowWords + word];
+      return true;
+    case OrderStep::Happen:
+      for (unsigned holder = 0; holder < graph.holders; ++holder)
+        set(holder, first, holder != second);
+      return true;
+    case OrderStep::Copy:
+      for (unsigned holder = 0; holder < graph.holders; ++holder)
+        set(holder, second, test(holder, first));
+      return true;
+    case OrderStep::Watch:
+      return true;
+    case OrderStep::Need:
+    case OrderStep::NeedIfWatched:
+      return none_of(graph.groups[first], [&, holder = second](unsigned fact) {
+        return test(holder, fact);
+      });
+    }
+    llvm_unreachable("every kind is listed");
+  }
+
+  /// What all its listeners know, a relay may as well know too. Without that,
+  /// the first round of a ring would have nothing in common with the later
+  /// ones.
+  void spreadCommonKnowledge(const Relays &relays) {
+    for (const auto &[relay, listeners] : reverse(relays))
+      for (size_t word = 0; word < rowWords; ++word) {
+        uint64_t missed = 0;
+        for (unsigned listener : listeners)
+          missed |= words[listener * rowWords + word];
+        words[relay * rowWords + word] &= missed;
+      }
+  }
+
+  /// False if that changes nothing.
+  bool include(const Ignorance &other) {
+    uint64_t added = 0;
+    for (auto [own, theirs] : zip(words, other.words)) {
+      added |= theirs & ~own;
+      own |= theirs;
+    }
+    return added;
+  }
+
+private:
+  static constexpr unsigned kWordBits = 64;
+
+  bool test(unsigned holder, unsigned fact) const {
+    return words[holder * rowWords + fact / kWordBits] >> fact % kWordBits & 1;
+  }
+  void set(unsigned holder, unsigned fact, bool value) {
+    uint64_t &word = words[holder * rowWords + fact / kWordBits];
+    word = (word & ~(uint64_t(1) << fact % kWordBits)) |
+           uint64_t(value) << fact % kWordBits;
+  }
+
+  size_t rowWords;
+  std::vector<uint64_t> words;
+};
+
+/// Tells which edges lie on a path with a `Watch` of one group.
+class WatchedEdges {
+public:
+  WatchedEdges(const OrderGraph &graph, unsigned group)
+      : group(group), isAfter(graph.edges.size()), isBefore(isAfter) {
+    for (bool changed = true; std::exchange(changed, false);)
+      for (auto [node, edges] : enumerate(graph.edges))
+        for (const OrderGraph::Edge &edge : edges) {
+          auto mark = [&](BitVector &marks, unsigned next, bool holds) {
+            changed |= holds && !marks[next];
+            marks[next] = marks[next] || holds;
+          };
+          mark(isBefore, node, leadsToWatch(edge));
+          if (edge.target)
+            mark(isAfter, *edge.target, isAfter[node] || watches(edge));
+        }
+  }
+
+  bool has(unsigned node, const OrderGraph::Edge &edge) const {
+    return isAfter[node] || leadsToWatch(edge);
+  }
+
+private:
+  bool watches(const OrderGraph::Edge &edge) const {
+    return any_of(edge.steps, [&](const OrderStep &step) {
+      return step.kind == OrderStep::Watch && step.first == group;
+    });
+  }
+  bool leadsToWatch(const OrderGraph::Edge &edge) const {
+    return (edge.target && isBefore[*edge.target]) || watches(edge);
+  }
+
+  unsigned group;
+  BitVector isAfter, isBefore;
+};
+
+} // namespace
+
+static Relays findRelays(const OrderGraph &graph) {
+  Relays relays;
+  BitVector hasNeed(graph.holders);
+  for (ArrayRef<OrderGraph::Edge> edges : graph.edges)
+    for (const OrderGraph::Edge &edge : edges)
+      for (auto [kind, first, second] : edge.steps)
+        if (kind == OrderStep::Need || kind == OrderStep::NeedIfWatched)
+          hasNeed.set(second);
+        else if (kind == OrderStep::Tell && first >= graph.warps)
+          relays[first].insert(second);
+  for (unsigned holder : hasNeed.set_bits())
+    relays.erase(holder);
+  return relays;
+}
+
+uint64_t exec::memoryFor(const OrderGraph &graph) {
+  return graph.edges.size() * graph.holders * Ignorance::rowWordsFor(graph) *
+         sizeof(uint64_t);
+}
+
+std::optional<UnmetNeed> exec::findUnmetNeed(const OrderGraph &graph) {
+  std::vector<std::optional<Ignorance>> states(graph.edges.size());
+  states[0].emplace(graph);
+  Relays relays = findRelays(graph);
+  std::map<unsigned, WatchedEdges> watched;
+  // A sweep goes on to the last node before it starts again.
+  BitVector pending(states.size());
+  pending.set(0);
+  while (pending.any()) {
+    for (unsigned node : pending.set_bits()) {
+      pending.reset(node);
+      for (auto [index, edge] : enumerate(graph.edges[node])) {
+        Ignorance state = *states[node];
+        for (auto [place, step] : enumerate(edge.steps))
+          if (!state.apply(step, graph) &&
+              (step.kind == OrderStep::Need ||
+               watched.try_emplace(step.first, graph, step.first)
+                   .first->second.has(node, edge)))
+            return UnmetNeed{node, unsigned(index), unsigned(place)};
+        if (!edge.target)
+          continue;
+        state.spreadCommonKnowledge(relays);
+        std::optional<Ignorance> &next = states[*edge.target];
+        if (!next)
+          next = std::move(state);
+        else if (!next->include(state))
+          continue;
+        pending.set(*edge.target);
+      }
+    }
+  }
+  return std::nullopt;
+}
