@@ -87,6 +87,15 @@ def test_the_page_on_launches_shows_its_finding(tmp_path):
     assert blocks(page, "text")[0] in done.stderr
 
 
+def test_the_page_on_hangs_shows_its_remark(tmp_path):
+    page = DOCS / "hangs.md"
+    for folder in "build", "examples":
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    done = run("bash", "-ec", blocks(page, "sh")[0], cwd=tmp_path)
+    for excerpt in blocks(page, "text")[1].split("...\n"):
+        assert excerpt in done.stderr
+
+
 def run_whole_program_steps(count, folder, **env):
     steps = blocks(DOCS / "whole-programs.md", "sh")[:count]
     run("bash", "-eo", "pipefail", "-c", "".join(steps), cwd=ROOT, env={"TMPDIR": folder, **env})
