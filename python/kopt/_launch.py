@@ -6,7 +6,6 @@ import itertools
 import struct
 import sys
 import threading
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,6 +24,7 @@ from kopt._driver import (
 )
 from kopt._geometry import geometry_of
 from kopt._image import Image
+from kopt._launchers import LaunchShape, launchers
 from kopt._report import KernelProperties, Record
 from kopt._requirements import Requirements
 from kopt._tensor_map import TensorMap, check_map, encode_map
@@ -32,12 +32,8 @@ from kopt._tensor_map import TensorMap, check_map, encode_map
 # Pickles name these here.
 __all__ = ["DriverError", "Image", "TensorMap"]
 
-# The grid, the block, `extra_smem` and `dependent`, as the caller gave them.
-LaunchShape = tuple[Any, Any, int, bool]
-
 _MOST_REMEMBERED = 1024
 _handles = itertools.count()
-launchers: "weakref.WeakValueDictionary[int, Launcher]" = weakref.WeakValueDictionary()
 
 
 def _remember(known: dict[Any, Any], key: Any, value: Any) -> Any:
@@ -260,7 +256,8 @@ class Launch:
 
 
 def trace_launch(launcher: Launcher, *given: Any) -> None:
-    # The tracer really runs an import, and this one registers the operator.
+    # The import is here because it needs PyTorch. torch.compile's tracer executes an import
+    # statement instead of tracing it, so this one registers the operator.
     import kopt._torch_operator as operator
 
     operator.record(launcher.handle, launcher.may_write, *given)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from kopt._launch import LaunchShape, launchers
+from kopt._launchers import LaunchShape, launchers
 from kopt._tensor_map import TensorMap
 
 # `kinds` has a letter for each argument, which is a capital for a tensor or a map that is written.

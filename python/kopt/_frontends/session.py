@@ -17,11 +17,6 @@ from kopt._frontends.target import FrontendError, Target, find_gpu
 _session: "Session | None" = None
 
 
-def _module(name: str) -> Any:
-    """These import a frontend, or are slow to import."""
-    return importlib.import_module(f"kopt._frontends.{name}")
-
-
 def _triton_version() -> str | None:
     # Its distribution goes by several names.
     if not importlib.util.find_spec("triton"):
@@ -112,18 +107,27 @@ class Session:
         self._judge, self._target, self._undo = judge, target, ExitStack()
         self._is_pytests = False
 
-    def _install(self, frontends: list[str], fake_cuda: bool) -> None:
+    def _install(self, frontends: list[str], fakes_cuda: bool) -> None:
+        # These modules are imported late, because they import a frontend or are slow to import.
         undo, judge, target = self._undo, self._judge, self._target
-        if target and fake_cuda:
+        if target and fakes_cuda:
             _require_torch("faking CUDA")
-            _module("fake_cuda").install(undo, target)
+            from kopt._frontends import fake_cuda
+
+            fake_cuda.install(undo, target)
         if "triton" in frontends and target:
-            _module("triton_on_cpu").install(undo, judge, target, "cuda:0" if fake_cuda else "cpu")
+            from kopt._frontends import triton_on_cpu
+
+            triton_on_cpu.install(undo, judge, target, "cuda:0" if fakes_cuda else "cpu")
         elif "triton" in frontends:
             _require_torch("checking Triton on a GPU")
-            _module("triton_on_gpu").install(undo, judge)
+            from kopt._frontends import triton_on_gpu
+
+            triton_on_gpu.install(undo, judge)
         if "cute" in frontends:
-            _module("cute").install(undo, judge, target)
+            from kopt._frontends import cute
+
+            cute.install(undo, judge, target)
 
     def summary(self, verbose: bool = False) -> str:
         """Counts the launches so far, and lists their findings and what was not checked.
