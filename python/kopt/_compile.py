@@ -15,8 +15,8 @@ from kopt._geometry import dimensions, geometry_of
 from kopt._given_launch import CheckArguments, RunArguments
 from kopt._image import Image, query
 from kopt._launch import Launch, Launcher, trace_launch
-from kopt._pages import Pages
 from kopt._report import CompileError, KernelProperties, KoptWarning, Record, Report, RunError
+from kopt._report_files import Pages
 
 Block = int | Sequence[int]
 

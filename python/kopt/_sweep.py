@@ -13,8 +13,8 @@ from typing import Any
 
 from kopt._compile import Block, Kernel, LaunchCheck, Module, compile_quietly, read_source
 from kopt._native import POLL_SECONDS
-from kopt._pages import Pages
 from kopt._report import CompileError, Report
+from kopt._report_files import Pages
 
 
 class Job:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from kopt._frontends import timeless
+from kopt._frontends import fake_streams
 from kopt._frontends.fake_tensors import (
     RedirectToCpu,
     caller_knows_better,
@@ -88,7 +88,7 @@ def _describe_gpu(undo: ExitStack, target: Target) -> None:
         "get_device_name": properties.name,
         "get_device_properties": properties,
         "mem_get_info": (_MEMORY_BYTES, _MEMORY_BYTES),
-        **dict.fromkeys(["current_stream", "default_stream"], timeless.Stream()),
+        **dict.fromkeys(["current_stream", "default_stream"], fake_streams.Stream()),
         "stream": nullcontext(),
         **dict.fromkeys(["init", "set_device", "set_stream", "synchronize"]),
         **dict.fromkeys(["empty_cache", "reset_peak_memory_stats"]),
@@ -98,8 +98,8 @@ def _describe_gpu(undo: ExitStack, target: Target) -> None:
     for name in ("manual_seed", "manual_seed_all"):
         _pretend(undo, torch.cuda, name, torch.default_generator.manual_seed)
     _pretend(undo, torch._C, "_cuda_getCurrentRawStream", lambda device: 0)
-    _pretend_class(undo, torch.cuda, "Stream", timeless.Stream)
-    _pretend_class(undo, torch.cuda, "Event", timeless.Event)
+    _pretend_class(undo, torch.cuda, "Stream", fake_streams.Stream)
+    _pretend_class(undo, torch.cuda, "Event", fake_streams.Event)
     for name in ("device", "device_of"):
         _pretend_class(undo, torch.cuda, name, lambda _: nullcontext())
 

@@ -12,7 +12,7 @@ from triton.compiler import CompiledKernel
 from triton.runtime import JITFunction, _allocation, driver
 
 from kopt import _native
-from kopt._frontends import timeless
+from kopt._frontends import fake_streams
 from kopt._frontends.judge import Judge, is_run_error
 from kopt._frontends.target import Target
 from kopt._frontends.tensors import live_instances
@@ -121,7 +121,7 @@ class _Driver(DriverBase):  # type: ignore[misc]
 
     def get_device_interface(self) -> Any:
         return SimpleNamespace(
-            Event=timeless.Event, synchronize=lambda *_: None, current_device=lambda: 0
+            Event=fake_streams.Event, synchronize=lambda *_: None, current_device=lambda: 0
         )
 
     def get_benchmarker(self) -> Any:
