@@ -48,8 +48,9 @@ static Scalar valueOrFingerprint(const Step &step, Input input, unsigned lane,
           kFingerprint | kExchanged};
 }
 
-/// The lanes of a butterfly add in different orders, so the first of those that
-/// store to one place stands for the rest. Whole numbers have no such excuse.
+/// The lanes of a butterfly add in different orders. So if several store an
+/// unknown value to one address, the first lane represents them all. Known
+/// integers are compared exactly.
 static Scalar valueStored(const Step &step, Input input,
                           const LaneRecord &record, unsigned lane,
                           uint64_t serial) {
@@ -60,7 +61,8 @@ static Scalar valueStored(const Step &step, Input input,
   return valueOrFingerprint(step, input, hasStandIn ? first : lane, serial);
 }
 
-/// For stmatrix, each row's elements count as those of the lane that gives it.
+/// For stmatrix, each row's elements are attributed to the lane that supplies
+/// the row's address.
 static void recordMatrices(const Step &step, const event::MemoryStore &store,
                            uint64_t serial, LaneRecord &record) {
   record.values.resize(size_t(kLaneRows) * kWarpSize);
@@ -101,8 +103,8 @@ const LaneRecord *AccessHistory::recordLanes(const SharedAccess &access) {
   return &record;
 }
 
-/// All warps of a wgmma read the same B. If this one also knows of the writes
-/// that the first has found there, it can show nothing new.
+/// All warps of a wgmma read the same B. If this warp is also ordered after the
+/// writes that the first warp found there, its read can reveal nothing new.
 bool AccessHistory::isCoveredByFirstIssue(const SharedAccess &access) const {
   auto found = writesUnderB.find(access.ending);
   const Clock &clock = order.clockOf(access.step.warp.index);
@@ -147,7 +149,7 @@ void AccessHistory::collectGarbage() {
       for_each(splits[granule & ~kSplit], keep);
     else
       keep(granule);
-  // The last one has the count.
+  // Keep the last access, which holds the access count.
   keepAccess(accesses.size() - 1);
   nodes = std::move(keptNodes);
   accesses = std::move(keptAccesses);
@@ -174,15 +176,15 @@ void AccessHistory::onSharedAccess(const SharedAccess &access) {
   writesSeen.clear();
   if (!access.chunks.empty()) {
     touchChunks(access.targets[0], access.chunks);
-    // B comes after A.
+    // B is reported after A, so its writes are the ones that remain.
     if (step.as<event::Wgmma>() && !access.isRepeated &&
         run.blockOf(step.warp).warpgroups[step.warp.warpgroup()].isFirstToIssue(
             step.warp.inWarpgroup()))
       writesUnderB[access.ending].assign(writesSeen.begin(), writesSeen.end());
     return;
   }
-  // Of neighbours that read one place, two stand for the rest. Of those that
-  // store one value there, one does.
+  // Among adjacent lanes that read one address, two represent the others. Among
+  // lanes that store one value there, one does.
   uint32_t lastKey = UINT32_MAX;
   unsigned repeats = 0;
   for (unsigned index : BitsOf{access.present}) {
@@ -290,7 +292,8 @@ bool AccessHistory::isOrdered(const PastAccess &earlier) {
   };
   bool goesByLane = earlier.lanes && earlier.isByLane && later.isByLane &&
                     !later.isStrong && earlier.stamp.warp == warp;
-  // A wait for cp.async shows the bytes only to the lane that has copied them.
+  // A wait for cp.async makes the bytes visible only to the lane that copied
+  // them.
   if (earlier.ending)
     return &earlier == &later ||
            (order.isDone(earlier.ending, order.clockOf(warp)) &&
@@ -354,7 +357,8 @@ AccessHistory::Likeness AccessHistory::compareWith(const PastAccess &earlier) {
   return mayConverge ? Likeness::Unknown : Likeness::Different;
 }
 
-/// Whether all that could conflict with the earlier one would with this one.
+/// Whether every access that conflicts with `earlier` also conflicts with the
+/// current one, so that `earlier` can be dropped.
 bool AccessHistory::replaces(const PastAccess &earlier, bool isOrdered) const {
   const PastAccess &later = accesses.back();
   if (!later.writes()) {
@@ -409,8 +413,8 @@ AccessHistory::List AccessHistory::update(List list) {
                     std::min<uint64_t>(hereBytes, kGranule), ordered,
                     likeness == Likeness::Unknown ? Conflict::MayDiffer
                                                   : Conflict::Differ});
-    // After a race, only the later write is followed up. A use of a barrier
-    // has to come after every warp's init.
+    // After a race, only the later write is tracked. Repeated inits are all
+    // kept, since a use of the barrier must follow every warp's init.
     bool hasRaced =
         later.writes() && !later.isStrong && !later.isSameInit(earlier);
     bool isDropped = isTwin ? ordered && node.isTwin

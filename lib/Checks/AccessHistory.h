@@ -1,12 +1,12 @@
 //===- AccessHistory.h - Who last touched each byte of shared memory ------===//
 //
-// Each byte has a list of the accesses that a later one could conflict with.
-// Bytes that were touched alike share one list, and 16 of them share one entry
-// until they differ. So an access to a whole tile is checked once, and not for
-// each of its bytes.
+// Each byte has a list of the accesses that a later access could conflict with.
+// Bytes with the same history share one list, and a granule of 16 bytes shares
+// one entry until its bytes differ. So an access to a whole tile is checked
+// once, not once per byte.
 //
-// It finds conflicts, and tells its listeners whether they are ordered. What a
-// conflict means is for them to say.
+// The history finds conflicts, and reports to its listeners whether each is
+// ordered. The listeners decide what a conflict means.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,7 +21,7 @@
 
 namespace kopt::exec {
 
-/// For an access that each lane makes by itself, where each went.
+/// The address of each lane, for an access that each lane makes separately.
 struct LaneRecord {
   Lanes lanes = 0;
   unsigned bytes = 0;
@@ -32,7 +32,7 @@ struct LaneRecord {
 
 struct PastAccess {
   const Site *site = nullptr;
-  /// For a write by lanes, and for any store that is compared.
+  /// Set for a per-lane write, and for any store that is compared.
   const LaneRecord *lanes = nullptr;
   Taint taint = 0;
   /// The accesses of a run are numbered from 1.
@@ -51,7 +51,7 @@ struct PastAccess {
     return kind == SharedAccess::Write || kind == SharedAccess::BarrierInit;
   }
   bool isOnBarrier() const { return kind >= SharedAccess::BarrierInit; }
-  /// Whether both are one mbarrier.init, whose count is a constant.
+  /// Whether both come from the same mbarrier.init, with a constant count.
   bool isSameInit(const PastAccess &other) const;
   /// For example `a copy`.
   llvm::StringRef noun() const;
@@ -63,13 +63,13 @@ struct Conflict {
 
   const PastAccess &earlier, &later;
   Place place;
-  /// How many bytes from there on they may share, up to 16.
+  /// How many bytes from `place` on they may share, up to 16.
   uint64_t bytes;
   bool isOrdered;
-  /// If they are unordered. Stores of the same value are no conflict.
+  /// For unordered accesses. Stores of the same value are not a conflict.
   Values values;
 
-  /// Whether it is there only if an inferred size is right.
+  /// Whether the conflict exists only if an inferred size is right.
   Fault::Basis basis() const {
     bool isInferred =
         (earlier.isSizeInferred && place.address != earlier.start) ||
@@ -97,15 +97,17 @@ private:
   struct Node {
     uint32_t access = 0;
     List next = 0;
-    /// It stored what was there, so that a read may come before or after it.
+    /// The access stored the value that was already there, so a read may come
+    /// before or after it.
     bool isTwin = false;
-    /// What the last access to come to this list has made of it, by `turn()`.
+    /// A cache: the access whose `updateKey()` is `advancedBy` has turned this
+    /// list into `advanced`.
     uint32_t advancedBy = 0;
     List advanced = 0;
   };
   enum class Likeness { Same, Different, Unknown };
 
-  /// It differs for each access, and for its bytes that keep their value.
+  /// Unique to the current access, and to whether the bytes keep their value.
   uint32_t turn() const { return 2 * accessCount() + keepsValue; }
   void collectGarbage();
   const LaneRecord *recordLanes(const SharedAccess &access);
@@ -135,17 +137,19 @@ private:
   std::vector<std::array<List, kGranule>> splits;
   std::vector<uint32_t> freeSplits;
   size_t nodesAtNextCollection = 1 << 15;
-  /// For each wgmma, the writes that its first warp found under B.
+  /// For each wgmma, the earlier writes to B that its first warp found.
   llvm::DenseMap<Completion, llvm::SmallVector<uint32_t, 2>> writesUnderB;
 
-  // These are of the access in hand.
+  // The fields below describe the current access.
   Place here;
   unsigned hereLane = 0;
   uint64_t hereBytes = 0;
-  /// As in `SharedAccess`, and whether the bytes here are as they were.
+  /// `changes` is as in `SharedAccess`. `keepsValue` is set if the current
+  /// bytes are unchanged.
   const uint32_t *changes = nullptr;
   bool keepsValue = false;
-  /// Whether the last update looked at the lane or the byte.
+  /// Whether the last update depended on the lane or the byte, and so cannot be
+  /// cached.
   bool wasParticular = false;
   llvm::SmallDenseMap<std::pair<uint32_t, List>, List, 8> newNodes;
   llvm::SmallSetVector<uint32_t, 8> writesSeen;

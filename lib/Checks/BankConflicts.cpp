@@ -23,17 +23,17 @@ struct WarpAccess {
   Lanes lanes = 0;
   unsigned bytes = 0;
 
-  /// The most different words that lanes which are served together take from
-  /// one bank. 1 is no conflict.
+  /// The largest number of distinct words that lanes of one pass take from one
+  /// bank. 1 means no conflict.
   unsigned ways() const;
-  /// A padding or a swizzle with which it would have no conflict.
+  /// Suggests a padding or a swizzle that removes the conflict.
   std::string suggestCure() const;
 };
 
 } // namespace
 
-/// Calls `visit` for each two lanes that are served together, and that take
-/// different words from one bank. The first is the lowest lane with its word.
+/// Calls `visit` for each lane that takes a new word from a bank that its pass
+/// already uses. It gets that lane, and the lowest lane for each earlier word.
 template <typename Visit>
 static void forEachClash(const WarpAccess &access, Visit visit) {
   unsigned unit = std::max(access.bytes, kBankBytes),
@@ -72,7 +72,7 @@ std::string WarpAccess::suggestCure() const {
         clashPitch,
         AbsoluteDifference(addresses[lane], addresses[countr_zero(others)]));
   });
-  // The rows are as long as the step between two lanes that are not neighbours.
+  // Guess the row pitch from the distances between the lanes' addresses.
   std::set<uint32_t> pitches{clashPitch};
   for (unsigned lane : BitsOf{lanes})
     if (uint32_t step = addresses[lane] - base;

@@ -85,7 +85,7 @@ private:
         order.partOf(step.warp.index)
             .slice(size_t(block) * run.shape.warpsPerBlock(),
                    run.shape.warpsPerBlock());
-    // For an mbarrier, it is more telling that nothing orders its init.
+    // For an mbarrier, the report that nothing orders its init is more useful.
     if (*max_element(times) || memoryEffectsOf(step.event()).barrier ||
         !isNew(Rule::InstructionMisuse, step.site.event))
       return;
@@ -105,10 +105,10 @@ private:
             "many steps as the producer"});
   }
 
-  /// For each instruction, warp and block, the last access that the block has
-  /// to stay for: any from another block, and a bulk copy into its memory.
+  /// For each instruction, warp and block, the last access that the block must
+  /// outlive: any access from another block, or a bulk copy into its memory.
   MapVector<std::tuple<const Event *, unsigned, unsigned>, Visit> lastVisits;
-  /// By the barrier's index, its last copy, until someone waits for that.
+  /// The last copy of each barrier, by index, until a warp waits for it.
   MapVector<unsigned, Copy> unawaited;
 };
 

@@ -38,8 +38,9 @@ std::optional<uint64_t> Check::wantNumber(const Step &step, Input input) {
   return step.isCertain() ? step.numberOf(input) : std::nullopt;
 }
 
-/// After some faults the order of the run means little. An address is wrong in
-/// any order, and a deadlock after a misused barrier is worth knowing.
+/// Removes the faults that may only be consequences of earlier ones. After some
+/// faults, the recorded order is unreliable. But a bad address is bad in any
+/// order, and a deadlock after a misused barrier is still worth reporting.
 static void dropEffects(Observations &seen) {
   bool isOrderLost = seen.missesOrder, isSpoilt = false;
   // A read that comes too early finds garbage too.

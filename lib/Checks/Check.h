@@ -37,7 +37,7 @@ struct CheckContext {
   /// These two are null unless the run has values.
   std::optional<LaunchRecords> launch;
   GridOrder *gridOrder;
-  /// A check adds what it costs.
+  /// Each check adds its own cost here.
   uint64_t &work;
   Observations seen = {};
 };
@@ -49,25 +49,26 @@ public:
         seen(context.seen) {}
 
 protected:
-  /// Whether no fault of this rule is known for these events yet. Ask before
-  /// writing a message in a place that a loop may reach often.
+  /// Whether no fault of this rule is known for these events yet. Call it
+  /// before formatting a message in code that runs often.
   bool isNew(Rule rule, const Event *event, const Event *other = nullptr) const;
-  /// Only the first for each rule and pair of events is kept.
+  /// Records a fault. Only the first for each rule and pair of events is kept.
   void report(Fault fault);
-  /// For a rule whose breach leaves the rest of the run without meaning.
+  /// Records a fault that makes the rest of the run meaningless.
   void reportUndefined(Fault fault) {
     fault.spoilsRun = true;
     report(std::move(fault));
   }
   void doubt(const Event *event, const llvm::Twine &what, Taint taint = 0);
   void assume(const llvm::Twine &what) { seen.assumptions.insert(what.str()); }
-  /// An assumption about data or a size that the run does not know.
+  /// Records an assumption about data or a size that the run does not know.
   void guess(const llvm::Twine &what) {
     assume(what);
     seen.restsOnGuess = true;
   }
-  /// An input's value in the first lane, if the lanes surely run the step and
-  /// it is a number. Otherwise it asks for the values that would make it one.
+  /// An input's value in the first lane, if it is known and the lanes surely
+  /// run the step. Records the launch inputs that it depends on in
+  /// `wantedInputs`.
   std::optional<uint64_t> wantNumber(const Step &step, Input input);
 
   std::string nameOf(llvm::ArrayRef<unsigned> warps) const {
@@ -85,7 +86,7 @@ protected:
   std::unique_ptr<Check> create##name(CheckContext &context);
 #include "Checks/Checks.def"
 
-/// Every check that a run's depth allows, watching it.
+/// Attaches to a run every check that the run's depth allows.
 class AllChecks {
 public:
   AllChecks(Run &run, const SourceNames &source, bool drawsTimeline,

@@ -33,7 +33,8 @@ public:
     std::optional<uint64_t> map = step.numberOf(copy->global);
     unsigned elementBytes = map ? run.mapAt(*map).elementBytes : 0;
     for (auto [dimension, input] : enumerate(copy->coordinates)) {
-      // A launch is invented for a coordinate only where the map has a type.
+      // Ask for a launch that determines the coordinate only if the map's
+      // element type is known.
       std::optional<uint64_t> bits = elementBytes      ? wantNumber(step, input)
                                      : step.has(input) ? step.numberOf(input)
                                                        : std::nullopt;
@@ -96,9 +97,10 @@ private:
               step[same.value].taint});
   }
 
-  /// How often each warp has come to each statement.
+  /// How often each warp has reached each statement.
   DenseMap<std::pair<const Event *, unsigned>, unsigned> turns;
-  /// By statement, turn and mask: the first block to come, and its value.
+  /// By statement, visit count and mask: the first block to arrive, and its
+  /// value.
   DenseMap<std::tuple<const Event *, unsigned, uint64_t>,
            std::pair<unsigned, uint64_t>>
       firstValues;

@@ -7,7 +7,7 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// How the names of a ring's barriers end, with their closing quote.
+/// The suffixes of the names of a ring's barriers, with the closing quote.
 static constexpr StringLiteral kFullSuffix = ".full'", kEmptySuffix = ".empty'";
 
 static bool isOfRing(StringRef name) {
@@ -35,7 +35,7 @@ static std::string suggestCure(const MBarrier &barrier, bool hasBeenUsed) {
 
 namespace {
 
-/// The later, the likelier a wait is the cause and not an effect.
+/// How likely a wait is to be the cause of the deadlock, in increasing order.
 enum class Blame {
   Bystander,
   Phase,
@@ -178,8 +178,8 @@ private:
            counted(phases + 1, "wait");
   }
 
-  /// The arrivals of the last phase, of this stage or another, that the current
-  /// phase has not had yet.
+  /// The arrivals that the current phase lacks, judging by the previous phase
+  /// of this stage, or else of another stage.
   SmallVector<Actor> missingArrivalsOn(const MBarrier &barrier) {
     SmallVector<Actor> missing{ArrayRef(recordOf(barrier).previous)};
     for (const MBarrier *stage : stagesOf(barrier))
@@ -294,7 +294,7 @@ private:
                                           : describeNamedWait(warp);
   }
 
-  /// The likeliest cause first.
+  /// Groups the blocked warps by what they wait for, the likeliest cause first.
   std::vector<Waiters> gatherWaiters() {
     std::vector<Waiters> all;
     std::map<std::tuple<size_t, const void *, unsigned>, size_t> indices;

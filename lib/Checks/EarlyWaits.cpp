@@ -1,8 +1,8 @@
 //===- EarlyWaits.cpp - A wait that should have blocked -------------------===//
 //
-// A run is lost when a warp acts on a number that is not known. If the warp
-// read it too early because of a wrong parity, that is a fault and no mere
-// doubt.
+// A run ends as `Lost` when a warp acts on an unknown number. If the warp read
+// that number too early because of a wrong parity, the kernel has a fault, and
+// is not merely unproven.
 //
 //===----------------------------------------------------------------------===//
 

@@ -14,7 +14,7 @@ public:
 
   void onBadGlobalAddress(const Step &step,
                           const BadGlobalAddress &bad) override {
-    // An offset below 0 wraps into the window before, or within 32 bits.
+    // A negative offset wraps into the previous window, or within 32 bits.
     bool isLocal =
         (bad.address + kMostArrayBytes) >> kWindowShift == kLocalWindow;
     Rule rule = bad.kind == BadGlobalAddress::Misaligned

@@ -55,14 +55,14 @@ GlobalHistory::cellsAt(const Storage *storage, uint64_t offset, uint64_t bytes,
           1u << shift};
 }
 
-/// Of those that one lane has made with one instruction, it keeps the last.
+/// Keeps only the last entry of each lane for each instruction.
 void GlobalHistory::dropRepeats(SmallVectorImpl<Entry> &entries) const {
   DenseSet<std::pair<const Site *, unsigned>> seen;
   uint64_t cluster = 0;
   auto kept = entries.rbegin();
   for (Entry entry : reverse(entries)) {
     const Accessor &own = accessors[entry.accessor()];
-    // A cluster's entries mostly stand together, and the set stays small.
+    // A cluster's entries are mostly adjacent, so clearing keeps the set small.
     if (std::exchange(cluster, own.cluster) != own.cluster)
       seen.clear();
     if (seen.insert({own.site, own.stamp.warp * kWarpSize + entry.lane()})

@@ -7,7 +7,8 @@
 
 namespace kopt::exec {
 
-/// One instruction of one warp, for as long as that warp's time stands still.
+/// The accesses of one instruction in one warp, at one time of the warp's
+/// clock.
 struct Accessor {
   /// The time of a copy that has not been waited for.
   static constexpr uint32_t kUnfinished = UINT32_MAX;
@@ -17,7 +18,7 @@ struct Accessor {
   Stamp stamp;
   Lanes lanes = 0;
   GlobalAccess::Kind kind = GlobalAccess::Read;
-  /// Null unless it is strong.
+  /// Null unless the access is strong, in the sense of PTX's memory model.
   std::optional<MemoryScope> scope;
   bool isCertain = true;
 
@@ -26,7 +27,7 @@ struct Accessor {
 
 class GlobalHistory {
 public:
-  /// One lane of an accessor. Later ones are greater.
+  /// One lane of an accessor. Later entries have greater values.
   struct Entry {
     uint32_t bits = 0;
 
@@ -36,13 +37,14 @@ public:
     uint32_t accessor() const { return bits / kWarpSize; }
     unsigned lane() const { return bits % kWarpSize; }
   };
-  /// Some entries. It is empty at first.
+  /// A list of entries, initially empty.
   struct List {
     /// One entry, or `kSeveral` and an index.
     Entry first;
   };
-  /// The writes of the present value with the atomics since, and the reads.
-  /// The first of those may be a write of the value before.
+  /// `writes` holds the stores of the current value and the atomics since then.
+  /// `reads` holds the reads, but its first entry may be a store of the
+  /// previous value.
   struct Cell {
     List writes, reads;
   };
@@ -51,13 +53,14 @@ public:
   std::optional<uint32_t> add(const Accessor &accessor);
   Accessor &operator[](uint32_t index) { return accessors[index]; }
 
-  /// The cells of these bytes, as far as the end of their page, and how many
-  /// bytes each has.
+  /// The cells of these bytes up to the end of their page, and the width of
+  /// each cell in bytes.
   std::pair<llvm::MutableArrayRef<Cell>, unsigned>
   cellsAt(const Storage *storage, uint64_t offset, uint64_t bytes,
           uint64_t &work);
 
-  /// Those that are strong for all threads are apart, as they never conflict.
+  /// Strong accesses at GPU scope are kept separately, as they never conflict
+  /// with each other.
   struct Entries {
     llvm::ArrayRef<Entry> others, strong;
   };

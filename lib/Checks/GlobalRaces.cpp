@@ -1,11 +1,12 @@
 //===- GlobalRaces.cpp - Accesses to global memory that nothing orders ----===//
 //
 // Two accesses race if one writes, `GridOrder` does not order them, and they
-// are not both strong in a scope that has both threads: a data race of the PTX
-// ISA's memory model. Stores of one value are none. A copy's write lasts until
-// it is waited for, but its read counts at its start, so a race with that can
-// be missed. A warp's load does not race if the warp stores nothing that comes
-// of it, as with Triton's spare warps.
+// are not both strong in a scope that includes both threads. That is a data
+// race in the PTX ISA's memory model. Stores of the same value do not race.
+//
+// A copy's write lasts until it is waited for, but its read counts only at its
+// start, so a race with that read can be missed. A load does not race if its
+// warp stores nothing derived from it, as with Triton's spare warps.
 //
 //===----------------------------------------------------------------------===//
 
@@ -83,7 +84,7 @@ public:
     reliesOnGuess |= later.site->isGuessForAtomic;
     uint64_t lastAddress = 0;
     for (unsigned lane : BitsOf{lanes}) {
-      // The first of the lanes that read one place stands for them all.
+      // The first of the lanes that read one address represents them all.
       if (std::exchange(lastAddress, given.addresses[lane]) ==
               given.addresses[lane] &&
           later.kind != GlobalAccess::Write)
@@ -110,7 +111,8 @@ private:
     Accessor next =
         describe(*access, gridOrder.cluster, order.now(step.warp.index));
     uint32_t &last = lastAccessors[{&step.site, step.warp.index}];
-    // Strong accesses are told apart by their numbers.
+    // Each strong access needs an index of its own, so its accessor is not
+    // reused.
     if (const Accessor &known = history[last];
         last && known.stamp.time == next.stamp.time &&
         known.lanes == next.lanes && known.kind == next.kind &&
@@ -151,7 +153,7 @@ private:
 
   void read(Cell &cell) {
     auto [others, strong] = history.entriesOf(cell.writes);
-    // The stores have one value, so it is enough to come after any of them.
+    // The stores all wrote the same value, so following any of them is enough.
     bool followsStore = false;
     std::optional<Entry> unordered;
     for (Entry earlier : reverse(others)) {
@@ -208,7 +210,7 @@ private:
     history.append(cell.writes, entry, work);
   }
 
-  /// Whether the earlier access comes before the one in hand in every schedule.
+  /// Whether the earlier access precedes the current one in every schedule.
   bool isOrdered(Entry earlier) {
     const Accessor &theirs = history[earlier.accessor()];
     unsigned warp = later.stamp.warp;
@@ -242,8 +244,8 @@ private:
             std::min(*theirs.scope, *later.scope) >= scopeShared(theirs));
   }
 
-  /// The last strong access to the cell whose result was used, and which comes
-  /// before the one in hand. It has seen the strong writes before it.
+  /// The last strong access to the cell whose result was used, and which
+  /// precedes the current access. It has observed the strong writes before it.
   uint32_t findLastObserver(const Cell &cell) {
     uint32_t last = 0;
     for (const GlobalHistory::List *list : {&cell.writes, &cell.reads}) {
@@ -279,7 +281,7 @@ private:
                          Filter conflicts) {
     if (later.isStrongForAll())
       return;
-    // Strong stores of one value, too, are ordered if any of them is.
+    // For strong stores of the same value too, following any of them is enough.
     bool followsStore =
         later.kind == GlobalAccess::Read && any_of(entries, [&](Entry earlier) {
           return history[earlier.accessor()].kind == GlobalAccess::Write &&
@@ -387,12 +389,12 @@ private:
   GridOrder &gridOrder;
   uint64_t &work;
   DenseMap<WarpSite, uint32_t> lastAccessors;
-  /// They wait for the end, when it is known what each warp has stored.
+  /// These are reported at the end, once it is known what each warp has stored.
   MapVector<WarpSite, Fault> racesOfLoads;
   std::vector<Copies> copies;
   bool reliesOnLockstep = false, reliesOnGuess = false;
 
-  // These are of the access in hand.
+  // The fields below describe the current access.
   const GlobalAccess *access = nullptr;
   Accessor later;
   Entry entry;

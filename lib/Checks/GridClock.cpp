@@ -6,7 +6,8 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// As in a heap, whose root is 1 and stands for the previous grid.
+/// Nodes are numbered as in a binary heap. The root is 1, and represents the
+/// previous grid.
 static uint64_t positionOf(uint64_t cluster) { return cluster + 2; }
 
 GridClock::GridClock(uint64_t cluster, ArrayRef<uint32_t> times) {

@@ -1,8 +1,9 @@
 //===- GridClock.h - A vector clock for all the warps of a grid -----------===//
 //
-// With a lock or a ticket, each cluster knows of all before it. To copy that
-// would take time in the square of the grid, so a clock is a binary tree that
-// is never changed, with a node for each cluster. A join shares what it can.
+// With a lock or a ticket, each cluster is ordered after all earlier ones.
+// Copying such clocks would take time quadratic in the size of the grid. So a
+// clock is an immutable binary tree with a node for each cluster, and a join
+// shares the unchanged subtrees.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,9 +17,9 @@ namespace kopt::exec {
 class GridClock {
 public:
   GridClock() = default;
-  /// It knows of one cluster, with a time for each warp.
+  /// A clock that covers one cluster, with a time for each warp.
   GridClock(uint64_t cluster, llvm::ArrayRef<uint32_t> times);
-  /// It knows only that the grid before this one has ended.
+  /// A clock that covers only the end of the previous grid.
   static GridClock afterPreviousGrid();
 
   void join(const GridClock &other) { root = join(root, other.root); }
@@ -26,7 +27,7 @@ public:
   bool coversPreviousGrid() const { return root && root->times; }
 
   explicit operator bool() const { return bool(root); }
-  /// It may be false for two that know the same.
+  /// Compares identity, so it may be false for two equivalent clocks.
   bool operator==(const GridClock &other) const { return root == other.root; }
 
 private:

@@ -6,7 +6,7 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// A node of a clock takes about this much, with its memory.
+/// The approximate cost of one clock node, including its memory.
 static constexpr uint64_t kWorkOfClock = 200;
 
 static bool isStrong(const Event &event) {
@@ -174,7 +174,7 @@ void GridOrder::synchronise(const Step &step, Releases &releases,
   else if (hasFenced)
     for (size_t scope : scopesUpTo(access.scope))
       released[scope] = gather(&WarpState::fenced, warp, scope);
-  // The lanes' words have mostly had the same releases.
+  // Usually the lanes' words have had the same releases, so cache the join.
   ByScope lastBefore, lastAfter = released;
   bool hasReleased =
       any_of(released, [](const GridClock &clock) { return bool(clock); });

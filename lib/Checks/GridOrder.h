@@ -1,16 +1,18 @@
 //===- GridOrder.h - What flags, locks and tickets put in order -----------===//
 //
-// `Order` has what barriers order within a cluster. This adds the release and
-// acquire patterns of PTX's memory model. A strong write carries what its warp
-// has released, by its own order or by an earlier fence, and an atomic passes
-// on what it finds. A strong read acquires that, by its own order or by a later
-// fence. Each of the four must have a scope that takes in both threads.
+// `Order` records what barriers order within a cluster. This class adds the
+// release and acquire patterns of PTX's memory model. A strong write carries
+// what its warp has released, through its own `.release` or an earlier fence,
+// and an atomic passes on what it finds. A strong read acquires that, through
+// its own `.acquire` or a later fence. The write, the read and both fences must
+// have a scope that includes both threads.
 //
 // The fence may also be another warp's, on the far side of a barrier. The ISA
 // does not promise that, but it holds on GPUs, and CUB and NCCL rely on it.
 //
-// A fence stands for all lanes of its warp, so it can miss a race with a lane
-// that has no barrier before another lane's fence. It invents none.
+// A fence counts for all lanes of its warp. So a race can be missed if one lane
+// relies on another lane's fence with no barrier between them. No false race is
+// reported.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,7 +31,7 @@ struct Releases {
   struct Word {
     /// For the whole GPU.
     GridClock clock;
-    /// It grows with each store that ends a sequence of releases.
+    /// Incremented by each store that ends a release sequence.
     uint64_t sequence = 0;
     /// The cluster and the warp of the last release.
     std::pair<uint64_t, unsigned> releaser;
@@ -37,8 +39,8 @@ struct Releases {
   llvm::DenseMap<Key, Word> words;
 };
 
-/// What the clusters of a launch share. Only the one that has the turn changes
-/// it.
+/// The ordering state that the clusters of a launch share. Only the cluster
+/// whose turn it is changes it.
 struct SharedOrder {
   explicit SharedOrder(const Program &program);
 
@@ -46,7 +48,7 @@ struct SharedOrder {
   bool canAcquire = false;
   MemoryScope narrowestScope = MemoryScope::Gpu;
   Releases releases;
-  /// Unknown data has decided on a fence, a flag or a lock.
+  /// Whether a fence, a flag or a lock depends on unknown data.
   std::atomic<bool> isInDoubt = false;
 };
 
@@ -54,9 +56,10 @@ class GridOrder final : public Observer {
 public:
   GridOrder(Run &run, SharedOrder &shared);
 
-  /// Whether an access of that cluster comes before the warp's present.
+  /// Whether an access of `otherCluster` precedes the warp's next action.
   bool precedes(uint64_t otherCluster, Stamp stamp, unsigned warp);
-  /// Whether it would, if some warp had run a fence after reading a flag.
+  /// Whether the access would be ordered if some warp had run a fence after
+  /// reading a flag.
   bool lacksOnlyFence(uint64_t otherCluster, Stamp stamp) const;
   /// The lanes that are sure to come after the grid before this one.
   Lanes lanesAfterPreviousGrid(unsigned warp);
@@ -73,7 +76,7 @@ private:
   public:
     GridClock at(uint32_t time) const;
     GridClock latest() const { return at(UINT32_MAX); }
-    /// Returns whether that is news.
+    /// Joins in the clock, and returns whether that changed anything.
     bool add(uint32_t now, const GridClock &clock);
 
   private:
@@ -84,8 +87,8 @@ private:
   struct WarpState {
     /// All that the warp itself has acquired.
     ClockHistory acquired;
-    /// What its fences have released, and what it has read that a fence would
-    /// acquire.
+    /// What the warp's fences have released, and what the warp has read that a
+    /// fence would acquire.
     Histories fenced, unfenced;
     /// The result of `knownTo`, and the time for which it holds.
     GridClock known;
@@ -106,8 +109,8 @@ private:
     return llvm::seq_inclusive(size_t(shared.narrowestScope), size_t(scope));
   }
   const GridClock &knownTo(unsigned warp);
-  /// Joins what the warps had at the last time that comes before this one's
-  /// present.
+  /// Joins the histories of the block's warps, each at its last time that
+  /// precedes the next action of `warp`.
   GridClock gather(Histories WarpState::*histories, unsigned warp,
                    size_t scope);
   GridClock presentOf(unsigned warp);
@@ -125,8 +128,8 @@ private:
   std::vector<WarpState> warps;
   bool hasAcquired = false, hasFenced = false;
   Releases sharedMemory;
-  /// For the narrower scopes, by the word and by the block, or -1 for the
-  /// cluster. Each has the sequence that it belongs to.
+  /// The clocks of the block and cluster scopes, keyed by the word and the
+  /// block (-1 for the cluster). Each is paired with its release sequence.
   llvm::DenseMap<std::pair<Releases::Key, int>, std::pair<uint64_t, GridClock>>
       narrowClocks;
 };

@@ -1,4 +1,4 @@
-//===- IndexOverflows.cpp - Addresses that 32 bits were too few for -------===//
+//===- IndexOverflows.cpp - Addresses whose 32-bit arithmetic overflows ---===//
 
 #include "Checks/Check.h"
 
@@ -21,7 +21,7 @@ public:
     }
     if (opcode != Instruction::Add && opcode != Instruction::Mul)
       return;
-    // The one that grows with the launch comes first.
+    // Put the operand that grows with the launch first.
     auto rankOf = [&](unsigned index) {
       Facts own = facts.of(wrap.origin->getOperand(index));
       return std::pair(!own.isInvariant || own.byThread, operands[index]);
@@ -48,7 +48,8 @@ public:
                ? itostr(first)
                : formatv("{0} {1} {2}", first, sign, operands[1]).str();
   }
-  /// The least first operand for which it wraps, if it has grown too large.
+  /// The smallest first operand that overflows. Null unless the result is too
+  /// large.
   std::optional<int64_t> threshold() const {
     if (exact() <= most || (opcode == Instruction::Mul && operands[1] <= 0))
       return std::nullopt;
@@ -96,7 +97,7 @@ public:
                                wrap.exact - int64_t(step.inFirstLane(input)))
                 : "");
     fault.namesBlock = true;
-    // The bad addresses that follow are its effect.
+    // The bad addresses that follow are consequences of the overflow.
     reportUndefined(std::move(fault));
   }
 

@@ -1,9 +1,10 @@
 //===- MBarrierPhases.cpp - Can another schedule change a phase? ----------===//
 //
 // An arrival, or bytes, that the run counted for phase N could count for phase
-// N - 1 in another schedule, unless they are ordered after its end. A wait
-// names only the parity of its phase N, so it must come after the end of N - 1,
-// or it would pass at once, and before the end of N + 1, or it would miss N.
+// N - 1 in another schedule, unless they are ordered after the end of N - 1. A
+// wait names only the parity of its phase N. So it must follow the end of
+// N - 1, or it would pass at once, and precede the end of N + 1, or it would
+// miss N.
 //
 // With these rules, and no race, every schedule has the same phases as this
 // run.
@@ -116,7 +117,8 @@ private:
   struct Visit {
     Actor actor;
     Stamp stamp;
-    /// For an expect_tx: no bytes that are missing hold the phase open for it.
+    /// For an expect_tx: no outstanding bytes keep the phase open until it
+    /// runs.
     bool isUnguarded = false;
   };
 
@@ -125,7 +127,7 @@ private:
     /// is yet known to follow, and the waits for the phase before.
     SmallVector<Visit, 1> expectations, partialArrivals, waits;
     bool hasCopy = false, isAwaited = false;
-    /// It matters only once someone waits.
+    /// Reported only once a warp waits on the barrier.
     std::optional<Fault> earlySignal;
   };
 

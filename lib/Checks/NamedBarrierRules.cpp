@@ -72,8 +72,8 @@ public:
     report(std::move(fault));
   }
 
-  /// An arrival that is not ordered after the phase before could count for that
-  /// one. It matters only once someone waits.
+  /// An arrival that is not ordered after the previous phase could count for
+  /// that phase instead. This matters only once a warp waits.
   void onNamedArrival(const NamedArrival &arrival) override {
     if (!order.isKept())
       return;

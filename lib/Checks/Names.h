@@ -14,10 +14,10 @@ struct SourceNames {
   SourceLocation kernel;
   llvm::ArrayRef<SmemBuffer> buffers = {}, tmemBuffers = {};
   llvm::ArrayRef<Role> roles = {};
-  /// The places of an event's `origin`, from the innermost frame outwards.
+  /// The locations of an event's `origin`, from the innermost frame outwards.
   std::function<std::vector<SourceLocation>(size_t origin)> framesAt = {};
 
-  /// Where an event stands in the kernel's own function, and then each frame
+  /// The event's location in the kernel's own function, followed by each frame
   /// that was inlined there.
   std::vector<SourceLocation> framesOf(const Event &event,
                                        const KernelModel &model) const;

@@ -14,14 +14,14 @@ struct Fault {
     /// Null for the kernel as a whole.
     const Event *event;
     std::string message;
-    /// For a branch, which is no event.
+    /// The location of a branch, which has no event.
     SourceLocation location = {};
   };
   enum Basis {
     Seen,
-    /// It rests on the size that was inferred for a tensor copy.
+    /// The fault depends on the size that was inferred for a tensor copy.
     InferredSize,
-    /// A copy can overtake ordinary loads, which libraries ship.
+    /// A copy can overtake ordinary loads, a pattern that libraries do ship.
     Refill
   };
 
@@ -31,20 +31,20 @@ struct Fault {
   std::vector<Note> notes = {};
   /// The inputs that its operands depend on.
   Taint taint = 0;
-  /// For a fault of two events, the earlier.
+  /// For a fault between two events, the earlier event.
   const Event *other = nullptr;
   Basis basis = Seen;
-  /// What the run shows after it may be no more than its effect.
+  /// Later faults of the run may be mere consequences of this one.
   bool spoilsRun = false;
-  /// Its message says which block of the grid has it.
+  /// The message already names the block of the grid.
   bool namesBlock = false;
 
-  /// A refill, which libraries ship, does not count.
+  /// A `Refill` does not count as a race.
   bool isRace() const {
     return basis != Refill &&
            (rule == Rule::SmemRace || rule == Rule::GlobalRace);
   }
-  /// Whether the order of the run means little after it.
+  /// Whether the order that the run records is unreliable after this fault.
   bool hidesOthers() const {
     return spoilsRun || rule == Rule::BarrierMisuse ||
            rule == Rule::SmemOutOfBounds || rule == Rule::GlobalOutOfBounds;
@@ -61,18 +61,18 @@ struct Observations {
   std::vector<Fault> faults;
   /// The first thing that a check could not decide.
   std::optional<Doubt> doubt;
-  /// The rules that it has waived, and what else it has taken for granted.
+  /// The rules that the checks have waived, and their other assumptions.
   std::set<std::string> assumptions;
-  /// One of those is about data or a size that the run did not know, so it may
-  /// fail in another launch.
+  /// One of the assumptions is about data or a size that the run did not know,
+  /// so it may fail in another launch.
   bool restsOnGuess = false;
   /// Inputs that were unknown, and whose values would let a rule be checked.
   Taint wantedInputs = 0;
-  /// Stores that meet, and whose values the next run should compare.
+  /// Stores to the same bytes, whose values the next run should compare.
   EventSet storesToCompare;
   /// Warps may be ordered in a way that the run does not see.
   bool missesOrder = false;
-  /// It has read shared bytes that nothing ever writes.
+  /// The run has read shared bytes that nothing ever writes.
   bool readsUnwritten = false;
 
   std::optional<Hang> hang;

@@ -4,9 +4,9 @@
 // ordinary store needs a proxy fence as well, and so does a copy that
 // overwrites what ordinary loads have read.
 //
-// benchmarks/refill.cu shows what else holds such a copy back on Hopper: a use
-// of each loaded value that ptxas cannot move below the release, or a releasing
-// barrier of the cluster. An mbarrier, a bar.sync or a memory fence does not.
+// benchmarks/refill.cu shows what else delays such a copy on Hopper: a use of
+// each loaded value that ptxas cannot move below the release, or a releasing
+// cluster barrier. An mbarrier, a bar.sync or a memory fence does not.
 //
 //===----------------------------------------------------------------------===//
 
@@ -50,7 +50,7 @@ public:
   }
 
 private:
-  /// At this time, the loads up to this access had their values.
+  /// At `time`, all loads up to number `access` had received their values.
   struct Use {
     uint32_t access, time;
   };

@@ -2,8 +2,8 @@
 //
 // This is the vector-clock method of FastTrack (Flanagan and Freund, 2009),
 // with one clock for each warp. It can miss a race between the lanes of a warp,
-// which are taken to be in step after any barrier or wait. It does not invent
-// one.
+// which are assumed to be in step after any barrier or wait. It reports no
+// false races.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,7 +13,7 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// What ends an access, so that another may follow it.
+/// The fix for a race with this earlier access: how to wait for its end.
 static StringRef cureFor(const PastAccess &access) {
   if (!access.ending)
     return "put a barrier between the two; in a ring, wait before the access "

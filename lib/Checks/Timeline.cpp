@@ -67,7 +67,8 @@ public:
   }
 
   void onEnd() override {
-    // Only the warps that cause a hang are at fault. The rest just wait.
+    // Only the warps that cause a hang are marked as faulty. The others just
+    // wait.
     noteFirstFault();
     unsigned end = *max_element(times) + 1;
     for (const Warp &warp : run.warps)
@@ -92,7 +93,7 @@ private:
                      std::string barrier = "",
                      std::optional<unsigned> phase = {}) {
     std::vector<TimelineMark> &own = marks[actor.warp];
-    // A run of like ops is one step.
+    // Consecutive ops of the same kind form one step.
     if (!own.empty() && own.back().kind == kind &&
         own.back().barrier == barrier && own.back().phase == phase)
       return own.back();
@@ -125,8 +126,8 @@ private:
     faultTime = own.end;
   }
 
-  /// One row for each set of warps that do the same, with the steps that lead
-  /// up to the first fault, or else the first ones.
+  /// Keeps one row for each set of warps that behave alike. A row shows the
+  /// steps that lead up to the first fault, or else the first steps.
   void cutDown() {
     constexpr unsigned kMostRows = 24, kMostSteps = 120, kStepsAfterFault = 8;
     MapVector<std::set<std::string>, std::vector<unsigned>,

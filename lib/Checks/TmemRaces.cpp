@@ -1,7 +1,8 @@
 //===- TmemRaces.cpp - Accesses to tensor memory that nothing orders ------===//
 //
-// An access is a rectangle, and a kernel has few different ones. So each block
-// keeps a list, from which an access drops those that it stands for.
+// An access is a rectangle of lanes and columns, and a kernel has few distinct
+// ones. So each block keeps a list, and a new access removes the entries that
+// it supersedes.
 //
 // Two accesses are ordered if a wait for the first lies before the second. Two
 // ops of the tensor cores need only be issued in order, unless one MMA reads
@@ -55,8 +56,9 @@ private:
     }
   };
 
-  /// Only a dealloc has to follow an alloc here. Any other access has got its
-  /// address through shared memory. The two deallocs of a pair are one.
+  /// Only a dealloc must be ordered after an alloc here, since any other access
+  /// gets its address through shared memory. The two deallocs of a pair count
+  /// as one.
   static bool conflicts(const Record &earlier, const Record &later) {
     if (!earlier.ending && !later.ending)
       return earlier.kind == TmemAccess::Allocate &&
@@ -92,7 +94,7 @@ private:
     if (!later.ending || !earlier.ending)
       return later.kind == TmemAccess::Allocate ||
              (!earlier.ending && earlier.kind != TmemAccess::Allocate);
-    // Whoever waits for the later of two like ops has waited for the earlier.
+    // A wait for the later of two ops of the same kind also covers the earlier.
     bool isAlike =
         earlier.actor.warp == later.actor.warp &&
         earlier.actor.event->kind.index() == later.actor.event->kind.index() &&

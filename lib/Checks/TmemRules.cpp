@@ -8,7 +8,8 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// By the PTX ISA's "Matrix Shape". Empty if the shape is one that it lists.
+/// The rule of the PTX ISA's "Matrix Shape" that the MMA breaks. Empty if its
+/// shape is valid.
 static std::string ruleBrokenBy(const event::TmemMma &mma,
                                 const MmaInstruction &instruction) {
   constexpr unsigned kMostColumns = 256;

@@ -1,7 +1,7 @@
 //===- UnwrittenReads.cpp - Loads of shared bytes that nothing ever writes ===//
 //
-// Such a load is no fault, since its value may be dropped. It is a sign that an
-// invented block is smaller than the one which the kernel was written for.
+// Such a load is not a fault, since its value may be discarded. But it suggests
+// that a block size that kopt made up is smaller than the kernel expects.
 //
 //===----------------------------------------------------------------------===//
 
@@ -42,7 +42,7 @@ private:
     return run.device.memory.lastWriteTo(place).serial;
   }
 
-  /// Those that nothing had written when they were read.
+  /// The addresses that nothing had written when they were read.
   std::vector<Place> places;
 };
 

@@ -53,13 +53,13 @@ public:
   }
 
 private:
-  /// The lanes that have come to a barrier instruction, while others have not.
+  /// The lanes that have reached a barrier instruction, while others have not.
   struct Gathering {
     const Event *event = nullptr;
     Lanes lanes = 0;
   };
 
-  /// False if data decides which lanes are here.
+  /// False if unknown data decides which lanes are here.
   bool knowsLanes(const Step &step) {
     const Warp &warp = step.warp;
     if (step.isCertain() && !warp.lanesInDoubt)

@@ -35,7 +35,7 @@ public:
   }
 
 private:
-  /// What the first warp to come to an op gave it.
+  /// The operands of the first warp to issue a wgmma.
   struct Issue {
     Actor actor;
     std::array<std::optional<uint64_t>, 2> descriptors;
@@ -113,7 +113,7 @@ private:
 
   /// By the first warp of the warpgroup.
   DenseMap<unsigned, std::vector<Issue>> issues;
-  /// By warp and origin, the index of the last op there.
+  /// By warp and origin, the index of the last wgmma issued there.
   DenseMap<std::pair<unsigned, size_t>, std::pair<unsigned, const Event *>>
       lastIssues;
   DenseSet<const Event *> reported;

@@ -12,16 +12,17 @@
 
 namespace kopt::exec {
 
-/// All zeros stand for a byte that nothing has written or copied.
+/// The state of one byte. All zeros means a byte that nothing has written or
+/// copied to.
 struct ByteState {
   uint8_t writtenBits = 0;
-  /// For a written byte: 0 if it is known, and else one more than a bit of its
-  /// taint. For a copy of unwritten bits: one more than an index in
+  /// For a written byte: 0 if it is known, or else 1 plus the index of one bit
+  /// of its taint. For a copy of unwritten bits: 1 plus an index into
   /// `Run::unwrittenReads`.
   uint8_t source = 0;
 
   static constexpr ByteState known() { return {UINT8_MAX, 0}; }
-  /// It keeps the lowest bit of the taint.
+  /// An unknown byte. Only the lowest bit of the taint is kept.
   static ByteState unknown(Taint taint) {
     return {
         UINT8_MAX,
@@ -34,7 +35,7 @@ struct ByteState {
   Taint taint() const { return isUnknown() ? Taint(1) << (source - 1) : 0; }
 };
 
-/// A place in the host's memory.
+/// A pointer to bytes in host memory, and to their states.
 struct Bytes {
   uint8_t *values = nullptr;
   /// Null where all bytes are known, and stay so.
@@ -48,7 +49,7 @@ struct Bytes {
     return states ? states[index] : ByteState::known();
   }
 
-  /// It needs states.
+  /// Whether `count` bytes all have this state. `states` must not be null.
   bool allHave(uint64_t count, ByteState state) const {
     uint16_t differences = 0;
     for (uint64_t index = 0; index < count; ++index)

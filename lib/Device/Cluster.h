@@ -27,17 +27,17 @@ struct BitsOf {
   void operator++() { rest &= rest - 1; }
 };
 
-/// What a part of the device will do next, less the order that it has recorded
-/// and counts that only grow. Parts with equal words behave alike.
+/// A serialised state of part of the device, without its clocks and without
+/// counts that only grow. Two parts with equal words behave alike.
 using StateWords = std::vector<uint64_t>;
 
-/// The point of a box with this index, where x counts fastest.
+/// Converts a linear index into a point of the box, with x fastest.
 inline Dim3 pointOf(uint64_t index, Dim3 box) {
   return {unsigned(index % box[0]), unsigned(index / box[0] % box[1]),
           unsigned(index / box[0] / box[1] % box[2])};
 }
 
-/// The different corners of a grid, the origin first.
+/// The distinct corners of a grid, starting with the origin.
 inline llvm::SmallVector<Dim3, 8> cornersOf(Dim3 extent) {
   llvm::SmallVector<Dim3, 8> corners{Dim3{}};
   for (unsigned dimension = 0; dimension < 3; ++dimension)
@@ -84,7 +84,7 @@ struct Place {
   unsigned block = 0;
   uint32_t address = 0;
 
-  /// From an address that has its block's rank.
+  /// Decodes an address that includes its block's rank.
   static Place of(uint64_t key) {
     return {uint8_t(key >> kRankShift),
             uint32_t(key) & llvm::maskTrailingOnes<uint32_t>(kRankShift)};

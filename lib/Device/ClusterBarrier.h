@@ -1,7 +1,8 @@
 //===- ClusterBarrier.h - The barrier of a cluster ------------------------===//
 //
-// By the PTX ISA, a relaxed arrival orders no ordinary access. DeepGEMM relies
-// on it within a block, so here it fails to order them only between blocks.
+// In the PTX ISA, a relaxed arrival orders no ordinary accesses. DeepGEMM
+// relies on it to order them within a block, so here it does; it still orders
+// none between blocks.
 //
 //===----------------------------------------------------------------------===//
 
@@ -50,7 +51,7 @@ private:
   ClusterShape shape;
   std::vector<Member> warps;
   Clocks current, previous;
-  /// Of the warps that have exited after their arrival in this phase.
+  /// The clocks of the warps that exited after arriving in this phase.
   Clock lateExits;
 };
 

@@ -1,8 +1,8 @@
 //===- Device.h - The hardware that one cluster runs on -------------------===//
 //
-// Each part is a state machine that knows nothing of instructions or of
-// messages. It refuses what the PTX ISA leaves undefined, and records in
-// `Order` what it orders.
+// Each part of the device is a state machine that knows nothing of instructions
+// or messages. It refuses what the PTX ISA leaves undefined, and records the
+// ordering that it creates in `Order`.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,7 +29,7 @@ struct Block {
   TensorMemory tmem = {};
   /// One bit for each warp that has not exited.
   uint32_t liveWarps = 0;
-  /// All that the warps which have exited did.
+  /// The joined clocks of the warps that have exited.
   Clock exits = {};
 };
 
@@ -38,17 +38,17 @@ struct Device {
          bool keepsOrder);
 
   Order order;
-  /// For the async proxy, and for that of tensor maps.
+  /// The fences of the async proxy, and of the tensor map proxy.
   FenceLog asyncFences, mapFences;
   std::vector<Block> blocks;
   ClusterBarrier clusterBarrier;
   SharedMemory memory;
-  /// In the order of their first init, and by the keys of their places.
+  /// The mbarriers in order of their first init, and indexed by `Place::key`.
   std::deque<MBarrier> mbarriers;
   llvm::DenseMap<uint32_t, MBarrier *> mbarriersByPlace;
 };
 
-/// Each queue of each thread has one.
+/// The stream of lane 0 for this queue. The other lanes' streams follow it.
 inline Stream streamOf(unsigned warp, AsyncQueue queue) {
   constexpr unsigned kQueues = 4;
   return (warp * kQueues + unsigned(queue)) * kWarpSize + 1;

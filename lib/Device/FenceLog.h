@@ -29,7 +29,7 @@ private:
   struct Entry {
     event::ProxyFence fence;
     unsigned block = 0;
-    /// The part of the warp's clock that is for execution.
+    /// The `Ordered::Execution` part of the warp's clock.
     Clock clock;
   };
 

@@ -13,11 +13,11 @@
 
 namespace kopt::exec {
 
-/// The lanes of a warp stand in 8 rows of 4.
+/// The lanes of a warp form 8 rows of 4.
 inline constexpr unsigned kLaneRows = 8, kLaneColumns = 4;
 
-/// For ldmatrix and stmatrix: the lane that gives the row of one half of a
-/// lane's register, and the half's offset in that row.
+/// For ldmatrix and stmatrix, locates one half of a lane's register. Returns
+/// the lane that supplies its row's address, and its byte offset in that row.
 inline std::pair<unsigned, unsigned> placeInMatrix(const event::Access &access,
                                                    unsigned matrix,
                                                    unsigned lane,
@@ -30,15 +30,15 @@ inline std::pair<unsigned, unsigned> placeInMatrix(const event::Access &access,
 
 class FragmentLayout {
 public:
-  /// The places count in the words of a `Matrix` that has this many rows.
+  /// Positions are indices into the words of a `Matrix` with `matrixRows` rows.
   FragmentLayout(const Fragment &fragment, unsigned matrixRows);
 
-  /// The place of an element is the sum of these two. A wmma on f16 has spare
-  /// registers, which repeat the others.
+  /// The position of an element is the sum of these two. A wmma on f16 has
+  /// spare registers, which repeat the others.
   unsigned placeOfElement(unsigned index) const;
   std::array<unsigned, kWarpSize> placesOfLanes;
 
-  /// How many elements a register holds, and a lane.
+  /// How many elements one register holds, and how many one lane holds.
   unsigned perRegister, perLane;
 
 private:

@@ -1,8 +1,8 @@
 //===- GlobalMemory.h - The arrays and parameters of a real launch --------===//
 //
-// Each array has a window of its own among the generic addresses, unless the
-// caller has given it an address. `find` is the only way from an address of the
-// kernel's to the host's memory.
+// Each array has its own window, a range of generic addresses, unless the
+// caller has given it an address. `find` is the only way to get from a kernel's
+// address to host memory.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,10 +18,10 @@
 
 namespace kopt::exec {
 
-/// Which bytes of its span a view has.
+/// Which of the bytes between a strided view's first and last belong to it.
 class ViewShape {
 public:
-  /// That of a dense array.
+  /// The shape of a dense array.
   ViewShape() = default;
   ViewShape(llvm::ArrayRef<uint64_t> sizes, llvm::ArrayRef<uint64_t> strides,
             uint64_t elementBytes);
@@ -33,30 +33,30 @@ private:
   struct Axis {
     uint64_t size, strideBytes;
   };
-  /// The widest stride first. Those that are contiguous make up the row.
+  /// Sorted by decreasing stride. Contiguous axes are merged into `rowBytes`.
   llvm::SmallVector<Axis, 2> axes;
   uint64_t rowBytes = 0;
 };
 
 struct GlobalArray {
-  /// As a message names it.
+  /// The name that messages use.
   std::string name;
-  /// From its first byte to its last.
+  /// The span from its first byte to its last.
   uint64_t bytes = 0;
-  /// The memory sets `first` and `end`.
+  /// `GlobalMemory` sets `contents.first` and `contents.end`.
   FirstContents contents = {};
   NumberType type = NumberType::U8;
   /// These two are in elements, and only for an argument.
   llvm::SmallVector<uint64_t, 4> shape = {}, strides = {};
   bool isWritable = true;
-  /// The grid before this one writes it.
+  /// The previous grid writes this array.
   bool isWrittenBefore = false;
 
-  // The memory sets the rest.
+  // `GlobalMemory` sets the fields below.
   ViewShape view = {};
-  /// That of its first byte, in the kernel.
+  /// The address of its first byte, as the kernel sees it.
   uint64_t address = 0;
-  /// It is shared with any array that overlaps this one.
+  /// Shared with any array that overlaps this one.
   Storage *storage = nullptr;
   uint64_t firstOffset = 0;
 
@@ -67,7 +67,7 @@ struct GlobalArray {
     return spans(start, count) &&
            (!view.hasGaps() || view.holds(start - address, count));
   }
-  /// In its storage.
+  /// Converts an address into an offset in the array's storage.
   uint64_t offsetOf(uint64_t start) const {
     return firstOffset + (start - address);
   }
@@ -75,31 +75,34 @@ struct GlobalArray {
 
 class GlobalMemory {
 public:
-  /// Zeroed bytes that last as long as this does. Null if the host lacks them.
+  /// Allocates zeroed bytes that live as long as this object. Null if the host
+  /// is out of memory.
   uint8_t *allocate(uint64_t bytes);
   /// Gives the array the next window, in which it starts `offset` bytes past
   /// `addressOfArray`.
   GlobalArray &add(GlobalArray array, uint64_t offset = 0);
-  /// Call it after the last `add`. Null if the addresses are in use.
+  /// Adds an array at a fixed address. Call it after the last `add`. Null if
+  /// the addresses are in use.
   GlobalArray *addAt(uint64_t address, GlobalArray array);
-  /// They are added in the order of their positions, and start as known zeros.
+  /// Add parameters in the order of their positions. They start as known zeros.
   Bytes addParameter(std::string name, uint64_t bytes);
-  /// The state of bytes that are not given. `name` is for `namesOf`.
+  /// Registers an unknown input, and returns the state for its bytes. `namesOf`
+  /// returns `name` for it.
   ByteState addUnknown(std::string name);
-  /// Call it once, after the last array. Returns one that the host has no
-  /// memory for, if any.
+  /// Call it once, after the last array is added. Returns the array for which
+  /// the host ran out of memory, if any.
   const GlobalArray *createStorage(bool isInPlace);
 
   /// Undoes all that a run has written.
   void restore();
 
-  /// The array whose window has the address, even if its bytes do not. An array
-  /// that has no window claims the addresses just past its end.
+  /// The array whose window contains the address, even if it is out of bounds.
+  /// An array with no window claims the addresses just past its end.
   const GlobalArray *find(uint64_t address) const;
-  /// Copies bytes that the array spans. No check hears of it.
+  /// Copies bytes from within the array's span, unseen by the checks.
   static void peek(const GlobalArray &array, uint64_t address, uint64_t count,
                    Bytes into);
-  /// What is not given, and has a part in a value with this taint.
+  /// The names of the unknown inputs that a value with this taint depends on.
   std::vector<std::string> namesOf(Taint taint) const;
 
   std::deque<GlobalArray> arrays, parameters;

@@ -10,19 +10,20 @@ namespace kopt::exec {
 /// Each lane commits its copies in groups, and waits for its own.
 class GroupQueue {
 public:
-  /// The end of a copy that the lanes start.
+  /// Starts a copy in these lanes, and returns its completion.
   Completion issue(Order &order, Lanes lanes);
   void commit(Lanes lanes);
-  /// Until each lane has at most `allowed` groups in flight.
+  /// Waits until each lane has at most `allowed` groups in flight.
   void wait(Order &order, unsigned warp, Lanes lanes, uint64_t allowed);
-  /// The end of all that the lanes have started so far.
+  /// A completion for all the copies that the lanes have started so far.
   Completion endOfAll(Order &order, Stream stream, Lanes lanes);
 
 private:
   using PerLane = std::array<uint32_t, kWarpSize>;
   struct Batch {
     Completion ending;
-    /// The lanes that have not waited for it, and that no `endOfAll` covers.
+    /// The lanes that have not waited for the batch, and the lanes that no
+    /// `endOfAll` covers yet.
     Lanes unawaited, unannounced;
     PerLane groups;
   };

@@ -6,10 +6,11 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// A matrix descriptor has room for no higher address.
+/// A matrix descriptor cannot encode a higher address.
 static constexpr uint64_t kDescriptorReach = 1 << 18;
 
-/// Their names, in the order in which ptxas lays them out.
+/// The name indices of the shared variables, in the order in which ptxas lays
+/// them out.
 static SmallVector<unsigned> sharedVariablesOf(const KernelModel &model) {
   SmallVector<unsigned> names;
   for (auto [name, meaning] : enumerate(model.meanings))
@@ -70,7 +71,7 @@ Layout::Layout(const KernelModel &model, const SharedSizes &sizes)
 }
 
 void Layout::addGaps(const KernelModel &model, ArrayRef<unsigned> names) {
-  // If ptxas has left one out, or added one, each is taken to be well aligned.
+  // If ptxas has removed or added a variable, assume that each is well aligned.
   uint64_t expected = staticBytesOf(model),
            actual = sizes.staticBytes.value_or(0);
   bool isExact = sizes.staticBytes &&

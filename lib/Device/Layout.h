@@ -15,7 +15,7 @@
 namespace kopt::exec {
 
 struct SharedSizes {
-  /// What one block may have on the chip. 0 if that is not known.
+  /// The chip's shared memory limit per block, or 0 if unknown.
   uint64_t limit = 0;
   std::optional<uint64_t> staticBytes = {}, dynamicBytes = {};
 };
@@ -25,7 +25,7 @@ public:
   struct Variable {
     llvm::StringRef symbol;
     uint32_t start = 0, bytes = 0;
-    /// Its start, if there were no gaps. A multiple of 16 apart from `start`.
+    /// Its start in a layout without gaps. Congruent to `start` modulo 16.
     uint32_t packedStart = 0;
     bool isDynamic = false;
 
@@ -56,12 +56,12 @@ private:
   llvm::DenseMap<unsigned, uint32_t> starts;
 };
 
-/// Some place in a variable.
+/// An address in shared memory, with the variable that contains it.
 struct Target {
   Place place;
   const Layout::Variable *variable;
 
-  /// Within its block.
+  /// The offset in its block's memory, in a layout without gaps.
   uint32_t packedOffset() const {
     return variable->packedStart + (place.address - variable->start);
   }

@@ -23,10 +23,10 @@ struct MBarrierSignal {
   enum Kind {
     /// `amount` counts arrivals.
     Arrival,
-    /// For these two, it counts bytes.
+    /// For these two, `amount` counts bytes.
     Expectation,
     Bytes,
-    /// It brings whatever bytes the phase turns out to lack.
+    /// A copy that delivers however many bytes the phase turns out to lack.
     UnsizedCopy
   };
   Kind kind;
@@ -51,7 +51,8 @@ public:
     return signal.kind != MBarrierSignal::Arrival || signal.amount <= pending;
   }
   void take(Order &order, unsigned warp, const MBarrierSignal &signal);
-  /// The bytes that its unsized copies must bring, if nothing else is missing.
+  /// The bytes that the unsized copies must deliver. 0 unless the phase waits
+  /// only for those copies.
   uint64_t bytesLeftToCopies() const {
     return pending || unsizedCopies.empty()
                ? 0
@@ -68,19 +69,19 @@ public:
 
   /// Whether a wait for this parity passes now.
   bool passes(uint64_t parity) const { return (parity ^ phase) & 1; }
-  /// The warp has seen the last phase end.
+  /// Orders the warp after the end of the last completed phase.
   void acquire(Order &order, unsigned warp, Strength strength) const;
 
   void describe(StateWords &words) const;
 
   /// All that has been released into the current phase.
   const Clock &clockOfPhase() const { return record(phase).clock; }
-  /// Whether that phase is sure to end before what the warp does next. For an
-  /// op of a stream, earlier ops of the stream count as ended.
+  /// Whether phase `number` is sure to end before the warp's next action. If
+  /// that action belongs to a stream, earlier ops of the stream count as ended.
   bool isOver(const Order &order, unsigned number, unsigned warp,
               Stream stream = 0) const;
-  /// How many phases are sure to have ended before the warp's present, or 0 if
-  /// that is more than one too few.
+  /// How many phases are sure to have ended before the warp's next action.
+  /// Returns 0 if that number is below `phase - 1`.
   unsigned phasesKnownTo(const Order &order, unsigned warp) const;
 
   Place place;
@@ -94,13 +95,13 @@ public:
 
 private:
   struct Phase {
-    /// All that lies before its end, but for `parts`.
+    /// Everything that precedes the end of the phase, except for `parts`.
     Clock clock;
     Completion end = 0;
     llvm::SmallVector<Completion, 2> parts;
   };
 
-  /// Numbers below 0 wrap round, and stand for phases before the init.
+  /// Numbers below 0 wrap around, and represent phases before the init.
   Phase &record(unsigned number) { return phases[number % phases.size()]; }
   const Phase &record(unsigned number) const {
     return phases[number % phases.size()];

@@ -1,4 +1,4 @@
-//===- MatrixDescriptor.cpp - The bytes that a descriptor stands for ------===//
+//===- MatrixDescriptor.cpp - The bytes that a descriptor refers to -------===//
 //
 // The fields and the layouts are those of the PTX ISA, under "Matrix Descriptor
 // Format" and "Canonical Layouts", for wgmma and for tcgen05.

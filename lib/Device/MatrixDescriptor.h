@@ -1,4 +1,4 @@
-//===- MatrixDescriptor.h - The bytes that a descriptor stands for --------===//
+//===- MatrixDescriptor.h - The bytes that a descriptor refers to ---------===//
 
 #ifndef KOPT_LIB_DEVICE_MATRIXDESCRIPTOR_H
 #define KOPT_LIB_DEVICE_MATRIXDESCRIPTOR_H
@@ -23,7 +23,7 @@ struct MatrixRows {
 
 inline constexpr unsigned kChunkBytes = 16;
 
-/// The chunks of 16 bytes that some rows take.
+/// The 16-byte chunks that some rows occupy.
 struct MatrixChunks {
   llvm::SmallVector<uint32_t, 0> addresses;
   uint32_t lowest = 0, highest = 0;

@@ -16,14 +16,13 @@ struct MmaInstruction {
         isDeeper(mma.kind == event::TmemMma::ScaledF4 && bits >> 31),
         kind(mma.kind), bits(bits) {}
 
-  /// Those of A for 0, and of B for 1. The type is null for a code that is
-  /// none.
+  /// `matrix` is 0 for A and 1 for B. The type is null for an invalid code.
   std::optional<NumberType> typeOf(unsigned matrix) const {
     using Types = std::array<std::optional<NumberType>, 8>;
     constexpr Types kNarrow = {
         NumberType::E4M3, NumberType::E5M2, {},
         NumberType::E2M3, NumberType::E3M2, NumberType::E2M1};
-    // In the order of the kinds.
+    // Indexed by `TmemMma::Kind`.
     constexpr Types kTypes[] = {{NumberType::F16, NumberType::BF16},
                                 {{{}, {}, NumberType::TF32}},
                                 {NumberType::U8, NumberType::S8},
@@ -33,7 +32,7 @@ struct MmaInstruction {
     return kTypes[kind][bits >> (7 + 3 * matrix) & 7];
   }
   bool negates(unsigned matrix) const { return bits >> (13 + matrix) & 1; }
-  /// The first byte of a cell that holds its scales.
+  /// The byte of a cell at which the matrix's scales start.
   unsigned firstScaleOf(unsigned matrix) const {
     return bits >> (matrix ? 4 : 29) & 3;
   }

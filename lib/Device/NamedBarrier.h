@@ -8,11 +8,11 @@
 
 namespace kopt::exec {
 
-/// What a warp brings to a named barrier, once all its lanes are there.
+/// One warp's arrival on a named barrier, once all its lanes are there.
 struct NamedArrival {
   Actor actor;
   unsigned id = 0;
-  /// Null for all the threads that have not exited.
+  /// The thread count. Null means all the threads that have not exited.
   std::optional<unsigned> threads = {};
   Lanes lanes = 0;
   /// For a reduction, in how many lanes the predicate holds.
@@ -42,7 +42,8 @@ public:
 
   /// How many phases have ended.
   uint32_t phase = 0;
-  /// Those of the current phase. A warp can arrive twice, and counts twice.
+  /// The arrivals in the current phase. A warp can arrive twice, and counts
+  /// twice.
   unsigned arrivals = 0;
   NamedArrival first;
   /// One bit for each warp of the block.

@@ -1,4 +1,4 @@
-//===- Order.cpp - What comes first in every schedule ---------------------===//
+//===- Order.cpp - The happens-before order within a cluster --------------===//
 
 #include "Device/Order.h"
 
@@ -79,7 +79,7 @@ void Order::witness(Completion completion, unsigned warp) {
   if (completion)
     pending.push_back(completion);
   while (!pending.empty()) {
-    // Whoever made it known to this warp has done so for its parts too.
+    // Whoever made a completion known to this warp did so for its parts too.
     Completion next = pending.pop_back_val();
     if (isDone(next, clocks[warp]))
       continue;

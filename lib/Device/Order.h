@@ -1,12 +1,12 @@
-//===- Order.h - What comes first in every schedule -----------------------===//
+//===- Order.h - The happens-before order within a cluster ----------------===//
 //
-// Each warp has a vector clock: for every warp, the latest of its times that is
-// sure to lie before this warp's present. A relaxed signal orders execution but
-// not ordinary accesses, so a clock has a part for each.
+// Each warp has a vector clock. For every warp, it holds the latest time that
+// is sure to precede this warp's next action. A relaxed signal orders execution
+// but not ordinary accesses, so a clock has separate parts for them.
 //
 // The end of an asynchronous op belongs to no warp. It is a `Completion`, which
-// lies before a warp's present if the wait of some warp for it does. So the
-// clocks do not grow with the number of barriers or of ops.
+// precedes a warp's next action if some warp's wait for it does. So the clocks
+// do not grow with the number of barriers or ops.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,6 +17,7 @@
 
 namespace kopt::exec {
 
+/// A point in time of one warp.
 struct Stamp {
   unsigned warp = 0;
   uint32_t time = 0;
@@ -29,21 +30,21 @@ using Completion = unsigned;
 /// Ops of one stream end in the order of their issue. 0 for none.
 using Stream = unsigned;
 
-/// What is ordered. Each has a part of the clock.
+/// The things that can be ordered. Each has its own part of the clock.
 enum class Ordered {
-  /// That a warp got somewhere. It is all that barriers, completions and tensor
-  /// memory need.
+  /// That a warp has reached some point. Barriers, completions and tensor
+  /// memory need no more than this.
   Execution,
   /// A warp's ordinary accesses to the shared memory of its own block.
   OwnAccesses,
-  /// Those to the shared memory of other blocks, and to global memory.
+  /// Its accesses to the shared memory of other blocks, and to global memory.
   PeerAccesses
 };
 
-/// Which ordinary accesses a signal carries.
+/// Which ordinary accesses a signal orders.
 enum class Strength {
   All,
-  /// Those that a fence adds to it.
+  /// Only the accesses that a fence covers.
   Relaxed,
   /// None, as for the end of a copy.
   None
@@ -51,7 +52,7 @@ enum class Strength {
 
 class Order {
 public:
-  /// With no warps it records nothing, and takes everything to be ordered.
+  /// With no warps, nothing is recorded and everything counts as ordered.
   explicit Order(unsigned warps);
 
   bool isKept() const { return warps; }
@@ -81,13 +82,14 @@ public:
   }
   bool precedes(const Clock &clock, unsigned warp) const;
 
-  /// Whoever knows of the new completion knows of `earlier` too.
+  /// Creates a completion. Waiting for it also completes `earlier`.
   Completion start(Stream stream = 0, Completion earlier = 0);
   void include(Completion whole, Completion part);
-  /// The warp has waited for it.
+  /// Records that the warp has waited for the completion.
   void witness(Completion completion, unsigned warp);
   bool isDone(Completion completion, const Clock &clock) const;
-  /// Whether lanes of the warp other than those that waited know of it too.
+  /// Whether the completion is also known to the warp's lanes that did not
+  /// wait.
   bool isDoneForAllLanes(Completion completion, unsigned warp) const;
   Stream streamOf(Completion completion) const {
     return completions[completion].stream;

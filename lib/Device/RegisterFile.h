@@ -10,14 +10,15 @@ namespace kopt::exec {
 /// Warps whose index is equal modulo 4 share a pool. Counts are per thread.
 class RegisterFile {
 public:
-  /// Without an entry count, no change ever waits.
+  /// Without a register count at entry, no change ever waits.
   RegisterFile(unsigned warps, std::optional<unsigned> entryCount)
       : counts(entryCount ? warps : 0,
                llvm::alignTo(entryCount.value_or(0), kRegisterGranule)) {}
 
   /// False if the warp has to wait for registers.
   bool tryChange(unsigned warp, RegisterChange change) {
-    // A change in the wrong direction is for the proof of the pool to report.
+    // The pool proof reports a change in the wrong direction, so ignore it
+    // here.
     if (counts.empty() || (change.direction == RegisterChange::Inc) !=
                               (change.count > counts[warp]))
       return true;

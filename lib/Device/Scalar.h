@@ -17,13 +17,15 @@ inline constexpr Taint kPeeked = Taint(1) << 63;
 /// The value is a hash of how some data was computed. It serves only to tell
 /// whether two stores write the same.
 inline constexpr Taint kFingerprint = Taint(1) << 62;
-/// Lanes have exchanged that data, so they may come to one value in two ways.
+/// Lanes have exchanged the fingerprinted data, so two different fingerprints
+/// may still be the same value.
 inline constexpr Taint kExchanged = Taint(1) << 61;
-/// With values: some lanes may have `Flaws`.
+/// With values: some lanes may have a `ShadowState`.
 inline constexpr Taint kFlawed = Taint(1) << 60;
 inline constexpr Taint kInputBits = kFlawed - 1;
-/// With values, the inputs are the arrays and parameters that are unknown. Then
-/// come the results of MMAs that were left out, and any other cause.
+/// With values, the inputs are the unknown arrays and parameters. The top two
+/// input bits are reserved: for the results of skipped MMAs, and for any other
+/// cause.
 inline constexpr Taint kOtherUnknown = kFlawed >> 1,
                        kSkippedProduct = kOtherUnknown >> 1;
 

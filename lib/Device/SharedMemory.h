@@ -12,16 +12,17 @@ namespace kopt::exec {
 
 class SharedMemory {
 public:
-  /// A write, as far as a later read can tell it from another.
+  /// What the run remembers of the last write to a word.
   struct Write {
-    /// It differs for each write, and is 0 for none.
+    /// Unique to each write. 0 means that there was none.
     uint32_t serial : 24;
-    /// It is equal for writes of one kind and width.
+    /// Equal for writes of the same kind and width.
     uint32_t manner : 8;
   };
 
-  /// In a run with values, every byte has one, and starts as an unwritten 0.
-  /// The methods below these three are then not used.
+  /// These three methods are for a run with values, in which every byte has a
+  /// value and starts as an unwritten 0. The methods after them are for other
+  /// runs.
   void holdValues(const Layout &layout, unsigned blocks) {
     blockBytes = layout.packedBytes;
     allBytes.resize(blockBytes * blocks, ByteState());
@@ -33,13 +34,13 @@ public:
     allBytes.at().setStates(allBytes.size(), ByteState::unknown(taint));
   }
 
-  /// At most 8 bytes.
+  /// Loads at most 8 bytes.
   Scalar load(Place place, unsigned bytes) const;
   void store(Place place, unsigned bytes, Scalar value);
   /// Makes the bytes unknown.
   void forget(Place place, uint64_t bytes);
 
-  /// These go by words of 4 bytes.
+  /// These three track writes per 4-byte word.
   Write beginWrite(uint8_t manner) { return {++writes, manner}; }
   void noteWrite(Place place, uint64_t bytes, Write write);
   Write lastWriteTo(Place place) const;

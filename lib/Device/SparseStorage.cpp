@@ -1,4 +1,4 @@
-//===- SparseStorage.cpp - Arrays of any size, of which little is held ----===//
+//===- SparseStorage.cpp - Arrays of any size, allocated page by page -----===//
 
 #include "Device/Storage.h"
 
@@ -53,8 +53,8 @@ public:
 private:
   static constexpr uint64_t kPageBytes = 256;
 
-  /// Arrays that overlap may disagree on their alignment. The room at the end
-  /// keeps a lane's access in the page even then.
+  /// Arrays that overlap may disagree on their alignment. The padding at the
+  /// end keeps a lane's access within the page even then.
   struct Page {
     std::array<uint8_t, kPageBytes + kMostLaneBytes> values = {};
     std::array<ByteState, kPageBytes + kMostLaneBytes> states = {};

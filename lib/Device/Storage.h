@@ -29,17 +29,17 @@ private:
 
 /// The most bytes that one lane moves at once.
 inline constexpr unsigned kMostLaneBytes = 32;
-/// Memory that a check has to allocate counts as work, so one budget bounds
-/// both.
+/// Memory that a check allocates counts as work, so that one budget bounds both
+/// time and memory.
 inline constexpr uint64_t kBytesPerWork = 4;
 
-/// What a launch finds in an array, or in several that overlap.
+/// The initial contents of an array, or of several that overlap.
 struct FirstContents {
-  /// Its bytes lie from `first` up to `end`. `first` is as far past a multiple
-  /// of `kMostLaneBytes` as their address is.
+  /// The offsets of the bytes, from `first` up to `end`. `first` is congruent
+  /// to their address modulo `kMostLaneBytes`.
   uint64_t first = 0, end = 0;
-  /// The values, from `first` on. If null, `generate` gives them, or they are
-  /// 0.
+  /// The values, from `first` on. If null, `generate` produces them, or else
+  /// they are 0.
   uint8_t *data = nullptr;
   std::function<void(uint64_t index, llvm::MutableArrayRef<uint8_t>)> generate =
       {};
@@ -49,7 +49,7 @@ struct FirstContents {
 class Storage {
 public:
   enum Intent { Read, Write, WriteUnknown };
-  /// Bytes that follow one another. An aligned access of a lane lies in one.
+  /// Contiguous bytes. An aligned access of one lane never spans two stretches.
   struct Stretch {
     uint64_t first = 0, end = 0;
     Bytes bytes;
@@ -59,9 +59,10 @@ public:
 
   virtual ~Storage() = default;
 
-  /// The one that has the offset.
+  /// The stretch that contains the offset.
   virtual Stretch stretchAt(uint64_t offset, Intent intent, uint64_t &work) = 0;
-  /// Any thread calls this before it writes those bytes.
+  /// Saves the bytes for `restore`. Any thread must call it before it writes
+  /// them.
   virtual void preserve(uint64_t /*offset*/, uint64_t /*count*/) {}
   /// Undoes all writes.
   virtual void restore() = 0;
@@ -73,8 +74,7 @@ public:
 
 /// Works in place on `data`. Null if the host lacks memory for the states.
 std::unique_ptr<Storage> createHostStorage(const FirstContents &contents);
-/// Changes nothing in `data`, and holds only the pages that it must. It is for
-/// one thread at a time.
+/// Never changes `data`, and allocates pages only as needed. Not thread-safe.
 std::unique_ptr<Storage> createSparseStorage(FirstContents contents);
 
 } // namespace kopt::exec

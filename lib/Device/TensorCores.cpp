@@ -35,7 +35,7 @@ bool WgmmaQueue::tryWait(Order &order, unsigned warp, unsigned member,
 }
 
 void WgmmaQueue::describe(StateWords &words) const {
-  // No wait can stop at an op that all warps have issued.
+  // An op that all warps have issued can no longer block a wait.
   unsigned whole = UINT_MAX;
   for (const Member &member : llvm::ArrayRef(members).take_front(warps))
     whole = std::min(whole, member.issued);

@@ -30,20 +30,20 @@ public:
   unsigned issuedBy(unsigned member) const { return members[member].issued; }
   unsigned endedFor(unsigned member) const { return members[member].ended; }
 
-  /// Whether no other warp has issued the op that this one did last.
+  /// Whether no other warp has issued this warp's latest op yet.
   bool isFirstToIssue(unsigned member) const {
     return ops[issuedBy(member) - 1].warps == 1;
   }
 
   void describe(StateWords &words) const;
 
-  /// It counts every issue.
+  /// Counts the issues of all warps.
   uint32_t changes = 0;
 
 private:
   struct Member {
     unsigned issued = 0, ended = 0;
-    /// How many it had issued at each commit.
+    /// The value of `issued` at each commit.
     std::vector<unsigned> groups;
   };
 
@@ -52,10 +52,12 @@ private:
   std::vector<Op> ops;
 };
 
-/// The tcgen05 ops of one warp. Each thread's own end in the order of issue.
+/// The tcgen05 ops of one warp. Each thread's ops complete in the order of
+/// issue.
 class Tcgen05Queue {
 public:
-  /// The end of a new op or commit of these lanes, and of all theirs before.
+  /// Issues an op or a commit. Its completion includes all earlier ops of these
+  /// lanes.
   Completion issue(Order &order, Lanes lanes, Stream firstStream);
 
 private:

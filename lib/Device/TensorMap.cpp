@@ -8,22 +8,24 @@ using namespace llvm;
 
 namespace {
 
-/// Where a field lies, in bits, and by how much its value exceeds those.
+/// The position and width of a field in bits. `excess` is added to the stored
+/// value.
 struct FieldLayout {
   unsigned first, bits, dimensions = 1, excess = 0;
 };
 
 } // namespace
 
-/// In the order of the fields. Hopper has no swizzle atoms, so that place is
-/// kopt's own.
+/// Indexed by `Field`. Hopper has no swizzle atoms, so kopt chose that field's
+/// position itself.
 static constexpr FieldLayout kLayouts[] = {
     {68, 3}, {71, 4},         {440, 8, 5, 1}, {416, 3, 5, 1},
     {0, 64}, {256, 32, 5, 1}, {96, 32, 4},    {75, 2},
     {77, 2}, {83, 2},         {79, 1}};
-/// A stride counts units, and has its top bits apart.
+/// A stride is stored in units of 16 bytes, with its top bits in a separate
+/// field.
 static constexpr unsigned kStrideTops = 224, kStrideTopBits = 4;
-/// It turns an f32 into a tf32, which has no code of its own there.
+/// This bit turns f32 into tf32, which has no type code of its own in the map.
 static constexpr unsigned kTf32Bit = 80;
 
 // The values of `.elemtype`.

@@ -1,7 +1,7 @@
 //===- TensorMap.h - The 128 bytes that describe a tensor to TMA ----------===//
 //
-// PTX calls them opaque. kopt lays them out as the driver does for Hopper,
-// which was read from the results of cuTensorMapEncodeTiled.
+// PTX treats these bytes as opaque. kopt uses the driver's layout for Hopper,
+// as read from the results of cuTensorMapEncodeTiled.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,10 +16,11 @@ class TensorMap {
 public:
   using Field = event::MapEdit::Field;
   static constexpr unsigned kMostDimensions = 5;
-  /// That of the map itself, and the unit of its address, strides and rows.
+  /// The alignment of the map itself, and the unit of its address, strides and
+  /// rows.
   static constexpr unsigned kAlignment = 64, kUnitBytes = 16;
 
-  /// One whose bytes are all 0.
+  /// Creates a map whose bytes are all 0.
   TensorMap() = default;
   explicit TensorMap(const uint8_t *source);
   void writeTo(uint8_t *target) const;
@@ -33,12 +34,13 @@ public:
   /// Two 4-bit elements count as one u8. Null for the types that are padded in
   /// shared memory.
   std::optional<NumberType> type() const;
-  /// One that has no code of its own counts as unsigned.
+  /// A type with no code of its own is stored as unsigned.
   void setType(NumberType type);
   unsigned elementBytes() const {
     return type() ? formatOf(*type()).bytes() : 0;
   }
-  /// Makes it `.b4x16`, whose innermost sizes and coordinates count half bytes.
+  /// Sets the type to `.b4x16`, whose innermost sizes and coordinates count
+  /// half bytes.
   void packNibbles();
   /// How many of the map's own elements one of `type()` holds.
   unsigned packingAlong(unsigned dimension) const;
@@ -52,10 +54,10 @@ public:
   unsigned swizzleBytes() const;
   /// A row that is shorter than its swizzle is padded in shared memory.
   unsigned rowPitch() const { return std::max(rowBytes(), swizzleBytes()); }
-  /// Where the 16 bytes go that belong at this address of shared memory.
+  /// The swizzled address of the 16 bytes at this shared address.
   uint32_t swizzle(uint32_t address) const;
 
-  /// The rule of the driver's that it breaks, or nothing.
+  /// Describes a rule of the driver that the map breaks. Empty if it is valid.
   std::string findBrokenRule() const;
 
 private:

@@ -11,7 +11,7 @@ namespace kopt::exec {
 
 /// Some columns of some lanes of one block.
 struct TmemCells {
-  /// A bit of `lanes` stands for this many.
+  /// Each bit of `lanes` represents this many lanes of tensor memory.
   static constexpr unsigned kLanesPerBit = 16;
 
   unsigned block = 0;
@@ -30,7 +30,7 @@ struct TmemCells {
 struct TmemRequest {
   Actor actor;
   unsigned count = 0;
-  /// For an alloc, it is set once that has been granted.
+  /// The first column. For an alloc, it is set once the request is granted.
   unsigned first = 0;
 
   bool allocates() const { return actor.event->is<event::TmemAlloc>(); }
@@ -71,9 +71,10 @@ public:
   llvm::SmallVector<TmemRequest, 1> allocations;
   unsigned lastCount = UINT_MAX;
   bool hasPermit = true;
-  /// One of `cta_group::2` that waits for the other block's.
+  /// A `cta_group::2` request that waits for the other block's.
   std::optional<TmemRequest> waiting;
-  /// How many requests it has granted, and the first column of the last.
+  /// The number of requests granted, and the first column of the last
+  /// allocation.
   uint32_t grants = 0, lastColumn = 0;
   std::vector<uint32_t> cells;
   std::vector<ByteState> states;

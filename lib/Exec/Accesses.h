@@ -1,4 +1,4 @@
-//===- Accesses.h - What the instructions that touch memory share ---------===//
+//===- Accesses.h - Declarations shared by memory instructions ------------===//
 
 #ifndef KOPT_LIB_EXEC_ACCESSES_H
 #define KOPT_LIB_EXEC_ACCESSES_H
@@ -8,25 +8,26 @@
 
 namespace kopt::exec {
 
-/// Where the lanes of an access go.
+/// The addresses that the lanes of one access resolve to.
 struct LaneTargets {
   std::array<Target, kWarpSize> targets;
-  /// The lanes that have a target, and those whose address is not shared.
+  /// The lanes with a target in shared memory, and the lanes whose address is
+  /// in another state space.
   Lanes shared = 0, elsewhere = 0;
   const Slot *addresses = nullptr;
 
   Taint taint() const { return addresses->taint & kInputBits; }
 };
 
-/// For a load, a store or an atomic.
+/// Resolves each lane's address for a load, a store or an atomic.
 LaneTargets locateLanes(Run &run, const Step &step,
                         const event::Access &access);
-/// Tells the observers. `changes` is as in `SharedAccess`.
+/// Reports the access to the observers. `changes` is as in `SharedAccess`.
 void touchLanes(Run &run, const Step &step, const event::Access &access,
                 const LaneTargets &lanes, Completion ending = 0,
                 const uint32_t *changes = nullptr);
 
-// The rest is for a run with values.
+// The declarations below are only for a run with values.
 
 void loadValues(Run &run, const Step &step, const event::MemoryLoad &load,
                 const LaneTargets &lanes);
@@ -38,12 +39,13 @@ void updateValues(Run &run, const Step &step, const event::MemoryAtomic &atomic,
                   const LaneTargets &lanes);
 void copyValues(Run &run, const Step &step, const event::ThreadCopy &copy,
                 const LaneTargets &lanes);
-/// For a wmma's load or store. False if a store has changed nothing.
+/// Executes a wmma load or store. Returns true only for a store that may have
+/// changed memory.
 bool moveFragment(Run &run, const Step &step,
                   const event::FragmentAccess &access, uint64_t address,
                   uint64_t stride);
 
-/// How an atomic or a reduction makes a number of two.
+/// The operation with which an atomic or a reduction combines two numbers.
 struct Combiner {
   AtomicOp op;
   NumberType type;
@@ -66,7 +68,7 @@ public:
   void writeShared(Target target);
 
 private:
-  /// With each run of elements that lies in the tensor.
+  /// Calls `visit` for each contiguous run of elements inside the tensor.
   void forEachRun(bool writes,
                   llvm::function_ref<void(uint64_t address, uint64_t alignment,
                                           Bytes own, uint64_t count)>
@@ -75,7 +77,8 @@ private:
       Target first,
       llvm::function_ref<void(Bytes inShared, Bytes own, uint64_t count)>
           visit);
-  /// The taint of its address or its coordinates. Null if they are known.
+  /// Reads the global address or the coordinates. Returns their taint if any is
+  /// unknown, and null otherwise.
   std::optional<Taint> useGlobalPlace();
   std::optional<Combiner> combiner() const;
 
@@ -83,7 +86,7 @@ private:
   const Step &step;
   const event::BulkCopy &copy;
   std::optional<TensorMap> map;
-  /// For a box, row after row.
+  /// The bytes in transit. A box is stored row after row.
   ByteBuffer bytes;
 };
 
@@ -91,8 +94,8 @@ private:
 struct SharedMatrix {
   MatrixRows rows;
   const MatrixChunks *chunks = nullptr;
-  /// The bytes of its lowest chunk, in the even and the odd block of a pair, or
-  /// else in the warp's own.
+  /// The lowest chunk in the even and the odd block of a pair. Without a pair,
+  /// entry 0 is for the warp's own block.
   std::array<Bytes, 2> lowest = {};
   std::array<unsigned, 2> ranks = {};
 
@@ -102,13 +105,14 @@ struct SharedMatrix {
   }
 };
 
-/// Those that an element of a matrix takes there.
+/// The bits that one matrix element occupies in shared memory.
 unsigned bitsInSharedMemory(NumberType type);
-/// Each chunk starts with `perChunk` elements. It leaves the factor undecoded.
+/// Reads A or B from shared memory, without decoding it. Each chunk starts with
+/// `perChunk` elements.
 void readFactor(const SharedMatrix &matrix, unsigned block, NumberType type,
                 unsigned perChunk, Factor &factor);
 
-/// `a` is null if it is in registers, or in tensor memory.
+/// Executes an MMA. `a` is null if A is in registers or in tensor memory.
 void multiply(Run &run, const Step &step, const event::Wgmma &wgmma,
               Completion ending, const SharedMatrix &a, const SharedMatrix &b);
 void multiply(Run &run, const Step &step, const event::TmemMma &mma,

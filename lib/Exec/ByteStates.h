@@ -14,29 +14,34 @@ struct RegisterPart {
   unsigned lane, first, count;
 };
 
-/// The read to blame if the step's lane finds this state at the address.
+/// The unwritten read to report if the lane finds `state` at `address`: the
+/// read that the byte was copied from, or else this step.
 UnwrittenRead blame(const Run &run, const Step &step, unsigned lane,
                     ByteState state, uint64_t address);
 
-/// Amends a result whose value has come from bytes with these states.
+/// Marks a loaded result as unknown or unwritten, to match the states of the
+/// bytes that it came from.
 void loadStates(Run &run, const Step &step, size_t result, RegisterPart part,
                 const ByteState *states, uint64_t address);
 
-/// Gives the bytes the states of the register. `output` is their array, if they
-/// are in global memory. False if they are as they were, and known.
+/// Copies the state of a register to the bytes that it is stored in. `output`
+/// is their array, if they are in global memory. Returns false if the states
+/// are unchanged and none is unknown.
 bool storeStates(Run &run, const Step &step, const Slot &slot,
                  RegisterPart part, Bytes target, const GlobalArray *output);
 
-/// For bytes that a copy has just read from the address.
+/// Records this step as the source of any unwritten bytes that a copy has just
+/// read from `address`.
 void noteCopied(Run &run, const Step &step, Bytes copy, uint64_t count,
                 uint64_t address);
 
-/// The state that a byte of global memory gets from an unwritten one. Unless it
-/// only gets its own bits back, the observers hear of the use.
+/// The state of a global byte after an unwritten byte is stored in it. Reports
+/// the use to the observers, unless the store only copies unwritten bits onto
+/// unwritten bytes of the same storage.
 ByteState settleOutput(Run &run, const Step &step, const UnwrittenRead &read,
                        const GlobalArray &output, ByteState old);
 
-/// That of a byte which is computed from two.
+/// The state of a byte that is computed from two others.
 inline ByteState combineStates(ByteState one, ByteState other) {
   return !one.isWritten() || other.isKnown() ? one : other;
 }

@@ -21,20 +21,22 @@ inline StepResult blockOn(const Step &step, const uint32_t &counter) {
 #include "Model/Events.def"
 StepResult execute(Run &run, const Step &step, const event::Unknown &event);
 
-/// The second half of a named barrier that waits.
+/// Executes the waiting half of a named barrier.
 StepResult awaitNamedBarrier(const Step &step);
 void exitLanes(Run &run, Warp &warp, Lanes lanes);
 
-/// Null, with the run stopped, unless a valid mbarrier is at the address.
+/// Returns the valid mbarrier at the address. If there is none, stops the run
+/// and returns null.
 MBarrier *useMBarrier(Run &run, const Step &step, uint64_t address,
                       Window window, Taint taint);
 void signalMBarrier(Run &run, const Step &step, MBarrier &barrier,
                     const MBarrierSignal &signal);
-/// Calls `visit` once for each address, with the lanes that give it.
+/// Calls `visit` once for each distinct address, with the lanes that use it.
 void forEachAddress(
     Run &run, const Step &step, Input address,
     llvm::function_ref<void(const Step &, uint64_t address, Taint)> visit);
-/// If only its unsized copies are missing, they bring all the bytes that are.
+/// If the phase waits only for copies of unknown size, completes them with all
+/// the missing bytes and returns true.
 bool endUnsizedCopies(Run &run, MBarrier &barrier);
 
 } // namespace kopt::exec

@@ -20,7 +20,8 @@ static void doubtAddress(Run &run, const Step &step, Taint taint) {
       taint);
 }
 
-/// With values, the run goes on, and what the access may write is unknown.
+/// Handles an unknown address in a run with values. The run continues, and all
+/// bytes that the access may write become unknown.
 static void doubtValues(Run &run, const Step &step, SharedPointer pointer) {
   bool writes = !step.as<event::MemoryLoad>();
   Taint taint = step[pointer.address].taint;
@@ -60,7 +61,8 @@ static LaneTargets locateLanes(Run &run, const Step &step,
       lanes.elsewhere |= 1u << lane;
       continue;
     }
-    // Most lanes are right, and in the variable of the lane before.
+    // Fast path: most addresses are valid, and in the same variable as the
+    // previous lane's.
     bool isPlain = last && place.block == step.warp.rank &&
                    last->holds(place.address, bytes) &&
                    !(address & (alignment - 1));
@@ -102,7 +104,7 @@ void exec::touchLanes(Run &run, const Step &step, const event::Access &access,
   touched.changes = changes;
   touched.isAtomic = step.as<event::MemoryAtomic>();
   touched.isStrong = access.isStrong || touched.isAtomic;
-  // The lanes of an ldmatrix or a stmatrix meet before it and after it.
+  // The lanes of an ldmatrix or a stmatrix synchronise before and after it.
   if (access.matrixRows)
     run.device.order.tick(step.warp.index);
   run.touch(touched);
@@ -117,7 +119,7 @@ static void endRelease(Run &run, const Step &step,
     run.device.order.tick(step.warp.index);
 }
 
-/// Sets one of the event's results, lane by lane. Other lanes get no number.
+/// Sets one of the event's results, lane by lane. It is unknown in other lanes.
 static void setEach(const Step &step, unsigned index, Lanes lanes, Taint taint,
                     function_ref<Scalar(unsigned lane)> valueOf) {
   LaneValues values;
@@ -146,7 +148,8 @@ static Scalar loadShared(const Run &run, Place place, unsigned bytes) {
           kFingerprint};
 }
 
-/// What a lane gets of one matrix is some function of its eight rows.
+/// A fingerprint of the eight rows of one ldmatrix matrix, which determine what
+/// each lane gets.
 static std::optional<uint64_t> fingerprintOfRows(const Run &run,
                                                  const event::MemoryLoad &event,
                                                  const LaneTargets &lanes,
@@ -167,8 +170,8 @@ static std::optional<uint64_t> fingerprintOfRows(const Run &run,
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::MemoryLoad &event) {
-  // Where all lanes read one place, two stand for them. So one of the two has
-  // to see the store of another lane, if any has.
+  // If all lanes read one address, two lanes represent them all. If any lane
+  // would read another lane's store, one of the two does.
   bool isBroadcast = !run.real && !event.matrixRows &&
                      !step[event.at.address].differs &&
                      step.numberOf(event.at.address);
@@ -211,7 +214,7 @@ StepResult exec::execute(Run &run, const Step &step,
   return StepResult::Done;
 }
 
-/// What the lane stores. It is unknown if the store may not happen.
+/// The value that the lane stores. Unknown if the store may not execute.
 static Scalar storedBy(const Step &step, ArrayRef<Input> values, unsigned index,
                        unsigned lane) {
   if (index >= values.size() || !step.has(values[index]))
@@ -220,7 +223,7 @@ static Scalar storedBy(const Step &step, ArrayRef<Input> values, unsigned index,
   return step.isCertain() ? value : Scalar{std::nullopt, value.taint};
 }
 
-/// For st.async and red.async.
+/// Signals the bytes of an st.async or a red.async on its mbarrier.
 static void signalBytes(Run &run, const Step &step, const event::Access &access,
                         SharedPointer pointer, Completion ending) {
   if (!pointer || !run.require(step, access.at.address))
@@ -275,7 +278,8 @@ static Scalar afterAtomic(const Step &step, AtomicOp op, ArrayRef<Input> values,
           taint};
 }
 
-/// Counters in global memory hand out tiles, so their values are followed.
+/// Kernels assign tiles with counters in global memory, so the run tracks their
+/// values.
 static Scalar updateCounter(Run &run, const Step &step, AtomicOp op,
                             ArrayRef<Input> values, unsigned lane,
                             uint64_t address, unsigned bytes) {

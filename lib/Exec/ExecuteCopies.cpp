@@ -48,7 +48,8 @@ static Extent extentOf(Run &run, const Step &step, const BulkCopy &copy) {
   return {box && copy.mode == BulkCopy::FourRows ? 4 * *box : box, map};
 }
 
-/// How many bytes from here on, up to `most`, were last written in like ways.
+/// How many bytes from `place` on, up to `most`, were last written by stores of
+/// the same kind and width.
 static uint64_t bytesWrittenAlike(const SharedMemory &memory, Place place,
                                   uint64_t most) {
   SharedMemory::Write first = memory.lastWriteTo(place);
@@ -93,7 +94,8 @@ static void readSource(Run &run, const Step &step, const BulkCopy &copy,
   run.touch(access);
 }
 
-/// `fill` gets each place that it has written.
+/// Writes a copy into each destination block and signals its mbarrier. `fill`
+/// is called with each destination.
 static void deliver(Run &run, const Step &step, const Delivery &delivery,
                     Completion ending, function_ref<void(Target)> fill) {
   const Slot *addresses = run.require(step, delivery.to.address);
@@ -113,7 +115,7 @@ static void deliver(Run &run, const Step &step, const Delivery &delivery,
   for (unsigned rank : BitsOf{delivery.ranks.value_or(1)}) {
     if (delivery.ranks) {
       to.block = rank;
-      // For a pair, the barrier's address says which of its blocks is
+      // For a pair, the barrier's address selects which of the two blocks is
       // signalled.
       signalled.block =
           delivery.isPair ? (rank & ~1u) | (signalled.block & 1) : rank;
@@ -177,14 +179,15 @@ static void copyForLane(Run &run, const Step &step, const BulkCopy &copy) {
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::BulkCopy &event) {
-  // The size of such a store is read from what the other warps write first.
+  // The size of a tensor store with an unknown box is inferred from what the
+  // other warps have written, so let them run first.
   if (!run.real && !event.barrier && event.mode != BulkCopy::Plain &&
       run.followsAccesses() && !step.group->hasTried &&
       !extentOf(run, step, event).bytes) {
     run.waitsForStall = true;
     return blockOn(step, run.stalls);
   }
-  // Lanes that all store the same bytes are as good as one.
+  // If all lanes store the same bytes, one copy represents them all.
   if (!run.real && !event.barrier && !step[event.from.address].differs &&
       !(event.bytes && step[event.bytes].differs))
     copyForLane(run, step, event);
@@ -241,7 +244,8 @@ static std::optional<uint64_t> touchSharedMap(Run &run, const Step &step,
   return target->place.key();
 }
 
-/// With values, the generic address of a map that the step's first lane names.
+/// With values: the generic address of the tensor map that the step's first
+/// lane refers to.
 static std::optional<uint64_t> locateMap(Run &run, const Step &step,
                                          SharedPointer inShared, Input inGlobal,
                                          bool writes) {
@@ -273,7 +277,7 @@ static void editMap(Run &run, const Step &step, const event::MapEdit &edit) {
   map.set(edit.field, edit.dimension ? step.inFirstLane(edit.dimension) : 0,
           value[step.firstLane()]);
   map.writeTo(bytes.values);
-  // The bytes are opaque, so nobody can say which of them a field takes.
+  // The layout is opaque, so an edit affects the state of every byte.
   for (ByteState &state : MutableArrayRef(bytes.states, kTensorMapBytes))
     state = value.unknown & step.lanes ? ByteState::unknown(value.taint)
             : state.isWritten()        ? state
@@ -295,7 +299,7 @@ StepResult exec::execute(Run &run, const Step &step,
           : numberUsed(run, first,
                        event.inShared ? event.inShared.address
                                       : event.inGlobal);
-  // Any other field leaves the size of a copy as it is.
+  // The other fields do not affect the size of a copy.
   if (key && event.changesBoxBytes())
     run.editedMaps[*key].set(
         event.field, numberUsed(run, first, event.dimension).value_or(0),

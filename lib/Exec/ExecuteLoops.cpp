@@ -14,7 +14,8 @@ static uint64_t hashState(const Step &step, const event::LoopRound &loop) {
   return hash;
 }
 
-/// Brent's method: it compares with a state that it saves ever more rarely.
+/// Whether the loop's state has repeated. This is Brent's cycle detection,
+/// which compares with a state that is saved at doubling intervals.
 static bool repeats(Run &run, const Step &step, const event::LoopRound &loop,
                     uint64_t round) {
   if (loop.readsClock)
@@ -33,7 +34,7 @@ static bool repeats(Run &run, const Step &step, const event::LoopRound &loop,
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::LoopRound &event) {
-  // A state that repeats also does so among every so many rounds.
+  // Sampling is enough: a state that repeats also repeats among the samples.
   constexpr uint64_t kRoundsBetweenLooks = 1024;
   uint64_t round = step.inFirstLane(event.round) + 1;
   run.outcome.lastLoop = step.actor();
@@ -51,7 +52,8 @@ StepResult exec::execute(Run &run, const Step &step,
 }
 
 StepResult exec::execute(Run &run, const Step &step, const event::ReadClock &) {
-  // It counts work, so that it is the same on every host. Waiting takes longer.
+  // The clock counts work, so that it is the same on every host. Each stall
+  // adds extra ticks.
   constexpr uint64_t kTicksInStall = 10'000;
   step.setResult({run.outcome.work + kTicksInStall * run.stalls});
   return StepResult::Done;

@@ -196,7 +196,8 @@ StepResult exec::execute(Run &run, const Step &step,
   return StepResult::Done;
 }
 
-/// A wait that is skipped after a peek has succeeded knows only what that did.
+/// Completes one test of an mbarrier. A wait that a successful peek would skip
+/// is ordered only after the phases that the peek was.
 static void finishTest(Run &run, const Step &step, Peek test,
                        bool mayBeSkipped) {
   Warp &warp = step.warp;
@@ -262,7 +263,8 @@ StepResult exec::execute(Run &run, const Step &step,
     });
     return StepResult::Done;
   }
-  // A peek may always come too early, and then it orders the least.
+  // A peek may always come too early. Assume that it fails, which orders the
+  // least.
   step.setResult({step.site.waits, step.site.waits ? 0 : kPeeked});
   return StepResult::Done;
 }

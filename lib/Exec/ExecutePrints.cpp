@@ -7,7 +7,7 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// It reads up to a NUL, or to a bad address.
+/// Reads a string up to a NUL or a bad address.
 static std::string stringAt(Run &run, const Step &step, uint64_t address) {
   constexpr size_t kMostBytes = 1 << 16;
   if (!address)
@@ -22,7 +22,7 @@ static std::string stringAt(Run &run, const Step &step, uint64_t address) {
   return text;
 }
 
-/// Returns how many arguments it has taken.
+/// Runs one lane's printf. Returns how many arguments it consumed.
 static unsigned printFor(Run &run, const Step &step, uint64_t format,
                          uint64_t arguments) {
   unsigned count = 0;
@@ -45,7 +45,7 @@ StepResult exec::execute(Run &run, const Step &step,
                          const event::SystemCall &event) {
   if (!run.real || event.arguments.size() < (event.isAssert ? 3 : 2))
     return StepResult::Done;
-  // Only a run shows its output.
+  // Only `kopt run` shows the output; a check with unknown values does not.
   if (!step.isCertain() ||
       (!event.isAssert && run.program.purpose.hasUnknownValues)) {
     step.setResult({});

@@ -82,7 +82,7 @@ static bool isUpperHalf(uint64_t address) {
   return address >> kTmemLaneShift & TmemCells::kLanesPerBit;
 }
 
-/// Null, with a doubt, unless it is a number.
+/// Null if the address is unknown, which is noted on the run.
 static std::optional<uint64_t> tmemAddressOf(Run &run, const Step &step,
                                              Input input) {
   Taint taint = run.use(step, input).taint;
@@ -95,7 +95,7 @@ static std::optional<uint64_t> tmemAddressOf(Run &run, const Step &step,
   return address;
 }
 
-/// The access's columns count from the address.
+/// Reports an access to tensor memory. Its columns are relative to `address`.
 static void touchTmem(Run &run, const Step &step, uint64_t address,
                       TmemAccess access, bool isPair) {
   access.cells.first += uint16_t(address);
@@ -115,11 +115,13 @@ static Completion issueTcgen05(Run &run, const Step &step) {
       streamOf(step.warp.index, AsyncQueue::Tcgen05));
 }
 
-/// By the PTX ISA's "Data Path Layout Organization", for so many rows a block.
+/// Reports an MMA's accesses to tensor memory, following the PTX ISA's "Data
+/// Path Layout Organization". `rows` is per block.
 static void touchOperands(Run &run, const Step &step, const event::TmemMma &mma,
                           unsigned rows, unsigned columns, Completion ending) {
   constexpr unsigned kColumnsOfA = 8, kLowerHalves = 0x55;
-  // Fewer rows than lanes either fold their columns, or leave lanes idle.
+  // With fewer rows than lanes, an MMA either folds its columns into the spare
+  // lanes or leaves those lanes idle.
   bool folds = mma.isWeightStationary || (mma.isPair && !mma.metadata);
   auto touch = [&](Input input, TmemAccess::Kind kind, unsigned count,
                    bool isMatrix) {
@@ -143,7 +145,7 @@ static void touchOperands(Run &run, const Step &step, const event::TmemMma &mma,
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::TmemMma &event) {
-  // Each lane that runs it issues one.
+  // Each active lane issues an MMA of its own.
   if (run.real && !has_single_bit(step.lanes)) {
     for (unsigned lane : BitsOf{step.lanes})
       execute(run, step.only(1u << lane), event);
@@ -196,7 +198,7 @@ StepResult exec::execute(Run &run, const Step &step,
   return StepResult::Done;
 }
 
-/// The hardware gives each warp its own quarter of the lanes.
+/// Each warp can access only its own quarter of the lanes of tensor memory.
 StepResult exec::execute(Run &run, const Step &step,
                          const event::TmemTransfer &event) {
   std::optional<uint64_t> address = tmemAddressOf(run, step, event.address);
@@ -222,7 +224,8 @@ StepResult exec::execute(Run &run, const Step &step,
 static void endTransfers(Run &run, const Step &step,
                          function_ref<bool(const Event &)> isCovered) {
   erase_if(step.warp.transfers, [&](const OpenTransfer &transfer) {
-    // A wait that may be skipped stands only for what may be skipped with it.
+    // A wait that may be skipped completes only transfers that may be skipped
+    // too.
     bool ends =
         isCovered(*transfer.event) && (step.isCertain() || !transfer.isCertain);
     if (ends)
@@ -247,7 +250,8 @@ StepResult exec::execute(Run &run, const Step &step,
   return StepResult::Done;
 }
 
-/// The request of a pair may wait for the other block's, so here it does.
+/// Executes an alloc or a dealloc. On the hardware, a pair's request may wait
+/// for the other block's, so here it always does.
 static StepResult request(Run &run, const Step &step, TmemRequest request,
                           bool isPair, Taint taint) {
   TensorMemory &own = run.blockOf(step.warp).tmem;

@@ -1,4 +1,4 @@
-//===- ExecuteWarp.cpp - What concerns no other warp ----------------------===//
+//===- ExecuteWarp.cpp - Events that involve no other warp ----------------===//
 
 #include "Exec/Execute.h"
 
@@ -6,14 +6,15 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// Lanes can meet from two instructions, if those are of one kind.
+/// Lanes at two different instructions can synchronise if both are of one kind.
 static bool areAlike(const Event &one, const Event &other) {
   const auto *first = one.as<event::WarpExchange>(),
              *second = other.as<event::WarpExchange>();
   return first && second ? first->kind == second->kind : first == second;
 }
 
-/// Gives each instruction the values that the lanes at the others offer.
+/// Passes each shuffle or vote the values of the lanes at the other
+/// instructions.
 static void shareOffers(Run &run, Warp &warp, ArrayRef<Meeting> meetings) {
   auto offerOf = [](const Meeting &meeting) -> std::optional<Ref> {
     const auto *exchange = meeting.site->event->as<event::WarpExchange>();
@@ -93,7 +94,7 @@ StepResult exec::execute(Run &run, const Step &step,
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::WarpExchange &event) {
-  // Kernels count on a shuffle to order their lanes' accesses.
+  // Kernels rely on a shuffle to order their lanes' accesses.
   if (event.kind == event::WarpExchange::Shuffle)
     run.device.order.tick(step.warp.index);
   return meet(run, step, event.mask);

@@ -1,8 +1,9 @@
-//===- Flaws.h - What may be wrong with a value, until it is used ---------===//
+//===- ShadowState.h - Unwritten bits and overflows in a value ------------===//
 //
-// To load garbage, or to let a sum wrap, is no fault: kernels drop the one and
-// hash with the other. So in a run with values, a register carries such a flaw
-// along, and the observers hear of it only when the value is put to use.
+// Loading garbage or overflowing an integer is not a fault in itself: kernels
+// discard garbage, and hashes overflow on purpose. So in a run with values, a
+// register records both in its shadow state, and they are reported to the
+// observers only when the value is used.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,32 +19,32 @@ namespace kopt::exec {
 /// A read of bytes that nothing had written.
 struct UnwrittenRead {
   Actor actor;
-  /// Generic. For tensor memory, that of `addressOfCell`.
+  /// A generic address. For tensor memory, the result of `addressOfCell`.
   uint64_t address = 0;
   uint8_t lane = 0;
-  /// Since then, its bits have only been moved.
+  /// Whether its bits have only been moved since the read, not computed with.
   bool isCopy = true;
 };
 
-/// No generic address is so low.
+/// Encodes a column of tensor memory as an address below all generic addresses.
 inline uint64_t addressOfCell(unsigned block, unsigned column) {
   return Place{block, column}.key();
 }
 
-/// The bits of a value that depend on such bytes.
+/// The bits of a value that depend on unwritten bytes.
 struct UnwrittenBits {
   uint64_t bits = 0;
   UnwrittenRead read;
 };
 
-/// A value that arithmetic in 32 bits has changed.
+/// A value that is wrong because 32-bit arithmetic has overflowed.
 struct Wrap {
-  /// What it would be otherwise.
+  /// The value without the overflow.
   int64_t exact = 0;
   /// The instruction that has wrapped, and its exact operands.
   const llvm::Instruction *origin = nullptr;
   std::array<int64_t, 2> operands = {};
-  /// How it was widened.
+  /// Whether it was sign-extended rather than zero-extended.
   bool isSigned = true;
 };
 

@@ -30,7 +30,7 @@ findMistake(const Run &run, const GlobalArray *array, uint64_t address,
   return std::nullopt;
 }
 
-/// If not, the observers hear why.
+/// Whether the access is valid. If not, reports why to the observers.
 static bool mayTouch(Run &run, const Step &step, const GlobalArray *array,
                      uint64_t address, const GlobalRules &rules) {
   std::optional<BadGlobalAddress::Kind> kind =
@@ -72,7 +72,8 @@ LaneBytes::LaneBytes(Run &run, const Step &step, const LaneTargets &lanes,
     : run(run), step(step), lanes(lanes), rules(rules),
       addresses(WarpValues::lanesOf(*lanes.addresses, storage)) {
   values.fill(nowhere.data());
-  // Behind a branch on unknown data, a bad address is no fault, and no value.
+  // Inside a branch on unknown data, a bad address is not a fault, and reads an
+  // unknown value.
   if (Lanes unknown = step.isCertain() ? lanes.addresses->unknown : kAllLanes) {
     unknownStates.fill(ByteState::unknown(lanes.taint()));
     for (unsigned lane : BitsOf{unknown})
@@ -157,8 +158,8 @@ void LaneBytes::announce(const uint32_t *changes) const {
                             rules.bytes, changes});
 }
 
-/// Calls `visit` with each stretch of the bytes, how many came before it, and
-/// its array, if it is in global memory.
+/// Calls `visit` for each contiguous stretch of the bytes, with its offset, its
+/// length, and its array if it is in global memory.
 static bool
 forEachStretch(Run &run, const Step &step, uint64_t address,
                const GlobalRules &rules,
@@ -226,7 +227,8 @@ static bool areSame(Bytes one, Bytes other, uint64_t count) {
          one.areKnown(count) && other.areKnown(count);
 }
 
-/// Stores of one value are no race, so it tells which chunks the write changes.
+/// Reports a write, split into the chunks that it changes and those that it
+/// does not, because stores of the same value do not race.
 static void announceWrite(Run &run, const Step &step, const GlobalArray &array,
                           uint64_t address, Bytes target, Bytes source,
                           uint64_t bytes) {
@@ -286,8 +288,8 @@ bool exec::writeBytes(Run &run, const Step &step, uint64_t address,
       });
 }
 
-/// The window of the constant that the address is computed from, if that is one
-/// of local memory, of the parameters or of the module's variables.
+/// The address window of the constant that `address` is computed from. Null
+/// unless it belongs to local memory, the parameters or a module variable.
 static std::optional<uint64_t> findOwnWindow(const KernelModel &model,
                                              const Value *address) {
   constexpr size_t kMostValues = 64;
@@ -315,7 +317,8 @@ void exec::doubtGlobalAddress(Run &run, const Step &step, Input address,
       step[address].taint | (step.isCertain() ? 0 : step.warp.taintOfDoubt);
   std::optional<uint64_t> window = findOwnWindow(
       run.setup.model, inputsOf(*step.site.call)[address.position]);
-  // The slow paths of sin and cos have such tables and arrays.
+  // The slow paths of sin and cos index constant tables and local arrays with
+  // data, so assume that such accesses stay in bounds.
   if (!window || (writes && window != kLocalWindow))
     return run.doubt(
         step.site.event,

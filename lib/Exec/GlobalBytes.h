@@ -10,17 +10,17 @@ namespace kopt::exec {
 struct GlobalRules {
   uint64_t bytes = 0, alignment = 1;
   GlobalAccess::Kind kind = GlobalAccess::Read;
-  /// What it sees, or what others see of it, depends on the order of clusters.
+  /// The result of the access depends on the order in which clusters run.
   bool isStrong = false;
   MemoryScope scope = MemoryScope::Gpu;
-  /// All that it stores is unknown.
+  /// Every byte that the access stores is unknown.
   bool storesUnknown = false;
 
   bool writes() const { return kind != GlobalAccess::Read; }
 };
 
-/// The host's bytes for each lane. Those of a lane that has none are zeros at
-/// first, and belong to no memory.
+/// The host bytes that each lane accesses. A lane with no valid address gets
+/// scratch bytes, which start as zeros.
 class LaneBytes {
 public:
   LaneBytes(Run &run, const Step &step, const LaneTargets &lanes,
@@ -28,14 +28,14 @@ public:
   LaneBytes(const LaneBytes &) = delete;
 
   Bytes operator[](unsigned lane) const { return {values[lane], states[lane]}; }
-  /// Generic.
+  /// The lane's generic address.
   uint64_t addressOf(unsigned lane) const;
   /// Null unless the lane's bytes are in global memory.
   const GlobalArray *arrayOf(unsigned lane) const;
-  /// Tells the observers of the accesses to global memory.
+  /// Reports the accesses to global memory to the observers.
   void announce(const uint32_t *changes = nullptr) const;
 
-  /// Those whose bytes have states.
+  /// The lanes whose bytes have states.
   Lanes withStates = 0;
 
 private:
@@ -60,9 +60,9 @@ private:
   std::array<ByteState, kMostLaneBytes> unknownStates;
 };
 
-// The rest copy bytes for the step's first lane, at a generic address. They
-// give false, and the observers hear why, unless the kernel may touch them. An
-// access to shared memory is none as far as the checks know.
+// These functions copy bytes at a generic address, for the step's first lane.
+// If the kernel may not access the bytes, they report why to the observers and
+// return false. The checks do not see their accesses to shared memory.
 
 bool readBytes(Run &run, const Step &step, uint64_t address,
                const GlobalRules &rules, Bytes into);
@@ -71,7 +71,7 @@ bool writeBytes(Run &run, const Step &step, uint64_t address,
                 const GlobalRules &rules, Bytes from,
                 const Combiner *combiner = nullptr);
 
-/// For lanes whose address is unknown.
+/// Handles an access whose global or generic address is unknown.
 void doubtGlobalAddress(Run &run, const Step &step, Input address, bool writes);
 
 } // namespace kopt::exec

@@ -1,4 +1,4 @@
-//===- Guide.h - What takes a run past unknown values ---------------------===//
+//===- Guide.h - Hooks that steer a run past unknown values ---------------===//
 
 #ifndef KOPT_LIB_EXEC_GUIDE_H
 #define KOPT_LIB_EXEC_GUIDE_H
@@ -7,21 +7,22 @@
 
 namespace kopt::exec {
 
-/// A run with a guide pauses when each warp has exited, waits, or is held at
-/// the start of a loop's round.
+/// Decides the branches on unknown values, for the proof against hangs. A
+/// guided run pauses once every warp has exited, is blocked, or is held at the
+/// start of a loop iteration.
 class Guide {
 public:
   virtual ~Guide() = default;
 
-  /// For an op that only computes.
+  /// Called after an op that only computes.
   virtual void afterOp(Warp &warp, const Op &op, Lanes lanes) = 0;
   /// These two are called each time that the lanes try the event.
   virtual void beforeEvent(const Step &step) = 0;
   virtual void afterEvent(const Step &step, bool isDone) = 0;
-  /// For a branch or a check whose condition is unknown in these lanes. Null if
-  /// the guide cannot tell either.
+  /// Decides a branch or a trap check whose condition is unknown in these
+  /// lanes. Returns null if the guide cannot decide it either.
   virtual std::optional<bool> decide(Warp &warp, const Op &op, Lanes lanes) = 0;
-  /// The lanes have taken both sides of that branch.
+  /// Called after the lanes have run both sides of an undecided branch.
   virtual void afterBothSides(Warp &warp, const Op &op, Lanes lanes) = 0;
 };
 

@@ -84,9 +84,9 @@ bool LoadUsers::addChoices(const BranchInst &branch,
   return true;
 }
 
-/// The executor reads a loop's state only to see whether it repeats. An
-/// exchange of the whole warp only hands its value to the shuffle or reduction
-/// after it.
+/// Whether the event really uses its inputs. The executor reads a loop's state
+/// only to see whether it repeats, and a full-warp exchange only passes its
+/// value on to the shuffle or reduction after it.
 static bool usesItsInputs(EventSite site) {
   const auto *exchange = site->as<event::WarpExchange>();
   const auto *mask =
@@ -133,7 +133,8 @@ LoadUsers::guardsOf(EventSite load, const Uses &uses) {
 }
 
 bool LoadUsers::isOnlyStored(const Uses &uses) const {
-  // An access to local memory has that window too.
+  // An access to local memory also has the global window, so give up if the
+  // kernel has any.
   return !model.localBytes && all_of(uses.users, [&](const Instruction *user) {
     EventSite site = model.siteOf(user);
     return site && site->is<event::MemoryStore, event::MemoryAtomic>() &&

@@ -21,13 +21,14 @@ public:
   struct Uses {
     /// The events and branches that the loaded value can reach.
     llvm::SmallVector<const llvm::Instruction *> users;
-    /// It passes through a shuffle or a reduction of the warp.
+    /// The value passes through a shuffle or a warp reduction.
     bool crossesLanes = false;
   };
-  /// Null if there are too many to follow.
+  /// Null if the value has too many uses to follow.
   std::optional<Uses> usesOf(EventSite load) const;
-  /// A thread uses what it has loaded only if it passes one of these. Null if
-  /// any thread may. Triton lets all threads load what only some of them store.
+  /// The guards of the load's uses: a thread uses the value only if it
+  /// satisfies one of them. Null if any thread may use it. This matters because
+  /// Triton lets all threads load values that only some of them store.
   std::optional<std::vector<Guard>> guardsOf(EventSite load, const Uses &uses);
   /// Whether the value can only end in stores to global memory.
   bool isOnlyStored(const Uses &uses) const;

@@ -13,7 +13,8 @@ using event::BulkCopy;
 using Field = TensorMap::Field;
 
 static constexpr unsigned kGatheredRows = 4;
-/// No block has so much shared memory, so the copy is refused for its size.
+/// No block has this much shared memory, so a larger copy fails its bounds
+/// check anyway.
 static constexpr uint64_t kMostBytes = 1 << 20;
 
 BulkData::BulkData(Run &run, const Step &step, const BulkCopy &copy)
@@ -117,7 +118,7 @@ void BulkData::forEachRun(
   const Axis &inner = axes.front();
   int64_t first = std::max<int64_t>(inner.start, 0),
           end = std::min(inner.start + inner.count, inner.size);
-  // Measured on Hopper: a store fills up the last 16 bytes of a row.
+  // Measured on Hopper: a store rounds the end of a row up to 16 bytes.
   int64_t overhang =
       writes && end == inner.size
           ? int64_t(offsetToAlignment(end * inner.stride, Align(kChunkBytes)))
@@ -138,8 +139,8 @@ void BulkData::forEachRun(
     }
     uint64_t count = (end - first) * inner.stride,
              offset = (first - inner.start) * inner.stride;
-    // Past the array's end, or in a gap of its view, the kernel cannot help it,
-    // and no host memory is its own.
+    // Skip an overhang past the array's end or into a gap of its view: the
+    // kernel cannot avoid it, and those host bytes are not the array's.
     if (uint64_t more = std::min(count + overhang, rowBytes - offset);
         array && array->holds(address, more))
       count = more;
@@ -168,7 +169,7 @@ void BulkData::forEachChunk(Target first,
 }
 
 void BulkData::readGlobal() {
-  // Each 16 bits of an element that is filled with NaN are these.
+  // The NaN fill repeats this 16-bit pattern.
   constexpr std::array<uint8_t, 2> kNan = {0xf7, 0x7f};
   if (map && map->get(Field::Fill))
     for (size_t index = 0; index < bytes.size(); ++index)

@@ -18,7 +18,8 @@ using event::TmemMma;
 static constexpr unsigned kHalfWarp = kWarpSize / 2,
                           kCellBytes = sizeof(uint32_t);
 
-/// The lane and the column of a thread's register, from those of the address.
+/// The lane and the column of tensor memory for a thread's register, relative
+/// to the instruction's address.
 static std::pair<unsigned, unsigned> cellOf(const event::TmemTransfer &transfer,
                                             unsigned thread, unsigned index) {
   if (transfer.shapeBits == 32)
@@ -38,7 +39,7 @@ void exec::moveCells(Run &run, const Step &step,
   unsigned firstLane =
       step.warp.inWarpgroup() * kWarpSize +
       (transfer.lanes == kWarpSize ? 0 : address >> kTmemLaneShift & kHalfWarp);
-  // Packed, a register has the low halves of two cells.
+  // A packed register holds the low halves of two cells.
   unsigned parts = 1 + transfer.packs, partBytes = kCellBytes / parts;
   auto placeOf = [&](unsigned thread, unsigned index, unsigned part) {
     auto [lane, column] = cellOf(transfer, thread, index);
@@ -86,7 +87,8 @@ void exec::moveCells(Run &run, const Step &step,
       kWarpSize * (step.site.results.size() + transfer.values.size());
 }
 
-/// That of the even or the odd block of a pair, or else the warp's own.
+/// The rank of the even or the odd block of a pair, or else of the warp's
+/// block.
 static unsigned rankOf(const Step &step, bool isPair, unsigned block) {
   return isPair ? (step.warp.rank & ~1u) | block : step.warp.rank;
 }
@@ -178,8 +180,8 @@ public:
   }
 
 private:
-  /// With 64 rows, a pair puts the second half of the columns in the upper
-  /// lanes, and a single block uses 16 lanes of each warp's.
+  /// With 64 rows per block, a pair puts the second half of the columns in the
+  /// upper lanes of tensor memory, and a single block uses 16 of each 32 lanes.
   bool folds() const { return mma.isPair && rows < kTmemLanes; }
   unsigned laneOf(uint64_t address, unsigned row, unsigned half) const {
     if (rows == kTmemLanes || folds())
@@ -200,8 +202,8 @@ private:
     }
   }
 
-  /// Each warp's lanes have all the scales, in a column for each 32 rows.
-  /// `matrix` is 0 for A and 1 for B.
+  /// Each warp's 32 lanes of tensor memory hold all the scales, with one column
+  /// for every 32 rows. `matrix` is 0 for A and 1 for B.
   unsigned scaleColumnOf(unsigned matrix, unsigned row) const {
     return uint16_t(step.inFirstLane(matrix ? mma.bScales : mma.aScales)) +
            row / kWarpSize;
@@ -218,7 +220,8 @@ private:
         factor.scales.at(row, k) = *scaleOf(matrix, firstRow + row, k).values;
   }
 
-  /// For the operands in tensor memory and in registers, other than the sums.
+  /// Adds the operands in tensor memory and in registers, except the
+  /// accumulator.
   void addStatesOfCells(ProductStates &states, unsigned half) const {
     constexpr unsigned kColumnsOfA = 8;
     states.addOperand(mma.addsToSums);
@@ -258,7 +261,7 @@ private:
     return uint16_t(step.inFirstLane(mma.accumulator)) +
            (folds() ? 0 : half * columns);
   }
-  /// Each row of the sums that it writes, with its lane.
+  /// Each accumulator row that the MMA writes, with its lane of tensor memory.
   SmallVector<std::pair<unsigned, unsigned>, kTmemLanes>
   lanesOfSums(unsigned block, unsigned half) const {
     SmallVector<std::pair<unsigned, unsigned>, kTmemLanes> lanes;
@@ -279,7 +282,7 @@ private:
     auto lanesOfRows = lanesOfSums(block, half);
     for (unsigned column = 0; column < columns; ++column) {
       Bytes cells = memory->bytesOf(first + column, 0);
-      // Mostly, the last MMA has left them as this one would.
+      // Usually the previous MMA has already left the same states.
       if (!states.hasUnwritten() &&
           cells.allHave(kTmemLanes * kCellBytes, usual))
         continue;
@@ -333,12 +336,12 @@ private:
   const Step &step;
   const TmemMma &mma;
   MmaInstruction instruction;
-  /// Those that one block has of A, and of B.
+  /// The rows of A and the rows of B that one block holds.
   unsigned rows, columns;
   unsigned perChunk;
   Factor &a, &b;
   Matrix &sums;
-  /// The block in hand.
+  /// The block whose product is being computed.
   unsigned rank = 0;
   TensorMemory *memory = nullptr;
 };

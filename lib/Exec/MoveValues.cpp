@@ -28,7 +28,7 @@ static Word wordAt(const uint8_t *bytes) {
   return support::endian::read<Word>(bytes, endianness::little);
 }
 
-/// Whether that changes the bytes.
+/// Writes the word, and returns whether the bytes changed.
 template <typename Word>
 static bool replace(uint8_t *bytes, Word word) {
   bool changes = wordAt<Word>(bytes) != word;
@@ -93,14 +93,16 @@ void exec::loadValues(Run &run, const Step &step, const event::MemoryLoad &load,
 
 namespace {
 
-/// The lanes of a butterfly add in different orders, and may then store their
-/// results in one place. Only the last one's counts, so that another warp with
-/// the same results changes nothing. To the checks, the first stands for all.
+/// After a butterfly reduction, the lanes have added in different orders, and
+/// may all store their results to one address. Only the last lane's store is
+/// applied, so that another warp with the same results changes nothing. The
+/// checks see it as a store of the first lane.
 class ButterflyStores {
 public:
   ButterflyStores(const Step &step, const LaneBytes &bytes)
       : lanes(step.lanes), bytes(bytes) {
-    // The value may also come of butterflies whose lanes store apart.
+    // The value may also come from butterflies whose lanes store to different
+    // addresses.
     for (unsigned bit : BitsOf{lanes ? Lanes(step.site.butterflyBits) : 0})
       if (meet(step.firstLane(), step.firstLane() ^ 1 << bit))
         mask |= 1 << bit;
@@ -209,7 +211,7 @@ uint64_t Combiner::apply(uint64_t old, uint64_t operand, unsigned bytes) const {
     return combine(how, old, operand, 8 * bytes);
   };
   auto calculate = [&](FloatOp::Kind kind) {
-    // There, a NaN of f64 does not become quiet.
+    // In global memory, an atomic does not quiet an f64 NaN.
     for (uint64_t word : {operand, old})
       if (isInGlobalMemory && type == NumberType::F64 &&
           std::isnan(bit_cast<double>(word)))
@@ -265,7 +267,8 @@ void Combiner::applyToAll(uint8_t *target, const uint8_t *source,
   });
 }
 
-/// For one element that an atomic has changed, and for its old value.
+/// Updates the states of one element that an atomic has changed, and of the old
+/// value that it returns.
 static void updateStates(Run &run, const Step &step,
                          const event::MemoryAtomic &atomic,
                          const LaneBytes &bytes, unsigned lane,

@@ -19,7 +19,7 @@ static void resetFor(Matrix &matrix, const Fragment &fragment) {
                fragment.columns);
 }
 
-/// From the lanes' registers.
+/// Collects a matrix from the lanes' registers.
 static void gather(const Step &step, const Fragment &fragment, Matrix &matrix) {
   resetFor(matrix, fragment);
   FragmentLayout layout(fragment, matrix.rows);
@@ -39,7 +39,7 @@ static void gather(const Step &step, const Fragment &fragment, Matrix &matrix) {
   }
 }
 
-/// Into the step's results.
+/// Distributes a matrix into the step's results.
 static void scatter(const Step &step, const Fragment &fragment,
                     const Matrix &matrix) {
   FragmentLayout layout(fragment, matrix.rows);
@@ -63,7 +63,7 @@ static void scatter(const Step &step, const Fragment &fragment,
   }
 }
 
-/// The element with this index, among some that follow one another.
+/// Extracts element `index` from a packed sequence of `bits`-wide elements.
 static uint64_t elementAt(const uint8_t *bytes, unsigned index, unsigned bits) {
   uint64_t word = 0;
   unsigned first = index * bits;
@@ -127,7 +127,7 @@ bool exec::moveFragment(Run &run, const Step &step,
                              : row * access.rowElements + column;
   };
   ByteBuffer rows(access.rows * rowBytes);
-  // The checks ask whether a store to shared memory changes it.
+  // The checks need to know whether a store changes shared memory.
   bool isShared = address >> kWindowShift == kSharedWindow, changes = !isShared;
   for (unsigned row = 0; row < access.rows && (!access.writes || isShared);
        ++row)
@@ -172,8 +172,8 @@ bool exec::moveFragment(Run &run, const Step &step,
   return false;
 }
 
-/// Each four bits of the metadata give the places of two elements among four,
-/// or of one tf32 among two.
+/// Expands a sparse A. Each four bits of the metadata give the positions of two
+/// elements among four, or of one tf32 among two.
 static void spreadSparse(const Step &step, const event::WarpMma &mma,
                          Factor &a) {
   Matrix packed = a;
@@ -199,7 +199,7 @@ static void spreadSparse(const Step &step, const event::WarpMma &mma,
   }
 }
 
-/// For a wmma whose C and D differ.
+/// Converts the accumulator, for a wmma whose C and D differ in type.
 static void convert(Matrix &matrix, NumberType type) {
   if (matrix.type == type)
     return;

@@ -1,4 +1,4 @@
-//===- Observer.h - What a run tells those who watch it -------------------===//
+//===- Observer.h - Callbacks through which checks watch a run ------------===//
 
 #ifndef KOPT_LIB_EXEC_OBSERVER_H
 #define KOPT_LIB_EXEC_OBSERVER_H
@@ -12,26 +12,26 @@ struct SharedAccess {
 
   const Step &step;
   Kind kind;
-  /// The inputs that its addresses depend on.
+  /// The launch inputs that the addresses depend on.
   Taint taint = 0;
-  /// It touches `bytes` at `targets[i]` for each bit i of `present`.
+  /// The access covers `bytes` at `targets[i]` for each bit i of `present`.
   const Target *targets = nullptr;
   Lanes present = 1;
   uint64_t bytes = 0;
-  /// For an asynchronous one, its end.
+  /// The completion of an asynchronous access.
   Completion ending = 0;
-  /// If there are any, it touches 16 bytes at each of these addresses instead,
-  /// in the variable and the block of the first target.
+  /// If not empty, the access covers 16 bytes at each of these addresses
+  /// instead, in the variable and the block of the first target.
   llvm::ArrayRef<uint32_t> chunks = {};
-  /// Each target is that of one lane, which does its access by itself.
+  /// Each target belongs to one lane, which makes its own access.
   bool isByLane = false;
   bool isAtomic = false, isStrong = false, viaAsyncProxy = false;
   /// `bytes` is a guess, as the tensor map is not known.
   bool isSizeInferred = false;
   /// Another warp of the warpgroup has issued the same read, of the same op.
   bool isRepeated = false;
-  /// For a plain store with values: for each target, a bit for each byte of an
-  /// element that it has changed. The last bit stands for all further bytes.
+  /// For a plain store with values: for each target, a mask of the bytes that
+  /// the store changed. The last bit also covers all further bytes.
   const uint32_t *changes = nullptr;
 };
 
@@ -44,7 +44,7 @@ struct BadAddress {
   bool isSizeInferred = false;
 };
 
-/// In a run with values, for any memory but shared.
+/// A bad address outside shared memory, in a run with values.
 struct BadGlobalAddress {
   enum Kind { OutOfBounds, Misaligned, ReadOnly };
   Kind kind;
@@ -52,7 +52,7 @@ struct BadGlobalAddress {
   bool writes = false;
 };
 
-/// In a run with values, some lanes' accesses to one array.
+/// The accesses of some lanes to one array, in a run with values.
 struct GlobalAccess {
   enum Kind : uint8_t { Read, Write, Atomic };
 
@@ -71,10 +71,10 @@ struct UnwrittenUse {
   enum Kind { Output, Branch, Address, Operand };
   Kind kind;
   UnwrittenRead read;
-  /// One of the two is set.
+  /// Exactly one of `event` and `branch` is set.
   const Event *event = nullptr;
   const llvm::Instruction *branch = nullptr;
-  /// For an output.
+  /// The array that is written, for an `Output`.
   const GlobalArray *array = nullptr;
 };
 
@@ -102,18 +102,20 @@ class Observer {
 public:
   virtual ~Observer() = default;
 
-  /// `onInstruction` is called only for these. Most events concern few checks.
+  /// The events for which `onInstruction` is called. Most events concern few
+  /// checks.
   virtual EventKinds watchedKinds() const { return {}; }
-  /// Once for each time that lanes come to one, even if they then wait.
+  /// Called once each time that lanes reach a watched event, even if they then
+  /// block.
   virtual void onInstruction(const Step &) {}
-  /// The step has the one lane that gives the address.
+  /// The step holds only the lane with the bad address.
   virtual void onBadAddress(const Step &, const BadAddress &) {}
   virtual void onBadGlobalAddress(const Step &, const BadGlobalAddress &) {}
-  /// These are for a run with values. The first comes after the bytes have
-  /// moved.
+  /// The next three are called only in a run with values. `onGlobalAccess` is
+  /// called after the bytes have moved.
   virtual void onGlobalAccess(const GlobalAccess &) {}
   virtual void onUnwrittenUse(const UnwrittenUse &) {}
-  /// The input's value in the step's one lane is not the exact one.
+  /// The input has overflowed in the step's only lane.
   virtual void onWrappedUse(const Step &, Input, const Wrap &) {}
   /// These two are called only in a run that follows accesses or has a guide.
   virtual void onSharedAccess(const SharedAccess &) {}
@@ -127,7 +129,7 @@ public:
   /// After the wait has passed.
   virtual void onClusterWait(const Step &) {}
 
-  /// The barrier is null if nothing has ever initialised the place.
+  /// The barrier is null if none was ever initialised at that address.
   virtual void onInvalidMBarrier(const Step &, Place, const MBarrier *) {}
   /// For an init or an inval.
   virtual void onMBarrierReset(const Step &, const MBarrier &) {}
@@ -139,9 +141,9 @@ public:
                               unsigned /*phasesKnown*/) {}
 
   virtual void onExit(const Warp &) {}
-  /// The warp has come to something that the run cannot follow.
+  /// The warp has reached something that the run cannot follow.
   virtual void onLost(const Warp &) {}
-  /// The outcome says how it has ended.
+  /// Called once the run has ended. `Run::outcome` says how.
   virtual void onEnd() {}
 };
 

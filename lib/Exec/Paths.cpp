@@ -12,7 +12,7 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// Whether two values are the same in every round of the loop, and equal.
+/// Whether two values are equal, and the same in every iteration of the loop.
 static bool areOneInvariant(const Value *left, const Value *right,
                             const Loop &loop, unsigned &budget) {
   if (left == right && loop.isLoopInvariant(left))
@@ -50,8 +50,8 @@ static SetVector<const Value *> decidedBy(ArrayRef<EventSite> tests,
 
 namespace {
 
-/// Writes the graph that is left as a function of empty blocks, for the sake of
-/// LLVM's analyses.
+/// Builds the pruned control-flow graph as a skeleton function of empty blocks,
+/// so that LLVM's analyses can run on it.
 class Pruner {
 public:
   Pruner(const KernelModel &model, Paths &paths)
@@ -137,7 +137,7 @@ private:
     if (!std::all_of(timeouts, exits.end(), [&](Loop::Edge edge) {
           return doomed.contains(edge.second);
         })) {
-      // With values, it is run as it stands.
+      // With values, a wait that can time out runs as an ordinary loop.
       if (model.hasValues)
         return;
       paths.impatientWait = tests.front();
@@ -245,7 +245,7 @@ private:
   Module module;
   Function *skeleton = nullptr;
   DenseMap<const BasicBlock *, BasicBlock *> twins;
-  /// These two go by a twin's number.
+  /// These two are indexed by the number of a skeleton block.
   std::vector<PathBlock> unordered;
   std::vector<unsigned> indices;
   std::vector<BasicBlock *> order;

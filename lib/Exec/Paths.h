@@ -1,9 +1,9 @@
 //===- Paths.h - The kernel's control flow, as a run needs it -------------===//
 //
-// A launch that traps proves nothing, and a wait that gives up counts as a
-// wait. So both kinds of edge are left out here. Without them, the lanes that
-// part at a bounds check, or in a wait with a timeout, rejoin where one would
-// expect. For a model with values, all edges stay.
+// A launch that traps proves nothing, and a wait with a timeout is treated as a
+// plain wait. So the edges to traps and the timeout edges are removed here.
+// Lanes that diverge at a bounds check or in a timed wait then reconverge where
+// one would expect. A model with values keeps all its edges.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,10 +21,10 @@ struct PathBlock {
   const llvm::BasicBlock *code = nullptr;
   /// With two, the first is taken if the block's condition holds.
   llvm::SmallVector<unsigned, 2> next = {};
-  /// The value of the block's condition for which it traps. That way is
-  /// left out, except with values.
+  /// The value of the block's condition that leads to a trap. That edge is kept
+  /// only in a model with values.
   std::optional<bool> trapsIf = {};
-  /// Where all ways out of it meet. Null if some never end.
+  /// The block's immediate post-dominator. Null if some paths never end.
   std::optional<unsigned> join = {};
   /// The blocks whose branches decide whether it runs.
   llvm::SmallVector<unsigned, 2> deciders = {};
@@ -41,16 +41,17 @@ public:
   llvm::SmallVector<std::pair<const llvm::Value *, unsigned>, 2>
   incoming(const llvm::PHINode &phi) const;
 
-  /// In an order in which only a loop's last block goes back, and in which each
-  /// loop's blocks stand together. The exit is the last.
+  /// Ordered so that each loop's blocks are contiguous and only a loop's last
+  /// block jumps back. The exit comes last.
   std::vector<PathBlock> blocks;
-  /// The tests that a loop repeats until they succeed. Any other is a peek.
+  /// The mbarrier tests that a loop repeats until they succeed. Any other test
+  /// is called a peek.
   llvm::DenseSet<const llvm::Value *> waits;
-  /// Those of them that stand in another loop.
+  /// The waits that are nested in another loop.
   llvm::DenseSet<const llvm::Value *> waitsInLoops;
-  /// The headers of the loops that repeat them.
+  /// The headers of the loops that repeat the waits.
   llvm::DenseSet<const llvm::Value *> waitLoops;
-  /// One of them that can give up, and then goes on.
+  /// A wait that can time out and then continue, if there is one.
   EventSite impatientWait;
   /// The reads that a loop without a barrier repeats until memory changes.
   std::vector<EventSite> spins;

@@ -29,7 +29,8 @@ std::string exec::formatAsPrintf(StringRef format,
     text += format.take_front(plain);
     StringRef start = format.drop_front(plain);
     format = start.drop_front().ltrim("#0- +");
-    // The host gets only what was checked here, with `*` for both numbers.
+    // The host's printf gets only a validated format, with `*` for both
+    // numbers.
     std::string spec = start.drop_back(format.size()).str() + "*.*";
     int width = takeNumber(format, next).value_or(0);
     int precision =

@@ -8,8 +8,8 @@
 
 namespace kopt::exec {
 
-/// `next` gives the next argument, which has that many bytes. A conversion that
-/// CUDA lacks is printed as it stands.
+/// Formats like CUDA's printf. `next` returns the next argument, of the given
+/// size. A conversion that CUDA lacks is printed unchanged.
 std::string
 formatAsPrintf(llvm::StringRef format,
                llvm::function_ref<uint64_t(unsigned bytes)> next,

@@ -1,9 +1,11 @@
 //===- ProductStates.h - Which results of an MMA are unknown or garbage ---===//
 //
 // One unknown operand makes all results unknown. An unwritten element of A
-// spoils a row of the results, and one of B a column, even where the other
-// factor is 0, since it may be a NaN. Where a 0 does drop it, the row must have
-// no written element at all, or both factors must have garbage.
+// makes a row of the results garbage, and one of B a column. That holds even
+// where the other factor is 0, since the garbage may be a NaN. For integers and
+// for a sparse A, a 0 does cancel garbage. A result then counts as garbage only
+// if its row of A or of B has no written element at all, or if both rows hold
+// garbage.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +19,8 @@ namespace kopt::exec {
 struct FragmentElement {
   unsigned row, column, lane, registerIndex, firstBit;
 };
-/// Calls `visit` for each element that so many registers of the lanes hold.
+/// Calls `visit` for each element in the first `registers` registers of every
+/// lane.
 void forEachElement(const Fragment &fragment, size_t registers,
                     llvm::function_ref<void(const FragmentElement &)> visit);
 
@@ -26,25 +29,26 @@ public:
   /// `zeroDropsGarbage` is for integers, and for a sparse A.
   ProductStates(Run &run, const Step &step, bool zeroDropsGarbage);
 
-  /// For A, for B, or for the sums that it adds to.
+  /// Adds an operand that is in registers: A, B or the accumulator.
   void addRegisters(const Fragment &fragment);
-  /// The other arguments are those of `readFactor`.
+  /// Adds A or B from shared memory. The other arguments are as in
+  /// `readFactor`.
   void addShared(Fragment::Role role, const SharedMatrix &matrix,
                  unsigned block, NumberType type, unsigned perChunk);
-  /// For one byte of a row of A or of B.
+  /// Adds one byte of a row of A or of B.
   void addByte(Fragment::Role role, unsigned row, ByteState state,
                uint64_t address);
-  /// One that bears on all results. It may be null.
+  /// Adds an operand that affects all results. The input may be null.
   void addOperand(Input input);
 
-  /// If so, the product is not computed.
+  /// Whether the results are unknown. If so, the product is not computed.
   bool isUnknown() const { return taint; }
   bool hasUnwritten() const {
     return !unwrittenSums.empty() || !rows[0].empty() || !rows[1].empty();
   }
-  /// The read that spoils this result, if any.
+  /// The unwritten read that makes this result garbage, if any.
   std::optional<UnwrittenRead> unwrittenAt(unsigned row, unsigned column) const;
-  /// Amends the step's results, or sets them if they are unknown.
+  /// Marks the step's results as unknown or unwritten where they are.
   void applyTo(const Fragment &results) const;
 
   Taint taint = 0;
@@ -60,7 +64,7 @@ private:
   Run &run;
   const Step &step;
   bool zeroDropsGarbage;
-  /// For A and for B. Empty if all of it is written.
+  /// The rows of A and of B. Empty for a matrix that is fully written.
   std::array<std::vector<Row>, 2> rows;
   llvm::DenseMap<std::pair<unsigned, unsigned>, UnwrittenRead> unwrittenSums;
 };

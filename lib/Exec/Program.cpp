@@ -13,7 +13,7 @@ namespace {
 
 struct Edge {
   unsigned target = 0;
-  /// They give the target's phis their values.
+  /// The copies that set the destination's phis.
   std::vector<Op> copies;
 };
 
@@ -121,7 +121,8 @@ private:
       op.arithmetic = *Arithmetic::of(*instruction);
       op.code = isa<SelectInst>(instruction) ? Op::Select : Op::Calculate;
     }
-    // A guide can tell that two values are equal without knowing either.
+    // A guide can prove two values equal without knowing either, so it needs
+    // the inputs of unknown ops too.
     if (op.code != Op::Unknown ||
         (program.purpose.isGuided && inputs.size() <= op.inputs.size()))
       for (const Value *input : inputs)
@@ -259,7 +260,8 @@ private:
       chunks[index].edges.push_back(edgeFrom(index, target));
   }
 
-  /// A loop that only waits never goes round in a run.
+  /// Puts a hold at each loop header. A wait loop needs none, since a run never
+  /// repeats it.
   void addHolds() {
     for (auto [block, chunk] : enumerate(chunks))
       for (const Edge &edge : chunk.edges) {
@@ -281,7 +283,8 @@ private:
           return edge.target <= block || !edge.copies.empty();
         }))
       return;
-    // The search has to see a branch that a launch decides, even an empty one.
+    // The search for launches must see each branch that depends on the launch,
+    // even an empty one.
     if (edges.size() == 2 &&
         resolve(edges[0].target) == resolve(edges[1].target))
       if (Facts condition = facts.of(conditionOf(paths.blocks[block].code));
@@ -294,7 +297,7 @@ private:
   void layOut() {
     std::vector<Op> &code = program.code;
     std::vector<unsigned> starts(chunks.size());
-    // Places that hold a block's index until all blocks have their starts.
+    // Fork targets that hold a block index until every block has its start.
     SmallVector<std::pair<unsigned, unsigned>> forkTargets;
     for (auto [block, chunk] : enumerate(chunks)) {
       starts[block] = code.size();
@@ -319,7 +322,8 @@ private:
       }
       for (auto [side, edge] : enumerate(chunk.edges)) {
         if (chunk.edges.size() == 2) {
-          // Lanes that go back wait here for the rest of their round.
+          // Lanes that take a back edge wait here for the other lanes to finish
+          // the iteration.
           bool isDirect = edge.copies.empty() && edge.target > block;
           program.forks[fork].targets[side] =
               isDirect ? edge.target : code.size();
@@ -363,7 +367,8 @@ Program::Program(const KernelModel &model, const Paths &paths,
                  const ValueFacts &facts, Purpose purpose)
     : purpose(std::move(purpose)) {
   Writer(model, paths, facts, *this).run();
-  // To run both sides of a branch writes every slot between it and its join.
+  // Running both sides of a branch writes every slot up to its join, so slots
+  // cannot be shared if values may be unknown.
   if (this->purpose.depth == Depth::Values && !this->purpose.hasUnknownValues)
     shareSlots(*this);
 }
@@ -444,7 +449,8 @@ const Region &Program::regionOf(unsigned index) const {
   if (!purpose.isGuided)
     return region;
   region.commonCopies = findCommonCopies(*this, fork, region);
-  // Without events and loops, only what it gives the join's phis is ever seen.
+  // Without events and loops, only the region's copies into the join's phis are
+  // observable.
   if (!region.hasEvents && none_of(region.ops, [&](unsigned at) {
         return code[at].code == Op::Hold;
       })) {

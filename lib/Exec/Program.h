@@ -1,9 +1,9 @@
 //===- Program.h - A slice of the kernel, in a form that is quick to run --===//
 //
-// An invariant has no place in the code. It is computed when it is first read,
-// once for a block or for a warp, and is kept from one launch to the next
-// unless it depended on the launch. That spares most of a kernel's address
-// arithmetic.
+// An invariant, a value that is the same whenever one thread computes it, has
+// no op in the code. It is computed on its first read, once per block or per
+// warp, and is kept from one launch to the next unless it depends on the
+// launch. That saves most of a kernel's address arithmetic.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,14 +15,14 @@
 
 namespace kopt::exec {
 
-/// Where a value is kept: in its warp's file, or in its block's.
+/// Refers to the slot of a value, in the slot file of its warp or of its block.
 struct Ref {
   enum File { OfWarp, OfBlock };
   uint32_t index : 31;
   uint32_t file : 1;
 };
 
-/// What an op means for an address in global memory. See Wraps.h.
+/// The role of an op in computing a global address. See Wraps.h.
 enum class IndexRole : uint8_t { None, Carries, MayWrap };
 
 struct Op {
@@ -33,26 +33,28 @@ struct Op {
     Copy,
     Calculate,
     Select,
-    /// It depends on the thread and the launch alone. See `source`.
+    /// Reads a value that depends only on the thread and the launch. See
+    /// `source`.
     Read,
     /// `meaning` says what it does with its inputs.
     Apply,
-    /// Mixes its inputs and `detail`.
+    /// Hashes its inputs and `detail`.
     Fingerprint,
     Shuffle,
     /// `detail` is a Reduction.
     Reduce,
-    /// From here on, ops stand only in the code. `detail` is where it goes.
+    /// The ops from here on are never invariants. For a jump, `detail` is the
+    /// destination.
     Jump,
     /// For these two, `detail` indexes the forks.
     Branch,
     Check,
     Exit,
-    /// In a guided run, each round of a loop starts with one. `source` is the
+    /// In a guided run, each loop iteration starts with a hold. `source` is the
     /// loop's header.
     Hold,
-    /// For these two, `detail` indexes the sites. The second is the half of a
-    /// `bar.sync` that waits.
+    /// For these two, `detail` indexes the sites. `Await` is the waiting half
+    /// of a `bar.sync`.
     Execute,
     Await,
   };
@@ -64,16 +66,18 @@ struct Op {
   Arithmetic arithmetic = {};
   uint64_t detail = 0;
   const Meaning *meaning = nullptr;
-  /// The instruction that it stands for. For a copy, the phi that it writes.
+  /// The instruction that the op represents. For a copy, the phi that it
+  /// writes.
   const llvm::Value *source = nullptr;
 };
 
+/// A conditional branch, or a check that may trap.
 struct Fork {
   const llvm::Instruction *branch = nullptr;
-  /// Where it goes if its condition holds, and if not.
+  /// The destinations for a true and for a false condition.
   std::array<unsigned, 2> targets = {};
   std::optional<unsigned> join = {};
-  /// The value of its condition for which it is sure to trap.
+  /// The value of the condition that is sure to lead to a trap.
   std::optional<bool> trapsIf = {};
   const llvm::BasicBlock *joinBlock = nullptr;
 };
@@ -82,16 +86,17 @@ struct Fork {
 struct Site {
   const Event *event = nullptr;
   const llvm::Instruction *call = nullptr;
-  /// By position. Null for those that the slice lacks.
+  /// Indexed by position. An entry is null if the slice omits that value.
   llvm::SmallVector<std::optional<Ref>, 4> inputs = {}, results = {};
   /// For a test of an mbarrier, whether it is repeated until it succeeds.
   bool waits = false, waitsInLoop = false;
-  /// For an access: whether it may be to shared memory, and whether the values
-  /// that it stores are kept there, or compared with others.
+  /// For an access: whether it may touch shared memory, whether the run keeps
+  /// the values that it stores, and whether they are compared with those of
+  /// other stores.
   bool reachesShared = true, keepsValue = false, isCompared = false;
   /// Its address in shared memory comes from a mapa.
   bool isMapped = false;
-  /// For a store, those of `Facts` that all its values have.
+  /// For a store, the `Facts::butterflyBits` that all its values share.
   uint8_t butterflyBits = 0;
   /// These three are for a load with values. See `LoadUsers`.
   using Guard = llvm::SmallVector<std::pair<Ref, bool>, 1>;
@@ -105,12 +110,12 @@ struct Site {
 struct Region {
   /// In ascending order.
   std::vector<unsigned> ops;
-  /// Whether another warp can tell if it ran, other than by its accesses.
+  /// Whether another warp can observe that it ran, other than by its accesses.
   bool synchronises = false;
-  /// Whether it has no event but waits.
+  /// Whether its only events are waits.
   bool onlyWaits = true;
   bool hasEvents = false;
-  /// The copies that every way through it ends in, as far as they are alike.
+  /// The phi copies that are the same on every path through the region.
   std::vector<unsigned> commonCopies;
 };
 
@@ -130,7 +135,7 @@ public:
   std::array<std::vector<Op>, 2> slots;
   std::vector<Fork> forks;
   std::vector<Site> sites;
-  /// The slot of each value that it reads or computes.
+  /// The slot of each value that the program reads or computes.
   llvm::DenseMap<const llvm::Value *, Ref> refs;
 
 private:

@@ -24,7 +24,7 @@ Run::Run(SlotFiles &files, RealLaunch &launch) : Run(files, launch, nullptr) {
   device.memory.holdValues(setup.layout, shape.blocks());
 }
 
-/// It leaves out the last dimensions, if the extent has only one place there.
+/// Formats an index, omitting trailing dimensions whose extent is 1.
 static std::string spellIndex(Dim3 index, Dim3 extent) {
   size_t used = extent[2] > 1 ? 3 : extent[1] > 1 ? 2 : 1;
   std::string text = joinNumbers(ArrayRef(index).take_front(used), ", ");
@@ -81,7 +81,7 @@ void Run::doubtAccess(const Step &step, const Twine &what, Taint taint) {
 }
 
 void Run::giveUp(const Event *event, const Twine &what, Taint taint) {
-  // With values, an earlier doubt has no part in why the run ends.
+  // With values, an earlier reason is unrelated to why the run ends.
   if (real && !hasStopped())
     outcome.doubt.reset();
   doubt(event, what, taint);
@@ -141,7 +141,7 @@ uint8_t Run::sourceOf(const UnwrittenRead &read) {
   });
   if (found != unwrittenReads.end())
     return found - unwrittenReads.begin() + 1;
-  // With no room, the next read of those bytes gets the blame.
+  // If the table is full, the next read of these bytes is reported instead.
   if (unwrittenReads.size() == UINT8_MAX)
     return 0;
   unwrittenReads.push_back(read);
@@ -170,7 +170,7 @@ std::optional<Target> Run::locate(const Step &step, uint64_t address,
              BadAddress{kind, place, rules.bytes, rules.alignment,
                         rules.taint & kInputBits, rules.isSizeInferred});
   };
-  // An index that is far out runs into the bits of the rank.
+  // An index that is far out of bounds overflows into the bits of the rank.
   if (rules.window == Window::OwnBlock && place.block >= device.blocks.size() &&
       !step.site.isMapped)
     place = {step.warp.rank,
@@ -198,7 +198,7 @@ std::optional<Target> Run::locate(const Step &step, uint64_t address,
   return Target{place, variable};
 }
 
-/// Stores of one kind and width have the same.
+/// A code that is equal for stores of the same kind and width.
 static uint8_t mannerOf(const SharedAccess &access) {
   const event::Access *ordinary = access.step.event().asAccess();
   return !ordinary              ? UINT8_MAX - access.step.event().kind.index()

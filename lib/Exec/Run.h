@@ -1,8 +1,12 @@
 //===- Run.h - The state of one run of one cluster ------------------------===//
 //
-// The executor follows each warp's 32 lanes together. A value is a number or is
-// unknown, lane by lane. What it does goes to the device, and is told to the
-// observers; it judges nothing itself.
+// The executor runs the 32 lanes of a warp together. In each lane, a value is
+// either a number or unknown. The executor applies each event to the device and
+// reports it to the observers; it finds no faults itself.
+//
+// A run "with values" executes a model that has all of the kernel's arithmetic
+// and memory accesses, as `kopt run` does. Any other run follows only a slice
+// of the kernel (see Slice.h).
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +21,7 @@
 
 namespace kopt::exec {
 
-/// What an instruction needs of an address.
+/// What an instruction requires of a shared address.
 struct AddressRules {
   uint64_t bytes = 0, alignment = 1;
   Window window = Window::OwnBlock;
@@ -40,19 +44,21 @@ public:
   const Block &blockOf(const Warp &warp) const {
     return device.blocks[warp.rank];
   }
-  /// For a group that is blocked.
+  /// The event at which a blocked group waits.
   const Event &eventOf(const LaneGroup &group) const {
     return *program.sites[program.code[group.at].detail].event;
   }
-  /// With values: the cluster's place in the grid, where x counts fastest.
+  /// With values: the cluster's linear index in the grid, with x fastest.
   uint64_t clusterNumber() const;
-  /// With values: for example `block 3` or `block (3, 1)`, by its place in the
-  /// grid, and `block 3, thread 64`. The cluster is this one by default.
+  /// With values: names a block by its index in the grid, as in `block 3` or
+  /// `block (3, 1)`, or a thread, as in `block 3, thread 64`. The cluster
+  /// defaults to this one.
   std::string nameOfBlock(unsigned rank,
                           std::optional<uint64_t> cluster = {}) const;
   std::string nameOfThread(unsigned warp, unsigned lane,
                            std::optional<uint64_t> cluster = {}) const;
-  /// From the kernel's own edits, or else from the launch.
+  /// What is known of a tensor map, from the kernel's own edits or else from
+  /// the launch.
   MapFacts mapAt(uint64_t address) const;
 
   template <typename... Parameters, typename... Arguments>
@@ -66,28 +72,33 @@ public:
   void stop(Outcome::End end) {
     outcome.end = hasStopped() ? outcome.end : end;
   }
-  /// The run goes on, but no longer proves anything.
+  /// Records why the run no longer proves anything. The run continues.
   void doubt(const Event *event, const llvm::Twine &what, Taint taint = 0);
   void doubtAccess(const Step &step, const llvm::Twine &what, Taint taint = 0);
   void giveUp(const Event *event, const llvm::Twine &what, Taint taint = 0);
   void trap(const Step &step, const llvm::Twine &what, Taint taint = 0);
-  /// For what the ISA leaves undefined, and no check knows of.
+  /// Stops the run at behaviour that the ISA leaves undefined and that no check
+  /// reports.
   void refuse(const Step &step, const llvm::Twine &what);
   void notePhaseEnd(BarrierKey barrier, unsigned phases);
 
   /// Reads an input, and notes that the run depends on it.
   const Slot &use(const Step &step, Input input,
                   UnwrittenUse::Kind kind = UnwrittenUse::Operand);
-  /// The `source` of a byte that is a copy of what the read has found.
+  /// Records the read, and returns the `ByteState::source` for bytes that are
+  /// copied from it.
   uint8_t sourceOf(const UnwrittenRead &read);
-  /// Null, and the run is lost, unless it is a number in all of the lanes.
+  /// Reads an input that must be known in all of the step's lanes. If it is
+  /// not, ends the run as `Lost` and returns null.
   const Slot *require(const Step &step, Input input);
-  /// Null unless the bytes exist. The observers hear of any bad address.
+  /// Resolves a shared address, and reports a bad one to the observers. Null if
+  /// the bytes do not exist.
   std::optional<Target> locate(const Step &step, uint64_t address,
                                const AddressRules &rules);
-  /// For a number that the hardware writes.
+  /// Stores a number that the hardware writes.
   void storeShared(Target target, unsigned bytes, Scalar value);
-  /// Tells the observers, and makes what it writes unknown.
+  /// Reports the access to the observers. Without values, also makes the
+  /// written bytes unknown.
   void touch(const SharedAccess &access);
 
   SlotFiles &files;
@@ -105,8 +116,8 @@ public:
 
   /// The mbarriers that have an unsized copy, the oldest first.
   std::vector<MBarrier *> awaitingSizes;
-  /// How often no warp could run. A tensor store of unknown size waits for
-  /// that.
+  /// Counts the stalls: the times that no warp could run. A tensor store of
+  /// unknown size waits for a stall.
   uint32_t stalls = 0;
   bool waitsForStall = false;
   /// Tensor maps that the kernel fills in, by their shared or global address.
@@ -117,25 +128,25 @@ public:
 
   /// Null unless the run has values.
   RealLaunch *real = nullptr;
-  /// It counts whatever a loop that waits could notice.
+  /// Counts the changes that a polling loop could notice.
   uint64_t memoryChanges = 0;
-  /// Since no warp could last run, one has gone round a loop in a new state.
+  /// Since the last stall, some warp has repeated a loop in a new state.
   bool isBusy = false;
-  /// One for each instruction, as an example of its reads.
+  /// One sample unwritten read for each instruction that makes any.
   std::vector<UnwrittenRead> unwrittenReads;
 };
 
-/// Runs the cluster until it ends, or has done that much work.
+/// Runs the cluster until it ends or exceeds `mostWork`.
 void runCluster(Run &run, uint64_t mostWork);
 
 /// Why a cluster has stopped running for now.
 enum class Pause {
   Ended,
-  /// It seems to wait for another cluster.
+  /// The cluster seems to be waiting for another.
   Polling,
-  /// It will do nothing new until global memory changes.
+  /// The cluster will do nothing new until global memory changes.
   Idle,
-  /// It has a guide, and no warp can run.
+  /// The run has a guide, and no warp can continue.
   Held
 };
 

@@ -1,13 +1,13 @@
 //===- Scheduler.cpp - Which lanes run next -------------------------------===//
 //
-// Each warp runs until it has to wait, and then the next one does. The lanes of
-// a warp that part at a branch form groups. The group that is furthest back in
-// the code runs first, so that they meet again where their paths do.
+// Each warp runs until it blocks, and then the next one runs. The lanes of a
+// warp that diverge at a branch form groups. The group that is furthest back in
+// the code runs first, so that the groups reconverge where their paths join.
 //
-// Some things are put off until no warp can run: the end of a tensor copy whose
-// size is not known, the start of a tensor store whose size is read from what
-// was written, letting lanes run ahead of a group that waits, and the next
-// round of a loop that polls.
+// Four things are deferred until a stall, when no warp can run: completing a
+// tensor copy of unknown size, starting a tensor store whose size is inferred
+// from earlier writes, letting lanes run ahead of a blocked group, and the next
+// iteration of a polling loop.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,14 +18,14 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// An op whose lanes differ costs about this many that are uniform.
+/// An op whose lanes differ costs about as much as this many uniform ops.
 static constexpr uint64_t kLaneOpWork = 4;
 
 namespace {
 
-/// The lanes of a group, by what a branch does with them.
+/// The lanes of a group, split by the outcome of a branch.
 struct Sides {
-  /// Those for which the condition holds, and those for which it fails.
+  /// The lanes whose condition is true, and the lanes whose condition is false.
   std::array<Lanes, 2> taking;
   Lanes unknown;
 };
@@ -52,8 +52,8 @@ public:
         bool moves = !warp.isLost && runWarp(warp);
         hasMoved |= moves;
         warp.hasMoved |= moves;
-        // What the others do until they need this warp is real, and can show
-        // why it has read what nobody wrote.
+        // Keep the other warps running until they need this one. What they do
+        // is real, and can show why this warp read unwritten memory.
         if (outcome.end == Outcome::Lost &&
             program.purpose.depth == Depth::Accesses && !run.guide) {
           isAnyLost = warp.isLost = true;
@@ -86,7 +86,7 @@ private:
     return any_of(run.device.blocks, std::mem_fn(&Block::liveWarps));
   }
 
-  /// Does one of the things that are put off until no warp can run.
+  /// Performs one of the actions that are deferred until a stall.
   bool resolveStall() {
     erase_if(run.awaitingSizes, [](const MBarrier *barrier) {
       return barrier->unsizedCopies.empty();
@@ -102,7 +102,7 @@ private:
     return letLanesRunAhead();
   }
 
-  /// Lets the loops that poll go round again, perhaps after a pause.
+  /// Lets the polling loops run another iteration, perhaps after a pause.
   std::optional<Pause> wakePollers() {
     constexpr unsigned kRoundsInTurn = 64;
     bool isQuiet =
@@ -111,7 +111,7 @@ private:
     for (Warp &warp : run.warps)
       isBusy |= std::exchange(warp.hasMoved, false) >
                 std::exchange(warp.hasPolled, false);
-    // They may wait for other lanes of their own warp.
+    // The pollers may be waiting for other lanes of their own warp.
     bool givesWay = isQuiet || (run.stalls + 1) % kRoundsInTurn == 0;
     bool hasReleased = givesWay && letLanesRunAhead();
     ++run.stalls;
@@ -161,7 +161,7 @@ private:
       }
   }
 
-  /// Until it waits, parts, exits, or comes to the place of the next group.
+  /// Runs a group until it blocks, diverges, exits or catches up with the next.
   bool runGroup(Warp &warp, size_t index) {
     LaneGroup &group = warp.groups[index];
     group = {group.at, group.lanes, group.hasTried};
@@ -213,7 +213,7 @@ private:
     return hasMoved;
   }
 
-  /// Stops a run that has done enough, or that nobody waits for.
+  /// Stops a run that has used up its work, or that the launch no longer needs.
   void lookUp() {
     constexpr uint64_t kWorkBetweenLooks = 1 << 18;
     if (outcome.work > mostWork)
@@ -250,7 +250,7 @@ private:
                       bool runsAhead) {
     Step step{warp, program.sites[op.detail], group.lanes, &group};
     const Event &event = step.event();
-    // One clock cannot stand for lanes that go their own ways.
+    // One clock per warp cannot represent lanes that run independently.
     if (runsAhead && event.endsBlock() && step.site.reachesShared &&
         !event.is<event::NamedBarrier, event::WarpSync, event::ClusterArrive,
                   event::ClusterWait>())
@@ -322,7 +322,8 @@ private:
     }
   }
 
-  /// False if the group has parted, or cannot go on.
+  /// Executes a branch. Returns false if the group has diverged or cannot
+  /// continue.
   bool branch(Warp &warp, size_t index, const Op &op) {
     const Fork &fork = program.forks[op.detail];
     Lanes lanes = warp.groups[index].lanes;
@@ -334,7 +335,7 @@ private:
           UnwrittenUse{UnwrittenUse::Branch,
                        condition.flaws->unwrittenBits[countr_zero(flawed)].read,
                        nullptr, fork.branch});
-    // Data for which the kernel traps is not that of a launch.
+    // Assume that unknown data does not make the kernel trap.
     if (fork.trapsIf)
       sides.taking[*fork.trapsIf] |= std::exchange(sides.unknown, 0);
     if (condition.taint & kPeeked) {
@@ -375,8 +376,9 @@ private:
       warp.groups.push_back({target, lanes});
   }
 
-  /// Whatever the region computes is unknown at first, and its phis stay so.
-  /// One pass over it then stands for any path and for any number of rounds.
+  /// Runs both sides of a branch on an unknown condition. Every value in the
+  /// region starts as unknown and its phis stay unknown, so one pass covers any
+  /// path and any number of iterations.
   void runBothSides(Warp &warp, const Op &first, Lanes lanes) {
     const Region &region = program.regionOf(first.detail);
     const Fork &outer = program.forks[first.detail];
@@ -456,7 +458,7 @@ private:
         for (unsigned bit : BitsOf{taint & kInputBits})
           ++coverage.promise[bit];
     }
-    // A ring that wraps is worth more than a branch that is taken.
+    // A completed phase is worth more than a branch that is taken.
     for (unsigned phases : make_second_range(coverage.phases)) {
       coverage.score += 2 * uint64_t(phases);
       coverage.reach += std::min(phases, 2u);
@@ -477,9 +479,10 @@ private:
   Coverage &coverage;
   uint64_t mostWork, nextLook = 0;
   uint64_t changesAtStall = UINT64_MAX;
-  /// For each side of each fork, how often each warp took it, and the most.
+  /// For each side of each fork: how often each warp took it, and the maximum
+  /// over the warps.
   std::vector<uint8_t> visits, mostVisits;
-  /// How often each warp got past each site.
+  /// How often each warp completed each site.
   std::vector<uint8_t> passes;
   std::vector<Taint> forkTaints;
   std::array<SmallVector<Observer *, 4>, EventKinds().size()> watchers;

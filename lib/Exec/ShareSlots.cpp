@@ -1,7 +1,8 @@
-//===- ShareSlots.cpp - Few slots for many values -------------------------===//
+//===- ShareSlots.cpp - Reuses slots for values that are not live together ===//
 //
-// This is linear scan (Poletto and Sarkar, 1999). What holds for one thread
-// holds for a warp, since an op leaves alone the lanes that do not run it.
+// This is linear scan (Poletto and Sarkar, 1999). An allocation that is valid
+// for one thread is valid for a warp, since an op does not change inactive
+// lanes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -36,7 +37,7 @@ static void forEachRef(Program &program, Op &op, Visit visit) {
 
 namespace {
 
-/// The first op that has a slot, and the last.
+/// The first and the last op that use a slot.
 struct Lifetime {
   unsigned first = UINT_MAX, last = 0;
 };
@@ -58,7 +59,8 @@ static std::vector<Lifetime> findLifetimes(Program &program) {
     for (auto loop = loopEnds.upper_bound(own.first);
          loop != loopEnds.end() && loop->first <= own.last; ++loop)
       own.last = std::max(own.last, loop->second);
-  // Lanes at other places write into an offer.
+  // Lanes at other instructions write into the operand of an exchange, so its
+  // slot is never shared.
   for (const Site &site : program.sites)
     if (const auto *exchange = site.event->as<event::WarpExchange>();
         exchange && exchange->value)

@@ -44,7 +44,8 @@ Slice::Slice(const KernelModel &model, const Paths &paths,
   if (purpose.depth == Depth::Requirements)
     return;
 
-  // A check tells which launches the kernel refuses. It is not worth a loop.
+  // Trap checks show which launches the kernel refuses. Keep only the cheap
+  // ones, as they are not worth running a loop for.
   for (const PathBlock &block : paths.blocks)
     if (const Value *condition =
             block.trapsIf ? conditionOf(block.code) : nullptr;
@@ -129,7 +130,7 @@ bool Slice::keepsValue(EventSite site) const {
 }
 
 bool Slice::isWorthKeeping(const Value *value, bool isOfVector) const {
-  // A vector that goes straight from memory to memory is a piece of a tile.
+  // A vector that is copied straight from memory to memory is tile data.
   const Value *origin = facts.origin(value);
   const Meaning *meaning = facts.meaningOf(origin);
   bool isLoaded = Marker::is(origin, Marker::Event) ||

@@ -1,8 +1,8 @@
 //===- Slice.h - The part of a kernel that one kind of run needs ----------===//
 //
 // As in aggressive dead code elimination, a slice starts from the events that
-// matter, and takes in their operands and the branches that lead to them. A
-// loop that it leaves out is taken to end.
+// matter, and adds their operands and the branches that lead to them. A loop
+// that the slice omits is assumed to end.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,27 +16,27 @@ namespace kopt::exec {
 
 using EventSet = llvm::DenseSet<const Event *>;
 
-/// How much of a kernel a run follows. Each takes in those before it.
+/// How much of a kernel a run follows. Each depth includes the earlier ones.
 enum class Depth {
-  /// Its preconditions, as far as they need no other thread and no memory.
+  /// The kernel's preconditions that need no other thread and no memory.
   Requirements,
-  /// All that can make a warp wait.
+  /// Everything that can make a warp wait.
   Barriers,
   /// All accesses to shared and tensor memory, and their order.
   Accesses,
-  /// All that it does. This takes a model with values.
+  /// Everything that the kernel does. This needs a model with values.
   Values
 };
 
 struct Purpose {
   Depth depth = Depth::Barriers;
-  /// The stores that write the same bytes, whose values have to be compared.
-  /// With any, data is followed too, as a fingerprint of how it was computed.
+  /// Stores to the same bytes, whose values have to be compared. If there are
+  /// any, data is followed too, as a fingerprint of how it was computed.
   EventSet comparedStores = {};
   /// With values: some of them may be unknown.
   bool hasUnknownValues = false;
-  /// It is for a run with a `Guide`. It then has all that can block a warp, and
-  /// nothing that only a search for launches needs.
+  /// The run has a `Guide`. The slice then keeps everything that can block a
+  /// warp, and omits what only the search for launches needs.
   bool isGuided = false;
   /// These are run even if no event needs them, such as the blocks of a loop
   /// that may not end.
@@ -48,13 +48,13 @@ public:
   Slice(const KernelModel &model, const Paths &paths, const ValueFacts &facts,
         const Purpose &purpose);
 
-  /// Whether the instruction has to be run. The answer for an invariant is for
-  /// its value, which can be computed anywhere.
+  /// Whether the instruction has to be run. For an invariant, which can be
+  /// computed anywhere, whether its value is needed.
   bool has(const llvm::Value *value) const { return values.contains(value); }
   bool hasBranch(unsigned block) const { return branches[block]; }
   /// Whether anything reads a result of the event.
   bool readsResult(EventSite site) const { return results.contains(site.call); }
-  /// Whether the run needs this input of an event that it has.
+  /// Whether the run needs this input of an event in the slice.
   bool needs(EventSite site, Input input) const;
   /// Whether the run keeps the value that a store or an atomic writes.
   bool keepsValue(EventSite site) const;

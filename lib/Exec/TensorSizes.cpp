@@ -43,8 +43,7 @@ void TensorSizes::solve(const std::multiset<TensorCopy> &copies, uint64_t bytes,
                         size_t mostUnknowns) {
   struct Unknown {
     uint64_t count = 0;
-    /// Beside all that starts anywhere, and beside the phase's own copies
-    /// alone.
+    /// The room up to any known start, and up to the next copy of this phase.
     std::array<uint64_t, 2> rooms = {UINT64_MAX, UINT64_MAX};
   };
   std::map<uint64_t, Unknown> unknowns;
@@ -82,7 +81,7 @@ std::optional<uint64_t> TensorSizes::bytesOf(uint64_t map) const {
 
 MapFacts EditedMap::facts() const {
   using event::MapEdit;
-  // By the values of `.elemtype`. Those of less than a byte follow.
+  // Indexed by `.elemtype`. The sub-byte types come after these.
   constexpr uint8_t kElementBytes[] = {1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2, 4, 4};
   constexpr uint64_t kHighestRank = 5;
   auto get = [&](MapEdit::Field field, uint64_t dimension = 0) {

@@ -1,10 +1,11 @@
 //===- TensorSizes.h - How many bytes a tensor copy moves -----------------===//
 //
-// The instruction does not say: the box is in the tensor map. Unless the kernel
-// writes the map itself or the caller describes it, the size is inferred. The
-// copies that signal one phase of an mbarrier bring the bytes that it expects,
-// and none reaches into the place of the next. Where that leaves a choice, the
-// least size is taken, so that a wrong guess cannot make a race.
+// The instruction does not state the size: the box is in the tensor map. Unless
+// the kernel writes the map itself or the caller describes it, the size is
+// inferred from two rules. The copies that signal one phase of an mbarrier
+// deliver the bytes that it expects, and no copy runs into the start of the
+// next. If several sizes fit, the smallest is chosen, so that a wrong guess
+// cannot cause a false race.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,7 +20,7 @@
 
 namespace kopt::exec {
 
-/// What a run has seen.
+/// The tensor copies that a run has seen.
 struct TensorCopies {
   void add(TensorCopy copy) {
     all.insert(copy);
@@ -39,9 +40,11 @@ class TensorSizes {
 public:
   TensorSizes(TensorCopies seen, const Layout &layout);
 
-  /// Null if no mbarrier tells.
+  /// The inferred size of a copy through this map. Null if no mbarrier phase
+  /// determines it.
   std::optional<uint64_t> bytesOf(uint64_t map) const;
-  /// The bytes up to the next thing that is known to start.
+  /// The bytes from the copy's address to the next known start of something
+  /// else.
   uint64_t roomAt(TensorCopy copy) const;
 
 private:

@@ -11,7 +11,8 @@ using namespace llvm;
 static constexpr uint64_t kOnes = UINT64_MAX, kLarge = 0x7a7a7a7a7a7a7a7a,
                           kNegative = 0xf5f5f5f5f5f5f5f5,
                           kNearOne = 0x3fb93fb93fb93fb9;
-/// For each operand. The last trial makes it equal to another, for a test.
+/// One row per trial, one column per operand. The last trial instead makes each
+/// operand equal to another, to expose comparisons.
 static constexpr std::array<uint64_t, 3> kGarbage[] = {
     {0, 0, 0},
     {kOnes, kOnes, kOnes},
@@ -46,7 +47,8 @@ static bool onlyMovesBits(const Op &op) {
          Instruction::isCast(opcode) || Instruction::isBitwiseLogicOp(opcode);
 }
 
-/// An unknown input has the value `standIn` throughout.
+/// The result bits that vary between trials. An unknown input has the value
+/// `placeholder` in all of them.
 static LaneValues findChangingBits(const Op &op, ArrayRef<Slot *> inputs,
                                    uint64_t standIn,
                                    function_ref<const Slot &()> compute) {
@@ -94,8 +96,8 @@ void exec::followUnwritten(const Op &op, ArrayRef<Slot *> inputs, Lanes lanes,
     return;
   }
   LaneValues changing = findChangingBits(op, inputs, 0, compute);
-  // Unknown data may drop the garbage, so it counts only if other data keeps it
-  // too.
+  // An unknown input may cancel the garbage, so count only the bits that also
+  // change with a second placeholder.
   if (any_of(inputs, [&](const Slot *input) { return input->unknown & lanes; }))
     for (auto [bits, again] :
          zip(changing, findChangingBits(op, inputs, kNearOne, compute)))

@@ -1,10 +1,10 @@
 //===- Unwritten.h - Which bits of a result depend on unwritten ones ------===//
 //
-// The op is tried with several kinds of garbage in those bits, and the bits of
-// its result that change are the answer. So there is no rule for each
-// instruction, a select or a mask drops garbage, and 0 times garbage is
-// garbage, since that may be a NaN. It can miss a dependence that no trial
-// shows.
+// The op is rerun with several kinds of garbage in the unwritten bits, and the
+// result bits that change are the dependent ones. So no instruction needs a
+// rule of its own: a select or a mask discards garbage, and 0 times garbage
+// stays garbage, since it may be a NaN. The method can miss a dependence that
+// none of the trials exposes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,8 +15,8 @@
 
 namespace kopt::exec {
 
-/// Calls `found` for each lane that has any. `compute` runs the op once more,
-/// while the inputs have other values.
+/// Calls `found` for each lane whose result depends on unwritten bits.
+/// `compute` reruns the op while the inputs hold trial values.
 void followUnwritten(
     const Op &op, llvm::ArrayRef<Slot *> inputs, Lanes lanes,
     llvm::function_ref<const Slot &()> compute,

@@ -12,7 +12,7 @@ static bool isWide(const Value *value) {
   return value->getType()->isIntegerTy(64);
 }
 
-/// Whether an address can pass through it, and not only an index.
+/// Whether an address, and not only an index, can pass through the instruction.
 static bool carriesAddress(const Instruction &instruction) {
   return !is_contained<unsigned>(
              {Instruction::Mul, Instruction::Shl, Instruction::ICmp},
@@ -43,7 +43,7 @@ ValueFacts::ValueFacts(const KernelModel &model, const Paths &paths)
     return of(origin(&user)).isData || origin(&user) == &user;
   });
   findButterflies();
-  // The rest serves only to get by without values.
+  // The remaining facts are needed only by runs without values.
   if (model.hasValues)
     return;
   findLaneValues();
@@ -163,8 +163,9 @@ bool ValueFacts::reachesShared(EventSite access, SharedPointer pointer) const {
          address.mayHideSharedAddress;
 }
 
-/// A run with values goes through many blocks, and keeps invariants between
-/// them. Lanes that meet write into each other's offers.
+/// Whether the value cannot be an invariant in a run with values. Such a run
+/// keeps invariants from one block to the next, and lanes in an exchange write
+/// into each other's operands.
 static bool changesWithValues(const Instruction &instruction,
                               const KernelModel &model,
                               const Meaning *meaning) {
@@ -180,7 +181,7 @@ static bool changesWithValues(const Instruction &instruction,
 }
 
 void ValueFacts::findInvariant(const Instruction &instruction) {
-  // Invariants are computed by recursion.
+  // Invariants are computed recursively, so limit their depth.
   constexpr unsigned kDeepest = 100;
   auto adopt = [&](const Value *source) {
     origins[&instruction] = origin(source);
@@ -212,7 +213,8 @@ void ValueFacts::findInvariant(const Instruction &instruction) {
                                  Marker::Shuffle, Marker::Reduce},
                                 marker->kind);
     own.byLaunch = !own.byThread;
-    // Which lanes have exited bears on any other, and hardly on an election.
+    // A reduction depends on which lanes have exited, but an election hardly
+    // does.
     own.isInvariant = marker->kind != Marker::Reduce ||
                       Reduction(marker->detail) == Reduction::First;
   }

@@ -8,24 +8,25 @@
 namespace kopt::exec {
 
 struct Facts {
-  /// It is the same whenever one thread computes it.
+  /// The value is the same whenever one thread computes it.
   bool isInvariant = false;
-  /// For an invariant: whether it can differ between threads, and launches.
+  /// For an invariant: whether it can differ between threads, and between
+  /// launches.
   bool byThread = false, byLaunch = false;
-  /// How long the chain of invariants is that leads to it.
+  /// The length of the chain of invariants that computes it.
   uint8_t depth = 0;
-  /// It comes of arithmetic on data, and is no tile number or flag.
+  /// It results from arithmetic on data, so it is not a tile index or a flag.
   bool isData = false;
   /// It may be a generic address in shared memory.
   bool isSharedAddress = false, mayHideSharedAddress = false;
-  /// It may differ between the lanes of a warp, as far as data flow tells.
+  /// It may differ between the lanes of a warp, judging by data flow.
   bool variesByLane = false;
   /// The lane masks of the butterfly shuffles that it comes from. Lanes that
   /// differ only in these bits have combined the same data, in other orders.
   uint8_t butterflyBits = 0;
   /// It is an address that comes from a mapa.
   bool isMapped = false;
-  /// How it is used, which tells a parameter's type.
+  /// How the value is used, which reveals a parameter's type.
   bool asFloat = false, asPointer = false, asNumber = false;
 };
 
@@ -34,7 +35,7 @@ public:
   ValueFacts(const KernelModel &model, const Paths &paths);
 
   Facts of(const llvm::Value *value) const;
-  /// Null unless it is a named marker.
+  /// Null unless the value is a marker with a name.
   const Meaning *meaningOf(const llvm::Value *value) const;
   /// Looks through copies, and phis that have only one value.
   const llvm::Value *origin(const llvm::Value *value) const;
@@ -49,7 +50,8 @@ private:
   using Step = llvm::function_ref<bool(const llvm::Instruction &)>;
 
   void findInvariant(const llvm::Instruction &instruction);
-  /// Each sets the fact on the values, and on all that `passes` leads to.
+  /// Each sets the fact on the values, and spreads it through the instructions
+  /// that `passes` accepts.
   void spreadToUsers(Values values, bool Facts::*fact, Step passes);
   void spreadToInputs(Values values, bool Facts::*fact, Step passes);
   void findLaneValues();

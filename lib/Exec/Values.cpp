@@ -14,7 +14,7 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// A fingerprint keeps all its bits, so that two do not become equal.
+/// A fingerprint keeps all 64 bits, so that truncation causes no collisions.
 static uint64_t maskOf(unsigned bits, Taint taint) {
   return taint & kFingerprint ? UINT64_MAX : maskTrailingOnes<uint64_t>(bits);
 }
@@ -27,7 +27,7 @@ SlotFiles::SlotFiles(const Setup &setup, const Program &program)
                 sizeof(Slot))),
             std::free) {}
 
-/// All ones if the lane is one of them.
+/// All ones if `lane` is in `lanes`, and otherwise 0.
 [[gnu::always_inline]] static inline uint64_t maskIfIn(Lanes lanes,
                                                        uint64_t lane) {
   return -(uint64_t(lanes) >> lane & 1);
@@ -91,7 +91,7 @@ void WarpValues::set(Slot &slot, const LaneValues &values, Lanes unknown,
   Lanes others = slot.written & live & ~lanes, known = lanes & ~unknown;
   uint64_t first = known ? values[countr_zero(known)] : slot.uniform;
   bool differs = others && (slot.differs || slot.uniform != first);
-  // Mostly, the first two lanes settle it.
+  // Usually the first two lanes already differ.
   differs |= (known & 3) == 3 && values[1] != first;
   if (!differs)
     differs = vectorised([&] {
@@ -287,7 +287,7 @@ Scalar WarpValues::orFingerprint(Scalar value, uint64_t identity) const {
 }
 
 Scalar WarpValues::load(uint64_t address, unsigned bytes, const Value *reader) {
-  // An invented pointer would hide that the real one may be shared.
+  // A made-up pointer would hide that the real one may point to shared memory.
   if (setup.facts.leaksSharedAddress && bytes == sizeof(uint64_t) &&
       address >> kWindowShift != kParameterWindow)
     return {};
@@ -372,7 +372,7 @@ void WarpValues::shuffle(const Op &op, Slot &result, Lanes lanes) {
   Lanes missing = value.unknown | ~value.written | ~existing,
         unknown = source.unknown;
   LaneValues &values = spare();
-  // What a lane that takes no part would give is undefined. Here it is 0.
+  // The value from a lane that does not take part is undefined. Here it is 0.
   if (setup.model.hasValues) {
     LaneValues storage[2];
     const uint64_t *offers = lanesOf(value, storage[0]),

@@ -21,12 +21,13 @@ struct Slot {
   Taint taint;
   /// Allocated when the lanes first differ.
   LaneValues *lanes;
-  /// They count only if the taint has `kFlawed`.
+  /// Valid only if the taint has `kHasShadow`.
   Flaws *flaws;
   Lanes unknown;
-  /// Lanes that have taken another path may still need what they wrote.
+  /// The lanes that have written the slot. Lanes on another path may still need
+  /// their value.
   Lanes written;
-  /// The last run for which it holds.
+  /// The last run in which the slot is valid.
   uint32_t run;
   bool differs;
 
@@ -37,7 +38,8 @@ struct Slot {
     return {unknown >> lane & 1 ? std::nullopt : std::optional((*this)[lane]),
             taint};
   }
-  /// The lanes in which it is no number that holds for every schedule.
+  /// The lanes whose value is unknown, is a fingerprint, or depends on the
+  /// schedule.
   Lanes unusable() const {
     return taint & ~(kInputBits | kFlawed) ? kAllLanes : unknown;
   }
@@ -62,28 +64,29 @@ public:
 
   const Setup &setup;
   const Program &program;
-  /// The caller sets the launch, and counts up the run, for each new run.
+  /// For each new run, the caller sets `launch` and increments `run`.
   LaunchValues *launch = nullptr;
   uint32_t run = 0;
-  /// It counts the ops that were not the same for all lanes.
+  /// Counts the ops whose lanes were computed separately.
   uint64_t laneOps = 0;
   MatrixCache matrices;
-  /// The operands of the MMA in hand, kept for the sake of their memory.
+  /// The operands of the current MMA, kept here to reuse their allocations.
   Factor a, b;
   Matrix sums;
-  /// The four warps of a wgmma read the same B, which is decoded once. It goes
-  /// by the run and the op.
+  /// The four warps of a wgmma read the same B, so it is decoded once. The key
+  /// is the run and the op.
   std::array<std::pair<std::pair<uint32_t, Completion>, Factor>, 16>
       sharedFactors;
 
 private:
   friend class WarpValues;
-  /// From calloc, so that the pages of what a warp never runs cost nothing.
+  /// From calloc, so that the slots of code that a warp never runs cost no
+  /// memory.
   std::unique_ptr<Slot[], void (*)(void *)> slots;
   llvm::BumpPtrAllocator laneMemory;
-  /// An op computes into these, and then swaps them for those of its slot.
+  /// An op computes into this buffer, and then swaps it with its slot's.
   LaneValues *spare = nullptr;
-  /// For results that no register keeps.
+  /// Receives the results of the trials in Unwritten.h.
   Slot trial = {};
 };
 
@@ -106,7 +109,7 @@ public:
            Lanes lanes) {
     set(resultAt(ref), values, unknown, taint, lanes);
   }
-  /// These two amend what `set` has just given the lanes.
+  /// These two amend the value that `set` has just written.
   void makeUnknown(Ref ref, Lanes lanes, Taint taint) {
     Slot &slot = resultAt(ref);
     slot.unknown |= lanes;
@@ -115,21 +118,22 @@ public:
   void addUnwritten(Ref ref, unsigned lane, UnwrittenBits bits) {
     addUnwritten(resultAt(ref), lane, bits);
   }
-  /// Lanes to fill and to pass to `set`, which then need not copy them.
+  /// A buffer to fill and pass to `set`, which then need not copy it.
   LaneValues &spare() { return *owner.spare; }
-  /// The slot's value in each lane. It may use `storage` for them.
+  /// The slot's value in each lane. A uniform value is expanded into `storage`.
   static const uint64_t *lanesOf(const Slot &slot, LaneValues &storage) {
     if (slot.differs)
       return slot.lanes->data();
     storage.fill(slot.uniform);
     return storage.data();
   }
-  /// From global memory or a parameter.
+  /// Loads from global memory or from a parameter.
   Scalar load(uint64_t address, unsigned bytes, const llvm::Value *reader);
 
-  /// The lanes that the warp has, and those of them that have not exited.
+  /// The lanes that the warp has, and the lanes that have not exited.
   Lanes existing, live;
-  /// Those that have offered a value to the last exchange from elsewhere.
+  /// The lanes that took part in the last shuffle or vote, if they came to it
+  /// in separate groups.
   Lanes visitors = 0;
 
 private:
@@ -144,7 +148,7 @@ private:
       followFlaws(op, result, lanes);
   }
   void compute(const Op &op, Slot &result, Lanes lanes);
-  /// Gives the slot flaws, and keeps its own for only these lanes.
+  /// Returns the slot's shadow state, cleared in all but these lanes.
   Flaws &keepFlaws(Slot &slot, Lanes lanes);
   void addUnwritten(Slot &slot, unsigned lane, UnwrittenBits bits);
   void followFlaws(const Op &op, Slot &result, Lanes lanes);
@@ -169,7 +173,7 @@ private:
   std::array<Slot *, 2> files;
 };
 
-/// The same for equal inputs in every process, and otherwise as good as random.
+/// A hash that is the same in every process.
 inline uint64_t fingerprintOf(uint64_t one, uint64_t other) {
   return llvm::stable_hash_combine(one, other);
 }

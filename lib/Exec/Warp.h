@@ -8,18 +8,18 @@
 
 namespace kopt::exec {
 
-/// The lanes of a warp that are at one place in the program.
+/// The lanes of a warp that are at the same op of the program.
 struct LaneGroup {
   unsigned at = 0;
   Lanes lanes = 0;
-  /// It has tried this op before, and was blocked.
+  /// The group has tried this op before, and was blocked.
   bool hasTried = false;
-  /// If set, it cannot go on until this counter differs from `seen`.
+  /// If set, the group is blocked until this counter differs from `seen`.
   const uint32_t *watched = nullptr;
   uint32_t seen = 0;
-  /// It waits for the warp's other lanes, so they must not wait for it.
+  /// The group waits for the warp's other lanes, so they must not wait for it.
   bool gathers = false;
-  /// If it waits on an mbarrier, which.
+  /// The mbarrier that the group waits on, if any.
   const MBarrier *barrier = nullptr;
 
   bool isReady() const { return !watched || *watched != seen; }
@@ -45,7 +45,7 @@ struct OpenTransfer {
   bool isCertain;
 };
 
-/// What some lanes had when they last went round a loop.
+/// The state of some lanes at the end of a loop iteration.
 struct LoopState {
   uint64_t round = 0, hash = 0, memoryChanges = 0;
   bool repeats = false;
@@ -53,30 +53,31 @@ struct LoopState {
 
 /// Where the lanes of a warp are, and what they wait for.
 struct WarpControl {
-  /// In the order of their places. None once it has exited.
+  /// Sorted by position in the program. Empty once the warp has exited.
   llvm::SmallVector<LaneGroup, 2> groups;
-  /// Lanes for which a branch could go either way, and which have skipped to
-  /// its join. Until the warp is whole again, they may really be anywhere.
+  /// Lanes that reached a branch on an unknown condition and skipped to its
+  /// join. Until the warp reconverges, they may really be anywhere.
   Lanes lanesInDoubt = 0;
-  /// Of the last such branch: the inputs that it depends on, and whether its
-  /// lanes could go different ways.
+  /// For the last such branch: the inputs that it depends on, and whether its
+  /// lanes could diverge.
   Taint taintOfDoubt = 0;
   bool doubtMayPart = false;
   bool isLost = false, mayRunAhead = false;
-  /// It stands at an `Op::Hold`, and may pass the next one.
+  /// Whether the warp is stopped at an `Op::Hold`, and whether it may pass the
+  /// next one.
   bool isHeld = false, mayPassHold = false;
-  /// It counts whatever may let one of its groups go on.
+  /// Counts the changes that may unblock one of its groups.
   uint32_t changes = 0;
 
-  /// The lanes that have come to a named barrier, while others have not.
+  /// Collects the lanes that have reached a named barrier, until all have.
   NamedArrival arrival;
   bool isAtBarrier = false;
   /// The result of the last named barrier that reduced.
   Scalar reduction;
   llvm::SmallVector<Meeting, 0> meetings;
-  /// Those whose meeting is over, and which have yet to go on.
+  /// The lanes whose meeting is complete, but which have not continued yet.
   Lanes haveMet = 0;
-  /// For each of them, all the lanes of that meeting.
+  /// For each lane of `haveMet`, all the lanes of its meeting.
   std::array<Lanes, kWarpSize> metWith = {};
 };
 
@@ -90,7 +91,8 @@ struct Warp : WarpControl {
 
   unsigned warpgroup() const { return inBlock / kWarpsPerWarpgroup; }
   unsigned inWarpgroup() const { return inBlock % kWarpsPerWarpgroup; }
-  /// In a deadlock, the group that the others mostly wait for.
+  /// In a deadlock, the group to report: if possible, one that is not just
+  /// waiting for the warp's other lanes.
   const LaneGroup &blockedGroup() const {
     const LaneGroup *first = llvm::find_if(
         groups, [](const LaneGroup &group) { return !group.gathers; });
@@ -101,22 +103,23 @@ struct Warp : WarpControl {
   unsigned index, rank, inBlock;
 
   llvm::SmallVector<Peek, 2> peeks;
-  /// The waits in here are skipped if a peek has succeeded.
+  /// The waits in this region are skipped if a peek has succeeded.
   const Region *peekedRegion = nullptr;
 
   GroupQueue copies, bulkCopies;
   Tcgen05Queue tcgen05;
   std::vector<OpenTransfer> transfers;
 
-  // The rest is for a run with values. These two go by lane, if they are used.
+  // The fields below are for a run with values. The first two are indexed by
+  // lane, and are empty until used.
   std::vector<ByteBuffer> localMemory;
   std::vector<std::string> openLines;
-  /// That of local bytes which it has not touched yet.
+  /// The state of the local bytes that the warp has not touched yet.
   ByteState freshLocalState = ByteState::known();
-  /// By the loop, and the first of the lanes.
+  /// Keyed by the loop and the group's first lane.
   llvm::DenseMap<std::pair<const Site *, unsigned>, LoopState> loops;
-  /// Since no warp could last run: whether it has run at all, and whether it
-  /// has waited in a loop.
+  /// Since the last stall: whether the warp has run at all, and whether it has
+  /// waited in a polling loop.
   bool hasMoved = false, hasPolled = false;
 };
 
@@ -125,7 +128,7 @@ struct Step {
   Warp &warp;
   const Site &site;
   Lanes lanes;
-  /// Null behind a branch that could go either way.
+  /// Null inside a branch whose condition is unknown.
   LaneGroup *group;
 
   const Event &event() const { return *site.event; }
@@ -134,7 +137,7 @@ struct Step {
     return site.event->as<Kind>();
   }
   Actor actor() const { return {warp.index, site.event}; }
-  /// False if the lanes may not get here.
+  /// False if the lanes may not really reach the event.
   bool isCertain() const { return group; }
   unsigned firstLane() const { return llvm::countr_zero(lanes); }
   Step only(Lanes some) const { return {warp, site, some, group}; }
@@ -144,7 +147,8 @@ struct Step {
   const Slot &operator[](Input input) const {
     return warp.values[*site.inputs[input.position]];
   }
-  /// The value in the first lane. Null unless it is a number in all of them.
+  /// The value in the first lane. Null unless it is known in all of the step's
+  /// lanes.
   std::optional<uint64_t> numberOf(Input input) const {
     const Slot &slot = (*this)[input];
     return slot.unusable() & lanes ? std::nullopt
@@ -175,14 +179,15 @@ struct Step {
     return found;
   }
 
-  /// With values: the input in each lane. It may use `storage` for them.
+  /// With values: the input in each lane. A uniform value is expanded into
+  /// `storage`.
   const uint64_t *lanesOf(Input input, LaneValues &storage) const {
     return WarpValues::lanesOf((*this)[input], storage);
   }
   uint64_t inFirstLane(Input input) const {
     return (*this)[input][firstLane()];
   }
-  /// With values: sets a result to what `valueOf` gives for each of the 32
+  /// With values: sets a result to `valueOf(lane)`, which is called for all 32
   /// lanes.
   template <typename Function>
   void setEachLane(size_t index, Function valueOf) const {

@@ -1,4 +1,4 @@
-//===- Wraps.cpp - Arithmetic in 32 bits on its way into an address -------===//
+//===- Wraps.cpp - Overflow of 32-bit arithmetic that feeds an address ----===//
 
 #include "Exec/Wraps.h"
 
@@ -12,8 +12,8 @@ using namespace kopt::exec;
 using namespace llvm;
 using namespace llvm::PatternMatch;
 
-/// Whether the value is a multiple of a quotient of `whole`, which is how a
-/// compiler writes the remainder of a constant.
+/// Whether the value is a multiple of a quotient of `whole`. Compilers write a
+/// remainder by a constant as `whole` minus such a value.
 static bool isRoundedFrom(const Value *value, const Value *whole,
                           const ValueFacts &facts, bool hasDivided = false,
                           unsigned depth = 0) {
@@ -33,7 +33,7 @@ static bool isRoundedFrom(const Value *value, const Value *whole,
       });
 }
 
-/// Whether its result is wrong if an operand has lost its high bits.
+/// Whether the result is wrong if an operand has lost its high bits.
 static bool carriesIndex(const Instruction &instruction,
                          const ValueFacts &facts) {
   // Dividing by the length of a vector is part of an index.
@@ -67,7 +67,8 @@ static bool carriesIndex(const Instruction &instruction,
          (meaning && meaning->kind == Meaning::Same);
 }
 
-/// To narrow any other value may well be meant to unpack it.
+/// Only a truncated product counts as an overflow. Truncating any other value
+/// may well be meant to unpack it.
 static bool isProduct(const Value *value, unsigned depth = 0) {
   constexpr unsigned kDeepest = 4;
   const Value *left = nullptr, *right = nullptr;

@@ -1,10 +1,10 @@
-//===- Wraps.h - Arithmetic in 32 bits on its way into an address ---------===//
+//===- Wraps.h - Overflow of 32-bit arithmetic that feeds an address ------===//
 //
-// A lane whose result has wrapped carries the exact value along, so a sum that
-// comes back into range is right again. PTX does not say whether a sum is
-// signed: it is right if it is so as either, and the way in which it is widened
-// settles the rest. A mask, a remainder or a long shift ends an index, so that
-// a hash may wrap. An index that passes through memory is not followed.
+// A lane whose result has wrapped also carries the exact value, so a sum that
+// comes back into range is correct again. PTX does not say whether a sum is
+// signed. It counts as correct if it fits as either, until its extension to 64
+// bits decides. Tracking stops at a mask, a remainder or a long shift, so that
+// a hash may wrap. An index that passes through memory is not tracked.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,8 +15,8 @@
 
 namespace kopt::exec {
 
-/// For each instruction that computes an address in global memory, or a
-/// coordinate of a tensor copy.
+/// The role of each instruction that computes a global address or a coordinate
+/// of a tensor copy.
 llvm::DenseMap<const llvm::Value *, IndexRole>
 findIndexArithmetic(const KernelModel &model, const ValueFacts &facts);
 

@@ -1,9 +1,9 @@
 //===- FloatOp.cpp - What an instruction on floats computes ---------------===//
 //
-// Below f64, an op is done in doubles. A product is then exact, and a quotient
-// or a root is too far from every narrower float to round wrongly. A sum is
-// rounded to odd, which makes the second rounding harmless (Boldo and
-// Melquiond, 2008).
+// An op on floats narrower than f64 is computed in doubles. A product is then
+// exact, and a quotient or a root is too far from every narrower float to round
+// wrongly. A sum is rounded to odd, which makes the second rounding harmless
+// (Boldo and Melquiond, 2008).
 //
 //===----------------------------------------------------------------------===//
 
@@ -138,7 +138,7 @@ static void calculate(const FloatOp &op, MutableArrayRef<Values> x,
   }
 }
 
-/// The host rounds a root to nearest, and the remainder tells which way.
+/// The host rounds a root to nearest. The remainder shows in which direction.
 static double directedRoot(double a, RoundingMode mode) {
   if (!(a > 0) || std::isinf(a) || mode == RoundingMode::NearestTiesToEven)
     return std::sqrt(a);
@@ -152,7 +152,7 @@ static double directedRoot(double a, RoundingMode mode) {
   return std::ldexp(root, half);
 }
 
-/// For an op of f64 whose result is rounded. No wider type helps with those.
+/// Computes an f64 op whose result is rounded, for which no wider type exists.
 static double calculateDouble(const FloatOp &op, double a, double b, double c) {
   RoundingMode mode = op.rounding.mode;
   if (op.kind == FloatOp::SquareRoot)
@@ -176,7 +176,8 @@ static double calculateDouble(const FloatOp &op, double a, double b, double c) {
   return result.convertToDouble();
 }
 
-/// An op of f64 passes on one of its NaNs, and otherwise makes a negative one.
+/// An f64 op propagates one of its NaN operands, or else produces a negative
+/// NaN.
 static double nanOfDoubles(const FloatOp &op, ArrayRef<Values> x, unsigned i) {
   constexpr uint64_t kNewNan = uint64_t(0xfff8) << 48;
   std::array<size_t, 3> order = {1, 2, 0};
@@ -202,7 +203,7 @@ static void calculateDoubles(const FloatOp &op, MutableArrayRef<Values> x,
         std::isnan(results[0][i]) ? nanOfDoubles(op, x, i) : results[0][i];
 }
 
-/// What a conversion makes of a NaN, if not the usual one.
+/// The result of converting a NaN, if it differs from the default.
 static std::optional<uint64_t> convertNan(const FloatOp &op, uint64_t word,
                                           double value) {
   const NumberFormat &to = formatOf(op.result);
@@ -281,7 +282,7 @@ static void applyToPart(const FloatOp &op, Operands operands, unsigned part,
           convertNan(op, operands[0][i], values[i]).value_or(results[i]);
 }
 
-/// Most instructions of most kernels are ones that the host has too.
+/// Fast path for the common f32 instructions that the host has too.
 static bool applyNatively(const FloatOp &op, Operands operands,
                           uint64_t *results, unsigned count) {
   if (op.kind > FloatOp::Divide || op.result != NumberType::F32 ||

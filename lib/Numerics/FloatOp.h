@@ -1,8 +1,8 @@
 //===- FloatOp.h - What an instruction on floats computes -----------------===//
 //
-// The results are an H200's, bit for bit, also where the PTX ISA leaves a NaN
-// open. An approximate function gives the correctly rounded value, which is
-// within every bound of the ISA.
+// The results match an H200 bit for bit, even where the PTX ISA leaves a NaN
+// unspecified. An approximate function returns the correctly rounded value,
+// which is within every bound of the ISA.
 //
 //===----------------------------------------------------------------------===//
 
@@ -48,7 +48,7 @@ struct FloatOp {
 
   Kind kind = Add;
   NumberType result = NumberType::F32;
-  /// That of the last operand, and that of any before it.
+  /// The type of the last operand, and the type of the operands before it.
   NumberType last = result, others = last;
   Rounding rounding = {};
   /// How many numbers lie side by side in each operand and in the result.

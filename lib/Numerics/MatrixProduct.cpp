@@ -10,8 +10,8 @@
 using namespace kopt;
 using namespace llvm;
 
-/// The exponents that stand for a zero, and for an infinity or a NaN. A sum
-/// with either is far from any real exponent, and the second prevails.
+/// The exponents that represent a zero, and an infinity or a NaN. A sum that
+/// includes either is far from any real exponent, and `kOfSpecial` dominates.
 static constexpr int kOfZero = -4000, kOfSpecial = 12000;
 static constexpr unsigned kPanel = Matrix::kPanelRows;
 
@@ -95,7 +95,8 @@ static double cut(double value, int exponent) {
   return std::ldexp(std::trunc(std::ldexp(value, -exponent)), exponent);
 }
 
-/// The rule itself, for any operands. Every step is exact in a double.
+/// The rule of MatrixProduct.h, for any operands. Every step is exact in a
+/// double.
 static uint64_t addTerms(ArrayRef<Term> terms, NumberType type,
                          unsigned keptBits) {
   int largest = leastExponentOf(type);
@@ -130,8 +131,8 @@ static void addGroup(const Factor &a, unsigned row, const Factor &b,
   sums.at(row, column) = addTerms(terms, sums.type, keptBits);
 }
 
-/// The same for a panel of rows, in floats and integers of 32 bits. False, with
-/// nothing changed, for exponents at which those would not be exact.
+/// Like `addGroup`, but for a panel of rows, in 32-bit floats and integers.
+/// Returns false and changes nothing if the exponents would make that inexact.
 [[gnu::always_inline]] static inline bool
 addGroupToPanel(const Factor &a, unsigned row, const Factor &b, unsigned column,
                 unsigned first, unsigned end, Matrix &sums, int keptBits) {
@@ -211,8 +212,8 @@ static void addFloats(const Factor &a, const Factor &b, Matrix &sums,
   });
 }
 
-/// By the published models of Blackwell. For fp4, each 16 products are added
-/// exactly, and count as one term with the exponent of their scales.
+/// Follows the published models of Blackwell. For fp4, each 16 products are
+/// added exactly, and count as one term with the exponent of their scales.
 static void addScaled(const Factor &a, const Factor &b, Matrix &sums) {
   constexpr unsigned kFp4Depth = 64, kFp4Run = 16, kFp4KeptBits = 35;
   bool isFp4 = a.columns == kFp4Depth;
@@ -239,7 +240,7 @@ static void addScaled(const Factor &a, const Factor &b, Matrix &sums) {
   }
 }
 
-/// No sum of one instruction is too large for a float.
+/// The products of one instruction are few and small enough to add in a float.
 static void addIntegers(const Factor &a, const Factor &b, Matrix &sums,
                         const ProductRules &rules) {
   vectorised([&] {
@@ -294,7 +295,7 @@ void kopt::addProduct(const Factor &a, const Factor &b, Matrix &sums,
     addFloats(a, b, sums, rules);
 }
 
-/// As f16, with every other `run` of columns in front of the rest.
+/// Converts to f16, and moves every other `run` of columns to the front.
 static Factor widenAndRegroup(const Factor &narrow, unsigned run) {
   Factor wide;
   wide.reset(NumberType::F16, narrow.rows, narrow.columns);

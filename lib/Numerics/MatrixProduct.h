@@ -1,8 +1,9 @@
 //===- MatrixProduct.h - How the tensor cores add -------------------------===//
 //
-// One instruction adds all its products and C at once. It cuts each term toward
-// zero, some bits below the largest exponent among them, adds them exactly, and
-// rounds once. docs/running.md has the rule, and where it was measured.
+// One instruction adds all its products and C at once. It truncates each term
+// toward zero, some bits below the largest exponent among them, adds the terms
+// exactly, and rounds once. docs/running.md has the rule, and where it was
+// measured.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,7 +20,7 @@ namespace kopt {
 
 /// The bits of a matrix's elements, each at the bottom of a word.
 struct Matrix {
-  /// A has a multiple of this many rows. Any that are added are ignored.
+  /// The rows of A are padded to a multiple of this. The padding is ignored.
   static constexpr unsigned kPanelRows = 16;
 
   NumberType type = NumberType::F32;
@@ -51,13 +52,15 @@ struct Factor : Matrix {
     gaps.clear();
     scales.columns = 0;
   }
-  /// Call it once the words are set. The rest is derived from them.
+  /// Derives `values` and `exponents` from the words. Call it once they are
+  /// set.
   void decode(bool negates = false);
 
   std::vector<float> values;
-  /// As encoded, so that a subnormal has that of the least normal number.
+  /// As encoded, so a subnormal has the exponent of the smallest normal number.
   std::vector<int16_t> exponents;
-  /// For a sparse A, by word: a gap gives no product, not even with a NaN.
+  /// For a sparse A, one bit per word. A gap yields no product, even with a
+  /// NaN.
   llvm::BitVector gaps;
   /// For block scaling: the scales of each row, in equal stretches of K.
   Matrix scales;
@@ -74,11 +77,12 @@ struct ProductRules {
   llvm::RoundingMode rounding = llvm::RoundingMode::NearestTiesToEven;
 };
 
-/// Adds A times B to `sums`, which has the rows of A.
+/// Adds A times B to `accumulator`, which has the rows of A.
 void addProduct(const Factor &a, const Factor &b, Matrix &sums,
                 const ProductRules &rules);
 
-/// The same for mma.sync on fp8, which ptxas builds from two for f16 and a sum.
+/// Like `addProduct`, for mma.sync on fp8, which ptxas builds from two f16 MMAs
+/// and an addition.
 void addProductInHalves(const Factor &a, const Factor &b, Matrix &sums);
 
 } // namespace kopt

@@ -35,7 +35,7 @@ static constexpr NumberFormat kFormats[] = {
     {"f32", 32, true, 8, 23, true, true},
     {"f64", 64, true, 11, 52, true, true}};
 
-// Those of a double.
+// The format of a double.
 static constexpr int64_t kFractionBits = 52, kBias = 1023;
 static constexpr int64_t kInfinity = int64_t(0x7ff) << kFractionBits;
 static constexpr int64_t kLeadingOne = int64_t(1) << kFractionBits;

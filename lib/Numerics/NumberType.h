@@ -43,9 +43,9 @@ enum class NumberType : uint8_t {
 };
 
 struct NumberFormat {
-  /// As PTX spells it.
+  /// The type's name in PTX.
   llvm::StringLiteral name;
-  /// The room that it takes in a register, of which a tf32 uses the top.
+  /// The bits that it occupies in a register. A tf32 uses only the top ones.
   unsigned bits;
   bool isSigned;
   unsigned exponentBits = 0, fractionBits = 0;
@@ -69,7 +69,7 @@ const NumberFormat &formatOf(NumberType type);
 /// Takes PTX's names, such as `bf16` and `s8`.
 std::optional<NumberType> parseNumberType(llvm::StringRef name);
 
-/// How a value becomes one of a type.
+/// How a value is rounded to a type.
 struct Rounding {
   llvm::RoundingMode mode = llvm::RoundingMode::NearestTiesToEven;
   /// A result that is subnormal becomes 0.
@@ -78,9 +78,9 @@ struct Rounding {
   bool staysFinite = false;
 };
 
-/// The values of `count` numbers, each from bit `shift` of its word. An integer
-/// that a double cannot hold is rounded to odd, so that it can be rounded
-/// again.
+/// Decodes `count` numbers, each starting at bit `shift` of its word. An
+/// integer that a double cannot hold is rounded to odd, so that it can be
+/// rounded again.
 void decodeNumbers(NumberType type, const uint64_t *words, unsigned shift,
                    double *values, unsigned count);
 /// An integer is clamped, and extended to 64 bits. A NaN becomes the one that
@@ -100,7 +100,7 @@ inline uint64_t encodeNumber(NumberType type, double value,
   return word;
 }
 
-/// In place.
+/// Rounds the values to integers, in place.
 void roundToWhole(llvm::RoundingMode mode, double *values, unsigned count);
 
 /// The shortest text that reads back as the same number.

@@ -28,7 +28,7 @@ template <typename Body>
 #endif
 
 /// Runs `body`, compiled for the best vector instructions that the host has. A
-/// function that it calls shares in that only if it is inlined.
+/// function that `body` calls benefits only if it is inlined.
 template <typename Body>
 auto vectorised(Body body) {
 #ifdef __x86_64__
