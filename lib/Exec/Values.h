@@ -6,9 +6,9 @@
 #include "Device/Layout.h"
 #include "Device/MatrixDescriptor.h"
 #include "Device/Order.h"
-#include "Exec/Flaws.h"
 #include "Exec/LaunchValues.h"
 #include "Exec/Program.h"
+#include "Exec/ShadowState.h"
 
 #include "llvm/ADT/StableHashing.h"
 #include "llvm/Support/Allocator.h"

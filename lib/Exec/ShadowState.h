@@ -7,8 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef KOPT_LIB_EXEC_FLAWS_H
-#define KOPT_LIB_EXEC_FLAWS_H
+#ifndef KOPT_LIB_EXEC_SHADOWSTATE_H
+#define KOPT_LIB_EXEC_SHADOWSTATE_H
 
 #include "Device/Cluster.h"
 
@@ -56,4 +56,4 @@ struct Flaws {
 
 } // namespace kopt::exec
 
-#endif // KOPT_LIB_EXEC_FLAWS_H
+#endif // KOPT_LIB_EXEC_SHADOWSTATE_H
