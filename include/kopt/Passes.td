@@ -21,15 +21,15 @@ defvar kPtxasArguments = ListOption<"ptxasArguments", "ptxas-args", "std::string
 def Prepare : KoptPass<"kopt-prepare"> {
   let summary = "Gather all kernels into one gpu.module, and check the input";
   let description = [{
-    Flattens nested modules, outlines each `gpu.launch` with its attributes,
-    merges the `gpu.module`s and attaches the target. Refuses what would abort
-    or be miscompiled later: names that PTX cannot spell, impossible blocks,
-    misspelt attributes, assembly that disagrees with its constraints, conflicting
-    targets and a missing kernel.
+    Flattens nested modules, outlines each `gpu.launch` with its attributes, merges the
+    `gpu.module`s and attaches the target. The pass refuses input that would abort or be
+    miscompiled later: names that are not valid in PTX, impossible block sizes, misspelt
+    attributes, inline assembly that disagrees with its constraints, conflicting targets, and a
+    module with no kernel.
   }];
   let options = [
     kArch,
-    ListOption<"block", "block", "unsigned", "The block of kernels that do not give theirs">,
+    ListOption<"block", "block", "unsigned", "The block size of kernels that state none">,
     ListOption<"link", "link", "std::string", "MLIR files of device code to merge in">,
     ListOption<"allow", "allow", "std::string", "Errors that later passes lower to warnings">,
     ListOption<"deny", "deny", "std::string", "Warnings that later passes raise to errors">];
@@ -38,11 +38,11 @@ def Prepare : KoptPass<"kopt-prepare"> {
 def LowerRings : KoptPass<"kopt-lower-rings"> {
   let summary = "Turn rings and TMA ops into buffers, mbarriers and copies";
   let description = [{
-    It refuses a misuse at its op. It writes the allocation of tensor memory, and picks
-    the thread that issues each `kopt.tmem.mma`. It also lowers tensor maps,
-    `kopt.cluster.reduce`, `kopt.tmem.wait`, `kopt.index`, the `kopt.grid` ops, `kopt.wgmma.commit`,
-    `kopt.wgmma.coordinates` and `kopt.wgmma.store_global`.
-    The passes that need this one run it themselves.
+    Lowers the ring and TMA ops, and reports each misuse at the offending op. The pass emits the
+    allocation of tensor memory, and picks the thread that issues each `kopt.tmem.mma`. It also
+    lowers tensor maps, `kopt.cluster.reduce`, `kopt.tmem.wait`, `kopt.index`, the `kopt.grid`
+    ops, `kopt.wgmma.commit`, `kopt.wgmma.coordinates` and `kopt.wgmma.store_global`. Passes
+    that depend on this pass run it themselves.
   }];
   let options = [Option<"waitLimitMs", "wait-limit", "unsigned", "0",
                         "Milliseconds after which a wait traps with its ring's name; 0 for never">];
@@ -51,8 +51,9 @@ def LowerRings : KoptPass<"kopt-lower-rings"> {
 def LowerRoles : KoptPass<"kopt-lower-roles"> {
   let summary = "Turn kopt.warp_specialize into branches and register ops";
   let description = [{
-    An `auto` role gets a count that fits the pool, and `kopt-assemble` then
-    improves on it. The passes that need this one run it themselves.
+    A role with `registers auto` gets a provisional count that fits the register pool, and
+    `kopt-assemble` later searches for a better one. Passes that depend on this pass run it
+    themselves.
   }];
   let options = [kPtxasArguments];
 }
@@ -63,11 +64,11 @@ defvar kLayout = Option<"layout", "layout", "std::string", "\"bump\"",
 def PlanSmem : KoptPass<"kopt-plan-smem"> {
   let summary = "Give each buffer in shared and in tensor memory its offset";
   let description = [{
-    Runs `kopt-lower-rings`, `kopt-inline-into-kernels`, `kopt-adopt-globals`, `kopt-adopt-smem`,
-    `kopt-propagate-swizzles`, `kopt-check-smem-uses`, `kopt-check-swizzles`,
-    `kopt-check-wgmma`, `kopt-check-tmem-uses`, `kopt-expand-wgmma-store`,
-    `kopt-place-buffers` and `kopt-size-launches`. The total goes into
-    `kopt.smem.size`, each launch and the report.
+    Runs `kopt-lower-rings`, `kopt-inline-into-kernels`, `kopt-adopt-globals`,
+    `kopt-adopt-smem`, `kopt-propagate-swizzles`, `kopt-check-smem-uses`, `kopt-check-swizzles`,
+    `kopt-check-wgmma`, `kopt-check-tmem-uses`, `kopt-expand-wgmma-store`, `kopt-place-buffers`
+    and `kopt-size-launches`. The total size of dynamic shared memory replaces `kopt.smem.size`,
+    and is recorded in each launch and in the report.
   }];
   let options = [kArch, kLayout];
 }
@@ -75,8 +76,8 @@ def PlanSmem : KoptPass<"kopt-plan-smem"> {
 def InlineIntoKernels : KoptPass<"kopt-inline-into-kernels"> {
   let summary = "Inline the functions that handle shared buffers";
   let description = [{
-    Each call path then has its own buffers, at constant offsets. In a kernel that
-    uses wgmma it inlines every call, because any call serializes that.
+    After inlining, each call path has its own buffers, at constant offsets. In a kernel that
+    uses wgmma the pass inlines every call, because any call makes ptxas serialise the wgmmas.
   }];
 }
 
@@ -87,27 +88,29 @@ def ExpandWgmmaStore : KoptPass<"kopt-expand-wgmma-store"> {
 def AdoptGlobals : KoptPass<"kopt-adopt-globals"> {
   let summary = "Give shared globals their true size, and store their initial values";
   let description = [{
-    Shared memory starts undefined. So each kernel that uses a global with an
-    initial value begins by copying that value in, and then has a barrier.
+    The contents of shared memory are undefined at launch. So each kernel that uses a global
+    with an initial value gets code at its start that copies the value in, followed by a
+    barrier.
   }];
 }
 
 def AdoptSmem : KoptPass<"kopt-adopt-smem"> {
   let summary = "Turn upstream's shared allocations into kopt.smem.alloc";
   let description = [{
-    It also turns upstream's accesses to packed elements into kopt's.
+    The pass also turns upstream's loads and stores of packed (sub-byte) elements into
+    `kopt.smem.load` and `kopt.smem.store`.
   }];
 }
 
 def PropagateSwizzles : KoptPass<"kopt-propagate-swizzles"> {
-  let summary = "Give buffers their tensor maps' swizzles, and accessors their buffers'";
+  let summary = "Copy swizzles from tensor maps to buffers, and from buffers to their accesses";
 }
 
 def CheckSmemUses : KoptPass<"kopt-check-smem-uses"> {
   let summary = "Check each use of a shared buffer";
   let description = [{
-    Finds constant indices out of bounds, misaligned addresses, ops that cannot
-    handle a packed buffer, and uses after a dealloc. It changes nothing.
+    Finds constant indices out of bounds, misaligned addresses, ops that cannot handle a packed
+    buffer, and uses after a dealloc. The pass does not change the IR.
   }];
 }
 
@@ -116,14 +119,14 @@ def CheckSwizzles : KoptPass<"kopt-check-swizzles"> {
 }
 
 def CheckWgmma : KoptPass<"kopt-check-wgmma"> {
-  let summary = "Check descriptors, products and stores against their tiles";
+  let summary = "Check descriptors, MMAs and accumulator stores against their tiles";
 }
 
 def CheckTmemUses : KoptPass<"kopt-check-tmem-uses"> {
   let summary = "Check each use of a buffer in tensor memory";
   let description = [{
-    Finds constant indices out of bounds, indices that may not start a cell, and
-    upstream's ops on such a buffer. It changes nothing.
+    Finds constant indices out of bounds, indices that may not start a 32-bit cell, and upstream
+    ops that use a buffer in tensor memory. The pass does not change the IR.
   }];
 }
 
@@ -138,38 +141,41 @@ def PlaceBuffers : KoptPass<"kopt-place-buffers"> {
 }
 
 def SizeLaunches : KoptPass<"kopt-size-launches"> {
-  let summary = "Give each launch the dynamic shared bytes of its kernel's plan";
+  let summary = "Set each launch's dynamic shared memory size from its kernel's plan";
   let options = [kArch];
 }
 
 def CheckRegisters : KoptPass<"kopt-check-registers"> {
   let summary = "Prove that no register split can hang";
   let description = [{
-    Uses the entry count that the kernel will have once it is pinned. It exists to
-    fail early and at the op: it changes nothing, and the verdict in the report
-    comes from the PTX.
+    The proof uses the register count that the kernel will have at entry once
+    `kopt-pin-registers` has added its launch bounds. The pass exists to report errors early and
+    at the offending op. It does not change the IR, and the verdict in the report comes from the
+    same proof on the final PTX.
   }];
   let options = [
     kArch, kPtxasArguments,
     Option<"errorsOnly", "errors-only", "bool", "false",
-           "Leave warnings to kopt-verify-sass, which sees more">];
+           "Leave warnings to kopt-verify-sass, which has more information">];
 }
 
 def PrintModel : KoptPass<"kopt-print-model"> {
   let summary = "Print the model that the checks on MLIR read";
   let description = [{
-    Writes to standard output, and changes nothing. `kopt compile --emit model`
-    prints the model of the final PTX in the same form.
+    Writes to standard output, and does not change the IR. `kopt compile --emit model` prints
+    the model of the final PTX in the same form.
   }];
 }
 
 def PinRegisters : KoptPass<"kopt-pin-registers"> {
   let summary = "Add the launch bounds that make ptxas keep setmaxnreg";
   let description = [{
-    Adds `nvvm.reqntid` and `nvvm.minctasm`, and changes no bound that is there.
-    This activates a split that ptxas might have ignored, so run
-    `kopt-check-registers` first. It is for IR that another tool will assemble;
-    `kopt-pipeline` pins the PTX instead, by the same rule.
+    Adds `nvvm.reqntid` and `nvvm.minctasm`, and keeps any bound that the kernel already has.
+    The bounds activate a register split that ptxas might otherwise have ignored, so run
+    `kopt-check-registers` first.
+
+    The pass is for IR that another tool will assemble. `kopt-pipeline` adds the same bounds to
+    the PTX instead.
   }];
   let options = [kPtxasArguments];
 }
@@ -177,19 +183,19 @@ def PinRegisters : KoptPass<"kopt-pin-registers"> {
 def ConvertKoptToNVVM : KoptPass<"convert-kopt-to-nvvm"> {
   let summary = "Lower kopt's ops to NVVM and LLVM";
   let description = [{
-    Buffers become constant offsets from one external array, so
-    `kopt-plan-smem` must run first. Other dialects' ops stay as they are, but
-    for `gpu.dynamic_shared_memory`.
+    Buffers become constant offsets from one external array, so `kopt-plan-smem` must run first.
+    Ops of other dialects are left unchanged, except for `gpu.dynamic_shared_memory`.
   }];
 }
 
 def LowerToLLVM : KoptPass<"kopt-lower-to-llvm"> {
   let summary = "Run upstream's lowerings inside each gpu.module";
   let description = [{
-    Keeps `llvm.byval`, which upstream drops, and makes such an argument a grid
-    constant if TMA reads it. Lowers FP8 conversions, strided copies and run-time
-    indices into vectors, which upstream cannot. Adds line information in the one
-    form that does not change the machine code. Host code stays as it is.
+    Besides running upstream's lowerings, the pass keeps `llvm.byval`, which upstream discards,
+    and makes such an argument a grid constant if TMA reads it. It lowers FP8 conversions,
+    strided copies and run-time indices into vectors, which upstream cannot lower. It adds line
+    information in the only form that does not change the machine code. Host code is left
+    unchanged.
   }];
   let options = [
     Option<"barePointers", "bare-pointers", "bool", "false", "Pass a static memref as one pointer">,
@@ -199,8 +205,8 @@ def LowerToLLVM : KoptPass<"kopt-lower-to-llvm"> {
 def Assemble : KoptPass<"kopt-assemble"> {
   let summary = "Turn each lowered gpu.module into a gpu.binary";
   let description = [{
-    Links libdevice, generates PTX, and runs ptxas, more than once if a role's
-    count is `auto`. The object keeps the PTX and the log for
+    Links libdevice, generates PTX, and runs ptxas. If a role's register count is `auto`, ptxas
+    runs more than once. The resulting object keeps the PTX and ptxas's log for
     `kopt-verify-sass`.
   }];
   let options = [
@@ -214,9 +220,9 @@ def Assemble : KoptPass<"kopt-assemble"> {
 def VerifySass : KoptPass<"kopt-verify-sass"> {
   let summary = "Confirm that the machine code has what the kernels asked for";
   let description = [{
-    Reads the cubin in each `gpu.binary` and leaves the JSON report in its
-    `kopt.report` attribute. For a binary that upstream made, it reports what is
-    present and leaves the rest unknown.
+    Reads the cubin in each `gpu.binary` and leaves the JSON report in its `kopt.report`
+    attribute. For a binary that upstream's passes produced, the pass reports what the binary
+    contains and marks everything else as unknown.
   }];
 }
 

@@ -1,4 +1,4 @@
-//===- KoptAttrs.td - What passes tell later passes --------*- tablegen -*-===//
+//===- KoptAttrs.td - Facts that passes record -------------*- tablegen -*-===//
 //
 // Users read these in printed IR, and never need to build them. So they are not
 // in the public headers.
@@ -16,7 +16,7 @@ class Kopt_Attr<string name, string keyword> : AttrDef<Kopt_Dialect, name> {
 }
 
 def Kopt_BufferAttr : Kopt_Attr<"Buffer", "buffer"> {
-  let summary = "One buffer's place in the arena, and the ops that span its uses";
+  let summary = "One buffer's offset and size, and the range of ops that spans its uses";
   let parameters = (ins StringRefParameter<>:$name, "uint64_t":$offset, "uint64_t":$size,
                         "uint64_t":$alignment, StringRefParameter<>:$at,
                         "unsigned":$from, "unsigned":$until);
@@ -26,8 +26,8 @@ def Kopt_BufferAttr : Kopt_Attr<"Buffer", "buffer"> {
 def Kopt_SmemPlanAttr : Kopt_Attr<"SmemPlan", "smem_plan"> {
   let summary = "A kernel's dynamic shared memory";
   let description = [{
-    `runtime` says that a launch may pass more than `bytes`, and `launch_bytes`
-    is the most that one in this module does.
+    `runtime` says that a launch may pass more than `bytes`, and `launch_bytes` is the most that
+    any launch in this module passes.
   }];
   let parameters = (ins "::mlir::IntegerAttr":$bytes, "uint64_t":$alignment,
                         StringRefParameter<>:$layout,
@@ -49,7 +49,7 @@ def Kopt_TmemPlanAttr : Kopt_Attr<"TmemPlan", "tmem_plan"> {
 }
 
 def Kopt_RolesAttr : Kopt_Attr<"Roles", "roles"> {
-  let summary = "The roles of a kernel with `auto` counts, which are 0 here";
+  let summary = "The roles of a kernel with `auto` register counts; `auto` is recorded as 0";
   let parameters = (ins ArrayRefParameter<"int32_t">:$warpgroups,
                         ArrayRefParameter<"int32_t">:$registers);
   let assemblyFormat = "`<` `warpgroups` ` ` `[` $warpgroups `]` `registers` ` ` `[` $registers `]` `>`";
@@ -57,7 +57,7 @@ def Kopt_RolesAttr : Kopt_Attr<"Roles", "roles"> {
 }
 
 def Kopt_RoleNamesAttr : Kopt_Attr<"RoleNames", "role_names"> {
-  let summary = "What a kernel's findings call its warps, from the first on";
+  let summary = "The role names that findings use for a kernel's warps, in warp order";
   let parameters = (ins ArrayRefParameter<"::mlir::StringAttr">:$names,
                         ArrayRefParameter<"unsigned">:$warps);
   let assemblyFormat = "`<` `[` $names `]` `warps` ` ` `[` $warps `]` `>`";
@@ -72,7 +72,7 @@ def Kopt_SignatureAttr : Kopt_Attr<"Signature", "signature"> {
 }
 
 def Kopt_FindingAttr : Kopt_Attr<"Finding", "finding"> {
-  let summary = "The parts of a diagnostic that its text runs together";
+  let summary = "The fields of a finding, which a diagnostic's text joins into one string";
   let parameters = (ins StringRefParameter<>:$id, StringRefParameter<>:$kernel,
                         StringRefParameter<>:$ptxas_code, StringRefParameter<>:$message,
                         StringRefParameter<>:$fix, StringRefParameter<>:$cause);

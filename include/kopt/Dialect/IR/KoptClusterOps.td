@@ -7,27 +7,30 @@
 def Kopt_Words : AnyTypeOf<[F32, I32, FixedVectorOfRankAndType<[1, 2], [F32, I32]>]>;
 
 def Kopt_ClusterReduceOp : Kopt_Op<"cluster.reduce"> {
-  let summary = "Combine each thread's value with that thread's in other blocks";
+  let summary = "Reduce each thread's value across the blocks of a cluster";
   let description = [{
-    `kind` is add, min or max. Integers count as signed, and min and max pass over a
-    NaN. `along` is "cluster", "x" or "y", and names the blocks as `multicast` does. Every
-    thread of the role runs the op, equally often in each of those blocks. The values are
-    combined in the order of the blocks, so the result is the same in every run.
+    Combines each thread's value with the value of the same thread in other blocks of the
+    cluster. `kind` is add, min or max. Integers are treated as signed, and min and max ignore a
+    NaN. `along` selects the blocks: "cluster" for all of them, or "x" or "y" for those along
+    one dimension.
 
-    If the result has the operand's type, each block gets all of it. Otherwise the last
-    dimension is split evenly, and each block gets the share at its own place along
-    `along`. A share of an accumulator is an accumulator of that share of the columns.
+    Every thread of the role must run the op, the same number of times in each of those blocks.
+    The values are combined in block order, so the result is deterministic.
 
-    kopt adds two mbarriers, and a buffer named "reduce" for what the other blocks send.
-    The buffer is in use only during the op, so under the layout `pack` it takes the
-    bytes of a ring that the role has drained with `kopt.ring.dealloc`. The op is no
-    barrier for other memory.
+    If the result has the operand's type, each block gets the whole result. Otherwise the last
+    dimension is split evenly, and the block at position i along `along` gets part i. A part of
+    a wgmma accumulator is itself an accumulator, for that part of the columns.
 
-    `kopt-lower-rings` lowers it. With several blocks it needs sm_90.
+    kopt adds two mbarriers, and a buffer named "reduce" that receives the other blocks' values.
+    The buffer is in use only during the op, so under the layout `pack` it can reuse the bytes
+    of a ring that the role has drained with `kopt.ring.dealloc`. The op does not act as a
+    barrier for any other memory.
+
+    `kopt-lower-rings` lowers the op. A reduction over more than one block needs sm_90.
 
     ```mlir
-    %sums = arith.constant dense<1.0> : vector<128xf32>
-    %mine = kopt.cluster.reduce add %sums along "x" : vector<128xf32> -> vector<64xf32>
+    %acc = arith.constant dense<1.0> : vector<128xf32>
+    %part = kopt.cluster.reduce add %acc along "x" : vector<128xf32> -> vector<64xf32>
     ```
   }];
   let arguments = (ins StrAttr:$kind, Kopt_Words:$value, StrAttr:$along);
@@ -40,12 +43,13 @@ def Kopt_ClusterReduceOp : Kopt_Op<"cluster.reduce"> {
 def Kopt_ClusterSendOp : Kopt_Op<"cluster.send"> {
   let summary = "Store up to 16 bytes in another block, and count them on its mbarrier";
   let description = [{
-    `kopt-lower-rings` makes these from `kopt.cluster.reduce`. The address and the
-    mbarrier are this block's, and stand for the same in the block of that rank. It
-    lowers to `st.async`.
+    `kopt-lower-rings` creates this op when it lowers `kopt.cluster.reduce`. `address` and
+    `barrier` point into this block's shared memory, and the op accesses the same offsets in the
+    block whose rank is `rank`. Lowers to `st.async`.
 
-    For the layout `pack` it counts as a store to this block's own buffer. So the blocks
-    must exchange: each receives only while its own threads send and wait.
+    The layout `pack` treats the op as a store to this block's own buffer. The exchange must
+    therefore be mutual: a block may receive data only while its own threads are sending and
+    waiting.
   }];
   let arguments = (ins FixedVectorOfLengthAndType<[1, 2, 4], [F32, I32]>:$value,
                        Arg<Kopt_SharedPointer, "", [MemWrite]>:$address,

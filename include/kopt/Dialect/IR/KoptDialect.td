@@ -12,25 +12,28 @@ def Kopt_Dialect : Dialect {
   let cppNamespace = "::kopt";
   let summary = "Memory, pipeline and register ops for NVIDIA GPUs";
   let description = [{
-    The ops work in `gpu.func`, `gpu.launch` bodies, `llvm.func` kernels and
-    device functions. Shared memory is memory space `3` or
-    `#gpu.address_space<workgroup>`, and tensor memory is space `6`. The ops' attributes
-    are all builtin, so a frontend on another MLIR can build them in generic form.
-    An attribute that an op does not have is an error, unless its name has a dialect's prefix.
+    The ops work in `gpu.func`, `gpu.launch` bodies, `llvm.func` kernels and device functions.
+    Shared memory is memory space `3` or `#gpu.address_space<workgroup>`, and tensor memory is
+    space `6`.
 
-    Sizes can follow from [parameters](parameters.md), which `--param` sets.
+    The ops use only builtin attributes, so a frontend on another version of MLIR can build them
+    in generic form. An attribute that an op does not define is an error, unless its name has a
+    dialect prefix.
 
-    `{kopt.constant}` on a kernel's array, pointer or tensor map says that no kernel
-    writes it while this one may be running. It can be read before `kopt.grid.wait`.
+    Sizes can be computed from [parameters](cli.md), which `--param` sets.
 
-    A kernel chooses its layout with `kopt.smem_layout = "bump"` or `"pack"`.
-    The passes leave `kopt.smem_plan`, `kopt.tmem_plan`, `kopt.roles` and
-    `kopt.signature` on it for later passes. No verdict is ever read from an attribute.
+    `{kopt.constant}` on a kernel's array, pointer or tensor map promises that no kernel writes
+    the array while this kernel may be running. Such an array may be read before
+    `kopt.grid.wait`.
 
-    `kopt.allow` and `kopt.deny` on the module are lists of finding ids, as the
-    flags `--allow` and `--deny` give them. An unknown id is an error.
-    `kopt compile`, `kopt check` and `kopt-prepare` discard an input's
-    `kopt.allow`, so that no file can excuse itself.
+    A kernel chooses the layout of its buffers with `kopt.smem_layout = "bump"` or `"pack"`. The
+    passes record `kopt.smem_plan`, `kopt.tmem_plan`, `kopt.roles` and `kopt.signature` on the
+    kernel for later passes. The result of a check is never read from an attribute.
+
+    `kopt.allow` and `kopt.deny` on the module are lists of finding ids, like those of the
+    options `--allow` and `--deny`. An unknown id is an error. `kopt compile`, `kopt check` and
+    `kopt-prepare` discard an input's `kopt.allow`, so that a file cannot suppress its own
+    findings.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
   let hasOperationAttrVerify = 1;
@@ -59,7 +62,7 @@ class Kopt_Aggregate<string name, string keyword>
 }
 
 def Kopt_StructType : Kopt_Aggregate<"Struct", "struct"> {
-  let summary = "Members one after another, laid out as in C";
+  let summary = "A struct, whose members are laid out as in C";
   let description = [{
     A member is a number, a vector, another struct or union, or a static memref
     of those. `align` raises its alignment, as `alignas` does, and `swizzle`
@@ -73,10 +76,10 @@ def Kopt_StructType : Kopt_Aggregate<"Struct", "struct"> {
 }
 
 def Kopt_UnionType : Kopt_Aggregate<"Union", "union"> {
-  let summary = "Members that all start at offset 0";
+  let summary = "A union, whose members all start at offset 0";
   let description = [{
-    The manual way to share bytes. Ordering the uses of the members is the
-    author's duty.
+    A union shares bytes between buffers by hand. The kernel must order the uses of the members
+    itself.
 
     ```mlir
     %scratch = kopt.smem.alloc
@@ -89,9 +92,9 @@ def Kopt_RingType : TypeDef<Kopt_Dialect, "Ring"> {
   let mnemonic = "ring";
   let summary = "Stages of buffers that producers fill and consumers read in turn";
   let description = [{
-    It has 1 to 32 stages. Each holds one tile of each member, which is a static,
-    row-major memref in shared or in tensor memory. A member may have a name. It takes
-    its swizzle from the tensor maps that fill or store it, or else from `swizzle`.
+    A ring has 1 to 32 stages, and each stage holds one tile for each member. A member is a
+    static, row-major memref in shared or tensor memory, and may have a name. A member takes its
+    swizzle from the tensor maps that load or store it, or else from `swizzle`.
 
     ```mlir
     %ring = kopt.ring.alloc : !kopt.ring<4 x (a: memref<128x64xbf16, 3> swizzle 128, memref<128xf32, 3>)>
@@ -106,12 +109,12 @@ def Kopt_TensorMapType : TypeDef<Kopt_Dialect, "TensorMap"> {
   let mnemonic = "tensor_map";
   let summary = "A kernel argument that tells TMA how to move boxes of an array";
   let description = [{
-    `!kopt.tensor_map<128x64xbf16, swizzle = 128>` moves boxes of 128 rows of 64
-    elements. It is passed by value, as a `CUtensorMap`. The report carries the type,
-    so Python's `launch` makes the map from a plain array.
+    `!kopt.tensor_map<128x64xbf16, swizzle = 128>` moves boxes of 128 rows of 64 elements. The
+    argument is passed by value, as a `CUtensorMap`. The report records the type, so Python's
+    `launch` can build the map from a plain array.
 
     Constraints:
-    - The box has 1 to 5 sizes, each at most 256, in the array's order.
+    - The box has 1 to 5 sizes, each at most 256, in the order of the array's dimensions.
     - A row of the box is a multiple of 16 bytes, and as wide as the swizzle if there
       is one.
   }];

@@ -30,7 +30,8 @@ def Kopt_SharedPointer
            "!llvm.ptr<3>", "::mlir::LLVM::LLVMPointerType">,
       BuildableType<"::mlir::LLVM::LLVMPointerType::get($_builder.getContext(), 3)">;
 
-/// Any width, so that `{alignment = 128}` and `{alignment = 128 : i32}` both do.
+/// An integer of any width, so that `{alignment = 128}` and `{alignment = 128 : i32}` both
+/// work.
 def Kopt_IntAttr : Attr<CPred<"::kopt::isSmallInteger($_self)">, "an integer"> {
   let storageType = "::mlir::IntegerAttr";
   let returnType = "int64_t";
@@ -45,23 +46,22 @@ def Kopt_IntAttr : Attr<CPred<"::kopt::isSmallInteger($_self)">, "an integer"> {
 def Kopt_SmemAllocOp : Kopt_Op<"smem.alloc"> {
   let summary = "Allocate a buffer in dynamic shared memory";
   let description = [{
-    Makes one buffer for each call path that reaches the op. All threads of the
-    block get the same buffer. In a loop its contents are undefined at each
-    iteration, and carrying it into the next one is an error.
+    Creates one buffer for each call path that reaches the op. All threads of the block get the
+    same buffer. In a loop, the buffer's contents are undefined at the start of each iteration,
+    and carrying the buffer into the next iteration is an error.
 
-    The size is (highest element offset + 1) x the element's stride in memory.
-    Sub-byte elements are packed, and `i1` takes a byte. The alignment is the
-    largest of `alignment`, the element's own, the swizzle's period, and what the
-    ops that use the buffer need.
+    The size is (highest element offset + 1) x the element's stride in memory. Sub-byte elements
+    are packed, and `i1` takes a byte. The alignment is the largest of `alignment`, the
+    element's natural alignment, the swizzle's period, and the alignment that the buffer's users
+    need.
 
     Constraints:
-    - Shape, strides and offset are static and not negative, and the size is
-      whole bytes.
+    - The shape, strides and offset are static and not negative, and the size is a whole number
+      of bytes.
     - `alignment` is a power of two, at most 1024.
-    - `swizzle` is 32, 64 or 128, the TMA and wgmma modes. `swizzle_bits` is
-      B, M, S: address bits [M+S, M+S+B) are XORed into bits [M, M+B). S is at
-      least B, 2^M at least the element size, and 2^(B+M+S) at most 1024. Only
-      one of the two may be given.
+    - `swizzle` is 32, 64 or 128, the TMA and wgmma modes. `swizzle_bits` is B, M, S: address
+      bits [M+S, M+S+B) are XORed into bits [M, M+B). S is at least B, 2^M at least the element
+      size, and 2^(B+M+S) at most 1024. `swizzle` and `swizzle_bits` cannot both be given.
 
     `layout` takes a shape and strides as CuTe writes them, and flattens them.
     `kopt-plan-smem` sets `offset`, and sets `is_static` on a buffer that was a
@@ -95,9 +95,12 @@ def Kopt_SmemAllocOp : Kopt_Op<"smem.alloc"> {
 def Kopt_SmemDeallocOp : Kopt_Op<"smem.dealloc"> {
   let summary = "End this thread's use of a buffer";
   let description = [{
-    Emits no code and no barrier. A later use is an error. Under the layout
-    `pack` it ends the life of a buffer whose address has escaped; other buffers
-    end at their last use without it. Every thread must run it.
+    Emits no code, and is not a barrier. Every thread must run the op, and any later use of the
+    buffer is an error.
+
+    Under the layout `pack`, the op ends the lifetime of a buffer whose address has escaped,
+    that is, gone where kopt cannot follow it. Other buffers need no dealloc, because their
+    lifetime ends at their last use.
 
     ```mlir
     %a = kopt.smem.alloc : memref<64xf32, 3>
@@ -110,10 +113,10 @@ def Kopt_SmemDeallocOp : Kopt_Op<"smem.dealloc"> {
 }
 
 def Kopt_SmemSizeOp : Kopt_Op<"smem.size", [Pure]> {
-  let summary = "The kernel's dynamic shared bytes";
+  let summary = "The size of the kernel's dynamic shared memory, in bytes";
   let description = [{
-    The total of the whole kernel, wherever the op stands. `kopt-plan-smem`
-    replaces it with a constant.
+    Returns the total for the whole kernel, wherever the op appears. `kopt-plan-smem` replaces
+    the op with a constant.
 
     ```mlir
     %bytes = kopt.smem.size : index
@@ -127,8 +130,8 @@ def Kopt_SmemSizeOp : Kopt_Op<"smem.size", [Pure]> {
 def Kopt_SmemFieldOp : Kopt_Op<"smem.field", [Pure]> {
   let summary = "A view of one member of a struct or union";
   let description = [{
-    The indices choose the struct. An array member gives a memref of its shape,
-    and any other member a memref of rank 0.
+    The indices select one struct or union in `view`. For an array member the result is a memref
+    of the member's shape, and for any other member a memref of rank 0.
 
     ```mlir
     %pairs = kopt.smem.alloc : memref<8x!kopt.struct<key: i32, data: memref<4xf32>>, 3>
@@ -145,8 +148,8 @@ def Kopt_SmemFieldOp : Kopt_Op<"smem.field", [Pure]> {
   }];
 }
 
-/// `kopt-plan-smem` copies the buffer's swizzle into `swizzle_bits`, unless it is
-/// given.
+/// An op that addresses a shared buffer through its swizzle. `kopt-plan-smem` copies the
+/// buffer's swizzle into `swizzle_bits`, unless the op already has that attribute.
 class Kopt_AccessorOp<string mnemonic, list<Trait> traits = []>
     : Kopt_Op<mnemonic, traits> {
   dag pattern = (ins OptionalAttr<DenseI32ArrayAttr>:$swizzle_bits);
@@ -155,11 +158,13 @@ class Kopt_AccessorOp<string mnemonic, list<Trait> traits = []>
 def Kopt_SmemAddressOp : Kopt_AccessorOp<"smem.address", [Pure]> {
   let summary = "The address of an element";
   let description = [{
-    Honours the buffer's swizzle and a subview's offset. Use it for the `nvvm`
-    ops that take a pointer: mbarriers, TMA, `ldmatrix` and `stmatrix`. An address
-    that goes to TMA or to a bulk copy is not swizzled, as those take the place
-    where a row starts. A sub-byte element must start a byte, and its indices must
-    show that.
+    Returns the address of an element, with the buffer's swizzle and a subview's offset applied.
+    Use it for the `nvvm` ops that take a pointer: mbarriers, TMA, `ldmatrix` and `stmatrix`. An
+    address that is passed to TMA or to a bulk copy is not swizzled, because those take the
+    unswizzled start of a row.
+
+    A sub-byte element must start on a byte boundary, and kopt must be able to prove that from
+    the indices.
 
     ```mlir
     %full = kopt.smem.alloc : memref<4xi64, 3>
@@ -174,9 +179,10 @@ def Kopt_SmemAddressOp : Kopt_AccessorOp<"smem.address", [Pure]> {
 def Kopt_SmemLoadOp : Kopt_AccessorOp<"smem.load"> {
   let summary = "Load an element, or a vector of them";
   let description = [{
-    Honours the buffer's swizzle, which `memref.load` does not, and sub-byte
-    packing. A vector is contiguous, has a power-of-two size, and must start at a
-    multiple of that size. It cannot be wider than the swizzle's 2^M bytes.
+    Applies the buffer's swizzle, unlike `memref.load`, and unpacks sub-byte elements. A vector
+    must be contiguous, have a size in bytes that is a power of two, and start at a multiple of
+    that size. In a swizzled buffer, a vector has at most 2^M bytes, the unit that the swizzle
+    moves.
 
     ```mlir
     %tile = kopt.smem.alloc {swizzle = 128} : memref<64x64xf16, 3>
@@ -191,8 +197,8 @@ def Kopt_SmemLoadOp : Kopt_AccessorOp<"smem.load"> {
 def Kopt_SmemStoreOp : Kopt_AccessorOp<"smem.store"> {
   let summary = "Store an element, or a vector of them";
   let description = [{
-    The rules are those of `kopt.smem.load`. A single sub-byte element is stored
-    with atomics, so that threads can write neighbours at the same time.
+    The rules are those of `kopt.smem.load`. A single sub-byte element is stored with atomics,
+    so that threads can write neighbouring elements at the same time.
 
     ```mlir
     %tile = kopt.smem.alloc {swizzle = 128} : memref<64x64xf16, 3>
@@ -208,13 +214,13 @@ def Kopt_SmemStoreOp : Kopt_AccessorOp<"smem.store"> {
 def Kopt_SmemDescriptorOp : Kopt_AccessorOp<"smem.descriptor", [Pure]> {
   let summary = "A matrix descriptor for a swizzled tile";
   let description = [{
-    Describes the matrix that starts at the indices. The last dimension is
-    contiguous and as wide as the swizzle. The matrix starts at a multiple of 8
-    rows of the buffer, and of 16 bytes within its row. One that is wider than a
-    row continues along the third dimension from the end.
+    Describes the matrix that starts at the indices. The view's last dimension must be
+    contiguous and as wide as the swizzle. The matrix must start at a multiple of 8 rows of the
+    buffer, and at a multiple of 16 bytes within its row. A matrix that is wider than one row
+    continues along the view's third dimension from the end.
 
-    It has the format of the instruction that reads it: `tcgen05.mma`'s on a target
-    with tensor memory, and wgmma's on any other.
+    The descriptor has the format of `tcgen05.mma` on a target with tensor memory, and the
+    format of wgmma on any other target.
 
     ```mlir
     %a = kopt.smem.alloc {swizzle = 128} : memref<4x128x64xbf16, 3>
@@ -240,10 +246,9 @@ class Kopt_RegOp<string mnemonic> : Kopt_Op<mnemonic, [MemoryEffects<[MemRead, M
 def Kopt_RegAllocOp : Kopt_RegOp<"reg.alloc"> {
   let summary = "Raise the warpgroup's per-thread register limit";
   let description = [{
-    Waits until the block's pool can give each thread `count` registers. Every
-    thread of the warpgroup must run it, and the warpgroup must synchronise
-    before its next change. `kopt-check-registers` proves both. Lowers to
-    `setmaxnreg.inc`.
+    Waits until the block's pool can give each thread `count` registers. Every thread of the
+    warpgroup must run the op, and the warpgroup must synchronise before its next register
+    change. `kopt-check-registers` proves both. Lowers to `setmaxnreg.inc`.
 
     Constraints:
     - `count` is a multiple of 8 in [24, 256].
@@ -257,8 +262,8 @@ def Kopt_RegAllocOp : Kopt_RegOp<"reg.alloc"> {
 def Kopt_RegDeallocOp : Kopt_RegOp<"reg.dealloc"> {
   let summary = "Lower the warpgroup's per-thread register limit";
   let description = [{
-    Returns the rest to the block's pool. The rules are those of
-    `kopt.reg.alloc`. Lowers to `setmaxnreg.dec`.
+    Keeps `count` registers for each thread, and returns the others to the block's pool. The
+    rules are those of `kopt.reg.alloc`. Lowers to `setmaxnreg.dec`.
 
     ```mlir
     kopt.reg.dealloc 40
@@ -269,28 +274,32 @@ def Kopt_RegDeallocOp : Kopt_RegOp<"reg.dealloc"> {
 def Kopt_WarpSpecializeOp : Kopt_Op<"warp_specialize", [NoTerminator, SingleBlock]> {
   let summary = "Give each group of warps its own code and registers";
   let description = [{
-    The roles take the block's warps in order, and run at the same time. A role
-    counts `warpgroups` or `warps`, and may name an argument: the index of the
-    warpgroup, or of the warp, within the role. One that counts warpgroups starts at
-    a whole warpgroup, and any warps before that stay idle. Every thread of the block
-    must run the op. It gives the kernel its block size if nothing else does.
+    Divides the block into roles, which run at the same time. The roles take the block's warps
+    in order. Every thread of the block must run the op. If nothing else sets the kernel's block
+    size, the roles set it.
 
-    A count of `auto` is found with ptxas in the loop. A role with no count keeps
-    the registers that it has, so an op with no count at all works on any target.
-    Roles that share a warpgroup share its count: the largest of theirs, or `auto` if
-    one asks for that. If any role has a count, the block is whole warpgroups.
+    A role's size is given in `warpgroups` or in `warps`. A role that is sized in warpgroups
+    starts at a warpgroup boundary, and any warps that it skips stay idle. A role may have one
+    argument: the index of the thread's warpgroup, or warp, within the role.
 
-    In generic form `auto` is 0 and no count is -1. A role that counts warps has 0
-    in `warpgroups`, and its count in the attribute `warps`.
+    `registers` is the role's register count for each thread. With `auto`, kopt chooses the
+    count by running ptxas on candidates. A role with no count keeps the registers that it has,
+    so an op with no counts works on any target. Roles in the same warpgroup share one count:
+    `auto` if any of them asks for it, and otherwise the largest. If any role has a count, the
+    block is rounded up to whole warpgroups.
 
-    Threads keep their role's count after the op. If another such op can follow,
-    the roles end with a block barrier and return to the entry count.
+    In generic form, `registers` holds 0 for `auto` and -1 for no count. A role that is sized in
+    warps has 0 in `warpgroups`, and its size in the attribute `warps`.
+
+    Threads keep their role's register count after the op. If another `kopt.warp_specialize` can
+    run afterwards, the roles end with a block barrier and return to the register count that the
+    kernel had at entry.
 
     Constraints:
-    - The roles add up to the block.
+    - The sizes of the roles add up to the block size.
     - A kernel that uses `auto` has no other register op.
 
-    `kopt-lower-roles` turns it into branches and register ops.
+    `kopt-lower-roles` turns the op into branches and register ops.
 
     ```mlir
     kopt.warp_specialize
@@ -306,7 +315,7 @@ def Kopt_WarpSpecializeOp : Kopt_Op<"warp_specialize", [NoTerminator, SingleBloc
   let hasCustomAssemblyFormat = 1;
   let extraClassDeclaration = [{
     static constexpr int32_t kAuto = 0, kNoCount = -1;
-    /// It is no property, as one more of those would change the op's bytecode.
+    /// A discardable attribute, because one more property would change the op's bytecode.
     static constexpr ::llvm::StringLiteral kWarpsAttr = "warps";
     std::optional<::llvm::ArrayRef<int32_t>> getWarps() {
       auto warps = (*this)->getAttrOfType<::mlir::DenseI32ArrayAttr>(kWarpsAttr);
@@ -320,12 +329,12 @@ def Kopt_WarpSpecializeOp : Kopt_Op<"warp_specialize", [NoTerminator, SingleBloc
 //===----------------------------------------------------------------------===//
 
 def Kopt_IndexOp : Kopt_Op<"index", [Pure]> {
-  let summary = "Where the thread stands in its launch";
+  let summary = "The index of the thread, block or cluster, or the size of the grid";
   let description = [{
-    `kind` is `thread`, `block` or `cluster` for an index, `blocks` or `clusters` for
-    the grid's size, or `rank` for the block's place in its cluster. `dimension` is 0
-    for x, 1 or 2. It spares a frontend the ops of `gpu` and `nvvm`, whose syntax
-    changes between versions of MLIR.
+    `kind` is `thread`, `block` or `cluster` for an index, `blocks` or `clusters` for the size
+    of the grid, or `rank` for the block's rank in its cluster. `dimension` is 0 for x, 1 for y
+    or 2 for z. With this op, a frontend can avoid the equivalent ops of `gpu` and `nvvm`, whose
+    syntax changes between versions of MLIR.
 
     ```mlir
     %row = kopt.index "block" {dimension = 1}
@@ -344,9 +353,9 @@ class Kopt_GridOp<string mnemonic> : Kopt_Op<mnemonic> {
 def Kopt_GridReleaseOp : Kopt_GridOp<"grid.release"> {
   let summary = "Let the next grid start before this one has ended";
   let description = [{
-    A dependent launch that follows may start once a thread of each block has run
-    the op, or the block has ended. The op orders no memory, so it is safe anywhere,
-    and it is usually the kernel's first. It needs sm_90.
+    A dependent launch that follows this kernel may start once every block has either run the op
+    in one thread or ended. The op orders no memory accesses, so it is safe anywhere, and it is
+    usually the kernel's first op. It needs sm_90.
 
     ```mlir
     kopt.grid.release
@@ -357,10 +366,13 @@ def Kopt_GridReleaseOp : Kopt_GridOp<"grid.release"> {
 def Kopt_GridWaitOp : Kopt_GridOp<"grid.wait"> {
   let summary = "Wait until the previous grid has ended, and its writes are visible";
   let description = [{
-    In a launch that is not dependent it returns at once. It holds the threads that
-    run it, and so also those that a ring or a barrier orders after them. Before it,
-    a thread may touch only the arrays whose arguments are marked `{kopt.constant}`.
-    `kopt run`, and `kopt check` with a launch, report any other. It needs sm_90.
+    Blocks the threads that run it, and therefore also any threads that a ring or a barrier
+    orders after them. In a launch that is not dependent, the op returns at once. It needs
+    sm_90.
+
+    Before the op, a thread may access only the arrays whose arguments are marked
+    `{kopt.constant}`. An access to any other array is reported by `kopt run`, and by
+    `kopt check` when it is given a launch.
 
     ```mlir
     kopt.grid.wait
@@ -371,13 +383,13 @@ def Kopt_GridWaitOp : Kopt_GridOp<"grid.wait"> {
 def Kopt_RequireOp : Kopt_Op<"require"> {
   let summary = "State a precondition of the kernel";
   let description = [{
-    Says that `condition` holds in every real launch, in each thread that gets here.
-    The check leaves out the launches for which it fails, and refuses a given launch
-    that breaks it. Python's `launch` raises `ValueError` with the message, if the
-    condition depends only on scalars, sizes and the grid.
+    States that `condition` holds in every real launch, in each thread that reaches the op.
+    kopt's checks skip the launches in which the condition is false, and refuse such a launch if
+    you give one. If the condition depends only on scalars, sizes and the grid, Python's
+    `launch` tests it and raises `ValueError` with the message.
 
-    It runs no instruction on the GPU, and the compiler assumes nothing from it. To
-    stop a kernel on the GPU, use `cf.assert`.
+    The op runs no instruction on the GPU, and the compiler does not optimise on the condition.
+    To stop a kernel on the GPU, use `cf.assert`.
 
     ```mlir
     %is_positive = arith.cmpi sgt, %i, %c0 : index
@@ -391,15 +403,15 @@ def Kopt_RequireOp : Kopt_Op<"require"> {
 def Kopt_PrintOp : Kopt_Op<"print"> {
   let summary = "Show values when the kernel runs on the CPU";
   let description = [{
-    Under `kopt run`, each thread that gets here prints one line: its block and its
-    index, the label, and the values. A vector is printed in parentheses.
+    Under `kopt run`, each thread that reaches the op prints one line: its block index and
+    thread index, the label, and the values. A vector is printed in parentheses.
 
-    It runs no instruction on the GPU, so it can stand beside `wgmma` and register
-    changes, which a call of `gpu.printf` spoils.
+    The op runs no instruction on the GPU. Unlike a call of `gpu.printf`, it therefore does not
+    interfere with `wgmma` or with register changes.
 
     Constraints:
-    - Each value is an integer of at most 64 bits, an index, a float that PTX has, or
-      a vector of at most 4096 of those.
+    - Each value is an integer of at most 64 bits, an index, a float of a type that PTX
+      supports, or a vector of at most 4096 such elements.
 
     ```mlir
     kopt.print "row", %i : index

@@ -7,17 +7,17 @@
 def Kopt_RingAllocOp : Kopt_Op<"ring.alloc"> {
   let summary = "Allocate a ring, with its mbarriers";
   let description = [{
-    kopt counts the threads and the bytes from the ops that use the ring, and keeps
-    each role's stage and phase. Every thread of a role runs each of the role's ring
-    ops, and kopt picks those that act. Code outside any role counts as one role of
-    the whole block.
+    kopt derives each mbarrier's arrival count and byte count from the ops that use the ring,
+    and tracks each role's current stage and phase. Every thread of a role must run each of the
+    role's ring ops, and kopt picks the threads that do the work. Code outside any role counts
+    as one role that has the whole block.
 
-    With `per_warpgroup`, a ring whose tiles go to `kopt.tma.store` has its stages
-    once for each warpgroup of the role, and each stores on its own. `pair`
-    is that of `kopt.tmem.alloc`, for the members in tensor memory.
+    `per_warpgroup` is for a ring whose tiles go to `kopt.tma.store`. Each warpgroup of the role
+    then gets its own stages, and stores independently. `pair` applies to the members in tensor
+    memory, and has the same meaning as on `kopt.tmem.alloc`.
 
     Constraints:
-    - It stands in the kernel's own first block, outside any role, branch or loop.
+    - The op is in the kernel's entry block, outside any role, branch or loop.
     - The target is sm_80 or later.
 
     `kopt-lower-rings` lowers all ring ops.
@@ -44,11 +44,11 @@ class Kopt_RingStageOp<string mnemonic>
 }
 
 def Kopt_RingAcquireOp : Kopt_RingStageOp<"ring.acquire"> {
-  let summary = "Wait until the next stage is free, and give its tiles to fill";
+  let summary = "Wait until the next stage is free, and return its tiles for filling";
   let description = [{
-    Fill them with `kopt.tma.load`, with cp.async, with ordinary stores, with
-    `kopt.tmem.mma`, or with any mix of those. A role fills one stage at a time. If
-    several roles produce, each fills its part of every stage.
+    Fill the tiles with `kopt.tma.load`, cp.async, ordinary stores, `kopt.tmem.mma`, or any mix
+    of these. A role fills one stage at a time. If a ring has several producer roles, each fills
+    its own part of every stage.
 
     ```mlir
     %ring = kopt.ring.alloc : !kopt.ring<2 x (memref<128xf32, 3>)>
@@ -59,17 +59,17 @@ def Kopt_RingAcquireOp : Kopt_RingStageOp<"ring.acquire"> {
 }
 
 def Kopt_RingCommitOp : Kopt_RingStepOp<"ring.commit"> {
-  let summary = "Hand the acquired stage to the consumers, once its copies and MMAs have ended";
+  let summary = "Pass the acquired stage to the consumers, once its copies and MMAs have ended";
   let description = [{
-    It does not wait. A stage that goes to `kopt.tma.store` needs no commit.
+    The op does not block. A stage that goes to `kopt.tma.store` needs no commit.
   }];
 }
 
 def Kopt_RingWaitOp : Kopt_RingStageOp<"ring.wait"> {
-  let summary = "Wait until the next stage is full, and give its tiles to read";
+  let summary = "Wait until the next stage is full, and return its tiles for reading";
   let description = [{
-    Every role that waits on a ring gets every stage, unless they take turns. A role
-    may hold several stages.
+    Every role that waits on a ring receives every stage, unless the consumers take turns with
+    `kopt.ring.begin_turn`. A role may hold several stages at once.
 
     ```mlir
     %ring = kopt.ring.alloc : !kopt.ring<2 x (memref<128xf32, 3>)>
@@ -80,22 +80,23 @@ def Kopt_RingWaitOp : Kopt_RingStageOp<"ring.wait"> {
 }
 
 def Kopt_RingReleaseOp : Kopt_RingStepOp<"ring.release"> {
-  let summary = "Give back the oldest stage that the role holds";
+  let summary = "Release the oldest stage that the role holds, so that it can be refilled";
   let description = [{
-    The caller first waits for any wgmma that reads it. A `kopt.tmem.mma` needs no
-    wait, as its end releases the stage. If the ring is filled by multicast, each block
-    that shares the loads is told, and the kernel gets a barrier of the cluster before
-    it exits.
+    The caller must first wait for any wgmma that reads the stage. A `kopt.tmem.mma` needs no
+    wait, because the release takes effect when the MMA ends.
+
+    If the ring is filled by multicast, the op signals every block that shares the loads, and
+    kopt adds a cluster barrier before the kernel exits.
   }];
 }
 
 def Kopt_RingBeginTurnOp : Kopt_RingStepOp<"ring.begin_turn"> {
   let summary = "Wait until it is this warpgroup's turn to take stages";
   let description = [{
-    The consumers' warpgroups take turns in the order of their threads, and each stage
-    goes to one of them. A turn starts at the stage after the last one that the turn
-    before has waited for, and may have any length. A warpgroup releases all its stages
-    before it begins its next turn.
+    The consumer warpgroups take turns in thread order, and each stage goes to only one of them.
+    A turn starts at the stage after the last one that the previous turn waited for, and may
+    cover any number of stages. A warpgroup must release all its stages before it begins its
+    next turn.
   }];
 }
 
@@ -107,11 +108,11 @@ def Kopt_RingEndTurnOp : Kopt_RingStepOp<"ring.end_turn"> {
 }
 
 def Kopt_RingDeallocOp : Kopt_RingStepOp<"ring.dealloc"> {
-  let summary = "Say that the ring is drained, so that `pack` can reuse its tiles";
+  let summary = "Declare that the ring is drained, so that `pack` can reuse its tiles";
   let description = [{
-    The one role that consumes the ring runs it, after it has waited for every stage
-    that is ever committed. It is a barrier of that role. The synchronisation check
-    reports a copy that it has not waited for.
+    The ring must have exactly one consumer role. That role runs the op after it has waited for
+    every stage that is ever committed. The op is a barrier for that role. The synchronisation
+    check reports any copy that the role has not waited for.
   }];
 }
 
@@ -119,7 +120,7 @@ class Kopt_TmaCopyOp<string mnemonic> : Kopt_Op<mnemonic> {
   let extraClassDeclaration = [{
     /// The box's first element in the array.
     ::mlir::ValueRange getCorner() { return getCoordinates().drop_back(getHasRow()); }
-    /// The tile's first row that the box covers. Null if it covers all.
+    /// The first row of the tile that the box covers. Null if the box covers every row.
     ::mlir::Value getRow() { return getHasRow() ? getCoordinates().back() : ::mlir::Value(); }
   }];
 }
@@ -127,19 +128,21 @@ class Kopt_TmaCopyOp<string mnemonic> : Kopt_Op<mnemonic> {
 def Kopt_TmaLoadOp : Kopt_TmaCopyOp<"tma.load"> {
   let summary = "Copy a box of an array into a tile of an acquired stage";
   let description = [{
-    The coordinates give the box's first element, in the array's order. The tile has
-    the map's element and box, less any leading sizes of 1. It may have one more
-    dimension in front, for boxes that lie side by side in the array.
+    The coordinates are those of the box's first element, in the order of the array's
+    dimensions. The tile has the map's element type and the box's shape, without any leading
+    sizes of 1. The tile may have one extra leading dimension, to hold several boxes that are
+    side by side in the array.
 
-    `multicast` is "cluster", "x" or "y": all blocks of the cluster, or those along
-    one dimension, run the op with the same coordinates and get the same tile. Each
-    loads an equal share of its rows, so the box is only that high.
+    `multicast` is "cluster" for all blocks of the cluster, or "x" or "y" for the blocks along
+    one dimension. Those blocks run the op with the same coordinates and receive the same tile.
+    Each block loads an equal share of the tile's rows, so the box has only the rows of one
+    share.
 
-    `%tile[%row]` takes a box with fewer rows than the tile, such as a page of a cache,
-    and fills the tile's rows from that one on. The row must start at a multiple of
-    128 bytes. In generic form it is one more coordinate, and `has_row` is set.
+    `%tile[%row]` loads a box that has fewer rows than the tile, such as a page of a cache, and
+    writes it from row `%row` on. That row must start at a multiple of 128 bytes. In generic
+    form, the row is an extra coordinate at the end, and `has_row` is set.
 
-    `cache` is L2's policy for the box: "evict_first" for data that is read once,
+    `cache` is the L2 cache policy for the box: "evict_first" for data that is read once,
     "evict_last" for data to keep, or "evict_normal".
   }];
   let arguments = (ins Kopt_TensorMapType:$map, Variadic<I32>:$coordinates,
@@ -156,18 +159,19 @@ def Kopt_TmaLoadOp : Kopt_TmaCopyOp<"tma.load"> {
 def Kopt_TmaStoreOp : Kopt_TmaCopyOp<"tma.store"> {
   let summary = "Copy a tile that the role has written to a box of an array";
   let description = [{
-    The rules for the tile, its row, the coordinates and `cache` are those of
-    `kopt.tma.load`. kopt adds
-    the fence, a barrier of the role, and the waits. The tile of an ordinary buffer may
-    be written again when the op returns. To overlap the copy with other work, store
-    the tile of a stage from `kopt.ring.acquire`, of a ring that has no other use.
+    The rules for the tile, its row, the coordinates and `cache` are those of `kopt.tma.load`.
+    kopt adds the proxy fence, a barrier for the role, and the waits.
 
-    The bytes have arrived before the kernel next accesses an array that may be this one,
-    or runs a fence, an atomic or a barrier. `llvm.noalias` on the map says that no other
-    argument reaches the bytes that it stores.
+    A tile in an ordinary buffer may be overwritten as soon as the op returns. To overlap the
+    copy with other work, take the tile from `kopt.ring.acquire`, on a ring that is used for
+    nothing else.
 
-    With `reduce`, each element is combined atomically with the array's, so that several
-    blocks can add to one box. "add" takes f16, bf16, f32 and integers of 32 bits. "min"
+    The store completes before the kernel next runs a fence, an atomic or a barrier, or accesses
+    an array that may alias this one. `llvm.noalias` on the map promises that no other argument
+    refers to the stored bytes.
+
+    With `reduce`, each element is combined atomically with the element in the array, so that
+    several blocks can add to one box. "add" takes f16, bf16, f32 and integers of 32 bits. "min"
     and "max" take f16 and bf16. "and", "or" and "xor" take integers of 32 bits.
   }];
   let arguments = (ins Kopt_SharedMemRef:$tile, Kopt_TensorMapType:$map, Variadic<I32>:$coordinates,
@@ -182,8 +186,8 @@ def Kopt_TmaStoreOp : Kopt_TmaCopyOp<"tma.store"> {
 def Kopt_TmaPrefetchOp : Kopt_Op<"tma.prefetch"> {
   let summary = "Fetch a tensor map ahead of its first copy";
   let description = [{
-    The first copy through a map otherwise waits for TMA to read the map. The role's
-    first thread issues the prefetch. It touches no array, so it may stand before
+    The first copy through a map otherwise waits for TMA to read the map. The role's first
+    thread issues the prefetch. The op accesses no array, so it may come before
     `kopt.grid.wait`.
   }];
   let arguments = (ins Kopt_TensorMapType:$map);

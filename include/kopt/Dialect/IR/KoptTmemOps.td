@@ -6,7 +6,7 @@
 
 def Kopt_TensorMemRef
     : Type<CPred<"::kopt::isTmemTile($_self)">,
-           "a memref in space 6 of 128 rows, each whole 32-bit cells of 8-, 16- or 32-bit numbers",
+           "a memref in space 6 with 128 rows of 8-, 16- or 32-bit numbers in whole 32-bit cells",
            "::mlir::MemRefType">;
 
 def Kopt_Tile : AnyTypeOf<[Kopt_SharedMemRef, Kopt_TensorMemRef], "", "::mlir::MemRefType">;
@@ -19,25 +19,27 @@ def Kopt_TensorPointer
 def Kopt_TmemAllocOp : Kopt_Op<"tmem.alloc"> {
   let summary = "Allocate a buffer in tensor memory";
   let description = [{
-    Gives a buffer at a constant column, by the rules of `kopt.smem.alloc`. Its rows
-    are the 128 lanes, and each 32 bits of a row take a column. `alignment` counts
-    columns, and is 16 unless it is given.
+    Creates a buffer at a constant column of tensor memory, by the rules of `kopt.smem.alloc`.
+    The buffer's rows are the 128 lanes of tensor memory. Each 32 bits of a row form one cell,
+    which takes one column. `alignment` is in columns, and defaults to 16.
 
-    kopt writes one `tcgen05.alloc` of the rounded total at the kernel's start, hands
-    its address to every thread, gives up the permit, and frees the columns on every
-    way out. With `pair`, blocks 2i and 2i + 1 of the cluster allocate together, and
-    each gets a buffer of this type.
+    At the start of the kernel, kopt emits one `tcgen05.alloc` for all buffers, with the total
+    rounded up. It passes the address to every thread, and gives up the right to allocate more
+    with `tcgen05.relinquish_alloc_permit`. It frees the columns at every exit.
+
+    With `pair`, blocks 2i and 2i + 1 of the cluster allocate together, and each gets a buffer
+    of this type.
 
     Constraints:
     - The target has tensor memory, as sm_100a does, and the block's size is known.
-    - All of a kernel's buffers are of a pair, or none is.
-    - Only kopt's ops, selects and control flow take the buffer.
+    - Either all of a kernel's allocations in tensor memory have `pair`, or none has.
+    - The buffer is used only by kopt's ops, selects and control flow.
 
     `kopt-lower-rings` adds the allocation's address as `in %base`, and
     `kopt-plan-smem` sets `offset`.
 
     ```mlir
-    %sums = kopt.tmem.alloc {name = "sums"} : memref<128x256xf32, 6>
+    %acc = kopt.tmem.alloc {name = "sums"} : memref<128x256xf32, 6>
     ```
   }];
   let arguments = (ins Optional<I32>:$base, OptionalAttr<StrAttr>:$name,
@@ -48,10 +50,10 @@ def Kopt_TmemAllocOp : Kopt_Op<"tmem.alloc"> {
 }
 
 def Kopt_TmemSizeOp : Kopt_Op<"tmem.size", [Pure]> {
-  let summary = "The columns of tensor memory that the kernel allocates";
+  let summary = "The number of columns of tensor memory that the kernel allocates";
   let description = [{
-    A power of two from 32 to 512, or 0 with no buffer. `kopt-plan-smem` replaces it
-    with a constant.
+    The result is a power of two from 32 to 512, or 0 if the kernel has no buffer in tensor
+    memory. `kopt-plan-smem` replaces the op with a constant.
 
     ```mlir
     %columns = kopt.tmem.size : index
@@ -63,15 +65,16 @@ def Kopt_TmemSizeOp : Kopt_Op<"tmem.size", [Pure]> {
 }
 
 def Kopt_TmemViewOp : Kopt_Op<"tmem.view", [Pure]> {
-  let summary = "Some columns of a buffer, as a tile of any element";
+  let summary = "A view of some columns of a buffer, with any element type";
   let description = [{
-    The result starts at this index into the rows of the source. The index must be
-    seen to start a 32-bit cell: for narrower elements it is a constant, a multiple of
-    one, or a loop's counter with such a step.
+    The view starts at element `index` of each row of the source. kopt must be able to prove
+    that this element starts a 32-bit cell. For elements of fewer than 32 bits, the index must
+    therefore be a suitable constant, a multiple of such a constant, or a loop counter with such
+    a step.
 
     ```mlir
-    %sums = kopt.tmem.alloc : memref<128x256xf32, 6>
-    %half = kopt.tmem.view %sums[%i] : memref<128x256xf32, 6> -> memref<128x128xbf16, 6>
+    %acc = kopt.tmem.alloc : memref<128x256xf32, 6>
+    %half = kopt.tmem.view %acc[%i] : memref<128x256xf32, 6> -> memref<128x128xbf16, 6>
     ```
   }];
   let arguments = (ins Kopt_TensorMemRef:$view, Index:$index);
@@ -83,11 +86,11 @@ def Kopt_TmemViewOp : Kopt_Op<"tmem.view", [Pure]> {
 def Kopt_TmemAddressOp : Kopt_Op<"tmem.address", [Pure]> {
   let summary = "The address of a cell, for the `tcgen05` instructions";
   let description = [{
-    The index starts a cell, as that of `kopt.tmem.view` does.
+    The index must start a 32-bit cell, as for `kopt.tmem.view`.
 
     ```mlir
-    %sums = kopt.tmem.alloc : memref<128x256xf32, 6>
-    %address = kopt.tmem.address %sums[%i, %i] : memref<128x256xf32, 6>
+    %acc = kopt.tmem.alloc : memref<128x256xf32, 6>
+    %address = kopt.tmem.address %acc[%i, %i] : memref<128x256xf32, 6>
     ```
   }];
   let arguments = (ins Kopt_TensorMemRef:$view, Index:$row, Index:$index);
@@ -99,14 +102,14 @@ def Kopt_TmemAddressOp : Kopt_Op<"tmem.address", [Pure]> {
 def Kopt_TmemLoadOp : Kopt_Op<"tmem.load"> {
   let summary = "Load part of the thread's own row";
   let description = [{
-    Thread t of the block owns row t % 128, so a warpgroup loads a whole tile. All
-    threads of a warp run the op with one index, which starts a cell as that of
-    `kopt.tmem.view` does. The vector has the buffer's element, and takes 1, 2, 4 and
-    so on up to 128 cells. The op has its own wait and fences.
+    Thread t of the block owns row t % 128, so a warpgroup loads a whole tile. All threads of a
+    warp must run the op with the same index, which must start a 32-bit cell, as for
+    `kopt.tmem.view`. The vector has the buffer's element type, and covers a power of two of
+    cells, from 1 to 128. The op includes the wait and the fences that it needs.
 
     ```mlir
-    %sums = kopt.tmem.alloc : memref<128x256xf32, 6>
-    %part = kopt.tmem.load %sums[%i] : memref<128x256xf32, 6> -> vector<32xf32>
+    %acc = kopt.tmem.alloc : memref<128x256xf32, 6>
+    %part = kopt.tmem.load %acc[%i] : memref<128x256xf32, 6> -> vector<32xf32>
     ```
   }];
   let arguments = (ins Arg<Kopt_TensorMemRef, "", [MemRead]>:$view, Index:$index);
@@ -120,9 +123,9 @@ def Kopt_TmemStoreOp : Kopt_Op<"tmem.store"> {
     The rules are those of `kopt.tmem.load`.
 
     ```mlir
-    %sums = kopt.tmem.alloc : memref<128x256xf32, 6>
+    %acc = kopt.tmem.alloc : memref<128x256xf32, 6>
     %zeros = arith.constant dense<0.0> : vector<32xf32>
-    kopt.tmem.store %zeros, %sums[%i] : vector<32xf32> -> memref<128x256xf32, 6>
+    kopt.tmem.store %zeros, %acc[%i] : vector<32xf32> -> memref<128x256xf32, 6>
     ```
   }];
   let arguments = (ins Kopt_VectorOfRank<[1]>:$value, Arg<Kopt_TensorMemRef, "", [MemWrite]>:$view,
@@ -131,38 +134,42 @@ def Kopt_TmemStoreOp : Kopt_Op<"tmem.store"> {
 }
 
 def Kopt_TmemMmaOp : Kopt_Op<"tmem.mma"> {
-  let summary = "Start a matrix multiply of two tiles, with sums in tensor memory";
+  let summary = "Start a matrix multiply of two tiles, with the accumulator in tensor memory";
   let description = [{
-    Adds A x B^T to the sums, or replaces them if `accumulate` is false. It issues one
-    `tcgen05.mma` for each 32 bytes of depth, with descriptors that follow from the types.
+    Adds A x B^T to the accumulator `sums`, or overwrites the accumulator if `accumulate` is
+    false. The op issues one `tcgen05.mma` for each 32 bytes along K, with descriptors that kopt
+    derives from the types.
 
-    A tile in shared memory has rows as wide as its swizzle: 32, 64 or 128 bytes. It is
-    M x K or N x K, or with `transpose_a` or `transpose_b` it is K x M or K x N. One that
-    is wider than a row has a third dimension in front, along which the rows continue.
-    A may instead be in tensor memory, as 128 x K. For a pair, each block has its own
-    128 rows of A and of the sums, and half of B's N.
+    A tile in shared memory has rows as wide as its swizzle: 32, 64 or 128 bytes. A is M x K and
+    B is N x K. With `transpose_a` A is K x M, and with `transpose_b` B is K x N. A matrix that
+    is wider than one row has a third, leading dimension, along which its rows continue. A may
+    instead be in tensor memory, as 128 x K. In a pair of blocks, each block has its own 128
+    rows of A and of the accumulator, and half of B's N.
 
-    Every thread of the role runs the op, and kopt picks the one that issues. If the
-    role itself writes a tile, or touches the sums, kopt puts a fence and a barrier of
-    the role in front. The op does not wait: a `kopt.ring.release` or a
-    `kopt.ring.commit` of a stage that it uses takes effect when it has ended, and
-    `kopt.tmem.wait` waits for it. The tensor cores keep only MMAs with the same sums in
-    order, so kopt puts that wait in front of an MMA that shares columns in any other way
-    with one in flight. With `by_thread` kopt does none of this, and each
-    thread that runs the op issues it.
+    Every thread of the role must run the op, and kopt picks the thread that issues the MMA. If
+    the role itself writes A or B, or accesses the accumulator, kopt inserts a fence and a
+    barrier for the role before the op.
+
+    The op does not wait for the MMA; `kopt.tmem.wait` does. A `kopt.ring.release` or
+    `kopt.ring.commit` of a stage that the MMA uses takes effect when the MMA has ended. The
+    tensor cores keep MMAs in order only if they have the same accumulator. So kopt inserts a
+    `kopt.tmem.wait` before an MMA that shares columns in any other way with an MMA in flight.
+
+    With `by_thread`, kopt picks no thread and inserts nothing, and each thread that runs the op
+    issues the MMA.
 
     Constraints:
-    - A and B are both f16, both bf16, both f32, which multiplies as tf32, or each
-      f8E4M3FN or f8E5M2. The sums are f32. Tiles of f32 are not transposed.
-    - M is 128. N is a multiple of 16 up to 256, and for a pair of 32.
-    - A tile in shared memory starts at a multiple of 8 rows of its buffer. One in tensor
-      memory is seen to start at a multiple of 4 columns.
+    - A and B are both f16, both bf16, both f32 (multiplied as tf32), or each f8E4M3FN or
+      f8E5M2. The accumulator is f32. A tile of f32 cannot be transposed.
+    - M is 128. N is at most 256, and is a multiple of 16, or of 32 for a pair.
+    - A tile in shared memory starts at a multiple of 8 rows of its buffer. For a tile in tensor
+      memory, kopt must be able to prove that it starts at a multiple of 4 columns.
 
     ```mlir
     %a = kopt.smem.alloc {swizzle = 128} : memref<128x64xbf16, 3>
     %b = kopt.smem.alloc {swizzle = 128} : memref<256x64xbf16, 3>
-    %sums = kopt.tmem.alloc : memref<128x256xf32, 6>
-    kopt.tmem.mma %a, %b, %sums
+    %acc = kopt.tmem.alloc : memref<128x256xf32, 6>
+    kopt.tmem.mma %a, %b, %acc
         : memref<128x64xbf16, 3>, memref<256x64xbf16, 3> -> memref<128x256xf32, 6>
     kopt.tmem.wait
     ```
@@ -183,8 +190,8 @@ def Kopt_TmemMmaOp : Kopt_Op<"tmem.mma"> {
 def Kopt_TmemWaitOp : Kopt_Op<"tmem.wait"> {
   let summary = "Wait until the role's `kopt.tmem.mma` ops have ended";
   let description = [{
-    Every thread of the role runs it, and it is a barrier of the role. For a pair, it is
-    one of that role in both blocks.
+    Every thread of the role must run the op, which is also a barrier for the role. In a pair of
+    blocks, the barrier covers that role in both blocks.
 
     ```mlir
     kopt.tmem.wait
