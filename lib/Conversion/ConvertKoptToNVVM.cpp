@@ -20,9 +20,9 @@ namespace kopt {
 using namespace kopt;
 using namespace mlir;
 
-/// Upstream can lower neither kopt's aggregates nor NVVM's names for
-/// memories. With the accesses lowered, only a view's descriptor is left of
-/// them.
+/// Upstream can lower neither kopt's structs and unions nor NVVM's named memory
+/// spaces. Once the accesses are lowered, these types appear only in memref
+/// descriptors, so they can be replaced.
 static void replaceTypes(Operation *root) {
   AttrTypeReplacer replacer;
   replacer.addReplacement([](MemRefType type) -> std::optional<Type> {

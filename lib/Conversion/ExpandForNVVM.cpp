@@ -41,7 +41,7 @@ static bool needsPatterns(Operation *op) {
 }
 
 /// Mostly the part of convert-vector-to-llvm that comes before its conversion.
-/// That pass itself does not know the GPU's address spaces.
+/// That pass cannot be used, because it does not know the GPU's address spaces.
 static void applyPatterns(Operation *module) {
   RewritePatternSet patterns(module->getContext());
   vector::populateVectorToVectorCanonicalizationPatterns(patterns);
@@ -163,7 +163,8 @@ static Value insertAt(ImplicitLocOpBuilder &b, Value value, Value into,
 }
 
 /// LLVM holds the outer dimensions of a vector as an array, which only a
-/// constant can index. So each of them becomes a chain of selects.
+/// constant can index. So each run-time index into one becomes a chain of
+/// selects.
 static Value expandRunTimeIndex(ImplicitLocOpBuilder &b, Operation *op) {
   if (auto extract = dyn_cast<vector::ExtractOp>(op);
       extract && extract.hasDynamicPosition() &&
@@ -192,7 +193,7 @@ static void passTensorMapsAsPointers(gpu::GPUFuncOp kernel) {
   kernel.setFunctionType(b.getFunctionType(types, kernel.getResultTypes()));
 }
 
-/// Upstream copies only contiguous memrefs without the host's runtime.
+/// Upstream needs the host's runtime library to copy a strided memref.
 static void expandStridedCopy(memref::CopyOp copy) {
   auto isContiguous = [](Type type) {
     auto ranked = dyn_cast<MemRefType>(type);

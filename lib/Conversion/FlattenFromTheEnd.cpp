@@ -24,7 +24,8 @@ struct FlattenPass : PassWrapper<FlattenPass, OperationPass<>> {
     applicator.applyDefaultCostModel();
     PatternRewriter rewriter(&getContext());
 
-    // An op comes after those that follow it, and before those inside it.
+    // In reverse post-order, an op is lowered after the ops that follow it, and
+    // before the ops nested in it.
     SmallVector<Operation *> ops;
     getOperation()->walk<WalkOrder::PostOrder>([&](Operation *op) {
       if (isa<scf::IfOp, scf::ForOp, scf::WhileOp, scf::IndexSwitchOp>(op))

@@ -7,9 +7,9 @@
 
 namespace kopt {
 
-/// Lowers branches and sequential loops with upstream's patterns. Each splits
-/// its block and moves all that follows it, so upstream's own order, from the
-/// start, takes quadratic time and memory.
+/// Lowers branches and sequential loops with upstream's patterns, last op
+/// first. Each pattern splits the op's block and moves every op that follows,
+/// so upstream's first-to-last order takes quadratic time and memory.
 std::unique_ptr<mlir::Pass> createFlattenFromTheEnd();
 
 } // namespace kopt

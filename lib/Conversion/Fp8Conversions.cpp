@@ -1,8 +1,9 @@
 //===- Fp8Conversions.cpp - arith's conversions to and from FP8 -----------===//
 //
-// PTX converts two values at a time, from f32 and to f16. Every other type goes
-// by way of f32, which rounds only once: it holds each of their values that FP8
-// does not overflow on, but for f64, which is first rounded to odd.
+// PTX converts two values at a time, from f32 to FP8 and from FP8 to f16. Every
+// other type goes through f32. That causes no double rounding, because f32
+// holds exactly every source value that does not overflow FP8. The exception is
+// f64, which is first rounded to odd.
 //
 //===----------------------------------------------------------------------===//
 
@@ -80,8 +81,9 @@ static Value widenToF32(ImplicitLocOpBuilder &b, Value source) {
   return arith::ExtFOp::create(b, withElement(type, b.getF32Type()), halves);
 }
 
-/// The instruction saturates, and arith overflows: to infinity, or to NaN in
-/// the type that has none. Both are one above the largest finite value.
+/// The PTX instruction saturates, but arith overflows to infinity, or to NaN in
+/// the type that has no infinity. Both are encoded as the largest finite value
+/// plus one.
 static Value narrowFromF32(ImplicitLocOpBuilder &b, Value source, Type type) {
   Type byte = b.getI8Type(), bytes = withElement(type, byte);
   Value saturated = mapPairs(b, source, byte, [&](Value low, Value high) {
@@ -118,7 +120,7 @@ static Value roundToOdd(ImplicitLocOpBuilder &b, Value source) {
   });
 }
 
-/// The op again, with one of its two types changed to f32.
+/// Rebuilds the conversion with its FP8 side changed to f32.
 static Value repeat(ImplicitLocOpBuilder &b, Operation *op, Value source,
                     Type result) {
   if (source.getType() == result)

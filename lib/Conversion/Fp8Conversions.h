@@ -7,7 +7,8 @@
 
 namespace kopt {
 
-/// Null for any op but a conversion of f8E4M3FN or f8E5M2 that PTX has.
+/// Expands a conversion to or from f8E4M3FN or f8E5M2. Returns null for any
+/// other op, and for a rounding mode that PTX lacks.
 mlir::Value expandFp8Conversion(mlir::ImplicitLocOpBuilder &b,
                                 mlir::Operation *op);
 

@@ -30,7 +30,7 @@ public:
   }
 
   /// One array serves the whole module, because ptxas gives every kernel the
-  /// largest alignment of any.
+  /// largest alignment of any external shared array.
   Value addressInArena(ImplicitLocOpBuilder &b, Operation *op, int64_t offset,
                        uint64_t alignment) {
     LLVM::GlobalOp &arena = arenas[SymbolTable::getNearestSymbolTable(op)];
@@ -142,8 +142,8 @@ static void lowerChange(ImplicitLocOpBuilder &b, Operation *op) {
                                        : NVVM::SetMaxRegisterAction::decrease);
     return;
   }
-  // Two `auto` roles may start with one count. An operand that the text does
-  // not use keeps LLVM from merging their ops.
+  // Two `auto` roles may start with the same count. The role's index, as an
+  // unused operand, keeps LLVM from merging their ops.
   Value index = LLVM::ConstantOp::create(b, b.getI32Type(), role.getInt());
   buildAssembly(b, nullptr, index,
                 llvm::formatv("setmaxnreg.{0}.sync.aligned.u32 {1};",

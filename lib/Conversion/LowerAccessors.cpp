@@ -130,7 +130,7 @@ public:
                : constant(offset);
   }
 
-  /// From the base pointer, in elements.
+  /// The element's distance from the base pointer, in elements.
   Value linearIndex() {
     Value linear = viewOffset();
     for (auto [dimension, index, stride] :
@@ -191,7 +191,7 @@ Value kopt::lowerAddress(ImplicitLocOpBuilder &b, SmemAddressOp op) {
   return element.pointerAt(element.byteOffset());
 }
 
-/// The type by which LLVM knows it: small floats are integers there.
+/// The equivalent LLVM type. Small floats become integers.
 static Type inLlvm(Type type) {
   Type scalar = getElementTypeOrSelf(type);
   if (!scalar.isIndex() && LLVM::isCompatibleType(scalar))
@@ -203,7 +203,7 @@ static Type inLlvm(Type type) {
   return vector ? vector.clone(integer) : integer;
 }
 
-/// The type in which it is moved: a vector of packed elements is one integer.
+/// The type to load or store. A vector of packed elements becomes one integer.
 static Type inMemory(Type type) {
   auto vector = dyn_cast<VectorType>(type);
   unsigned bits = vector ? packedBitsOf(vector.getElementType()) : 0;
@@ -245,8 +245,9 @@ Value kopt::lowerLoad(ImplicitLocOpBuilder &b, SmemLoadOp op) {
                     LLVM::LShrOp::create(b, bytes, element.mask(first, 7))));
 }
 
-/// Replaces some bits of one byte, while other threads may replace the rest.
-/// Atomics come in words, so it works on the word that holds the byte.
+/// Replaces some bits of one byte, while other threads may replace its other
+/// bits. Atomics act on 32-bit words, so this updates the word that holds the
+/// byte.
 static void replaceBits(Element &element, Value pointer, Value mask,
                         Value bits) {
   ImplicitLocOpBuilder &b = element.b;
@@ -279,8 +280,8 @@ void kopt::lowerStore(ImplicitLocOpBuilder &b, SmemStoreOp op) {
   Value bits = LLVM::ShlOp::create(
       b, LLVM::ZExtOp::create(b, b.getI32Type(), value), shift);
   for (int byte = 0; byte <= element.canStraddle(); ++byte) {
-    // Where nothing straddles, the second round finds the same byte and no
-    // bits.
+    // If the element fits in one byte, the second iteration addresses that byte
+    // again with an empty mask.
     Value pointer = element.pointerAt(element.shiftRight(
         element.add(first,
                     element.constant(int64_t(byte) * (element.packedBits - 1))),
@@ -295,13 +296,15 @@ void kopt::lowerStore(ImplicitLocOpBuilder &b, SmemStoreOp op) {
 
 /// The PTX ISA's matrix descriptor: in units of 16 bytes, the address in bits
 /// 0-13, the leading offset in 16-29 and the offset between groups of eight
-/// rows in 32-45; and the swizzle in 62-63. That of tcgen05 also sets bit 46.
+/// rows in 32-45; and the swizzle in 62-63. A tcgen05 descriptor also sets bit
+/// 46.
 uint64_t kopt::descriptorBitsOf(Swizzle swizzle, bool isForTcgen05) {
   return uint64_t(8 * swizzle.mode() / 16) << 32 |
          uint64_t(isForTcgen05) << 46 | uint64_t(4 - swizzle.bits) << 62;
 }
 
-/// No chip has both wgmma and tcgen05. With no target, the ops tell which.
+/// No chip has both wgmma and tcgen05. With no target, the function's ops
+/// decide.
 static bool isForTcgen05(SmemDescriptorOp op) {
   Operation *function = op->getParentOfType<FunctionOpInterface>();
   if (!function)

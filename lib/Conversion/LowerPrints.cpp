@@ -13,14 +13,15 @@ using namespace mlir;
 
 namespace {
 
-/// Writes a marker for each number, which also has the text before it.
+/// Emits one PTX marker for each number. The marker also carries the text that
+/// precedes the number.
 class LineWriter {
 public:
   explicit LineWriter(ImplicitLocOpBuilder &b) : b(b) {}
 
   void addText(StringRef more) { text += more; }
 
-  /// `position` leads to a part of a vector.
+  /// `position` selects a part of a vector.
   void addValue(Value value, ArrayRef<int64_t> position = {}) {
     auto vector = dyn_cast<VectorType>(value.getType());
     if (!vector || size_t(vector.getRank()) == position.size())

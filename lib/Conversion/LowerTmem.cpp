@@ -25,7 +25,8 @@ static Value toPointer(ImplicitLocOpBuilder &b, Value address) {
       b, LLVM::LLVMPointerType::get(b.getContext(), kTensorSpace), address);
 }
 
-/// The address of the op's cell in this lane, or else in the first.
+/// The address of the op's cell in the given lane of tensor memory, or in lane
+/// 0 if none is given.
 template <typename Op>
 static Value addressOf(ImplicitLocOpBuilder &b, Op op, Value lane = nullptr) {
   Value index = narrowIndex(b, op.getIndex());
@@ -38,7 +39,7 @@ static Value addressOf(ImplicitLocOpBuilder &b, Op op, Value lane = nullptr) {
       b, address, LLVM::ShlOp::create(b, lane, number(b, kTmemLaneShift)));
 }
 
-/// A warp can reach only its own quarter of the lanes.
+/// A warp can reach only its own quarter of the lanes of tensor memory.
 static Value firstLaneOfWarp(ImplicitLocOpBuilder &b) {
   Type type = b.getI32Type();
   auto scaleAndAdd = [&](Value outer, Value size, Value inner) -> Value {
@@ -116,7 +117,8 @@ void kopt::lowerTmemStore(ImplicitLocOpBuilder &b, TmemStoreOp op) {
       repeated(isFloat ? "f," : "r,", cells) + "r,~{memory}");
 }
 
-/// The PTX ISA's "Instruction descriptor", for dense operands and sums of f32.
+/// The PTX ISA's "Instruction descriptor", for dense operands and an f32
+/// accumulator.
 static int64_t instructionDescriptorOf(TmemMmaOp op) {
   auto formatOf = [](MemRefType tile) -> int64_t {
     Type element = tile.getElementType();
@@ -129,7 +131,8 @@ static int64_t instructionDescriptorOf(TmemMmaOp op) {
          columnsOf(op.getSums().getType()) / 8 << 17 | rows / 16 << 24;
 }
 
-/// For each step, the address in tensor memory or the descriptor.
+/// For each instruction along K, the operand's address in tensor memory, or its
+/// shared memory descriptor.
 static SmallVector<Value> operandsOfSteps(ImplicitLocOpBuilder &b, Value view,
                                           bool isTransposed) {
   constexpr int64_t kUnit = 16, kFieldMask = 0x3fff,

@@ -39,8 +39,8 @@ using namespace mlir;
 
 namespace {
 
-/// Which of the optional lowerings a module needs. Each that is left out saves
-/// a walk and the building of its patterns.
+/// Which of the optional lowerings a module needs. Skipping one saves a walk
+/// and the building of its patterns.
 struct Needs {
   bool nvgpu = true, metadata = true, affine = true, arithmetic = true,
        ownBlockLoads = true;
@@ -66,7 +66,8 @@ struct Needs {
   }
 };
 
-/// An argument attribute that upstream drops, by the parameter that it becomes.
+/// An argument attribute that upstream discards, and the lowered parameter to
+/// restore it on.
 struct KeptAttribute {
   StringAttr function;
   unsigned parameter;
@@ -76,8 +77,9 @@ struct KeptAttribute {
 constexpr StringLiteral kImmediatesAttr = "immediates";
 
 /// Upstream merges blocks that differ only in an operand, which then stops
-/// being a constant. Assembly and intrinsics may need one, so until the
-/// lowering ends they repeat their constants where the comparison sees them.
+/// being a constant. Assembly and intrinsics may need a constant. So until the
+/// lowering ends, their constants are copied into an attribute, which makes the
+/// blocks differ.
 struct KeepImmediatesPass : PassWrapper<KeepImmediatesPass, OperationPass<>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(KeepImmediatesPass)
 
@@ -153,7 +155,7 @@ static void keepByValue(FunctionOpInterface kernel, bool barePointers,
           "nvvm.grid_constant",
           {noteAt(uses.byTma->getLoc(), "TMA reads it here")});
     keep("llvm.byval", byValue);
-    // A tensor map that is only handed on is known by its size.
+    // A tensor map that the kernel only passes on is recognised by its size.
     bool isTensorMap =
         uses.byTma ||
         (isConstant && uses.mayWrite && isa<gpu::GPUFuncOp>(*kernel) &&
@@ -168,8 +170,8 @@ static void keepByValue(FunctionOpInterface kernel, bool barePointers,
   }
 }
 
-/// Whether an earlier run has recorded arguments that lower to those it has
-/// now.
+/// Whether an earlier run recorded a signature that lowers to the kernel's
+/// current arguments.
 static bool isLoweredFromSignature(FunctionOpInterface kernel) {
   auto recorded = getTypedAttr<SignatureAttr>(kernel, kSignatureAttr);
   if (!recorded || !isa<LLVM::LLVMFuncOp>(*kernel))
@@ -180,8 +182,8 @@ static bool isLoweredFromSignature(FunctionOpInterface kernel) {
   return parameters == kernel.getNumArguments();
 }
 
-/// LLVM writes one line for each instruction. For a wait or a copy, that of the
-/// kernel's call says more than that of the helper.
+/// LLVM records one source line for each instruction. For a wait or a copy in
+/// an inlined helper, the line of the call is the more useful one.
 static Location lineToKeep(Operation *op) {
   Location location = op->getLoc();
   if (!isa<LLVM::InlineAsmOp>(op) &&
@@ -197,7 +199,8 @@ static Location lineToKeep(Operation *op) {
 }
 
 /// Any debug information but bare line directives turns on ptxas's debug mode,
-/// which drops setmaxnreg. So the input's own is reduced to plain locations.
+/// in which ptxas ignores setmaxnreg. So the input's debug information is
+/// reduced to plain locations.
 static void stripDebugInfo(Operation *module) {
   module->walk([](Operation *op) {
     if (isa<LLVM::DbgValueOp, LLVM::DbgDeclareOp, LLVM::DbgLabelOp>(op))
@@ -251,8 +254,8 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
       if (!isLoweredFromSignature(function))
         recordSignature(function, types, barePointers);
       sealAttributes(function);
-      // Upstream gives the op's own block this name too, and text with both
-      // does not parse.
+      // Upstream prints the op's own block size under this name too, and text
+      // with both entries does not parse.
       if (auto own = dyn_cast<gpu::GPUFuncOp>(*function);
           own && own.getKnownBlockSize())
         function->removeAttr("gpu.known_block_size");
@@ -280,7 +283,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
   }
 
   /// Upstream gives each func.func a C wrapper, and sends a call of a
-  /// declaration through one that no other file defines.
+  /// declaration through a wrapper that no other file defines.
   static void removeWrappers(gpu::GPUModuleOp module,
                              ArrayRef<std::pair<StringAttr, bool>> functions) {
     SymbolTable symbols(module);

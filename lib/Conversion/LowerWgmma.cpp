@@ -142,7 +142,7 @@ static SmallVector<Value> registersOfA(ImplicitLocOpBuilder &b, WgmmaOp op) {
   if (op.getStepDepth() == 16 || type.getElementType().isInteger(32))
     return registers;
   toOperandOrder(b, registers, op.getElement().isTF32());
-  // The caller's fence is for registers that were complete before it.
+  // The caller's fence does not cover the registers that were just shuffled.
   registers = updateInAssembly(b, registers, "");
   NVVM::WgmmaFenceAlignedOp::create(b);
   return registers;
@@ -156,8 +156,8 @@ Value kopt::lowerWgmma(ImplicitLocOpBuilder &b, WgmmaOp op) {
   SmallVector<Value> aRegisters = registersOfA(b, op);
   return mapBlocks(b, op.getAccumulator(), [&](Value block, int64_t index) {
     SmallVector<Value> sums = splitRegisters(b, block);
-    // One piece of assembly holds all the steps, since LLVM's time goes with
-    // the number of operands that it has to tie.
+    // One piece of assembly holds all the steps, since LLVM's compile time
+    // grows with the number of operands that it has to tie.
     SmallVector<Value> inputs;
     SmallVector<std::string> steps;
     for (int64_t step = 0; step < op.getDepth() / op.getStepDepth(); ++step) {

@@ -19,8 +19,8 @@ namespace kopt {
 /// Whether the passes that the op's lowering depends on have run.
 bool isReadyForLowering(mlir::Operation *op);
 
-/// A view of static shape and strides. A size that is dynamic is `dynamicSize`,
-/// an i32.
+/// Builds a view with static strides. A dynamic size takes the value
+/// `dynamicSize`, an i32.
 mlir::Value buildView(mlir::ImplicitLocOpBuilder &b, mlir::MemRefType type,
                       mlir::Value pointer, mlir::Value dynamicSize = {});
 
@@ -42,10 +42,12 @@ mlir::Value lowerWgmma(mlir::ImplicitLocOpBuilder &b, WgmmaOp op);
 /// of an accumulator to the one that wgmma reads.
 void toOperandOrder(mlir::ImplicitLocOpBuilder &b,
                     llvm::MutableArrayRef<mlir::Value> registers, bool isTf32);
-/// Passes the vectors through assembly that the optimizer cannot see into.
+/// Passes the vectors through empty inline assembly, which LLVM can neither
+/// move nor see through. This is called pinning a value.
 llvm::SmallVector<mlir::Value> pinInPlace(mlir::ImplicitLocOpBuilder &b,
                                           mlir::ValueRange vectors);
-/// Pins each value that a loop or a branch merges with a wgmma in flight.
+/// Pins each value that a loop or a branch merges with the result of a wgmma in
+/// flight. PinAccumulators.cpp explains why.
 void pinAccumulators(mlir::Operation *root);
 
 mlir::Value lowerTmemAlloc(mlir::ImplicitLocOpBuilder &b, TmemAllocOp op);
@@ -56,7 +58,7 @@ void lowerTmemStore(mlir::ImplicitLocOpBuilder &b, TmemStoreOp op);
 void lowerTmemMma(mlir::ImplicitLocOpBuilder &b, TmemMmaOp op);
 
 void lowerPrint(mlir::ImplicitLocOpBuilder &b, PrintOp op);
-/// False in host code, and for a type that `kopt.print` lacks.
+/// False in host code, and for a type that `kopt.print` cannot print.
 bool isPrintableOnDevice(mlir::vector::PrintOp op);
 void lowerVectorPrint(mlir::ImplicitLocOpBuilder &b, mlir::vector::PrintOp op);
 

@@ -2,16 +2,16 @@
 //
 // Four neighbouring lanes share two rows, which are 8 apart. In an accumulator,
 // lane q of them has columns 2q and 2q + 1 of every 8. For one instruction,
-// wgmma wants these columns from it, first of the upper row and then of the
+// wgmma needs these columns from lane q, first of the upper row and then of the
 // lower:
 //
 //             registers 0 and 1    registers 2 and 3
-//   16 bits   2q, 2q + 1           8 + 2q, 9 + 2q         as it has them
+//   16 bits   2q, 2q + 1           8 + 2q, 9 + 2q         no change needed
 //   tf32      q                    4 + q
 //   8 bits    4q to 4q + 3         16 + 4q to 19 + 4q
 //
-// In the last two, each lane has two words for two lanes, and needs two words
-// from two lanes. Two shuffles move them all.
+// For tf32 and 8 bits, each lane sends its two words to two lanes, and receives
+// two words from two lanes. Two shuffles move them all.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,9 +30,9 @@ public:
       : b(b), lane(NVVM::LaneIdOp::create(b, b.getI32Type())), isOdd(hasBit(1)),
         isUpper(hasBit(2)) {}
 
-  /// Of its two words, a lane first sends the second if `sendsSecond`. It first
-  /// hears from the lane whose two bits are its own, swapped, and then from the
-  /// one that differs from that in `flip`.
+  /// Exchanges two words in two shuffles. A lane sends `second` first if
+  /// `sendsSecond`. It first receives from the lane whose index is its own with
+  /// the two low bits swapped, and then from that index XOR `flip`.
   std::pair<Value, Value> exchange(Value first, Value second, Value sendsSecond,
                                    int32_t flip, Value hearsSecond) {
     Value source = LLVM::OrOp::create(

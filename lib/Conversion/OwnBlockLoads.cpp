@@ -10,7 +10,8 @@
 using namespace kopt;
 using namespace mlir;
 
-/// Whether the pointer is made from one to the block's own shared memory.
+/// Whether the pointer is derived from a pointer to the block's own shared
+/// memory.
 static bool isOfOwnBlock(Value pointer) {
   Operation *op = pointer.getDefiningOp();
   return cast<LLVM::LLVMPointerType>(pointer.getType()).getAddressSpace() ==

@@ -7,9 +7,10 @@
 
 namespace kopt {
 
-/// From sm_120 on, ptxas makes a call of a bulk load to `shared::cluster`, and
-/// then drops setmaxnreg. This pass aims each load that stays in its block at
-/// `shared::cta`. It runs on nvvm ops, while control flow is still structured.
+/// From sm_120 on, ptxas compiles a bulk load to `shared::cluster` into a call,
+/// and then ignores setmaxnreg. This pass rewrites each load that stays in its
+/// block to use `shared::cta`. It runs on nvvm ops, while control flow is still
+/// structured.
 std::unique_ptr<mlir::Pass> createOwnBlockLoads();
 
 } // namespace kopt

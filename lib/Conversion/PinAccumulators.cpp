@@ -1,10 +1,10 @@
-//===- PinAccumulators.cpp - Accumulators that meet one in flight ---------===//
+//===- PinAccumulators.cpp - Stop LLVM from copying accumulators ----------===//
 //
 // Take a loop whose accumulator starts as zeros, with the last wait after the
 // loop. LLVM writes the zeros a second time, on the path that skips the loop.
-// ptxas sees that write just before the wait, and serializes every wgmma
-// (C7515). So a value that joins one in flight first goes through assembly that
-// LLVM cannot copy.
+// ptxas sees that write just before the wait, and serialises every wgmma
+// (C7515). So a value that control flow merges with an accumulator in flight is
+// first pinned: it goes through empty assembly that LLVM cannot copy.
 //
 //===----------------------------------------------------------------------===//
 
@@ -39,13 +39,14 @@ static llvm::SetVector<Value> findValuesInFlight(Operation *root) {
 static void pin(OpOperand &use, Operation *place) {
   ImplicitLocOpBuilder b(use.getOwner()->getLoc(), place);
   Value value = use.get();
-  // It may stand below that place.
+  // The constant may be defined after the insertion point.
   if (auto constant = value.getDefiningOp<arith::ConstantOp>())
     value = b.clone(*constant)->getResult(0);
   use.set(pinInPlace(b, value).front());
 }
 
-/// The operand from which the wgmmas and loops that give this value start.
+/// Follows the value back through wgmmas and loops, to the operand that holds
+/// the initial accumulator.
 static OpOperand *findStart(Value value) {
   OpOperand *start = nullptr;
   while (true) {

@@ -13,8 +13,8 @@ namespace kopt {
 /// The patterns of convert-kopt-to-nvvm, for a frontend that lowers kopt's ops
 /// together with its own. They need kopt-lower-roles and kopt-plan-smem to have
 /// run, and leave memrefs as they are. They add globals to the enclosing
-/// module, so the conversion must run on that, and the set serves one
-/// conversion.
+/// module, so the conversion must run on that module. Use each pattern set for
+/// only one conversion.
 void populateKoptToNVVMConversionPatterns(mlir::RewritePatternSet &patterns);
 
 /// Marks what those patterns lower as illegal, and what they create as legal.

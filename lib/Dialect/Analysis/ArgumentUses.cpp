@@ -42,7 +42,7 @@ static bool onlyReads(const InlineAssembly &assembly) {
          });
 }
 
-/// The values that a branch, a region or a call hands the operand on to.
+/// The values that receive the operand through a branch, a region or a call.
 static SmallVector<Value> successorsOf(OpOperand &use,
                                        SymbolTableCollection &symbols) {
   Operation *op = use.getOwner();

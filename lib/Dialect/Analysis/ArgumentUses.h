@@ -8,9 +8,9 @@
 namespace kopt {
 
 struct ArgumentUses {
-  /// An op that takes it, or a part of it, as a tensor map.
+  /// An op that uses the argument, or a part of it, as a tensor map.
   mlir::Operation *byTma = nullptr;
-  /// An op that writes it, or that takes its address out of sight.
+  /// An op that writes the argument, or through which its address escapes.
   mlir::Operation *mayWrite = nullptr;
 
   /// Follows the pointer through values, variables and calls.

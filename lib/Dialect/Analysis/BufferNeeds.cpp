@@ -13,8 +13,8 @@
 using namespace kopt;
 using namespace mlir;
 
-/// The most that is needed of an address whose origin is lost, and which may
-/// therefore be any that has escaped.
+/// The largest alignment needed of any address of unknown origin. Such an
+/// address may point into any buffer that has escaped.
 static uint64_t alignmentOfLostUses(const Kernel &kernel,
                                     const BufferOrigins &origins,
                                     SymbolTableCollection &symbols) {
@@ -64,7 +64,8 @@ void kopt::forEachAlignmentNeed(
       need(use.get(), how.alignment,
            how.isMasked || how.kind == BufferUse::Escape ? std::nullopt
                                                          : how.within);
-      // Whatever swizzle TMA or wgmma is told of, it must start on its period.
+      // TMA or wgmma may use any swizzle, and a tile must start at a multiple
+      // of the swizzle's period.
       for (const Origin &origin : origins.of(use.get()))
         if (how.viaAsyncProxy && !origins.sizeOf(origin.buffer))
           visit({op, origin, kMaxSmemAlignment, std::nullopt});

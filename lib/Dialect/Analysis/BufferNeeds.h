@@ -11,7 +11,8 @@ struct AlignmentNeed {
   mlir::Operation *op;
   const Origin &origin;
   uint64_t alignment;
-  /// The bytes from the origin to the address that needs it, if constant.
+  /// The offset in bytes from the origin to the address that must be aligned,
+  /// if it is constant.
   std::optional<int64_t> within;
 };
 

@@ -140,7 +140,8 @@ public:
   }
 
 private:
-  /// Numbers are left out, or any index from memory would lose its view.
+  /// Integers are never marked lost. Otherwise an index that was loaded from
+  /// memory would make every view that uses it lost.
   static bool canBeLost(Value value) {
     return isAddressType(value.getType()) ||
            isa<LLVM::LLVMStructType>(value.getType());

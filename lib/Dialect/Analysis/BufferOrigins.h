@@ -2,8 +2,9 @@
 //
 // A forward dataflow analysis from each buffer of one memory through views,
 // casts, integer arithmetic, selects, block arguments and local variables. It
-// stops at other memory and at calls: an address that goes there has escaped,
-// and one that comes from there is lost.
+// does not follow addresses through other memory or through calls. An address
+// that is stored or passed to a call has *escaped*. An address that is loaded
+// or returned from a call is *lost*: its origin is unknown.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,13 +20,13 @@
 
 namespace kopt {
 
-/// What a view takes its bytes for. Raw bytes and unions can hold different
+/// How a view interprets its bytes. Raw bytes and unions can hold different
 /// tiles at different times, each with its own swizzle.
 struct Tile {
   mlir::Type element;
   int64_t rowLength = 0;
-  /// The struct member that it is, and that member's swizzle, which overrides
-  /// the buffer's.
+  /// The struct member that the tile is, and that member's swizzle, which
+  /// overrides the buffer's.
   mlir::StringAttr member;
   Swizzle memberSwizzle;
 
@@ -39,14 +40,14 @@ struct Tile {
 struct Origin {
   /// Indexes `BufferOrigins::buffers`.
   unsigned buffer = 0;
-  /// Bytes from the buffer's start, if constant. For a memref it is that of the
-  /// base pointer, to which the layout's own offset adds.
+  /// The offset in bytes from the buffer's start, if constant. For a memref
+  /// this is the offset of the base pointer, without the layout's own offset.
   std::optional<int64_t> offset = 0;
   Tile tile = {};
-  /// The bytes of the buffer that its view can cover.
+  /// The bytes of the buffer that the view can cover.
   int64_t begin = 0, end = INT64_MAX;
-  /// The kopt.smem.address that it comes from, or the kopt.smem.descriptor
-  /// that it is.
+  /// The kopt.smem.address that the value is derived from, or the
+  /// kopt.smem.descriptor whose result it is.
   mlir::Operation *accessor = nullptr;
 
   bool overlaps(const Origin &other) const {
@@ -68,11 +69,11 @@ public:
   /// order, and then the shared globals that it names. For tensor memory, its
   /// kopt.tmem.alloc ops.
   llvm::SmallVector<mlir::Operation *> buffers;
-  /// By the op that gives the buffer's address.
+  /// Maps each op that returns a buffer's address to its index in `buffers`.
   llvm::DenseMap<mlir::Operation *, unsigned> indices;
 
   llvm::ArrayRef<Origin> of(mlir::Value value) const;
-  /// Whether it may be an address that has none of those origins.
+  /// Whether the value may be an address with an origin that `of` omits.
   bool isLost(mlir::Value value) const;
   /// Whether the op stores to a variable, through which values are followed.
   bool storesToVariable(mlir::Operation *op) const {

@@ -17,7 +17,7 @@
 using namespace kopt;
 using namespace mlir;
 
-/// Each costs a run of the analysis and of the packer.
+/// Each suggestion costs a run of the analysis and of the packer.
 static constexpr size_t kMostSuggestions = 24;
 
 static bool mayBeOfBuffer(Type type) {
@@ -65,7 +65,7 @@ struct Slot {
 struct Hold {
   unsigned buffer;
   Slot barrier;
-  /// A TMA load, or else the mbarrier's own life.
+  /// True for a TMA load, and false for the lifetime of the mbarrier itself.
   bool isFill;
   bool isAwaited = false;
 };
@@ -91,7 +91,7 @@ public:
     closeHolds();
   }
 
-  /// In order of execution. Each indexes the problem's effects.
+  /// Each op's effects in order of execution, as indices into the problem's.
   DenseMap<Operation *, SmallVector<unsigned, 1>> effectsOf;
   /// For each buffer, the ops that touch it, in program order.
   DenseMap<unsigned, SmallVector<Operation *>> users;
@@ -221,8 +221,9 @@ private:
     }
   }
 
-  /// A load is over for the thread that waits on its mbarrier. Its issuer may
-  /// not wait, and then says with a dealloc that other threads' waits cover it.
+  /// A TMA load has ended for a thread that waits on its mbarrier. The issuing
+  /// thread may never wait. Its dealloc then declares that other threads' waits
+  /// cover the load.
   void closeHolds() {
     for (const BarrierOp &op : barrierOps) {
       MemoryEffect &effect = problem.effects[op.effect];
@@ -261,8 +262,9 @@ private:
 
 } // namespace
 
-/// A barrier ahead of each buffer's first use, or of an op around it; and a
-/// dealloc after the last use of each buffer that lives on.
+/// Suggests a barrier before each buffer's first use, and before each op that
+/// encloses that use. Also suggests a dealloc after the last use of each buffer
+/// that would otherwise stay live.
 static std::vector<Suggestion> suggest(const Kernel &kernel,
                                        const BufferOrigins &origins,
                                        ProblemBuilder &builder,

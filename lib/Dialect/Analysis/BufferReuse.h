@@ -10,9 +10,9 @@ namespace kopt {
 
 /// An op that the kernel lacks, and that might let buffers share bytes.
 struct Suggestion {
-  /// It would go in front of this op.
+  /// The suggested op would be inserted before this op.
   mlir::Operation *before;
-  /// A dealloc of this buffer, or else a barrier.
+  /// The buffer to deallocate. Null if the suggestion is a barrier.
   std::optional<unsigned> frees;
   /// Its hypothetical effect in the problem.
   unsigned effect = 0;
@@ -30,7 +30,7 @@ public:
   /// kopt cannot follow.
   bool isRemote(unsigned buffer) const { return problem.remote[buffer]; }
   bool escapes(unsigned buffer) const { return problem.escaping[buffer]; }
-  /// A TMA load into it that is not known to be over at a dealloc of a ring.
+  /// A TMA load into the buffer that no kopt.ring.dealloc shows to have ended.
   /// May be null.
   mlir::Operation *fillOf(unsigned buffer) const {
     return fills.lookup(buffer);
@@ -45,8 +45,8 @@ private:
 };
 
 /// For each buffer, the half-open range of ops in program order that spans its
-/// uses, and the whole of any loop that it lives through. It is for drawing; no
-/// proof rests on it.
+/// uses, and the whole of any loop that it lives through. The ranges are only
+/// for drawing, and no proof depends on them.
 std::vector<std::array<unsigned, 2>>
 drawnLifetimes(const Kernel &kernel, const BufferOrigins &origins);
 

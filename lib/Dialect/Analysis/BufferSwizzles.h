@@ -22,13 +22,13 @@ class BufferSwizzles {
 public:
   BufferSwizzles(const Kernel &kernel, const BufferOrigins &origins);
 
-  /// That of the member or the buffer.
+  /// The swizzle that the member or the buffer declares.
   Swizzle declared(const Origin &origin) const;
-  /// At least one. There are more if tensor maps disagree.
+  /// The possible swizzles: one, or several if tensor maps disagree.
   llvm::SmallVector<Swizzle, 1> of(const Origin &origin) const;
-  /// The first that the view can have.
+  /// The first of the view's possible swizzles.
   Swizzle of(mlir::Value view) const;
-  /// What the accessor states, or else that of its view.
+  /// The accessor's own `swizzle_bits`, or else the swizzle of its view.
   Swizzle at(mlir::Operation *accessor, mlir::Value view) const {
     return statedSwizzleOf(accessor).value_or(of(view));
   }

@@ -86,8 +86,9 @@ SmallVector<Value> kopt::controlFlowSourcesOf(Value value) {
   return sources;
 }
 
-/// Assembly can do anything with an address, so it escapes. Its instructions
-/// say what must happen besides a dealloc before the bytes are free.
+/// Assembly can do anything with an address, so the address escapes. The
+/// instructions determine what else, besides a dealloc, must happen before the
+/// bytes are free.
 static BufferUse classifyAssembly(const InlineAssembly &assembly) {
   BufferUse use;
   for (const PtxInstruction &instruction : assembly.instructions()) {
@@ -155,7 +156,7 @@ namespace {
 struct Reach {
   enum Kind {
     Unknown,
-    /// Some of the elements from its indices on.
+    /// Some of the elements from the op's indices on.
     Masked,
     /// `number` bytes.
     Bytes,
@@ -200,7 +201,7 @@ struct Access {
   bool viaAsyncProxy = false, remote = false;
 };
 
-// NOLINTBEGIN(readability-identifier-naming): the words of the table.
+// NOLINTBEGIN(readability-identifier-naming): names in the table.
 namespace accesses {
 constexpr Access Forward{BufferUse::Forward}, Read{BufferUse::Read},
     Write{BufferUse::Write}, Free{BufferUse::Free}, Escape{BufferUse::Escape},
@@ -266,7 +267,7 @@ bool kopt::forwardsAddresses(Operation *op) {
                       : rows.back()->access.kind == BufferUse::Forward;
 }
 
-/// Of a vector with several rows, one row.
+/// The size in bytes. For a vector with several rows, the size of one row.
 static std::optional<int64_t> sizeOf(Type type) {
   if (auto pointer = dyn_cast<LLVM::LLVMPointerType>(type))
     return bytesOfPointer(pointer);
@@ -385,7 +386,8 @@ nvgpu::TensorMapDescriptorType kopt::tensorMapOf(Operation *op) {
   return nullptr;
 }
 
-/// It could be anything that an instruction needs, up to TMA.
+/// For an op that kopt does not know: the address escapes, and needs the
+/// largest alignment of any instruction, which is TMA's.
 static BufferUse cautiousAnswer() {
   return {BufferUse::Escape, kTensorAlignment};
 }
@@ -406,7 +408,7 @@ BufferUse kopt::classifyUse(OpOperand &use) {
       return apply(*row, use);
   if (forwardsAddresses(op))
     return {BufferUse::Forward};
-  // What a callee does with it shows in that function's own uses.
+  // A callee's uses of the address are classified in the callee itself.
   bool isKnown = !rows.empty() || isa<CallOpInterface>(op) ||
                  op->hasTrait<OpTrait::ReturnLike>();
   return isAddress && !isKnown ? cautiousAnswer() : BufferUse();

@@ -11,7 +11,7 @@ namespace kopt {
 
 struct BufferUse {
   enum Kind {
-    /// The address only flows on, to where BufferOrigins follows it.
+    /// The op only passes the address on, and BufferOrigins follows it.
     Forward,
     Read,
     Write,
@@ -26,25 +26,25 @@ struct BufferUse {
     Escape,
   };
   Kind kind = Escape;
-  /// What the op needs of the address.
+  /// The alignment that the op needs of the address.
   unsigned alignment = 1;
   /// The op only starts the access, and joins this queue.
   std::optional<AsyncQueue> queue = {};
   bool viaAsyncProxy = false;
-  /// The address is for another block of the cluster too.
+  /// The address also refers to another block of the cluster.
   bool remote = false;
-  /// Assembly that does more than its kind says.
+  /// The op is assembly that does more than `kind` says.
   bool alsoEscapes = false;
 
   enum Swizzling {
     None,
     /// One of kopt's accessors.
     Honours,
-    /// It computes addresses as if there were no swizzle.
+    /// The op computes addresses as if there were no swizzle.
     Ignores,
-    /// It touches `bytes` at a pointer, which may have been swizzled.
+    /// The op accesses `bytes` at a pointer, which may have been swizzled.
     AtAddress,
-    /// It moves bytes as they lie, from an address that is not swizzled.
+    /// The op copies bytes in storage order, from an unswizzled address.
     Linear,
     /// TMA or the tensor cores, which swizzle such an address themselves.
     Engine,
@@ -56,7 +56,7 @@ struct BufferUse {
   /// The access starts this far from the operand's base pointer, and takes this
   /// many bytes. Each is null unless it is constant.
   std::optional<int64_t> within = {}, bytes = {};
-  /// It may skip any of its elements, even the first.
+  /// The op may skip any of its elements, even the first.
   bool isMasked = false;
 
   bool escapes() const { return kind == Escape || alsoEscapes; }
@@ -69,22 +69,23 @@ unsigned naturalAlignmentOf(mlir::Type type);
 /// Null unless the op takes one of nvgpu's tensor maps.
 mlir::nvgpu::TensorMapDescriptorType tensorMapOf(mlir::Operation *op);
 
-/// Whether it is a memref, a pointer or one of nvgpu's handles.
+/// Whether the type is a memref, a pointer or one of nvgpu's handles.
 bool isAddressType(mlir::Type type);
 
 /// Whether the op only computes new values from its operands, so that an
 /// address can be followed through it.
 bool forwardsAddresses(mlir::Operation *op);
 
-/// The values that a branch or a region hands the operand on to, as it is. A
-/// loop's bound has none.
+/// The values that receive the operand unchanged through a branch or a region.
+/// Empty for a loop's bound.
 llvm::SmallVector<mlir::Value> followControlFlow(mlir::OpOperand &use);
 
-/// The reverse: what a select, a branch or a region can hand on as this value.
+/// The reverse: the values that a select, a branch or a region can pass on as
+/// this value.
 llvm::SmallVector<mlir::Value> controlFlowSourcesOf(mlir::Value value);
 
-/// Assumes that the operand holds a shared address. SharedUses.def is its
-/// table.
+/// Looks the use up in SharedUses.def. Assumes that the operand holds a shared
+/// address.
 BufferUse classifyUse(mlir::OpOperand &use);
 
 } // namespace kopt

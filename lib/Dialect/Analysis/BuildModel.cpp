@@ -30,8 +30,8 @@ static bool completesClusterBarrier(Operation *wait) {
   return isa_and_nonnull<NVVM::ClusterArriveOp>(previous);
 }
 
-/// Whether kopt knows all that the op can do. Another dialect's may be a
-/// barrier.
+/// Whether kopt knows all that the op can do. An op of any other dialect may be
+/// a barrier.
 static bool isUnderstood(Operation *op) {
   static constexpr StringLiteral kDialects[] = {
       "affine", "arith", "builtin", "cf",   "complex", "func",
@@ -198,7 +198,8 @@ private:
     values.forget(op->getResults());
   }
 
-  /// Who runs what. The register ops and barriers come with the lowering.
+  /// Models only which warps run each role. The register ops and barriers
+  /// appear once the op is lowered.
   void writeRoles(WarpSpecializeOp roles) {
     llvm::Value *warp =
         b.CreateUDiv(b.linearThreadId(), b.getInt32(kopt::kWarpSize));

@@ -8,8 +8,8 @@
 
 namespace kopt {
 
-/// The kernel, and all that it calls. The model has the events that block or
-/// change registers; `beforeOp` can add others.
+/// Builds the model of the kernel and of all functions that it calls. The model
+/// has the events that block or change registers; `beforeOp` can add others.
 std::unique_ptr<KernelModel> buildModel(
     const Kernel &kernel, mlir::SymbolTableCollection &symbols,
     llvm::function_ref<void(mlir::Operation *, ModelBuilder &)> beforeOp =

@@ -1,4 +1,4 @@
-//===- ConstantOffsets.cpp - What constants show of an address ------------===//
+//===- ConstantOffsets.cpp - What is known of an address at compile time --===//
 
 #include "Dialect/Analysis/ConstantOffsets.h"
 
@@ -89,12 +89,12 @@ std::optional<int64_t> kopt::shiftOf(Operation *op) {
 /// The part of a divisor that survives wrapping and bitwise ops.
 static uint64_t powerOfTwoIn(uint64_t divisor) { return divisor & -divisor; }
 
-/// `users` are the values on the way to this one.
+/// `users` holds the values that the recursion is visiting, to detect cycles.
 static uint64_t divisorOf(Value value, SmallVectorImpl<Value> &users) {
   constexpr size_t kDeepest = 10;
   if (std::optional<int64_t> constant = getConstantIntValue(value))
     return llvm::AbsoluteValue(*constant);
-  // A value that a loop carries keeps what its start and its steps share.
+  // A loop-carried value has the common divisor of its start and its steps.
   if (llvm::is_contained(users, value))
     return 0;
   if (users.size() > kDeepest)

@@ -1,4 +1,4 @@
-//===- ConstantOffsets.h - What constants show of an address --------------===//
+//===- ConstantOffsets.h - What is known of an address at compile time ----===//
 
 #ifndef KOPT_LIB_DIALECT_ANALYSIS_CONSTANTOFFSETS_H
 #define KOPT_LIB_DIALECT_ANALYSIS_CONSTANTOFFSETS_H
@@ -8,7 +8,7 @@
 
 namespace kopt {
 
-/// count * unit + start. Null if either is, or on overflow.
+/// count * unit + start. Null if `count` or `start` is null, or on overflow.
 std::optional<int64_t> mulAdd(std::optional<int64_t> count, int64_t unit,
                               std::optional<int64_t> start);
 
@@ -19,11 +19,12 @@ std::optional<int64_t> constantByteOffset(mlir::MemRefType type,
 /// How many bytes the op moves an address, if that is constant.
 std::optional<int64_t> shiftOf(mlir::Operation *op);
 
-/// A number that the value is sure to be a multiple of. 0 if it is 0.
+/// A known divisor of the value. Returns 0 if the value is 0.
 uint64_t knownDivisorOf(mlir::Value value);
 
-/// A number of elements that the indices of a strided memref are sure to move
-/// by a multiple of. 0 if they do not move. The layout's offset is left out.
+/// A known divisor of the offset, in elements, that the indices select in a
+/// strided memref. Returns 0 if that offset is 0. The layout's own offset is
+/// not included.
 uint64_t divisorOfOffset(mlir::MemRefType type, mlir::ValueRange indices);
 
 /// The same for the offset in the layout of a view.

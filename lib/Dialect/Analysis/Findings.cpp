@@ -75,7 +75,7 @@ void Reporter::emit(Finding finding) {
     diagnostic.attachNote(toLocation(context, note.location))
         << Twine(note.message);
 
-  // The parts ride along, for a handler that wants more than text.
+  // Attach the separate fields, for a handler that needs more than the text.
   diagnostic.getMetadata().emplace_back(Attribute(
       FindingAttr::get(context, finding.id, finding.kernel, finding.ptxasCode,
                        finding.message, finding.fix, finding.cause)));
@@ -102,7 +102,7 @@ static std::string shortened(StringRef message) {
   return (line + (line.size() < message.rtrim().size() ? " ..." : "")).str();
 }
 
-/// MLIR's diagnostics have nothing but their text to go by.
+/// MLIR's own diagnostics can be classified only by their text.
 static Rule ruleFor(StringRef message, Rule otherwise) {
   if (message.contains("is not supported on sm_"))
     return Rule::UnsupportedOnTarget;

@@ -10,12 +10,12 @@
 
 namespace kopt {
 
-/// The innermost place in a file: for inlined code, the op's own line.
+/// The innermost file location: for inlined code, the op's own line.
 SourceLocation toSourceLocation(mlir::Location location);
 mlir::Location toLocation(mlir::MLIRContext *context,
                           const SourceLocation &location);
 
-/// A crash is blamed on the last place that is noted.
+/// Records the location to report if kopt crashes. The last one counts.
 void noteWorkOn(mlir::Location location);
 /// Notes each op that a pattern or a pass is applied to, unless the context has
 /// a handler for actions already.

@@ -12,24 +12,25 @@ struct GlobalAccess {
   /// Null if that is not known.
   mlir::BlockArgument array;
   bool writes = false;
-  /// By TMA or a bulk copy.
+  /// The access is made by TMA or by a bulk copy.
   bool viaAsyncProxy = false;
 
-  /// Any two arrays may be one, unless either is marked `llvm.noalias` or
+  /// Any two arrays may alias, unless either is marked `llvm.noalias` or
   /// `kopt.constant`.
   bool mayOverlap(const GlobalAccess &other) const;
 };
 
-/// The answer errs towards an effect. That of a call is its callees'.
+/// Conservative: an op that may have an effect is taken to have it. A call has
+/// the effects of its callees.
 struct GlobalEffects {
   llvm::SmallVector<GlobalAccess, 1> accesses;
-  /// A fence, or an atomic or volatile access, which can tell any thread of the
-  /// grid, or the host, that earlier writes are there.
+  /// The op is a fence, or an atomic or volatile access. It can signal to any
+  /// thread of the grid, or to the host, that earlier writes are visible.
   bool signals = false;
-  /// A barrier or an arrival, which tells threads of the cluster.
+  /// The op is a barrier or an arrival, which signals threads of the cluster.
   bool synchronises = false;
 
-  /// The ops in its regions do not count.
+  /// Does not include the ops nested in the op's regions.
   static GlobalEffects of(mlir::Operation *op,
                           mlir::SymbolTableCollection &symbols);
 };

@@ -1,4 +1,4 @@
-//===- InlineAssembly.cpp - The PTX that an op stands for -----------------===//
+//===- InlineAssembly.cpp - The PTX that an op represents -----------------===//
 
 #include "Dialect/Analysis/InlineAssembly.h"
 
@@ -33,10 +33,10 @@ StringRef kopt::intrinsicOf(Operation *op) {
 
 namespace {
 
-/// Collects an op's registers, and how the text that is parsed spells each.
+/// Collects an op's registers, and names each for the PTX text to be parsed.
 class Reader {
 public:
-  /// `%N`.
+  /// Returns the register's name, `%N`.
   std::string bind(InlineAssembly::Binding binding) {
     Type type = (binding.output ? binding.output : binding.input).getType();
     if (binding.member)
@@ -147,7 +147,7 @@ static InlineAssembly readInlineAsm(LLVM::InlineAsmOp op) {
   }
   InlineAssembly assembly =
       reader.finish(substitute(op.getAsmString(), operands));
-  // LLVM may move or delete it, so nothing can rest on what it does.
+  // LLVM may move or delete such assembly, so no proof can rely on its effects.
   if (assembly.ptx && !op.getHasSideEffects() && hasSideEffects(*assembly.ptx))
     assembly.ptx = nullptr;
   return assembly;
@@ -164,7 +164,7 @@ static void replaceAll(std::string &text, StringRef from, StringRef to) {
 static InlineAssembly readInlinePtx(NVVM::InlinePtxOp op) {
   Reader reader;
   // Upstream gives these operands' other uses the new value, even earlier ones,
-  // and miscounts the predicate's place if there are results.
+  // and miscounts the predicate's position if there are results.
   if (!op.getReadWriteArgs().empty() ||
       (op.getPredicate() && op->getNumResults()))
     return reader.finish(std::nullopt);
@@ -190,9 +190,10 @@ namespace {
 
 /// The instruction behind a family of intrinsics.
 struct Spelling {
-  /// After `llvm.nvvm.`. The first that matches counts.
+  /// The name after `llvm.nvvm.`. The first matching entry is used.
   StringLiteral prefix;
-  /// `$0` is the results, `$1` on the operands, and `$*` all of those.
+  /// `$0` is the results, `$1` and up are the operands, and `$*` is all
+  /// operands.
   StringLiteral text;
 };
 

@@ -1,7 +1,7 @@
-//===- InlineAssembly.h - The PTX that an op stands for -------------------===//
+//===- InlineAssembly.h - The PTX that an op represents -------------------===//
 //
 // Inline assembly, and the intrinsics and ops that are one instruction, are all
-// read as PTX. So each has one meaning, however it is spelt.
+// read as PTX. So an instruction has one meaning, however it is written.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +17,7 @@ namespace kopt {
 struct InlineAssembly {
   /// One register that the text names.
   struct Binding {
-    /// What it holds before, and what it is afterwards. Either may be null.
+    /// The register's value before and after the assembly. Either may be null.
     mlir::Value input, output;
     /// For an output that is one member of a struct.
     std::optional<unsigned> member = {};
@@ -31,7 +31,7 @@ struct InlineAssembly {
     return ptx ? llvm::ArrayRef(ptx->functions.front().body)
                : llvm::ArrayRef<PtxInstruction>();
   }
-  /// Null unless it is one instruction, which always runs.
+  /// Null unless the text is one instruction, which always runs.
   const PtxInstruction *onlyInstruction() const {
     return instructions().size() == 1 && !instructions().front().guard
                ? &instructions().front()

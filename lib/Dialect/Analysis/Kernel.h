@@ -27,19 +27,21 @@ struct Kernel {
   mlir::Location location() const { return op->getLoc(); }
   std::string name() const;
 
-  /// Leaves out a block that no GPU can launch.
+  /// The result has no block size if no GPU could launch the stated one.
   LaunchBounds bounds(llvm::ArrayRef<std::string> ptxasArguments = {}) const;
-  /// Null for an upper bound: a smaller launch changes who runs what.
+  /// The block size. Null if only an upper bound is known, because a smaller
+  /// block changes which threads run which code.
   std::optional<Dim3> exactBlock() const;
   /// The block that `known_block_size` gives.
   std::optional<Dim3> knownBlock() const;
   /// `requested`, or else the target of its gpu.module.
   llvm::Expected<std::optional<Arch>> arch(llvm::StringRef requested) const;
 
-  /// Visits its ops, and those of each function that it can call, once each.
+  /// Visits the ops of the kernel, and of each function that it can call, once
+  /// each.
   void walkCallTree(mlir::SymbolTableCollection &symbols,
                     llvm::function_ref<void(mlir::Operation *)> visit) const;
-  /// Whether there is a register op in that tree.
+  /// Whether there is a register op in the kernel or its callees.
   bool changesRegisters(mlir::SymbolTableCollection &symbols) const;
 };
 
@@ -61,7 +63,8 @@ std::optional<Dim3> constantClusterOf(mlir::gpu::LaunchFuncOp launch);
 
 /// For kopt's register ops and upstream's.
 std::optional<RegisterChange> asRegisterChange(mlir::Operation *op);
-/// Those, and setmaxnreg as an intrinsic or in inline assembly.
+/// Whether the op is a register op, or setmaxnreg as an intrinsic or in inline
+/// assembly.
 bool mayChangeRegisters(mlir::Operation *op);
 
 } // namespace kopt

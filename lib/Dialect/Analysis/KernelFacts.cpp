@@ -76,7 +76,7 @@ static ArrayAttr namesOfArguments(Operation *kernel, size_t count) {
        kernel->getRegion(0).getArguments().take_front(count)) {
     auto named = dyn_cast<NameLoc>(argument.getLoc());
     StringRef name = named ? named.getName().getValue() : "";
-    // `--arg` must be able to spell it, and tell it from a position.
+    // The name must be valid in `--arg`, and must not look like a position.
     bool isPlain = !name.empty() && !llvm::isDigit(name.front()) &&
                    name.find_first_of("=+: ") == StringRef::npos;
     names.push_back(isPlain && !llvm::is_contained(names, name) ? name : "");
@@ -86,7 +86,8 @@ static ArrayAttr namesOfArguments(Operation *kernel, size_t count) {
              : Builder(kernel).getStrArrayAttr(names);
 }
 
-/// The positions of the arguments that had the mark. Null if none had it.
+/// Removes `kopt.constant`, and returns the positions of the arguments that had
+/// it. Null if none did.
 static DenseI32ArrayAttr takeConstantMarks(FunctionOpInterface kernel) {
   SmallVector<int32_t> positions;
   for (int32_t index : llvm::seq<int32_t>(int32_t(kernel.getNumArguments())))

@@ -20,7 +20,8 @@ struct SmemPlan {
   std::string layout;
   std::optional<bool> optimal;
   bool hasRuntimeBuffer = false;
-  /// The most that a launch passes, if the kernel can use more than it needs.
+  /// The most bytes that any launch passes, if the kernel has a buffer that is
+  /// sized at run time.
   uint64_t launchBytes = 0;
 };
 

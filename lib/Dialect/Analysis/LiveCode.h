@@ -7,7 +7,8 @@
 
 namespace kopt {
 
-/// Builds a model at the first question, so ask only before reporting a fault.
+/// The first query builds a model, which is slow. So query only when about to
+/// report a fault.
 class LiveCode {
 public:
   explicit LiveCode(Kernel kernel) : kernel(std::move(kernel)) {}
@@ -19,9 +20,9 @@ private:
   std::optional<llvm::DenseSet<mlir::Block *>> reached;
 };
 
-/// Whether the op runs only under some condition, and one of these constants is
-/// first compared with a value that only the launch knows. That is how a bound
-/// is checked, so the op may well never run with that index.
+/// Whether the op runs only under some condition, and one of the constant
+/// `indices` is first compared with a value that is known only at launch. That
+/// looks like a bounds check, so the op may well never run with that index.
 bool isBehindBoundsCheck(mlir::Operation *op, mlir::ValueRange indices);
 
 } // namespace kopt

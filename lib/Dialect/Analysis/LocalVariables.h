@@ -17,8 +17,8 @@ struct LocalVariables {
   void add(mlir::Operation *slot);
 };
 
-/// The loads that may give the operand back. Null unless the op stores it
-/// directly in such a slot.
+/// The loads that may read the stored operand. Null unless the op stores the
+/// operand directly in such a slot.
 std::optional<llvm::SmallVector<mlir::Value>>
 followVariable(mlir::OpOperand &use);
 

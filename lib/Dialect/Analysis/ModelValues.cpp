@@ -27,7 +27,7 @@ static bool isScalarInteger(Type type) {
 
 std::string PureOpNames::nameOf(OpResult result) {
   Operation *op = result.getOwner();
-  // Its dictionary has the properties too.
+  // The dictionary includes the op's properties.
   Attribute attributes = op->getAttrDictionary();
   Type type = FunctionType::get(op->getContext(), op->getOperandTypes(),
                                 op->getResultTypes());
@@ -60,7 +60,7 @@ void ModelValues::forget(ValueRange values) {
     write(value, b.varying(bitsOf(value)));
 }
 
-/// The three dialects spell their predicates alike.
+/// The three dialects use the same names for their predicates.
 static std::optional<llvm::CmpInst::Predicate> predicateOf(Operation *op) {
   StringRef name;
   if (auto compare = dyn_cast<arith::CmpIOp>(op))

@@ -53,7 +53,7 @@ private:
   ModelBuilder &b;
   PureOpNames &names;
   llvm::DenseMap<mlir::Value, llvm::AllocaInst *> variables;
-  /// Of the structs that assembly returns.
+  /// The members of the structs that assembly returns.
   llvm::DenseMap<std::pair<mlir::Value, unsigned>, llvm::AllocaInst *> members;
 };
 

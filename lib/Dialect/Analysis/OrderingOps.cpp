@@ -65,7 +65,8 @@ std::optional<MemoryEffect> kopt::orderingEffectOf(Operation *op) {
                    : std::nullopt;
       })
       .Default([&](Operation *) -> Result {
-        // One that may be skipped counts as absent, which keeps buffers longer.
+        // A predicated instruction is ignored, which only keeps buffers live
+        // for longer.
         std::optional<InlineAssembly> assembly = readAssembly(op);
         const PtxInstruction *only =
             assembly ? assembly->onlyInstruction() : nullptr;

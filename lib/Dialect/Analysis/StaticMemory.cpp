@@ -1,4 +1,4 @@
-//===- StaticMemory.cpp - Shared memory that is not in the arena ----------===//
+//===- StaticMemory.cpp - Shared memory outside kopt's dynamic array ------===//
 
 #include "Dialect/Analysis/StaticMemory.h"
 

@@ -1,4 +1,4 @@
-//===- StaticMemory.h - Shared memory that is not in the arena ------------===//
+//===- StaticMemory.h - Shared memory outside kopt's dynamic array --------===//
 
 #ifndef KOPT_LIB_DIALECT_ANALYSIS_STATICMEMORY_H
 #define KOPT_LIB_DIALECT_ANALYSIS_STATICMEMORY_H
@@ -11,13 +11,14 @@ bool isSharedGlobal(mlir::Operation *symbol);
 /// Null unless the op takes the address of a global in shared memory.
 mlir::Operation *sharedGlobalOf(mlir::Operation *op,
                                 mlir::SymbolTableCollection &symbols);
-/// The bytes of such a global. With 0 it is an external array.
+/// The size in bytes of a shared global. 0 means an external array.
 uint64_t sharedBytesOf(mlir::Operation *symbol);
 
 struct StaticMemory {
   /// The globals that the kernel uses, and its buffers that are static.
   uint64_t sizeInBytes = 0;
-  /// The first use of an external array, which starts where the arena does.
+  /// The first use of an external array, which starts at the same address as
+  /// kopt's dynamic buffers.
   mlir::Operation *externalUse = nullptr;
 
   static StaticMemory of(const Kernel &kernel,

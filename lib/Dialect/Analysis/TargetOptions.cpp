@@ -62,7 +62,8 @@ llvm::Expected<TargetOptions> TargetOptions::read(NVVM::NVVMTargetAttr target) {
   for (NamedAttribute flag : target.getFlags() ? target.getFlags().getValue()
                                                : ArrayRef<NamedAttribute>()) {
     StringRef name = flag.getName();
-    // The last two allow more than kopt does, and ask for what it always does.
+    // The last two need no action: `fast` only permits optimisations that kopt
+    // does not make, and kopt always collects the diagnostics.
     if (!llvm::is_contained({"ptxas-cmd-options", "ftz", "fast",
                              "collect-compiler-diagnostics"},
                             name))

@@ -8,7 +8,8 @@
 namespace kopt {
 
 struct TargetOptions {
-  /// 0, 1 or 3. A target that states none has 2, which is therefore read as 3.
+  /// 0, 1 or 3. Upstream's default of 2 cannot be told from no choice, so kopt
+  /// reads 2 as 3.
   unsigned optimizationLevel = 3;
   /// For example 87.
   std::optional<unsigned> ptxVersion;
@@ -17,7 +18,7 @@ struct TargetOptions {
 
   /// An option that kopt cannot honour is an error.
   static llvm::Expected<TargetOptions> read(mlir::NVVM::NVVMTargetAttr target);
-  /// Those of the gpu.module that the op is, or is in.
+  /// The options of the op if it is a gpu.module, or else of the enclosing one.
   static llvm::Expected<TargetOptions> of(mlir::Operation *op);
 
   /// Whether one compilation can serve both.

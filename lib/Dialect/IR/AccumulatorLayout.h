@@ -1,4 +1,4 @@
-//===- AccumulatorLayout.h - Where a wgmma's sums lie ---------------------===//
+//===- AccumulatorLayout.h - The layout of a wgmma's accumulator ----------===//
 
 #ifndef KOPT_DIALECT_IR_ACCUMULATORLAYOUT_H
 #define KOPT_DIALECT_IR_ACCUMULATORLAYOUT_H
@@ -7,13 +7,13 @@
 
 namespace kopt {
 
-/// How far one of a thread's sums is from its first.
+/// The distance of one of a thread's accumulator values from its first value.
 struct AccumulatorOffset {
   int64_t row, column;
 };
 
-/// The thread holds `width` values of each 64 rows, and `value` counts through
-/// all of them.
+/// The thread holds `width` values of each 64 rows, and `value` is an index
+/// into all of the thread's values.
 inline AccumulatorOffset accumulatorOffsetOf(int64_t value, int64_t width) {
   return {64 * (value / width) + 8 * (value / 2 % 2),
           8 * (value % width / 4) + value % 2};

@@ -12,7 +12,7 @@ inline constexpr unsigned kSharedSpace = 3, kTensorSpace = 6, kClusterSpace = 7;
 /// Where a kernel's buffers are placed.
 enum class Memory { Shared, Tensor };
 
-/// Whether it is a shared memref of sub-byte elements.
+/// Whether the type is a shared memref of sub-byte elements.
 inline bool isPackedMemRef(mlir::Type type) {
   return isSharedMemRef(type) &&
          packedBitsOf(mlir::cast<mlir::MemRefType>(type).getElementType());

@@ -17,11 +17,12 @@ mlir::LLVM::InlineAsmOp buildAssembly(mlir::ImplicitLocOpBuilder &b,
 /// For example `{$2, $3}`.
 std::string operandList(int64_t first, int64_t count);
 
-/// The i32 that names a shared address's copy in another block of the cluster.
+/// Maps a shared address to the same offset in another block of the cluster, as
+/// an i32.
 mlir::Value buildPeerAddress(mlir::ImplicitLocOpBuilder &b, mlir::Value address,
                              mlir::Value rank);
 
-/// The vector as 32-bit registers, and back.
+/// Splits a vector into 32-bit registers, and joins them again.
 llvm::SmallVector<mlir::Value> splitRegisters(mlir::ImplicitLocOpBuilder &b,
                                               mlir::Value vector);
 mlir::Value joinRegisters(mlir::ImplicitLocOpBuilder &b,

@@ -27,10 +27,10 @@ inline constexpr llvm::StringLiteral kRoleAttr = "kopt.role";
 inline constexpr llvm::StringLiteral kRoleNamesAttr = "kopt.role_names";
 /// On gpu.dynamic_shared_memory: where it starts.
 inline constexpr llvm::StringLiteral kOffsetAttr = "kopt.offset";
-/// On an op of kopt's that stands for one of upstream's.
+/// On an op of kopt's that replaces one of upstream's.
 inline constexpr llvm::StringLiteral kAdoptedAttr = "kopt.adopted";
 /// On a TMA load into a ring that its consumer drains, and on the two loads
-/// that stand for all such copies in that consumer's code. Also on the fence
+/// that represent all such copies in that consumer's code. Also on the fence
 /// that ends a kopt.tmem.wait.
 inline constexpr llvm::StringLiteral kDrainedAttr = "kopt.drained";
 /// On a kernel's argument that was a tensor map: its type.
@@ -42,8 +42,8 @@ inline constexpr llvm::StringLiteral kAllowAttr = "kopt.allow";
 inline constexpr llvm::StringLiteral kDenyAttr = "kopt.deny";
 /// On a gpu.binary: the report, as JSON.
 inline constexpr llvm::StringLiteral kReportAttr = "kopt.report";
-/// On a gpu.func's argument: stands in for nvvm.grid_constant, which upstream
-/// allows only on an llvm.func.
+/// On a gpu.func's argument: replaces nvvm.grid_constant, which upstream allows
+/// only on an llvm.func.
 inline constexpr llvm::StringLiteral kGridConstantAttr = "kopt.grid_constant";
 
 /// In a location: the name of a call that kopt has inlined.
@@ -52,16 +52,17 @@ inline constexpr llvm::StringLiteral kInlinedCallName = "kopt.call";
 /// On a kernel: a verdict that version 0.1.0 recorded. Nothing reads it.
 inline constexpr llvm::StringLiteral kRetiredPoolAttr = "kopt.pool";
 
-/// Those whose values are attributes of this dialect.
+/// The attributes whose values have a type of this dialect.
 inline constexpr llvm::StringLiteral kTypedAttrs[] = {
     kPlanAttr, kTmemPlanAttr, kRolesAttr, kRoleNamesAttr, kSignatureAttr};
 
-/// Turns the kernel's attributes of this dialect into strings. IR that has no
-/// kopt op left must open in tools that lack the dialect.
+/// Serialises the kernel's attributes of this dialect as strings, because IR
+/// with no kopt op left must load in tools that lack the dialect.
 void sealAttributes(mlir::Operation *kernel);
 
-/// One of those, in a value that may be sealed, or a dictionary
-/// as version 0.1.0 wrote it. Null if it is none of them.
+/// Decodes one of `kTypedAttrs`. The value may be the attribute itself, its
+/// serialised string, or the dictionary that version 0.1.0 wrote. Returns null
+/// for anything else.
 mlir::Attribute openAttribute(llvm::StringRef name, mlir::Attribute value);
 
 template <typename Typed>

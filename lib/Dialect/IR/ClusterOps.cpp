@@ -5,8 +5,8 @@
 using namespace kopt;
 using namespace mlir;
 
-/// The size of a share is checked with the cluster's, which only the kernel
-/// knows.
+/// The size of each block's part depends on the kernel's cluster size, so
+/// kopt-lower-rings checks it.
 LogicalResult ClusterReduceOp::verify() {
   if (!llvm::is_contained({"add", "min", "max"}, getKind()))
     return emitOpError() << "combines with add, min or max, got '" << getKind()

@@ -98,7 +98,8 @@ void registerOps(Dialect &dialect) {
 LogicalResult kopt::verifyAttributeNames(Operation *op) {
   SmallVector<StringRef> known(llvm::map_range(
       op->getName().getAttributeNames(), std::mem_fn(&StringAttr::getValue)));
-  // These two are no properties, as one more would change the op's bytecode.
+  // These two are discardable attributes, because one more property would
+  // change the op's bytecode.
   if (isa<WarpSpecializeOp>(op))
     known.push_back(WarpSpecializeOp::kWarpsAttr);
   if (isa<WgmmaStoreOp>(op))

@@ -12,7 +12,8 @@ using namespace kopt;
 using namespace mlir;
 using llvm::Expected;
 
-/// Far above any GPU, and low enough that sums of sizes cannot overflow.
+/// Far above any GPU's shared memory, and low enough that sums of sizes cannot
+/// overflow.
 static constexpr uint64_t kLargestBuffer = uint64_t(1) << 40;
 
 template <typename... Arguments>
@@ -105,7 +106,7 @@ static Expected<Extent> extentOfElement(Type type) {
   return Extent{bytes, rowBytes};
 }
 
-/// The highest element offset plus one. It saturates.
+/// The highest element offset plus one. The result saturates on overflow.
 static Expected<uint64_t> spanOf(MemRefType type) {
   if (!type.hasStaticShape())
     return refuse("a buffer's shape must be static, got {0}", type);

@@ -9,7 +9,7 @@ namespace kopt {
 
 /// `barrier.sync`, for `threads` or else the whole block, and `barrier.arrive`.
 /// Upstream's ops are `.aligned`, which promises that every thread of the block
-/// runs that one instruction. In a role they do not.
+/// runs that one instruction. In a role, only some threads do.
 inline void buildBarrierSync(mlir::ImplicitLocOpBuilder &b, mlir::Value id,
                              mlir::Value threads = nullptr) {
   if (threads)

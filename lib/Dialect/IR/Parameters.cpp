@@ -1,4 +1,4 @@
-//===- Parameters.cpp - The sizes that a file leaves to its user ----------===//
+//===- Parameters.cpp - Sizes that the user of a file can set -------------===//
 
 #include "kopt/Dialect/IR/Parameters.h"
 

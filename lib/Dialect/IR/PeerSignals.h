@@ -1,11 +1,11 @@
-//===- PeerSignals.h - The PTX that hands a stage to another block --------===//
+//===- PeerSignals.h - The PTX that passes a stage to another block -------===//
 //
 // An arrival and a wait synchronise two blocks only if both have the cluster's
 // scope. The plain forms with that scope order global memory too, which costs a
 // GEMM over a third of its speed. These forms order shared memory alone.
 //
-// They came with PTX 8.6. For an older ptxas each has another spelling, whose
-// machine code has the same fences and arrivals.
+// They need PTX 8.6. For an older ptxas each has a fallback, whose machine code
+// has the same fences and arrivals.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,7 +16,8 @@
 
 namespace kopt {
 
-/// The text of inline assembly. Its comment tells it from a user's own.
+/// The text of inline assembly. The trailing `// kopt` distinguishes it from a
+/// user's own assembly.
 struct PeerSignal {
   llvm::StringLiteral text, beforePtx86;
 };
@@ -26,15 +27,16 @@ inline constexpr PeerSignal kReleaseToPeers{
     "fence.release.sync_restrict::shared::cta.cluster; // kopt",
     "fence.proxy.async.shared::cta;"};
 
-/// It takes the address of the peer's mbarrier.
+/// The operand is the address of the peer's mbarrier.
 inline constexpr PeerSignal kArriveInPeer{
     "mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [$0]; // kopt",
     "mbarrier.arrive.shared::cluster.b64 _, [$0];"};
 
-/// It takes an mbarrier, a parity, and a limit for each try in nanoseconds. The
-/// wait acquires within the block, and the test after it from the peers. A
-/// relaxed wait could do both with two fences, but ptxas sinks earlier loads
-/// below such a wait, which then no longer hides their latency.
+/// The operands are an mbarrier, a parity, and a time limit for each try in
+/// nanoseconds. The wait acquires within the block, and the test after it
+/// acquires from the peers. A relaxed wait could do both with two fences, but
+/// ptxas sinks earlier loads below such a wait, which then no longer hides
+/// their latency.
 inline constexpr PeerSignal kWaitForPeers{
     "{ .reg .pred over; retry:\n\t"
     "mbarrier.try_wait.parity.shared.b64 over, [$0], $1, $2;\n\t"

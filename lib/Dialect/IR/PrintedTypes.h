@@ -10,8 +10,8 @@
 
 namespace kopt {
 
-/// That of the value, or of a vector's elements. An integer is widened to 64
-/// bits. Null for one that cannot be printed.
+/// The type in which a value, or each element of a vector, is printed. An
+/// integer is widened to 64 bits. Null if the type cannot be printed.
 inline std::optional<NumberType> printedTypeOf(mlir::Type type) {
   using namespace mlir;
   using Result = std::optional<NumberType>;

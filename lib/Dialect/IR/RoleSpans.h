@@ -32,7 +32,7 @@ inline llvm::SmallVector<RoleSpan> spansOf(WarpSpecializeOp op) {
   return spans;
 }
 
-/// The warps of the block, with those that stay idle.
+/// The number of warps in the block, including idle ones.
 inline unsigned warpsOf(WarpSpecializeOp op) {
   bool hasCounts = llvm::any_of(op.getRegisters(), [](int32_t count) {
     return count != WarpSpecializeOp::kNoCount;

@@ -19,7 +19,7 @@ static ParseResult narrow(AsmParser &parser, SMLoc location, int64_t value,
   return success();
 }
 
-/// With `element`, a type may stand in the size's place.
+/// If `element` is not null, a type is accepted in place of the size.
 static ParseResult parseSizeOrType(AsmParser &parser, int32_t &size,
                                    Type *element) {
   SMLoc location = parser.getCurrentLocation();

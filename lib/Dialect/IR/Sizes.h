@@ -1,8 +1,8 @@
 //===- Sizes.h - Reading sizes that follow from parameters ----------------===//
 //
-// MLIR's own types take only literal sizes. These spellings take aliases and
+// MLIR's own types take only literal sizes. kopt's forms take aliases and
 // arithmetic too, and the parser turns each into a builtin type or attribute.
-// So no pass, and no printed or stored IR, ever holds one.
+// So no pass, and no printed or stored IR, ever holds one of these forms.
 //
 //===----------------------------------------------------------------------===//
 

@@ -89,7 +89,8 @@ void TmaLoadOp::writeProperties(DialectBytecodeWriter &writer) {
   writer.writeOptionalAttribute(getHasRowAttr());
 }
 
-/// The tile's shape is checked with the cluster's, which only the kernel knows.
+/// The tile's shape depends on the kernel's cluster size, so kopt-lower-rings
+/// checks it.
 template <typename Op>
 static LogicalResult verifyCopy(Op op) {
   size_t rank = op.getMap().getType().getBox().size();

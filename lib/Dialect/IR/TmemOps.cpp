@@ -101,7 +101,7 @@ static LogicalResult verifyElements(TmemMmaOp op) {
                             << a << " and " << b;
   if (!sums.isF32())
     return op.emitOpError() << "needs sums of f32, got " << sums;
-  // Transposed, they would need a swizzle of 32-byte units.
+  // A transposed tf32 tile would need a swizzle of 32-byte units.
   if (a.isF32() && (op.getTransposeA() || op.getTransposeB()))
     return op.emitOpError() << "cannot transpose a tile of tf32";
   return success();

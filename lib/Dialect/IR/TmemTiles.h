@@ -7,14 +7,14 @@
 
 namespace kopt {
 
-/// In columns, for a buffer that states none.
+/// The default alignment of a buffer, in columns.
 inline constexpr int64_t kTmemAlignment = 16;
 /// The depth of one tcgen05.mma.
 inline constexpr int64_t kMmaStepBytes = 32;
 
 /// Any memref in space 6 or `#nvvm.memory_space<tensor>`.
 bool isTensorMemRef(mlir::Type type);
-/// One that kopt's ops take.
+/// Whether the type is a memref in tensor memory that kopt's ops accept.
 bool isTmemTile(mlir::Type type);
 
 /// For a tile of tensor memory, or a vector of its elements.
@@ -30,7 +30,8 @@ struct MmaOperand {
 
   bool isTransposed;
   int64_t elementBytes, rowBytes;
-  /// How far on the rows continue. 0 if they do not.
+  /// The stride of the leading dimension along which the rows continue. 0 if
+  /// they do not continue.
   int64_t chunkBytes;
   /// M or N, and K.
   int64_t across, depth;

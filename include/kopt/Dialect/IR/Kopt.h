@@ -18,13 +18,13 @@
 #include "kopt/Dialect/IR/KoptOpsDialect.h.inc"
 
 namespace kopt {
-/// An integer attribute that fits in 64 bits.
+/// Whether the attribute is an integer that fits in 64 bits.
 bool isSmallInteger(mlir::Attribute attribute);
 
 mlir::LogicalResult verifyAttributeNames(mlir::Operation *op);
 
-/// Refuses an attribute that the op does not have, unless its name has a
-/// dialect's prefix. It would be a request that nothing honours.
+/// Refuses an attribute that the op does not define, unless its name has a
+/// dialect prefix. Such an attribute would otherwise be silently ignored.
 template <typename Op>
 // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): mlir::Op derives.
 struct KnownAttributesOnly : mlir::OpTrait::TraitBase<Op, KnownAttributesOnly> {

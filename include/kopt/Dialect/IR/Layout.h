@@ -27,7 +27,7 @@ struct Swizzle {
   uint64_t periodInBytes() const {
     return uint64_t(1) << (bits + base + shift);
   }
-  /// The row bytes of the hardware mode that it equals, or 0.
+  /// The row size in bytes of the equivalent hardware mode, or 0 if none.
   unsigned mode() const {
     return bits >= 1 && bits <= 3 && base == 4 && shift == 3 ? 16 << bits : 0;
   }
@@ -46,7 +46,7 @@ struct Extent {
   uint64_t alignment = 1;
 };
 
-/// The width of an element that is packed, or 0 for one of whole bytes.
+/// The width in bits of a packed (sub-byte) element, or 0 for any other.
 unsigned packedBitsOf(mlir::Type element);
 
 /// The extent of a static memref, or of one element. The error says which rule
@@ -55,7 +55,8 @@ llvm::Expected<Extent> extentOf(mlir::Type type,
                                 std::optional<int64_t> alignment = {},
                                 Swizzle swizzle = {});
 
-/// A member of a struct or union. 0 means that none is asked for.
+/// A member of a struct or union. An `alignment` or `swizzle` of 0 means that
+/// none was requested.
 struct Member {
   mlir::StringAttr name;
   mlir::Type type;

@@ -1,4 +1,4 @@
-//===- Parameters.h - The sizes that a file leaves to its user ------------===//
+//===- Parameters.h - Sizes that the user of a file can set ---------------===//
 
 #ifndef KOPT_DIALECT_IR_PARAMETERS_H
 #define KOPT_DIALECT_IR_PARAMETERS_H
@@ -21,9 +21,10 @@ class Parameters {
 public:
   /// Takes `NAME=VALUE`. A later value replaces an earlier one.
   llvm::Error set(llvm::StringRef assignment);
-  /// Serves each context that is made from the registry, and must outlive it.
+  /// Applies these values to every context that is made from the registry. This
+  /// object must outlive those contexts.
   void attachTo(mlir::DialectRegistry &registry);
-  /// The value that was set, or else the file's own.
+  /// Records the name, and returns the value set for it, or else `fallback`.
   int64_t declare(llvm::StringRef name, int64_t fallback);
   /// Fails if a value was set for a name that no parsed file has declared.
   llvm::Error checkAllAreDeclared() const;

@@ -23,7 +23,7 @@ static unsigned bitsOfRegister(StringRef code) {
       .Default(0);
 }
 
-/// Empty if the code can take a value of the type.
+/// Explains why the constraint cannot take the type. Empty if it can.
 static std::string misfit(StringRef code, Type type, bool isResult) {
   unsigned room = bitsOfRegister(code);
   if (code == "m" && isResult)
@@ -45,7 +45,7 @@ static std::string misfit(StringRef code, Type type, bool isResult) {
                  type);
 }
 
-/// Empty if there is none.
+/// Describes the first fault in the constraints. Empty if there is none.
 static std::string findFault(LLVM::InlineAsmOp op) {
   using llvm::InlineAsm;
   InlineAsm::ConstraintInfoVector constraints =

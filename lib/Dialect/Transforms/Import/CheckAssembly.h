@@ -9,8 +9,9 @@
 
 namespace kopt {
 
-/// Refuses what LLVM would crash on, or would silently cut short. Assembly that
-/// has an effect without saying so is marked, or LLVM would delete it.
+/// Refuses constraints that would crash LLVM, or make it silently truncate a
+/// value. Also sets `has_side_effects` on assembly that has an effect, because
+/// LLVM would otherwise delete it.
 void checkAssembly(mlir::LLVM::InlineAsmOp op, Reporter &reporter);
 
 } // namespace kopt

@@ -12,7 +12,8 @@ using namespace kopt;
 using namespace mlir;
 using llvm::Expected, NVVM::NVVMTargetAttr;
 
-/// Empty for a bare `#nvvm.target`: upstream's default chip is no choice.
+/// Empty for a bare `#nvvm.target`: upstream's default chip does not count as a
+/// choice.
 static Expected<std::string> chipOf(Attribute target) {
   auto nvvm = dyn_cast<NVVMTargetAttr>(target);
   if (!nvvm)

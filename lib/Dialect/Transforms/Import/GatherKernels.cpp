@@ -13,7 +13,8 @@
 using namespace kopt;
 using namespace mlir;
 
-/// Outlining drops a launch's own attributes, so they cross it on this cast.
+/// Outlining discards a launch's attributes, so a temporary cast in the body
+/// carries them under this name.
 static constexpr StringLiteral kCarrierAttr = "launch_attributes";
 
 static bool isDeclaration(Operation *op) {
@@ -56,7 +57,7 @@ static LogicalResult outlineLaunches(ModuleOp module) {
   return success();
 }
 
-/// Copies the symbols, and all that they use, from beside them into `target`.
+/// Copies the symbols, and every symbol that they use, into `target`.
 static void copyWithDependencies(ArrayRef<Operation *> roots,
                                  gpu::GPUModuleOp target) {
   SymbolTableCollection symbols;
@@ -72,7 +73,7 @@ static void copyWithDependencies(ArrayRef<Operation *> roots,
     builder.clone(*op);
 }
 
-/// Gives kernels that stand directly in a builtin.module a gpu.module.
+/// Moves kernels that are directly in a builtin.module into a new gpu.module.
 static void wrapLooseKernels(ModuleOp module) {
   auto loose = llvm::filter_to_vector(llvm::make_pointer_range(module.getOps()),
                                       isKernel);
@@ -94,7 +95,7 @@ class Merger {
 public:
   explicit Merger(Operation *target) : target(target), table(target) {}
 
-  /// `renamed` is told of each symbol whose name changes.
+  /// `renamed` is called for each symbol whose name changes.
   void
   absorb(Operation *source,
          function_ref<void(StringAttr from, StringAttr to)> renamed = nullptr) {
@@ -143,7 +144,7 @@ private:
 
 static LogicalResult flatten(ModuleOp module) {
   for (ModuleOp nested : llvm::to_vector(module.getOps<ModuleOp>())) {
-    // A transform script is no part of the program, and needs its own module.
+    // A transform script is not part of the program, and needs its own module.
     if (nested->hasAttr("transform.with_named_sequence") &&
         collectKernels(nested).empty())
       continue;

@@ -1,4 +1,4 @@
-//===- ParseModule.cpp - Reading MLIR as people save it -------------------===//
+//===- ParseModule.cpp - Reading MLIR text and bytecode -------------------===//
 
 #include "Dialect/Transforms/Import/ParseModule.h"
 #include "Dialect/Analysis/Findings.h"
@@ -35,7 +35,8 @@ void kopt::registerDeviceDialects(DialectRegistry &registry) {
                   ub::UBDialect, vector::VectorDialect>();
 }
 
-/// Upstream's verifier refuses these two, and their meaning is plain.
+/// Rewrites two forms that upstream's verifier refuses, although their meaning
+/// is clear.
 static void acceptWhatUpstreamRefuses(ModuleOp module) {
   module.walk([](gpu::GPUFuncOp function) {
     for (unsigned index = 0; index < function.getFunctionType().getNumInputs();
@@ -61,8 +62,9 @@ static void acceptWhatUpstreamRefuses(ModuleOp module) {
   });
 }
 
-/// The parser forgets the names of values, but leaves each argument the place
-/// of its own. So `%rows` gets the location `"rows"(file:line:column)`.
+/// The parser forgets the names of values, but each argument's location points
+/// at its name in the source. So `%rows` gets the location
+/// `"rows"(file:line:column)`.
 static void keepArgumentNames(ModuleOp module, llvm::SourceMgr &sources) {
   static const llvm::Regex generated("^(arg)?[0-9]*$");
   const llvm::MemoryBuffer &buffer =
@@ -134,7 +136,7 @@ static OwningOpRef<ModuleOp> parseBytecode(llvm::MemoryBufferRef input,
   return nullptr;
 }
 
-/// What stands within a string is the user's text.
+/// Whether the position is inside a string literal, which must not be changed.
 static bool isInString(StringRef text, size_t at) {
   StringRef before = text.slice(text.rfind('\n', at) + 1, at);
   return (before.count('"') - before.count("\\\"")) % 2;
@@ -167,8 +169,8 @@ static std::string mendLocatedBarriers(StringRef text) {
   return mended.append(text.substr(copied));
 }
 
-/// Version 0.1.0 wrote this entry twice on a kernel that it had lowered. Blanks
-/// take the first one's place, so that all columns stay as they are.
+/// Version 0.1.0 wrote this entry twice on a kernel that it had lowered. Spaces
+/// replace the first entry, so that column numbers do not change.
 static void blankRepeatedBlockSizes(std::string &text) {
   constexpr StringLiteral kKey = "gpu.known_block_size = ";
   for (size_t at = 0; (at = text.find(kKey, at)) != std::string::npos; ++at) {

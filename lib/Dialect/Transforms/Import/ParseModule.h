@@ -1,4 +1,4 @@
-//===- ParseModule.h - Reading MLIR as people save it ---------------------===//
+//===- ParseModule.h - Reading MLIR text and bytecode ---------------------===//
 
 #ifndef KOPT_LIB_DIALECT_TRANSFORMS_IMPORT_PARSEMODULE_H
 #define KOPT_LIB_DIALECT_TRANSFORMS_IMPORT_PARSEMODULE_H
@@ -11,12 +11,12 @@ namespace kopt {
 /// The dialects that device code may use.
 void registerDeviceDialects(mlir::DialectRegistry &registry);
 
-/// Parses MLIR text or bytecode as people save it, and verifies it. Errors go
-/// to the context's diagnostic handler.
+/// Parses MLIR text or bytecode and verifies it. Errors go to the context's
+/// diagnostic handler.
 mlir::OwningOpRef<mlir::ModuleOp> parseModule(llvm::MemoryBufferRef input,
                                               mlir::MLIRContext *context);
 
-/// Mends what MLIR or an earlier kopt has printed, and MLIR cannot parse.
+/// Repairs text that MLIR or an earlier kopt printed, but MLIR cannot parse.
 std::string mendPrintedIr(llvm::StringRef text);
 
 } // namespace kopt

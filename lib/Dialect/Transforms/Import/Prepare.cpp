@@ -224,7 +224,8 @@ static LogicalResult lowerAffineRegions(gpu::GPUModuleOp kernels) {
   return passes.run(kernels);
 }
 
-/// Lowering keeps neither the launches nor `known_block_size` in sight.
+/// Records the block size, because lowering hides both the launches and
+/// `known_block_size`.
 static void recordBlock(const Kernel &kernel) {
   LaunchBounds bounds = kernel.bounds();
   if (bounds.block && !bounds.blockAssumed)
@@ -248,7 +249,8 @@ struct PreparePass : kopt::impl::PrepareBase<PreparePass> {
 
   void recordPolicy(ModuleOp module) {
     Builder builder(module);
-    // An input may ask for more than the options do, but never for less.
+    // An input may deny more findings than the options do, but may not allow
+    // any.
     llvm::SetVector<Attribute> denied;
     module.walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (auto own = op->getAttrOfType<ArrayAttr>(kDenyAttr))

@@ -89,7 +89,7 @@ static Value addressOf(ImplicitLocOpBuilder &b, Operation *global) {
       arith::IndexCastUIOp::create(b, b.getI64Type(), start).getResult());
 }
 
-/// The threads of the block take the bytes in turns.
+/// The block's threads copy the bytes together, in a strided loop.
 static void copyAtEntry(const Kernel &kernel, Operation *constant,
                         Operation *global) {
   auto b = ImplicitLocOpBuilder::atBlockBegin(global->getLoc(),

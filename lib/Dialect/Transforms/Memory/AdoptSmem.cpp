@@ -170,7 +170,7 @@ static void adopt(const Kernel &kernel, Reporter &reporter) {
   else if (auto launch = dyn_cast<gpu::LaunchOp>(kernel.op))
     adoptAttributions(launch, reporter);
   SymbolTableCollection symbols;
-  // An external array starts where the arena would.
+  // An external array starts where kopt's dynamic buffers would.
   bool hasArena = !StaticMemory::of(kernel, symbols).externalUse;
   kernel.body().walk([&](Operation *op) {
     Operation *before = op->getPrevNode();

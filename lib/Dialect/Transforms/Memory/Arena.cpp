@@ -1,4 +1,4 @@
-//===- Arena.cpp - The buffers of one memory, and their places ------------===//
+//===- Arena.cpp - The buffers of one memory, and their offsets -----------===//
 
 #include "Dialect/Transforms/Memory/Arena.h"
 
@@ -117,7 +117,7 @@ void Arena::noteConflicts(std::vector<Note> &notes) {
   ConflictExplainer explainer(origins, reuse());
   size_t largest = order.front();
   for (size_t other : ArrayRef(order).drop_front().take_front(kMostExplained)) {
-    // Such small ones are mbarriers and the like.
+    // Skip very small buffers, such as mbarriers.
     if (!conflicts[members[largest]][members[other]] ||
         buffers[other].size < buffers[largest].size / 64)
       continue;

@@ -1,4 +1,4 @@
-//===- Arena.h - The buffers of one memory, and their places --------------===//
+//===- Arena.h - The buffers of one memory, and their offsets -------------===//
 
 #ifndef KOPT_DIALECT_TRANSFORMS_MEMORY_ARENA_H
 #define KOPT_DIALECT_TRANSFORMS_MEMORY_ARENA_H
@@ -8,7 +8,8 @@
 
 namespace kopt {
 
-/// Sizes count bytes of shared memory, or columns of tensor memory.
+/// The region that holds a kernel's buffers in one memory. Sizes are in bytes
+/// for shared memory, and in columns for tensor memory.
 class Arena {
 public:
   Arena(const Kernel &kernel, Memory memory, KernelBuffers &analyses,
@@ -18,20 +19,20 @@ public:
   void add(unsigned buffer, uint64_t size, uint64_t alignment);
   /// Gives each buffer its offset, here and on its op.
   PackingPlan place(llvm::StringRef layout);
-  /// The best places, as they would be with the hypothetical effect.
+  /// The best offsets, optionally as if a suggested op's effect were present.
   PackingPlan pack(std::optional<unsigned> hypothetical = std::nullopt);
 
-  /// Remarks on the bytes that an op which kopt cannot read, or an access by
-  /// other blocks, costs.
+  /// Emits a remark on the bytes that are lost because kopt cannot analyse an
+  /// op, or because other blocks access a buffer.
   void remarkOnObstacles(uint64_t total);
 
   /// What a finding says of buffers that do not fit.
   struct Overflow {
-    /// Of the first buffer that ends past the capacity.
+    /// The location of the first buffer that ends past the capacity.
     mlir::Location location;
     std::vector<Note> notes = {};
     uint64_t padding = 0;
-    /// Empty unless the layout `pack` would do.
+    /// Empty unless the layout `pack` would make the buffers fit.
     std::string fix = {};
   };
   Overflow explainOverflow(llvm::StringRef layout, uint64_t total);
@@ -43,7 +44,7 @@ public:
   std::vector<SmemBuffer> buffers;
 
 private:
-  /// Between the buffers of `origins`. It takes a solve, which is done once.
+  /// The conflicts between the buffers of `origins`, computed once.
   llvm::ArrayRef<llvm::BitVector> actualConflicts();
   PackingPlan packApart(llvm::ArrayRef<llvm::BitVector> conflicts,
                         bool isForAdvice);
@@ -55,7 +56,8 @@ private:
   KernelBuffers &analyses;
   Reporter &reporter;
   std::vector<std::array<unsigned, 2>> lifetimes;
-  /// Each buffer's index in `origins`, and the buffers with no conflicts.
+  /// Each buffer's index in `origins`, and the packing problem before any
+  /// conflicts are added.
   llvm::SmallVector<unsigned> members;
   PackingProblem unshared;
   std::optional<std::vector<llvm::BitVector>> solvedConflicts;

@@ -25,7 +25,8 @@ const BufferReuse &KernelBuffers::reuseOf(const Kernel &kernel, Memory memory) {
 
 namespace {
 
-/// An analysis only so that it outlives a pass.
+/// The kernels that have had an error. This is an analysis only so that it
+/// outlives a pass.
 struct RefusedKernels {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RefusedKernels)
   explicit RefusedKernels(Operation *) {}
@@ -79,8 +80,8 @@ void UseReporter::report(Rule rule, Operation *op, const Twine &message,
       reporter.emit(rule, op->getLoc(), message, fix, std::move(notes));
 }
 
-/// An argument that holds a buffer before the buffer's own op has run holds the
-/// one from an earlier iteration.
+/// If a block argument holds a buffer and dominates the buffer's alloc, the
+/// buffer comes from an earlier iteration.
 void UseReporter::refuseCarriedBuffers(const Kernel &kernel) {
   DominanceInfo dominance;
   kernel.body().walk([&](Block *block) {

@@ -10,7 +10,8 @@
 
 namespace kopt {
 
-/// An analysis of a module. A pass that only sets attributes preserves it.
+/// Caches the buffer analyses of a module's kernels. A pass that only sets
+/// attributes preserves it.
 class KernelBuffers {
 public:
   explicit KernelBuffers(mlir::Operation *) {}
@@ -28,14 +29,15 @@ private:
   llvm::DenseMap<Key, std::unique_ptr<BufferReuse>> reuse;
 };
 
-/// Visits each kernel, and each bare function that allocates, which keeps tests
-/// short. It passes over those in which an earlier pass has found an error, so
-/// that kopt-plan-smem can go on with the others. Fails if `visit` reports one.
+/// Visits each kernel, and each other function that allocates, which keeps
+/// tests short. Skips any in which an earlier pass has found an error, so that
+/// kopt-plan-smem can go on with the others. Fails if `visit` reports one.
 mlir::LogicalResult
 forEachBufferOwner(mlir::ModuleOp module, mlir::AnalysisManager analyses,
                    llvm::function_ref<void(const Kernel &, Reporter &)> visit);
 
-/// Runs a checker, made from a kernel, its origins and a reporter, on each.
+/// Runs a checker, made from a kernel, its origins and a reporter, on each
+/// kernel.
 template <typename Checker>
 mlir::LogicalResult check(mlir::ModuleOp module, mlir::AnalysisManager analyses,
                           Memory memory = Memory::Shared) {

@@ -103,7 +103,7 @@ private:
              "take the address with kopt.smem.address, and use the nvvm op");
   }
 
-  /// False if one is out of bounds.
+  /// Returns false if an index is out of bounds.
   bool checkIndices(Operation *op, Value view, ValueRange indices) {
     for (auto [dimension, index] : llvm::enumerate(indices)) {
       auto type = cast<MemRefType>(view.getType());
@@ -123,8 +123,8 @@ private:
     return true;
   }
 
-  /// Refuses bytes at a constant place that are not all inside the buffer,
-  /// whichever of its buffers the address is of.
+  /// Reports an access at a constant offset if it is out of bounds for every
+  /// buffer that the address may point into.
   void checkRange(Operation *op, Value address, std::optional<int64_t> within,
                   std::optional<int64_t> bytes, ValueRange indices) {
     auto beginIn = [&](const Origin &origin) {

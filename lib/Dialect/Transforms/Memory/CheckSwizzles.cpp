@@ -21,7 +21,7 @@ using namespace mlir;
 using llvm::formatv;
 
 /// An xor in the address is how a swizzle is written by hand. Assembly may hide
-/// one, and so may a pointer that a loop carries.
+/// an xor, and so may a pointer that a loop carries.
 static bool hasOwnXor(Value address, ValueRange indices) {
   auto isCarried = [](Value value) {
     auto argument = dyn_cast<BlockArgument>(value);
@@ -147,7 +147,7 @@ private:
       if (how.swizzling == BufferUse::Engine)
         own = tensorMapSwizzleOf(op).value_or(swizzles.of(origin).front());
       User user{&use, &origin, how, own};
-      // To state that there is no swizzle is to mean it.
+      // An accessor that explicitly states no swizzle gets no warning.
       bool isRawAccessor = isAccessor && how.kind != BufferUse::Forward &&
                            (!statedSwizzleOf(op) || op->hasAttr(kAdoptedAttr));
       if (own && llvm::none_of(honouring, [&](const User &other) {
@@ -159,8 +159,8 @@ private:
     }
   }
 
-  /// Whether its tile is both written and read without a swizzle, and so holds
-  /// other data than a tile of another type in the same bytes.
+  /// Whether the user's tile is both written and read without a swizzle. If so,
+  /// it holds different data from a tile of another type in the same bytes.
   bool hasCounterpart(const User &user) const {
     return llvm::any_of(ignoring, [&](const User &other) {
       return other.sharesTileWith(user) &&

@@ -53,7 +53,8 @@ public:
   }
 
 private:
-  /// Upstream would lower it to a load or a store, which cannot reach there.
+  /// Upstream would lower the op to an ordinary load or store, which cannot
+  /// access tensor memory.
   void refuseBuffers(Operation *op) {
     for (OpOperand &use : op->getOpOperands())
       if (isTensorMemRef(use.get().getType()) && followControlFlow(use).empty())

@@ -1,4 +1,4 @@
-//===- CheckWgmma.cpp - Do the tiles hold what an MMA names? --------------===//
+//===- CheckWgmma.cpp - Do an MMA's operands fit their tiles? -------------===//
 //
 // A descriptor's view has rows as wide as its swizzle, and a matrix that is
 // wider continues along the third dimension from the end. An index that is not
@@ -30,15 +30,15 @@ static int64_t bytesOf(Type element) {
   return int64_t(cantFail(extentOf(element)).sizeInBytes);
 }
 
-/// Signless integers are raw bits, and can stand for anything.
+/// Signless integers are raw bits, and can hold any element type.
 static bool canHold(Type stored, Type multiplied) {
   return stored == multiplied || stored.isSignlessInteger() ||
          (stored.isF32() && multiplied.isTF32()) ||
          (stored.isSignedInteger(8) && multiplied.isSignlessInteger(8));
 }
 
-/// What is left from an index on, along a dimension that is counted from the
-/// end. There is 1 along a dimension that the view lacks.
+/// The number of elements from the op's index to the end of a dimension, which
+/// is counted from the last. Returns 1 if the view lacks that dimension.
 template <typename Accessor>
 static int64_t roomAlong(Accessor op, int64_t fromEnd) {
   MemRefType type = op.getView().getType();
@@ -73,7 +73,7 @@ private:
     faults.reportIfLive(Rule::WgmmaOperand, op, message, fix);
   }
 
-  /// The bytes from the buffer's start, less those that are not constant.
+  /// The constant part of the offset from the buffer's start, in bytes.
   int64_t constantStartOf(Value view, ValueRange indices = {}) const {
     auto type = cast<MemRefType>(view.getType());
     auto [strides, offset] = type.getStridesAndOffset();

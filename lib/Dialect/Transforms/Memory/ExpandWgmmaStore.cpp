@@ -131,7 +131,7 @@ private:
     return arith::ShRUIOp::create(b, masked, constant(shift));
   }
 
-  /// Of a row and a column of the block.
+  /// The view's indices for a row and a column of the block.
   SmallVector<Value> indicesOf(Value row, Value column) {
     if (op.getTranspose())
       std::swap(row, column);

@@ -7,8 +7,8 @@
 
 namespace kopt {
 
-/// It finds a reason by taking away one obstacle after another, until the
-/// conflict goes.
+/// Explains a conflict by removing one obstacle after another, until the
+/// conflict disappears.
 class ConflictExplainer {
 public:
   ConflictExplainer(const BufferOrigins &origins, const BufferReuse &reuse)
@@ -18,7 +18,7 @@ public:
     SourceLocation location;
     std::string why, cure;
   };
-  /// The two must conflict.
+  /// The two buffers must conflict.
   Reason explain(unsigned first, unsigned second);
   Reason describe(Obstacle obstacle, unsigned first, unsigned second) const;
 

@@ -1,8 +1,8 @@
 //===- InlineIntoKernels.cpp - Bringing a callee's buffers to its kernel --===//
 //
 // MLIR's inliner refuses a body of several blocks inside a structured op, and
-// depends on interfaces that a host tool may not have registered. A call that
-// must go cannot be refused, so the body is cloned into scf.execute_region.
+// depends on interfaces that a host tool may not have registered. kopt cannot
+// let these calls stay, so the body is cloned into scf.execute_region.
 //
 //===----------------------------------------------------------------------===//
 
@@ -126,8 +126,9 @@ public:
     }
   }
 
-  /// They can have no plan of their own. No other kernel calls them, as each
-  /// such call was inlined too, or refused.
+  /// Erases the inlined functions, whose buffers cannot be planned outside a
+  /// kernel. No other kernel calls them, because each such call was also
+  /// inlined or refused.
   void eraseLeftovers(ModuleOp module) {
     SmallVector<FunctionOpInterface> candidates;
     module.walk([&](FunctionOpInterface function) {
@@ -223,7 +224,8 @@ private:
       exit->erase();
     }
     body.walk([&](Operation *op) {
-      // These hold within one call, and two copies would share them.
+      // Alias scopes hold within one call, and two inlined copies would share
+      // them.
       if (auto access = dyn_cast<LLVM::AliasAnalysisOpInterface>(op))
         access.setNoAliasScopes(nullptr);
       op->setLoc(CallSiteLoc::get(
@@ -252,7 +254,7 @@ private:
   SymbolTableCollection symbols;
   DenseMap<Operation *, Summary> summaries;
   DenseSet<Operation *> inlined;
-  /// Any call that is left makes ptxas serialize the kernel's wgmma (C7510).
+  /// Any call that is left makes ptxas serialise the kernel's wgmma (C7510).
   bool usesWgmma = false;
 };
 

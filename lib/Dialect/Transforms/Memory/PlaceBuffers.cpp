@@ -26,7 +26,8 @@ static constexpr uint64_t kVectorAlignment = 16;
 /// Returns the alignment that the global then has.
 static uint64_t raiseAlignment(Operation *global, uint64_t needed) {
   auto stated = global->getAttrOfType<IntegerAttr>("alignment");
-  // Without one, LLVM gives it that of its type, and a vector's if it is large.
+  // With no stated alignment, LLVM uses that of the type, or that of a vector
+  // if the global is large.
   auto memref = dyn_cast<memref::GlobalOp>(global);
   uint64_t own =
       stated
@@ -113,7 +114,8 @@ public:
           "use gpu.dynamic_shared_memory, which starts after them");
       return;
     }
-    // Once the buffers are lowered to that array, only the plan tells of them.
+    // Once the buffers are lowered to that array, only the recorded plan
+    // describes them.
     std::optional<SmemPlan> lowered =
         fixed.externalUse && llvm::all_of(origins.buffers, isSharedGlobal)
             ? planOf(kernel.op)

@@ -26,7 +26,8 @@ public:
         faults(kernel, origins, reporter) {}
 
   void run() {
-    // A map with no swizzle conflicts with one that has, in either order.
+    // A map with no swizzle conflicts with a swizzled map, whichever comes
+    // first.
     for (bool isSwizzled : {true, false})
       kernel.body().walk([&](Operation *op) {
         if (std::optional<Swizzle> wanted = tensorMapSwizzleOf(op);

@@ -39,8 +39,8 @@ static void raiseSize(Operation *launch, uint64_t bytes) {
                            : arith::MaxSIOp::create(b, size[0].get(), needed));
 }
 
-/// At least the bytes by which the arena has grown for the buffers that were
-/// upstream's. They are marked until now, so that no launch pays twice.
+/// An upper bound on the bytes that the buffers adopted from upstream's ops
+/// have added. Removes their marks, so that no launch counts them twice.
 static uint64_t takeAdoptedBytes(const Kernel &kernel, const SmemPlan &plan) {
   uint64_t bytes = 0;
   kernel.body().walk([&](SmemAllocOp alloc) {

@@ -1,4 +1,4 @@
-//===- CheckRingOrder.cpp - Ring ops in a wrong order or place ------------===//
+//===- CheckRingOrder.cpp - Ring ops that are misplaced or out of order ---===//
 
 #include "Dialect/Transforms/Rings/RingPlan.h"
 
@@ -14,12 +14,13 @@ using namespace mlir;
 using llvm::formatv;
 
 namespace {
-/// The parts of a role that may each go their own way.
+/// The parts of a role that may branch independently of each other.
 enum class Independent { None, Warpgroups, Warps };
 } // namespace
 
-/// Whether it is computed from the thread's own index. A role's argument counts
-/// unless the groups of threads that it numbers act on their own.
+/// Whether the value is computed from the thread's index. A role's argument
+/// counts as such, unless the warps or warpgroups that it numbers are
+/// independent.
 static bool differsByThread(Value value, Independent independent) {
   llvm::SetVector<Value> slice;
   slice.insert(value);
@@ -56,7 +57,7 @@ static bool holdsAny(Region &region, ArrayRef<Operation *> ops) {
       ops, [&](Operation *op) { return region.findAncestorOpInRegion(*op); });
 }
 
-/// `alike` are the ops that can stand in for this one. Where each side of a
+/// `alike` are the ops that can substitute for `op`. Where each side of a
 /// branch has one, the role's warps may take different sides.
 static void checkWholeTeamRuns(Operation *op, Team team, Reporter &reporter,
                                Independent independent = Independent::None,
@@ -92,7 +93,7 @@ static void checkWholeTeamRuns(Operation *op, Team team, Reporter &reporter,
 
 namespace {
 
-/// Follows how many stages, or turns, a role holds: at least and at most.
+/// Tracks the least and the most stages, or turns, that a role can hold.
 class HoldCounter {
 public:
   struct Held {
@@ -177,7 +178,8 @@ private:
   }
 
   void visitBranch(scf::IfOp branch, Held &held) {
-    // The branch may be one that is taken only when there is a stage to give.
+    // The branch may be one that is taken only when there is a stage to give
+    // back.
     Held taken{held.least, held.most + int64_t(kind.gives.size())};
     visit(*branch.thenBlock(), taken);
     if (branch.elseBlock())
@@ -225,8 +227,8 @@ static void checkRole(const RingPlan &plan, const Ring &ring,
     Independent independent = byWarpgroup && (ring.isOutgoing || &kind != kinds)
                                   ? Independent::Warpgroups
                                   : Independent::None;
-    // Each warp of a consumer waits and arrives by itself, unless one issues
-    // MMAs for all.
+    // Each warp of a consumer waits and arrives by itself, unless one warp
+    // issues the MMAs for the whole role.
     bool isOfWarps = &kind == &kinds[1] && !role.readsByMma;
     for (ArrayRef<Operation *> ops : {kind.takes, kind.gives})
       for (Operation *op : ops)

@@ -1,7 +1,7 @@
 //===- ExpandGlobalStore.cpp - An accumulator, as stores to an array ------===//
 //
-// A thread's values lie at constant distances from its first. So each of its
-// tests compares a constant with the room that is left from there.
+// A thread's values lie at constant distances from its first. So each bounds
+// test compares a constant with the room that is left after the first value.
 //
 //===----------------------------------------------------------------------===//
 
@@ -112,7 +112,7 @@ private:
     return accumulatorOffsetOf(value, sums.getShape().back());
   }
 
-  /// One value, or it and the next, in the array's type.
+  /// One value, or a pair that starts with it, in the array's element type.
   Value take(int64_t value, bool isPair) {
     int64_t width = sums.getShape().back();
     auto at = [&](int64_t position) -> Value {

@@ -1,4 +1,4 @@
-//===- ExpandSmallOps.cpp - Ops that are a few of upstream's --------------===//
+//===- ExpandSmallOps.cpp - Ops that expand to a few upstream ops ---------===//
 
 #include "Dialect/IR/AccumulatorLayout.h"
 #include "Dialect/IR/ThreadId.h"
@@ -30,7 +30,7 @@ static Value expand(ImplicitLocOpBuilder &b, IndexOp op) {
           b, op.getDimension());
 }
 
-/// By the layout that kopt.wgmma describes.
+/// Follows the accumulator layout in the description of kopt.wgmma.
 static SmallVector<Value> expand(ImplicitLocOpBuilder &b,
                                  WgmmaCoordinatesOp op) {
   VectorType type = op.getRows().getType();

@@ -58,7 +58,8 @@ private:
     return effects.find(copy)->second.accesses.front();
   }
 
-  /// A commit for which only one thread arrives publishes no other's stores.
+  /// If only one thread arrives for a commit, the commit does not publish other
+  /// threads' stores.
   bool publishesStores(Operation *op) const {
     if (isa<RingCommitOp>(op))
       return !plan.rings.find(op->getOperand(0))
@@ -104,7 +105,7 @@ private:
           }))
         observers.insert(op);
     }
-    // A barrier matters only if it can lead to another of those.
+    // A barrier matters only if it can lead to another observer.
     if (observers.size() == observers.count(store))
       return observers;
     plan.kernel->body().walk([&](Operation *op) {
@@ -116,7 +117,8 @@ private:
     return observers;
   }
 
-  /// The op waits for its copy anyway, so it is the place to wait for more.
+  /// Such a store already waits for its tile to be read, so any wait for its
+  /// writes goes there too.
   void completeStores(ArrayRef<Operation *> stores) {
     OpSet observers = findObservers(stores.front(), nullptr);
     for (Operation *store : stores) {
@@ -129,7 +131,7 @@ private:
   }
 
   /// The wait comes as late as it can, but in a block that holds one of the
-  /// stores, because all threads of the role are known to run those.
+  /// stores, because all threads of the role are known to run those blocks.
   void completeRingStores(Ring &ring, ArrayRef<Operation *> stores) {
     Region *role = plan.teamOf(stores.front()).region;
     OpSet observers = findObservers(stores.front(), &ring), aroundObservers,

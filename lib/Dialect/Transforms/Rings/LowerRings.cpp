@@ -67,7 +67,8 @@ static void passMapsByValue(const Kernel &kernel) {
   });
 }
 
-/// A role that only starts TMA loads is run by one thread, and the rest leave.
+/// A role that only starts TMA loads is run by one thread, and its other
+/// threads skip it.
 static void leaveToLeader(ProtocolBuilder &b, Team team) {
   Block &body = team.region->front();
   b.setLoc(team.region->getParentOp()->getLoc());
@@ -78,7 +79,7 @@ static void leaveToLeader(ProtocolBuilder &b, Team team) {
   branch.thenBlock()->getOperations().splice(branch.thenBlock()->begin(),
                                              body.getOperations(),
                                              first->getIterator(), body.end());
-  // The code after the roles may rely on the others having waited too.
+  // The code after the roles may rely on the other threads having waited too.
   if (branch.walk([](GridWaitOp) { return WalkResult::interrupt(); })
           .wasInterrupted()) {
     b.setInsertionPointAfter(branch);
@@ -109,8 +110,8 @@ static SmallVector<Team> teamsOfOneThread(const RingPlan &plan) {
   return llvm::to_vector(llvm::make_second_range(teams));
 }
 
-/// One barrier serves all rings that are set up before any is used. That of the
-/// cluster is relaxed, so a fence in front of it releases all their inits.
+/// One barrier serves all rings that are set up before any is used. The cluster
+/// barrier is relaxed, so a fence before it releases all the mbarrier inits.
 static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
   // The mbarriers of a reduction are set up at the very start.
   bool isOfCluster = llvm::any_of(plan.reductions, [&](ClusterReduceOp op) {
@@ -128,8 +129,8 @@ static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
                              isa<ClusterReduceOp>(op) ||
                              op.hasTrait<OpTrait::IsTerminator>())) {
       b.setInsertionPoint(&op);
-      // A relaxed arrive does not order the ordinary stores that turns start
-      // from.
+      // A relaxed arrive does not order the ordinary stores that initialise the
+      // turns.
       if (!isOfCluster || llvm::any_of(llvm::make_second_range(plan.rings),
                                        std::mem_fn(&Ring::takesTurns)))
         gpu::BarrierOp::create(b);
@@ -152,7 +153,8 @@ static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
   b.moveTo(op);
   if (!isa_and_nonnull<RingWaitOp>(copy.stage) || plan.fencedOps.contains(op))
     b.fenceProxy();
-  // The barrier then also tells the others that the next stage is free.
+  // The barrier then also signals to the other threads that the next stage is
+  // free.
   if (ring && ring->stages() > 1)
     b.waitForStores(ring->stages() - 2);
   b.syncTeam(team, perWarpgroup);
@@ -189,7 +191,8 @@ static void completeStoresOf(ProtocolBuilder &b, const Ring &ring) {
   }
 }
 
-/// kopt's TMA ops write their own, in the threads that need it.
+/// Emits the planned proxy fences. kopt's TMA ops emit their own, in only the
+/// threads that need them.
 static void fenceOtherOps(ProtocolBuilder &b, const RingPlan &plan) {
   for (auto [op, isRemote] : plan.fencedOps) {
     b.moveTo(op);

@@ -8,14 +8,14 @@
 
 namespace kopt {
 
-/// With a limit other than 0, a wait traps after that long.
+/// If `waitLimitMs` is not 0, a wait traps after that many milliseconds.
 void lowerRings(mlir::ModuleOp module, unsigned waitLimitMs,
                 Reporter &reporter);
 
 /// Replaces kopt.index, the kopt.grid ops, kopt.wgmma.commit,
 /// kopt.wgmma.coordinates and kopt.wgmma.store_global.
 void expandSmallOps(mlir::ModuleOp module);
-/// What it writes has a kopt.wgmma.coordinates.
+/// The expansion contains a kopt.wgmma.coordinates, which still needs lowering.
 void expandGlobalStore(WgmmaStoreGlobalOp op);
 
 } // namespace kopt

@@ -13,7 +13,7 @@ using namespace mlir;
 
 namespace {
 
-/// The columns that an MMA writes as its sums, or reads as its A.
+/// The columns that an MMA writes as its accumulator, or reads as its A.
 struct MmaAccess {
   TmemColumns columns;
   bool writes;

@@ -1,9 +1,9 @@
 //===- MmaOrder.h - The waits that one MMA needs for another --------------===//
 //
-// The tensor cores keep two MMAs in order only if they have the same sums,
-// shape and kind (PTX ISA, "Pipelined tcgen05 Instructions"). Any other MMA
-// that shares columns with one in flight has to wait for it, unless both only
-// read them. A ring orders the MMAs on its stages by itself.
+// The tensor cores keep two MMAs in order only if they have the same
+// accumulator, shape and kind (PTX ISA, "Pipelined tcgen05 Instructions"). Any
+// other MMA that shares columns with one in flight has to wait for it, unless
+// both only read them. A ring orders the MMAs on its stages by itself.
 //
 //===----------------------------------------------------------------------===//
 

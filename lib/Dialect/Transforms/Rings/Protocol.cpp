@@ -117,7 +117,8 @@ Value ProtocolBuilder::isIssuingBlock() {
   return equals(arith::AndIOp::create(*this, own, number(1)), 0);
 }
 
-/// elect.sync picks the same thread each time, and tells ptxas that it is one.
+/// elect.sync picks the same thread each time, and lets ptxas know that only
+/// one thread runs the body.
 void ProtocolBuilder::whenElected(Team team, function_ref<void()> body) {
   when(isFirstWarp(team), [&] {
     when(NVVM::ElectSyncOp::create(*this, getI1Type(), Value()), body);
@@ -129,7 +130,7 @@ void ProtocolBuilder::whenIssuing(Team team, function_ref<void()> body) {
 }
 
 Value ProtocolBuilder::addVariable(int64_t first) {
-  // LLVM keeps only those of the first block in registers.
+  // LLVM promotes only the allocas of the entry block to registers.
   auto entry = ImplicitLocOpBuilder::atBlockBegin(getLoc(),
                                                   &plan.kernel->body().front());
   Value variable =
@@ -236,7 +237,7 @@ void ProtocolBuilder::arriveForWarp(Value barrier, Ranks ranks, bool releases) {
   Value lane = arith::RemUIOp::create(*this, own, number(kopt::kWarpSize));
   if (isOnlyOwn(ranks))
     return when(equals(lane, 0), [&] { arrive(barrier); });
-  // Each lane tells the block of its own number.
+  // Lane i signals the block of rank i.
   int count = llvm::popcount(ranks(0));
   Value tells =
       uint64_t(count) == volume(plan.cluster)
@@ -303,8 +304,8 @@ void ProtocolBuilder::syncCluster(bool ordersMemory) {
 unsigned ProtocolBuilder::reserveBarriers(Region *key, unsigned count) {
   unsigned mask = (1u << count) - 1;
   auto [id, isNew] = barrierIds.try_emplace({key, count});
-  // Low ids leave room for more blocks, but ids that kopt cannot see are likely
-  // low.
+  // Low ids let more blocks share an SM. But if the kernel has barrier ids that
+  // kopt cannot see, they are probably low, so search from the top.
   for (unsigned step = 0;
        isNew && step + count <= kNamedBarriers && !id->second; ++step)
     if (unsigned first =
@@ -398,7 +399,8 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
     Value blocks =
         arith::ShLIOp::create(*this, number(pattern), place.firstRank);
     mask = arith::TruncIOp::create(*this, getI16Type(), blocks);
-    // Each block loads its share of one tile, so all must name the same.
+    // Each block loads its share of one tile, so all must pass the same
+    // coordinates.
     for (Value coordinate : op.getCoordinates())
       if (!matchPattern(coordinate, m_Constant()))
         buildAssembly(*this, nullptr, {coordinate, blocks}, spellSameInBlocks(),

@@ -7,11 +7,11 @@
 
 namespace kopt {
 
-/// Writes barriers, waits and copies at one op.
+/// Emits the barriers, waits and copies that ring ops are lowered to.
 class ProtocolBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   using Value = mlir::Value;
-  /// Gives, for a block's rank, one bit for each rank that it acts on.
+  /// Maps a block's rank to a mask of the ranks that it signals.
   using Ranks = llvm::function_ref<uint32_t(unsigned rank)>;
 
   ProtocolBuilder(const RingPlan &plan, Arch arch, unsigned waitLimitMs);
@@ -28,11 +28,11 @@ public:
   Value isLeader(Team team, bool perWarpgroup = false);
   void when(Value condition, llvm::function_ref<void()> body);
   Value rank();
-  /// The block's place among those that "x", "y" or "cluster" names.
+  /// The block's position among the blocks that "x", "y" or "cluster" selects.
   struct Place {
-    /// Its index among them, and the rank of the first.
+    /// The block's index among them, and the rank of the first of them.
     Value index, firstRank;
-    /// From one's rank to the next's.
+    /// The difference in rank between consecutive blocks.
     int64_t stride;
   };
   Place placeAlong(llvm::StringRef along);
@@ -40,49 +40,54 @@ public:
   /// Whether the block is the one of its pair that issues MMAs. True with no
   /// pair.
   Value isIssuingBlock();
-  /// Runs it in the one thread of the team's first warp that issues MMAs.
+  /// Runs `body` in the one thread of the team's first warp that issues MMAs.
   void whenElected(Team team, llvm::function_ref<void()> body);
   /// The same, in the issuing block alone.
   void whenIssuing(Team team, llvm::function_ref<void()> body);
 
-  /// An i32 of the thread's own, which starts at `first`.
+  /// Adds a per-thread i32 variable, initialised to `first`.
   Value addVariable(int64_t first);
   Value read(Value variable);
   void write(Value variable, Value value);
 
-  /// An array of mbarriers, or of other words.
+  /// Adds a shared array of mbarriers, or of other 32- or 64-bit words.
   Value addWords(const llvm::Twine &name, int64_t count, unsigned bits);
   Value addressOf(Value words, Value index);
-  /// `forPeers` if other blocks arrive on the barrier, or complete its bytes.
+  /// Set `forPeers` if other blocks arrive on the barrier, or complete its
+  /// bytes.
   void wait(Value barrier, Value parity, const llvm::Twine &what,
             bool forPeers = false);
   void arrive(Value barrier);
   /// Arrives on the barrier's copy in another block of the cluster. With
-  /// `releases`, it orders the ordinary accesses to this block's shared memory.
+  /// `releases`, the arrival is ordered after earlier ordinary accesses to this
+  /// block's shared memory.
   void arriveInPeer(Value barrier, Value rank, bool releases);
-  /// Once for each warp, after all its lanes, in this block or in those ranks.
+  /// Arrives once for each warp, after all its lanes have synchronised. The
+  /// arrival is in this block, or in the blocks that `ranks` gives.
   void arriveForWarp(Value barrier, Ranks ranks = nullptr,
                      bool releases = false);
-  /// Arrives in those ranks once the MMAs that the team has issued have ended.
+  /// Arrives in the blocks that `ranks` gives, once the MMAs that the team has
+  /// issued have ended.
   void arriveAfterMmas(Team team, Value barrier, Ranks ranks);
   /// The tcgen05.fence "before" or "after" a barrier.
   mlir::Operation *fenceTmem(llvm::StringRef side);
   void syncWarp();
-  /// For this block's shared memory, or else for the whole cluster's.
+  /// Fences this block's shared memory, or the whole cluster's if `isRemote`.
   void fenceProxy(bool isRemote = false);
   void syncCluster(bool ordersMemory = false);
-  /// The first of `count` ids that are free, the same for each call with a key.
+  /// Reserves `count` consecutive named barriers, and returns the first id.
+  /// Calls with the same key and count get the same ids.
   unsigned reserveBarriers(mlir::Region *key, unsigned count);
   /// A barrier of the team, or of each of its warpgroups.
   void syncTeam(Team team, bool perWarpgroup = false);
-  /// Waits until all but that many of the thread's stores have read their
+  /// Waits until all but `allowed` of the thread's stores have read their
   /// tiles.
   void waitForStores(int64_t allowed);
-  /// Waits until they have all written their bytes.
+  /// Waits until all of the thread's stores have written their bytes.
   void completeStores();
 
   void load(TmaLoadOp op, const TileCopy &copy, Value barrier, bool isDrained);
-  /// Starts the copies, as one group.
+  /// Starts the copies, as one bulk async-group.
   void store(TmaStoreOp op, const TileCopy &copy);
 
   void prefetch(TmaPrefetchOp op);
@@ -106,7 +111,7 @@ private:
   const RingPlan &plan;
   unsigned waitLimitMs;
   Value warpgroup, warp;
-  /// One bit for each id.
+  /// One bit for each named barrier that is in use.
   unsigned takenBarriers = 1;
   bool hasComputedBarriers = false;
   llvm::DenseMap<std::pair<mlir::Region *, unsigned>, unsigned> barrierIds;

@@ -19,7 +19,7 @@ struct Access {
   bool loads = false, stores = false, copiesAsync = false;
   /// Through the async proxy.
   bool readsAsync = false, writesAsync = false;
-  /// It writes the tile of another block.
+  /// The access writes the tile of another block.
   bool isRemote = false;
 
   static Access ofAnyKind() { return {true, true, true, true, true}; }
@@ -68,7 +68,7 @@ static Access accessOf(const InlineAssembly &assembly) {
       (effects.viaAsyncProxy ? access.readsAsync : access.loads) = true;
     access.isRemote |= effects.isMulticast;
   }
-  // Any other may hand the address on.
+  // Assembly with no known access may pass the address on.
   return access.isOrdinary() || access.readsAsync || access.writesAsync
              ? access
              : Access::ofAnyKind();
@@ -173,9 +173,9 @@ private:
     return unfenced;
   }
 
-  /// Whether another side's accesses come before this one with no fence at a
-  /// handover. A consumer's accesses to an earlier use of the stage are fenced
-  /// when it is filled again.
+  /// Whether another side's accesses come before this one with no fence where
+  /// the stage changes hands. A consumer's accesses to an earlier use of the
+  /// stage are fenced when it is filled again.
   bool conflictsWithOthers(const Side &side, const Access &access) const {
     return llvm::any_of(sides, [&](const Side &other) {
       bool isCovered = side.produces ? isFilledByPeers : other.produces;

@@ -7,7 +7,7 @@
 // one to the same tile, and either writes, a `fence.proxy.async` has to lie
 // between them. Any thread on the way from one to the other may run it.
 //
-//   Ordinary access       Asynchronous access     The fence stands
+//   Ordinary access       Asynchronous access     Position of the fence
 //   A producer's store    A consumer's            at the commit
 //   A cp.async            A consumer's            after the wait
 //   Any                   Another block's load    at the release or the commit
@@ -15,8 +15,8 @@
 //
 // So the usual ring of TMA loads and ordinary reads pays for one fence in one
 // thread, and a ring that only TMA and the tensor cores touch has none. Each
-// member of a ring is judged on its own. An op that takes a tile's address out
-// of sight counts as an access of every kind.
+// member of a ring is judged on its own. An op through which a tile's address
+// escapes counts as an access of every kind.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,7 +27,7 @@
 
 namespace kopt {
 
-/// Fills in the plan's `fencedOps`, and what each ring and role says of fences.
+/// Fills in the plan's `fencedOps`, and the fence flags of each ring and role.
 void planProxyFences(RingPlan &plan);
 
 } // namespace kopt

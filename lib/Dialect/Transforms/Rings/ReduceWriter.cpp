@@ -33,7 +33,8 @@ public:
     place = b.placeAlong(op.getAlong());
     thread = b.toIndex(arith::SubIOp::create(
         b, b.thread(), b.number(team.span.firstWarp * kopt::kWarpSize)));
-    // Neighbouring threads take neighbouring pieces, which spares the banks.
+    // Neighbouring threads take neighbouring pieces, which avoids bank
+    // conflicts.
     buffer = SmemAllocOp::create(
         b,
         MemRefType::get({blocks - 1, pieces, threads, width},
@@ -66,8 +67,8 @@ public:
 private:
   void initialise() {
     b.setLoc(op.getLoc());
-    // Ahead of the cluster's barrier. A branch ahead of a variable would keep
-    // that in memory.
+    // Insert before the cluster barrier and before the first branch. A variable
+    // that is allocated after a branch would stay in memory.
     b.setInsertionPoint(
         &*llvm::find_if(plan.kernel->body().front(), [](Operation &next) {
           return next.getNumRegions() || isa<NVVM::FenceMbarrierInitOp>(next);
@@ -106,7 +107,7 @@ private:
   }
 
   /// A block has no slot for itself, so the later blocks' slots move up by one.
-  /// For the block itself, this gives a neighbour's.
+  /// For the block itself, this returns a neighbour's slot.
   Value slotOf(Value sender, Value receiver) {
     Value isLater =
         arith::CmpIOp::create(b, arith::CmpIPredicate::ugt, sender, receiver);

@@ -57,7 +57,7 @@ const Ring *RingPlan::outgoingRingOf(const TileCopy &store) const {
   return ring.isOutgoing ? &ring : nullptr;
 }
 
-/// Whether it is assembly, or an exchange within a warp, that touches no
+/// Whether the op is assembly, or an exchange within a warp, that touches no
 /// memory.
 static bool onlyComputes(Operation *op) {
   std::optional<InlineAssembly> assembly = readAssembly(op);
@@ -214,7 +214,7 @@ private:
     } else if (isa<TmaStoreOp>(user)) {
       ring.isOutgoing = true;
     } else {
-      // An address that is handed on may be filled in either way.
+      // An address that escapes may be filled by cp.async or by stores.
       role.byCopyAsync |=
           how.queue == AsyncQueue::Copy || (isShared && how.escapes());
       role.byStores |= how.queue != AsyncQueue::Copy;

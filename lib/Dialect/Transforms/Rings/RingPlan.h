@@ -1,8 +1,8 @@
 //===- RingPlan.h - Who does what with a kernel's rings -------------------===//
 //
-// The plan is read from the ops, and has all that the lowering has to count. It
-// changes nothing, and reports each misuse that is certain. What depends on how
-// often loops run is left to the synchronisation check.
+// The plan is read from the ops, and holds every count that the lowering needs.
+// Building it changes no IR, and reports each misuse that is certain. What
+// depends on how often loops run is left to the synchronisation check.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,26 +29,27 @@ struct RingRole {
   Team team;
   llvm::SmallVector<mlir::Operation *> acquires = {}, commits = {}, waits = {},
                                        releases = {}, turns = {};
-  /// How it fills the stages.
+  /// How the role fills the stages.
   bool byTma = false, byCopyAsync = false, byStores = false, byMma = false;
-  /// How it reads them: with kopt.tmem.mma, and in any other way.
+  /// How the role reads the stages: with kopt.tmem.mma, and in any other way.
   bool readsByMma = false, readsOtherwise = false;
-  /// Where all its threads run a proxy fence. ProxyFences.h has the rules.
+  /// Where all the role's threads run a proxy fence. ProxyFences.h has the
+  /// rules.
   bool fencesAtCommit = false, fencesAtWait = false, fencesAtRelease = false;
 
-  /// Whether one thread can do all that it does as a producer.
+  /// Whether a single thread can do all of the role's work as a producer.
   bool fillsAlone() const { return !byCopyAsync && !byStores; }
-  /// Whether the end of its MMAs is all that it has to tell.
+  /// Whether the role only has to signal the end of its MMAs.
   bool onlyMmaFills() const { return byMma && !byTma && fillsAlone(); }
   bool onlyMmaReads() const { return readsByMma && !readsOtherwise; }
 };
 
-/// The blocks of the cluster whose loads fill a block's stages, itself among
-/// them.
+/// The blocks of the cluster whose loads fill a block's stages, including that
+/// block itself.
 struct Peers {
   bool alongX = false, alongY = false, all = false;
 
-  /// Adds those that "x", "y" or "cluster" names, and none for "".
+  /// Adds the blocks that "x", "y" or "cluster" selects, and none for "".
   void add(llvm::StringRef along);
   /// One bit for each rank.
   uint32_t of(unsigned rank, Dim3 cluster) const;
@@ -58,7 +59,7 @@ struct Ring {
   RingAllocOp alloc;
   std::string name = {};
   llvm::MapVector<mlir::Region *, RingRole> roles = {};
-  /// For each member.
+  /// The swizzle of each member.
   llvm::SmallVector<int64_t> swizzles = {};
   RingDeallocOp dealloc = {};
   Peers peers = {};
@@ -69,7 +70,8 @@ struct Ring {
   bool takesTurns = false;
   /// Its stages go to kopt.tma.store, so it needs no mbarrier.
   bool isOutgoing = false;
-  /// Where those stores must have written their bytes. GlobalOrder.h says why.
+  /// The ops before which those stores must have written their bytes.
+  /// GlobalOrder.h explains why.
   llvm::SetVector<mlir::Operation *> storesCompleteBefore = {};
   bool storesCompleteWithRole = false;
   /// Another block's copy or MMA reaches tiles that ordinary accesses use too.
@@ -81,7 +83,8 @@ struct Ring {
 /// A kopt.tma.load or a kopt.tma.store.
 struct TileCopy {
   TensorMapType map;
-  /// The tile's first row that the box covers. Null if it covers all.
+  /// The first row of the tile that the box covers. Null if it covers every
+  /// row.
   mlir::Value row = {};
   /// The acquire or the wait that the tile is from. Null for an ordinary
   /// buffer.
@@ -97,7 +100,8 @@ struct TileCopy {
   bool completes = false;
 };
 
-/// What a kernel leaves to kopt of its work with tensor memory.
+/// The work on tensor memory that kopt generates for a kernel: the allocation,
+/// the issuing of MMAs, and the waits.
 struct TmemWork {
   struct Mma {
     TmemMmaOp op;
@@ -107,7 +111,7 @@ struct TmemWork {
     bool needsProxyFence = false;
   };
 
-  /// The first op that has work for kopt. Null if there is none.
+  /// The first op that needs such work. Null if there is none.
   mlir::Operation *first = nullptr;
   bool allocates = false, isOfPair = false;
   llvm::SmallVector<Mma> mmas = {};
@@ -127,7 +131,7 @@ struct RingPlan {
   const Kernel *kernel = nullptr;
   unsigned blockWarps = 0;
   Dim3 cluster = {1, 1, 1};
-  /// By the result of its alloc.
+  /// Keyed by the result of each ring's alloc.
   llvm::MapVector<mlir::Value, Ring> rings = {};
   llvm::MapVector<mlir::Operation *, TileCopy> copies = {};
   llvm::SmallVector<TmaPrefetchOp> prefetches = {};
@@ -147,9 +151,10 @@ void matchTileToBox(mlir::Operation *op, TileCopy &copy, mlir::MemRefType tile,
 void forEachUse(mlir::Value tile,
                 llvm::function_ref<void(mlir::OpOperand &)> visit);
 
-/// Whether it is an op on tensor memory that the rings' lowering has to finish.
+/// Whether this is an op on tensor memory that the rings' lowering has to
+/// finish.
 bool leavesTmemWork(mlir::Operation *op);
-/// For a plan that has its rings. It reports each misuse.
+/// Reports each misuse. The plan's rings must be filled in already.
 TmemWork findTmemWork(const RingPlan &plan, Reporter &reporter);
 
 /// Any op on a ring but its alloc.

@@ -87,7 +87,7 @@ Value RingWriter::countFull() {
   return arith::SelectOp::create(b, issues, b.number(own + forwarded), count);
 }
 
-/// Each block that waits is told as often as the first.
+/// Every block that waits gets as many arrivals as block 0, so count those.
 int64_t RingWriter::countEmpty() const {
   int64_t warps = 0, mmas = 0, count = 0;
   for (const RingRole &role : llvm::make_second_range(ring.roles)) {
@@ -187,7 +187,8 @@ void RingWriter::acquire(Operation *op, const RingRole &role) {
   giveTiles(op, ring.stages() > 1 ? stage : b.number(0));
 }
 
-/// With more stages, the store before has waited for this one's last copy.
+/// With several stages, the previous store has already waited until this stage
+/// was read.
 void RingWriter::acquireOutgoing(Operation *op, const RingRole &role) {
   if (ring.stages() == 1) {
     b.waitForStores(0);
@@ -313,7 +314,7 @@ void RingWriter::turn(Operation *op, const RingRole &role) {
   own = arith::AddIOp::create(b, own, b.number(before));
   Value one = b.number(1);
   if (isa<RingBeginTurnOp>(op)) {
-    // The first warpgroup's first turn has to pass.
+    // The first warpgroup's first wait must pass at once.
     Value rounds = b.read(turnParity);
     Value parity = arith::XOrIOp::create(
         b, rounds, arith::ExtUIOp::create(b, b.getI32Type(), b.equals(own, 0)));

@@ -1,17 +1,18 @@
 //===- RingWriter.h - The lowering of one ring ----------------------------===//
 //
-// A stage has two mbarriers. `full` counts one arrival for each producer that
-// is one thread, one for each warp of any other, and the bytes of the copies.
-// `empty` counts one for each warp that reads the stage, in all blocks that
-// share it. Each thread keeps the next stage to fill, to wait for and to
+// A stage has two mbarriers. `full` counts one arrival for each single-thread
+// producer, one for each warp of any other producer, and the bytes of the
+// copies. `empty` counts one for each warp that reads the stage, in all blocks
+// that share it. Each thread keeps the next stage to fill, to wait for and to
 // release in variables.
 //
 // A role's MMAs count as one more arrival, which comes when they have ended. In
-// a pair the first block issues them for both. So the second tells it of each
-// full stage, and the readers of both tell it of each free accumulator.
+// a pair the first block issues them for both. So the second block signals each
+// full stage to the first, and the readers in both blocks signal each free
+// accumulator to the first.
 //
-// Warpgroups that take turns have one more mbarrier each, and a word in which
-// the one before leaves the place where it has stopped.
+// Warpgroups that take turns have one more mbarrier each, and a word of shared
+// memory in which the previous warpgroup stores its next stage and parity.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,8 +28,8 @@ public:
   /// Writes the buffers and the init, but not the barrier that has to follow.
   RingWriter(ProtocolBuilder &b, const RingPlan &plan, const Ring &ring);
 
-  /// Writes each of the ring's ops, and its tiles' loads, and leaves the ops
-  /// there.
+  /// Emits the code for each of the ring's ops and for the loads into its
+  /// tiles. Does not erase the ops.
   void writeSteps();
 
 private:
@@ -38,13 +39,13 @@ private:
   };
 
   void allocateTiles();
-  /// The blocks that a release tells: by its warps, and by its MMAs.
+  /// The blocks that a release signals, from its warps and from its MMAs.
   uint32_t toldByWarps(unsigned rank) const;
   uint32_t toldByMmas(unsigned rank) const;
   Value countFull();
   int64_t countEmpty() const;
   void initialise();
-  /// The stage at the cursor, which moves on.
+  /// Returns the stage at the cursor, and advances the cursor.
   Value advance(Cursor cursor);
   void giveTiles(mlir::Operation *op, Value stage);
   void acquire(mlir::Operation *op, const RingRole &role);
@@ -62,7 +63,8 @@ private:
   const RingPlan &plan;
   const Ring &ring;
   bool perWarpgroup, holdsTmem = false;
-  /// For each member: all its stages, and the bytes or columns of one.
+  /// For each member: the buffer of all its stages, and the size of one stage
+  /// in bytes or columns.
   llvm::SmallVector<std::pair<Value, int64_t>> buffers;
   Value full, empty, turns, places, turnParity;
   Cursor filling, reading, releasing;

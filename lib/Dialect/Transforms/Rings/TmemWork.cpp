@@ -50,7 +50,7 @@ static bool needsBarrier(const RingPlan &plan, TmemMmaOp mma, Value operand) {
 }
 
 /// The PTX ISA wants one `cta_group` in all of a kernel's instructions. Returns
-/// whether that is 2.
+/// whether the kernel uses `cta_group::2`.
 static bool checkPairing(const RingPlan &plan, Reporter &reporter) {
   Operation *first = nullptr;
   auto isOfPair = [](Operation *op) {

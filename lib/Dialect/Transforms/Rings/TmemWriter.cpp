@@ -139,8 +139,9 @@ private:
     });
   }
 
-  /// Gives the number of uses before this one, modulo 4. A count that only grew
-  /// could be merged with a loop's, and its parity would be harder to prove.
+  /// Returns the number of uses before this one, modulo 4. A count that only
+  /// grew could be merged with a loop's, and its parity would be harder to
+  /// prove.
   Value countUse(const Signal &signal) {
     Value uses = b.read(signal.uses);
     Value more = arith::AddIOp::create(b, uses, b.number(1));
@@ -236,7 +237,7 @@ private:
   Region &body;
   Team block;
   Value slot;
-  /// By team.
+  /// Keyed by the region of each thread group.
   Signals endings, meetings;
 };
 

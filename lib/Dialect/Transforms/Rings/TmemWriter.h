@@ -2,8 +2,8 @@
 //
 // The block's first warp allocates as the kernel starts, and leaves the address
 // in a word of shared memory. At an exit the other warps arrive at a named
-// barrier and leave, and that warp waits for them and frees the columns. A pair
-// meets at the cluster's barrier instead.
+// barrier and leave, and the first warp waits for them and frees the columns. A
+// pair of blocks uses the cluster's barrier instead.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,11 +14,12 @@
 
 namespace kopt {
 
-/// Lets all the kernel's returns meet in one block, as a warp must be whole
-/// when it frees the columns.
+/// Merges all the kernel's returns into one block, because a warp must be
+/// converged when it frees the columns.
 void mergeReturns(const Kernel &kernel);
 
-/// Runs once the rings have their buffers, and erases the ops of the work.
+/// Lowers and erases the ops in `plan.tmem`. The rings must have their buffers
+/// already.
 void writeTmemWork(ProtocolBuilder &b, const RingPlan &plan);
 
 } // namespace kopt

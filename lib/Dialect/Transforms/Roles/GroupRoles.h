@@ -7,9 +7,9 @@
 
 namespace kopt {
 
-/// Registers change for a whole warpgroup. So the roles that share one become
-/// one role, which branches on the warp. Returns the op that takes this one's
-/// place.
+/// Registers change for a whole warpgroup. So the roles that share a warpgroup
+/// become one role, which branches on the warp. Returns the op that replaces
+/// `op`.
 WarpSpecializeOp groupByWarpgroups(WarpSpecializeOp op);
 
 } // namespace kopt

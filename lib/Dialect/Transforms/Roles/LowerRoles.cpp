@@ -23,8 +23,8 @@ using namespace kopt;
 using namespace mlir;
 using llvm::formatv;
 
-/// Shares what the fixed roles leave among the `auto` ones, as evenly as it
-/// goes.
+/// Divides the registers that the fixed roles leave among the `auto` roles, as
+/// evenly as possible.
 static SmallVector<int32_t> firstCounts(WarpSpecializeOp op,
                                         unsigned entryCap) {
   SmallVector<int32_t> counts(op.getRegisters());
@@ -186,7 +186,7 @@ static void lowerKernel(const Kernel &kernel,
     kernel.op->setAttr(
         kRolesAttr, RolesAttr::get(op.getContext(), op.getWarpgroups(), asked));
   }
-  // ptxas lowers the entry count to the largest alloc.
+  // ptxas lowers the register count at entry to the largest alloc.
   for (auto [op, split] : llvm::zip(ops, counts))
     lowerOp(op, split, std::min<int32_t>(largest, int32_t(bounds.entryCap())),
             repeats);

@@ -11,7 +11,8 @@ namespace kopt {
 void lowerRoles(mlir::ModuleOp module,
                 llvm::ArrayRef<std::string> ptxasArguments, Reporter &reporter);
 
-/// For a pass that must change nothing. Null if the module has no roles.
+/// Returns a copy with its roles lowered, for a pass that must not change the
+/// IR. Null if the module has no roles.
 mlir::OwningOpRef<mlir::ModuleOp>
 copyWithRolesLowered(mlir::ModuleOp module,
                      llvm::ArrayRef<std::string> ptxasArguments,
