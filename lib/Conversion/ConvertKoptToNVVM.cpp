@@ -82,7 +82,7 @@ struct ConvertKoptToNVVMPass
             reporter.emit(Rule::PrintNotOnGpu, op->getLoc(),
                           "only `kopt run` shows what vector.print prints",
                           "use gpu.printf to print on a GPU, or kopt.print to "
-                          "say that this is meant");
+                          "print only under `kopt run`");
       if (!isReadyForLowering(op))
         std::ignore = reporter.emit(
             Rule::MisplacedOp, op->getLoc(),

@@ -19,8 +19,8 @@ LogicalResult ClusterReduceOp::verify() {
   if (getType() != getValue().getType() &&
       (!whole || !share || whole.getElementType() != share.getElementType() ||
        whole.getShape().drop_back() != share.getShape().drop_back()))
-    return emitOpError()
-           << "gives its operand's type, or a share of the last dimension, got "
-           << getValue().getType() << " and " << getType();
+    return emitOpError() << "must return its operand's type, or a part of its "
+                            "last dimension, got "
+                         << getValue().getType() << " and " << getType();
   return success();
 }

@@ -338,7 +338,7 @@ LogicalResult WarpSpecializeOp::verify() {
            << kMost << " in all";
   if ((*this)->getParentOfType<WarpSpecializeOp>())
     return emitOpError()
-           << "must be run by the whole block, so it cannot stand in a role";
+           << "must be run by the whole block, so it cannot be inside a role";
   for (auto [role, count] : llvm::zip(getRoles(), getRegisters())) {
     if (role.getNumArguments() > 1 ||
         (role.getNumArguments() && !role.getArgument(0).getType().isIndex()))

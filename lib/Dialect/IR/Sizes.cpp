@@ -79,7 +79,7 @@ static ParseResult parseProduct(AsmParser &parser, int32_t &product) {
       return parser.emitError(location, "this divides ") << left << " by 0";
     if (operation == "/" && left % right)
       return parser.emitError(location)
-             << left << " is no multiple of " << right
+             << left << " is not a multiple of " << right
              << "; to round, use floordiv or ceildiv";
     if (narrow(parser, location,
                operation == "*"         ? left * right

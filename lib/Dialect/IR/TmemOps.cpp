@@ -100,7 +100,7 @@ static LogicalResult verifyElements(TmemMmaOp op) {
                                "as tf32, or of f8E4M3FN or f8E5M2, got "
                             << a << " and " << b;
   if (!sums.isF32())
-    return op.emitOpError() << "needs sums of f32, got " << sums;
+    return op.emitOpError() << "needs an accumulator of f32, got " << sums;
   // A transposed tf32 tile would need a swizzle of 32-byte units.
   if (a.isF32() && (op.getTransposeA() || op.getTransposeB()))
     return op.emitOpError() << "cannot transpose a tile of tf32";
@@ -128,12 +128,12 @@ static LogicalResult verifyTile(TmemMmaOp op, StringRef name, MemRefType type,
         strides.front() % (kRowsPerGroup * length))))
     return op.emitOpError()
            << "needs the rows of '" << name
-           << "' to lie together, in groups of 8, got " << type;
+           << "' to be contiguous, in groups of 8, got " << type;
   if (int64_t bytes = MmaOperand(type, isTransposed).rowBytes;
       !llvm::is_contained({32, 64, 128}, bytes))
     return op.emitOpError()
            << "needs rows of 32, 64 or 128 bytes in '" << name << "', got "
-           << bytes << "; a dimension in front can continue them";
+           << bytes << "; continue longer rows along a leading dimension";
   return success();
 }
 
@@ -159,7 +159,7 @@ LogicalResult TmemMmaOp::verify() {
                          << kMmaStepBytes / a.elementBytes << ", got "
                          << a.depth << " and " << b.depth;
   if (b.across != width && !isOfPair())
-    return emitOpError() << "needs 'b' to have the sums' N of " << width
+    return emitOpError() << "needs 'b' to have the accumulator's N of " << width
                          << ", or half of it for a pair, got " << b.across;
   if (width % unit || width > kWidest)
     return emitOpError() << "needs an N that is a multiple of " << unit

@@ -23,7 +23,7 @@ LogicalResult WgmmaOp::verify() {
                             "or ui8, got "
                          << element;
   if (getType().getElementType().isInteger() != isInteger)
-    return emitOpError() << "sums " << element << " in "
+    return emitOpError() << "accumulates " << element << " in "
                          << (isInteger ? "i32" : "f32") << ", got "
                          << getType();
   int64_t values = getType().getShape().back();
@@ -61,8 +61,8 @@ static LogicalResult verifyRounding(Operation *op, Type sum, Type element) {
        !isa<Float16Type, BFloat16Type, Float8E4M3FNType, Float8E5M2Type>(
            element)))
     return op->emitOpError()
-           << "stores sums of f32 as f32, f16, bf16, f8E4M3FN or "
-              "f8E5M2, and any others in their own type, got "
+           << "stores an f32 accumulator as f32, f16, bf16, f8E4M3FN or "
+              "f8E5M2, and any other in its own type, got "
            << sum << " as " << element;
   return success();
 }

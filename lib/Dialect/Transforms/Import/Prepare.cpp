@@ -52,7 +52,7 @@ static void checkName(Operation *op, Reporter &reporter) {
   if (!isHidden)
     std::ignore = reporter.emit(
         Rule::BadName, op->getLoc(),
-        "PTX cannot spell the name '" + symbol.getName() + "'",
+        "PTX does not allow the name '" + symbol.getName() + "'",
         "use ASCII letters, digits, '_' and '$', and start with a letter");
 }
 

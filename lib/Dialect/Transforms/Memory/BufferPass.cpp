@@ -94,8 +94,8 @@ void UseReporter::refuseCarriedBuffers(const Kernel &kernel) {
           report(
               Rule::UnsupportedUse, alloc,
               "'" + origins.nameOf(origin.buffer) +
-                  "' is carried into the next iteration of its loop, where "
-                  "the op gives the same bytes again",
+                  "' is carried into the next iteration of its loop, where the "
+                  "op returns the same bytes again",
               "allocate it before the loop, once for each copy that must live");
   });
 }

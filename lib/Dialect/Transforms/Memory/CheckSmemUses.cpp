@@ -181,9 +181,10 @@ private:
         llvm::all_of(op.getIndices(),
                      [](Value index) { return getConstantIntValue(index); }) &&
         !startsAByte(op.getView(), op.getIndices()))
-      faults.reportIfLive(Rule::MisalignedAddress, op,
-                          "a vector of packed elements must start a byte",
-                          "move single elements instead");
+      faults.reportIfLive(
+          Rule::MisalignedAddress, op,
+          "a vector of packed elements must start on a byte boundary",
+          "move single elements instead");
   }
 
   void checkOp(Operation *op) {
@@ -198,11 +199,12 @@ private:
             [&](auto transfer) { checkPackedVector(transfer); })
         .Case([&](SmemAddressOp address) {
           if (!startsAByte(address.getView(), address.getIndices()))
-            refuse(op,
-                   "a packed element has an address only if it starts a byte, "
-                   "and these indices do not show that",
-                   "multiply the last index by a constant, or use "
-                   "kopt.smem.load and kopt.smem.store");
+            refuse(
+                op,
+                "a packed element has an address only if it starts on a byte "
+                "boundary, and kopt cannot prove that from these indices",
+                "multiply the last index by a constant, or use "
+                "kopt.smem.load and kopt.smem.store");
         })
         .Case([&](memref::ExtractAlignedPointerAsIndexOp extract) {
           auto type = dyn_cast<MemRefType>(extract.getSource().getType());

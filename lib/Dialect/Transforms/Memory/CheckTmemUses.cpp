@@ -44,8 +44,8 @@ public:
             checkRow(address);
           })
           .Case([&](TmemMmaOp mma) {
-            checkStart(mma, mma.getSums(), "the sums");
-            checkStart(mma, mma.getA(), "the A");
+            checkStart(mma, mma.getSums(), "the accumulator");
+            checkStart(mma, mma.getA(), "operand A");
           })
           .Case([](arith::SelectOp) {})
           .Default([&](Operation *) { refuseBuffers(op); });
@@ -77,7 +77,7 @@ private:
                 "{0} of an MMA must start at a multiple of {1} columns, {2}",
                 noun, kMmaColumnAlignment,
                 columns.step
-                    ? "and the index of this view is not seen to be one"
+                    ? "and kopt cannot prove that from this view's index"
                     : "got column " + llvm::itostr(columns.first)),
             columns.step ? "multiply the index by a constant"
                          : "move the view");
@@ -101,10 +101,10 @@ private:
     if (knownDivisorOf(op.getIndex()) % unit)
       faults.reportIfLive(
           Rule::MisalignedAddress, op,
-          formatv("a cell of tensor memory holds {0} elements of {1}, and the "
-                  "index is not seen to be a multiple of {0}",
+          formatv("a cell of tensor memory holds {0} elements of {1}, and kopt "
+                  "cannot prove that the index is a multiple of {0}",
                   unit, type.getElementType()),
-          formatv("multiply a number by {0}", unit));
+          formatv("compute the index as a product with {0}", unit));
     else if (first < 0 || first / unit > columnsOf(type) - columns)
       faults.reportIfLive(
           Rule::OutOfBounds, op,

@@ -80,7 +80,7 @@ ConflictExplainer::describeOverlap(unsigned first, unsigned second) const {
             " by multicast, and no barrier of the cluster lies between the two",
         "load it without multicast"};
   return {load,
-          "nothing says that this load into " + name +
-              " is over before the other is used",
+          "kopt cannot prove that this load into " + name +
+              " ends before the other buffer is used",
           "end a ring with kopt.ring.dealloc in its consumer"};
 }

@@ -177,7 +177,7 @@ private:
       std::ignore =
           reporter.emit(Rule::MisplacedOp, summary.kernelOp->getLoc(),
                         "'" + summary.kernelOp->getName().getStringRef() +
-                            "' needs one place for each call path, but '" +
+                            "' must be inlined once for each call path, but '" +
                             callee.getName() + "' is recursive",
                         "turn the recursion into a loop",
                         {noteAt(call.getLoc(), "the kernel calls it here")});

@@ -113,7 +113,7 @@ private:
                   origins.nameOf(escaped->buffer)),
           "pass the view as a value, or state swizzle_bits on this op", escaped,
           {noteAt(escapesAt->getLoc(),
-                  "kopt loses sight of that buffer here")});
+                  "kopt cannot follow that buffer's address past this op")});
   }
 
   void giveToAccessor(Operation *op, Value view) {

@@ -79,8 +79,8 @@ static void checkWholeTeamRuns(Operation *op, Team team, Reporter &reporter,
       continue;
     std::ignore = reporter.emit(
         Rule::RingMisuse, op->getLoc(),
-        "every thread of the role must run this op, but a test "
-        "of the thread's index leads to it",
+        "every thread of the role must run this op, but it is under a "
+        "condition that depends on the thread's index",
         alike.empty() ? "move it out of the branch: kopt picks the thread that "
                         "acts. For other threads, use another role"
                       : "move it out of the branch: kopt picks the thread that "
@@ -129,8 +129,10 @@ private:
     for (Operation *user : take->getUsers())
       if (Operation *later = give->getBlock()->findAncestorOpInBlock(*user);
           later && give->isBeforeInBlock(later))
-        refuse(user, "this tile is used after its stage has been handed on",
-               "move the use above the release or the commit");
+        refuse(
+            user,
+            "this tile is used after its stage has been released or committed",
+            "move the use above the release or the commit");
   }
 
   void visitLoop(scf::ForOp loop, Held &held) {
@@ -160,7 +162,9 @@ private:
         held = {held.least + 1, held.most + 1};
       } else if (llvm::is_contained(kind.gives, &op)) {
         if (!held.most)
-          refuse(&op, kind.tooFew, "take one first, in the same role");
+          refuse(&op, kind.tooFew,
+                 "acquire a stage, wait for one or begin a turn first, in the "
+                 "same role");
         if (onlyTake)
           checkTilesAreDone(std::exchange(onlyTake, nullptr), &op);
         held = {std::max<int64_t>(held.least - 1, 0),
@@ -207,7 +211,8 @@ static void checkRole(const RingPlan &plan, const Ring &ring,
        formatv("this role still holds the stage of ring '{0}' that it acquired "
                "before",
                ring.name),
-       formatv("this role has not acquired a stage of ring '{0}' to hand on",
+       formatv("this role has not acquired a stage of ring '{0}' to commit or "
+               "store",
                ring.name),
        "commit or store that stage first"},
       {role.waits, role.releases, ring.stages(),

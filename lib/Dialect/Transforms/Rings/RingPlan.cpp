@@ -114,7 +114,7 @@ public:
       else if (auto reduce = dyn_cast<ClusterReduceOp>(op))
         addReduction(reduce);
       else if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<RingType>))
-        misuse(op, "a ring can go only to its own ops and to calls",
+        misuse(op, "a ring can be passed only to its own ops and to calls",
                "use the result of its kopt.ring.alloc");
       if (leavesTmemWork(op))
         needTeam(op);
@@ -157,7 +157,7 @@ private:
     needTeam(alloc);
     if (alloc->getBlock() != &kernel.body().front())
       misuse(alloc,
-             "the whole block sets up a ring once, so this op cannot stand in "
+             "the whole block sets up a ring once, so this op cannot be inside "
              "a role, a branch or a loop",
              "move it to the start of the kernel");
     Ring ring{alloc, alloc.getName()
@@ -244,7 +244,7 @@ private:
                   "{2} along \"{3}\"",
                   share, whole, counted(blocks, "block"), op.getAlong()),
           "change nvvm.cluster_dim or the result's type; with the operand's "
-          "type, each block gets all");
+          "type, each block gets the whole result");
   }
 
   void mismatch(Operation *op, const Twine &message, const Twine &fix) {
@@ -291,7 +291,8 @@ private:
     } else if (isa<TmaLoadOp>(op)) {
       misuse(op,
              "the tile of a kopt.tma.load must come straight from a "
-             "kopt.ring.acquire, whose stage tells when it has come",
+             "kopt.ring.acquire, because the stage's mbarrier signals when the "
+             "load has ended",
              "load into a ring; one stage is enough for a single tile");
     } else if (auto buffer = dyn_cast_or_null<SmemAllocOp>(source)) {
       copy.buffer = buffer;
@@ -305,8 +306,8 @@ private:
                    map.getSwizzle());
     } else {
       mismatch(op,
-               "kopt cannot tell which buffer this tile is of, and so cannot "
-               "check its swizzle",
+               "kopt cannot tell which buffer this tile belongs to, and so "
+               "cannot check its swizzle",
                "store a buffer, a tile of a ring, or a subview of one");
     }
     plan.copies.insert({op, copy});
