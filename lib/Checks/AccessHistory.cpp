@@ -55,10 +55,10 @@ static Scalar valueStored(const Step &step, Input input,
                           const LaneRecord &record, unsigned lane,
                           uint64_t serial) {
   unsigned first = lane & ~step.site.butterflyBits;
-  bool hasStandIn = step[input].unusable() >> lane & 1 &&
-                    record.lanes >> first & 1 &&
-                    record.keys[first] == record.keys[lane];
-  return valueOrFingerprint(step, input, hasStandIn ? first : lane, serial);
+  bool usesFirstLane = step[input].unusable() >> lane & 1 &&
+                       record.lanes >> first & 1 &&
+                       record.keys[first] == record.keys[lane];
+  return valueOrFingerprint(step, input, usesFirstLane ? first : lane, serial);
 }
 
 /// For stmatrix, each row's elements are attributed to the lane that supplies
@@ -70,14 +70,14 @@ static void recordMatrices(const Step &step, const event::MemoryStore &store,
        enumerate(ArrayRef(store.values).take_front(kWarpSize / kLaneRows))) {
     for (unsigned index = 0; index < 2 * kWarpSize; ++index) {
       unsigned lane = index / 2, half = index % 2;
-      auto [giver, offset] = placeInMatrix(store, matrix, lane, half);
+      auto [sourceLane, offset] = placeInMatrix(store, matrix, lane, half);
       if (step[input].unusable() >> lane & 1)
         lane &= ~step.site.butterflyBits;
       Scalar value = valueOrFingerprint(step, input, lane, serial);
       value.value = value.taint & kFingerprint
                         ? fingerprintOf(*value.value, half)
                         : uint16_t(*value.value >> 16 * half);
-      record.values[offset / sizeof(uint16_t) * kWarpSize + giver] = value;
+      record.values[offset / sizeof(uint16_t) * kWarpSize + sourceLane] = value;
     }
   }
 }
@@ -140,7 +140,7 @@ void AccessHistory::collectGarbage() {
       uint32_t &index = newIndices[node.access];
       index = index ? index : keepAccess(node.access);
       newLists[next] = keptNodes.size();
-      keptNodes.push_back({index, newLists[node.next], node.isTwin});
+      keptNodes.push_back({index, newLists[node.next], node.storesSameValue});
     }
     list = newLists[list];
   };
@@ -251,7 +251,7 @@ void AccessHistory::touchChunks(Target first, ArrayRef<uint32_t> addresses) {
   uint32_t *start =
       &granules[indexOf({{first.place.block, variable.start}, &variable}) /
                 kGranule];
-  uint32_t current = turn();
+  uint32_t current = updateKey();
   for (uint32_t address : addresses) {
     uint32_t &granule = start[address / kGranule - variable.start / kGranule];
     if (!(granule & kSplit) && nodes[granule].advancedBy == current)
@@ -262,12 +262,12 @@ void AccessHistory::touchChunks(Target first, ArrayRef<uint32_t> addresses) {
 }
 
 AccessHistory::List AccessHistory::advance(List list) {
-  if (nodes[list].advancedBy == turn())
+  if (nodes[list].advancedBy == updateKey())
     return nodes[list].advanced;
-  wasParticular = false;
+  dependsOnLaneOrByte = false;
   List next = update(list);
-  if (!wasParticular) {
-    nodes[list].advancedBy = turn();
+  if (!dependsOnLaneOrByte) {
+    nodes[list].advancedBy = updateKey();
     nodes[list].advanced = next;
   }
   return next;
@@ -286,7 +286,7 @@ bool AccessHistory::isOrdered(const PastAccess &earlier) {
   const PastAccess &later = accesses.back();
   unsigned warp = later.stamp.warp;
   auto isOwnLane = [&] {
-    wasParticular = true;
+    dependsOnLaneOrByte = true;
     return &earlier != &later &&
            laneThatWrote(*earlier.lanes, here, ~(1u << hereLane));
   };
@@ -343,7 +343,7 @@ AccessHistory::Likeness AccessHistory::compareWith(const PastAccess &earlier) {
   if (!later.lanes || !earlier.lanes || later.lanes->values.empty() ||
       earlier.lanes->values.empty())
     return Likeness::Unknown;
-  wasParticular = true;
+  dependsOnLaneOrByte = true;
   Scalar own = byteStoredBy(*later.lanes, hereLane, here);
   Scalar other = byteStoredBy(*earlier.lanes,
                               *laneThatWrote(*earlier.lanes, here, 0), here);
@@ -386,16 +386,18 @@ AccessHistory::List AccessHistory::update(List list) {
   auto writes = make_filter_range(
       entries, [&](List entry) { return accessOf(entry).writes(); });
 
-  bool isTwin = (later.site->isCompared || keepsValue) && !writes.empty() &&
-                all_of(writes, [&](List entry) {
-                  return compareWith(accessOf(entry)) == Likeness::Same;
-                });
+  bool storesSameValue =
+      (later.site->isCompared || keepsValue) && !writes.empty() &&
+      all_of(writes, [&](List entry) {
+        return compareWith(accessOf(entry)) == Likeness::Same;
+      });
   // A read needs only one of several stores of the same value before it.
-  bool isSettled =
-      isTwin ||
-      (!later.writes() &&
-       any_of(entries, [&](List entry) { return nodes[entry].isTwin; }) &&
-       any_of(writes, [&](List entry) { return isOrdered(accessOf(entry)); }));
+  bool isKnownSafe =
+      storesSameValue || (!later.writes() && any_of(entries, [&](List entry) {
+        return nodes[entry].storesSameValue;
+      }) && any_of(writes, [&](List entry) {
+        return isOrdered(accessOf(entry));
+      }));
 
   List result = 0;
   for (List entry : reverse(entries)) {
@@ -404,7 +406,7 @@ AccessHistory::List AccessHistory::update(List list) {
     bool ordered = isOrdered(earlier);
     if (!later.writes() && later.ending && earlier.writes())
       writesSeen.insert(node.access);
-    if ((later.writes() || earlier.writes()) && !isSettled)
+    if ((later.writes() || earlier.writes()) && !isKnownSafe)
       if (Likeness likeness =
               ordered ? Likeness::Different : compareWith(earlier);
           likeness != Likeness::Same)
@@ -417,18 +419,19 @@ AccessHistory::List AccessHistory::update(List list) {
     // kept, since a use of the barrier must follow every warp's init.
     bool hasRaced =
         later.writes() && !later.isStrong && !later.isSameInit(earlier);
-    bool isDropped = isTwin ? ordered && node.isTwin
-                            : replaces(earlier, ordered || hasRaced);
+    bool isDropped = storesSameValue ? ordered && node.storesSameValue
+                                     : replaces(earlier, ordered || hasRaced);
     if (!isDropped && &earlier != &later)
-      result = node.next == result ? entry
-                                   : share({node.access, result, node.isTwin});
+      result = node.next == result
+                   ? entry
+                   : share({node.access, result, node.storesSameValue});
   }
-  return share({uint32_t(accesses.size() - 1), result, isTwin});
+  return share({uint32_t(accesses.size() - 1), result, storesSameValue});
 }
 
 AccessHistory::List AccessHistory::share(Node node) {
   auto [entry, isNew] = newNodes.try_emplace(
-      {2 * node.access + node.isTwin, node.next}, nodes.size());
+      {2 * node.access + node.storesSameValue, node.next}, nodes.size());
   if (isNew)
     nodes.push_back(node);
   return entry->second;

@@ -99,7 +99,7 @@ private:
     List next = 0;
     /// The access stored the value that was already there, so a read may come
     /// before or after it.
-    bool isTwin = false;
+    bool storesSameValue = false;
     /// A cache: the access whose `updateKey()` is `advancedBy` has turned this
     /// list into `advanced`.
     uint32_t advancedBy = 0;
@@ -108,7 +108,7 @@ private:
   enum class Likeness { Same, Different, Unknown };
 
   /// Unique to the current access, and to whether the bytes keep their value.
-  uint32_t turn() const { return 2 * accessCount() + keepsValue; }
+  uint32_t updateKey() const { return 2 * accessCount() + keepsValue; }
   void collectGarbage();
   const LaneRecord *recordLanes(const SharedAccess &access);
   bool isCoveredByFirstIssue(const SharedAccess &access) const;
@@ -150,7 +150,7 @@ private:
   bool keepsValue = false;
   /// Whether the last update depended on the lane or the byte, and so cannot be
   /// cached.
-  bool wasParticular = false;
+  bool dependsOnLaneOrByte = false;
   llvm::SmallDenseMap<std::pair<uint32_t, List>, List, 8> newNodes;
   llvm::SmallSetVector<uint32_t, 8> writesSeen;
 };

@@ -27,7 +27,7 @@ struct WarpAccess {
   /// bank. 1 means no conflict.
   unsigned ways() const;
   /// Suggests a padding or a swizzle that removes the conflict.
-  std::string suggestCure() const;
+  std::string suggestFix() const;
 };
 
 } // namespace
@@ -39,11 +39,11 @@ static void forEachClash(const WarpAccess &access, Visit visit) {
   unsigned unit = std::max(access.bytes, kBankBytes),
            together = kPassBytes / unit;
   for (unsigned first = 0; first < kWarpSize; first += together) {
-    std::array<Lanes, kBanks> takers = {};
+    std::array<Lanes, kBanks> lanesByBank = {};
     for (unsigned lane :
          BitsOf{access.lanes & maskTrailingOnes<Lanes>(together) << first}) {
       uint32_t word = access.addresses[lane] / unit;
-      Lanes &others = takers[word & (together - 1)];
+      Lanes &others = lanesByBank[word & (together - 1)];
       bool isNew = true;
       for (unsigned other : BitsOf{others})
         isNew &= access.addresses[other] / unit != word;
@@ -62,7 +62,7 @@ unsigned WarpAccess::ways() const {
   return most;
 }
 
-std::string WarpAccess::suggestCure() const {
+std::string WarpAccess::suggestFix() const {
   unsigned unit = std::max(bytes, kBankBytes);
   uint32_t base = UINT32_MAX, clashPitch = 0;
   for (unsigned lane : BitsOf{lanes})
@@ -78,7 +78,7 @@ std::string WarpAccess::suggestCure() const {
     if (uint32_t step = addresses[lane] - base;
         step > unit && clashPitch % step == 0)
       pitches.insert(step);
-  auto cures =
+  auto removesConflict =
       [&](uint32_t pitch,
           function_ref<uint32_t(uint32_t row, uint32_t column)> place) {
         WarpAccess changed = *this;
@@ -89,25 +89,25 @@ std::string WarpAccess::suggestCure() const {
   for (uint32_t pitch : pitches) {
     for (uint32_t padding = unit; padding < std::min(pitch, kPassBytes);
          padding += unit) {
-      if (!cures(pitch, [&](uint32_t row, uint32_t column) {
+      if (!removesConflict(pitch, [&](uint32_t row, uint32_t column) {
             return row * (pitch + padding) + column;
           }))
         continue;
-      std::string cure =
+      std::string fix =
           formatv("pad each row of {0} bytes to {1}", pitch, pitch + padding);
       uint32_t width = std::min(pitch, kPassBytes), rows = kPassBytes / width;
       if (has_single_bit(width) && pitch % width == 0 &&
-          cures(pitch, [&](uint32_t row, uint32_t column) {
+          removesConflict(pitch, [&](uint32_t row, uint32_t column) {
             return row * pitch + (column ^ row / rows * padding % width);
           }))
-        cure +=
+        fix +=
             padding == 16
                 ? formatv(", or use the {0}-byte swizzle", width).str()
                 : formatv(", or swizzle it: xor the byte in the row with "
                           "(row{0} * {1}) % {2}",
                           rows > 1 ? " / " + utostr(rows) : "", padding, width)
                       .str();
-      return cure;
+      return fix;
     }
   }
   return "let neighbouring lanes take neighbouring bytes";
@@ -134,7 +134,7 @@ public:
     if (unsigned ways = own.ways(); ways > 1)
       if (BankConflict &worst = seen.bankConflicts[step.site.event];
           ways > worst.ways)
-        worst = {step.event().location, ways, own.suggestCure()};
+        worst = {step.event().location, ways, own.suggestFix()};
   }
 };
 

@@ -24,7 +24,7 @@ void Check::report(Fault fault) {
     seen.faults.push_back(std::move(fault));
 }
 
-void Check::doubt(const Event *event, const Twine &what, Taint taint) {
+void Check::markUnproven(const Event *event, const Twine &what, Taint taint) {
   if (!seen.doubt)
     seen.doubt = {event, {}, what.str(), taint & kInputBits};
 }
@@ -41,8 +41,8 @@ std::optional<uint64_t> Check::wantNumber(const Step &step, Input input) {
 /// Removes the faults that may only be consequences of earlier ones. After some
 /// faults, the recorded order is unreliable. But a bad address is bad in any
 /// order, and a deadlock after a misused barrier is still worth reporting.
-static void dropEffects(Observations &seen) {
-  bool isOrderLost = seen.missesOrder, isSpoilt = false;
+static void dropConsequentFaults(Observations &seen) {
+  bool isOrderLost = seen.missesOrder, isInvalidated = false;
   // A read that comes too early finds garbage too.
   if (any_of(seen.faults, std::mem_fn(&Fault::isRace)))
     erase_if(seen.faults, [](const Fault &fault) {
@@ -54,9 +54,9 @@ static void dropEffects(Observations &seen) {
          Rule::GlobalOutOfBounds, Rule::GlobalMisaligned,
          Rule::LocalOutOfBounds, Rule::DependencyWaitMissing},
         fault.rule);
-    bool isEffect =
-        isSpoilt || (isOrderLost && !needsNoOrder && !fault.spoilsRun);
-    isSpoilt |= fault.spoilsRun;
+    bool isEffect = isInvalidated ||
+                    (isOrderLost && !needsNoOrder && !fault.invalidatesRun);
+    isInvalidated |= fault.invalidatesRun;
     isOrderLost |= fault.hidesOthers();
     return isEffect;
   });
@@ -93,6 +93,6 @@ Observations exec::runWithChecks(Run &run, const SourceNames &source,
 
 Observations AllChecks::finish() {
   run.observers.clear();
-  dropEffects(context.seen);
+  dropConsequentFaults(context.seen);
   return std::move(context.seen);
 }

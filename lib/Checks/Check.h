@@ -56,10 +56,11 @@ protected:
   void report(Fault fault);
   /// Records a fault that makes the rest of the run meaningless.
   void reportUndefined(Fault fault) {
-    fault.spoilsRun = true;
+    fault.invalidatesRun = true;
     report(std::move(fault));
   }
-  void doubt(const Event *event, const llvm::Twine &what, Taint taint = 0);
+  void markUnproven(const Event *event, const llvm::Twine &what,
+                    Taint taint = 0);
   void assume(const llvm::Twine &what) { seen.assumptions.insert(what.str()); }
   /// Records an assumption about data or a size that the run does not know.
   void guess(const llvm::Twine &what) {

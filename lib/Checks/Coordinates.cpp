@@ -76,15 +76,15 @@ private:
   }
 
   void compareAcrossBlocks(const Step &step, const event::SameInBlocks &same) {
-    unsigned turn = turns[{step.site.event, step.warp.index}]++;
+    unsigned visit = visits[{step.site.event, step.warp.index}]++;
     std::optional<uint64_t> value = wantNumber(step, same.value),
                             mask = step.numberOf(same.mask);
     if (!value || !mask)
       return;
-    auto [block, theirs] =
-        firstValues
-            .try_emplace({step.site.event, turn, *mask}, step.warp.rank, *value)
-            .first->second;
+    auto [block, theirs] = firstValues
+                               .try_emplace({step.site.event, visit, *mask},
+                                            step.warp.rank, *value)
+                               .first->second;
     if (theirs != *value && isNew(Rule::InstructionMisuse, step.site.event))
       report({Rule::InstructionMisuse,
               step.actor(),
@@ -98,7 +98,7 @@ private:
   }
 
   /// How often each warp has reached each statement.
-  DenseMap<std::pair<const Event *, unsigned>, unsigned> turns;
+  DenseMap<std::pair<const Event *, unsigned>, unsigned> visits;
   /// By statement, visit count and mask: the first block to arrive, and its
   /// value.
   DenseMap<std::tuple<const Event *, unsigned, uint64_t>,

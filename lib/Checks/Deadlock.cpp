@@ -14,7 +14,7 @@ static bool isOfRing(StringRef name) {
   return name.contains(kFullSuffix) || name.contains(kEmptySuffix);
 }
 
-static std::string suggestCure(const MBarrier &barrier, bool hasBeenUsed) {
+static std::string suggestFix(const MBarrier &barrier, bool hasBeenUsed) {
   if (!barrier.pending)
     return formatv("expect the {0:N} bytes that the copies bring, or issue "
                    "copies of {1:N}",
@@ -75,7 +75,7 @@ public:
                 {cause.warps.front(), cause.event},
                 subjectOf(cause.warps, "waits", "wait") + " forever for " +
                     cause.awaited,
-                cause.cure};
+                cause.fix};
     if (cause.barrier && !cause.barrier->hasPhaseBegun())
       fault.message += "; the counts disagree: " + cause.counts;
     if (cause.barrier)
@@ -113,7 +113,7 @@ private:
   /// Some warps that wait for one thing.
   struct Waiters {
     const Event *event = nullptr;
-    std::string awaited = {}, counts = {}, cure = {};
+    std::string awaited = {}, counts = {}, fix = {};
     Blame blame = Blame::Bystander;
     const MBarrier *barrier = nullptr;
     std::vector<unsigned> signallers = {}, warps = {};
@@ -198,7 +198,7 @@ private:
                             names.ofMBarrier(barrier.place),
                             describeProgress(barrier)),
                     describeCounts(barrier),
-                    suggestCure(barrier, !missingArrivalsOn(barrier).empty()),
+                    suggestFix(barrier, !missingArrivalsOn(barrier).empty()),
                     Blame::Phase,
                     &barrier};
     for (Actor actor : missingArrivalsOn(barrier))
@@ -248,8 +248,8 @@ private:
         Blame::CountedBarrier};
     if (threads)
       return waiters;
-    waiters.cure = "a barrier with no count waits for the whole block: in a "
-                   "role, use a named barrier with that role's threads";
+    waiters.fix = "a barrier with no count waits for the whole block: in a "
+                  "role, use a named barrier with that role's threads";
     waiters.blame = Blame::Bystander;
     waiters.signallers = warpsWhere([&](const Warp &other) {
       return other.rank == warp.rank &&

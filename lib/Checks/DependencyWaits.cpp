@@ -23,10 +23,11 @@ public:
     if (!early || !isNew(Rule::DependencyWaitMissing, step.site.event))
       return;
     if (!step.isCertain())
-      return doubt(step.site.event,
-                   "data that kopt does not have decides whether this access "
-                   "comes before griddepcontrol.wait",
-                   step.warp.taintOfDoubt);
+      return markUnproven(
+          step.site.event,
+          "data that kopt does not have decides whether this access "
+          "comes before griddepcontrol.wait",
+          step.warp.taintOfDoubt);
     unsigned lane = countr_zero(early);
     Fault fault{
         Rule::DependencyWaitMissing, step.actor(),

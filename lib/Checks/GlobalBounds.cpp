@@ -22,10 +22,11 @@ public:
                 : isLocal ? Rule::LocalOutOfBounds
                           : Rule::GlobalOutOfBounds;
     if (!step.isCertain())
-      return doubt(step.site.event,
-                   "data that kopt does not have decides on an access with a "
-                   "bad address",
-                   step.warp.taintOfDoubt);
+      return markUnproven(
+          step.site.event,
+          "data that kopt does not have decides on an access with a "
+          "bad address",
+          step.warp.taintOfDoubt);
     if (!isNew(rule, step.site.event))
       return;
     Fault fault{rule, step.actor(),

@@ -122,8 +122,8 @@ private:
     std::optional<uint32_t> index = history.add(next);
     work += sizeof(Accessor) / kBytesPerWork;
     if (!index)
-      doubt(step.site.event,
-            "the launch has too many accesses to global memory to keep");
+      markUnproven(step.site.event,
+                   "the launch has too many accesses to global memory to keep");
     else if (Copies &own = copies[step.warp.index];
              next.stamp.time == Accessor::kUnfinished)
       own.unfinished.push_back(
@@ -325,13 +325,14 @@ private:
   void reportRace(Entry earlier) {
     const Accessor &theirs = history[earlier.accessor()];
     const Event *event = later.site->event, *other = theirs.site->event;
-    if (!later.isCertain || !theirs.isCertain || gridOrder.isInDoubt()) {
+    if (!later.isCertain || !theirs.isCertain || gridOrder.isOrderUnknown()) {
       if (!seen.doubt)
-        doubt(event,
-              "data that kopt does not have decides whether this access races "
-              "with the one at " +
-                  names.locationOf(*other).str(),
-              access->step.warp.taintOfDoubt);
+        markUnproven(
+            event,
+            "data that kopt does not have decides whether this access races "
+            "with the one at " +
+                names.locationOf(*other).str(),
+            access->step.warp.taintOfDoubt);
       return;
     }
     const Accessor &reader = later.kind == GlobalAccess::Read ? later : theirs;

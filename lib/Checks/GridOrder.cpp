@@ -125,7 +125,7 @@ void GridOrder::onInstruction(const Step &step) {
     if (!shared.canAcquire || !event->coversPeers)
       return;
     if (!step.isCertain())
-      shared.isInDoubt = true;
+      shared.isOrderUnknown = true;
     return fence(warp, *event);
   }
   warps[warp].waiters = lanesAfterPreviousGrid(warp) | step.lanes;
@@ -152,7 +152,7 @@ void GridOrder::synchronise(const Step &step, Releases &releases,
   WarpState &own = warps[warp];
   bool reads = !step.site.results.empty();
   if (!step.isCertain() && (reads || access.releases))
-    shared.isInDoubt = true;
+    shared.isOrderUnknown = true;
   for (uint64_t offset : offsets.take_front(reads ? offsets.size() : 0)) {
     auto word = releases.words.find({memory, offset});
     if (word == releases.words.end())

@@ -49,7 +49,7 @@ struct SharedOrder {
   MemoryScope narrowestScope = MemoryScope::Gpu;
   Releases releases;
   /// Whether a fence, a flag or a lock depends on unknown data.
-  std::atomic<bool> isInDoubt = false;
+  std::atomic<bool> isOrderUnknown = false;
 };
 
 class GridOrder final : public Observer {
@@ -63,7 +63,7 @@ public:
   bool lacksOnlyFence(uint64_t otherCluster, Stamp stamp) const;
   /// The lanes that are sure to come after the grid before this one.
   Lanes lanesAfterPreviousGrid(unsigned warp);
-  bool isInDoubt() const { return shared.isInDoubt; }
+  bool isOrderUnknown() const { return shared.isOrderUnknown; }
 
   const uint64_t cluster;
 

@@ -40,7 +40,7 @@ public:
   int64_t wrapped() const {
     return least ? int64_t(int32_t(exact())) : int64_t(uint32_t(exact()));
   }
-  std::string spell(int64_t first) const {
+  std::string formatWith(int64_t first) const {
     StringRef sign = opcode == Instruction::Add   ? "+"
                      : opcode == Instruction::Sub ? "-"
                                                   : "*";
@@ -84,7 +84,7 @@ public:
                 formatv("{0} puts {1} in 32 bits, where it wraps to {2} on its "
                         "way into {3}",
                         run.nameOfThread(step.warp.index, step.firstLane()),
-                        overflow.spell(overflow.operands[0]),
+                        overflow.formatWith(overflow.operands[0]),
                         overflow.wrapped(), target),
                 array ? "widen an operand to 64 bits before this instruction"
                       : "give the tensor map another dimension, so that each "
@@ -92,7 +92,7 @@ public:
                 {{step.site.event, "it becomes " + target + " here"}}};
     if (std::optional<int64_t> first = overflow.threshold())
       fault.message += formatv(
-          "; it wraps from {0} on{1}", overflow.spell(*first),
+          "; it wraps from {0} on{1}", overflow.formatWith(*first),
           array ? describeSize(overflow, *array,
                                wrap.exact - int64_t(step.inFirstLane(input)))
                 : "");

@@ -20,7 +20,7 @@ SourceNames::framesOf(const Event &event, const KernelModel &model) const {
 }
 
 /// For example `0, 4-7`.
-static std::string spellRuns(ArrayRef<unsigned> numbers) {
+static std::string formatRanges(ArrayRef<unsigned> numbers) {
   SmallVector<std::string> runs;
   for (size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
     while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1)
@@ -41,14 +41,14 @@ std::string Names::ofWarps(ArrayRef<unsigned> warps) const {
   SmallVector<std::string> parts;
   for (const auto &[members, blocks] : blocksWith) {
     std::string part = (members.size() > 1 ? "warps " : "warp ") +
-                       spellRuns(to_vector(members));
+                       formatRanges(to_vector(members));
     for (const Role &role : source.roles)
       if (!role.name.empty() && *members.begin() >= role.firstWarp &&
           *members.rbegin() < role.firstWarp + role.warps)
         part += " ('" + role.name + "')";
     if (shape.blocks() > 1)
       part += (blocks.size() > 1 ? " of blocks " : " of block ") +
-              spellRuns(blocks);
+              formatRanges(blocks);
     parts.push_back(part);
   }
   return join(parts, " and ");
@@ -58,7 +58,7 @@ std::string Names::ofLanes(Lanes lanes) {
   SmallVector<unsigned, kWarpSize> numbers;
   for (unsigned lane : BitsOf{lanes})
     numbers.push_back(lane);
-  return (numbers.size() == 1 ? "lane " : "lanes ") + spellRuns(numbers);
+  return (numbers.size() == 1 ? "lane " : "lanes ") + formatRanges(numbers);
 }
 
 std::string Names::inBlock(unsigned block) const {

@@ -35,7 +35,7 @@ struct Fault {
   const Event *other = nullptr;
   Basis basis = Seen;
   /// Later faults of the run may be mere consequences of this one.
-  bool spoilsRun = false;
+  bool invalidatesRun = false;
   /// The message already names the block of the grid.
   bool namesBlock = false;
 
@@ -46,7 +46,7 @@ struct Fault {
   }
   /// Whether the order that the run records is unreliable after this fault.
   bool hidesOthers() const {
-    return spoilsRun || rule == Rule::BarrierMisuse ||
+    return invalidatesRun || rule == Rule::BarrierMisuse ||
            rule == Rule::SmemOutOfBounds || rule == Rule::GlobalOutOfBounds;
   }
   /// Whether the two are the same mistake, perhaps in different runs.

@@ -80,9 +80,10 @@ private:
                     "been stored, branched on or given to a wgmma, or after a "
                     "barrier of the cluster");
     if (!earlier.isCertain && earlier.writes())
-      return doubt(&later.event(),
-                   "a store that data decides on may lack its proxy fence",
-                   earlier.taint | run.warps[earlier.stamp.warp].taintOfDoubt);
+      return markUnproven(
+          &later.event(),
+          "a store that data decides on may lack its proxy fence",
+          earlier.taint | run.warps[earlier.stamp.warp].taintOfDoubt);
     Fault::Basis basis = !earlier.writes() ? Fault::Refill : conflict.basis();
     if (!reported.insert({&later.event(), basis}).second)
       return;

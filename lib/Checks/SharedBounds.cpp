@@ -19,9 +19,10 @@ public:
                 : bad.kind == BadAddress::NotOwnBlock ? Rule::InstructionMisuse
                                                       : Rule::SmemOutOfBounds;
     if (!step.isCertain() || !variable)
-      return doubt(step.site.event,
-                   "an access that data decides on may have a bad address",
-                   bad.taint | step.warp.taintOfDoubt);
+      return markUnproven(
+          step.site.event,
+          "an access that data decides on may have a bad address",
+          bad.taint | step.warp.taintOfDoubt);
     if (!isNew(rule, step.site.event))
       return;
     Fault fault{rule, step.actor(), "", "", {}, bad.taint};
@@ -29,7 +30,7 @@ public:
     if (bad.isSizeInferred && variable->holds(bad.place.address, 1) &&
         bad.kind == BadAddress::OutOfBounds)
       fault.basis = Fault::InferredSize;
-    fault.spoilsRun = bad.kind == BadAddress::NotOwnBlock;
+    fault.invalidatesRun = bad.kind == BadAddress::NotOwnBlock;
     report(std::move(fault));
   }
 

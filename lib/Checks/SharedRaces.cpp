@@ -14,7 +14,7 @@ using namespace kopt::exec;
 using namespace llvm;
 
 /// The fix for a race with this earlier access: how to wait for its end.
-static StringRef cureFor(const PastAccess &access) {
+static StringRef fixFor(const PastAccess &access) {
   if (!access.ending)
     return "put a barrier between the two; in a ring, wait before the access "
            "and release after it";
@@ -65,30 +65,31 @@ private:
           earlier.site->results.empty())
         return;
       seen.missesOrder = true;
-      return doubt(event, "the order in which warps reach an atomic or "
-                          "volatile access decides what they see");
+      return markUnproven(event, "the order in which warps reach an atomic or "
+                                 "volatile access decides what they see");
     }
     if ((later.isStrong && !later.isAtomic) ||
         (earlier.isStrong && !earlier.isAtomic))
-      return doubt(
+      return markUnproven(
           event,
           "a volatile access and an ordinary one have no barrier between them");
     if (conflict.values == Conflict::MayDiffer) {
       if (!later.site->isCompared || !earlier.site->isCompared)
         seen.storesToCompare.insert_range(ArrayRef{event, &earlier.event()});
       if (event->origin == earlier.event().origin)
-        return doubt(event, "two threads store to the same bytes, and kopt "
+        return markUnproven(event,
+                            "two threads store to the same bytes, and kopt "
                             "cannot tell whether they store the same value");
     }
     if (later.isCertain && earlier.isCertain)
       reportRace(conflict);
     else if (!seen.doubt)
-      doubt(event,
-            "an access that data decides on may race with the one at " +
-                names.locationOf(earlier.event()).str(),
-            later.taint | earlier.taint |
-                run.warps[later.stamp.warp].taintOfDoubt |
-                run.warps[earlier.stamp.warp].taintOfDoubt);
+      markUnproven(event,
+                   "an access that data decides on may race with the one at " +
+                       names.locationOf(earlier.event()).str(),
+                   later.taint | earlier.taint |
+                       run.warps[later.stamp.warp].taintOfDoubt |
+                       run.warps[earlier.stamp.warp].taintOfDoubt);
   }
 
   void reportRace(const Conflict &conflict) {
@@ -143,16 +144,17 @@ private:
                 : isRelaxed
                     ? "signal after the access with a releasing arrive and an "
                       "acquiring wait, or add the fences that make them so"
-                    : cureFor(earlier);
+                    : fixFor(earlier);
     report(std::move(fault));
   }
 
   void reportOverwrite(const Conflict &conflict) {
     const PastAccess &earlier = conflict.earlier, &later = conflict.later;
     if (!earlier.isCertain)
-      return doubt(&earlier.event(),
-                   "a store that data decides on may overwrite an mbarrier",
-                   earlier.taint);
+      return markUnproven(
+          &earlier.event(),
+          "a store that data decides on may overwrite an mbarrier",
+          earlier.taint);
     if (isNew(Rule::BarrierMisuse, &later.event(), &earlier.event()))
       report({Rule::BarrierMisuse,
               later.actor(),

@@ -70,7 +70,7 @@ public:
         run.device.blocks[access.cells.block].tmem.holds(access.cells))
       return;
     if (!step.isCertain())
-      return doubt(
+      return markUnproven(
           step.site.event,
           "an access that data decides on may be outside its allocation",
           access.taint | step.warp.taintOfDoubt);
@@ -129,7 +129,7 @@ private:
     switch (refusal) {
     case TensorMemory::Refusal::BadCount:
       return TmemFault::badCount(request.count);
-    case TensorMemory::Refusal::NoPermit:
+    case TensorMemory::Refusal::Relinquished:
       return TmemFault::afterPermit();
     case TensorMemory::Refusal::Full:
       return TmemFault::overCapacity(own.heldColumns(), request.count);

@@ -34,7 +34,7 @@ public:
                              : SourceLocation()}}};
     fault.namesBlock = true;
     // Garbage then decides what else the kernel does.
-    fault.spoilsRun = use.kind != UnwrittenUse::Output;
+    fault.invalidatesRun = use.kind != UnwrittenUse::Output;
     report(std::move(fault));
   }
 

@@ -54,7 +54,7 @@ public:
 
 private:
   /// The lanes that have reached a barrier instruction, while others have not.
-  struct Gathering {
+  struct PartialArrival {
     const Event *event = nullptr;
     Lanes lanes = 0;
   };
@@ -64,7 +64,7 @@ private:
     const Warp &warp = step.warp;
     if (step.isCertain() && !warp.lanesInDoubt)
       return true;
-    if (warp.doubtMayPart || step.lanes != kAllLanes) {
+    if (warp.unknownBranchMayDiverge || step.lanes != kAllLanes) {
       seen.wantedInputs |= warp.taintOfDoubt;
       guess("a branch on data does not part a warp around an instruction that "
             "needs all its lanes");
@@ -92,17 +92,18 @@ private:
     if (!knowsLanes(step) || !wantNumber(step, mask))
       return;
     const Slot &masks = step[mask];
-    Lanes strangers = masks.differs ? 0 : step.lanes & ~masks.uniform;
+    Lanes outsideMask = masks.differs ? 0 : step.lanes & ~masks.uniform;
     for (unsigned lane : BitsOf{masks.differs ? step.lanes : 0})
-      strangers |= ~masks[lane] & 1u << lane;
-    if (strangers && isNew(Rule::InstructionMisuse, step.site.event))
+      outsideMask |= ~masks[lane] & 1u << lane;
+    if (outsideMask && isNew(Rule::InstructionMisuse, step.site.event))
       reportUndefined(
           {Rule::InstructionMisuse,
            step.actor(),
            formatv("a lane must be in the mask of its {0}, but {1} runs it in "
                    "{2} with the mask {3:x8}",
-                   step.event().opcode, nameOf(step), Names::ofLanes(strangers),
-                   uint32_t(masks[countr_zero(strangers)])),
+                   step.event().opcode, nameOf(step),
+                   Names::ofLanes(outsideMask),
+                   uint32_t(masks[countr_zero(outsideMask)])),
            "give each lane a mask that names it, or let only the lanes of the "
            "mask run it",
            {},
@@ -120,16 +121,16 @@ private:
                        "compute the id from the warp's index",
                        {},
                        step[named->id].taint});
-    if (step.lanes == live && gatherings.empty())
+    if (step.lanes == live && partialArrivals.empty())
       return;
     // Lanes may wait at the cluster's barrier for others that have yet to
     // arrive.
-    Gathering &gathering =
-        gatherings[{step.warp.index, step.event().kind.index()}];
-    if (!(live & ~gathering.lanes) || gathering.lanes & step.lanes)
-      gathering = {};
-    if (gathering.lanes && gathering.event->origin != step.event().origin &&
-        (isAligned(*gathering.event) || isAligned(step.event())))
+    PartialArrival &partial =
+        partialArrivals[{step.warp.index, step.event().kind.index()}];
+    if (!(live & ~partial.lanes) || partial.lanes & step.lanes)
+      partial = {};
+    if (partial.lanes && partial.event->origin != step.event().origin &&
+        (isAligned(*partial.event) || isAligned(step.event())))
       reportUndefined(
           {Rule::BarrierMisuse,
            step.actor(),
@@ -138,15 +139,15 @@ private:
                    nameOf(step), Names::ofLanes(step.lanes)),
            "move the barrier out of the branch, or use a form without "
            ".aligned, such as barrier.sync",
-           {{gathering.event,
-             Names::ofLanes(gathering.lanes) + " came to this one"}},
+           {{partial.event,
+             Names::ofLanes(partial.lanes) + " came to this one"}},
            0,
-           gathering.event});
-    gathering = {step.site.event, gathering.lanes | step.lanes};
+           partial.event});
+    partial = {step.site.event, partial.lanes | step.lanes};
   }
 
   /// By warp, and by the kind of event.
-  SmallDenseMap<std::pair<unsigned, size_t>, Gathering> gatherings;
+  SmallDenseMap<std::pair<unsigned, size_t>, PartialArrival> partialArrivals;
 };
 
 } // namespace

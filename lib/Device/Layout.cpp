@@ -42,10 +42,10 @@ Layout::Layout(const KernelModel &model, const SharedSizes &sizes)
     Variable variable{model.names[name]};
     // Mosaic GPU declares one static byte, and reaches the dynamic ones from
     // it.
-    bool standsForDynamic =
+    bool representsDynamic =
         names.size() == 1 && meaning.detail == 1 &&
         (sizes.dynamicBytes > 0u || variable.symbol.contains("dynamic"));
-    variable.isDynamic = !meaning.detail || standsForDynamic;
+    variable.isDynamic = !meaning.detail || representsDynamic;
     variable.start = alignTo(end, meaning.bytes);
     if (!meaning.detail)
       variable.start = std::max(alignTo(variable.start, kLeastDynamicAlignment),

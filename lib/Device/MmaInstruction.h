@@ -13,7 +13,7 @@ struct MmaInstruction {
       : rows(mma.aScales ? (bits >> 27 & 3) * 128 : (bits >> 24 & 0x1f) * 16),
         columns((bits >> 17 & 0x3f) * 8), transposesA(bits >> 15 & 1),
         transposesB(bits >> 16 & 1),
-        isDeeper(mma.kind == event::TmemMma::ScaledF4 && bits >> 31),
+        hasK96(mma.kind == event::TmemMma::ScaledF4 && bits >> 31),
         kind(mma.kind), bits(bits) {}
 
   /// `matrix` is 0 for A and 1 for B. The type is null for an invalid code.
@@ -40,7 +40,7 @@ struct MmaInstruction {
   NumberType scaleType() const {
     return bits >> 23 & 1 ? NumberType::UE8M0 : NumberType::E4M3;
   }
-  NumberType sumType() const {
+  NumberType accumulatorType() const {
     return kind == event::TmemMma::I8 ? NumberType::S32
            : kind >= event::TmemMma::ScaledF8F6F4 || bits >> 4 & 3
                ? NumberType::F32
@@ -52,7 +52,7 @@ struct MmaInstruction {
   unsigned rows, columns;
   bool transposesA, transposesB;
   /// K is 96, whose layout kopt does not know.
-  bool isDeeper;
+  bool hasK96;
   event::TmemMma::Kind kind;
   uint32_t bits;
 };

@@ -21,12 +21,12 @@ inline constexpr Taint kFingerprint = Taint(1) << 62;
 /// may still be the same value.
 inline constexpr Taint kExchanged = Taint(1) << 61;
 /// With values: some lanes may have a `ShadowState`.
-inline constexpr Taint kFlawed = Taint(1) << 60;
-inline constexpr Taint kInputBits = kFlawed - 1;
+inline constexpr Taint kHasShadow = Taint(1) << 60;
+inline constexpr Taint kInputBits = kHasShadow - 1;
 /// With values, the inputs are the unknown arrays and parameters. The top two
 /// input bits are reserved: for the results of skipped MMAs, and for any other
 /// cause.
-inline constexpr Taint kOtherUnknown = kFlawed >> 1,
+inline constexpr Taint kOtherUnknown = kHasShadow >> 1,
                        kSkippedProduct = kOtherUnknown >> 1;
 
 struct Scalar {

@@ -17,7 +17,7 @@ public:
     /// Unique to each write. 0 means that there was none.
     uint32_t serial : 24;
     /// Equal for writes of the same kind and width.
-    uint32_t manner : 8;
+    uint32_t storeKind : 8;
   };
 
   /// These three methods are for a run with values, in which every byte has a
@@ -41,7 +41,7 @@ public:
   void forget(Place place, uint64_t bytes);
 
   /// These three track writes per 4-byte word.
-  Write beginWrite(uint8_t manner) { return {++writes, manner}; }
+  Write beginWrite(uint8_t storeKind) { return {++writes, storeKind}; }
   void noteWrite(Place place, uint64_t bytes, Write write);
   Write lastWriteTo(Place place) const;
 

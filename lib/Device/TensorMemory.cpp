@@ -36,8 +36,8 @@ TensorMemory::refuses(const TmemRequest &request) const {
                ? std::nullopt
                : std::optional(Refusal::NotAllocated);
   }
-  if (!hasPermit)
-    return Refusal::NoPermit;
+  if (!mayAllocate)
+    return Refusal::Relinquished;
   if (heldColumns() + request.count > kTmemColumns)
     return Refusal::Full;
   return request.count > lastCount ? std::optional(Refusal::Grows)
@@ -64,7 +64,7 @@ void TensorMemory::grant(TmemRequest request) {
 }
 
 void TensorMemory::describe(StateWords &words) const {
-  words.insert(words.end(), {lastCount, lastColumn, hasPermit,
+  words.insert(words.end(), {lastCount, lastColumn, mayAllocate,
                              waiting ? waiting->count : 0, allocations.size()});
   for (const TmemRequest &held : allocations)
     words.insert(words.end(), {held.first, held.count});

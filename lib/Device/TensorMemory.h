@@ -40,7 +40,7 @@ class TensorMemory {
 public:
   enum class Refusal {
     BadCount,
-    NoPermit,
+    Relinquished,
     Full,
     Grows,
     NotAllocated,
@@ -70,7 +70,7 @@ public:
 
   llvm::SmallVector<TmemRequest, 1> allocations;
   unsigned lastCount = UINT_MAX;
-  bool hasPermit = true;
+  bool mayAllocate = true;
   /// A `cta_group::2` request that waits for the other block's.
   std::optional<TmemRequest> waiting;
   /// The number of requests granted, and the first column of the last

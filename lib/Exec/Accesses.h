@@ -79,7 +79,7 @@ private:
           visit);
   /// Reads the global address or the coordinates. Returns their taint if any is
   /// unknown, and null otherwise.
-  std::optional<Taint> useGlobalPlace();
+  std::optional<Taint> useGlobalAddress();
   std::optional<Combiner> combiner() const;
 
   Run &run;

@@ -6,8 +6,9 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-UnwrittenRead exec::blame(const Run &run, const Step &step, unsigned lane,
-                          ByteState state, uint64_t address) {
+UnwrittenRead exec::originalReadOf(const Run &run, const Step &step,
+                                   unsigned lane, ByteState state,
+                                   uint64_t address) {
   return state.source ? run.unwrittenReads[state.source - 1]
                       : UnwrittenRead{step.actor(), address, uint8_t(lane)};
 }
@@ -25,9 +26,10 @@ void exec::loadStates(Run &run, const Step &step, size_t result,
     ByteState state = states[index];
     taint |= state.taint();
     if (!state.isWritten())
-      unwritten = {unwritten.bits | uint64_t(uint8_t(~state.writtenBits))
-                                        << 8 * (part.first + index),
-                   blame(run, step, part.lane, state, address + index)};
+      unwritten = {
+          unwritten.bits | uint64_t(uint8_t(~state.writtenBits))
+                               << 8 * (part.first + index),
+          originalReadOf(run, step, part.lane, state, address + index)};
   }
   if (taint)
     step.warp.values.makeUnknown(ref, 1u << part.lane, taint);
@@ -35,9 +37,10 @@ void exec::loadStates(Run &run, const Step &step, size_t result,
     step.warp.values.addUnwritten(ref, part.lane, unwritten);
 }
 
-ByteState exec::settleOutput(Run &run, const Step &step,
-                             const UnwrittenRead &read,
-                             const GlobalArray &output, ByteState old) {
+ByteState exec::storeUnwrittenToGlobal(Run &run, const Step &step,
+                                       const UnwrittenRead &read,
+                                       const GlobalArray &output,
+                                       ByteState old) {
   const GlobalArray *source = run.real->memory.find(read.address);
   if (read.isCopy && !old.isWritten() && source &&
       source->storage == output.storage)
@@ -56,16 +59,18 @@ bool exec::storeStates(Run &run, const Step &step, const Slot &slot,
           ? ByteState::unknown(slot.taint | step.warp.taintOfDoubt)
       : slot.unknown >> part.lane & 1 ? ByteState::unknown(slot.taint)
                                       : ByteState::known();
-  const UnwrittenBits *flaw =
+  const UnwrittenBits *garbage =
       step.isCertain() && slot.unwritten() >> part.lane & 1
-          ? &slot.flaws->unwrittenBits[part.lane]
+          ? &slot.shadow->unwrittenBits[part.lane]
           : nullptr;
   bool changes = usual.isUnknown();
   for (unsigned index = 0; index < part.count; ++index) {
     ByteState old = target.stateAt(index), next = usual;
-    if (auto bits = uint8_t(flaw ? flaw->bits >> 8 * (part.first + index) : 0))
-      next = output ? settleOutput(run, step, flaw->read, *output, old)
-                    : ByteState{uint8_t(~bits), run.sourceOf(flaw->read)};
+    if (auto bits =
+            uint8_t(garbage ? garbage->bits >> 8 * (part.first + index) : 0))
+      next = output ? storeUnwrittenToGlobal(run, step, garbage->read, *output,
+                                             old)
+                    : ByteState{uint8_t(~bits), run.sourceOf(garbage->read)};
     changes |= old.isUnknown() || old.writtenBits != next.writtenBits;
     (target + index).setStates(1, next);
   }
@@ -82,7 +87,7 @@ void exec::noteCopied(Run &run, const Step &step, Bytes copy, uint64_t count,
       continue;
     if (!source)
       source = run.sourceOf(
-          blame(run, step, step.firstLane(), state, address + index));
+          originalReadOf(run, step, step.firstLane(), state, address + index));
     state.source = source;
   }
 }

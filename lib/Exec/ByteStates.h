@@ -16,8 +16,8 @@ struct RegisterPart {
 
 /// The unwritten read to report if the lane finds `state` at `address`: the
 /// read that the byte was copied from, or else this step.
-UnwrittenRead blame(const Run &run, const Step &step, unsigned lane,
-                    ByteState state, uint64_t address);
+UnwrittenRead originalReadOf(const Run &run, const Step &step, unsigned lane,
+                             ByteState state, uint64_t address);
 
 /// Marks a loaded result as unknown or unwritten, to match the states of the
 /// bytes that it came from.
@@ -38,8 +38,9 @@ void noteCopied(Run &run, const Step &step, Bytes copy, uint64_t count,
 /// The state of a global byte after an unwritten byte is stored in it. Reports
 /// the use to the observers, unless the store only copies unwritten bits onto
 /// unwritten bytes of the same storage.
-ByteState settleOutput(Run &run, const Step &step, const UnwrittenRead &read,
-                       const GlobalArray &output, ByteState old);
+ByteState storeUnwrittenToGlobal(Run &run, const Step &step,
+                                 const UnwrittenRead &read,
+                                 const GlobalArray &output, ByteState old);
 
 /// The state of a byte that is computed from two others.
 inline ByteState combineStates(ByteState one, ByteState other) {

@@ -13,8 +13,8 @@ static bool isShared(const Step &step, SharedPointer pointer,
                                      address >> kWindowShift == kSharedWindow);
 }
 
-static void doubtAddress(Run &run, const Step &step, Taint taint) {
-  run.doubtAccess(
+static void noteUnknownAddress(Run &run, const Step &step, Taint taint) {
+  run.noteUnfollowedAccess(
       step,
       "an address in shared memory depends on data that kopt cannot follow",
       taint);
@@ -22,13 +22,14 @@ static void doubtAddress(Run &run, const Step &step, Taint taint) {
 
 /// Handles an unknown address in a run with values. The run continues, and all
 /// bytes that the access may write become unknown.
-static void doubtValues(Run &run, const Step &step, SharedPointer pointer) {
+static void handleUnknownAddress(Run &run, const Step &step,
+                                 SharedPointer pointer) {
   bool writes = !step.as<event::MemoryLoad>();
   Taint taint = step[pointer.address].taint;
   if (pointer.window >= Window::Generic)
-    doubtGlobalAddress(run, step, pointer.address, writes);
+    handleUnknownGlobalAddress(run, step, pointer.address, writes);
   else
-    run.doubt(
+    run.markUnproven(
         step.site.event,
         "an address in shared memory depends on data that kopt does not have",
         taint);
@@ -45,13 +46,13 @@ static LaneTargets locateLanes(Run &run, const Step &step,
                         : &step[pointer.address];
   Lanes unknown = lanes.addresses->unusable() & step.lanes;
   if (unknown && run.real)
-    doubtValues(run, step, pointer);
+    handleUnknownAddress(run, step, pointer);
   if (!step.site.reachesShared) {
     lanes.elsewhere = step.lanes & ~unknown;
     return lanes;
   }
   if (unknown && !run.real)
-    doubtAddress(run, step, lanes.taint());
+    noteUnknownAddress(run, step, lanes.taint());
   AddressRules rules{bytes, alignment, pointer.window, lanes.taint()};
   const Layout::Variable *last = nullptr;
   for (unsigned lane : BitsOf{step.lanes & ~unknown}) {
@@ -79,11 +80,12 @@ static LaneTargets locateLanes(Run &run, const Step &step,
 
 LaneTargets exec::locateLanes(Run &run, const Step &step,
                               const event::Access &access) {
-  Lanes givers = access.matrixRows
-                     ? step.lanes & maskTrailingOnes<Lanes>(
-                                        std::min(access.matrixRows, kWarpSize))
-                     : step.lanes;
-  return ::locateLanes(run, step.only(givers), access.at, access.bytes(),
+  Lanes sourceLanes =
+      access.matrixRows
+          ? step.lanes &
+                maskTrailingOnes<Lanes>(std::min(access.matrixRows, kWarpSize))
+          : step.lanes;
+  return ::locateLanes(run, step.only(sourceLanes), access.at, access.bytes(),
                        std::min(bit_floor(access.bytes()), kWidestVector));
 }
 
@@ -352,8 +354,9 @@ StepResult exec::execute(Run &run, const Step &step,
   constexpr uint64_t kAlignment = 8;
   const Slot &sizes = run.use(step, event.bytes);
   if (!step.numberOf(event.bytes)) {
-    run.doubtAccess(step, "kopt does not know how many bytes this access takes",
-                    sizes.taint);
+    run.noteUnfollowedAccess(
+        step, "kopt does not know how many bytes this access takes",
+        sizes.taint);
     return StepResult::Done;
   }
   for (unsigned lane : BitsOf{step.lanes}) {
@@ -396,7 +399,7 @@ StepResult exec::execute(Run &run, const Step &step,
   std::optional<uint64_t> stride =
       event.stride ? step.numberOf(event.stride) : event.rowElements;
   if (!address || !stride) {
-    doubtAddress(run, step, taint);
+    noteUnknownAddress(run, step, taint);
     return StepResult::Done;
   }
   uint64_t bytes = uint64_t(event.rowElements) * event.elementBits / 8;

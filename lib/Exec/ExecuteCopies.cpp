@@ -57,7 +57,7 @@ static uint64_t bytesWrittenAlike(const SharedMemory &memory, Place place,
   for (; first.serial && bytes < most; bytes += kBulkAlignment)
     if (SharedMemory::Write next =
             memory.lastWriteTo({place.block, uint32_t(place.address + bytes)});
-        !next.serial || next.manner != first.manner)
+        !next.serial || next.storeKind != first.storeKind)
       break;
   return std::min(bytes, most);
 }
@@ -230,7 +230,7 @@ static std::optional<uint64_t> touchSharedMap(Run &run, const Step &step,
                                               SharedAccess::Kind kind) {
   std::optional<uint64_t> address = numberUsed(run, step, map.address);
   if (!address) {
-    run.doubtAccess(
+    run.noteUnfollowedAccess(
         step,
         "the address of a tensor map depends on data that kopt cannot follow",
         step[map.address].taint);

@@ -35,11 +35,11 @@ static bool repeats(Run &run, const Step &step, const event::LoopRound &loop,
 StepResult exec::execute(Run &run, const Step &step,
                          const event::LoopRound &event) {
   // Sampling is enough: a state that repeats also repeats among the samples.
-  constexpr uint64_t kRoundsBetweenLooks = 1024;
+  constexpr uint64_t kRoundsBetweenSamples = 1024;
   uint64_t round = step.inFirstLane(event.round) + 1;
   run.outcome.lastLoop = step.actor();
   if (!step.isCertain() || step.group->hasTried ||
-      (!event.polls && round % kRoundsBetweenLooks))
+      (!event.polls && round % kRoundsBetweenSamples))
     return StepResult::Done;
   bool isRepeated = repeats(run, step, event, round);
   if (isRepeated && !event.readsMemory)

@@ -205,8 +205,9 @@ static void finishTest(Run &run, const Step &step, Peek test,
   Peek *peek = find_if(
       warp.peeks, [&](const Peek &next) { return next.barrier == &barrier; });
   if (mayBeSkipped && (peek == warp.peeks.end() || peek->parity != test.parity))
-    run.doubt(step.site.event, "this wait is skipped if a test of another "
-                               "mbarrier or phase has succeeded");
+    run.markUnproven(step.site.event,
+                     "this wait is skipped if a test of another "
+                     "mbarrier or phase has succeeded");
   else if (mayBeSkipped)
     test.phasesKnown = peek->phasesKnown;
   if (peek != warp.peeks.end())

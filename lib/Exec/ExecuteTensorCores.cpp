@@ -22,7 +22,8 @@ static SharedMatrix readMatrix(Run &run, const Step &step, MatrixRows rows,
   const MatrixChunks *chunks =
       bits ? run.files.matrices.chunksOf(rows) : nullptr;
   if (!chunks)
-    run.doubtAccess(step, "kopt cannot follow a matrix descriptor", taint);
+    run.noteUnfollowedAccess(step, "kopt cannot follow a matrix descriptor",
+                             taint);
   if (!chunks || chunks->addresses.empty())
     return {};
   SharedMatrix matrix{rows, run.real ? chunks : nullptr};
@@ -34,7 +35,7 @@ static SharedMatrix readMatrix(Run &run, const Step &step, MatrixRows rows,
     if (!target || !run.locate(step, Place{rank, chunks->highest}.key(), rules))
       return {};
     if (!target->variable->holds(chunks->highest, kChunkBytes)) {
-      run.doubtAccess(step, "a matrix descriptor spans two variables");
+      run.noteUnfollowedAccess(step, "a matrix descriptor spans two variables");
       return {};
     }
     SharedAccess access{step, SharedAccess::Read, taint,  &*target,
@@ -88,7 +89,7 @@ static std::optional<uint64_t> tmemAddressOf(Run &run, const Step &step,
   Taint taint = run.use(step, input).taint;
   std::optional<uint64_t> address = step.numberOf(input);
   if (!address)
-    run.doubtAccess(
+    run.noteUnfollowedAccess(
         step,
         "an address in tensor memory depends on data that kopt cannot follow",
         taint);
@@ -154,9 +155,9 @@ StepResult exec::execute(Run &run, const Step &step,
   Taint taint = run.use(step, event.instruction).taint;
   std::optional<uint64_t> bits = step.numberOf(event.instruction);
   MmaInstruction instruction(event, bits.value_or(0));
-  if (!bits || instruction.isDeeper) {
-    run.doubtAccess(step, "kopt cannot follow an instruction descriptor",
-                    taint);
+  if (!bits || instruction.hasK96) {
+    run.noteUnfollowedAccess(
+        step, "kopt cannot follow an instruction descriptor", taint);
     return StepResult::Done;
   }
   // Each block of a pair has half of the rows of A and of B.
@@ -326,6 +327,6 @@ StepResult exec::execute(Run &run, const Step &step,
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::TmemRelinquish &) {
-  run.blockOf(step.warp).tmem.hasPermit = false;
+  run.blockOf(step.warp).tmem.mayAllocate = false;
   return StepResult::Done;
 }

@@ -15,16 +15,17 @@ static bool areAlike(const Event &one, const Event &other) {
 
 /// Passes each shuffle or vote the values of the lanes at the other
 /// instructions.
-static void shareOffers(Run &run, Warp &warp, ArrayRef<Meeting> meetings) {
-  auto offerOf = [](const Meeting &meeting) -> std::optional<Ref> {
+static void shareExchangedValues(Run &run, Warp &warp,
+                                 ArrayRef<Meeting> meetings) {
+  auto exchangedValueOf = [](const Meeting &meeting) -> std::optional<Ref> {
     const auto *exchange = meeting.site->event->as<event::WarpExchange>();
     return exchange && exchange->value
                ? meeting.site->inputs[exchange->value.position]
                : std::nullopt;
   };
   for (const Meeting &own : meetings) {
-    warp.values.visitors |= own.lanes;
-    std::optional<Ref> target = offerOf(own);
+    warp.values.exchangeLanes |= own.lanes;
+    std::optional<Ref> target = exchangedValueOf(own);
     for (const Meeting &other : meetings) {
       if (!target || other.site == own.site)
         continue;
@@ -32,7 +33,7 @@ static void shareOffers(Run &run, Warp &warp, ArrayRef<Meeting> meetings) {
         return run.giveUp(
             own.site->event,
             "lanes exchange values from two different instructions");
-      std::optional<Ref> source = offerOf(other);
+      std::optional<Ref> source = exchangedValueOf(other);
       for (unsigned lane : BitsOf{other.lanes})
         warp.values.set(*target,
                         source ? warp.values[*source].scalarIn(lane) : Scalar(),
@@ -48,7 +49,7 @@ static StepResult meet(Run &run, const Step &step, Input mask) {
     return StepResult::Done;
   if (!(step.lanes & ~warp.haveMet)) {
     warp.haveMet &= ~step.lanes;
-    warp.values.visitors = warp.metWith[step.firstLane()];
+    warp.values.exchangeLanes = warp.metWith[step.firstLane()];
     return StepResult::Done;
   }
   const Slot &masks = run.use(step, mask);
@@ -57,7 +58,7 @@ static StepResult meet(Run &run, const Step &step, Input mask) {
        BitsOf{masks.differs ? step.lanes : step.lanes & -step.lanes})
     members |= masks[lane];
   members &= warp.values.live & ~warp.lanesInDoubt;
-  warp.values.visitors = 0;
+  warp.values.exchangeLanes = 0;
   erase_if(warp.meetings,
            [&](const Meeting &earlier) { return earlier.lanes & step.lanes; });
   if (!(members & ~step.lanes))
@@ -77,7 +78,7 @@ static StepResult meet(Run &run, const Step &step, Input mask) {
     step.group->gathers = true;
     return blockOn(step, warp.changes);
   }
-  shareOffers(run, warp, ArrayRef(warp.meetings).drop_front(first));
+  shareExchangedValues(run, warp, ArrayRef(warp.meetings).drop_front(first));
   warp.meetings.truncate(first);
   warp.haveMet |= present & ~step.lanes;
   for (unsigned lane : BitsOf{present})

@@ -92,7 +92,7 @@ LaneBytes::LaneBytes(Run &run, const Step &step, const LaneTargets &lanes,
       assign(first.firstLane(), reachLocal(first, address, rules.bytes));
       continue;
     }
-    bool isRow = (rest | first.lanes) == kAllLanes && isOneRow(*array);
+    bool isRow = (rest | first.lanes) == kAllLanes && isContiguous(*array);
     Lanes same = isRow ? kAllLanes : first.lanes;
     for (unsigned lane : BitsOf{rest & ~same})
       same |= Lanes(array->holds(addresses[lane], rules.bytes) &&
@@ -105,7 +105,7 @@ LaneBytes::LaneBytes(Run &run, const Step &step, const LaneTargets &lanes,
 }
 
 /// Whether each lane's bytes follow those of the lane before.
-bool LaneBytes::isOneRow(const GlobalArray &array) const {
+bool LaneBytes::isContiguous(const GlobalArray &array) const {
   if (!array.holds(addresses[0], kWarpSize * rules.bytes))
     return false;
   return !vectorised([all = addresses, step = rules.bytes] {
@@ -272,10 +272,10 @@ bool exec::writeBytes(Run &run, const Step &step, uint64_t address,
           ByteState old = target.stateAt(index), next = source.stateAt(index);
           next = combiner ? combineStates(next, old) : next;
           if (array && !next.isWritten()) {
-            UnwrittenRead read = blame(run, step, step.firstLane(), next,
-                                       address + done + index);
+            UnwrittenRead read = originalReadOf(run, step, step.firstLane(),
+                                                next, address + done + index);
             read.isCopy &= !combiner;
-            next = settleOutput(run, step, read, *array, old);
+            next = storeUnwrittenToGlobal(run, step, read, *array, old);
           }
           (target + index).setStates(1, next);
         }
@@ -311,8 +311,8 @@ static std::optional<uint64_t> findOwnWindow(const KernelModel &model,
   return std::nullopt;
 }
 
-void exec::doubtGlobalAddress(Run &run, const Step &step, Input address,
-                              bool writes) {
+void exec::handleUnknownGlobalAddress(Run &run, const Step &step, Input address,
+                                      bool writes) {
   Taint taint =
       step[address].taint | (step.isCertain() ? 0 : step.warp.taintOfDoubt);
   std::optional<uint64_t> window = findOwnWindow(
@@ -320,7 +320,7 @@ void exec::doubtGlobalAddress(Run &run, const Step &step, Input address,
   // The slow paths of sin and cos index constant tables and local arrays with
   // data, so assume that such accesses stay in bounds.
   if (!window || (writes && window != kLocalWindow))
-    return run.doubt(
+    return run.markUnproven(
         step.site.event,
         "an address in global memory depends on data that kopt does not have",
         taint);

@@ -44,7 +44,7 @@ private:
     states[lane] = bytes.states;
     withStates |= Lanes(bytes.states != nullptr) << lane;
   }
-  bool isOneRow(const GlobalArray &array) const;
+  bool isContiguous(const GlobalArray &array) const;
   void reachArray(const GlobalArray &array, Lanes some, bool isRow);
 
   Run &run;
@@ -72,7 +72,8 @@ bool writeBytes(Run &run, const Step &step, uint64_t address,
                 const Combiner *combiner = nullptr);
 
 /// Handles an access whose global or generic address is unknown.
-void doubtGlobalAddress(Run &run, const Step &step, Input address, bool writes);
+void handleUnknownGlobalAddress(Run &run, const Step &step, Input address,
+                                bool writes);
 
 } // namespace kopt::exec
 

@@ -39,11 +39,11 @@ BulkData::BulkData(Run &run, const Step &step, const BulkCopy &copy)
           combineAllStates({encoded.at().states, kTensorMapBytes});
       !state.isKnown()) {
     if (!state.isWritten())
-      run.notify(
-          &Observer::onUnwrittenUse,
-          UnwrittenUse{UnwrittenUse::Operand,
-                       blame(run, step, step.firstLane(), state, address),
-                       step.site.event});
+      run.notify(&Observer::onUnwrittenUse,
+                 UnwrittenUse{UnwrittenUse::Operand,
+                              originalReadOf(run, step, step.firstLane(), state,
+                                             address),
+                              step.site.event});
     run.giveUp(step.site.event,
                "kopt does not have the tensor map of this copy", state.taint());
     return;
@@ -75,7 +75,7 @@ BulkData::BulkData(Run &run, const Step &step, const BulkCopy &copy)
                  map->rowBytes());
 }
 
-std::optional<Taint> BulkData::useGlobalPlace() {
+std::optional<Taint> BulkData::useGlobalAddress() {
   std::optional<Taint> taint;
   for (Input input : map ? ArrayRef(copy.coordinates) : ArrayRef(copy.global))
     if (const Slot &slot = run.use(step, input, UnwrittenUse::Address);
@@ -89,13 +89,14 @@ void BulkData::forEachRun(
     function_ref<void(uint64_t, uint64_t, Bytes, uint64_t)> visit) {
   if (!bytes.size())
     return;
-  if (std::optional<Taint> taint = useGlobalPlace()) {
+  if (std::optional<Taint> taint = useGlobalAddress()) {
     bytes.at().setStates(bytes.size(), ByteState::unknown(*taint));
     // A box cannot leave its tensor.
     if (writes || !map)
-      run.doubt(step.site.event,
-                "the place of a copy depends on data that kopt does not have",
-                *taint);
+      run.markUnproven(
+          step.site.event,
+          "the place of a copy depends on data that kopt does not have",
+          *taint);
     return;
   }
   if (!map)

@@ -132,7 +132,7 @@ public:
         perChunk(mma.kind == TmemMma::ScaledF4
                      ? 2 * kChunkBytes
                      : kChunkBytes / mma.shape.elementBytes),
-        a(run.files.a), b(run.files.b), sums(run.files.sums) {}
+        a(run.files.a), b(run.files.b), accumulator(run.files.accumulator) {}
 
   void multiply(const SharedMatrix &inA, const SharedMatrix &inB) {
     std::optional<NumberType> typeOfA = instruction.typeOf(0),
@@ -257,13 +257,13 @@ private:
            step.inFirstLane(mma.disabledLanes[index]) >> lane % 32 & 1;
   }
 
-  unsigned firstColumnOfSums(unsigned half) const {
+  unsigned firstAccumulatorColumn(unsigned half) const {
     return uint16_t(step.inFirstLane(mma.accumulator)) +
            (folds() ? 0 : half * columns);
   }
   /// Each accumulator row that the MMA writes, with its lane of tensor memory.
   SmallVector<std::pair<unsigned, unsigned>, kTmemLanes>
-  lanesOfSums(unsigned block, unsigned half) const {
+  accumulatorLanes(unsigned block, unsigned half) const {
     SmallVector<std::pair<unsigned, unsigned>, kTmemLanes> lanes;
     for (unsigned row = 0; row < rows; ++row)
       if (unsigned lane = laneOf(step.inFirstLane(mma.accumulator), row, half);
@@ -277,9 +277,9 @@ private:
     bool adds = step.numberOf(mma.addsToSums).value_or(0);
     ByteState usual = states.isUnknown() ? ByteState::unknown(states.taint)
                                          : ByteState::known();
-    unsigned first = firstColumnOfSums(half),
-             sumBytes = formatOf(instruction.sumType()).bytes();
-    auto lanesOfRows = lanesOfSums(block, half);
+    unsigned first = firstAccumulatorColumn(half),
+             accumulatorBytes = formatOf(instruction.accumulatorType()).bytes();
+    auto lanesOfRows = accumulatorLanes(block, half);
     for (unsigned column = 0; column < columns; ++column) {
       Bytes cells = memory->bytesOf(first + column, 0);
       // Usually the previous MMA has already left the same states.
@@ -289,12 +289,12 @@ private:
       for (auto [row, lane] : lanesOfRows) {
         Bytes cell = cells + uint64_t(lane) * kCellBytes;
         ByteState next = usual;
-        for (ByteState old : ArrayRef(cell.states, adds ? sumBytes : 0))
+        for (ByteState old : ArrayRef(cell.states, adds ? accumulatorBytes : 0))
           next = combineStates(next, old);
         std::optional<UnwrittenRead> read = states.unwrittenAt(row, column);
         if (!next.isWritten())
-          read = blame(run, step, step.firstLane(), next,
-                       addressOfCell(rank, first + column));
+          read = originalReadOf(run, step, step.firstLane(), next,
+                                addressOfCell(rank, first + column));
         if (read) {
           read->isCopy = false;
           next = {0, run.sourceOf(*read)};
@@ -306,30 +306,32 @@ private:
   }
 
   void accumulate(unsigned block, unsigned half) {
-    unsigned first = firstColumnOfSums(half);
-    auto lanesOfRows = lanesOfSums(block, half);
-    sums.reset(instruction.sumType(), rows, columns);
-    uint32_t mask = step.inFirstLane(mma.addsToSums)
-                        ? maskTrailingOnes<uint32_t>(formatOf(sums.type).bits)
-                        : 0;
+    unsigned first = firstAccumulatorColumn(half);
+    auto lanesOfRows = accumulatorLanes(block, half);
+    accumulator.reset(instruction.accumulatorType(), rows, columns);
+    uint32_t mask =
+        step.inFirstLane(mma.addsToSums)
+            ? maskTrailingOnes<uint32_t>(formatOf(accumulator.type).bits)
+            : 0;
     for (unsigned column = 0; column < columns; ++column) {
       const uint32_t *cells = memory->cellsOf(first + column);
       for (auto [row, lane] : lanesOfRows)
-        sums.at(row, column) = cells[lane] & mask;
+        accumulator.at(row, column) = cells[lane] & mask;
     }
     if (int shift = mma.sumsShift ? int(step.inFirstLane(mma.sumsShift)) : 0)
-      for (uint64_t &word : sums.words)
-        word = encodeNumber(sums.type,
-                            std::ldexp(decodeNumber(sums.type, word), -shift));
+      for (uint64_t &word : accumulator.words)
+        word = encodeNumber(
+            accumulator.type,
+            std::ldexp(decodeNumber(accumulator.type, word), -shift));
     ProductRules rules;
     rules.saturates = instruction.saturates();
-    addProduct(a, b, sums, rules);
+    addProduct(a, b, accumulator, rules);
     for (unsigned column = 0; column < columns; ++column) {
       uint32_t *cells = memory->cellsOf(first + column);
       for (auto [row, lane] : lanesOfRows)
-        cells[lane] = sums.at(row, column);
+        cells[lane] = accumulator.at(row, column);
     }
-    run.outcome.work += sums.words.size() / 2;
+    run.outcome.work += accumulator.words.size() / 2;
   }
 
   Run &run;
@@ -340,7 +342,7 @@ private:
   unsigned rows, columns;
   unsigned perChunk;
   Factor &a, &b;
-  Matrix &sums;
+  Matrix &accumulator;
   /// The block whose product is being computed.
   unsigned rank = 0;
   TensorMemory *memory = nullptr;

@@ -57,16 +57,17 @@ static void loadMatrices(Run &run, const Step &step,
   for (unsigned matrix = 0; matrix < load.matrixRows / kLaneRows; ++matrix) {
     step.setEachLane(matrix, [&](unsigned lane) {
       auto halfAt = [&](unsigned half) -> uint32_t {
-        auto [giver, offset] = placeInMatrix(load, matrix, lane, half);
-        return wordAt<uint16_t>(bytes[giver].values + offset);
+        auto [sourceLane, offset] = placeInMatrix(load, matrix, lane, half);
+        return wordAt<uint16_t>(bytes[sourceLane].values + offset);
       };
       return halfAt(0) | halfAt(1) << 16;
     });
     for (unsigned half = 0; !areKnown && half < 2 * kWarpSize; ++half) {
-      auto [giver, offset] = placeInMatrix(load, matrix, half / 2, half % 2);
+      auto [sourceLane, offset] =
+          placeInMatrix(load, matrix, half / 2, half % 2);
       loadStates(run, step, matrix, {half / 2, half % 2 * 2, 2},
-                 (bytes[giver] + offset).states,
-                 bytes.addressOf(giver) + offset);
+                 (bytes[sourceLane] + offset).states,
+                 bytes.addressOf(sourceLane) + offset);
     }
   }
 }
@@ -142,15 +143,15 @@ static void storeMatrices(Run &run, const Step &step,
     const Slot &slot = step[input];
     bool isKnown = !slot.unknown && !slot.unwritten() && step.isCertain();
     for (unsigned half = 0; half < 2 * kWarpSize; ++half) {
-      auto [giver, offset] = placeInMatrix(
+      auto [sourceLane, offset] = placeInMatrix(
           store, index % (kWarpSize / kLaneRows), half / 2, half % 2);
-      Bytes target = bytes[giver] + offset;
+      Bytes target = bytes[sourceLane] + offset;
       bool isNew =
           replace(target.values, uint16_t(slot[half / 2] >> half % 2 * 16));
       if (!isKnown || !target.areKnown(2))
         isNew |= storeStates(run, step, slot, {half / 2, half % 2 * 2, 2},
                              target, nullptr);
-      changes[giver] |= -uint32_t(isNew);
+      changes[sourceLane] |= -uint32_t(isNew);
     }
   }
 }
@@ -285,10 +286,11 @@ static void updateStates(Run &run, const Step &step,
        atomic.op != AtomicOp::Exchange && index < part.count; ++index)
     worst = combineStates(worst, target.stateAt(index));
   if (output && !worst.isWritten()) {
-    UnwrittenRead read = blame(run, step, lane, worst, address);
+    UnwrittenRead read = originalReadOf(run, step, lane, worst, address);
     read.isCopy = false;
-    worst = step.isCertain() ? settleOutput(run, step, read, *output, worst)
-                             : ByteState::known();
+    worst = step.isCertain()
+                ? storeUnwrittenToGlobal(run, step, read, *output, worst)
+                : ByteState::known();
   }
   for (size_t operand = element; operand < atomic.values.size();
        operand += atomic.elements) {
@@ -358,11 +360,12 @@ void exec::copyValues(Run &run, const Step &step, const event::ThreadCopy &copy,
       &run.use(step.only(reading), copy.from, UnwrittenUse::Address);
   Lanes unknown = (whole.addresses->unknown & reading) | unsized;
   if (unsized)
-    run.doubt(step.site.event,
-              "the size of a copy depends on data that kopt does not have",
-              givenSizes->taint);
+    run.markUnproven(
+        step.site.event,
+        "the size of a copy depends on data that kopt does not have",
+        givenSizes->taint);
   else if (unknown)
-    doubtGlobalAddress(run, step, copy.from, /*writes=*/false);
+    handleUnknownGlobalAddress(run, step, copy.from, /*writes=*/false);
   for (unsigned lane : BitsOf{reading & ~unknown})
     whole.elsewhere |= Lanes(sizes[lane] == copy.bytes) << lane;
 

@@ -152,7 +152,7 @@ bool exec::moveFragment(Run &run, const Step &step,
       writeBytes(run, step, addressOf(row), rules, rows.at(row * rowBytes));
     return changes;
   }
-  Matrix &matrix = run.files.sums;
+  Matrix &matrix = run.files.accumulator;
   resetFor(matrix, fragment);
   for (unsigned row = 0; row < fragment.rows; ++row)
     for (unsigned column = 0; column < fragment.columns; ++column)
@@ -219,23 +219,23 @@ static ProductStates statesFor(Run &run, const Step &step,
 static void multiplyRegisters(Run &run, const Step &step,
                               const event::WarpMma &event) {
   Factor &a = run.files.a, &b = run.files.b;
-  Matrix &sums = run.files.sums;
+  Matrix &accumulator = run.files.accumulator;
   gather(step, event.a, a);
   gather(step, event.b, b);
-  gather(step, event.c, sums);
+  gather(step, event.c, accumulator);
   if (event.metadata)
     spreadSparse(step, event, a);
   a.decode();
   b.decode();
   if (event.c.type != event.d.type)
-    convert(sums, NumberType::F32);
+    convert(accumulator, NumberType::F32);
   if (a.type == NumberType::E4M3 || a.type == NumberType::E5M2)
-    addProductInHalves(a, b, sums);
+    addProductInHalves(a, b, accumulator);
   else
-    addProduct(a, b, sums, event.rules);
-  convert(sums, event.d.type);
-  scatter(step, event.d, sums);
-  run.outcome.work += sums.words.size();
+    addProduct(a, b, accumulator, event.rules);
+  convert(accumulator, event.d.type);
+  scatter(step, event.d, accumulator);
+  run.outcome.work += accumulator.words.size();
 }
 
 StepResult exec::execute(Run &run, const Step &step,
@@ -260,7 +260,7 @@ static void multiplyShared(Run &run, const Step &step,
   Factor &a = run.files.a;
   auto &[key, b] =
       run.files.sharedFactors[ending % run.files.sharedFactors.size()];
-  Matrix &sums = run.files.sums;
+  Matrix &accumulator = run.files.accumulator;
   unsigned perChunk = elementsInChunk(mma);
   if (inA)
     readFactor(inA, 0, mma.a.type, perChunk, a);
@@ -277,12 +277,12 @@ static void multiplyShared(Run &run, const Step &step,
   if (mma.metadata)
     spreadSparse(step, mma, a);
   a.decode(wgmma.negates[0]);
-  gather(step, mma.c, sums);
+  gather(step, mma.c, accumulator);
   if (!step.inFirstLane(wgmma.addsToSums))
-    fill(sums.words, 0);
-  addProduct(a, b, sums, mma.rules);
-  scatter(step, mma.d, sums);
-  run.outcome.work += sums.words.size() / 2;
+    fill(accumulator.words, 0);
+  addProduct(a, b, accumulator, mma.rules);
+  scatter(step, mma.d, accumulator);
+  run.outcome.work += accumulator.words.size() / 2;
 }
 
 void exec::multiply(Run &run, const Step &step, const event::Wgmma &wgmma,

@@ -65,7 +65,7 @@ public:
     for (const Loop *loop : loops.getLoopsInPreorder())
       classify(*loop, loops);
     if (model.hasValues)
-      givingUp.clear();
+      timeoutEdges.clear();
     writeSkeleton();
     number();
     findJoins();
@@ -114,10 +114,10 @@ private:
     if (spins && !hasBarrier)
       append_range(paths.spins, reads);
     if (onlyWaits && !tests.empty())
-      adoptWait(loop, tests);
+      recordWaitLoop(loop, tests);
   }
 
-  void adoptWait(const Loop &loop, ArrayRef<EventSite> tests) {
+  void recordWaitLoop(const Loop &loop, ArrayRef<EventSite> tests) {
     auto operandsOf = [](EventSite test) {
       const auto *fields = test->as<event::MBarrierTest>();
       return std::array{test[fields->barrier.address], test[fields->phase]};
@@ -142,7 +142,7 @@ private:
         return;
       paths.impatientWait = tests.front();
     }
-    givingUp.insert(timeouts, exits.end());
+    timeoutEdges.insert(timeouts, exits.end());
     paths.waitLoops.insert(loop.getHeader());
     for (EventSite test : tests) {
       paths.waits.insert(test.call);
@@ -151,21 +151,21 @@ private:
     }
   }
 
-  BasicBlock *twinOf(const BasicBlock *code) {
-    BasicBlock *&twin = twins[code];
-    if (!twin) {
-      twin = BasicBlock::Create(context, "", skeleton);
+  BasicBlock *skeletonBlockOf(const BasicBlock *code) {
+    BasicBlock *&skeletonBlock = skeletonBlocks[code];
+    if (!skeletonBlock) {
+      skeletonBlock = BasicBlock::Create(context, "", skeleton);
       unordered.push_back({code});
     }
-    return twin;
+    return skeletonBlock;
   }
 
   void writeSkeleton() {
     IRBuilder<> b(context);
     skeleton = Function::Create(FunctionType::get(b.getVoidTy(), false),
                                 Function::ExternalLinkage, "", module);
-    twinOf(&model.function().getEntryBlock());
-    ReturnInst::Create(context, twinOf(nullptr));
+    skeletonBlockOf(&model.function().getEntryBlock());
+    ReturnInst::Create(context, skeletonBlockOf(nullptr));
     for (size_t i = 0; i < unordered.size(); ++i) {
       const BasicBlock *code = unordered[i].code;
       if (!code)
@@ -175,14 +175,14 @@ private:
         if (doomed.contains(to))
           unordered[i].trapsIf = side == 0;
         if ((model.hasValues || !doomed.contains(to)) &&
-            !givingUp.contains({code, to}))
-          next.push_back(twinOf(to));
+            !timeoutEdges.contains({code, to}))
+          next.push_back(skeletonBlockOf(to));
       }
-      b.SetInsertPoint(twinOf(code));
+      b.SetInsertPoint(skeletonBlockOf(code));
       if (next.size() == 2 && next[0] != next[1])
         b.CreateCondBr(b.getTrue(), next[0], next[1]);
       else
-        b.CreateBr(next.empty() ? twinOf(nullptr) : next[0]);
+        b.CreateBr(next.empty() ? skeletonBlockOf(nullptr) : next[0]);
     }
   }
 
@@ -190,7 +190,7 @@ private:
     DominatorTree dominators(*skeleton);
     LoopInfo loops(dominators);
     DenseMap<const Loop *, std::vector<BasicBlock *>> members;
-    BasicBlock *exit = twinOf(nullptr);
+    BasicBlock *exit = skeletonBlockOf(nullptr);
     for (BasicBlock *block : ReversePostOrderTraversal<Function *>(skeleton)) {
       const Loop *loop = loops.getLoopFor(block);
       if (block != exit)
@@ -221,14 +221,14 @@ private:
 
   void findJoins() {
     PostDominatorTree tree(*skeleton);
-    for (auto [index, twin] : enumerate(order)) {
+    for (auto [index, skeletonBlock] : enumerate(order)) {
       PathBlock &block = paths.blocks[index];
-      const DomTreeNode *join = tree[twin]->getIDom();
+      const DomTreeNode *join = tree[skeletonBlock]->getIDom();
       if (join->getBlock())
         block.join = indices[join->getBlock()->getNumber()];
-      for (BasicBlock *next : successors(twin)) {
+      for (BasicBlock *next : successors(skeletonBlock)) {
         block.next.push_back(indices[next->getNumber()]);
-        if (succ_size(twin) == 2)
+        if (succ_size(skeletonBlock) == 2)
           for (const DomTreeNode *node = tree[next]; node != join;
                node = node->getIDom())
             paths.blocks[indices[node->getBlock()->getNumber()]]
@@ -240,11 +240,11 @@ private:
   const KernelModel &model;
   Paths &paths;
   SetVector<const BasicBlock *> doomed;
-  DenseSet<std::pair<const BasicBlock *, const BasicBlock *>> givingUp;
+  DenseSet<std::pair<const BasicBlock *, const BasicBlock *>> timeoutEdges;
   LLVMContext context;
   Module module;
   Function *skeleton = nullptr;
-  DenseMap<const BasicBlock *, BasicBlock *> twins;
+  DenseMap<const BasicBlock *, BasicBlock *> skeletonBlocks;
   /// These two are indexed by the number of a skeleton block.
   std::vector<PathBlock> unordered;
   std::vector<unsigned> indices;

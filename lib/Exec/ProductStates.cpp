@@ -61,14 +61,14 @@ void ProductStates::addRegisters(const Fragment &fragment) {
         const Slot &slot = step[fragment.registers[element.registerIndex]];
         std::optional<UnwrittenRead> read;
         if (slot.unwritten() >> element.lane & 1)
-          if (const UnwrittenBits &flaw =
-                  slot.flaws->unwrittenBits[element.lane];
-              flaw.bits & bitsOf(element, fragment.type))
-            read = flaw.read;
+          if (const UnwrittenBits &garbage =
+                  slot.shadow->unwrittenBits[element.lane];
+              garbage.bits & bitsOf(element, fragment.type))
+            read = garbage.read;
         if (fragment.role != Fragment::Sums)
           addToRow(fragment.role, element.row, read);
         else if (read)
-          unwrittenSums[{element.row, element.column}] = *read;
+          unwrittenAccumulator[{element.row, element.column}] = *read;
       });
 }
 
@@ -76,9 +76,10 @@ void ProductStates::addByte(Fragment::Role role, unsigned row, ByteState state,
                             uint64_t address) {
   taint |= state.taint();
   addToRow(role, row,
-           state.isWritten() ? std::nullopt
-                             : std::optional(blame(run, step, step.firstLane(),
-                                                   state, address)));
+           state.isWritten()
+               ? std::nullopt
+               : std::optional(originalReadOf(run, step, step.firstLane(),
+                                              state, address)));
 }
 
 void ProductStates::addShared(Fragment::Role role, const SharedMatrix &matrix,
@@ -122,8 +123,8 @@ std::optional<UnwrittenRead> ProductStates::unwrittenAt(unsigned row,
   Row a = row < rows[0].size() ? rows[0][row] : Row(),
       b = column < rows[1].size() ? rows[1][column] : Row();
   std::optional<UnwrittenRead> read;
-  if (auto found = unwrittenSums.find({row, column});
-      found != unwrittenSums.end())
+  if (auto found = unwrittenAccumulator.find({row, column});
+      found != unwrittenAccumulator.end())
     read = found->second;
   else if (a.read && (!zeroDropsGarbage || !a.hasWritten || b.read))
     read = a.read;

@@ -44,7 +44,8 @@ public:
   /// Whether the results are unknown. If so, the product is not computed.
   bool isUnknown() const { return taint; }
   bool hasUnwritten() const {
-    return !unwrittenSums.empty() || !rows[0].empty() || !rows[1].empty();
+    return !unwrittenAccumulator.empty() || !rows[0].empty() ||
+           !rows[1].empty();
   }
   /// The unwritten read that makes this result garbage, if any.
   std::optional<UnwrittenRead> unwrittenAt(unsigned row, unsigned column) const;
@@ -66,7 +67,8 @@ private:
   bool zeroDropsGarbage;
   /// The rows of A and of B. Empty for a matrix that is fully written.
   std::array<std::vector<Row>, 2> rows;
-  llvm::DenseMap<std::pair<unsigned, unsigned>, UnwrittenRead> unwrittenSums;
+  llvm::DenseMap<std::pair<unsigned, unsigned>, UnwrittenRead>
+      unwrittenAccumulator;
 };
 
 } // namespace kopt::exec

@@ -25,7 +25,7 @@ Run::Run(SlotFiles &files, RealLaunch &launch) : Run(files, launch, nullptr) {
 }
 
 /// Formats an index, omitting trailing dimensions whose extent is 1.
-static std::string spellIndex(Dim3 index, Dim3 extent) {
+static std::string formatIndex(Dim3 index, Dim3 extent) {
   size_t used = extent[2] > 1 ? 3 : extent[1] > 1 ? 2 : 1;
   std::string text = joinNumbers(ArrayRef(index).take_front(used), ", ");
   return used > 1 ? "(" + text + ")" : text;
@@ -50,13 +50,13 @@ std::string Run::nameOfBlock(unsigned rank,
     place = place * size + own;
     count *= size;
   }
-  return "block " + spellIndex(index, extent);
+  return "block " + formatIndex(index, extent);
 }
 
 std::string Run::nameOfThread(unsigned warp, unsigned lane,
                               std::optional<uint64_t> cluster) const {
   return nameOfBlock(warps[warp].rank, cluster) + ", thread " +
-         spellIndex(
+         formatIndex(
              pointOf(warps[warp].inBlock * kWarpSize + lane, shape.block),
              shape.block);
 }
@@ -67,24 +67,25 @@ MapFacts Run::mapAt(uint64_t address) const {
                                     : edited->second.facts();
 }
 
-void Run::doubt(const Event *event, const Twine &what, Taint taint) {
+void Run::markUnproven(const Event *event, const Twine &what, Taint taint) {
   if (!outcome.doubt)
     outcome.doubt = {event, {}, what.str(), taint & kInputBits};
 }
 
-void Run::doubtAccess(const Step &step, const Twine &what, Taint taint) {
+void Run::noteUnfollowedAccess(const Step &step, const Twine &what,
+                               Taint taint) {
   outcome.followedAllAccesses = false;
   if (real)
     giveUp(step.site.event, what);
   else if (followsAccesses())
-    doubt(step.site.event, what, taint);
+    markUnproven(step.site.event, what, taint);
 }
 
 void Run::giveUp(const Event *event, const Twine &what, Taint taint) {
   // With values, an earlier reason is unrelated to why the run ends.
   if (real && !hasStopped())
     outcome.doubt.reset();
-  doubt(event, what, taint);
+  markUnproven(event, what, taint);
   stop(Outcome::Lost);
 }
 
@@ -94,7 +95,7 @@ void Run::trap(const Step &step, const Twine &what, Taint taint) {
     outcome.trapper = step.actor();
     outcome.trapperLane = step.firstLane();
   }
-  doubt(step.site.event, what, taint);
+  markUnproven(step.site.event, what, taint);
   stop(Outcome::Trapped);
 }
 
@@ -122,16 +123,16 @@ void Run::notePhaseEnd(BarrierKey barrier, unsigned phases) {
 const Slot &Run::use(const Step &step, Input input, UnwrittenUse::Kind kind) {
   const Slot &slot = step[input];
   outcome.used |= slot.taint & kInputBits;
-  if (!(slot.taint & kFlawed) || !step.isCertain())
+  if (!(slot.taint & kHasShadow) || !step.isCertain())
     return slot;
-  if (Lanes flawed = slot.unwritten() & step.lanes)
+  if (Lanes affected = slot.unwritten() & step.lanes)
     notify(&Observer::onUnwrittenUse,
            UnwrittenUse{kind,
-                        slot.flaws->unwrittenBits[countr_zero(flawed)].read,
+                        slot.shadow->unwrittenBits[countr_zero(affected)].read,
                         step.site.event});
-  if (Lanes flawed = slot.wrapped() & step.lanes)
-    notify(&Observer::onWrappedUse, step.only(flawed & -flawed), input,
-           slot.flaws->wraps[countr_zero(flawed)]);
+  if (Lanes affected = slot.wrapped() & step.lanes)
+    notify(&Observer::onWrappedUse, step.only(affected & -affected), input,
+           slot.shadow->wraps[countr_zero(affected)]);
   return slot;
 }
 
@@ -199,7 +200,7 @@ std::optional<Target> Run::locate(const Step &step, uint64_t address,
 }
 
 /// A code that is equal for stores of the same kind and width.
-static uint8_t mannerOf(const SharedAccess &access) {
+static uint8_t storeKindOf(const SharedAccess &access) {
   const event::Access *ordinary = access.step.event().asAccess();
   return !ordinary              ? UINT8_MAX - access.step.event().kind.index()
          : ordinary->matrixRows ? 0
@@ -222,7 +223,7 @@ void Run::touch(const SharedAccess &access) {
   notify(&Observer::onSharedAccess, access);
   if (!writes || !followsAccesses())
     return;
-  SharedMemory::Write write = device.memory.beginWrite(mannerOf(access));
+  SharedMemory::Write write = device.memory.beginWrite(storeKindOf(access));
   for (unsigned index : BitsOf{access.present})
     device.memory.noteWrite(access.targets[index].place, access.bytes, write);
 }

@@ -73,8 +73,10 @@ public:
     outcome.end = hasStopped() ? outcome.end : end;
   }
   /// Records why the run no longer proves anything. The run continues.
-  void doubt(const Event *event, const llvm::Twine &what, Taint taint = 0);
-  void doubtAccess(const Step &step, const llvm::Twine &what, Taint taint = 0);
+  void markUnproven(const Event *event, const llvm::Twine &what,
+                    Taint taint = 0);
+  void noteUnfollowedAccess(const Step &step, const llvm::Twine &what,
+                            Taint taint = 0);
   void giveUp(const Event *event, const llvm::Twine &what, Taint taint = 0);
   void trap(const Step &step, const llvm::Twine &what, Taint taint = 0);
   /// Stops the run at behaviour that the ISA leaves undefined and that no check

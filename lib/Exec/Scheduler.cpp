@@ -182,8 +182,8 @@ private:
         continue;
       }
       outcome.work += kLaneOpWork * std::exchange(run.files.laneOps, 0);
-      if (outcome.work > nextLook)
-        lookUp();
+      if (outcome.work > nextLimitCheck)
+        checkLimits();
       if (run.hasStopped())
         break;
       if (op.code == Op::Jump) {
@@ -214,13 +214,13 @@ private:
   }
 
   /// Stops a run that has used up its work, or that the launch no longer needs.
-  void lookUp() {
-    constexpr uint64_t kWorkBetweenLooks = 1 << 18;
+  void checkLimits() {
+    constexpr uint64_t kWorkBetweenChecks = 1 << 18;
     if (outcome.work > mostWork)
       run.stop(Outcome::OutOfWork);
     else if (run.real && run.real->shouldStop())
       run.stop(Outcome::Abandoned);
-    nextLook = std::min(mostWork, outcome.work + kWorkBetweenLooks);
+    nextLimitCheck = std::min(mostWork, outcome.work + kWorkBetweenChecks);
   }
 
   void announce(const Step &step) {
@@ -254,7 +254,8 @@ private:
     if (runsAhead && event.endsBlock() && step.site.reachesShared &&
         !event.is<event::NamedBarrier, event::WarpSync, event::ClusterArrive,
                   event::ClusterWait>())
-      run.doubt(&event, "some lanes of a warp have to go on while others wait");
+      run.markUnproven(&event,
+                       "some lanes of a warp have to go on while others wait");
     outcome.work += kLaneOpWork;
     if (op.code == Op::Execute && !group.hasTried)
       announce(step);
@@ -329,12 +330,13 @@ private:
     Lanes lanes = warp.groups[index].lanes;
     Sides sides = askGuide(warp, op, sidesOf(warp, op, lanes));
     const Slot &condition = warp.values[op.inputs[0]];
-    if (Lanes flawed = condition.unwritten() & lanes)
+    if (Lanes affected = condition.unwritten() & lanes)
       run.notify(
           &Observer::onUnwrittenUse,
-          UnwrittenUse{UnwrittenUse::Branch,
-                       condition.flaws->unwrittenBits[countr_zero(flawed)].read,
-                       nullptr, fork.branch});
+          UnwrittenUse{
+              UnwrittenUse::Branch,
+              condition.shadow->unwrittenBits[countr_zero(affected)].read,
+              nullptr, fork.branch});
     // Assume that unknown data does not make the kernel trap.
     if (fork.trapsIf)
       sides.taking[*fork.trapsIf] |= std::exchange(sides.unknown, 0);
@@ -385,7 +387,7 @@ private:
     Scalar unknown{std::nullopt,
                    warp.values[first.inputs[0]].taint & kInputBits};
     warp.taintOfDoubt = unknown.taint;
-    warp.doubtMayPart =
+    warp.unknownBranchMayDiverge =
         run.real ||
         run.setup.facts.of(conditionOf(outer.branch->getParent())).variesByLane;
     for (unsigned at : region.ops) {
@@ -477,7 +479,7 @@ private:
   const Program &program;
   Outcome &outcome;
   Coverage &coverage;
-  uint64_t mostWork, nextLook = 0;
+  uint64_t mostWork, nextLimitCheck = 0;
   uint64_t changesAtStall = UINT64_MAX;
   /// For each side of each fork: how often each warp took it, and the maximum
   /// over the warps.

@@ -48,7 +48,7 @@ struct Wrap {
   bool isSigned = true;
 };
 
-struct Flaws {
+struct ShadowState {
   Lanes unwritten = 0, wrapped = 0;
   std::array<UnwrittenBits, kWarpSize> unwrittenBits;
   std::array<Wrap, kWarpSize> wraps;

@@ -49,14 +49,14 @@ Slice::Slice(const KernelModel &model, const Paths &paths,
   for (const PathBlock &block : paths.blocks)
     if (const Value *condition =
             block.trapsIf ? conditionOf(block.code) : nullptr;
-        condition && isFree(condition, 0) &&
+        condition && isCheapToCompute(condition, 0) &&
         all_of(block.deciders, [&](unsigned other) { return branches[other]; }))
       add(condition);
   close();
 }
 
 /// Whether it can block a warp, end the launch, or let another warp go on.
-static bool bearsOnProgress(const Event &event) {
+static bool affectsProgress(const Event &event) {
   const auto *commit = event.as<GroupCommit>();
   const auto *wait = event.as<GroupWait>();
   const auto *alloc = event.as<TmemAlloc>();
@@ -80,7 +80,7 @@ Slice::Interest Slice::interestIn(EventSite site) const {
   if (purpose.depth == Depth::Values)
     return Whole;
   if (purpose.isGuided && purpose.depth == Depth::Barriers)
-    return bearsOnProgress(*site.event) ? Whole : None;
+    return affectsProgress(*site.event) ? Whole : None;
   if (site->is<GlobalWrite, GlobalAcquire, ActiveLanes, Wait, SystemCall>())
     return None;
   EventEffects effects = memoryEffectsOf(*site.event);
@@ -245,7 +245,7 @@ void Slice::close() {
   }
 }
 
-bool Slice::isFree(const Value *value, unsigned depth) const {
+bool Slice::isCheapToCompute(const Value *value, unsigned depth) const {
   constexpr unsigned kDeepest = 6;
   value = facts.origin(value);
   if (facts.of(value).isInvariant || (has(value) && !model.siteOf(value)))
@@ -253,5 +253,7 @@ bool Slice::isFree(const Value *value, unsigned depth) const {
   return depth < kDeepest && !isa<PHINode, CallInst>(value) &&
          all_of(
              inputsOf(*cast<Instruction>(value)),
-             [&](const Value *input) { return isFree(input, depth + 1); });
+             [&](const Value *input) {
+               return isCheapToCompute(input, depth + 1);
+             });
 }

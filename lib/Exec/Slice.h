@@ -71,7 +71,7 @@ private:
   void addEvent(EventSite site);
   void addBlock(unsigned block);
   void close();
-  bool isFree(const llvm::Value *value, unsigned depth) const;
+  bool isCheapToCompute(const llvm::Value *value, unsigned depth) const;
 
   const KernelModel &model;
   const Paths &paths;

@@ -29,12 +29,12 @@ readBehind(const Op &op, ArrayRef<Slot *> inputs, unsigned lane) {
   for (auto [index, input] : enumerate(inputs)) {
     if (op.code == Op::Select && index == ((*inputs[0])[lane] ? 2 : 1))
       continue;
-    Lanes givers = op.code == Op::Reduce ? kAllLanes
-                   : op.code == Op::Shuffle && !index
-                       ? 1u << (*inputs[1])[lane] % kWarpSize
-                       : 1u << lane;
-    if (Lanes flawed = givers & input->unwritten())
-      return input->flaws->unwrittenBits[countr_zero(flawed)].read;
+    Lanes sourceLanes = op.code == Op::Reduce ? kAllLanes
+                        : op.code == Op::Shuffle && !index
+                            ? 1u << (*inputs[1])[lane] % kWarpSize
+                            : 1u << lane;
+    if (Lanes affected = sourceLanes & input->unwritten())
+      return input->shadow->unwrittenBits[countr_zero(affected)].read;
   }
   return std::nullopt;
 }
@@ -50,7 +50,7 @@ static bool onlyMovesBits(const Op &op) {
 /// The result bits that vary between trials. An unknown input has the value
 /// `placeholder` in all of them.
 static LaneValues findChangingBits(const Op &op, ArrayRef<Slot *> inputs,
-                                   uint64_t standIn,
+                                   uint64_t placeholder,
                                    function_ref<const Slot &()> compute) {
   SmallVector<Slot, 3> originals(make_pointee_range(inputs));
   std::array<LaneValues, 3> tried;
@@ -64,12 +64,12 @@ static LaneValues findChangingBits(const Op &op, ArrayRef<Slot *> inputs,
                                             : 64);
       for (unsigned lane = 0; lane < kWarpSize; ++lane)
         tried[index][lane] =
-            original.unknown >> lane & 1 ? standIn & width : original[lane];
+            original.unknown >> lane & 1 ? placeholder & width : original[lane];
       for (unsigned lane : BitsOf{original.unwritten()}) {
         uint64_t &value = tried[index][lane];
         value ^= (value ^ (trial + 1 < std::size(kGarbage) ? garbage[index]
                                                            : other[lane])) &
-                 original.flaws->unwrittenBits[lane].bits;
+                 original.shadow->unwrittenBits[lane].bits;
       }
       Slot &input = *inputs[index];
       input.lanes = &tried[index];
@@ -92,7 +92,7 @@ void exec::followUnwritten(const Op &op, ArrayRef<Slot *> inputs, Lanes lanes,
                            function_ref<void(unsigned, UnwrittenBits)> found) {
   if (op.code == Op::Copy) {
     for (unsigned lane : BitsOf{lanes & inputs[0]->unwritten()})
-      found(lane, inputs[0]->flaws->unwrittenBits[lane]);
+      found(lane, inputs[0]->shadow->unwrittenBits[lane]);
     return;
   }
   LaneValues changing = findChangingBits(op, inputs, 0, compute);

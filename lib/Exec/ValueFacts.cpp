@@ -166,9 +166,8 @@ bool ValueFacts::reachesShared(EventSite access, SharedPointer pointer) const {
 /// Whether the value cannot be an invariant in a run with values. Such a run
 /// keeps invariants from one block to the next, and lanes in an exchange write
 /// into each other's operands.
-static bool changesWithValues(const Instruction &instruction,
-                              const KernelModel &model,
-                              const Meaning *meaning) {
+static bool mustBeRecomputed(const Instruction &instruction,
+                             const KernelModel &model, const Meaning *meaning) {
   return Marker::is(&instruction, Marker::BlockId) ||
          Marker::is(&instruction, Marker::Shuffle) ||
          Marker::is(&instruction, Marker::Reduce) ||
@@ -205,7 +204,7 @@ void ValueFacts::findInvariant(const Instruction &instruction) {
       return adopt(inputs[0]);
     inputs = inputs.take_front();
   }
-  if (model.hasValues && changesWithValues(instruction, model, meaning))
+  if (model.hasValues && mustBeRecomputed(instruction, model, meaning))
     return;
   Facts own{/*isInvariant=*/true};
   if (marker) {

@@ -62,7 +62,7 @@ void WarpValues::refresh(Ref ref, Slot &slot) {
     return;
   }
   Lanes before = std::exchange(live, existing);
-  computeWithFlaws(op, slot, existing);
+  computeWithShadow(op, slot, existing);
   live = before;
   // Another warp of the block, with more lanes, may read it.
   slot.written = kAllLanes;
@@ -73,7 +73,7 @@ void WarpValues::refresh(Ref ref, Slot &slot) {
 // Most ops end here, and a call would pass the scalar through memory.
 [[gnu::always_inline]] inline void
 WarpValues::setUniform(Slot &slot, const Scalar &value, Lanes lanes) {
-  if (slot.written & live & ~lanes || value.taint & kFlawed) {
+  if (slot.written & live & ~lanes || value.taint & kHasShadow) {
     LaneValues values;
     values.fill(value.value.value_or(0));
     return set(slot, values, value.value ? 0 : kAllLanes, value.taint, lanes);
@@ -118,31 +118,31 @@ void WarpValues::set(Slot &slot, const LaneValues &values, Lanes unknown,
   slot.unknown = others           ? (slot.unknown & ~lanes) | (unknown & lanes)
                  : known == lanes ? 0
                                   : ~known;
-  if ((slot.taint | taint) & kFlawed)
-    keepFlaws(slot, others);
+  if ((slot.taint | taint) & kHasShadow)
+    keepShadow(slot, others);
   slot.taint = others ? slot.taint | taint : taint;
   slot.written = others | lanes;
 }
 
-Flaws &WarpValues::keepFlaws(Slot &slot, Lanes lanes) {
-  if (!slot.flaws)
-    slot.flaws = new (owner.laneMemory) Flaws();
-  slot.flaws->unwritten = slot.unwritten() & lanes;
-  slot.flaws->wrapped = slot.wrapped() & lanes;
-  slot.taint |= kFlawed;
-  return *slot.flaws;
+ShadowState &WarpValues::keepShadow(Slot &slot, Lanes lanes) {
+  if (!slot.shadow)
+    slot.shadow = new (owner.laneMemory) ShadowState();
+  slot.shadow->unwritten = slot.unwritten() & lanes;
+  slot.shadow->wrapped = slot.wrapped() & lanes;
+  slot.taint |= kHasShadow;
+  return *slot.shadow;
 }
 
 void WarpValues::addUnwritten(Slot &slot, unsigned lane, UnwrittenBits bits) {
-  Flaws &flaws = keepFlaws(slot, kAllLanes);
-  if (flaws.unwritten >> lane & 1)
-    flaws.unwrittenBits[lane].bits |= bits.bits;
+  ShadowState &shadow = keepShadow(slot, kAllLanes);
+  if (shadow.unwritten >> lane & 1)
+    shadow.unwrittenBits[lane].bits |= bits.bits;
   else
-    flaws.unwrittenBits[lane] = bits;
-  flaws.unwritten |= 1u << lane;
+    shadow.unwrittenBits[lane] = bits;
+  shadow.unwritten |= 1u << lane;
 }
 
-void WarpValues::followFlaws(const Op &op, Slot &result, Lanes lanes) {
+void WarpValues::propagateShadow(const Op &op, Slot &result, Lanes lanes) {
   SmallVector<Slot *, 3> inputs;
   for (Ref ref :
        ArrayRef(op.inputs).take_front(op.code == Op::Copy ? 1 : op.inputCount))
@@ -161,12 +161,12 @@ void WarpValues::followFlaws(const Op &op, Slot &result, Lanes lanes) {
         });
   }
   followWraps(op, inputs, result, lanes, [&](unsigned lane, const Wrap &wrap) {
-    Flaws &flaws = keepFlaws(result, kAllLanes);
-    flaws.wrapped |= 1u << lane;
-    flaws.wraps[lane] = wrap;
+    ShadowState &shadow = keepShadow(result, kAllLanes);
+    shadow.wrapped |= 1u << lane;
+    shadow.wraps[lane] = wrap;
   });
   if (!result.unwritten() && !result.wrapped())
-    result.taint &= ~kFlawed;
+    result.taint &= ~kHasShadow;
 }
 
 void WarpValues::set(Ref ref, Scalar value, Lanes lanes) {
@@ -182,7 +182,7 @@ void WarpValues::copy(const Slot &from, Taint more, Slot &result, Lanes lanes) {
       from.taint | more, lanes);
 }
 
-void WarpValues::mix(const Op &op, Slot &result, Lanes lanes) {
+void WarpValues::computeFingerprint(const Op &op, Slot &result, Lanes lanes) {
   // The lanes of a butterfly add the same pairs, in either order.
   bool commutes =
       op.meaning ? is_contained(
@@ -214,7 +214,7 @@ void WarpValues::calculate(const Op &op, Slot &result, Lanes lanes) {
   Lanes unknown = (left.unknown | right.unknown) & lanes;
   uint64_t mask = maskTrailingOnes<uint64_t>(op.bits);
   if (taint & kFingerprint)
-    return mix(op, result, lanes);
+    return computeFingerprint(op, result, lanes);
   if (!(lanes & ~(left.unknown & right.unknown)))
     return setUniform(result, {std::nullopt, taint}, lanes);
   if (!left.differs && !right.differs && !unknown)
@@ -253,7 +253,7 @@ void WarpValues::calculate(const Op &op, Slot &result, Lanes lanes) {
 void WarpValues::select(const Op &op, Slot &result, Lanes lanes) {
   const Slot &condition = (*this)[op.inputs[0]];
   if (condition.taint & kFingerprint)
-    return mix(op, result, lanes);
+    return computeFingerprint(op, result, lanes);
   if (!condition.differs && !(condition.unknown & lanes))
     return copy((*this)[op.inputs[condition.uniform ? 1 : 2]], condition.taint,
                 result, lanes);
@@ -328,7 +328,7 @@ void WarpValues::apply(const Op &op, Slot &result, Lanes lanes) {
     differs |= inputs.back()->differs;
   }
   if (taint & kFingerprint)
-    return mix(op, result, lanes);
+    return computeFingerprint(op, result, lanes);
   if (op.meaning->kind == Meaning::Function)
     return applyFunction(op, inputs, unknown, taint, result, lanes);
   auto valueIn = [&](unsigned lane) -> std::optional<uint64_t> {
@@ -375,11 +375,11 @@ void WarpValues::shuffle(const Op &op, Slot &result, Lanes lanes) {
   // The value from a lane that does not take part is undefined. Here it is 0.
   if (setup.model.hasValues) {
     LaneValues storage[2];
-    const uint64_t *offers = lanesOf(value, storage[0]),
+    const uint64_t *exchangedValues = lanesOf(value, storage[0]),
                    *from = lanesOf(source, storage[1]);
     for (unsigned lane = 0; lane < kWarpSize; ++lane)
-      values[lane] = offers[from[lane] % kWarpSize] &
-                     maskIfIn(lanes | visitors, from[lane] % kWarpSize);
+      values[lane] = exchangedValues[from[lane] % kWarpSize] &
+                     maskIfIn(lanes | exchangeLanes, from[lane] % kWarpSize);
     for (unsigned lane : BitsOf{value.unknown ? lanes : 0})
       unknown |= (value.unknown >> from[lane] % kWarpSize & 1) << lane;
     return set(result, values, unknown, value.taint | source.taint, lanes);
@@ -400,8 +400,8 @@ void WarpValues::reduce(const Op &op, Slot &result, Lanes lanes) {
   uint64_t total = 0;
   for (unsigned lane : BitsOf{lanes}) {
     Lanes members =
-        mask[lane] & (setup.model.hasValues ? lanes | visitors : live);
-    if (!members || members & (value.unknown | ~(lanes | visitors))) {
+        mask[lane] & (setup.model.hasValues ? lanes | exchangeLanes : live);
+    if (!members || members & (value.unknown | ~(lanes | exchangeLanes))) {
       unknown |= 1u << lane;
       continue;
     }
@@ -501,7 +501,7 @@ void WarpValues::compute(const Op &op, Slot &result, Lanes lanes) {
   case Op::Apply:
     return apply(op, result, lanes);
   case Op::Fingerprint:
-    return mix(op, result, lanes);
+    return computeFingerprint(op, result, lanes);
   case Op::Shuffle:
     return shuffle(op, result, lanes);
   case Op::Reduce:

@@ -22,7 +22,7 @@ struct Slot {
   /// Allocated when the lanes first differ.
   LaneValues *lanes;
   /// Valid only if the taint has `kHasShadow`.
-  Flaws *flaws;
+  ShadowState *shadow;
   Lanes unknown;
   /// The lanes that have written the slot. Lanes on another path may still need
   /// their value.
@@ -41,10 +41,10 @@ struct Slot {
   /// The lanes whose value is unknown, is a fingerprint, or depends on the
   /// schedule.
   Lanes unusable() const {
-    return taint & ~(kInputBits | kFlawed) ? kAllLanes : unknown;
+    return taint & ~(kInputBits | kHasShadow) ? kAllLanes : unknown;
   }
-  Lanes unwritten() const { return taint & kFlawed ? flaws->unwritten : 0; }
-  Lanes wrapped() const { return taint & kFlawed ? flaws->wrapped : 0; }
+  Lanes unwritten() const { return taint & kHasShadow ? shadow->unwritten : 0; }
+  Lanes wrapped() const { return taint & kHasShadow ? shadow->wrapped : 0; }
 };
 
 /// What is fixed for all runs of a kernel with one shape of cluster.
@@ -72,7 +72,7 @@ public:
   MatrixCache matrices;
   /// The operands of the current MMA, kept here to reuse their allocations.
   Factor a, b;
-  Matrix sums;
+  Matrix accumulator;
   /// The four warps of a wgmma read the same B, so it is decoded once. The key
   /// is the run and the op.
   std::array<std::pair<std::pair<uint32_t, Completion>, Factor>, 16>
@@ -102,7 +102,7 @@ public:
   }
   /// Runs an op that only computes.
   void execute(const Op &op, Lanes lanes) {
-    computeWithFlaws(op, resultAt(op.result), lanes);
+    computeWithShadow(op, resultAt(op.result), lanes);
   }
   void set(Ref ref, Scalar value, Lanes lanes);
   void set(Ref ref, const LaneValues &values, Lanes unknown, Taint taint,
@@ -134,7 +134,7 @@ public:
   Lanes existing, live;
   /// The lanes that took part in the last shuffle or vote, if they came to it
   /// in separate groups.
-  Lanes visitors = 0;
+  Lanes exchangeLanes = 0;
 
 private:
   Slot &resultAt(Ref ref) { return const_cast<Slot &>((*this)[ref]); }
@@ -142,18 +142,18 @@ private:
   void setUniform(Slot &slot, const Scalar &value, Lanes lanes);
   void set(Slot &slot, const LaneValues &values, Lanes unknown, Taint taint,
            Lanes lanes);
-  void computeWithFlaws(const Op &op, Slot &result, Lanes lanes) {
+  void computeWithShadow(const Op &op, Slot &result, Lanes lanes) {
     compute(op, result, lanes);
-    if (result.taint & kFlawed || op.indexRole == IndexRole::MayWrap)
-      followFlaws(op, result, lanes);
+    if (result.taint & kHasShadow || op.indexRole == IndexRole::MayWrap)
+      propagateShadow(op, result, lanes);
   }
   void compute(const Op &op, Slot &result, Lanes lanes);
   /// Returns the slot's shadow state, cleared in all but these lanes.
-  Flaws &keepFlaws(Slot &slot, Lanes lanes);
+  ShadowState &keepShadow(Slot &slot, Lanes lanes);
   void addUnwritten(Slot &slot, unsigned lane, UnwrittenBits bits);
-  void followFlaws(const Op &op, Slot &result, Lanes lanes);
+  void propagateShadow(const Op &op, Slot &result, Lanes lanes);
   void copy(const Slot &from, Taint more, Slot &result, Lanes lanes);
-  void mix(const Op &op, Slot &result, Lanes lanes);
+  void computeFingerprint(const Op &op, Slot &result, Lanes lanes);
   void calculate(const Op &op, Slot &result, Lanes lanes);
   void select(const Op &op, Slot &result, Lanes lanes);
   void apply(const Op &op, Slot &result, Lanes lanes);

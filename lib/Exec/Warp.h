@@ -61,7 +61,7 @@ struct WarpControl {
   /// For the last such branch: the inputs that it depends on, and whether its
   /// lanes could diverge.
   Taint taintOfDoubt = 0;
-  bool doubtMayPart = false;
+  bool unknownBranchMayDiverge = false;
   bool isLost = false, mayRunAhead = false;
   /// Whether the warp is stopped at an `Op::Hold`, and whether it may pass the
   /// next one.

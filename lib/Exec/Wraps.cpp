@@ -79,7 +79,7 @@ static bool isProduct(const Value *value, unsigned depth = 0) {
          (match(value, m_Shl(m_Value(), m_APInt(amount))) && amount->ult(32));
 }
 
-static SmallVector<Input> globalPlacesOf(const Event &event) {
+static SmallVector<Input> globalAddressInputsOf(const Event &event) {
   if (const auto *copy = event.as<event::BulkCopy>()) {
     SmallVector<Input> inputs = to_vector_of<Input>(copy->coordinates);
     inputs.push_back(copy->global);
@@ -97,7 +97,7 @@ exec::findIndexArithmetic(const KernelModel &model, const ValueFacts &facts) {
   std::vector<const Value *> pending;
   for (const Instruction &instruction : instructions(model.function()))
     if (EventSite site = model.siteOf(&instruction))
-      for (Input input : globalPlacesOf(*site.event))
+      for (Input input : globalAddressInputsOf(*site.event))
         pending.push_back(site[input]);
   DenseMap<const Value *, IndexRole> roles;
   while (!pending.empty()) {
@@ -167,7 +167,7 @@ static std::optional<Wrap> wrapOf(const Op &op, ArrayRef<Slot *> inputs,
     asUnsigned[index] = int64_t((*input)[lane]);
     asSigned[index] = SignExtend64((*input)[lane], op.arithmetic.operandBits);
     if (input->wrapped() >> lane & 1) {
-      wrap = input->flaws->wraps[lane];
+      wrap = input->shadow->wraps[lane];
       asSigned[index] = asUnsigned[index] = wrap->exact;
     }
   }
@@ -207,9 +207,9 @@ void exec::followWraps(const Op &op, ArrayRef<Slot *> inputs,
     const Slot &from = *inputs[op.code != Op::Select ? 0
                                : (*inputs[0])[lane]  ? 1
                                                      : 2];
-    unsigned giver =
+    unsigned sourceLane =
         op.code == Op::Shuffle ? (*inputs[1])[lane] % kWarpSize : lane;
-    if (from.wrapped() >> giver & 1)
-      found(lane, from.flaws->wraps[giver]);
+    if (from.wrapped() >> sourceLane & 1)
+      found(lane, from.shadow->wraps[sourceLane]);
   }
 }

@@ -123,29 +123,32 @@ static Term productOf(const Factor &a, unsigned row, const Factor &b,
 /// `first` and `end` bound the group along K.
 static void addGroup(const Factor &a, unsigned row, const Factor &b,
                      unsigned column, unsigned first, unsigned end,
-                     Matrix &sums, unsigned keptBits) {
-  SmallVector<Term, 33> terms{termOf(sums.type, sums.at(row, column))};
+                     Matrix &accumulator, unsigned keptBits) {
+  SmallVector<Term, 33> terms{
+      termOf(accumulator.type, accumulator.at(row, column))};
   for (unsigned k = first; k < end; ++k)
     if (a.gaps.empty() || !a.gaps[k * a.rows + row])
       terms.push_back(productOf(a, row, b, column, k));
-  sums.at(row, column) = addTerms(terms, sums.type, keptBits);
+  accumulator.at(row, column) = addTerms(terms, accumulator.type, keptBits);
 }
 
 /// Like `addGroup`, but for a panel of rows, in 32-bit floats and integers.
 /// Returns false and changes nothing if the exponents would make that inexact.
 [[gnu::always_inline]] static inline bool
 addGroupToPanel(const Factor &a, unsigned row, const Factor &b, unsigned column,
-                unsigned first, unsigned end, Matrix &sums, int keptBits) {
+                unsigned first, unsigned end, Matrix &accumulator,
+                int keptBits) {
   using Floats = Panel<float>;
   using Integers = Panel<int32_t>;
   using Exponents = Panel<int16_t>;
   constexpr int kSafeExponent = 100;
-  auto &words = panelAt(sums.at(row, column));
+  auto &words = panelAt(accumulator.at(row, column));
   auto bits = __builtin_convertvector(words.rows, Integers);
-  bool isHalf = sums.type == NumberType::F16;
+  bool isHalf = accumulator.type == NumberType::F16;
   std::array<double, kPanel> halves;
   if (isHalf) {
-    decodeNumbers(sums.type, &sums.at(row, column), 0, halves.data(), kPanel);
+    decodeNumbers(accumulator.type, &accumulator.at(row, column), 0,
+                  halves.data(), kPanel);
     bits = Integers(__builtin_convertvector(panelAt(halves[0]).rows, Floats));
   }
   Exponents ofProducts = Exponents{} + int16_t(kOfZero);
@@ -161,7 +164,7 @@ addGroupToPanel(const Factor &a, unsigned row, const Factor &b, unsigned column,
   largest = largest < kOfZero / 2
                 ? Integers{}
                 : __builtin_elementwise_max(
-                      largest, Integers{} + leastExponentOf(sums.type));
+                      largest, Integers{} + leastExponentOf(accumulator.type));
   if (__builtin_reduce_or(__builtin_elementwise_abs(largest) > kSafeExponent))
     return false;
 
@@ -186,7 +189,8 @@ addGroupToPanel(const Factor &a, unsigned row, const Factor &b, unsigned column,
   if (isHalf) {
     panelAt(halves[0]).rows =
         total * __builtin_convertvector(unit, Panel<double>);
-    encodeNumbers(sums.type, {}, halves.data(), &sums.at(row, column), kPanel);
+    encodeNumbers(accumulator.type, {}, halves.data(),
+                  &accumulator.at(row, column), kPanel);
     words.rows = words.rows == 0x8000 ? Panel<uint64_t>{} : words.rows;
     return true;
   }
@@ -198,29 +202,31 @@ addGroupToPanel(const Factor &a, unsigned row, const Factor &b, unsigned column,
   return true;
 }
 
-static void addFloats(const Factor &a, const Factor &b, Matrix &sums,
+static void addFloats(const Factor &a, const Factor &b, Matrix &accumulator,
                       const ProductRules &rules) {
   unsigned size = rules.groupSize ? rules.groupSize : a.columns;
   vectorised([&] {
     for (unsigned k = 0; k < a.columns; k += size)
       for (unsigned panel = 0; panel < a.rows; panel += kPanel)
         for (unsigned column = 0; column < b.rows; ++column)
-          if (!addGroupToPanel(a, panel, b, column, k, k + size, sums,
+          if (!addGroupToPanel(a, panel, b, column, k, k + size, accumulator,
                                int(rules.keptBits)))
             for (unsigned row = panel; row < panel + kPanel; ++row)
-              addGroup(a, row, b, column, k, k + size, sums, rules.keptBits);
+              addGroup(a, row, b, column, k, k + size, accumulator,
+                       rules.keptBits);
   });
 }
 
 /// Follows the published models of Blackwell. For fp4, each 16 products are
 /// added exactly, and count as one term with the exponent of their scales.
-static void addScaled(const Factor &a, const Factor &b, Matrix &sums) {
+static void addScaled(const Factor &a, const Factor &b, Matrix &accumulator) {
   constexpr unsigned kFp4Depth = 64, kFp4Run = 16, kFp4KeptBits = 35;
   bool isFp4 = a.columns == kFp4Depth;
   unsigned run = isFp4 ? kFp4Run : 1, stretch = a.columns / a.scales.columns;
   for (unsigned column = 0; column < b.rows; ++column) {
     for (unsigned row = 0; row < a.rows; ++row) {
-      SmallVector<Term, 33> terms{termOf(sums.type, sums.at(row, column))};
+      SmallVector<Term, 33> terms{
+          termOf(accumulator.type, accumulator.at(row, column))};
       for (unsigned first = 0; first < a.columns; first += stretch) {
         Term left = termOf(a.scales.type, a.scales.at(row, first / stretch)),
              right =
@@ -234,14 +240,15 @@ static void addScaled(const Factor &a, const Factor &b, Matrix &sums) {
                (isFp4 ? 0 : term.exponent) + left.exponent + right.exponent});
         }
       }
-      sums.at(row, column) = addTerms(
-          terms, sums.type, isFp4 ? kFp4KeptBits : ProductRules().keptBits);
+      accumulator.at(row, column) =
+          addTerms(terms, accumulator.type,
+                   isFp4 ? kFp4KeptBits : ProductRules().keptBits);
     }
   }
 }
 
 /// The products of one instruction are few and small enough to add in a float.
-static void addIntegers(const Factor &a, const Factor &b, Matrix &sums,
+static void addIntegers(const Factor &a, const Factor &b, Matrix &accumulator,
                         const ProductRules &rules) {
   vectorised([&] {
     for (unsigned panel = 0; panel < a.rows; panel += kPanel) {
@@ -254,7 +261,7 @@ static void addIntegers(const Factor &a, const Factor &b, Matrix &sums,
               rules.xorsBits ? (left - right) * (left - right) : left * right;
         }
         for (unsigned row = 0; row < kPanel; ++row) {
-          uint64_t &word = sums.at(panel + row, column);
+          uint64_t &word = accumulator.at(panel + row, column);
           int64_t sum = int32_t(word) + int64_t(total[row]);
           word = uint32_t(rules.saturates
                               ? std::clamp<int64_t>(sum, INT32_MIN, INT32_MAX)
@@ -265,7 +272,7 @@ static void addIntegers(const Factor &a, const Factor &b, Matrix &sums,
   });
 }
 
-static void addDoubles(const Factor &a, const Factor &b, Matrix &sums,
+static void addDoubles(const Factor &a, const Factor &b, Matrix &accumulator,
                        RoundingMode rounding) {
   FloatOp step{FloatOp::MultiplyAdd, NumberType::F64};
   step.rounding.mode = rounding;
@@ -273,26 +280,27 @@ static void addDoubles(const Factor &a, const Factor &b, Matrix &sums,
   for (unsigned column = 0; column < b.rows; ++column) {
     for (size_t k = 0; k < a.columns; ++k) {
       right.fill(b.at(column, k));
-      step.apply({&a.words[k * a.rows], right.data(), &sums.at(0, column)},
-                 results.data(), kPanel);
-      copy(results, &sums.at(0, column));
+      step.apply(
+          {&a.words[k * a.rows], right.data(), &accumulator.at(0, column)},
+          results.data(), kPanel);
+      copy(results, &accumulator.at(0, column));
     }
   }
 }
 
-void kopt::addProduct(const Factor &a, const Factor &b, Matrix &sums,
+void kopt::addProduct(const Factor &a, const Factor &b, Matrix &accumulator,
                       const ProductRules &rules) {
-  assert(a.rows % kPanel == 0 && a.rows == sums.rows &&
-         b.rows == sums.columns && a.columns == b.columns &&
+  assert(a.rows % kPanel == 0 && a.rows == accumulator.rows &&
+         b.rows == accumulator.columns && a.columns == b.columns &&
          "the shapes do not fit");
-  if (sums.type == NumberType::S32)
-    addIntegers(a, b, sums, rules);
-  else if (sums.type == NumberType::F64)
-    addDoubles(a, b, sums, rules.rounding);
+  if (accumulator.type == NumberType::S32)
+    addIntegers(a, b, accumulator, rules);
+  else if (accumulator.type == NumberType::F64)
+    addDoubles(a, b, accumulator, rules.rounding);
   else if (a.scales.columns)
-    addScaled(a, b, sums);
+    addScaled(a, b, accumulator);
   else
-    addFloats(a, b, sums, rules);
+    addFloats(a, b, accumulator, rules);
 }
 
 /// Converts to f16, and moves every other `run` of columns to the front.
@@ -313,14 +321,15 @@ static Factor widenAndRegroup(const Factor &narrow, unsigned run) {
   return wide;
 }
 
-void kopt::addProductInHalves(const Factor &a, const Factor &b, Matrix &sums) {
+void kopt::addProductInHalves(const Factor &a, const Factor &b,
+                              Matrix &accumulator) {
   Matrix product;
-  product.reset(sums.type, sums.rows, sums.columns);
+  product.reset(accumulator.type, accumulator.rows, accumulator.columns);
   ProductRules rules;
   rules.groupSize = a.columns / 2;
   unsigned run = a.gaps.empty() ? 2 : 4;
   addProduct(widenAndRegroup(a, run), widenAndRegroup(b, run), product, rules);
-  FloatOp add{FloatOp::Add, sums.type};
-  for (auto [sum, term] : zip_equal(sums.words, product.words))
+  FloatOp add{FloatOp::Add, accumulator.type};
+  for (auto [sum, term] : zip_equal(accumulator.words, product.words))
     sum = add.apply(term, sum);
 }

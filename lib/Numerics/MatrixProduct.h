@@ -78,12 +78,12 @@ struct ProductRules {
 };
 
 /// Adds A times B to `accumulator`, which has the rows of A.
-void addProduct(const Factor &a, const Factor &b, Matrix &sums,
+void addProduct(const Factor &a, const Factor &b, Matrix &accumulator,
                 const ProductRules &rules);
 
 /// Like `addProduct`, for mma.sync on fp8, which ptxas builds from two f16 MMAs
 /// and an addition.
-void addProductInHalves(const Factor &a, const Factor &b, Matrix &sums);
+void addProductInHalves(const Factor &a, const Factor &b, Matrix &accumulator);
 
 } // namespace kopt
 
