@@ -110,7 +110,7 @@ std::vector<Finding> PtxBuild::pin() {
         Rule::BlockSizeUnknown, module->locationOf(*changes.front()),
         "'" + readableName(kernel.name) +
             "' changes its registers, so its block size must be known",
-        "pass --block, or give the kernel its block size"));
+        "pass --block, or declare the block size in the kernel"));
     findings.back().kernel = kernel.name.str();
   }
   return findings;

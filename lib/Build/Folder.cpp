@@ -94,7 +94,8 @@ std::optional<Finding> kopt::describeSkipped(StringRef path, StringRef bytes) {
                        what + ", and was not checked", fix);
   };
   if (is_contained({".cubin", ".fatbin"}, extension))
-    return skipped("this is no " + extension.drop_front() + " despite its name",
+    return skipped("this is not a " + extension.drop_front() +
+                       " despite its name",
                    "build or fetch it again");
   if (is_contained({".mlir", ".mlirbc"}, extension) && bytes.contains("gpu") &&
       !hasCompiledTwin(path))
@@ -108,7 +109,7 @@ std::optional<Finding> kopt::describeSkipped(StringRef path, StringRef bytes) {
   if ((bytes.starts_with("PK\3\4") && namesDeviceCode(bytes)) ||
       (is_contained({".gz", ".zst", ".xz", ".bz2", ".lz4"}, extension) &&
        namesDeviceCode(sys::path::extension(sys::path::stem(path)))))
-    return skipped("this packed file may hold device code", "unpack it");
+    return skipped("this compressed file may hold device code", "unpack it");
   if (showsDeviceCode(bytes))
     return skipped("this holds device code in a format that kopt does not read",
                    "extract its cubins or fatbins");

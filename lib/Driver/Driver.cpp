@@ -27,11 +27,11 @@ using namespace kopt;
 using namespace llvm;
 
 static constexpr StringLiteral kUsage =
-    R"(usage: kopt compile FILE [options]   .mlir, MLIR bytecode or .ptx to a verified cubin
+    R"(usage: kopt compile FILE [options]   compile .mlir, MLIR bytecode or .ptx to a verified cubin
        kopt check FILE... [options]  verify PTX, cubins, libraries, logs or folders
        kopt run FILE [options]       execute a launch of .mlir or .ptx on the CPU, with all checks
-       kopt explain ID_OR_CODE       the cause, cost and cure of a finding
-       kopt FILE [passes]            an opt tool; --help-passes lists its flags
+       kopt explain ID_OR_CODE       print the cause, cost and cure of a finding
+       kopt FILE [passes]            run passes as mlir-opt does; --help-passes lists the flags
 )";
 
 namespace {
@@ -56,11 +56,13 @@ struct OutputOption {
 };
 
 constexpr OutputOption kOutputOptions[] = {
-    {"o", "FILE", "Where compile writes. Text goes to stdout without it",
+    {"o", "FILE",
+     "The output file of compile. Without it, text output goes to stdout",
      &CommandLine::output, nullptr},
-    {"json", "", "Print the report as JSON on stdout, also when the run fails",
-     nullptr, &CommandLine::json},
-    {"html", "FILE", "Draw the report on one self-contained page",
+    {"json", "",
+     "Print the report as JSON on stdout, even if the command fails", nullptr,
+     &CommandLine::json},
+    {"html", "FILE", "Write the report as a self-contained HTML page",
      &CommandLine::html, nullptr},
     {"sarif", "FILE", "Write the findings as SARIF; - is stdout",
      &CommandLine::sarif, nullptr},
@@ -84,8 +86,9 @@ static void writeHelp(raw_ostream &os) {
   };
   for_each(kOutputOptions, writeOption);
   for_each(allOptions(), writeOption);
-  os << formatv("  {0,-30}{1}\n", "--mlir-print-ir-after-all",
-                "And MLIR's other flags for printing IR, each as one word");
+  os << formatv(
+      "  {0,-30}{1}\n", "--mlir-print-ir-after-all",
+      "Print the IR. MLIR's other printing flags work too, as --flag=value");
   os << "\nexit status: 0 with at most warnings, 1 for errors in the input, 2 "
         "for wrong\nusage or a broken toolchain\n";
 }

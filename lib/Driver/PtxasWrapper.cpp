@@ -55,8 +55,9 @@ static Expected<std::string> choosePtxas(std::vector<std::string> &arguments,
 /// With a null module, says in the report why there is none.
 static std::unique_ptr<PtxModule> parseInput(const PtxasCommand &command,
                                              Report &report) {
-  std::string why = command.inputs.empty() ? "no argument names it"
-                                           : "it comes in several inputs";
+  std::string why = command.inputs.empty()
+                        ? "no argument of ptxas is a PTX file"
+                        : "ptxas was given several PTX inputs";
   SourceLocation place{command.cubinPath};
   if (command.inputs.size() == 1) {
     auto ptx = PtxModule::parse(command.inputs[0].text, command.inputs[0].name);

@@ -212,7 +212,8 @@ private:
                               "the target's feature '+" + feature +
                                   "' is not a version that both LLVM and this "
                                   "ptxas know",
-                              "remove it, and kopt takes the newest"));
+                              "remove the feature; kopt then uses the newest "
+                              "version that both know"));
     // Level 3 adds two runs of GVN, whose work ptxas does anyway.
     machine.reset(nvptx->createTargetMachine(
         triple, standInFor(job.arch).name(), "+" + feature, {}, {}, {},

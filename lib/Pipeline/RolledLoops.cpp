@@ -60,7 +60,8 @@ std::vector<Finding> kopt::findRolledLoops(Module &module) {
           Rule::LoopNotUnrolled,
           SourceLocation::parse(
               cast<MDString>(tag->getOperand(1))->getString()),
-          "this loop is marked for full unrolling, and stays a loop",
+          "this loop is marked for full unrolling, but LLVM did not fully "
+          "unroll it",
           "give it a constant number of iterations that is small enough, or "
           "remove the mark"));
       if (function.getCallingConv() == CallingConv::PTX_Kernel)

@@ -63,8 +63,9 @@ static Expected<KernelReport> chooseKernel(const Report &compiled,
            ", ");
   return makeError(
       kernels.empty() ? Rule::NoKernel : Rule::InvalidUsage, {},
-      kernels.empty() ? "no kernel matches"
-                      : Twine(kernels.size()) + " kernels could be meant",
+      kernels.empty()
+          ? "no kernel matches"
+          : Twine(kernels.size()) + " kernels match, but only one can be run",
       names.empty() ? "" : "choose one with --kernel; the input has " + names);
 }
 
@@ -76,10 +77,11 @@ static Error checkOutputs(const KernelRun &run, const Options &options) {
     if (!array)
       return array.takeError();
     if (array->layout.elements() > kMostPrinted)
-      return makeError(Rule::InvalidUsage, {},
-                       formatv("--print {0}: it has more than {1} elements",
-                               which, kMostPrinted),
-                       "use --save");
+      return makeError(
+          Rule::InvalidUsage, {},
+          formatv("--print {0}: the array has more than {1} elements", which,
+                  kMostPrinted),
+          "use --save");
   }
   for (StringRef assignment : options.saved) {
     auto [which, path] = assignment.split('=');

@@ -105,7 +105,8 @@ static void writeCause(raw_ostream &os, bool markdown, const RuleInfo &cause) {
 static void writeEntry(raw_ostream &os, bool markdown,
                        const PtxasNoteInfo &note) {
   StringRef cost = note.rule == Rule::PtxasNote
-                       ? "ptxas places it for safety, not for overlap."
+                       ? "ptxas puts the added instruction where it is safe, "
+                         "which may limit how much work overlaps the wgmma."
                        : kRules[size_t(note.rule)].cost;
   writeEntry(os, markdown,
              join(split(note.codes, ' '), ", ") + " (" + idOf(note.rule) + ")",

@@ -59,7 +59,7 @@ static void describeSync(const KernelReport &kernel,
     for (const std::string &text : texts)
       rows.emplace_back(label, text);
   };
-  addEach("  it", sync.preconditions);
+  addEach("  the kernel", sync.preconditions);
   if (!isUnknown && !sync.reason.empty())
     rows.emplace_back("  unknown", sync.reason);
   addEach(
@@ -119,7 +119,9 @@ kopt::describeFigures(const KernelReport &kernel) {
       formatv("{0} B static + {1} B dynamic{2}{3}",
               figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
               kernel.hasRuntimeSmem ? " + what the launch adds" : "",
-              kernel.needsSmemOptIn == true ? ", needs the opt-in" : ""));
+              kernel.needsSmemOptIn == true
+                  ? ", needs the MaxDynamicSharedMemorySize attribute"
+                  : ""));
   if (kernel.tmemColumns.value_or(0))
     rows.emplace_back("tensor memory", figure(kernel.tmemColumns) + " columns");
   std::string blocks = figure(kernel.blocksPerSm);
@@ -201,5 +203,5 @@ void kopt::writeTable(const Report &report, raw_ostream &os) {
 void kopt::writeBriefTable(const Report &report, raw_ostream &os) {
   writeColumns(summariseKernels(report), 0, os);
   os << counted(report.kernels.size(), "kernel")
-     << "; --all lists each, and --kernel takes a name or an @tag\n";
+     << "; --all lists every kernel, and --kernel takes a name or an @tag\n";
 }

@@ -196,8 +196,9 @@ Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
                          arch.name());
   if (log.contains("Memory allocation failure") ||
       log.contains_insensitive("out of memory"))
-    return makeError(Rule::ToolchainFailed, {}, "ptxas ran out of memory",
-                     "give it more, or assemble fewer kernels at a time");
+    return makeError(
+        Rule::ToolchainFailed, {}, "ptxas ran out of memory",
+        "give ptxas more memory, or assemble fewer kernels at a time");
   if (result->exitCode != 0) {
     // ptxas refuses with 255, and a shell around it reports a signal as 128
     // more than its number.

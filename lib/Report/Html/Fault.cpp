@@ -31,7 +31,8 @@ void html::writeFinding(const Finding &finding, SourceLines &sources,
 
 static void writeWarps(ArrayRef<HungWarps> all, SourceLines &sources,
                        raw_ostream &os) {
-  constexpr StringLiteral kStates[] = {"stuck", "held up", "exited"};
+  constexpr StringLiteral kStates[] = {"stuck", "waiting on stuck warps",
+                                       "exited"};
   os << "<h3>Who waits for whom</h3><table class='ruled "
         "warps'><tr><th>warps<th>state<th>waiting for<th>signalled "
         "by<th>where\n";
@@ -62,7 +63,7 @@ static void writeBarriers(ArrayRef<HungBarrier> barriers, raw_ostream &os) {
     os << "</table>\n";
   };
   size_t awaited = count_if(barriers, std::mem_fn(&HungBarrier::isAwaited));
-  os << "<h3>The mbarriers at the end</h3>";
+  os << "<h3>The mbarriers at the deadlock</h3>";
   if (awaited)
     writeTable(/*areAwaited=*/true);
   if (awaited == barriers.size())
@@ -83,8 +84,8 @@ void html::writeWitness(const Witness &witness, SourceLines &sources,
   os << "<tr><th>the smallest launch with the fault<td>"
      << escaped(witness.launch) << "\n";
   if (!witness.cleanLaunch.empty())
-    os << "<tr><th>the nearest without it<td>" << escaped(witness.cleanLaunch)
-       << "\n";
+    os << "<tr><th>the nearest launch without it<td>"
+       << escaped(witness.cleanLaunch) << "\n";
   os << "<tr><th>to check it again<td><code class='command'>"
      << escaped(witness.command) << "</code></table>\n";
   if (hang)

@@ -103,7 +103,8 @@ void kopt::writeBriefHtml(const Report &report, raw_ostream &os) {
       os << (index ? "<td>" : "<th>") << escaped(cell);
   }
   os << "</table>\n<p><small>" << counted(report.kernels.size(), "kernel")
-     << "; --all draws each, and --kernel takes a name or an @tag</small>\n";
+     << "; --all shows every kernel, and --kernel takes a name or an "
+        "@tag</small>\n";
   for (const FindingGroup &group : groupFindings(report)) {
     os << "<h2>" << escaped(group.worst.id) << " <small>" << group.extent
        << "</small></h2>\n";

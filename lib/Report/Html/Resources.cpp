@@ -106,7 +106,7 @@ static void writeRegisterPool(ArrayRef<std::vector<unsigned>> warpgroups,
                               raw_ostream &os) {
   unsigned entry = warpgroups.front().front();
   os << formatv("<h3>Register pool <small>{0} x {1} = {2}; the dashed line is "
-                "the entry count"
+                "the register count at entry"
                 "</small></h3><table>\n",
                 warpgroups.size(), entry, warpgroups.size() * entry);
   for (auto [index, counts] : enumerate(warpgroups)) {

@@ -48,10 +48,10 @@ public:
 
   void write(size_t number) {
     constexpr unsigned kStepPixels = 38;
-    os << formatv("<h3>One run <small>steps {0} to {1}{2}</small></h3><div "
-                  "class='timeline'>",
-                  start, start + steps,
-                  start ? "; the steps before are left out" : "");
+    os << formatv(
+        "<h3>Timeline of one run <small>steps {0} to {1}{2}</small></h3><div "
+        "class='timeline'>",
+        start, start + steps, start ? "; the steps before are left out" : "");
     // Radio buttons zoom it, so the page needs no script.
     for (StringRef zoom : {"close", "whole"})
       os << formatv("<input type='radio' class='{0}' name='zoom{1}' "
@@ -149,10 +149,11 @@ private:
       os << formatv(
           "<span><i class='swatch' style='background:{0}'></i>{1}</span>\n",
           color, escaped(family));
-    os << "<p><small>A hollow bar waits, a full box arrives, and a round one "
-          "copies. The label 2:57 is phase 57 of stage 2. "
-          "An arrow leads from the signal that ends a phase to a wait for it. "
-          "A step is one such event, and no unit of time.</small>\n";
+    os << "<p><small>A hollow bar is a wait, a filled box is an arrival, and a "
+          "rounded box is a copy. The label 2:57 means stage 2, phase 57. "
+          "An arrow leads from the signal that completes a phase to a wait for "
+          "that phase. "
+          "Steps count these events, and do not measure time.</small>\n";
   }
 
   ArrayRef<TimelineLane> rows;
