@@ -91,7 +91,7 @@ private:
       return;
     report({Rule::InstructionMisuse, step.actor(),
             formatv("{0} touches the shared memory of block {1}, but nothing "
-                    "tells it that this block has started",
+                    "ensures that block {1} has started",
                     nameOf(step), block),
             "pass a barrier of the cluster first"});
   }

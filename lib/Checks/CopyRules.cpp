@@ -81,7 +81,7 @@ private:
             {Rule::InstructionMisuse,
              step.actor(),
              formatv("an asynchronous write must signal the block that it "
-                     "writes, but that of {0} writes block {1} and signals {2}",
+                     "writes, but {0} writes block {1} and signals {2}",
                      nameOf(step), written.block, names.ofMBarrier(signalled)),
              "map the mbarrier to the same rank as the destination",
              {},

@@ -239,13 +239,14 @@ private:
         formatv("{0} of {1} threads", barrier.arrivals * kWarpSize,
                 threads.value_or(popcount(block.liveWarps | barrier.arrived) *
                                  kWarpSize));
-    Waiters waiters{
-        nullptr,
-        formatv("phase {0} of {1}, which has {2}", barrier.phase,
-                names.ofNamedBarrier(warp.rank, warp.arrival.id), counts),
-        counts,
-        "count only the threads that come, or let the others arrive first",
-        Blame::CountedBarrier};
+    Waiters waiters{nullptr,
+                    formatv("phase {0} of {1}, which has {2}", barrier.phase,
+                            names.ofNamedBarrier(warp.rank, warp.arrival.id),
+                            counts),
+                    counts,
+                    "count only the threads that reach the barrier, or let the "
+                    "others arrive first",
+                    Blame::CountedBarrier};
     if (threads)
       return waiters;
     waiters.fix = "a barrier with no count waits for the whole block: in a "
@@ -280,16 +281,17 @@ private:
       return {
           nullptr,
           formatv("the other block of the pair to run its {0}", event.opcode),
-          "", "let both blocks run it between the same two barriers",
+          "",
+          "let both blocks run the instruction between the same two barriers",
           Blame::Instruction};
     if (event.is<event::WarpSync, event::WarpExchange>() || warp.arrival.lanes)
-      return {
-          nullptr,
-          formatv("the lanes that have not come to this {0} with {1}",
-                  event.opcode, Names::ofLanes(group.lanes)),
-          "",
-          "let every lane of the mask come here, or name only those that do",
-          Blame::Instruction};
+      return {nullptr,
+              formatv("the lanes that have not come to this {0} with {1}",
+                      event.opcode, Names::ofLanes(group.lanes)),
+              "",
+              "let every lane of the mask reach this instruction, or remove "
+              "the other lanes from the mask",
+              Blame::Instruction};
     return event.is<event::ClusterWait>() ? describeClusterWait()
                                           : describeNamedWait(warp);
   }

@@ -37,9 +37,8 @@ public:
                 access.kind == GlobalAccess::Read ? "reads" : "writes",
                 Names::ofElements(access.array, access.addresses[lane], 1)),
         "wait first, in this thread or in one that a barrier orders before it; "
-        "if the "
-        "previous grid does not write this array, name those that it does with "
-        "--previous-writes"};
+        "if the previous grid does not write this array, list the arrays that "
+        "it does write with --previous-writes"};
     fault.namesBlock = true;
     report(std::move(fault));
   }

@@ -22,11 +22,10 @@ public:
                 : isLocal ? Rule::LocalOutOfBounds
                           : Rule::GlobalOutOfBounds;
     if (!step.isCertain())
-      return markUnproven(
-          step.site.event,
-          "data that kopt does not have decides on an access with a "
-          "bad address",
-          step.warp.taintOfDoubt);
+      return markUnproven(step.site.event,
+                          "data that kopt does not have decides whether an "
+                          "access with a bad address runs",
+                          step.warp.taintOfDoubt);
     if (!isNew(rule, step.site.event))
       return;
     Fault fault{rule, step.actor(),
@@ -39,7 +38,7 @@ public:
       describeGlobal(bad, fault);
     if (bad.kind == BadGlobalAddress::Misaligned) {
       fault.message += formatv(
-          ", at an address that must be a multiple of {0}, and is {1} past one",
+          ", at an address that must be a multiple of {0}, but is off by {1}",
           bad.alignment, bad.address % bad.alignment);
       fault.fix =
           formatv("align the array, and every offset into it, to {0} bytes",

@@ -298,22 +298,22 @@ private:
     if (earlier.stamp.time == Accessor::kUnfinished)
       return {"that copy may still be writing",
               "wait for the copy with cp.async.bulk.wait_group, without .read, "
-              "before its "
-              "bytes are used; or give each copy bytes of its own"};
+              "before its bytes are used; or give each copy bytes of its own"};
     if (earlier.scope && later.scope)
-      return {"the scope of one of the two leaves out the other's thread",
-              "give both a scope that takes in both threads, such as .gpu"};
+      return {"the scope of one access does not include the other thread",
+              "give both accesses a scope that includes both threads, such as "
+              ".gpu"};
     if (gridOrder.lacksOnlyFence(earlier.cluster, earlier.stamp))
-      return {"this block has read a flag that was set after it, but no fence "
-              "has acquired that",
+      return {"this block has read a flag that was set after that access, but "
+              "with no acquiring fence",
               "put a fence, such as __threadfence(), after the flag is read, "
-              "or read it with "
-              "acquire; a barrier then passes that on to the block"};
+              "or read it with acquire; a barrier then extends the ordering to "
+              "the block"};
     if (scopeShared(earlier) != MemoryScope::Block)
       return {"nothing orders the two",
-              "give each block elements of its own, or use atomics; to hand "
-              "data over, fence "
-              "before a flag is set and again after it is read"};
+              "give each block elements of its own, or use atomics; to pass "
+              "data between blocks, fence before a flag is set and again after "
+              "it is read"};
     if (earlier.stamp.warp == later.stamp.warp)
       return {"nothing orders the two", "give each lane elements of its own, "
                                         "or put a __syncwarp between the two"};

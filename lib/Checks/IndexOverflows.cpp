@@ -81,8 +81,8 @@ public:
                                : "a coordinate of a tensor copy";
     Fault fault{Rule::IndexOverflow,
                 {step.warp.index, origin},
-                formatv("{0} puts {1} in 32 bits, where it wraps to {2} on its "
-                        "way into {3}",
+                formatv("{0} computes {1} in 32 bits, where it wraps to {2} "
+                        "and then becomes {3}",
                         run.nameOfThread(step.warp.index, step.firstLane()),
                         overflow.formatWith(overflow.operands[0]),
                         overflow.wrapped(), target),

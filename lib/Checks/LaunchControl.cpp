@@ -31,7 +31,7 @@ public:
              step.actor(),
              nameOf(step) +
                  " runs a try_cancel after one that it knows to have failed",
-             "leave the loop at the first answer that has no cluster",
+             "leave the loop at the first try_cancel that fails",
              {{query, "the failure is seen here"}}});
   }
 

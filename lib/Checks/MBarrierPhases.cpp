@@ -73,7 +73,7 @@ public:
       if (!barrier.bytesExpected)
         report({Rule::InstructionMisuse, arrival.actor,
                 formatv("an arrive with .noComplete must not end a phase, but "
-                        "that of {0} can be the last of phase {1} of {2}",
+                        "{0} can be the last to arrive in phase {1} of {2}",
                         nameOf(arrival.actor.warp), phase,
                         names.ofMBarrier(barrier.place)),
                 "remove .noComplete, or order another arrival after it"});
@@ -159,10 +159,11 @@ private:
     return {
         Rule::BarrierMisuse,
         step.actor(),
-        formatv("{0} of {1} counts for phase {2} of {3}, but nothing orders it "
-                "after the end of phase {4}, so it can count for that one",
-                what, nameOf(step), barrier.phase,
-                names.ofMBarrier(barrier.place), barrier.phase - 1),
+        formatv(
+            "{0} of {1} counts for phase {2} of {3}, but nothing orders it "
+            "after the end of phase {4}, so it can count for phase {4} instead",
+            what, nameOf(step), barrier.phase, names.ofMBarrier(barrier.place),
+            barrier.phase - 1),
         "check the count and the expected bytes of the barrier, and that the "
         "warp waits before it uses the stage again",
         {noteCount(barrier)}};

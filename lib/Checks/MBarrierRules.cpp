@@ -20,8 +20,9 @@ public:
          formatv("{0} can use {1} {2}", nameOf(step), names.ofMBarrier(place),
                  barrier ? "after its mbarrier.inval"
                          : "before any mbarrier.init has set it up"),
-         "initialise it, and pass a barrier of all that use it before the "
-         "first does; if other blocks do, that is the cluster's"});
+         "initialise the mbarrier, and synchronise all threads that use it "
+         "before its first use; use the cluster's barrier if other blocks use "
+         "it"});
   }
 
   void onMBarrierReset(const Step &step, const MBarrier &barrier) override {
@@ -81,7 +82,7 @@ public:
         barrier.bytesExpected == barrier.bytesDelivered)
       report({Rule::InstructionMisuse, step.actor(),
               formatv("an arrive with .noComplete must not end a phase, but "
-                      "that of {0} ends phase {1} of {2}",
+                      "{0} ends phase {1} of {2}",
                       nameOf(step), barrier.phase,
                       names.ofMBarrier(barrier.place)),
               "remove .noComplete, or leave the last arrival to another "
@@ -116,8 +117,8 @@ private:
            formatv("{0} works only on the block's own mbarriers, but {1} gives "
                    "it {2}",
                    step.event().opcode, nameOf(step), names.ofMBarrier(place)),
-           "a block can only arrive on another's mbarrier or add bytes to it; "
-           "let each set up and wait on its own"});
+           "a block can only arrive on another block's mbarrier or add bytes "
+           "to it; let each block initialise and wait on its own mbarriers"});
   }
 
   void reportUnawaitedCopy(const MBarrier &barrier) {

@@ -93,7 +93,7 @@ public:
         {Rule::BarrierMisuse, early,
          formatv("an arrival of {0} counts for phase {1} of barrier {2}, but "
                  "nothing orders it after the end of phase {3}, so it can "
-                 "count for that one",
+                 "count for phase {3} instead",
                  nameOf(early.warp), state.phase, arrival.id, state.phase - 1),
          "count every thread that takes part, give each group of warps an id "
          "of its own, and let none arrive again until the others have passed"});

@@ -81,8 +81,7 @@ private:
                     "barrier of the cluster");
     if (!earlier.isCertain && earlier.writes())
       return markUnproven(
-          &later.event(),
-          "a store that data decides on may lack its proxy fence",
+          &later.event(), "a data-dependent store may lack its proxy fence",
           earlier.taint | run.warps[earlier.stamp.warp].taintOfDoubt);
     Fault::Basis basis = !earlier.writes() ? Fault::Refill : conflict.basis();
     if (!reported.insert({&later.event(), basis}).second)

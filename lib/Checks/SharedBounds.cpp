@@ -19,10 +19,9 @@ public:
                 : bad.kind == BadAddress::NotOwnBlock ? Rule::InstructionMisuse
                                                       : Rule::SmemOutOfBounds;
     if (!step.isCertain() || !variable)
-      return markUnproven(
-          step.site.event,
-          "an access that data decides on may have a bad address",
-          bad.taint | step.warp.taintOfDoubt);
+      return markUnproven(step.site.event,
+                          "a data-dependent access may have a bad address",
+                          bad.taint | step.warp.taintOfDoubt);
     if (!isNew(rule, step.site.event))
       return;
     Fault fault{rule, step.actor(), "", "", {}, bad.taint};
@@ -70,7 +69,7 @@ private:
     case BadAddress::Misaligned:
       fault.message =
           formatv("this address must be a multiple of {0}, but {1} gives {2}, "
-                  "which is {3} past one",
+                  "which is off by {3}",
                   bad.alignment, nameOf(step), names.ofBytes(bad.place, 1),
                   bad.place.address % bad.alignment);
       fault.fix =

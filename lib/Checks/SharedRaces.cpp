@@ -28,8 +28,7 @@ static StringRef fixFor(const PastAccess &access) {
            "barrier";
   case AsyncQueue::Bulk:
     return "wait for the copy with cp.async.bulk.wait_group.read, and then "
-           "pass a barrier, "
-           "before its bytes are written again";
+           "pass a barrier, before its bytes are written again";
   case AsyncQueue::Wgmma:
     return "release the bytes only after a wgmma.wait_group that covers the "
            "MMA";
@@ -85,7 +84,7 @@ private:
       reportRace(conflict);
     else if (!seen.doubt)
       markUnproven(event,
-                   "an access that data decides on may race with the one at " +
+                   "a data-dependent access may race with the one at " +
                        names.locationOf(earlier.event()).str(),
                    later.taint | earlier.taint |
                        run.warps[later.stamp.warp].taintOfDoubt |
@@ -121,8 +120,8 @@ private:
           who, earlier.noun(), whom, names.ofMBarrier(conflict.place));
       fault.notes[0].message =
           formatv("{0} by {1} is here", earlier.noun(), whom);
-      fault.fix = "put a barrier of all that use it between the two; if other "
-                  "blocks do, that is the cluster's";
+      fault.fix = "synchronise all threads that use the mbarrier between the "
+                  "two; use the cluster's barrier if other blocks use it";
       return report(std::move(fault));
     }
     bool isRelaxed = !earlier.ending && !isOwnWarp &&
@@ -138,23 +137,23 @@ private:
                 earlier.noun().split(' ').second,
                 isRelaxed ? "only a relaxed signal or the end of a copy"
                           : "no wait or barrier");
-    fault.fix = &earlier == &later
-                    ? "give each lane bytes of its own, or let only one store"
-                : isOwnWarp ? "put a __syncwarp between the two"
-                : isRelaxed
-                    ? "signal after the access with a releasing arrive and an "
-                      "acquiring wait, or add the fences that make them so"
-                    : fixFor(earlier);
+    fault.fix =
+        &earlier == &later
+            ? "give each lane bytes of its own, or let only one store"
+        : isOwnWarp ? "put a __syncwarp between the two"
+        : isRelaxed
+            ? "signal after the access with a releasing arrive and an "
+              "acquiring wait, or add a release fence and an acquire fence"
+            : fixFor(earlier);
     report(std::move(fault));
   }
 
   void reportOverwrite(const Conflict &conflict) {
     const PastAccess &earlier = conflict.earlier, &later = conflict.later;
     if (!earlier.isCertain)
-      return markUnproven(
-          &earlier.event(),
-          "a store that data decides on may overwrite an mbarrier",
-          earlier.taint);
+      return markUnproven(&earlier.event(),
+                          "a data-dependent store may overwrite an mbarrier",
+                          earlier.taint);
     if (isNew(Rule::BarrierMisuse, &later.event(), &earlier.event()))
       report({Rule::BarrierMisuse,
               later.actor(),

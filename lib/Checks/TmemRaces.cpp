@@ -107,12 +107,11 @@ private:
   void reportRace(const Record &earlier, const Record &later) {
     const Event *event = later.actor.event, *other = earlier.actor.event;
     if (!earlier.isCertain || !later.isCertain)
-      return markUnproven(
-          event,
-          "an access that data decides on may race with the one at " +
-              names.locationOf(*other).str(),
-          earlier.taint | later.taint |
-              run.warps[later.actor.warp].taintOfDoubt);
+      return markUnproven(event,
+                          "a data-dependent access may race with the one at " +
+                              names.locationOf(*other).str(),
+                          earlier.taint | later.taint |
+                              run.warps[later.actor.warp].taintOfDoubt);
     bool isOfPeer = run.shape.rankOf(earlier.actor.warp) !=
                     run.shape.rankOf(later.actor.warp);
     Rule rule = isOfPeer && (!earlier.ending || !later.ending)

@@ -52,7 +52,7 @@ public:
       reportUndefined({Rule::InstructionMisuse,
                        step.actor(),
                        formatv("all lanes must give {0} the same address, but "
-                               "those of {1} differ",
+                               "the lanes of {1} differ",
                                step.event().opcode, nameOf(step)),
                        "give the warp's first row; the instruction itself "
                        "gives each lane its own",
@@ -72,7 +72,7 @@ public:
     if (!step.isCertain())
       return markUnproven(
           step.site.event,
-          "an access that data decides on may be outside its allocation",
+          "a data-dependent access may be outside its allocation",
           access.taint | step.warp.taintOfDoubt);
     add(step.actor(),
         {Rule::TmemMisuse,
@@ -157,7 +157,7 @@ private:
                       "counts in the same order, got {0} and {1}",
                       run.device.blocks[rank ^ 1].tmem.waiting->count,
                       request.count),
-              "use one count"};
+              "use the same count in both blocks"};
     }
     llvm_unreachable("every refusal has its case");
   }

@@ -24,11 +24,11 @@ public:
                         "value reaches {2}",
                         run.nameOfThread(read.actor.warp, read.lane),
                         nameOfBytes(read.address, array), where),
-                array ? "write it first, or drop the value with a select; if "
-                        "the array has values "
-                        "before the launch, give them, as in f32[128]:zeros"
-                      : "write it first, or drop the value with a select; to "
-                        "multiply it by 0 keeps a NaN",
+                array ? "write it first, or discard the value with a select; "
+                        "if the array has values before the launch, give them, "
+                        "as in f32[128]:zeros"
+                      : "write it first, or discard the value with a select; "
+                        "multiplying by 0 keeps a NaN",
                 {{use.event, "it reaches " + where + " here",
                   use.branch ? run.setup.model.locationOf(use.branch)
                              : SourceLocation()}}};

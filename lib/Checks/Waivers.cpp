@@ -65,8 +65,8 @@ public:
           address &&
           uint32_t(*address) >> kTmemLaneShift >> Log2_32(kWarpSize) !=
               warp.inWarpgroup())
-        waive("a tcgen05.ld or tcgen05.st reaches the warp's own lanes, "
-              "whichever its address names");
+        waive("a tcgen05.ld or tcgen05.st accesses the warp's own lanes of "
+              "tensor memory, even if its address names other lanes");
     }
     if (const auto *used = step.as<event::LoadsUsed>();
         used && any_of(warp.transfers, [&](const OpenTransfer &open) {
@@ -76,9 +76,8 @@ public:
             "registers");
     if (const auto *mma = step.as<event::TmemMma>();
         mma && (mma->metadata || mma->aScales))
-      waiveAsGuess(
-          "an MMA uses all of its scales or metadata for as long as their "
-          "first column");
+      waiveAsGuess("the first column of an MMA's scales or metadata represents "
+                   "all their columns in the check for races");
   }
 
   void onSharedAccess(const SharedAccess &access) override {

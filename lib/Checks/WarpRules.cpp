@@ -66,8 +66,8 @@ private:
       return true;
     if (warp.unknownBranchMayDiverge || step.lanes != kAllLanes) {
       seen.wantedInputs |= warp.taintOfDoubt;
-      guess("a branch on data does not part a warp around an instruction that "
-            "needs all its lanes");
+      guess("a warp does not diverge on data around an instruction that needs "
+            "all its lanes");
     }
     return false;
   }

@@ -60,8 +60,8 @@ private:
     if (uint64_t threads = volume(run.shape.block) -
                            uint64_t(warp.warpgroup()) * kWarpgroupSize;
         threads < kWarpgroupSize)
-      return reportAbsent(
-          step.actor(), formatv("that of {0} has {1}", nameOf(step), threads));
+      return reportAbsent(step.actor(), formatv("the warpgroup of {0} has {1}",
+                                                nameOf(step), threads));
     unsigned index = issuedBy(warp);
     lastIssues[{warp.index, step.event().origin}] = {index, step.site.event};
     Issue own{
@@ -81,7 +81,7 @@ private:
             {Rule::InstructionMisuse,
              step.actor(),
              formatv("all threads must give a wgmma the same descriptors, but "
-                     "that of {0} differs between {1}",
+                     "the descriptor of {0} differs between {1}",
                      matrix,
                      differsWithin
                          ? "the lanes of " + nameOf(step)
@@ -105,7 +105,7 @@ private:
          step.actor(),
          formatv("{0} {1} a register of {2} of a wgmma that is still in flight",
                  nameOf(step), use.writes ? "writes" : "reads",
-                 use.isAccumulator ? "the accumulator" : "the A"),
+                 use.isAccumulator ? "the accumulator" : "the A operand"),
          "put a wgmma.commit_group, and a wgmma.wait_group that covers it, "
          "before this",
          {{wgmma, "that wgmma is here"}}});

@@ -141,8 +141,7 @@ std::string TensorMap::findBrokenRule() const {
     return formatv("it has {0} dimensions, and at most {1} are allowed",
                    dimensions(), kMostDimensions);
   if (uint64_t past = get(Field::Address) % kUnitBytes)
-    return formatv("its array must start at a multiple of {0} bytes, and "
-                   "starts {1} past one",
+    return formatv("its array must be aligned to {0} bytes, but is off by {1}",
                    kUnitBytes, past);
   uint64_t bytes =
       divideCeil(get(Field::Box), packingAlong(0)) * elementBytes();

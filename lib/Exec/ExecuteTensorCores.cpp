@@ -177,7 +177,8 @@ StepResult exec::execute(Run &run, const Step &step,
   if (b && (a || !event.a))
     multiply(run, step, event, a, b);
   else if (run.real)
-    run.refuse(step, "the descriptors of this MMA give it no matrices");
+    run.refuse(step,
+               "the descriptors of this MMA do not describe valid matrices");
   return StepResult::Done;
 }
 

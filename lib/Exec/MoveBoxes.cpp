@@ -53,10 +53,9 @@ BulkData::BulkData(Run &run, const Step &step, const BulkCopy &copy)
                       (copy.mode == BulkCopy::FourRows ? kGatheredRows - 1 : 0);
   if (!map->type() || map->get(Field::Interleave) ||
       map->get(Field::SwizzleAtom) > 1 || map->get(Field::ElementStride) > 1)
-    run.giveUp(
-        step.site.event,
-        "kopt does not know what this tensor map moves: it is "
-        "interleaved, skips elements of a row, or has a rare type or swizzle");
+    run.giveUp(step.site.event,
+               "kopt does not support this tensor map: it is interleaved, "
+               "skips elements of a row, or has a rare type or swizzle");
   else if (std::string rule = map->findBrokenRule(); !rule.empty())
     run.refuse(step, "the tensor map of this copy is not valid: " + rule);
   else if (map->dimensions() != dimensions)
@@ -93,10 +92,10 @@ void BulkData::forEachRun(
     bytes.at().setStates(bytes.size(), ByteState::unknown(*taint));
     // A box cannot leave its tensor.
     if (writes || !map)
-      run.markUnproven(
-          step.site.event,
-          "the place of a copy depends on data that kopt does not have",
-          *taint);
+      run.markUnproven(step.site.event,
+                       "the global address or the coordinates of a copy depend "
+                       "on data that kopt does not have",
+                       *taint);
     return;
   }
   if (!map)

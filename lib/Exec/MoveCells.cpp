@@ -138,8 +138,9 @@ public:
     std::optional<NumberType> typeOfA = instruction.typeOf(0),
                               typeOfB = instruction.typeOf(1);
     if (!typeOfA || !typeOfB || (rows != kTmemLanes && rows != kTmemLanes / 2))
-      return run.refuse(step, "the instruction descriptor of this MMA has a "
-                              "type or a number of rows that its kind lacks");
+      return run.refuse(step,
+                        "the instruction descriptor of this MMA has a type or "
+                        "a number of rows that its .kind does not allow");
     bool isPadded = mma.kind != TmemMma::ScaledF4 &&
                     *typeOfA >= NumberType::E2M1 &&
                     *typeOfA <= NumberType::E3M2;

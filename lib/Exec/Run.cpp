@@ -178,7 +178,8 @@ std::optional<Target> Run::locate(const Step &step, uint64_t address,
              uint32_t(address) - (step.warp.rank << kRankShift)};
   const Layout::Variable *variable = setup.layout.variableNear(place.address);
   if (!variable && real)
-    refuse(step, "it touches shared memory, but the kernel has none");
+    refuse(step,
+           "this instruction accesses shared memory, but the kernel has none");
   if (!variable || !variable->holds(place.address, rules.bytes)) {
     complain(BadAddress::OutOfBounds);
     return std::nullopt;

@@ -255,7 +255,7 @@ private:
         !event.is<event::NamedBarrier, event::WarpSync, event::ClusterArrive,
                   event::ClusterWait>())
       run.markUnproven(&event,
-                       "some lanes of a warp have to go on while others wait");
+                       "some lanes of a warp must run ahead while others wait");
     outcome.work += kLaneOpWork;
     if (op.code == Op::Execute && !group.hasTried)
       announce(step);
