@@ -94,7 +94,7 @@ struct ConvertKoptToNVVMPass
       return signalPassFailure();
     if (replacesTypes)
       replaceTypes(module);
-    llvm::for_each(owners, sealAttributes);
+    llvm::for_each(owners, serialiseAttributes);
   }
 };
 

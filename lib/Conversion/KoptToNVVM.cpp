@@ -118,8 +118,9 @@ static Value lowerAlloc(ImplicitLocOpBuilder &b, SmemAllocOp op,
                                                op.getExtent().alignment));
 }
 
-static Value lowerRest(ImplicitLocOpBuilder &b, gpu::DynamicSharedMemoryOp op,
-                       SharedArrays &arrays) {
+static Value lowerRuntimeBuffer(ImplicitLocOpBuilder &b,
+                                gpu::DynamicSharedMemoryOp op,
+                                SharedArrays &arrays) {
   constexpr uint64_t kUnplannedAlignment = 16;
   auto planned = op->getAttrOfType<IntegerAttr>(kOffsetAttr);
   int64_t offset = planned ? planned.getInt() : 0;
@@ -190,7 +191,7 @@ void kopt::populateKoptToNVVMConversionPatterns(RewritePatternSet &patterns) {
   add<gpu::DynamicSharedMemoryOp>(
       patterns,
       [arrays](ImplicitLocOpBuilder &b, gpu::DynamicSharedMemoryOp op) {
-        return lowerRest(b, op, *arrays);
+        return lowerRuntimeBuffer(b, op, *arrays);
       });
   add<SmemDeallocOp>(patterns, [](ImplicitLocOpBuilder &, SmemDeallocOp) {});
   add<SmemFieldOp>(patterns, lowerField);

@@ -177,7 +177,7 @@ void kopt::lowerTmemMma(ImplicitLocOpBuilder &b, TmemMmaOp op) {
               : bits == 16 ? "f16"
                            : "tf32",
               isShared ? "$1" : "[$1]");
-  Value sums = startOf(b, op.getSums()), always = number(b, 1),
+  Value accumulator = startOf(b, op.getSums()), always = number(b, 1),
         descriptor = number(b, instructionDescriptorOf(op));
   Value accumulates =
       op.getAccumulate()
@@ -186,8 +186,9 @@ void kopt::lowerTmemMma(ImplicitLocOpBuilder &b, TmemMmaOp op) {
   SmallVector<Value> lefts = operandsOfSteps(b, op.getA(), op.getTransposeA());
   for (auto [left, right] : llvm::zip_equal(
            lefts, operandsOfSteps(b, op.getB(), op.getTransposeB())))
-    buildAssembly(
-        b, nullptr,
-        {sums, left, right, descriptor, std::exchange(accumulates, always)},
-        text, isShared ? "r,l,l,r,r,~{memory}" : "r,r,l,r,r,~{memory}");
+    buildAssembly(b, nullptr,
+                  {accumulator, left, right, descriptor,
+                   std::exchange(accumulates, always)},
+                  text,
+                  isShared ? "r,l,l,r,r,~{memory}" : "r,r,l,r,r,~{memory}");
 }

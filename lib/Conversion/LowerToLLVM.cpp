@@ -209,8 +209,8 @@ static void stripDebugInfo(Operation *module) {
       global.removeDbgExprsAttr();
     if (isa<FileLineColLoc>(op->getLoc()))
       return;
-    SourceLocation place = toSourceLocation(lineToKeep(op));
-    op->setLoc(toLocation(op->getContext(), place));
+    SourceLocation fileLocation = toSourceLocation(lineToKeep(op));
+    op->setLoc(toLocation(op->getContext(), fileLocation));
   });
 }
 
@@ -253,7 +253,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
       }
       if (!isLoweredFromSignature(function))
         recordSignature(function, types, barePointers);
-      sealAttributes(function);
+      serialiseAttributes(function);
       // Upstream prints the op's own block size under this name too, and text
       // with both entries does not parse.
       if (auto own = dyn_cast<gpu::GPUFuncOp>(*function);
@@ -265,8 +265,8 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
     return kept;
   }
 
-  static void mendKernels(gpu::GPUModuleOp module,
-                          ArrayRef<KeptAttribute> kept) {
+  static void fixUpKernels(gpu::GPUModuleOp module,
+                           ArrayRef<KeptAttribute> kept) {
     SymbolTable symbols(module);
     for (const KeptAttribute &entry : kept)
       symbols.lookup<LLVM::LLVMFuncOp>(entry.function)
@@ -336,7 +336,7 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
       return failure();
     module.walk([](Operation *op) { op->removeAttr(kImmediatesAttr); });
     removeWrappers(module, unwrapped);
-    mendKernels(module, kept);
+    fixUpKernels(module, kept);
     refuseLeftovers(module, reporter);
     stripDebugInfo(module);
     if (lineInfo)
@@ -347,8 +347,9 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
   /// Upstream's pass for this would also annotate the host's functions.
   static void addLineInfo(gpu::GPUModuleOp module) {
     MLIRContext *context = module.getContext();
-    auto fileOf = [](FileLineColLoc place) {
-      return LLVM::DIFileAttr::get(place.getContext(), place.getFilename(), "");
+    auto fileOf = [](FileLineColLoc fileLocation) {
+      return LLVM::DIFileAttr::get(fileLocation.getContext(),
+                                   fileLocation.getFilename(), "");
     };
     auto unique = [&] { return DistinctAttr::create(UnitAttr::get(context)); };
     LLVM::DICompileUnitAttr unit;
@@ -370,13 +371,14 @@ struct LowerToLLVMPass : kopt::impl::LowerToLLVMBase<LowerToLLVMPass> {
               LLVM::DISubprogramFlags::Optimized,
           LLVM::DISubroutineTypeAttr::get(context, {}), {}, {});
       function.getBody().walk([&](Operation *op) {
-        auto place = dyn_cast<FileLineColLoc>(op->getLoc());
-        if (!place)
+        auto fileLocation = dyn_cast<FileLineColLoc>(op->getLoc());
+        if (!fileLocation)
           op->setLoc(start);
-        else if (place.getFilename() != start.getFilename())
-          op->setLoc(FusedLoc::get(context, {place},
-                                   LLVM::DILexicalBlockFileAttr::get(
-                                       context, scope, fileOf(place), 0)));
+        else if (fileLocation.getFilename() != start.getFilename())
+          op->setLoc(
+              FusedLoc::get(context, {fileLocation},
+                            LLVM::DILexicalBlockFileAttr::get(
+                                context, scope, fileOf(fileLocation), 0)));
       });
       function->setLoc(FusedLoc::get(context, {start}, scope));
     }

@@ -155,14 +155,14 @@ Value kopt::lowerWgmma(ImplicitLocOpBuilder &b, WgmmaOp op) {
                                      : always;
   SmallVector<Value> aRegisters = registersOfA(b, op);
   return mapBlocks(b, op.getAccumulator(), [&](Value block, int64_t index) {
-    SmallVector<Value> sums = splitRegisters(b, block);
+    SmallVector<Value> accumulator = splitRegisters(b, block);
     // One piece of assembly holds all the steps, since LLVM's compile time
     // grows with the number of operands that it has to tie.
     SmallVector<Value> inputs;
     SmallVector<std::string> steps;
     for (int64_t step = 0; step < op.getDepth() / op.getStepDepth(); ++step) {
       steps.push_back(
-          instructionFor(op, int64_t(2 * sums.size() + inputs.size())));
+          instructionFor(op, int64_t(2 * accumulator.size() + inputs.size())));
       inputs.append({step ? always : atFirst,
                      advance(b, op.getB(), step, 0, op.getTransposeB())});
       if (aRegisters.empty())
@@ -171,7 +171,8 @@ Value kopt::lowerWgmma(ImplicitLocOpBuilder &b, WgmmaOp op) {
       else
         llvm::append_range(inputs, ArrayRef(aRegisters).slice(4 * step, 4));
     }
-    sums = updateInAssembly(b, sums, llvm::join(steps, "\n"), inputs);
-    return joinRegisters(b, sums, block.getType());
+    accumulator =
+        updateInAssembly(b, accumulator, llvm::join(steps, "\n"), inputs);
+    return joinRegisters(b, accumulator, block.getType());
   });
 }

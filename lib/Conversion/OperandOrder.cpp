@@ -34,7 +34,7 @@ public:
   /// `sendsSecond`. It first receives from the lane whose index is its own with
   /// the two low bits swapped, and then from that index XOR `flip`.
   std::pair<Value, Value> exchange(Value first, Value second, Value sendsSecond,
-                                   int32_t flip, Value hearsSecond) {
+                                   int32_t flip, Value receivesSecondFirst) {
     Value source = LLVM::OrOp::create(
         b, LLVM::AndOp::create(b, lane, constant(~3)),
         LLVM::OrOp::create(b, select(isOdd, constant(2), constant(0)),
@@ -42,7 +42,8 @@ public:
     Value early = shuffle(select(sendsSecond, second, first), source);
     Value late = shuffle(select(sendsSecond, first, second),
                          LLVM::XOrOp::create(b, source, constant(flip)));
-    return {select(hearsSecond, late, early), select(hearsSecond, early, late)};
+    return {select(receivesSecondFirst, late, early),
+            select(receivesSecondFirst, early, late)};
   }
 
   /// The low halves of two words, and their high halves.

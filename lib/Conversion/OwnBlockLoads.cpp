@@ -22,7 +22,7 @@ static bool isOfOwnBlock(Value pointer) {
 
 /// False if the load may reach another block.
 template <typename Load>
-static bool aimAtOwnBlock(Load load) {
+static bool retargetToOwnBlock(Load load) {
   Value target = load.getDstMem();
   Type shared = LLVM::LLVMPointerType::get(load.getContext(), kSharedSpace);
   if (load.getMulticastMask() || target.getType() == shared ||
@@ -35,7 +35,7 @@ static bool aimAtOwnBlock(Load load) {
 }
 
 static void rewrite(NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp load) {
-  if (load.getGroup() || !aimAtOwnBlock(load))
+  if (load.getGroup() || !retargetToOwnBlock(load))
     return;
   load.setIsCTAOnly(true);
   // This form of the op takes no predicate.
@@ -61,7 +61,7 @@ struct OwnBlockLoadsPass : PassWrapper<OwnBlockLoadsPass, OperationPass<>> {
   void runOnOperation() override {
     getOperation()->walk(rewrite);
     getOperation()->walk([](NVVM::CpAsyncBulkGlobalToSharedClusterOp load) {
-      aimAtOwnBlock(load);
+      retargetToOwnBlock(load);
     });
   }
 };

@@ -36,8 +36,8 @@ static llvm::SetVector<Value> findValuesInFlight(Operation *root) {
   return values;
 }
 
-static void pin(OpOperand &use, Operation *place) {
-  ImplicitLocOpBuilder b(use.getOwner()->getLoc(), place);
+static void pin(OpOperand &use, Operation *before) {
+  ImplicitLocOpBuilder b(use.getOwner()->getLoc(), before);
   Value value = use.get();
   // The constant may be defined after the insertion point.
   if (auto constant = value.getDefiningOp<arith::ConstantOp>())

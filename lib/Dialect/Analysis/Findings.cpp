@@ -28,8 +28,8 @@ Location kopt::toLocation(MLIRContext *context,
 }
 
 void kopt::noteWorkOn(Location location) {
-  noteWorkOn(location.getAsOpaquePointer(), [](const void *place) {
-    return toSourceLocation(Location::getFromOpaquePointer(place));
+  noteWorkOn(location.getAsOpaquePointer(), [](const void *opaque) {
+    return toSourceLocation(Location::getFromOpaquePointer(opaque));
   });
 }
 

@@ -189,7 +189,7 @@ static InlineAssembly readInlinePtx(NVVM::InlinePtxOp op) {
 namespace {
 
 /// The instruction behind a family of intrinsics.
-struct Spelling {
+struct IntrinsicForm {
   /// The name after `llvm.nvvm.`. The first matching entry is used.
   StringLiteral prefix;
   /// `$0` is the results, `$1` and up are the operands, and `$*` is all
@@ -197,7 +197,7 @@ struct Spelling {
   StringLiteral text;
 };
 
-constexpr Spelling kSpellings[] = {
+constexpr IntrinsicForm kIntrinsicForms[] = {
     {"barrier.cta.sync", "barrier.sync $*"},
     {"barrier.cta.arrive", "barrier.arrive $*"},
     {"barrier.cta.red", "barrier.red $0, $*"},
@@ -288,11 +288,11 @@ std::optional<InlineAssembly> kopt::readAssembly(Operation *op) {
   std::string name = nvvmIntrinsicOf(op);
   if (name.empty())
     return std::nullopt;
-  const Spelling *spelling =
-      llvm::find_if(kSpellings, [&](const Spelling &known) {
+  const IntrinsicForm *form =
+      llvm::find_if(kIntrinsicForms, [&](const IntrinsicForm &known) {
         return StringRef(name).starts_with(known.prefix);
       });
-  if (spelling == std::end(kSpellings))
+  if (form == std::end(kIntrinsicForms))
     return std::nullopt;
 
   Reader reader;
@@ -305,7 +305,7 @@ std::optional<InlineAssembly> kopt::readAssembly(Operation *op) {
     operands.emplace_back("-1");
   }
   operands.front() = llvm::join(results, "|");
-  std::string text = (spelling->text + ";").str();
+  std::string text = (form->text + ";").str();
   replaceAll(text, "$*", llvm::join(llvm::drop_begin(operands), ", "));
   return reader.finish(substitute(text, operands));
 }

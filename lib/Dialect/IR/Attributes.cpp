@@ -107,7 +107,7 @@ LogicalResult RolesAttr::verify(EmitError emitError,
   return success();
 }
 
-void kopt::sealAttributes(Operation *kernel) {
+void kopt::serialiseAttributes(Operation *kernel) {
   for (StringRef name : kTypedAttrs) {
     Attribute value = kernel->getAttr(name);
     if (!value || !isa<KoptDialect>(value.getDialect()))
@@ -182,9 +182,9 @@ static Attribute upgrade(StringRef name, Record old) {
       uint64_t(0), ArrayRef(buffers));
 }
 
-Attribute kopt::openAttribute(StringRef name, Attribute value) {
-  if (auto sealed = dyn_cast_or_null<StringAttr>(value))
-    value = parseAttribute(sealed.getValue(), value.getContext());
+Attribute kopt::decodeAttribute(StringRef name, Attribute value) {
+  if (auto serialised = dyn_cast_or_null<StringAttr>(value))
+    value = parseAttribute(serialised.getValue(), value.getContext());
   else if (auto fields = dyn_cast_or_null<DictionaryAttr>(value))
     value = upgrade(name, {fields});
   bool fits = value && (name == kPlanAttr        ? isa<SmemPlanAttr>(value)

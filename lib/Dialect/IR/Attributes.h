@@ -58,17 +58,17 @@ inline constexpr llvm::StringLiteral kTypedAttrs[] = {
 
 /// Serialises the kernel's attributes of this dialect as strings, because IR
 /// with no kopt op left must load in tools that lack the dialect.
-void sealAttributes(mlir::Operation *kernel);
+void serialiseAttributes(mlir::Operation *kernel);
 
 /// Decodes one of `kTypedAttrs`. The value may be the attribute itself, its
 /// serialised string, or the dictionary that version 0.1.0 wrote. Returns null
 /// for anything else.
-mlir::Attribute openAttribute(llvm::StringRef name, mlir::Attribute value);
+mlir::Attribute decodeAttribute(llvm::StringRef name, mlir::Attribute value);
 
 template <typename Typed>
 Typed getTypedAttr(mlir::Operation *kernel, llvm::StringRef name) {
   return mlir::dyn_cast_or_null<Typed>(
-      openAttribute(name, kernel->getAttr(name)));
+      decodeAttribute(name, kernel->getAttr(name)));
 }
 
 } // namespace kopt

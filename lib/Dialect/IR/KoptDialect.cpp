@@ -176,7 +176,7 @@ LogicalResult KoptDialect::verifyOperationAttribute(Operation *op,
                            << "'; did you mean '"
                            << nearestSpelling(name, known) << "'?";
   if (llvm::is_contained(kTypedAttrs, name) &&
-      !openAttribute(name, attribute.getValue()))
+      !decodeAttribute(name, attribute.getValue()))
     return op->emitError() << name << " must be a #" << name << ", got "
                            << attribute.getValue();
   if (name == kAllowAttr || name == kDenyAttr)

@@ -93,14 +93,15 @@ static bool isFp8(Type type) {
 static LogicalResult verifyElements(TmemMmaOp op) {
   Type a = op.getA().getType().getElementType(),
        b = op.getB().getType().getElementType(),
-       sums = op.getSums().getType().getElementType();
+       accumulated = op.getSums().getType().getElementType();
   if (!(a == b && (a.isF16() || a.isBF16() || a.isF32())) &&
       !(isFp8(a) && isFp8(b)))
     return op.emitOpError() << "multiplies two tiles of f16, of bf16, of f32 "
                                "as tf32, or of f8E4M3FN or f8E5M2, got "
                             << a << " and " << b;
-  if (!sums.isF32())
-    return op.emitOpError() << "needs an accumulator of f32, got " << sums;
+  if (!accumulated.isF32())
+    return op.emitOpError()
+           << "needs an accumulator of f32, got " << accumulated;
   // A transposed tf32 tile would need a swizzle of 32-byte units.
   if (a.isF32() && (op.getTransposeA() || op.getTransposeB()))
     return op.emitOpError() << "cannot transpose a tile of tf32";

@@ -55,15 +55,16 @@ LogicalResult WgmmaOp::verify() {
   return success();
 }
 
-static LogicalResult verifyRounding(Operation *op, Type sum, Type element) {
-  if (element != sum &&
-      (!sum.isF32() ||
+static LogicalResult verifyRounding(Operation *op, Type accumulated,
+                                    Type element) {
+  if (element != accumulated &&
+      (!accumulated.isF32() ||
        !isa<Float16Type, BFloat16Type, Float8E4M3FNType, Float8E5M2Type>(
            element)))
     return op->emitOpError()
            << "stores an f32 accumulator as f32, f16, bf16, f8E4M3FN or "
               "f8E5M2, and any other in its own type, got "
-           << sum << " as " << element;
+           << accumulated << " as " << element;
   return success();
 }
 
@@ -77,12 +78,12 @@ static LogicalResult verifyAccumulatorShape(Operation *op, VectorType type) {
 
 LogicalResult WgmmaStoreOp::verify() {
   MemRefType type = getView().getType();
-  VectorType sums = getAccumulator().getType();
+  VectorType accumulatorType = getAccumulator().getType();
   if (failed(verifyIndices(*this, type, getIndices())) ||
-      failed(
-          verifyRounding(*this, sums.getElementType(), type.getElementType())))
+      failed(verifyRounding(*this, accumulatorType.getElementType(),
+                            type.getElementType())))
     return failure();
-  int64_t columns = 2 * sums.getShape().back();
+  int64_t columns = 2 * accumulatorType.getShape().back();
   if (type.getRank() < 2 || !type.isLastDimUnitStride() ||
       getBlockColumns() < 8 || getBlockColumns() % 8 ||
       columns % getBlockColumns())
@@ -95,7 +96,7 @@ LogicalResult WgmmaStoreOp::verify() {
 
 LogicalResult WgmmaStoreGlobalOp::verify() {
   MemRefType type = getArray().getType();
-  VectorType sums = getAccumulator().getType();
+  VectorType accumulatorType = getAccumulator().getType();
   if (isSharedMemRef(type) || isTensorMemRef(type) || type.getRank() < 2)
     return emitOpError()
            << "needs an array of at least 2 dimensions in global memory, got "
@@ -104,8 +105,8 @@ LogicalResult WgmmaStoreGlobalOp::verify() {
     return emitOpError() << "needs " << type.getRank()
                          << " coordinates for its array, got "
                          << getCoordinates().size();
-  return failure(failed(verifyAccumulatorShape(*this, sums)) ||
-                 failed(verifyRounding(*this, sums.getElementType(),
+  return failure(failed(verifyAccumulatorShape(*this, accumulatorType)) ||
+                 failed(verifyRounding(*this, accumulatorType.getElementType(),
                                        type.getElementType())));
 }
 

@@ -71,12 +71,13 @@ static void keepArgumentNames(ModuleOp module, llvm::SourceMgr &sources) {
       *sources.getMemoryBuffer(sources.getMainFileID());
   module.walk<WalkOrder::PreOrder>([&](FunctionOpInterface function) {
     for (BlockArgument argument : function.getFunctionBody().getArguments()) {
-      auto place = dyn_cast<FileLineColLoc>(argument.getLoc());
+      auto location = dyn_cast<FileLineColLoc>(argument.getLoc());
       const char *at =
-          place && place.getFilename() == buffer.getBufferIdentifier()
+          location && location.getFilename() == buffer.getBufferIdentifier()
               ? sources
                     .FindLocForLineAndColumn(sources.getMainFileID(),
-                                             place.getLine(), place.getColumn())
+                                             location.getLine(),
+                                             location.getColumn())
                     .getPointer()
               : nullptr;
       if (!at || *at != '%')
@@ -88,7 +89,7 @@ static void keepArgumentNames(ModuleOp module, llvm::SourceMgr &sources) {
               });
       if (!generated.match(name))
         argument.setLoc(
-            NameLoc::get(StringAttr::get(module.getContext(), name), place));
+            NameLoc::get(StringAttr::get(module.getContext(), name), location));
     }
     return WalkResult::skip();
   });
@@ -144,11 +145,11 @@ static bool isInString(StringRef text, size_t at) {
 
 /// MLIR 22 prints `nvvm.barrier ... loc(...)`, and then takes `loc` for the
 /// name of a reduction. This gives each such op its generic form.
-static std::string mendLocatedBarriers(StringRef text) {
+static std::string repairLocatedBarriers(StringRef text) {
   static const llvm::Regex barrier(
       "^nvvm\\.barrier( +id *= *(%[^ ]+))?( +number_of_threads *= *(%[^ ]+))?"
       " +loc\\(");
-  std::string mended;
+  std::string repaired;
   size_t copied = 0;
   for (size_t at = 0; (at = text.find("nvvm.barrier", at)) != StringRef::npos;
        ++at) {
@@ -158,15 +159,16 @@ static std::string mendLocatedBarriers(StringRef text) {
       continue;
     StringRef id = match[2], threads = match[4];
     size_t count = !id.empty() + !threads.empty();
-    mended += text.slice(std::exchange(copied, at + match.front().size()), at);
-    mended += llvm::formatv(
+    repaired +=
+        text.slice(std::exchange(copied, at + match.front().size()), at);
+    repaired += llvm::formatv(
         "\"nvvm.barrier\"({0}{1}{2}) <{{operandSegmentSizes = array<i32: {3}, "
         "{4}, 0>}> : ({5}) -> () loc(",
         id, count == 2 ? ", " : "", threads, int(!id.empty()),
         int(!threads.empty()),
         llvm::join(SmallVector<StringRef>(count, "i32"), ", "));
   }
-  return mended.append(text.substr(copied));
+  return repaired.append(text.substr(copied));
 }
 
 /// Version 0.1.0 wrote this entry twice on a kernel that it had lowered. Spaces
@@ -182,9 +184,9 @@ static void blankRepeatedBlockSizes(std::string &text) {
 }
 
 std::string kopt::mendPrintedIr(StringRef text) {
-  std::string mended = mendLocatedBarriers(text);
-  blankRepeatedBlockSizes(mended);
-  return mended;
+  std::string repaired = repairLocatedBarriers(text);
+  blankRepeatedBlockSizes(repaired);
+  return repaired;
 }
 
 OwningOpRef<ModuleOp> kopt::parseModule(llvm::MemoryBufferRef input,

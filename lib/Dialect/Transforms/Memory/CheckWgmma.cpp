@@ -221,11 +221,13 @@ private:
   }
 
   void check(WgmmaStoreOp op) {
-    VectorType sums = op.getAccumulator().getType();
+    VectorType accumulatorType = op.getAccumulator().getType();
     MemRefType type = op.getView().getType();
-    int64_t width = op.getBlockColumns(), values = sums.getShape().back();
+    int64_t width = op.getBlockColumns(),
+            values = accumulatorType.getShape().back();
     for (auto [index, count, name] :
-         {std::tuple(op.getRow(), sums.getNumElements() / values, "row"),
+         {std::tuple(op.getRow(), accumulatorType.getNumElements() / values,
+                     "row"),
           {op.getColumn(), 2 * values / width, "column"}})
       if (std::optional<int64_t> block = getConstantIntValue(index);
           block && (*block < 0 || *block >= count))

@@ -72,7 +72,7 @@ public:
         swizzleBits(swizzle ? b.getDenseI32ArrayAttr(
                                   {swizzle.bits, swizzle.base, swizzle.shift})
                             : nullptr),
-        thread(buildLinearThreadId(b)), sums(chooseRows(b, op)),
+        thread(buildLinearThreadId(b)), chosenRows(chooseRows(b, op)),
         firstValue(
             arith::MulIOp::create(b, op.getColumn(), constant(width / 2))) {}
 
@@ -145,9 +145,9 @@ private:
   Value pairAt(int64_t value) {
     auto take = [&](int64_t offset) -> Value {
       return vector::ExtractOp::create(
-          b, sums, OpFoldResult(plus(firstValue, constant(offset))));
+          b, chosenRows, OpFoldResult(plus(firstValue, constant(offset))));
     };
-    auto given = VectorType::get(2, getElementTypeOrSelf(sums)),
+    auto given = VectorType::get(2, getElementTypeOrSelf(chosenRows)),
          wanted = VectorType::get(2, type.getElementType());
     Value pair = vector::FromElementsOp::create(
         b, given, ValueRange{take(value), take(value + 1)});
@@ -159,7 +159,7 @@ private:
   MemRefType type;
   int64_t width;
   DenseI32ArrayAttr swizzleBits;
-  Value thread, sums, firstValue;
+  Value thread, chosenRows, firstValue;
 };
 
 struct ExpandWgmmaStorePass

@@ -43,7 +43,7 @@ public:
       for (OpOperand &use : op->getOpOperands())
         if (isSharedMemRef(use.get().getType()) && !statedSwizzleOf(op) &&
             classifyUse(use).swizzling == BufferUse::Honours)
-          giveToAccessor(op, use.get());
+          applyToAccessor(op, use.get());
     });
   }
 
@@ -103,8 +103,8 @@ private:
                       swizzle.str(), other.str()),
               "give the buffers the same swizzle", &origin);
     auto [escapesAt, escaped] = escape;
-    bool isSettledByType = swizzle && origins.of(view).empty();
-    if (escaped && origins.isLost(view) && !isSettledByType &&
+    bool isKnownFromType = swizzle && origins.of(view).empty();
+    if (escaped && origins.isLost(view) && !isKnownFromType &&
         faults.liveCode.mayRun(op))
       faults.report(
           Rule::SwizzleUnknown, op,
@@ -116,7 +116,7 @@ private:
                   "kopt cannot follow that buffer's address past this op")});
   }
 
-  void giveToAccessor(Operation *op, Value view) {
+  void applyToAccessor(Operation *op, Value view) {
     Swizzle swizzle = swizzles.of(view);
     refuseIfUnsure(op, view, swizzle);
     // Views in dead code have no origin, and a descriptor needs some swizzle.

@@ -59,10 +59,11 @@ static bool holdsAny(Region &region, ArrayRef<Operation *> ops) {
 
 /// `alike` are the ops that can substitute for `op`. Where each side of a
 /// branch has one, the role's warps may take different sides.
-static void checkWholeTeamRuns(Operation *op, Team team, Reporter &reporter,
+static void checkAllThreadsRun(Operation *op, ThreadGroup group,
+                               Reporter &reporter,
                                Independent independent = Independent::None,
                                ArrayRef<Operation *> alike = {}) {
-  for (Region *region = op->getParentRegion(); region != team.region;
+  for (Region *region = op->getParentRegion(); region != group.region;
        region = region->getParentRegion()) {
     Operation *parent = region->getParentOp();
     bool isOnBothSides = isa<scf::IfOp>(parent) &&
@@ -237,9 +238,9 @@ static void checkRole(const RingPlan &plan, const Ring &ring,
     bool isOfWarps = &kind == &kinds[1] && !role.readsByMma;
     for (ArrayRef<Operation *> ops : {kind.takes, kind.gives})
       for (Operation *op : ops)
-        checkWholeTeamRuns(op, role.team, reporter, independent,
+        checkAllThreadsRun(op, role.group, reporter, independent,
                            isOfWarps ? ops : ArrayRef<Operation *>());
-    HoldCounter(kind, reporter).run(*role.team.region);
+    HoldCounter(kind, reporter).run(*role.group.region);
   }
 }
 
@@ -249,11 +250,11 @@ void kopt::checkRingOrder(const RingPlan &plan, Reporter &reporter) {
       checkRole(plan, ring, role, reporter);
   for (auto &[op, copy] : plan.copies)
     if (isa<TmaLoadOp>(op) || !isa_and_nonnull<RingAcquireOp>(copy.stage))
-      checkWholeTeamRuns(op, plan.teamOf(op), reporter);
+      checkAllThreadsRun(op, plan.threadGroupOf(op), reporter);
   for (ClusterReduceOp op : plan.reductions)
-    checkWholeTeamRuns(op, plan.teamOf(op), reporter);
+    checkAllThreadsRun(op, plan.threadGroupOf(op), reporter);
   for (const TmemWork::Mma &mma : plan.tmem.mmas)
-    checkWholeTeamRuns(mma.op, plan.teamOf(mma.op), reporter);
+    checkAllThreadsRun(mma.op, plan.threadGroupOf(mma.op), reporter);
   for (TmemWaitOp wait : plan.tmem.waits)
-    checkWholeTeamRuns(wait, plan.teamOf(wait), reporter);
+    checkAllThreadsRun(wait, plan.threadGroupOf(wait), reporter);
 }

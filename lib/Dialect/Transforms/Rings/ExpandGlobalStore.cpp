@@ -18,7 +18,7 @@ class GlobalStore {
 public:
   explicit GlobalStore(WgmmaStoreGlobalOp op)
       : op(op), b(op.getLoc(), op), array(op.getArray()),
-        sums(op.getAccumulator().getType()) {
+        accumulatorType(op.getAccumulator().getType()) {
     auto ofThread =
         WgmmaCoordinatesOp::create(b, VectorType::get(4, b.getI32Type()),
                                    VectorType::get(4, b.getI32Type()));
@@ -101,7 +101,7 @@ private:
         arith::CmpIOp::create(b, arith::CmpIPredicate::eq, excess, index(0));
     return arith::AndIOp::create(
         b, isAligned,
-        fits(across, offsetOf(sums.getShape().back() - 1).column));
+        fits(across, offsetOf(accumulatorType.getShape().back() - 1).column));
   }
 
   int64_t elementBytes() {
@@ -109,16 +109,17 @@ private:
   }
 
   AccumulatorOffset offsetOf(int64_t value) const {
-    return accumulatorOffsetOf(value, sums.getShape().back());
+    return accumulatorOffsetOf(value, accumulatorType.getShape().back());
   }
 
   /// One value, or a pair that starts with it, in the array's element type.
   Value take(int64_t value, bool isPair) {
-    int64_t width = sums.getShape().back();
+    int64_t width = accumulatorType.getShape().back();
     auto at = [&](int64_t position) -> Value {
-      SmallVector<int64_t> place{position / width, position % width};
+      SmallVector<int64_t> vectorIndices{position / width, position % width};
       return vector::ExtractOp::create(
-          b, op.getAccumulator(), ArrayRef(place).take_back(sums.getRank()));
+          b, op.getAccumulator(),
+          ArrayRef(vectorIndices).take_back(accumulatorType.getRank()));
     };
     Value taken = at(value);
     Type wanted = array.getType().getElementType();
@@ -136,7 +137,7 @@ private:
   void storeRows(bool inPairs) {
     // For each of the array's rows, its columns and their values.
     std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> rows;
-    for (int64_t value = 0; value < sums.getNumElements();
+    for (int64_t value = 0; value < accumulatorType.getNumElements();
          value += inPairs ? 2 : 1) {
       auto [row, column] = offsetOf(value);
       if (op.getTranspose())
@@ -166,7 +167,7 @@ private:
   WgmmaStoreGlobalOp op;
   ImplicitLocOpBuilder b;
   TypedValue<MemRefType> array;
-  VectorType sums;
+  VectorType accumulatorType;
   Side down, across;
   SmallVector<Value> outer;
 };

@@ -63,7 +63,7 @@ private:
   bool publishesStores(Operation *op) const {
     if (isa<RingCommitOp>(op))
       return !plan.rings.find(op->getOperand(0))
-                  ->second.roles.find(plan.teamOf(op).region)
+                  ->second.roles.find(plan.threadGroupOf(op).region)
                   ->second.fillsAlone();
     const auto *found = effects.find(op);
     return found != effects.end() &&
@@ -133,7 +133,7 @@ private:
   /// The wait comes as late as it can, but in a block that holds one of the
   /// stores, because all threads of the role are known to run those blocks.
   void completeRingStores(Ring &ring, ArrayRef<Operation *> stores) {
-    Region *role = plan.teamOf(stores.front()).region;
+    Region *role = plan.threadGroupOf(stores.front()).region;
     OpSet observers = findObservers(stores.front(), &ring), aroundObservers,
           aroundStores;
     DenseSet<Block *> uniformBlocks;

@@ -26,7 +26,7 @@ static bool hasWork(Operation *root) {
       ->walk([](Operation *op) {
         auto function = dyn_cast<FunctionOpInterface>(op);
         return isa<RingAllocOp, ClusterReduceOp>(op) || isRingStep(op) ||
-                       leavesTmemWork(op) ||
+                       needsTmemLowering(op) ||
                        (function &&
                         llvm::any_of(function.getArgumentTypes(), isTensorMap))
                    ? WalkResult::interrupt()
@@ -69,13 +69,13 @@ static void passMapsByValue(const Kernel &kernel) {
 
 /// A role that only starts TMA loads is run by one thread, and its other
 /// threads skip it.
-static void leaveToLeader(ProtocolBuilder &b, Team team) {
-  Block &body = team.region->front();
-  b.setLoc(team.region->getParentOp()->getLoc());
+static void runInLeaderOnly(ProtocolBuilder &b, ThreadGroup group) {
+  Block &body = group.region->front();
+  b.setLoc(group.region->getParentOp()->getLoc());
   Operation *first = &body.front();
   b.setInsertionPoint(first);
   auto branch =
-      scf::IfOp::create(b, b.isLeader(team), /*withElseRegion=*/false);
+      scf::IfOp::create(b, b.isLeader(group), /*withElseRegion=*/false);
   branch.thenBlock()->getOperations().splice(branch.thenBlock()->begin(),
                                              body.getOperations(),
                                              first->getIterator(), body.end());
@@ -87,27 +87,28 @@ static void leaveToLeader(ProtocolBuilder &b, Team team) {
   }
 }
 
-static SmallVector<Team> teamsOfOneThread(const RingPlan &plan) {
-  llvm::MapVector<Region *, Team> teams;
+static SmallVector<ThreadGroup> singleThreadRoles(const RingPlan &plan) {
+  llvm::MapVector<Region *, ThreadGroup> groups;
   for (const Ring &ring : llvm::make_second_range(plan.rings))
     for (const RingRole &role : llvm::make_second_range(ring.roles))
-      if (role.byTma && role.team.region != &plan.kernel->body())
-        teams.insert({role.team.region, role.team});
-  teams.remove_if([](const auto &team) {
-    return team.first
+      if (role.byTma && role.group.region != &plan.kernel->body())
+        groups.insert({role.group.region, role.group});
+  groups.remove_if([](const auto &group) {
+    return group.first
         ->walk([](Operation *op) {
-          bool isLone =
+          bool suitsOneThread =
               isa<RingAcquireOp, RingCommitOp, TmaLoadOp, TmaPrefetchOp,
                   IndexOp, GridWaitOp, memref::SubViewOp>(op) ||
               isa_and_nonnull<arith::ArithDialect, scf::SCFDialect>(
                   op->getDialect()) ||
               (isa<memref::LoadOp>(op) &&
                !isSharedMemRef(op->getOperand(0).getType()));
-          return isLone ? WalkResult::advance() : WalkResult::interrupt();
+          return suitsOneThread ? WalkResult::advance()
+                                : WalkResult::interrupt();
         })
         .wasInterrupted();
   });
-  return llvm::to_vector(llvm::make_second_range(teams));
+  return llvm::to_vector(llvm::make_second_range(groups));
 }
 
 /// One barrier serves all rings that are set up before any is used. The cluster
@@ -147,7 +148,7 @@ static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
                        TileCopy copy) {
   const Ring *ring = plan.outgoingRingOf(copy);
   bool perWarpgroup = ring && RingAllocOp(ring->alloc).getPerWarpgroup();
-  Team team = plan.teamOf(op);
+  ThreadGroup group = plan.threadGroupOf(op);
   if (copy.buffer && copy.map.getSwizzle() && !copy.buffer.getPattern())
     copy.buffer.setSwizzle(copy.map.getSwizzle());
   b.moveTo(op);
@@ -157,28 +158,28 @@ static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
   // free.
   if (ring && ring->stages() > 1)
     b.waitForStores(ring->stages() - 2);
-  b.syncTeam(team, perWarpgroup);
-  b.when(b.isLeader(team, perWarpgroup), [&] {
+  b.syncGroup(group, perWarpgroup);
+  b.when(b.isLeader(group, perWarpgroup), [&] {
     b.store(op, copy);
     if (copy.completes)
       b.completeStores();
     else if (!ring)
       b.waitForStores(0);
   });
-  bool isLast = team.region->getParentOp() != plan.kernel->op &&
-                op == &team.region->front().back() &&
-                team.region->getParentOp()->getNextNode() ==
+  bool isLast = group.region->getParentOp() != plan.kernel->op &&
+                op == &group.region->front().back() &&
+                group.region->getParentOp()->getNextNode() ==
                     &plan.kernel->body().front().back() &&
                 plan.kernel->body().hasOneBlock();
   if (copy.completes || (!ring && !isLast))
-    b.syncTeam(team, perWarpgroup);
+    b.syncGroup(group, perWarpgroup);
 }
 
 static void completeStoresOf(ProtocolBuilder &b, const Ring &ring) {
   auto complete = [&] {
     b.completeStores();
-    b.syncTeam(ring.roles.front().second.team,
-               RingAllocOp(ring.alloc).getPerWarpgroup());
+    b.syncGroup(ring.roles.front().second.group,
+                RingAllocOp(ring.alloc).getPerWarpgroup());
   };
   for (Operation *op : ring.storesCompleteBefore) {
     b.moveTo(op);
@@ -269,7 +270,7 @@ static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
   if (plan->tmem.first)
     mergeReturns(kernel);
   passMapsByValue(kernel);
-  SmallVector<Team> loners = teamsOfOneThread(*plan);
+  SmallVector<ThreadGroup> singleThreaded = singleThreadRoles(*plan);
   syncAfterInits(b, *plan);
   for (const Ring &ring : llvm::make_second_range(plan->rings))
     completeStoresOf(b, ring);
@@ -288,8 +289,8 @@ static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
   writeExits(b, *plan);
   if (plan->tmem.first)
     writeTmemWork(b, *plan);
-  for (Team team : loners)
-    leaveToLeader(b, team);
+  for (ThreadGroup group : singleThreaded)
+    runInLeaderOnly(b, group);
   kernel.body().walk([](Operation *op) {
     if (isRingStep(op) || isa<TmaLoadOp, TmaStoreOp, TmaPrefetchOp>(op))
       op->erase();

@@ -59,22 +59,22 @@ Value ProtocolBuilder::thread() {
                                       buildLinearThreadId(*this));
 }
 
-Value ProtocolBuilder::warpgroupIn(Team team) {
+Value ProtocolBuilder::warpgroupIn(ThreadGroup group) {
   if (!warpgroup) {
     auto entry = ImplicitLocOpBuilder::atBlockBegin(
         getLoc(), &plan.kernel->body().front());
     warpgroup = buildGroupIndex(entry, kWarpgroupSize);
   }
   return arith::SubIOp::create(
-      *this, warpgroup, number(team.span.firstWarp / kWarpsPerWarpgroup));
+      *this, warpgroup, number(group.span.firstWarp / kWarpsPerWarpgroup));
 }
 
-Value ProtocolBuilder::isLeader(Team team, bool perWarpgroup) {
+Value ProtocolBuilder::isLeader(ThreadGroup group, bool perWarpgroup) {
   Value own = thread();
   return perWarpgroup ? equals(arith::RemUIOp::create(*this, own,
                                                       number(kWarpgroupSize)),
                                0)
-                      : equals(own, team.span.firstWarp * kopt::kWarpSize);
+                      : equals(own, group.span.firstWarp * kopt::kWarpSize);
 }
 
 void ProtocolBuilder::when(Value condition, function_ref<void()> body) {
@@ -90,7 +90,7 @@ Value ProtocolBuilder::rank() {
   return NVVM::ClusterId::create(*this, getI32Type());
 }
 
-ProtocolBuilder::Place ProtocolBuilder::placeAlong(StringRef along) {
+ProtocolBuilder::BlockPosition ProtocolBuilder::positionAlong(StringRef along) {
   int64_t stride = along == "y" ? plan.cluster[0] : 1;
   Value own = rank();
   Value index = arith::DivUIOp::create(*this, own, number(stride));
@@ -99,15 +99,15 @@ ProtocolBuilder::Place ProtocolBuilder::placeAlong(StringRef along) {
   return {index, arith::SubIOp::create(*this, own, before), stride};
 }
 
-Value ProtocolBuilder::isFirstWarp(Team team) {
-  if (team.span.warps == 1)
+Value ProtocolBuilder::isFirstWarp(ThreadGroup group) {
+  if (group.span.warps == 1)
     return arith::ConstantIntOp::create(*this, 1, 1);
   if (!warp) {
     auto entry = ImplicitLocOpBuilder::atBlockBegin(
         getLoc(), &plan.kernel->body().front());
     warp = buildGroupIndex(entry, kopt::kWarpSize);
   }
-  return equals(warp, team.span.firstWarp);
+  return equals(warp, group.span.firstWarp);
 }
 
 Value ProtocolBuilder::isIssuingBlock() {
@@ -119,14 +119,16 @@ Value ProtocolBuilder::isIssuingBlock() {
 
 /// elect.sync picks the same thread each time, and lets ptxas know that only
 /// one thread runs the body.
-void ProtocolBuilder::whenElected(Team team, function_ref<void()> body) {
-  when(isFirstWarp(team), [&] {
+void ProtocolBuilder::whenElected(ThreadGroup group,
+                                  function_ref<void()> body) {
+  when(isFirstWarp(group), [&] {
     when(NVVM::ElectSyncOp::create(*this, getI1Type(), Value()), body);
   });
 }
 
-void ProtocolBuilder::whenIssuing(Team team, function_ref<void()> body) {
-  when(isIssuingBlock(), [&] { whenElected(team, body); });
+void ProtocolBuilder::whenIssuing(ThreadGroup group,
+                                  function_ref<void()> body) {
+  when(isIssuingBlock(), [&] { whenElected(group, body); });
 }
 
 Value ProtocolBuilder::addVariable(int64_t first) {
@@ -239,7 +241,7 @@ void ProtocolBuilder::arriveForWarp(Value barrier, Ranks ranks, bool releases) {
     return when(equals(lane, 0), [&] { arrive(barrier); });
   // Lane i signals the block of rank i.
   int count = llvm::popcount(ranks(0));
-  Value tells =
+  Value isSignaller =
       uint64_t(count) == volume(plan.cluster)
           ? Value(arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, lane,
                                         number(count)))
@@ -247,17 +249,19 @@ void ProtocolBuilder::arriveForWarp(Value barrier, Ranks ranks, bool releases) {
                 *this, getI1Type(),
                 arith::ShRUIOp::create(*this, maskOf(ranks), lane));
   Value block = rank();
-  auto tellsBlocks = [&](arith::CmpIPredicate relation) -> Value {
+  auto signalsBlocks = [&](arith::CmpIPredicate relation) -> Value {
     return arith::AndIOp::create(
-        *this, tells, arith::CmpIOp::create(*this, relation, lane, block));
+        *this, isSignaller,
+        arith::CmpIOp::create(*this, relation, lane, block));
   };
-  when(tellsBlocks(arith::CmpIPredicate::ne),
+  when(signalsBlocks(arith::CmpIPredicate::ne),
        [&] { arriveInPeer(barrier, lane, releases); });
-  when(tellsBlocks(arith::CmpIPredicate::eq), [&] { arrive(barrier); });
+  when(signalsBlocks(arith::CmpIPredicate::eq), [&] { arrive(barrier); });
 }
 
-void ProtocolBuilder::arriveAfterMmas(Team team, Value barrier, Ranks ranks) {
-  whenIssuing(team, [&] {
+void ProtocolBuilder::arriveAfterMmas(ThreadGroup group, Value barrier,
+                                      Ranks ranks) {
+  whenIssuing(group, [&] {
     bool multicasts = !isOnlyOwn(ranks);
     SmallVector<Value> operands{
         LLVM::PtrToIntOp::create(*this, getI32Type(), barrier)};
@@ -317,19 +321,19 @@ unsigned ProtocolBuilder::reserveBarriers(Region *key, unsigned count) {
   return id->second;
 }
 
-void ProtocolBuilder::syncTeam(Team team, bool perWarpgroup) {
-  if (team.region == &plan.kernel->body() && !perWarpgroup) {
+void ProtocolBuilder::syncGroup(ThreadGroup group, bool perWarpgroup) {
+  if (group.region == &plan.kernel->body() && !perWarpgroup) {
     gpu::BarrierOp::create(*this);
     return;
   }
-  if (team.span.warps == 1)
+  if (group.span.warps == 1)
     return syncWarp();
-  unsigned count = perWarpgroup ? team.span.warps / kWarpsPerWarpgroup : 1;
-  Value own = number(reserveBarriers(team.region, count));
+  unsigned count = perWarpgroup ? group.span.warps / kWarpsPerWarpgroup : 1;
+  Value own = number(reserveBarriers(group.region, count));
   if (count > 1)
-    own = arith::AddIOp::create(*this, own, warpgroupIn(team));
+    own = arith::AddIOp::create(*this, own, warpgroupIn(group));
   buildBarrierSync(*this, own,
-                   number(team.span.warps / count * kopt::kWarpSize));
+                   number(group.span.warps / count * kopt::kWarpSize));
 }
 
 void ProtocolBuilder::waitForStores(int64_t allowed) {
@@ -391,13 +395,13 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
   fenceGlobalProxy(copy);
   Value share, mask;
   if (copy.sharers > 1) {
-    Place place = placeAlong(*op.getMulticast());
+    BlockPosition position = positionAlong(*op.getMulticast());
     int64_t pattern = 0;
     for (int64_t sharer = 0; sharer < copy.sharers; ++sharer)
-      pattern |= int64_t(1) << sharer * place.stride;
-    share = place.index;
+      pattern |= int64_t(1) << sharer * position.stride;
+    share = position.index;
     Value blocks =
-        arith::ShLIOp::create(*this, number(pattern), place.firstRank);
+        arith::ShLIOp::create(*this, number(pattern), position.firstRank);
     mask = arith::TruncIOp::create(*this, getI16Type(), blocks);
     // Each block loads its share of one tile, so all must pass the same
     // coordinates.
@@ -441,7 +445,7 @@ void ProtocolBuilder::store(TmaStoreOp op, const TileCopy &copy) {
 }
 
 void ProtocolBuilder::prefetch(TmaPrefetchOp op) {
-  when(isLeader(plan.teamOf(op)), [&] {
+  when(isLeader(plan.threadGroupOf(op)), [&] {
     NVVM::PrefetchOp::create(*this, /*cacheLevel=*/nullptr,
                              /*evictPriority=*/nullptr, op->getOperand(0),
                              /*predicate=*/nullptr, /*tensormap=*/true);

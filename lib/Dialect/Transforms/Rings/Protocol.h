@@ -22,28 +22,29 @@ public:
   Value toIndex(Value number);
   Value equals(Value left, int64_t right);
   Value thread();
-  /// The index of the thread's warpgroup within the team.
-  Value warpgroupIn(Team team);
-  /// The team's first thread, or that of each of its warpgroups.
-  Value isLeader(Team team, bool perWarpgroup = false);
+  /// The index of the thread's warpgroup within the thread group.
+  Value warpgroupIn(ThreadGroup group);
+  /// The thread group's first thread, or that of each of its warpgroups.
+  Value isLeader(ThreadGroup group, bool perWarpgroup = false);
   void when(Value condition, llvm::function_ref<void()> body);
   Value rank();
   /// The block's position among the blocks that "x", "y" or "cluster" selects.
-  struct Place {
+  struct BlockPosition {
     /// The block's index among them, and the rank of the first of them.
     Value index, firstRank;
     /// The difference in rank between consecutive blocks.
     int64_t stride;
   };
-  Place placeAlong(llvm::StringRef along);
-  Value isFirstWarp(Team team);
+  BlockPosition positionAlong(llvm::StringRef along);
+  Value isFirstWarp(ThreadGroup group);
   /// Whether the block is the one of its pair that issues MMAs. True with no
   /// pair.
   Value isIssuingBlock();
-  /// Runs `body` in the one thread of the team's first warp that issues MMAs.
-  void whenElected(Team team, llvm::function_ref<void()> body);
+  /// Runs `body` in the one thread of the thread group's first warp that issues
+  /// MMAs.
+  void whenElected(ThreadGroup group, llvm::function_ref<void()> body);
   /// The same, in the issuing block alone.
-  void whenIssuing(Team team, llvm::function_ref<void()> body);
+  void whenIssuing(ThreadGroup group, llvm::function_ref<void()> body);
 
   /// Adds a per-thread i32 variable, initialised to `first`.
   Value addVariable(int64_t first);
@@ -66,9 +67,9 @@ public:
   /// arrival is in this block, or in the blocks that `ranks` gives.
   void arriveForWarp(Value barrier, Ranks ranks = nullptr,
                      bool releases = false);
-  /// Arrives in the blocks that `ranks` gives, once the MMAs that the team has
-  /// issued have ended.
-  void arriveAfterMmas(Team team, Value barrier, Ranks ranks);
+  /// Arrives in the blocks that `ranks` gives, once the MMAs that the thread
+  /// group has issued have ended.
+  void arriveAfterMmas(ThreadGroup group, Value barrier, Ranks ranks);
   /// The tcgen05.fence "before" or "after" a barrier.
   mlir::Operation *fenceTmem(llvm::StringRef side);
   void syncWarp();
@@ -78,8 +79,8 @@ public:
   /// Reserves `count` consecutive named barriers, and returns the first id.
   /// Calls with the same key and count get the same ids.
   unsigned reserveBarriers(mlir::Region *key, unsigned count);
-  /// A barrier of the team, or of each of its warpgroups.
-  void syncTeam(Team team, bool perWarpgroup = false);
+  /// A barrier of the thread group, or of each of its warpgroups.
+  void syncGroup(ThreadGroup group, bool perWarpgroup = false);
   /// Waits until all but `allowed` of the thread's stores have read their
   /// tiles.
   void waitForStores(int64_t allowed);

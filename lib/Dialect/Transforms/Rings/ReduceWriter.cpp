@@ -20,9 +20,9 @@ namespace {
 class ReduceWriter {
 public:
   ReduceWriter(ProtocolBuilder &b, const RingPlan &plan, ClusterReduceOp op)
-      : b(b), plan(plan), op(op), team(plan.teamOf(op)),
+      : b(b), plan(plan), op(op), group(plan.threadGroupOf(op)),
         blocks(plan.blocksAlong(op.getAlong())),
-        threads(team.span.warps * kopt::kWarpSize),
+        threads(group.span.warps * kopt::kWarpSize),
         width(std::gcd(countOf(op.getType()), 4)),
         pieces(countOf(op.getType()) / width),
         piece(VectorType::get(width, getElementTypeOrSelf(op.getType()))) {}
@@ -30,9 +30,9 @@ public:
   Value write() {
     initialise();
     b.moveTo(op);
-    place = b.placeAlong(op.getAlong());
+    position = b.positionAlong(op.getAlong());
     thread = b.toIndex(arith::SubIOp::create(
-        b, b.thread(), b.number(team.span.firstWarp * kopt::kWarpSize)));
+        b, b.thread(), b.number(group.span.firstWarp * kopt::kWarpSize)));
     // Neighbouring threads take neighbouring pieces, which avoids bank
     // conflicts.
     buffer = SmemAllocOp::create(
@@ -45,7 +45,7 @@ public:
           full = b.addressOf(barriers, b.number(1));
     Value phase = b.read(parity);
     b.write(parity, arith::XOrIOp::create(b, phase, b.number(1)));
-    b.when(b.isLeader(team), [&] {
+    b.when(b.isLeader(group), [&] {
       NVVM::MBarrierArriveExpectTxOp::create(
           b, b.getI64Type(), full,
           b.number((blocks - 1) * pieces * threads * width * 4),
@@ -76,8 +76,8 @@ private:
     barriers = b.addWords("reduce.barriers", 2, 64);
     parity = b.addVariable(0);
     b.when(b.equals(b.thread(), 0), [&] {
-      for (auto [index, count] :
-           llvm::enumerate(std::array<int64_t, 2>{team.span.warps * blocks, 1}))
+      for (auto [index, count] : llvm::enumerate(
+               std::array<int64_t, 2>{group.span.warps * blocks, 1}))
         NVVM::MBarrierInitOp::create(
             b, b.addressOf(barriers, b.number(int64_t(index))), b.number(count),
             Value());
@@ -123,12 +123,13 @@ private:
 
   void send(ArrayRef<Value> share, int64_t block, Value full) {
     Value receiver = b.number(block);
-    b.when(arith::CmpIOp::create(b, arith::CmpIPredicate::ne, place.index,
+    b.when(arith::CmpIOp::create(b, arith::CmpIPredicate::ne, position.index,
                                  receiver),
            [&] {
-             Value slot = slotOf(place.index, receiver),
-                   rank = arith::AddIOp::create(b, place.firstRank,
-                                                b.number(block * place.stride));
+             Value slot = slotOf(position.index, receiver),
+                   rank =
+                       arith::AddIOp::create(b, position.firstRank,
+                                             b.number(block * position.stride));
              for (auto [index, value] : llvm::enumerate(share))
                ClusterSendOp::create(
                    b, value,
@@ -151,8 +152,8 @@ private:
   Value combine(ArrayRef<SmallVector<Value>> shares) {
     SmallVector<Value> totals(pieces), results;
     for (auto [block, share] : llvm::enumerate(shares)) {
-      Value isOwn = b.equals(place.index, int64_t(block)),
-            slot = slotOf(b.number(int64_t(block)), place.index);
+      Value isOwn = b.equals(position.index, int64_t(block)),
+            slot = slotOf(b.number(int64_t(block)), position.index);
       for (auto [index, own, total] : llvm::enumerate(share, totals)) {
         Value received = SmemLoadOp::create(b, piece, buffer,
                                             indicesOf(slot, index), nullptr);
@@ -171,11 +172,11 @@ private:
   ProtocolBuilder &b;
   const RingPlan &plan;
   ClusterReduceOp op;
-  Team team;
+  ThreadGroup group;
   /// A share is sent in `pieces`, each of `width` values.
   int64_t blocks, threads, width, pieces;
   VectorType piece;
-  ProtocolBuilder::Place place = {};
+  ProtocolBuilder::BlockPosition position = {};
   Value barriers, parity, buffer, thread;
 };
 

@@ -36,7 +36,7 @@ uint32_t Peers::of(unsigned rank, Dim3 cluster) const {
   return ranks;
 }
 
-Team RingPlan::teamOf(Operation *op) const {
+ThreadGroup RingPlan::threadGroupOf(Operation *op) const {
   for (Region *region = op->getParentRegion(); region != &kernel->body();
        region = region->getParentRegion())
     if (auto roles = dyn_cast<WarpSpecializeOp>(region->getParentOp()))
@@ -116,8 +116,8 @@ public:
       else if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<RingType>))
         misuse(op, "a ring can be passed only to its own ops and to calls",
                "use the result of its kopt.ring.alloc");
-      if (leavesTmemWork(op))
-        needTeam(op);
+      if (needsTmemLowering(op))
+        requireWholeWarps(op);
     });
     for (Ring &ring : llvm::make_second_range(plan.rings))
       if (reporter.errors() == errors)
@@ -145,7 +145,7 @@ private:
       plan.blockWarps = volume(*block) / kopt::kWarpSize;
   }
 
-  void needTeam(Operation *op) {
+  void requireWholeWarps(Operation *op) {
     if (!plan.blockWarps && !std::exchange(lacksBlock, true))
       std::ignore = reporter.emit(Rule::BadLaunchShape, op->getLoc(),
                                   "this op counts the block's threads, so the "
@@ -154,7 +154,7 @@ private:
   }
 
   void addRing(RingAllocOp alloc) {
-    needTeam(alloc);
+    requireWholeWarps(alloc);
     if (alloc->getBlock() != &kernel.body().front())
       misuse(alloc,
              "the whole block sets up a ring once, so this op cannot be inside "
@@ -174,8 +174,8 @@ private:
       return misuse(op, "kopt cannot tell which ring this is",
                     "use the result of its kopt.ring.alloc");
     Ring &ring = found->second;
-    Team team = plan.teamOf(op);
-    RingRole &role = ring.roles.insert({team.region, {team}}).first->second;
+    ThreadGroup group = plan.threadGroupOf(op);
+    RingRole &role = ring.roles.insert({group.region, {group}}).first->second;
     if (auto dealloc = dyn_cast<RingDeallocOp>(op)) {
       if (std::exchange(ring.dealloc, dealloc))
         misuse(op, formatv("ring '{0}' is freed twice", ring.name),
@@ -222,7 +222,7 @@ private:
   }
 
   void addReduction(ClusterReduceOp op) {
-    needTeam(op);
+    requireWholeWarps(op);
     plan.reductions.push_back(op);
     if (!knowsCluster) {
       std::ignore =
@@ -253,23 +253,24 @@ private:
 
   /// `own` is the swizzle that the buffer has so far.
   void matchSwizzle(Operation *op, Value buffer, int64_t &own, int64_t wanted) {
-    bool isSettled = !settled.insert(buffer).second || own;
-    auto spell = [](int64_t swizzle) {
+    bool isDecided = !withKnownSwizzle.insert(buffer).second || own;
+    auto describeSwizzle = [](int64_t swizzle) {
       return swizzle ? "swizzle " + llvm::itostr(swizzle) : "no swizzle";
     };
-    if (isSettled && own != wanted)
-      mismatch(op,
-               formatv("the tile has {0}, but this map has {1}",
-                       own < 0 ? "a swizzle that TMA lacks" : spell(own),
-                       spell(wanted)),
-               "give the tile and all its maps one swizzle");
+    if (isDecided && own != wanted)
+      mismatch(
+          op,
+          formatv("the tile has {0}, but this map has {1}",
+                  own < 0 ? "a swizzle that TMA lacks" : describeSwizzle(own),
+                  describeSwizzle(wanted)),
+          "give the tile and all its maps one swizzle");
     else
       own = wanted;
   }
 
   void addCopy(Operation *op, TensorMapType map, Value tile, Value row,
                int64_t sharers) {
-    needTeam(op);
+    requireWholeWarps(op);
     TileCopy copy{map, row, nullptr, {}, 1, sharers};
     matchTileToBox(op, copy, cast<MemRefType>(tile.getType()), reporter);
     while (auto view = tile.getDefiningOp<memref::SubViewOp>())
@@ -326,7 +327,7 @@ private:
                             ring.name),
                     "use a ring of its own for the stores");
     if (RingAllocOp(ring.alloc).getPerWarpgroup() &&
-        !role.team.span.isWholeWarpgroups())
+        !role.group.span.isWholeWarpgroups())
       misuse(ring.alloc, "per_warpgroup needs a role of whole warpgroups",
              "count the role in warpgroups");
   }
@@ -336,8 +337,8 @@ private:
   void checkSameSplit(const Ring &ring, Operation *earlier,
                       ArrayRef<Operation *> ops) {
     if (earlier && !ops.empty() &&
-        plan.teamOf(earlier).region->getParentOp() !=
-            plan.teamOf(ops.front()).region->getParentOp())
+        plan.threadGroupOf(earlier).region->getParentOp() !=
+            plan.threadGroupOf(ops.front()).region->getParentOp())
       misuse(ops.front(),
              formatv("the {0} of ring '{1}' must all be roles of one "
                      "kopt.warp_specialize, or else the whole block",
@@ -371,7 +372,7 @@ private:
                "add a kopt.ring.commit after the stage is filled");
       if (ring.takesTurns && (!role.waits.empty() || !role.turns.empty()) &&
           (role.waits.empty() || role.turns.empty() ||
-           !role.team.span.isWholeWarpgroups()))
+           !role.group.span.isWholeWarpgroups()))
         misuse(role.waits.empty() ? role.turns.front() : role.waits.front(),
                formatv("the consumers of ring '{0}' take turns, so each must "
                        "be whole warpgroups, and wait within turns",
@@ -387,7 +388,7 @@ private:
                      : "acquire and commit its stages in a role");
     if (ring.dealloc &&
         (consumers != 1 || ring.takesTurns ||
-         ring.dealloc->getParentRegion() != plan.teamOf(wait).region))
+         ring.dealloc->getParentRegion() != plan.threadGroupOf(wait).region))
       misuse(ring.dealloc,
              formatv("only the one role that waits for all stages of ring "
                      "'{0}' can free it, outside any branch or loop",
@@ -398,7 +399,7 @@ private:
   RingPlan &plan;
   const Kernel &kernel;
   Reporter &reporter;
-  DenseSet<Value> settled;
+  DenseSet<Value> withKnownSwizzle;
   DenseMap<Operation *, int64_t> bufferSwizzles;
   bool lacksBlock = false, knowsCluster = false;
 };

@@ -18,15 +18,15 @@
 namespace kopt {
 
 /// The threads that run an op: a role's, or else the whole block's.
-struct Team {
+struct ThreadGroup {
   /// The role's region, or the kernel's.
   mlir::Region *region = nullptr;
   RoleSpan span;
 };
 
-/// What one team does with one ring.
+/// What one thread group does with one ring.
 struct RingRole {
-  Team team;
+  ThreadGroup group;
   llvm::SmallVector<mlir::Operation *> acquires = {}, commits = {}, waits = {},
                                        releases = {}, turns = {};
   /// How the role fills the stages.
@@ -105,7 +105,7 @@ struct TileCopy {
 struct TmemWork {
   struct Mma {
     TmemMmaOp op;
-    /// The team's own accesses to an operand have to end first.
+    /// The thread group's own accesses to an operand have to end first.
     bool needsBarrier = false;
     /// That operand is in shared memory.
     bool needsProxyFence = false;
@@ -122,7 +122,7 @@ struct RingPlan {
   /// Null, after a finding, if the kernel misuses a ring or a map.
   static std::optional<RingPlan> of(const Kernel &kernel, Reporter &reporter);
 
-  Team teamOf(mlir::Operation *op) const;
+  ThreadGroup threadGroupOf(mlir::Operation *op) const;
   /// How many blocks "x", "y" or "cluster" names. 1 for "".
   int64_t blocksAlong(llvm::StringRef along) const;
   /// For a store, the ring that it empties. Null if it stores any other tile.
@@ -153,7 +153,7 @@ void forEachUse(mlir::Value tile,
 
 /// Whether this is an op on tensor memory that the rings' lowering has to
 /// finish.
-bool leavesTmemWork(mlir::Operation *op);
+bool needsTmemLowering(mlir::Operation *op);
 /// Reports each misuse. The plan's rings must be filled in already.
 TmemWork findTmemWork(const RingPlan &plan, Reporter &reporter);
 
@@ -163,8 +163,8 @@ inline bool isRingStep(mlir::Operation *op) {
                    RingBeginTurnOp, RingEndTurnOp, RingDeallocOp>(op);
 }
 
-/// Reports the ops that only some threads of a team run, or that are sure to
-/// come in a wrong order.
+/// Reports the ops that only some threads of a thread group run, or that are
+/// sure to come in a wrong order.
 void checkRingOrder(const RingPlan &plan, Reporter &reporter);
 
 } // namespace kopt

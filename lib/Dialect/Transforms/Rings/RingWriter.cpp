@@ -23,7 +23,7 @@ RingWriter::RingWriter(ProtocolBuilder &b, const RingPlan &plan,
 }
 
 void RingWriter::allocateTiles() {
-  int64_t copies = perWarpgroup ? ring.roles.front().second.team.span.warps /
+  int64_t copies = perWarpgroup ? ring.roles.front().second.group.span.warps /
                                       kWarpsPerWarpgroup
                                 : 1;
   for (auto [index, member, swizzle] : llvm::enumerate(
@@ -63,13 +63,13 @@ void RingWriter::allocateTiles() {
   }
 }
 
-uint32_t RingWriter::toldByWarps(unsigned rank) const {
+uint32_t RingWriter::signalledByWarps(unsigned rank) const {
   return ring.isFilledByPair ? 1u << (rank & ~1u)
                              : ring.peers.of(rank, plan.cluster);
 }
 
-uint32_t RingWriter::toldByMmas(unsigned rank) const {
-  return toldByWarps(rank) | toldByWarps(rank ^ plan.tmem.isOfPair);
+uint32_t RingWriter::signalledByMmas(unsigned rank) const {
+  return signalledByWarps(rank) | signalledByWarps(rank ^ plan.tmem.isOfPair);
 }
 
 Value RingWriter::countFull() {
@@ -77,7 +77,7 @@ Value RingWriter::countFull() {
   for (const RingRole &role : llvm::make_second_range(ring.roles)) {
     own += role.byMma + (role.acquires.empty() || role.onlyMmaFills() ? 0
                          : role.fillsAlone() ? 1
-                                             : role.team.span.warps);
+                                             : role.group.span.warps);
     forwarded += role.readsByMma && plan.tmem.isOfPair;
   }
   Value count = b.number(std::max<int64_t>(own, 1));
@@ -92,13 +92,13 @@ int64_t RingWriter::countEmpty() const {
   int64_t warps = 0, mmas = 0, count = 0;
   for (const RingRole &role : llvm::make_second_range(ring.roles)) {
     warps +=
-        role.waits.empty() || role.onlyMmaReads() ? 0 : role.team.span.warps;
+        role.waits.empty() || role.onlyMmaReads() ? 0 : role.group.span.warps;
     mmas += role.readsByMma;
   }
   for (unsigned rank = 0; rank < volume(plan.cluster); ++rank) {
-    if (toldByWarps(rank) & 1)
-      count += takers ? kWarpsPerWarpgroup : warps;
-    if (toldByMmas(rank) & 1 && !(rank & plan.tmem.isOfPair))
+    if (signalledByWarps(rank) & 1)
+      count += turnWarpgroups ? kWarpsPerWarpgroup : warps;
+    if (signalledByMmas(rank) & 1 && !(rank & plan.tmem.isOfPair))
       count += mmas;
   }
   return std::max<int64_t>(count, 1);
@@ -107,7 +107,7 @@ int64_t RingWriter::countEmpty() const {
 void RingWriter::initialise() {
   for (const RingRole &role : llvm::make_second_range(ring.roles))
     if (ring.takesTurns && !role.waits.empty())
-      takers += role.team.span.warps / kWarpsPerWarpgroup;
+      turnWarpgroups += role.group.span.warps / kWarpsPerWarpgroup;
   reading = {b.addVariable(0), b.addVariable(0)};
   releasing = {b.addVariable(0), nullptr};
   full = b.addWords(ring.name + ".full", ring.stages(), 64);
@@ -129,15 +129,15 @@ void RingWriter::initialise() {
                      std::mem_fn(&RingRole::byTma)))
       b.fenceProxy();
   });
-  if (!takers)
+  if (!turnWarpgroups)
     return;
-  turns = b.addWords(ring.name + ".turns", takers, 64);
-  places = b.addWords(ring.name + ".places", takers, 32);
+  turns = b.addWords(ring.name + ".turns", turnWarpgroups, 64);
+  savedCursors = b.addWords(ring.name + ".places", turnWarpgroups, 32);
   turnParity = b.addVariable(0);
-  forFirst(takers, [&] {
+  forFirst(turnWarpgroups, [&] {
     init(turns, b.number(kWarpsPerWarpgroup));
     Value start = b.number(0);
-    memref::StoreOp::create(b, start, places, b.toIndex(thread));
+    memref::StoreOp::create(b, start, savedCursors, b.toIndex(thread));
   });
 }
 
@@ -155,7 +155,7 @@ Value RingWriter::advance(Cursor cursor) {
   return stage;
 }
 
-void RingWriter::giveTiles(Operation *op, Value stage) {
+void RingWriter::replaceTiles(Operation *op, Value stage) {
   for (auto [tile, buffer] : llvm::zip(op->getResults(), buffers)) {
     Value offset =
         b.toIndex(arith::MulIOp::create(b, stage, b.number(buffer.second)));
@@ -178,13 +178,13 @@ void RingWriter::acquire(Operation *op, const RingRole &role) {
   if (!role.fillsAlone())
     waitForStage();
   else if (!role.byMma)
-    b.when(b.isLeader(role.team), waitForStage);
+    b.when(b.isLeader(role.group), waitForStage);
   else
     b.when(b.isIssuingBlock(),
-           [&] { b.when(b.isFirstWarp(role.team), waitForStage); });
+           [&] { b.when(b.isFirstWarp(role.group), waitForStage); });
   if (holdsTmem)
     b.fenceTmem("after");
-  giveTiles(op, ring.stages() > 1 ? stage : b.number(0));
+  replaceTiles(op, ring.stages() > 1 ? stage : b.number(0));
 }
 
 /// With several stages, the previous store has already waited until this stage
@@ -192,15 +192,15 @@ void RingWriter::acquire(Operation *op, const RingRole &role) {
 void RingWriter::acquireOutgoing(Operation *op, const RingRole &role) {
   if (ring.stages() == 1) {
     b.waitForStores(0);
-    b.syncTeam(role.team, perWarpgroup);
+    b.syncGroup(role.group, perWarpgroup);
   }
   Value stage = advance({filling.stage, nullptr});
   if (perWarpgroup) {
-    Value warpgroup = b.warpgroupIn(role.team);
+    Value warpgroup = b.warpgroupIn(role.group);
     stage = arith::AddIOp::create(
         b, stage, arith::MulIOp::create(b, warpgroup, b.number(ring.stages())));
   }
-  giveTiles(op, stage);
+  replaceTiles(op, stage);
 }
 
 void RingWriter::load(TmaLoadOp op, const TileCopy &copy,
@@ -215,7 +215,7 @@ void RingWriter::load(TmaLoadOp op, const TileCopy &copy,
   bool isSure = llvm::is_contained(role.commits, commit);
   if (isSure)
     bytesAt[commit] += bytes;
-  b.when(b.isLeader(role.team), [&] {
+  b.when(b.isLeader(role.group), [&] {
     Value barrier = b.addressOf(full, b.read(filling.stage));
     if (!isSure)
       NVVM::MBarrierExpectTxOp::create(b, barrier, b.number(int64_t(bytes)));
@@ -230,7 +230,7 @@ void RingWriter::commit(Operation *op, const RingRole &role) {
   Value barrier = b.addressOf(full, advance(filling));
   auto bytes = int64_t(bytesAt.lookup(op));
   if (role.byMma)
-    b.arriveAfterMmas(role.team, barrier, [&](unsigned rank) {
+    b.arriveAfterMmas(role.group, barrier, [&](unsigned rank) {
       return 1u << rank | 1u << (rank ^ plan.tmem.isOfPair);
     });
   if (role.onlyMmaFills())
@@ -238,7 +238,7 @@ void RingWriter::commit(Operation *op, const RingRole &role) {
   if (holdsTmem)
     b.fenceTmem("before");
   if (role.fillsAlone())
-    return b.when(b.isLeader(role.team), [&] {
+    return b.when(b.isLeader(role.group), [&] {
       if (bytes)
         NVVM::MBarrierArriveExpectTxOp::create(b, b.getI64Type(), barrier,
                                                b.number(bytes),
@@ -248,7 +248,7 @@ void RingWriter::commit(Operation *op, const RingRole &role) {
         b.arrive(barrier);
     });
   if (bytes)
-    b.when(b.isLeader(role.team), [&] {
+    b.when(b.isLeader(role.group), [&] {
       NVVM::MBarrierExpectTxOp::create(b, barrier, b.number(bytes));
     });
   if (role.byCopyAsync)
@@ -266,7 +266,7 @@ void RingWriter::wait(Operation *op, const RingRole &role) {
            ring.spansBlocks);
   };
   if (role.onlyMmaReads())
-    b.when(b.isFirstWarp(role.team), waitForStage);
+    b.when(b.isFirstWarp(role.group), waitForStage);
   else
     waitForStage();
   if (role.fencesAtWait)
@@ -274,14 +274,14 @@ void RingWriter::wait(Operation *op, const RingRole &role) {
   if (holdsTmem)
     b.fenceTmem("after");
   if (role.readsByMma && plan.tmem.isOfPair)
-    tellIssuingBlock(barrier, role);
-  giveTiles(op, stage);
+    signalIssuingBlock(barrier, role);
+  replaceTiles(op, stage);
 }
 
-void RingWriter::tellIssuingBlock(Value barrier, const RingRole &role) {
+void RingWriter::signalIssuingBlock(Value barrier, const RingRole &role) {
   Value rank = b.rank(), one = b.number(1);
   b.when(b.equals(arith::AndIOp::create(b, rank, one), 1), [&] {
-    b.whenElected(role.team, [&] {
+    b.whenElected(role.group, [&] {
       b.arriveInPeer(barrier, arith::XOrIOp::create(b, rank, one),
                      ring.sharesOrdinaryAccesses);
     });
@@ -291,8 +291,8 @@ void RingWriter::tellIssuingBlock(Value barrier, const RingRole &role) {
 void RingWriter::release(const RingRole &role) {
   Value barrier = b.addressOf(empty, advance(releasing));
   if (role.readsByMma)
-    b.arriveAfterMmas(role.team, barrier,
-                      [&](unsigned rank) { return toldByMmas(rank); });
+    b.arriveAfterMmas(role.group, barrier,
+                      [&](unsigned rank) { return signalledByMmas(rank); });
   if (role.onlyMmaReads())
     return;
   if (holdsTmem)
@@ -300,7 +300,7 @@ void RingWriter::release(const RingRole &role) {
   if (role.fencesAtRelease)
     b.fenceProxy();
   b.arriveForWarp(
-      barrier, [&](unsigned rank) { return toldByWarps(rank); },
+      barrier, [&](unsigned rank) { return signalledByWarps(rank); },
       ring.sharesOrdinaryAccesses);
 }
 
@@ -308,9 +308,9 @@ void RingWriter::turn(Operation *op, const RingRole &role) {
   int64_t before = 0;
   for (const RingRole &other : llvm::make_second_range(ring.roles))
     if (!other.waits.empty() &&
-        other.team.span.firstWarp < role.team.span.firstWarp)
-      before += other.team.span.warps / kWarpsPerWarpgroup;
-  Value own = b.warpgroupIn(role.team);
+        other.group.span.firstWarp < role.group.span.firstWarp)
+      before += other.group.span.warps / kWarpsPerWarpgroup;
+  Value own = b.warpgroupIn(role.group);
   own = arith::AddIOp::create(b, own, b.number(before));
   Value one = b.number(1);
   if (isa<RingBeginTurnOp>(op)) {
@@ -321,45 +321,48 @@ void RingWriter::turn(Operation *op, const RingRole &role) {
     b.wait(b.addressOf(turns, own), parity,
            "a turn at ring '" + ring.name + "'");
     b.write(turnParity, arith::XOrIOp::create(b, rounds, one));
-    Value place = memref::LoadOp::create(b, places, b.toIndex(own));
-    Value stage = arith::ShRUIOp::create(b, place, one);
+    Value packedCursor =
+        memref::LoadOp::create(b, savedCursors, b.toIndex(own));
+    Value stage = arith::ShRUIOp::create(b, packedCursor, one);
     b.write(reading.stage, stage);
     b.write(releasing.stage, stage);
-    return b.write(reading.parity, arith::AndIOp::create(b, place, one));
+    return b.write(reading.parity, arith::AndIOp::create(b, packedCursor, one));
   }
   Value next = arith::AddIOp::create(b, own, one);
-  next = arith::RemUIOp::create(b, next, b.number(takers));
+  next = arith::RemUIOp::create(b, next, b.number(turnWarpgroups));
   // With one warpgroup, its other warps may not have read the word yet.
-  if (takers == 1)
-    b.syncTeam(role.team);
-  b.when(b.isLeader(role.team, /*perWarpgroup=*/true),
-         [&] { leavePlace(next); });
+  if (turnWarpgroups == 1)
+    b.syncGroup(role.group);
+  b.when(b.isLeader(role.group, /*perWarpgroup=*/true),
+         [&] { saveCursorFor(next); });
   b.arriveForWarp(b.addressOf(turns, next));
 }
 
-void RingWriter::leavePlace(Value taker) {
+void RingWriter::saveCursorFor(Value warpgroupIndex) {
   Value stage = b.read(reading.stage);
-  Value place = arith::ShLIOp::create(b, stage, b.number(1));
-  place = arith::OrIOp::create(b, place, b.read(reading.parity));
-  memref::StoreOp::create(b, place, places, b.toIndex(taker));
+  Value packedCursor = arith::ShLIOp::create(b, stage, b.number(1));
+  packedCursor = arith::OrIOp::create(b, packedCursor, b.read(reading.parity));
+  memref::StoreOp::create(b, packedCursor, savedCursors,
+                          b.toIndex(warpgroupIndex));
 }
 
 /// Every copy ends before the consumer's wait for it. So for `pack`, the tiles
 /// are in use from the start of that role up to here, and no longer.
 void RingWriter::drain() {
-  Team team = plan.teamOf(ring.dealloc);
-  Operation *start = team.region == &plan.kernel->body()
+  ThreadGroup group = plan.threadGroupOf(ring.dealloc);
+  Operation *start = group.region == &plan.kernel->body()
                          ? ring.alloc->getNextNode()
-                         : &team.region->front().front();
-  for (Operation *place : {start, RingDeallocOp(ring.dealloc).getOperation()}) {
-    b.setInsertionPoint(place);
+                         : &group.region->front().front();
+  for (Operation *before :
+       {start, RingDeallocOp(ring.dealloc).getOperation()}) {
+    b.setInsertionPoint(before);
     Value first = arith::ConstantIndexOp::create(b, 0);
     for (Value buffer : llvm::make_first_range(buffers))
       if (isSharedMemRef(buffer.getType()))
         SmemLoadOp::create(b, b.getI8Type(), buffer, first, nullptr)
             ->setAttr(kDrainedAttr, b.getUnitAttr());
   }
-  b.syncTeam(team);
+  b.syncGroup(group);
 }
 
 void RingWriter::writeSteps() {

@@ -40,23 +40,23 @@ private:
 
   void allocateTiles();
   /// The blocks that a release signals, from its warps and from its MMAs.
-  uint32_t toldByWarps(unsigned rank) const;
-  uint32_t toldByMmas(unsigned rank) const;
+  uint32_t signalledByWarps(unsigned rank) const;
+  uint32_t signalledByMmas(unsigned rank) const;
   Value countFull();
   int64_t countEmpty() const;
   void initialise();
   /// Returns the stage at the cursor, and advances the cursor.
   Value advance(Cursor cursor);
-  void giveTiles(mlir::Operation *op, Value stage);
+  void replaceTiles(mlir::Operation *op, Value stage);
   void acquire(mlir::Operation *op, const RingRole &role);
   void acquireOutgoing(mlir::Operation *op, const RingRole &role);
   void load(TmaLoadOp op, const TileCopy &copy, const RingRole &role);
   void commit(mlir::Operation *op, const RingRole &role);
   void wait(mlir::Operation *op, const RingRole &role);
-  void tellIssuingBlock(Value barrier, const RingRole &role);
+  void signalIssuingBlock(Value barrier, const RingRole &role);
   void release(const RingRole &role);
   void turn(mlir::Operation *op, const RingRole &role);
-  void leavePlace(Value taker);
+  void saveCursorFor(Value warpgroupIndex);
   void drain();
 
   ProtocolBuilder &b;
@@ -66,9 +66,9 @@ private:
   /// For each member: the buffer of all its stages, and the size of one stage
   /// in bytes or columns.
   llvm::SmallVector<std::pair<Value, int64_t>> buffers;
-  Value full, empty, turns, places, turnParity;
+  Value full, empty, turns, savedCursors, turnParity;
   Cursor filling, reading, releasing;
-  int64_t takers = 0;
+  int64_t turnWarpgroups = 0;
   /// For each commit, the bytes of the loads that are sure to lead up to it.
   llvm::DenseMap<mlir::Operation *, uint64_t> bytesAt;
 };

@@ -21,14 +21,14 @@ static bool allocatesTmem(Operation *op) {
           }));
 }
 
-bool kopt::leavesTmemWork(Operation *op) {
+bool kopt::needsTmemLowering(Operation *op) {
   if (auto mma = dyn_cast<TmemMmaOp>(op))
     return !mma.getByThread();
   return isa<TmemWaitOp>(op) || (allocatesTmem(op) && !op->getNumOperands());
 }
 
-/// Whether the MMA has to wait for what its own team, or for a pair the other
-/// block, does with the operand.
+/// Whether the MMA has to wait for what its own thread group, or for a pair the
+/// other block, does with the operand.
 static bool needsBarrier(const RingPlan &plan, TmemMmaOp mma, Value operand) {
   bool isWritten = operand == mma.getSums();
   while (
@@ -44,7 +44,8 @@ static bool needsBarrier(const RingPlan &plan, TmemMmaOp mma, Value operand) {
     BufferUse::Kind kind = classifyUse(use).kind;
     conflicts |= !isa<TmemMmaOp>(use.getOwner()) && kind != BufferUse::Free &&
                  (isWritten || kind != BufferUse::Read) &&
-                 plan.teamOf(use.getOwner()).region == plan.teamOf(mma).region;
+                 plan.threadGroupOf(use.getOwner()).region ==
+                     plan.threadGroupOf(mma).region;
   });
   return conflicts;
 }
@@ -107,7 +108,7 @@ static void checkRing(const Ring &ring, bool isOfPair, Reporter &reporter) {
 TmemWork kopt::findTmemWork(const RingPlan &plan, Reporter &reporter) {
   TmemWork work;
   plan.kernel->body().walk([&](Operation *op) {
-    if (!leavesTmemWork(op))
+    if (!needsTmemLowering(op))
       return;
     work.first = work.first ? work.first : op;
     work.allocates |= allocatesTmem(op);

@@ -63,8 +63,8 @@ public:
   }
 
 private:
-  /// Some mbarriers that count one arrival, and how often the team has used
-  /// them.
+  /// Some mbarriers that count one arrival, and how often the thread group has
+  /// used them.
   struct Signal {
     Value barriers, uses;
   };
@@ -72,7 +72,7 @@ private:
 
   void addSignal(Signals &signals, Operation *op, StringRef name,
                  int64_t count) {
-    Signal &signal = signals[plan.teamOf(op).region];
+    Signal &signal = signals[plan.threadGroupOf(op).region];
     if (signal.barriers)
       return;
     signal = {b.addWords(name, count, 64), b.addVariable(0)};
@@ -117,18 +117,18 @@ private:
 
   void writeStart() {
     for (TmemWaitOp wait : work.waits)
-      addSignal(endings, wait, "tmem.done", 1);
+      addSignal(doneSignals, wait, "tmem.done", 1);
     if (work.isOfPair) {
       for (TmemWaitOp wait : work.waits)
-        addSignal(meetings, wait, "tmem.pair", 2);
+        addSignal(pairSignals, wait, "tmem.pair", 2);
       for (const TmemWork::Mma &mma : work.mmas)
         if (mma.needsBarrier)
-          addSignal(meetings, mma.op, "tmem.pair", 2);
+          addSignal(pairSignals, mma.op, "tmem.pair", 2);
     }
     if (work.allocates)
       allocate();
     b.fenceTmem("before");
-    work.isOfPair ? b.syncCluster(/*ordersMemory=*/true) : b.syncTeam(block);
+    work.isOfPair ? b.syncCluster(/*ordersMemory=*/true) : b.syncGroup(block);
     b.fenceTmem("after");
     if (!work.allocates)
       return;
@@ -149,15 +149,16 @@ private:
     return uses;
   }
 
-  /// A barrier of the team, in both blocks of a pair. Two mbarriers alternate,
-  /// so that neither block can get a whole phase ahead of the other's wait.
-  void meet(Team team) {
-    b.syncTeam(team);
+  /// A barrier of the thread group, in both blocks of a pair. Two mbarriers
+  /// alternate, so that neither block can get a whole phase ahead of the
+  /// other's wait.
+  void syncGroupAndPair(ThreadGroup group) {
+    b.syncGroup(group);
     if (!work.isOfPair)
       return;
-    const Signal &signal = meetings[team.region];
+    const Signal &signal = pairSignals[group.region];
     Value uses = countUse(signal), one = b.number(1);
-    b.when(b.isLeader(team), [&] {
+    b.when(b.isLeader(group), [&] {
       Value barrier =
           b.addressOf(signal.barriers, arith::AndIOp::create(b, uses, one));
       b.arriveInPeer(barrier, arith::XOrIOp::create(b, b.rank(), one),
@@ -167,20 +168,20 @@ private:
           arith::AndIOp::create(b, arith::ShRUIOp::create(b, uses, one), one),
           "the other block of the pair", /*forPeers=*/true);
     });
-    b.syncTeam(team);
+    b.syncGroup(group);
   }
 
   void issue(TmemWork::Mma mma) {
-    Team team = plan.teamOf(mma.op);
+    ThreadGroup group = plan.threadGroupOf(mma.op);
     b.moveTo(mma.op);
     if (mma.needsProxyFence && !plan.fencedOps.contains(mma.op))
       b.fenceProxy();
     if (mma.needsBarrier) {
       b.fenceTmem("before");
-      meet(team);
+      syncGroupAndPair(group);
     }
     mma.op.setByThread(true);
-    b.whenIssuing(team, [&] {
+    b.whenIssuing(group, [&] {
       b.fenceTmem("after");
       b.clone(*mma.op);
     });
@@ -188,20 +189,20 @@ private:
   }
 
   void writeWait(TmemWaitOp wait) {
-    Team team = plan.teamOf(wait);
-    const Signal &signal = endings[team.region];
+    ThreadGroup group = plan.threadGroupOf(wait);
+    const Signal &signal = doneSignals[group.region];
     b.moveTo(wait);
     Value barrier = b.addressOf(signal.barriers, b.number(0)),
           uses = countUse(signal);
-    b.arriveAfterMmas(team, barrier, [&](unsigned rank) {
+    b.arriveAfterMmas(group, barrier, [&](unsigned rank) {
       return 1u << rank | 1u << (rank ^ work.isOfPair);
     });
-    b.when(b.isFirstWarp(team), [&] {
+    b.when(b.isFirstWarp(group), [&] {
       b.wait(barrier, arith::AndIOp::create(b, uses, b.number(1)),
              "the end of the MMAs", /*forPeers=*/work.isOfPair);
     });
     b.fenceTmem("before")->setAttr(kDrainedAttr, b.getUnitAttr());
-    meet(team);
+    syncGroupAndPair(group);
     b.fenceTmem("after");
     wait.erase();
   }
@@ -235,10 +236,10 @@ private:
   const RingPlan &plan;
   const TmemWork &work;
   Region &body;
-  Team block;
+  ThreadGroup block;
   Value slot;
   /// Keyed by the region of each thread group.
-  Signals endings, meetings;
+  Signals doneSignals, pairSignals;
 };
 
 } // namespace

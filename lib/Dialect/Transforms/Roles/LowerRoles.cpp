@@ -101,8 +101,9 @@ static void lowerOp(WarpSpecializeOp op, ArrayRef<int32_t> counts,
   op.erase();
 }
 
-static LogicalResult settleBlock(const Kernel &kernel, WarpSpecializeOp op,
-                                 Reporter &reporter) {
+static LogicalResult reconcileBlockSize(const Kernel &kernel,
+                                        WarpSpecializeOp op,
+                                        Reporter &reporter) {
   int32_t threads = int32_t(warpsOf(op) * kopt::kWarpSize);
   LaunchBounds bounds = kernel.bounds();
   if (!bounds.block ||
@@ -152,7 +153,7 @@ static void lowerKernel(const Kernel &kernel,
       ops.push_back(roles);
   });
   if (ops.empty() || llvm::any_of(ops, [&](WarpSpecializeOp op) {
-        return failed(settleBlock(kernel, op, reporter));
+        return failed(reconcileBlockSize(kernel, op, reporter));
       }))
     return;
   kernel.op->removeAttr(kRolesAttr);
