@@ -14,14 +14,14 @@ using namespace llvm;
 /// Bounds the recursion over a chain of values.
 static constexpr unsigned kDeepest = 64;
 
-/// Reads the values that are the same in all rounds of one loop, for any
-/// thread.
+/// Gives terms to the values that are the same in all iterations of one loop,
+/// for any thread.
 class CountedLoops::Reader {
 public:
   Reader(LaunchTerms &launch, const Loop &loop)
       : launch(launch), terms(launch.terms), loop(loop) {}
 
-  /// None for any other value.
+  /// Returns an empty term for a value that changes in the loop.
   Term read(const Value *value, unsigned depth = 0) {
     value = launch.setup.facts.origin(value);
     if (const auto *constant = dyn_cast<ConstantInt>(value))
@@ -110,7 +110,7 @@ std::optional<Stride> CountedLoops::distanceFrom(const PHINode &phi,
   if (const auto *merge = dyn_cast<PHINode>(value)) {
     if (loops.isLoopHeader(merge->getParent()))
       return std::nullopt;
-    // Each merge doubles the work.
+    // Each merge doubles the work, so it uses up more of the depth.
     std::optional<Stride> common;
     for (auto [source, from] : paths.incoming(*merge)) {
       std::optional<Stride> own =
@@ -265,7 +265,7 @@ bool CountedLoops::provesEnd(const Loop &loop, CountedLoop &exit) {
     if (!constantStep || !*constantStep || isExtended)
       return false;
     exit.countsUp = *constantStep > 0;
-    // With an even step it can pass its bound, and never come back to it.
+    // With an even step, the counter can pass its bound and never equal it.
     return exit.predicate == CmpInst::ICMP_EQ ||
            launch.solver.implies(
                known, terms.isZero(terms.remainder(

@@ -1,9 +1,9 @@
 //===- CountedLoops.h - Loops that are sure to end ------------------------===//
 //
-// A loop ends if each round tests a counter against a bound that stays as it
-// is, and the counter moves towards the bound. A counter that would overflow on
-// its way is taken not to, as `scf.for` and C demand. Any other loop has to be
-// run.
+// A loop is *counted*, and sure to end, if each iteration tests a counter
+// against a bound that does not change, and the counter moves towards the
+// bound. The counter is assumed not to overflow on its way, as `scf.for` and C
+// demand. Any other loop has to be run to see whether it ends.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +17,7 @@
 
 namespace kopt::exec {
 
-/// What a counter takes in at each round: `constant`, and `value` if it is set.
+/// What each iteration adds to a counter: `constant`, and `value` if it is set.
 struct Stride {
   int64_t constant = 0;
   const llvm::Value *value = nullptr;
@@ -29,23 +29,23 @@ struct Stride {
   }
 };
 
-/// It goes on while `counter` relates to `bound` as `predicate` says.
+/// A loop that continues while `predicate` holds for `counter` and `bound`.
 struct CountedLoop {
   static constexpr unsigned kFewRounds = 8;
 
   const llvm::Instruction *branch = nullptr;
-  /// The value of the branch's condition for which it goes on.
+  /// The value of the branch's condition for which the loop continues.
   bool staysIf = true;
   const llvm::Value *counter = nullptr, *bound = nullptr;
   llvm::CmpInst::Predicate predicate = {};
   Stride stride = {};
   bool countsUp = true;
-  /// Some bounds let the counter overflow before it gets there.
+  /// With some bounds, the counter overflows before it reaches them.
   bool mayOverflow = false;
-  /// The launch has no part in how often it runs.
+  /// The number of iterations does not depend on the launch.
   bool isFixed = false;
-  /// If not, whether it runs a few times at most, as one up to `min(first + 3,
-  /// n)` does.
+  /// The loop is not fixed, but runs a few times at most, as one up to
+  /// `min(first + 3, n)` does.
   bool isShort = false;
 };
 
@@ -53,9 +53,10 @@ class CountedLoops {
 public:
   CountedLoops(LaunchTerms &launch, const Paths &paths);
 
-  /// Null for a loop that does not count.
+  /// Null for a loop that is not counted.
   const CountedLoop *of(const llvm::Loop *loop) const;
-  /// Null unless the phi is that of a loop, and changes by one stride.
+  /// Null unless the phi is in a loop's header, and changes by the same stride
+  /// in each iteration.
   std::optional<Stride> strideOf(const llvm::PHINode &phi) const;
   /// The conditions of the branches that lead to the block, with their values.
   llvm::SmallVector<std::pair<const llvm::Value *, bool>>
@@ -63,7 +64,7 @@ public:
 
   llvm::DominatorTree dominators;
   llvm::LoopInfo loops;
-  /// Those that neither count nor wait.
+  /// The loops that are neither counted nor wait loops.
   llvm::SmallVector<const llvm::Loop *> uncounted;
   bool assumesNoOverflow = false;
 

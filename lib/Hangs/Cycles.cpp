@@ -1,4 +1,4 @@
-//===- Cycles.cpp - Why no path of a state graph goes on for ever ---------===//
+//===- Cycles.cpp - Proving that no path of a state graph is endless ------===//
 
 #include "Hangs/Cycles.h"
 
@@ -10,7 +10,7 @@ using namespace llvm;
 
 namespace {
 
-/// A node with the edges that are left. The root leads to all others.
+/// A node with the edges that remain. The root has an edge to every other.
 struct Vertex {
   const LoopGraph::Node *node = nullptr;
   SmallVector<Vertex *, 2> next = {};
@@ -41,7 +41,9 @@ static const Loop *commonLoopOf(ArrayRef<Vertex *> component, size_t warp) {
   return common;
 }
 
-/// Null if it has removed some edges, and else a loop that goes round in it.
+/// Removes the edges that start an iteration of a counted loop which a warp
+/// never leaves. Returns null if it has removed any, and otherwise a loop to
+/// blame for the cycle.
 static const Loop *removeCountedRounds(ArrayRef<Vertex *> component,
                                        const CountedLoops &loops) {
   const Loop *blamed = loops.uncounted.front();

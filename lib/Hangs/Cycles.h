@@ -1,10 +1,10 @@
-//===- Cycles.h - Why no path of a state graph goes on for ever -----------===//
+//===- Cycles.h - Proving that no path of a state graph is endless --------===//
 //
-// A path without end would stay in one strongly connected component. If some
-// warp is inside a counted loop in all of that component, the path can start
-// only so many rounds of it. So those edges can go, and the same is asked of
-// what is left. That ends a consumer that runs until its producer tells it to
-// stop.
+// An endless path would stay in one strongly connected component. If some warp
+// is inside a counted loop throughout that component, the path can start only a
+// finite number of that loop's iterations. So the edges that start one are
+// removed, and the remaining components are examined in the same way. This
+// shows that a consumer ends if it runs until its producer signals it to stop.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,11 +18,11 @@ namespace kopt::exec {
 struct LoopGraph {
   /// Where one warp is in a node.
   struct Place {
-    /// The innermost loop around it, if any.
+    /// The innermost loop around the warp, if any.
     const llvm::Loop *loop = nullptr;
-    /// It starts a round of that loop on every edge out of the node.
+    /// The warp starts an iteration of that loop on every edge out of the node.
     bool startsRound = false;
-    /// Some lanes are before that place, and may run first.
+    /// Some lanes are at an earlier place in the code, and may run first.
     bool hasLanesBehind = false;
   };
   struct Node {
@@ -32,8 +32,8 @@ struct LoopGraph {
   std::vector<Node> nodes;
 };
 
-/// For a kernel with a loop that does not count. It gives one that some path
-/// may go round for ever. Null if every path ends.
+/// Returns a loop that some path may repeat forever, or null if every path
+/// ends. The kernel must have an uncounted loop.
 const llvm::Loop *findEndlessLoop(const LoopGraph &graph,
                                   const CountedLoops &loops);
 

@@ -79,8 +79,8 @@ private:
     return setup.model.locationOf(branch).str();
   }
 
-  /// LLVM merges the test before a loop with that for a role, and its place
-  /// too.
+  /// Whether an earlier branch has the same location. LLVM merges the test
+  /// before a loop with the test for a role, and merges their locations too.
   bool sharesPlace(const Instruction *branch) const {
     return any_of(context.program.forks, [&](const Fork &fork) {
       return fork.branch != branch &&
@@ -126,7 +126,8 @@ private:
     });
   }
 
-  /// By warp, those that bear on barriers of the kind that it is stuck at.
+  /// For each warp, its decisions at branches that lead to mbarriers, or else
+  /// to named and cluster barriers.
   std::vector<Decisions> collectDecisions(bool ofMBarriers) const {
     std::vector<Decisions> all(setup.shape.warps());
     for (const Stretch &stretch : obstacle.path)
@@ -144,8 +145,8 @@ private:
     return names.ofWarps(warp);
   }
 
-  /// A branch outside any loop's test whose outcome the other warp has no part
-  /// in.
+  /// Finds a free decision in `own` that is no loop's test, and whose condition
+  /// the other warp never tests.
   const Decision *findLoneBranch(const Decisions &own,
                                  const Decisions &other) const {
     symbolic::Terms &terms = context.launch.terms;
@@ -159,7 +160,7 @@ private:
     return nullptr;
   }
 
-  /// The first tests of loops at which the two warps do not keep in step.
+  /// The first loop tests at which the two warps go different ways.
   std::array<const Decision *, 2>
   findLoops(std::array<Decisions, 2> both) const {
     for (Decisions &decisions : both)

@@ -8,14 +8,14 @@
 
 namespace kopt::exec {
 
-/// A `hang-unproven` remark. Without a place, it stands at the kernel.
+/// Makes a `hang-unproven` remark. Without a location, it points at the kernel.
 Finding doubtHangFree(const SourceNames &source, const SourceLocation &place,
                       const llvm::Twine &reason, const llvm::Twine &fix = "");
 Finding explainEndlessLoop(const llvm::Loop &loop, const KernelModel &model,
                            const SourceNames &source);
 
 /// Names the loops or the branch that kopt could not match, or whatever else
-/// has stopped it.
+/// has stopped the proof.
 Finding explainObstacle(const Obstacle &obstacle, const ProofContext &context,
                         const SourceNames &source);
 

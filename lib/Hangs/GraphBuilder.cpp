@@ -8,12 +8,13 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// One loop has a few for each stage of its rings. Nested loops have millions.
+/// One loop has a few paths for each stage of its rings. Nested loops have
+/// millions.
 static constexpr size_t kMostPaths = 160;
 
 namespace {
 
-/// Only the types of its tensor maps are known.
+/// A launch of which only the types of the tensor maps are known.
 class AnyLaunch : public LaunchValues {
 public:
   AnyLaunch(const HangProblem &problem, Scalar unknown)
@@ -62,8 +63,8 @@ static Purpose purposeFor(Depth depth, const CountedLoops &loops) {
   return purpose;
 }
 
-// An invariant with a taint is computed again at each pause, so only the checks
-// get one.
+// An invariant with a taint is computed again at each pause, so the launch's
+// values get a taint only when the checks need one.
 GraphBuilder::GraphBuilder(const HangProblem &problem, LaunchTerms &launch,
                            const CountedLoops &loops, Depth depth)
     : program(problem.setup.model, problem.paths, problem.setup.facts,
@@ -99,7 +100,7 @@ bool GraphBuilder::passesChecksOnAllPaths(std::set<std::string> &assumptions) {
       last->graph.listPaths(kMostPaths);
   if (!paths)
     return false;
-  // A short one shows most of what cannot be checked.
+  // A short path already shows most of what cannot be checked.
   stable_sort(*paths, [](const auto &one, const auto &other) {
     return one.size() < other.size();
   });

@@ -1,11 +1,11 @@
 //===- GraphBuilder.h - The state graphs of one slice of a kernel ---------===//
 //
-// The checks of a run keep a history, so they cannot follow a graph. But they
-// can follow its paths, and only those that visit no node more than twice
-// matter. A fault is at most two events, each with its address among the
-// numbers of a node. To cut a cycle out before the first changes nothing
-// between them. To cut one out between them only takes away barriers, waits and
-// fences, so the fault remains.
+// The ordinary checks keep a history of one run, so they cannot work on a
+// graph. But they can follow its paths, and only the paths that visit no node
+// more than twice matter. A fault involves at most two events, and the address
+// of each is among the numbers of a node. Removing a cycle before the first
+// event changes nothing between the two. Removing a cycle between them only
+// takes away barriers, waits and fences, so the fault remains.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,9 +25,9 @@ public:
 
   /// Builds the graph. All calls share one budget.
   std::vector<Obstacle> explore(Distinctions distinctions);
-  /// These two are for a graph without obstacles.
+  /// This and `passesChecksOnAllPaths` need a graph without obstacles.
   bool hasFewPaths() const;
-  /// It adds the rules that the checks waive.
+  /// Adds the rules that the checks waive to `assumptions`.
   bool passesChecksOnAllPaths(std::set<std::string> &assumptions);
 
   const Program program;

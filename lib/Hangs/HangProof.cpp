@@ -57,7 +57,7 @@ static HangProof describeFailure(ArrayRef<Obstacle> obstacles,
   return proof;
 }
 
-/// For a kernel that cannot hang.
+/// Tries the other checks for all launches, on a kernel that cannot hang.
 static HangProof proveAllChecks(const HangProblem &problem, LaunchTerms &launch,
                                 const CountedLoops &loops) {
   HangProof withoutChecks = conclude(launch, loops);

@@ -86,7 +86,8 @@ Term LaunchTerms::computeMarker(const Instruction &instruction,
           meaning->kind) ||
       kind != Marker::Pure)
     return {};
-  // Without operands it is a special register, which each block has for itself.
+  // Without operands, the instruction reads a special register, which may
+  // differ between blocks.
   Int name = Int(detail) * kMaxBlocksPerCluster + (operands.empty() ? rank : 0);
   return call(instruction, operands, name, bitsOf(&instruction));
 }

@@ -10,15 +10,15 @@ namespace kopt::exec {
 
 using symbolic::Term;
 
-/// What the executor has for a term. A check that lacks a number notes its
-/// taint.
+/// The executor's value for a slot that holds a term. A check that needs a
+/// number there records this taint.
 inline constexpr Scalar kUnknownTerm{std::nullopt, 1};
 
 inline unsigned largestGridAlong(unsigned dimension) {
   return dimension ? kMaxGridDepth : kMaxGridWidth;
 }
 
-/// What an input atom stands for.
+/// What an input atom represents.
 struct TermInput {
   enum Kind : uint8_t { Parameter, ClusterIndex, ClusterCount, Other };
   Kind kind = Other;
@@ -30,26 +30,27 @@ class LaunchTerms {
 public:
   explicit LaunchTerms(const Setup &setup);
 
-  /// The value of an instruction that only computes, in the block of that rank.
-  /// None if it can differ with the same operands.
+  /// The value of an instruction without side effects, in the block of that
+  /// rank. Returns an empty term if the same operands can give different
+  /// results.
   Term compute(const llvm::Instruction &instruction,
                llvm::ArrayRef<Term> operands, unsigned rank);
-  /// A number that is fixed for the launch, and equal to no other.
+  /// Adds a new unknown that is fixed for the launch.
   Term addInput(symbolic::Range range, const llvm::Value *source,
                 TermInput meaning = {});
   TermInput meaningOf(const symbolic::Atom &input) const {
     return inputs[size_t(input.detail)];
   }
-  /// What every launch meets.
+  /// The facts that hold in every launch.
   const symbolic::Facts &givenFacts() const { return given; }
 
-  /// The name of the call for a load from global memory, however it is spelt.
+  /// The `detail` of the call atom for any load from global memory.
   static constexpr symbolic::Int kLoad = -1;
 
   const Setup &setup;
   symbolic::Terms terms;
   symbolic::Solver solver{terms};
-  /// Two reads of one address in global memory have got one term.
+  /// The proof has assumed that two reads of one global address give one value.
   bool trustsGlobalMemory = false;
 
 private:

@@ -9,7 +9,7 @@ using namespace llvm;
 
 namespace {
 
-/// For one group of lanes.
+/// Collects the hints for one group of lanes.
 class Suggester {
 public:
   Suggester(const ProofContext &context, SlotTerms::Recomputation &values,
@@ -22,7 +22,7 @@ public:
       if (Term term = read(condition))
         hints.conditions.push_back(holds ? term : terms.negate(term));
     const Loop *innermost = loops.loops.getLoopFor(block);
-    // A loop that waits is the only kind that is not counted.
+    // Skip a wait loop, which is the only kind that is not counted.
     if (innermost && !loops.of(innermost))
       innermost = innermost->getParentLoop();
     for (const Loop *loop = innermost; loop; loop = loop->getParentLoop()) {
@@ -53,7 +53,8 @@ private:
               : terms.isAtMost(terms.add(other, gap), one));
   }
 
-  /// A role that is ahead may have settled what this one has yet to test.
+  /// A role that is ahead may have decided a condition that this one has yet to
+  /// test.
   void suggestBothSides(const BasicBlock *block) {
     if (Term term = conditionOf(block) ? read(conditionOf(block)) : Term())
       hints.conditions.append({term, terms.negate(term)});

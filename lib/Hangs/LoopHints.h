@@ -7,10 +7,10 @@
 
 namespace kopt::exec {
 
-/// For a paused run with these values in its registers. It suggests that each
-/// branch on the way to a warp's place has gone that way, that each loop around
-/// it has passed its last test, and that no counter is before its start. It
-/// also suggests either side of each branch in the innermost loop.
+/// Suggests invariants for a paused run with these values in its registers:
+/// that each branch on the way to a warp's place has gone that way, that each
+/// loop around the warp has passed its last test, and that no counter is before
+/// its start. It also suggests both sides of each branch in the innermost loop.
 symbolic::Hints suggestInvariants(SymbolicRun &symbolic,
                                   const Description &description,
                                   llvm::ArrayRef<Term> values);

@@ -1,4 +1,4 @@
-//===- OrderProof.cpp - What comes first on every path of a graph ---------===//
+//===- OrderProof.cpp - Orderings that hold on every path of a graph ------===//
 
 #include "Hangs/OrderProof.h"
 
@@ -8,7 +8,8 @@ using namespace llvm;
 
 namespace {
 
-/// A holder that needs nothing and is no warp, with those that it tells.
+/// Each relay, with its listeners: the holders that it informs. A relay is a
+/// holder that is no warp and has no `Need`.
 using Relays = std::map<unsigned, SmallSetVector<unsigned, 8>>;
 
 /// For each holder, a row with a bit for each fact that it does not know.
@@ -48,9 +49,9 @@ public:
     llvm_unreachable("every kind is listed");
   }
 
-  /// What all its listeners know, a relay may as well know too. Without that,
-  /// the first round of a ring would have nothing in common with the later
-  /// ones.
+  /// Lets each relay know whatever all its listeners know, which is harmless.
+  /// Otherwise the first pass over a ring would have nothing in common with the
+  /// later ones.
   void spreadCommonKnowledge(const Relays &relays) {
     for (const auto &[relay, listeners] : reverse(relays))
       for (size_t word = 0; word < rowWords; ++word) {
@@ -61,7 +62,7 @@ public:
       }
   }
 
-  /// False if that changes nothing.
+  /// Joins with the state of another path. Returns false if nothing changes.
   bool include(const Ignorance &other) {
     uint64_t added = 0;
     for (auto [own, theirs] : zip(words, other.words)) {
@@ -87,7 +88,7 @@ private:
   std::vector<uint64_t> words;
 };
 
-/// Tells which edges lie on a path with a `Watch` of one group.
+/// Finds the edges that lie on a path with a `Watch` of one group.
 class WatchedEdges {
 public:
   WatchedEdges(const OrderGraph &graph, unsigned group)

@@ -1,9 +1,9 @@
-//===- OrderProof.h - What comes first on every path of a graph -----------===//
+//===- OrderProof.h - Orderings that hold on every path of a graph --------===//
 //
-// A run keeps vector clocks, which grow for ever. A proof for all launches
-// needs only to know who is sure to have heard of the last time that something
-// happened. That is one bit for each pair, and a forward dataflow analysis
-// finds the bits that hold on all paths.
+// A run keeps vector clocks, which grow without bound. A proof for all launches
+// needs to know only who is sure to be ordered after the latest occurrence of
+// each event. That is one bit for each pair of observer and event, and a
+// forward dataflow analysis finds the bits that hold on all paths.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,23 +17,25 @@
 
 namespace kopt::exec {
 
-/// A *fact* is the last time that something happened. A *holder* is whatever
-/// has a clock in a run: a warp, or a phase of a barrier.
+/// One step of the analysis. A *fact* is the latest occurrence of some event. A
+/// *holder* is whatever has a vector clock in a run: a warp, or a phase of a
+/// barrier. A holder *knows* a fact if it is ordered after it.
 struct OrderStep {
   enum Kind : uint8_t {
     /// Holder `second` learns all that holder `first` knows.
     Tell,
-    /// Fact `first` happens again, and only holder `second` knows.
+    /// Fact `first` occurs again, and only holder `second` knows it.
     Happen,
     /// Fact `second` becomes what fact `first` is now.
     Copy,
     /// Holder `second` must know all facts of group `first`.
     Need,
-    /// The same, but only on a path that has a `Watch` of the group anywhere.
+    /// Like `Need`, but only on a path that has a `Watch` of the group
+    /// anywhere.
     NeedIfWatched,
     Watch,
   };
-  /// For a `Happen` that nobody knows of yet.
+  /// The holder of an `Occur` that nobody knows of yet.
   static constexpr unsigned kNobody = UINT32_MAX;
 
   Kind kind;
@@ -42,7 +44,7 @@ struct OrderStep {
 
 struct OrderGraph {
   struct Edge {
-    /// Null if the launch ends with it.
+    /// The node that the edge leads to. Null if the launch ends with this edge.
     std::optional<unsigned> target;
     llvm::ArrayRef<OrderStep> steps;
   };
@@ -50,7 +52,7 @@ struct OrderGraph {
   /// The first holders are warps.
   unsigned warps = 0, holders = 0, facts = 0;
   std::vector<llvm::SmallVector<unsigned, 2>> groups;
-  /// By node. Every path starts at node 0.
+  /// The edges out of each node. Every path starts at node 0.
   std::vector<llvm::SmallVector<Edge, 2>> edges;
 };
 
@@ -60,7 +62,7 @@ struct UnmetNeed {
 
 /// Null if every need is met on every path.
 std::optional<UnmetNeed> findUnmetNeed(const OrderGraph &graph);
-/// The bytes that it takes.
+/// The bytes of memory that `findUnmetNeed` takes for the graph.
 uint64_t memoryFor(const OrderGraph &graph);
 
 } // namespace kopt::exec

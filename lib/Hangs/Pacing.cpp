@@ -1,4 +1,4 @@
-//===- Pacing.cpp - Which warps go round their loops next -----------------===//
+//===- Pacing.cpp - Which warps start their next iteration ----------------===//
 
 #include "Hangs/Pacing.h"
 
@@ -28,7 +28,7 @@ bool Pacing::isAnyHeld() const {
   return any_of(run.warps, std::mem_fn(&Warp::isHeld));
 }
 
-/// That of its first lanes which do not wait for the others.
+/// The loop around the warp's first lanes that do not wait for the others.
 const Loop *Pacing::loopOf(const Warp &warp) const {
   const BasicBlock *block =
       warp.groups.empty() ? nullptr : blockOf(run.program, warp.blockedGroup());
@@ -42,7 +42,7 @@ Pacing::Rounds Pacing::roundsOf(const Warp &warp) const {
   return loop == rounds[warp.index].loop ? rounds[warp.index] : Rounds{loop};
 }
 
-/// Whether the loop may take one of the full stages.
+/// Whether the warp may consume one of the full stages in this loop.
 bool Pacing::lags(const Warp &warp, const Loop &loop,
                   ArrayRef<Family> full) const {
   auto waits = waitsIn.find(&loop);

@@ -1,9 +1,9 @@
-//===- Pacing.h - Which warps go round their loops next -------------------===//
+//===- Pacing.h - Which warps start their next iteration ------------------===//
 //
-// Any choice is sound. This one keeps the roles in step, so that few states are
-// needed and their counters stay close. A warp that has a full stage waiting
-// for it catches up first. Otherwise all warps in the deepest loops go on
-// together.
+// Any choice of warps is sound. This one keeps the roles in step, so that few
+// states are needed and their counters stay close. A warp that has a full stage
+// waiting for it catches up first. Otherwise all warps in the deepest loops
+// advance together.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,13 +18,14 @@ namespace kopt::exec {
 class Pacing : public Observer {
 public:
   struct Stage {
-    /// Its ends less the waits that were the first for their phase: 1 for a
-    /// full stage that nobody has taken, and -1 for a free one that is taken.
+    /// The phases that have ended, minus the phases that have been awaited. It
+    /// is 1 for a full stage that nobody has taken, and -1 for a free one that
+    /// is taken.
     int8_t balance = 0;
     bool isAwaited = false;
   };
 
-  /// How many rounds a warp has begun of the short loop that it is in.
+  /// How many iterations a warp has begun of the short loop that it is in.
   struct Rounds {
     const llvm::Loop *loop = nullptr;
     unsigned count = 0;
@@ -33,14 +34,15 @@ public:
   Pacing(Run &run, const CountedLoops &loops);
 
   bool isAnyHeld() const;
-  /// Where each warp is, and whether it is to go on.
+  /// Where each warp is, and whether it advances next.
   std::vector<LoopGraph::Place> chooseWarps() const;
   void release(llvm::ArrayRef<LoopGraph::Place> places);
-  /// How far apart the roles are, wherever in its ring each of them is, and how
-  /// far each is into a short loop.
+  /// Appends how far apart the roles are, regardless of their stages in the
+  /// ring, and how far each warp is into a short loop.
   void describe(StateWords &words) const;
 
-  /// The warps that have signalled it or its like, in any state so far.
+  /// The warps that have signalled a barrier of this family, in any state so
+  /// far.
   llvm::SmallVector<unsigned> signallersOf(const MBarrier &barrier) const;
 
   void onMBarrierSignal(const Step &step, const MBarrier &barrier,
@@ -56,7 +58,8 @@ public:
   std::vector<Rounds> rounds;
 
 private:
-  /// One instruction initialises all stages of a ring.
+  /// The mbarriers that one instruction initialises in one block, as it does
+  /// all stages of a ring.
   using Family = std::pair<unsigned, const Event *>;
   static Family familyOf(const MBarrier &barrier) {
     return {barrier.place.block, barrier.initialiser.event};
@@ -68,14 +71,15 @@ private:
 
   Run &run;
   const CountedLoops &loops;
-  /// What has been seen in any state so far: who signals an mbarrier, and which
-  /// instruction's mbarriers a wait is for.
+  /// Over all states so far: the warps that signal each family, and for each
+  /// wait, the instruction that initialises its mbarriers.
   llvm::DenseSet<std::pair<Family, unsigned>> signals;
   llvm::DenseMap<const Site *, const Event *> awaited;
   llvm::DenseMap<const llvm::Loop *, llvm::SmallVector<const Site *>> waitsIn;
 };
 
-/// Null for lanes that only wait for the others of their warp.
+/// The basic block that the lanes are in. Null for lanes that only wait for the
+/// others of their warp.
 const llvm::BasicBlock *blockOf(const Program &program, const LaneGroup &group);
 
 } // namespace kopt::exec

@@ -1,5 +1,4 @@
-//===- PhaseOrder.cpp - What must be ordered for one schedule to stand for all
-//===//
+//===- PhaseOrder.cpp - Orderings that make all schedules equivalent ------===//
 
 #include "Hangs/PhaseOrder.h"
 
@@ -143,7 +142,7 @@ void PhaseOrder::onMBarrierSignal(const Step &step, const MBarrier &barrier,
   if (signal.kind == MBarrierSignal::UnsizedCopy)
     return run.giveUp(step.site.event,
                       "kopt does not know how many bytes this copy brings");
-  // Its count would change with the schedule.
+  // The barrier's count would then depend on the schedule.
   if (signal.drops)
     return run.giveUp(step.site.event, "a warp leaves an mbarrier here");
   OfMBarrier &state = stateOf(barrier);

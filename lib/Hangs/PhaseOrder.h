@@ -1,11 +1,10 @@
-//===- PhaseOrder.h - What must be ordered for one schedule to stand for all
-//===//
+//===- PhaseOrder.h - Orderings that make all schedules equivalent --------===//
 //
-// These are the rules of MBarrierPhases.cpp and NamedBarrierRules.cpp, as needs
-// of an `OrderGraph`. A signal comes after the end of the phase before its own.
-// A wait comes after the end of the phase before the one that it awaits, and
-// before the end of the next. A word of shared memory that steers the run has
-// no race.
+// These are the rules of MBarrierPhases.cpp and NamedBarrierRules.cpp, stated
+// as needs of an `OrderGraph`. A signal comes after the end of the phase before
+// its own. A wait comes after the end of the phase before the one that it
+// awaits, and before the end of the next. A word of shared memory that the run
+// depends on (SteeringWords.h) has no race.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,10 +16,10 @@
 
 namespace kopt::exec {
 
-/// What a stretch of a run has done to the order, and what it needs of it.
+/// The orderings that a stretch of a run establishes, and those that it needs.
 struct OrderTrace {
   std::vector<OrderStep> steps;
-  /// For each step, the event behind it.
+  /// For each step, the event that has caused it.
   std::vector<const Event *> events;
 };
 
@@ -28,15 +27,16 @@ class PhaseOrder : public Observer {
 public:
   explicit PhaseOrder(Run &run);
 
-  /// For a word of shared memory that steers the run.
+  /// These two record an access to a word that `SteeringWords` follows.
   void noteRead(const Step &step, uint32_t word);
   void noteWrite(const Step &step, uint32_t word);
-  /// After an event or an exit, as the cluster's barrier tells no observer.
+  /// Must be called after an event or an exit, as the cluster barrier notifies
+  /// no observer when its phase ends.
   void noteClusterPhase();
-  /// The run has been put into another state.
+  /// Must be called when the run has been put into another state.
   void restart();
   OrderTrace takeTrace() { return std::exchange(trace, {}); }
-  /// With all that it has seen, and no nodes.
+  /// A graph with all holders, facts and groups so far, and no nodes.
   OrderGraph emptyGraph() const;
 
   EventKinds watchedKinds() const override;
@@ -52,7 +52,7 @@ public:
                       unsigned phasesKnown) override;
 
 private:
-  /// A fact, with the group that holds it alone.
+  /// A fact, and the group that contains only this fact.
   struct Single {
     unsigned fact, group;
   };
@@ -93,7 +93,7 @@ private:
   std::vector<OfMBarrier> mbarriers;
   llvm::DenseMap<unsigned, OfNamedBarrier> namedBarriers;
   std::map<uint32_t, OfWord> words;
-  /// The words that the copy in hand writes, before it signals its barrier.
+  /// The words that the current copy writes, before it signals its barrier.
   llvm::SmallVector<uint32_t> arriving;
   unsigned clusterArrivals, clusterEnded;
   uint32_t clusterPhase = 0;

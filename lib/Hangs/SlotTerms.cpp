@@ -7,7 +7,8 @@ using namespace kopt::exec;
 using namespace kopt::symbolic;
 using namespace llvm;
 
-/// Null unless the run knows it in all the lanes. None if they differ.
+/// Returns `nullopt` unless the run knows the value in all the lanes, and an
+/// empty term if the lanes differ.
 static std::optional<Term> readKnown(Terms &terms, const Slot &slot,
                                      Lanes lanes) {
   if (slot.unusable() & lanes)

@@ -9,17 +9,19 @@
 
 namespace kopt::exec {
 
-/// A slot has a term only if all lanes in question have one value in it.
+/// The terms in the executor's slots. A slot has a term only for lanes that all
+/// have the same value in it.
 class SlotTerms {
 public:
   SlotTerms(LaunchTerms &launch, const Program &program, const SlotUses &uses);
 
-  /// A constant if the run knows the value. None if the lanes may differ.
+  /// Returns a constant if the run knows the value, and an empty term if the
+  /// lanes may differ.
   Term read(Warp &warp, Ref ref, Lanes lanes);
   void write(const Warp &warp, Ref ref, Term term, Lanes lanes);
-  /// For an op whose result follows from its inputs.
+  /// The term for an op whose result follows from its inputs.
   Term compute(Warp &warp, const Op &op, Lanes lanes);
-  /// It keeps those of the invariants.
+  /// Forgets all terms except those of the invariant slots.
   void forgetAll() { ++epoch; }
 
   /// Computes a warp's values afresh, from given terms for its phis.
@@ -57,8 +59,9 @@ private:
   uint32_t epoch = 1;
 };
 
-/// For a shuffle or a reduction, with the terms of its inputs. Null if lanes
-/// may get different values, and none if they get one that has no term yet.
+/// The result of a shuffle or a reduction, given the terms of its inputs.
+/// Returns `nullopt` if lanes may get different values, and an empty term if
+/// they all get one value that has no term yet.
 std::optional<Term> exchangeTerms(const Op &op, Term value, Term selector);
 
 } // namespace kopt::exec

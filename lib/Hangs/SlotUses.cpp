@@ -35,7 +35,8 @@ SlotUses::SlotUses(const Program &program, const CountedLoops &loops)
     const Loop *loop = loops.loops.getLoopFor(phi->getParent());
     const CountedLoop *counted = loops.of(loop);
     // The stage and the parity of a ring take few values, and stay numbers. So
-    // does a choice of constants, and what may end a loop that does not count.
+    // do a choice between constants, and a value that may end an uncounted
+    // loop.
     bool staysNumber =
         isCounter ? ofEvents[index] && counted && counted->isFixed
                   : ofEvents[index] || !counted ||
@@ -122,7 +123,7 @@ SlotUses::findSourcesOf(function_ref<bool(const Event &)> isWanted) const {
   BitVector found(uses.size());
   while (!pending.empty()) {
     Ref ref = pending.pop_back_val();
-    // What only chooses between two values may stay a term.
+    // A flag that only chooses between two values may stay a term.
     if (ref.file != Ref::OfWarp || found[ref.index] ||
         isFlag(uses[ref.index].source))
       continue;

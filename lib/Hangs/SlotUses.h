@@ -14,19 +14,21 @@ llvm::ArrayRef<Ref> inputsOf(const Op &op);
 
 class SlotUses {
 public:
-  /// For a slot that is no invariant.
+  /// Describes a slot that is not invariant.
   struct Use {
     /// Null for the result of an event, and for a phi.
     const Op *definition = nullptr;
     /// The instruction, and the place in the code that first writes it.
     const llvm::Instruction *source = nullptr;
     unsigned writtenAt = UINT_MAX;
-    /// The address, the parity or a count of some barrier comes from it.
+    /// The address, the parity or a count of some barrier is computed from the
+    /// slot.
     bool steersBarrier = false;
-    /// For a phi: it holds a term even when its value is known, so that one
-    /// state can stand for many rounds.
+    /// The slot is a phi that holds a term even when its value is known, so
+    /// that one state can represent many iterations.
     bool isSymbolic = false;
-    /// For a phi that is not: states that differ in it are never joined.
+    /// For a phi that is not symbolic: states that differ in it are never
+    /// joined.
     bool separatesStates = false;
 
     /// Whether its value follows from those of its inputs.
@@ -39,7 +41,7 @@ public:
   SlotUses(const Program &program, const CountedLoops &loops);
 
   const Use &operator[](Ref ref) const { return uses[ref.index]; }
-  /// Null unless the slot is an invariant.
+  /// The op that computes the slot, or null if the slot is not invariant.
   const Op *invariantIn(Ref ref) const;
   /// The slots that lanes at that place may read before they write them.
   const llvm::BitVector &liveAt(unsigned place) const { return live[place]; }

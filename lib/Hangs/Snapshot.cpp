@@ -34,7 +34,7 @@ static void describeControl(const Warp &warp, StateWords &words) {
                   warp.arrival.votes.value.value_or(UINT64_MAX)});
 }
 
-/// The live slots, and those that the terms in them are computed from.
+/// Describes the live slots, and the slots that their terms are computed from.
 static void describeSlots(SymbolicRun &symbolic, Warp &warp,
                           Description &description) {
   const SlotUses &uses = symbolic.context.uses;
@@ -155,8 +155,8 @@ void Snapshot::restore(SymbolicRun &symbolic, ArrayRef<Term> values) const {
   run.outcome.doubt.reset();
   run.outcome.failedRequirement = nullptr;
   run.outcome.followedAllAccesses = true;
-  // All is assigned in place, since a blocked group points at what it waits
-  // for.
+  // Everything is assigned in place, since a blocked group points at what it
+  // waits for.
   for (auto [warp, control, live] : zip(run.warps, controls, liveLanes)) {
     static_cast<WarpControl &>(warp) = control;
     warp.values.live = live;
@@ -170,7 +170,7 @@ void Snapshot::restore(SymbolicRun &symbolic, ArrayRef<Term> values) const {
   symbolic.pacing.rounds = rounds;
   symbolic.launchBranches = launchBranches;
 
-  // That makes every slot unknown.
+  // A new run number makes every slot unknown.
   ++run.files.run;
   for (const auto &[slot, numbers] : known) {
     LaneValues lanes;

@@ -18,13 +18,15 @@ struct SlotLanes {
 struct Description {
   explicit Description(SymbolicRun &symbolic);
 
-  /// Where the warps are, and how far apart. States with equal words here have
+  /// Where the warps are, and how far apart. States with the same position have
   /// the same registers, and share an invariant.
   StateWords position;
-  /// All its other numbers, such as the stage and the parity of each ring.
+  /// All other numbers of the state, such as the stage and the parity of each
+  /// ring.
   StateWords numbers;
-  /// The registers are the phis and the results of events that hold terms, and
-  /// then the words of shared memory that do.
+  /// The values of the registers. Here the *registers* are the phis and the
+  /// results of events that hold terms, followed by the words of shared memory
+  /// that hold terms.
   symbolic::State state;
   llvm::SmallVector<symbolic::Register> registers;
   std::vector<SlotLanes> slotsOfRegisters;
@@ -32,20 +34,21 @@ struct Description {
   std::vector<SlotLanes> known, computed;
 };
 
-/// All that is needed to go on from a pause, but for the terms.
+/// All that is needed to resume a run from a pause, except the terms.
 class Snapshot {
 public:
   Snapshot(SymbolicRun &symbolic, const Description &description);
 
-  /// With these values for its registers.
+  /// Puts the run into this state, with these values in its registers.
   void restore(SymbolicRun &symbolic, llvm::ArrayRef<Term> values) const;
-  /// For a run that has come to these numbers by itself.
+  /// Restores only the terms, in a run that has reached this state's numbers by
+  /// itself.
   void restoreTerms(SymbolicRun &symbolic, llvm::ArrayRef<Term> values) const;
 
 private:
   struct KnownSlot {
     SlotLanes slot;
-    /// One, if the lanes agree, or else one for each lane of the warp.
+    /// One value if the lanes agree, or else one for each lane of the warp.
     llvm::SmallVector<uint64_t, 1> values;
   };
 

@@ -1,4 +1,4 @@
-//===- StateGraph.cpp - All states that the launches of a kernel can be in ===//
+//===- StateGraph.cpp - All states that any launch of a kernel can be in --===//
 
 #include "Hangs/StateGraph.h"
 
@@ -89,8 +89,8 @@ std::optional<Obstacle> StateGraph::findObstacle(Pause pause) const {
   return stuck;
 }
 
-/// The first state that is stuck may be one that no launch gets to, or only a
-/// very long one, so it looks for a few more.
+/// The first stuck state may be one that no launch reaches, or only a very long
+/// one. So the search continues for a few more.
 bool StateGraph::isOver() const {
   constexpr size_t kMostObstacles = 4;
   constexpr uint64_t kWorkForMore = 300'000;

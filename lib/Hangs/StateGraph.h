@@ -1,4 +1,4 @@
-//===- StateGraph.h - All states that the launches of a kernel can be in --===//
+//===- StateGraph.h - All states that any launch of a kernel can be in ----===//
 
 #ifndef KOPT_LIB_HANGS_STATEGRAPH_H
 #define KOPT_LIB_HANGS_STATEGRAPH_H
@@ -9,13 +9,13 @@
 
 namespace kopt::exec {
 
-/// From one pause of a run to the next.
+/// The part of a run from one pause to the next, which is an edge of the graph.
 struct Stretch {
-  /// Null if the launch ends with it.
+  /// The node that the stretch leads to. Null if the launch ends with it.
   std::optional<unsigned> target;
   OrderTrace order;
   std::vector<Decision> decisions;
-  /// What is known at its end.
+  /// What is known at the end of the stretch.
   symbolic::Facts facts;
   llvm::SmallVector<bool> choices;
 };
@@ -23,9 +23,9 @@ struct Stretch {
 /// Why there is no proof.
 struct Obstacle {
   enum Kind {
-    /// No warp can go on.
+    /// No warp can continue.
     Stuck,
-    /// Another schedule may count a signal for another phase.
+    /// In another schedule, a signal may belong to another phase.
     Unordered,
     /// `doubt` says what the run could not follow.
     Lost,
@@ -33,11 +33,12 @@ struct Obstacle {
     Endless,
     TooLarge
   };
-  /// A warp that waits, and on which mbarrier, if on any.
+  /// A warp that waits, and its mbarrier if it waits on one.
   struct Waiter {
     Actor actor;
     std::optional<Place> mbarrier;
-    /// The warps that are known to signal it, or the other stages of its ring.
+    /// The warps that are known to signal that mbarrier, or another stage of
+    /// its ring.
     llvm::SmallVector<unsigned> signallers;
   };
 
@@ -55,10 +56,11 @@ struct Obstacle {
 
 /// What keeps two states from sharing an invariant, beside their positions.
 struct Distinctions {
-  /// The sides that they have taken at branches which the launch alone decides.
+  /// The sides that the states have taken at branches which depend only on the
+  /// launch.
   bool launchBranches = false;
-  /// All their numbers. A stage that is computed from a counter needs this, and
-  /// so does a word of shared memory that each stage has.
+  /// All numbers of the states. This is needed for a stage that is computed
+  /// from a counter, and where each stage has a word of shared memory.
   bool stages = false;
 };
 
@@ -67,29 +69,31 @@ public:
   StateGraph(SymbolicRun &symbolic, Distinctions distinctions,
              uint64_t mostWork);
 
-  /// None if no launch can hang. It stops early if the run finds a new word of
-  /// shared memory to follow.
+  /// Builds the graph, and returns no obstacles if no launch can hang. It stops
+  /// early if the run finds a new word of shared memory to follow.
   std::vector<Obstacle> explore();
   uint64_t work() const;
 
-  /// From the first node on, the index of the stretch that it takes at each.
+  /// For each node on a path from the first, the index of the stretch that is
+  /// taken.
   using Path = llvm::SmallVector<unsigned, 32>;
-  /// All paths, each as far as it goes before it comes to a node for the third
-  /// time. Null if there are more than `most`.
+  /// All paths, each cut off before it reaches a node for the third time. Null
+  /// if there are more than `most`.
   std::optional<std::vector<Path>> listPaths(size_t most) const;
-  /// Takes a fresh run along the path. False if it does anything else.
+  /// Takes a fresh run along the path. Returns false if the run leaves the
+  /// path.
   bool follow(const Path &path, SymbolicRun &fresh) const;
 
 private:
   struct Group {
     symbolic::Invariant invariant;
-    /// By their numbers.
+    /// The nodes of the group, by their `Description::numbers`.
     std::map<StateWords, unsigned> nodes;
   };
   struct Node {
     Snapshot snapshot;
     const Group *group;
-    /// The node that first led to it, and how.
+    /// The node and the stretch that first led to this node.
     unsigned parent;
     Stretch entry;
     llvm::SmallVector<Stretch, 0> stretches = {};
@@ -98,7 +102,7 @@ private:
   };
 
   Description describe(SymbolicRun &paused) const;
-  /// For the state that the run has paused in.
+  /// Finds or adds the node for the state that the run has paused in.
   unsigned addNode(unsigned parent, const Stretch &entry);
   void enqueue(unsigned node);
   void expand(unsigned node);
@@ -115,8 +119,8 @@ private:
   llvm::unique_function<Pause()> advance;
   std::map<StateWords, Group> groups;
   std::deque<Node> nodes;
-  /// The nodes of a group differ only in numbers, so one of them can find its
-  /// invariant. The others wait for that.
+  /// The nodes to expand. Those of a group differ only in numbers, so one
+  /// urgent node can find the group's invariant before the others are expanded.
   std::deque<unsigned> urgent, pending;
   std::vector<Obstacle> obstacles;
   uint64_t workAtFirstObstacle = 0;

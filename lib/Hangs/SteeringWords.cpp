@@ -1,4 +1,4 @@
-//===- SteeringWords.cpp - The words of shared memory that steer a run ----===//
+//===- SteeringWords.cpp - Shared memory words that a run depends on ------===//
 
 #include "Hangs/SteeringWords.h"
 

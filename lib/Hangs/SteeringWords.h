@@ -1,4 +1,4 @@
-//===- SteeringWords.h - The words of shared memory that steer a run ------===//
+//===- SteeringWords.h - Shared memory words that a run depends on --------===//
 
 #ifndef KOPT_LIB_HANGS_STEERINGWORDS_H
 #define KOPT_LIB_HANGS_STEERINGWORDS_H
@@ -8,17 +8,18 @@
 
 namespace kopt::exec {
 
-/// Follows the words that all lanes of a warp read, such as a count that one
-/// thread has left for the others. Any other load has an unknown result.
+/// Follows the *steering words*: the words of shared memory that all lanes of a
+/// warp read, such as a count that one thread has stored for the others. Any
+/// other load has an unknown result.
 class SteeringWords : public Observer {
 public:
   struct Word {
     unsigned bytes = 0;
-    /// It may be read again after a pause. Any other is forgotten once it is
-    /// read, so that a stale number does not multiply the states.
+    /// The word may be read again after a pause. Any other word is forgotten
+    /// once it is read, so that a stale number does not multiply the states.
     bool isKept = false;
   };
-  /// By the keys of their places.
+  /// The words to follow, by `Place::key`.
   using Places = std::map<uint32_t, Word>;
 
   SteeringWords(Run &run, LaunchTerms &launch, SlotTerms &slots,
@@ -26,18 +27,19 @@ public:
 
   void onSharedAccess(const SharedAccess &access) override;
   /// Sets the results of a load, or the words that a store has written.
-  /// `makeVariable` stands for contents that have no term yet.
+  /// `makeVariable` gives a term to contents that have none yet.
   void afterEvent(const Step &step, llvm::function_ref<Term()> makeVariable);
 
   void forgetWhatWasRead();
   void restart() { wereRead.clear(); }
 
-  /// In the order of their places. None for unknown contents.
+  /// The contents of the words, in the order of `places`. A term is empty if
+  /// the contents are unknown.
   llvm::SmallVector<Term, 4> values;
   /// A load has changed the places, so the proof has to start again.
   bool needsRestart = false;
 
-  /// A word has had a term in it, and not only numbers.
+  /// Some word has held a term that is not a constant.
   bool hasHeldTerm = false;
 
   const Places &places() const { return followed; }
@@ -54,11 +56,12 @@ private:
   PhaseOrder &order;
   const Places followed;
   Places &wanted;
-  /// Of the event in hand: the place that all its lanes read, and the words
-  /// that the hardware has written.
+  /// For the current event: the word that all its lanes read, and the words to
+  /// which an allocation of tensor memory has written its address.
   std::optional<uint32_t> broadcast;
   llvm::SmallVector<uint32_t, 1> allocated;
-  /// Since the last pause, and ever.
+  /// The words that were read since the last pause, and those that were ever
+  /// forgotten.
   llvm::SmallVector<uint32_t> wereRead;
   llvm::DenseSet<uint32_t> wereForgotten;
 };

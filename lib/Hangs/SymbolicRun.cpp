@@ -1,4 +1,4 @@
-//===- SymbolicRun.cpp - A run that stands for many launches --------------===//
+//===- SymbolicRun.cpp - A run that represents many launches --------------===//
 
 #include "Hangs/SymbolicRun.h"
 
@@ -66,7 +66,7 @@ bool SymbolicRun::choose(Term condition) {
   return holds;
 }
 
-/// Whether conditions alone decide its value.
+/// Whether conditions alone decide the term's value.
 bool SymbolicRun::isChoice(Term term) {
   return all_of(terms[term].summands, [&](const Summand &summand) {
     const Atom &atom = terms.atom(summand.atom);
@@ -90,7 +90,7 @@ Int SymbolicRun::resolveChoice(Term term) {
   return total;
 }
 
-/// Null if it has too many.
+/// Chooses one of the term's values. Null if the term has too many.
 std::optional<Int> SymbolicRun::tryValues(Term term) {
   constexpr Int kMostValues = 32;
   if (isChoice(term))
@@ -99,7 +99,7 @@ std::optional<Int> SymbolicRun::tryValues(Term term) {
   Term index = terms.quotient(term, step);
   auto [value, last] = terms.rangeOf(index);
   if (last - value >= kMostValues) {
-    // Behind a test for 0, LLVM may use the tested value in the place of a 0.
+    // After a test for 0, LLVM may use the tested value instead of a 0.
     for (Int small : {0, 1})
       if (solver.implies(facts, terms.isEqual(term, terms.constant(small))))
         return small;
@@ -185,7 +185,8 @@ void SymbolicRun::beforeEvent(const Step &step) {
   }
   if (!step.as<event::NamedBarrier>() && !memoryEffectsOf(step.event()).barrier)
     return;
-  // All are read first, or an invariant could keep what another has been given.
+  // All inputs are read before any is set. Otherwise an invariant slot could
+  // cache the number that another input has been given.
   SmallVector<std::pair<Ref, Scalar>, 2> numbers;
   for (auto [input, operand] :
        zip(step.site.inputs, kopt::inputsOf(*step.site.call))) {
@@ -212,7 +213,8 @@ void SymbolicRun::afterEvent(const Step &step, bool isDone) {
     if (!result || !isDone)
       continue;
     slots.write(step.warp, *result, {}, step.lanes);
-    // The executor guesses the others, as it does that a lock is free.
+    // The executor only guesses the results of other events, as when it takes a
+    // lock to be free.
     if (!event.is<event::MBarrierTest, event::MBarrierArrive,
                   event::NamedBarrier>())
       step.warp.values.set(*result, kUnknownTerm, step.lanes);
@@ -225,7 +227,8 @@ void SymbolicRun::afterEvent(const Step &step, bool isDone) {
                        "and the kernel is steered by what it reads there");
 }
 
-/// The loop's counter has passed its test, and will take one more step.
+/// Assumes that a loop's counter, which has just passed its test, does not
+/// overflow in its next step.
 void SymbolicRun::assumeNoOverflow(Warp &warp, const Op &branch, bool holds,
                                    Lanes lanes) {
   const Instruction *terminator = context.program.forks[branch.detail].branch;
@@ -295,7 +298,7 @@ void SymbolicRun::afterBothSides(Warp &warp, const Op &op, Lanes lanes) {
       slots.write(warp, code[place].result, {}, lanes);
     else if (code[place].code == Op::Hold)
       refuseUnlessCounted(cast<BasicBlock>(code[place].source));
-  // A ring's stage passes through a branch that has nothing to do with it.
+  // A ring's stage keeps its value through a branch that does not change it.
   for (unsigned place : region.commonCopies) {
     warp.values.execute(code[place], lanes);
     afterCopy(warp, code[place], lanes);

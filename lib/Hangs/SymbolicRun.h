@@ -1,9 +1,9 @@
-//===- SymbolicRun.h - A run that stands for many launches ----------------===//
+//===- SymbolicRun.h - A run that represents many launches ----------------===//
 //
-// The executor runs the barriers, with numbers. What depends on the launch is
-// unknown to it, and this guide keeps a term for each such value. At a branch
-// on a term it asks the solver which sides the facts allow, and takes one of
-// them.
+// The executor runs the barriers with concrete numbers. A value that depends on
+// the launch is unknown to the executor, and this guide keeps a term for it. At
+// a branch on a term, the guide asks the solver which sides the facts allow,
+// and takes one of them.
 //
 //===----------------------------------------------------------------------===//
 
@@ -28,7 +28,7 @@ struct Decision {
   unsigned warp = 0, fork = 0;
   Term condition;
   bool holds = false;
-  /// It has not followed from the other decisions.
+  /// Both sides were possible: the outcome did not follow from the facts.
   bool isOpen = false;
 };
 
@@ -37,9 +37,9 @@ public:
   SymbolicRun(const ProofContext &context, Run &run,
               SteeringWords::Places &places);
 
-  /// The run has been put into that state.
-  /// Where both sides of a branch are possible, it takes those that `choices`
-  /// says, and after them the true side.
+  /// Must be called when the run has been put into `state`. Where both sides of
+  /// a branch are possible, the run then takes the sides in `choices`, and
+  /// after those the true side.
   void restart(const symbolic::State &state, llvm::ArrayRef<bool> choices);
 
   bool hasMadeJust(llvm::ArrayRef<bool> given) const {
@@ -63,10 +63,11 @@ public:
   llvm::SmallVector<Term, 4> variables;
   llvm::SmallVector<bool> choices;
   std::vector<Decision> decisions;
-  /// The sides that it has chosen where the launch alone decides.
+  /// The sides that the run has chosen at branches which depend only on the
+  /// launch.
   symbolic::Facts launchBranches;
   const Event *lastEvent = nullptr;
-  /// The run has stopped at it, since data decides whether it ends.
+  /// The loop at which the run has stopped, since data decides whether it ends.
   const llvm::Loop *endlessLoop = nullptr;
   /// An operand of a barrier was a term with several values.
   bool hasTriedValues = false;
@@ -91,7 +92,7 @@ private:
   size_t choicesMade = 0;
   /// Conditions that follow from the facts, and those of them that were chosen.
   llvm::SmallDenseSet<unsigned, 16> implied, chosen;
-  /// The inputs of the event in hand that have been given a number.
+  /// The inputs of the current event whose terms have been replaced by numbers.
   llvm::SmallVector<Ref, 2> pinned;
 };
 

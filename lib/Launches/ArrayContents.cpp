@@ -1,4 +1,4 @@
-//===- ArrayContents.cpp - The elements of an array, into a run and out ---===//
+//===- ArrayContents.cpp - Filling and reading the arrays of a launch -----===//
 
 #include "Launches/ArrayContents.h"
 
@@ -9,8 +9,8 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// Visits the offset in bytes of each run of elements that follow one another,
-/// in the order of their indices.
+/// Visits the byte offset and the length of each contiguous run of elements, in
+/// row-major order.
 static void
 forEachRun(const GivenArray &array,
            function_ref<void(uint64_t offset, uint64_t count)> visit) {

@@ -1,4 +1,4 @@
-//===- ArrayContents.h - The elements of an array, into a run and out -----===//
+//===- ArrayContents.h - Filling and reading the arrays of a launch -------===//
 
 #ifndef KOPT_LIB_LAUNCHES_ARRAYCONTENTS_H
 #define KOPT_LIB_LAUNCHES_ARRAYCONTENTS_H
@@ -8,24 +8,24 @@
 
 namespace kopt::exec {
 
-/// Takes the type and the shape from the array's file, or checks its own
-/// against that. The error says what is wrong.
+/// Takes the type and the shape from the array's file, or, if the array already
+/// has them, checks its size against the file's. The error says what is wrong.
 llvm::Error describeFromFile(GivenArray &array);
 
-/// Writes some bytes of the array's span, from `index` on. Null for contents
-/// that have no formula. Equal seeds give equal random values on every host.
+/// Writes some of an array's bytes, starting at byte `index`.
 using Generator =
     std::function<void(uint64_t index, llvm::MutableArrayRef<uint8_t>)>;
 Generator generatorOf(const GivenArray &array, uint64_t seed);
 
-/// `data` has the array's span, and is all zeros.
+/// `data` must have `array.spanBytes()` bytes, all zero.
 llvm::Error fillArray(const GivenArray &array, uint8_t *data, uint64_t seed);
 
-/// Appends its elements, row after row.
+/// Appends the array's elements to `into`, in row-major order.
 void appendElements(const GivenArray &array, const uint8_t *data,
                     std::string &into);
 
-/// The error names the rule of the driver's that the map would break.
+/// Builds a tensor map. The error names the driver's rule that the map would
+/// break.
 llvm::Expected<TensorMap> encodeMap(const GivenArray &memory,
                                     const GivenMap &given, uint64_t address);
 

@@ -9,7 +9,7 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// What a kernel prints beyond this is dropped, as a GPU's buffer would.
+/// Output beyond this size is discarded, as it is when a GPU's buffer is full.
 static constexpr size_t kMostOutputBytes = 32 << 20;
 
 Dim3 exec::clustersOf(const SyncProblem &problem) {
@@ -70,7 +70,7 @@ ClusterJob::ClusterJob(const GridProblem &grid, JobQueue &queue, uint64_t first,
   skipsProducts = grid.budget && grid.budget->skipsProducts;
 }
 
-/// The time that it takes to set up a cluster and its checks.
+/// The work that it takes to set up a cluster and its checks.
 static uint64_t workToStart(const Run &run) {
   constexpr uint64_t kBase = 1000, kForWarp = 100, kBytesInUnit = 32;
   return kBase +
@@ -166,7 +166,7 @@ void ClusterJob::wake() {
     ++run->memoryChanges;
 }
 
-/// The executor asks only for parameters this way.
+/// The executor calls this only to read parameters.
 Scalar ClusterJob::load(uint64_t address, unsigned bytes, const Value *) {
   const GlobalArray *parameter = memory.find(address);
   uint64_t value = 0;
@@ -204,7 +204,9 @@ void ClusterJob::noteAccess(const GlobalArray &array, uint64_t address,
                             uint64_t bytes, Touch touch) {
   Storage &storage = *array.storage;
   uint64_t offset = array.offsetOf(address);
-  // Each side sets its flag before it reads the other's, so one sees both.
+  // Reads are tracked only once the storage has been written. A reader and a
+  // writer each set their own flag before they test the other's, so at least
+  // one of them sees both flags.
   if (!storage.isWritten && touch.writes) {
     storage.isWritten = true;
     if (storage.hasUntrackedReads)

@@ -11,43 +11,47 @@ namespace kopt::exec {
 
 class ClusterJob;
 
-/// What a job needs of the launch that it belongs to.
+/// The launch that a job belongs to. Jobs take turns, in the order of their
+/// clusters, to merge their results (see Grid.h).
 class JobQueue {
 public:
   explicit JobQueue(const Program &program) : order(program) {}
   virtual ~JobQueue() = default;
 
-  /// False if the launch has ended first.
+  /// Blocks until it is the job's turn. Returns false if the launch ends first.
   virtual bool awaitTurn(ClusterJob &job) = 0;
-  /// The job has the turn. Merges its footprint with those of the others.
+  /// Merges the job's footprint with those of the others. The job must hold the
+  /// turn.
   virtual void settle(ClusterJob &job) = 0;
   virtual bool isStopping() = 0;
-  /// The launch has to begin again, as reads have gone untracked.
+  /// Starts the launch again, because memory whose reads were not tracked has
+  /// been written.
   virtual void restart() = 0;
-  /// As `pointOf` counts them.
+  /// The linear index of the cluster that has this turn, for `pointOf`.
   virtual uint64_t clusterAt(uint64_t turn) = 0;
-  /// The most that the cluster of that turn may do.
+  /// The most work that the cluster of this turn may do.
   virtual uint64_t workFor(uint64_t turn) const = 0;
 
   SharedOrder order;
-  /// Null if each job has its own.
+  /// The history of accesses to global memory. Null if each job has its own.
   std::unique_ptr<GlobalHistory> history;
 };
 
-/// It has several clusters only if the first can cancel the others.
+/// The clusters from `first` up to `end`, which one host thread runs. A job has
+/// several clusters only if the first can cancel the others.
 class ClusterJob final : public RealLaunch {
 public:
   ClusterJob(const GridProblem &grid, JobQueue &queue, uint64_t first,
              uint64_t end);
 
-  /// Until it ends or pauses. It needs `files`.
+  /// Runs the job until it ends or pauses. `files` must be set.
   Pause advance();
-  /// Gives it up where it has paused, as `Endless` or as `OutOfWork`.
+  /// Ends the paused cluster, as `Endless` or as `OutOfWork`.
   void giveUp(Outcome::End end);
-  /// The clusters that it has not started, as a job that has the turn. Null if
-  /// there are none.
+  /// Moves the clusters that have not started into a new job, which holds the
+  /// turn. Returns null if there are none.
   std::unique_ptr<ClusterJob> splitOff();
-  /// Another cluster has changed memory.
+  /// Records that another cluster has changed memory.
   void wake();
 
   const uint64_t first;
@@ -55,9 +59,10 @@ public:
   Footprint footprint;
   GridResult result;
   bool holdsTurn = false;
-  /// These two count for all its clusters, and the caller may reset them.
+  /// Totals over all clusters of the job. The caller may reset them.
   uint64_t work = 0, memoryChanges = 0;
-  /// The last result of `advance`, and what the launch's count of changes was.
+  /// The last result of `advance`, and the launch's count of memory changes at
+  /// that time.
   Pause pause = Pause::Polling;
   uint64_t changesAtPause = 0;
 
@@ -100,7 +105,7 @@ private:
 /// The size of the grid, in clusters.
 Dim3 clustersOf(const SyncProblem &problem);
 
-/// Adds what a later cluster has shown.
+/// Adds the result of a later cluster to that of the whole grid.
 void append(GridResult &whole, GridResult part);
 
 } // namespace kopt::exec

@@ -9,14 +9,15 @@
 
 namespace kopt::exec {
 
-/// The corners have the ragged edges and the largest indices, and their
-/// neighbours show races with them. The rest follow in leaps across the grid,
-/// so that any number of them is spread evenly.
+/// The corners of the grid come first, as they have the partial tiles and the
+/// largest indices. Their neighbours follow, to show races with them. The other
+/// clusters follow in long strides, so that any number of them is spread evenly
+/// over the grid.
 class ClusterOrder {
 public:
   explicit ClusterOrder(Dim3 clusters);
 
-  /// The cluster of that turn, as `pointOf` counts them.
+  /// The linear index of the cluster that has this turn, for `pointOf`.
   uint64_t operator[](uint64_t turn);
 
   size_t corners = 0;

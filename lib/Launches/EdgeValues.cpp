@@ -1,4 +1,4 @@
-//===- EdgeValues.cpp - The values at which faults hide -------------------===//
+//===- EdgeValues.cpp - Input values that are likely to show a fault ------===//
 
 #include "Launches/EdgeValues.h"
 

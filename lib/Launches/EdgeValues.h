@@ -1,4 +1,4 @@
-//===- EdgeValues.h - The values at which faults hide ---------------------===//
+//===- EdgeValues.h - Input values that are likely to show a fault --------===//
 
 #ifndef KOPT_LIB_LAUNCHES_EDGEVALUES_H
 #define KOPT_LIB_LAUNCHES_EDGEVALUES_H
@@ -7,17 +7,17 @@
 
 namespace kopt::exec {
 
-/// The constants that the code compares an input with, or divides it by. The
-/// nearest to its reader come first.
+/// The constants that the code compares an input with, or divides it by. Those
+/// nearest to the instruction that reads the input come first.
 llvm::SmallVector<uint64_t> constantsNear(const LaunchInput &input);
 
 /// Values with which a count of tiles just passes a constant that the code
 /// compares it with, as k = 6464 does for `min(k / 64, 100)`.
 llvm::SmallVector<uint64_t> valuesPastLimits(const LaunchInput &input);
 
-/// For an input that has this value in a launch that works: counts of 0, sizes
-/// that are no multiple of the tile, an index of -1, one step past a limit, and
-/// other blocks. The likeliest to show a fault come first.
+/// Values to try for an input that is `value` in a launch that works: counts of
+/// 0, sizes that are no multiple of the tile, an index of -1, one step past a
+/// limit, and other block indices. The likeliest to show a fault come first.
 llvm::SmallVector<uint64_t> edgeValuesOf(const LaunchInput &input,
                                          uint64_t value);
 

@@ -93,7 +93,7 @@ std::optional<ClusterShape> exec::statedShapeOf(const KernelModel &model,
                       problem.cluster.value_or(Dim3{1, 1, 1})};
 }
 
-/// The smallest first.
+/// Returns the smallest cluster first.
 static std::vector<Dim3> clustersToTry(const KernelModel &model,
                                        const SyncProblem &problem) {
   if (problem.cluster)
@@ -116,7 +116,7 @@ struct Exploration {
   SearchResult search;
   /// The best launch, with all its accesses.
   const Trial *followed = nullptr;
-  /// Its trials are those of the runner from here on, up to `end`.
+  /// The range of the runner's trials that belong to this shape.
   size_t begin = 0, end = 0;
   bool hasFault = false, hasBadAddress = false;
 
@@ -170,13 +170,15 @@ private:
                       trials.all.begin() + ptrdiff_t(exploration.end));
   }
 
-  /// False if this launch already needs a number or a guess for some check.
+  /// False if some check of this trial has already needed the value of an
+  /// input, or a guess.
   bool mayPassAllChecks(const Trial &trial) const {
     return problem.isFromMlir && trial.isFaultless() && !trial.doubt() &&
            !trial.seen.wantedInputs && !trial.seen.restsOnGuess;
   }
 
-  /// Its shape is not the one that the kernel was written for.
+  /// Marks the trials of a shape that the kernel was not written for as
+  /// unlikely.
   void demote(const Exploration &exploration, bool isRuledOut = false) {
     for (Trial &trial : trialsOf(exploration)) {
       trial.origin = Origin::Edge;
@@ -191,7 +193,7 @@ private:
     own.search = searchLaunches(runner, shape);
     const SearchResult &search = own.search;
     runner.inferSizesFrom(*search.best);
-    // A shape does not fit just because it works with nothing to do.
+    // A shape does not fit just because it works when a size is 0.
     own.hasFault =
         !search.first->seen.faults.empty() &&
         is_contained(make_second_range(search.best->launch.values), 0u);
@@ -263,8 +265,8 @@ private:
     return std::move(faulty.front());
   }
 
-  /// The common ones. The first few are always tried, and the rest until one
-  /// fits.
+  /// Returns the common blocks, and how many of them are always tried. The
+  /// others are tried until one fits.
   std::pair<SmallVector<Dim3>, size_t> blocksToTry() {
     const LaunchBounds &bounds = problem.bounds;
     if (problem.isBlockStated())
@@ -298,7 +300,8 @@ private:
     SmallVector<Exploration, 1> all;
     Budget budget(runner, problem.isFromMlir ? 20'000'000 : 1'500'000);
     for (auto [index, block] : enumerate(blocks)) {
-      // A bound is most often the block itself, so only a fault questions it.
+      // A launch bound is most often the block itself, so other blocks are
+      // tried only after a fault.
       bool isSettled = any_of(all, [&](const Exploration &own) {
         return own.fits() || (!trials.isBlockInvented && !own.hasFault);
       });
@@ -313,8 +316,8 @@ private:
         min_element(all, [](const Exploration &a, const Exploration &b) {
           return a.misfit() < b.misfit();
         });
-    // A smaller block than the bound has to be right in all that the bound
-    // does.
+    // A block below the bound is chosen only if it fits, and reaches every
+    // event that the bound reaches.
     if (!trials.isBlockInvented &&
         !(best->fits() &&
           reachesAsMuch(*best->followed, *all.front().followed)))

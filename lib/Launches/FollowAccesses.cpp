@@ -1,4 +1,4 @@
-//===- FollowAccesses.cpp - From barriers to every access -----------------===//
+//===- FollowAccesses.cpp - Running a launch with all its accesses --------===//
 
 #include "Launches/FollowAccesses.h"
 #include "Launches/EdgeValues.h"
@@ -66,7 +66,7 @@ Trial &exec::followAccesses(Runner &runner, const Trial &ofBarriers,
   mostWork = mostWork.value_or(kGrowth * open.outcome.work + kLeastWork);
   for (Guess guess : kGuesses) {
     Trial *trial = nullptr;
-    // A value can bring another input into play.
+    // A value for one input can make the run need another input.
     for (Taint more = guessed; more;
          guessed |= more = missingInputsOf(runner.inputs, *trial)) {
       if (trial)
@@ -77,7 +77,7 @@ Trial &exec::followAccesses(Runner &runner, const Trial &ofBarriers,
     if (trial->outcome.end != ofBarriers.outcome.end &&
         trial->seen.faults.empty())
       continue;
-    // No value helps with a doubt that depends on none.
+    // If no input causes the doubt, no other guess can remove it.
     if (trial->doubt() && !trial->doubt()->taint && trial->seen.faults.empty())
       break;
     if (hasBadAddress(*trial) || trial->outcome.end != ofBarriers.outcome.end) {
@@ -109,7 +109,7 @@ void exec::tryAlternatives(Runner &runner, const Trial &trial,
           return runner.inputs[input].isNumber();
         }))
       continue;
-    // Values of 1 leave most threads idle, so they excuse no race.
+    // Values of 1 leave most threads idle, so they say nothing about a race.
     for (Guess guess :
          ArrayRef(kGuesses).drop_back(!fault.taint || fault.other)) {
       Launch launch = withGuess(runner.inputs, trial.launch, suspects, guess);

@@ -1,4 +1,4 @@
-//===- FollowAccesses.h - From barriers to every access -------------------===//
+//===- FollowAccesses.h - Running a launch with all its accesses ----------===//
 
 #ifndef KOPT_LIB_LAUNCHES_FOLLOWACCESSES_H
 #define KOPT_LIB_LAUNCHES_FOLLOWACCESSES_H
@@ -7,8 +7,9 @@
 
 namespace kopt::exec {
 
-/// Runs the launch again with all accesses. What no barrier depends on is first
-/// left unknown, and is given a value only if a check needs one.
+/// Runs the launch of `ofBarriers` again with all accesses. An input that no
+/// barrier depends on is first left unknown, and gets a value only if a check
+/// needs one.
 Trial &followAccesses(Runner &runner, const Trial &ofBarriers, Origin origin,
                       std::optional<uint64_t> mostWork = {});
 

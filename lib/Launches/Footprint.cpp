@@ -10,7 +10,7 @@ static unsigned kindOf(Touch touch) {
 }
 
 void Footprint::add(Span span) {
-  // A loop mostly goes on where one of its last few accesses has ended.
+  // In a loop, an access most often starts where a recent one has ended.
   constexpr size_t kRecent = 4;
   for (Span &last : reverse(MutableArrayRef(spans).take_back(kRecent))) {
     if (last.storage == span.storage &&

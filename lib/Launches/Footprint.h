@@ -7,7 +7,7 @@
 
 namespace kopt::exec {
 
-/// That of one cluster.
+/// The global memory that one cluster has touched.
 class Footprint {
 public:
   struct Span {
@@ -17,7 +17,7 @@ public:
   };
 
   void add(Span span);
-  /// Whether it has grown so large that it should be merged now.
+  /// Whether the footprint has grown so large that it should be merged now.
   bool isFull() const;
 
   std::vector<Span> spans;
@@ -28,19 +28,21 @@ private:
   size_t sizeAtNextCompaction = 1 << 12;
 };
 
-/// That of all clusters which have had their turn, with some bits for each
-/// byte.
+/// The footprints of all clusters that have had their turn, as a bit for each
+/// byte and kind of access.
 class MergedFootprints {
 public:
-  /// Whether the two have touched the same bytes, and one has written them.
-  /// Strong accesses take turns, so two of those are no conflict.
+  /// Whether `footprint` and an earlier one touch the same bytes, and one of
+  /// them writes those. Two strong (atomic or volatile) accesses do not
+  /// conflict, as they run in the order of the turns.
   bool conflictsWith(const Footprint &footprint);
-  /// It leaves the footprint empty.
+  /// Leaves `footprint` empty.
   void merge(Footprint &footprint);
 
 private:
   static constexpr uint64_t kPageBytes = 1 << 14, kWordBits = 64;
-  /// For each kind of `Touch`, a word for each 64 bytes. Empty if it has none.
+  /// For each kind of `Touch`, a word for each 64 bytes. A vector is empty if
+  /// the page has no access of that kind.
   using Page = std::array<std::vector<uint64_t>, 4>;
 
   template <typename Visit>

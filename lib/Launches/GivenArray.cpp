@@ -1,4 +1,4 @@
-//===- GivenArray.cpp - What the caller says of an array ------------------===//
+//===- GivenArray.cpp - Arrays, views and maps from the options -----------===//
 
 #include "Launches/GivenArray.h"
 #include "Report/Names.h"
@@ -23,7 +23,7 @@ std::optional<NumberType> exec::parseElement(StringRef name) {
                                                  : name.str());
 }
 
-/// False unless it is whole numbers with that separator, or nothing.
+/// Returns false unless the text is empty or a list of whole numbers.
 static bool parseExtents(StringRef text, char separator, Extents &extents) {
   constexpr size_t kMostDimensions = 32;
   SmallVector<StringRef> parts;

@@ -1,4 +1,4 @@
-//===- GivenArray.h - What the caller says of an array --------------------===//
+//===- GivenArray.h - Arrays, views and maps from the options -------------===//
 
 #ifndef KOPT_LIB_LAUNCHES_GIVENARRAY_H
 #define KOPT_LIB_LAUNCHES_GIVENARRAY_H
@@ -11,13 +11,14 @@
 
 namespace kopt::exec {
 
-/// Outermost first.
+/// Sizes or strides, with the outermost dimension first.
 using Extents = llvm::SmallVector<uint64_t, 4>;
 
-/// As `--map` gives it.
+/// A tensor map, as `--map` gives it.
 struct GivenMap {
   Extents box = {};
-  /// In each dimension, it takes every so many elements. Empty for all of them.
+  /// The distance between the elements that a copy takes, in each dimension.
+  /// Empty if it takes all elements.
   Extents steps = {};
   unsigned swizzle = 0;
   bool fillsWithNan = false;
@@ -25,28 +26,29 @@ struct GivenMap {
   bool packsNibbles = false;
   /// A load rounds each f32 to a tf32.
   bool roundsToTf32 = false;
-  /// The tensor that it describes, in elements. Empty for the array itself.
+  /// The tensor that the map describes, in elements. Empty if that is the array
+  /// itself.
   Extents sizes = {}, strides = {};
 
   static llvm::Expected<GivenMap> parse(llvm::StringRef text);
 };
 
-/// As `--view` gives it, in elements.
+/// The layout of an array, as `--view` gives it, in elements.
 struct GivenView {
   uint64_t offset = 0;
-  /// Empty for those of a dense array.
+  /// Empty for a dense array.
   Extents strides = {};
 
   static llvm::Expected<GivenView> parse(llvm::StringRef text);
 };
 
-/// As `--arg` gives it.
+/// An array, as `--arg` gives it.
 struct GivenArray {
   enum Contents { Unknown, Zeros, Ones, Iota, Random, Listed, File };
 
   NumberType type = NumberType::U8;
   Extents shape = {};
-  /// A file that is given alone has the type and the shape.
+  /// False for a bare `@FILE`, until its type and shape are read from the file.
   bool isTyped = true;
   Contents contents = Unknown;
   std::vector<uint64_t> listed = {};
@@ -60,16 +62,16 @@ struct GivenArray {
   }
 
   unsigned elementBytes() const { return formatOf(type).bytes(); }
-  /// These two stop at `UINT64_MAX`.
+  /// This and `spanBytes` saturate at `UINT64_MAX`.
   uint64_t elements() const;
-  /// From its first element to the end of its last.
+  /// The bytes from the start of the first element to the end of the last.
   uint64_t spanBytes() const;
   Extents strides() const;
   /// For example `f32[128,64]`.
   std::string str() const;
 };
 
-/// As `--arg` spells it, such as `i32`.
+/// The name that `--arg` uses for the type, such as `i32`.
 std::string nameOfElement(NumberType type);
 std::optional<NumberType> parseElement(llvm::StringRef name);
 

@@ -21,8 +21,7 @@ namespace {
 
 using Job = std::unique_ptr<ClusterJob>;
 
-/// How to go about a launch. An attempt that fails says what the next one
-/// needs.
+/// How to run a launch. An attempt that fails returns the method for the next.
 struct Method {
   /// One thread runs all clusters, with one history.
   bool isSerial = false;
@@ -47,7 +46,8 @@ public:
            clusters, kMostThreads});
     if (method.startsAtCorners)
       clusterOrder.emplace(clustersOf(grid.problem));
-    // So many tiles are enough to wrap a ring, and leave work for each thread.
+    // This many tiles are enough to reuse the stages of a ring, and leave work
+    // for each thread.
     constexpr uint64_t kCancellable = 4;
     if (any_of(grid.model.events,
                [](const Event &event) { return event.is<event::TryCancel>(); }))
@@ -102,7 +102,8 @@ private:
     if (!grid.budget)
       return grid.mostWork;
     uint64_t left = grid.budget->work - std::min(allWork, grid.budget->work);
-    // Each corner gets its share, and what the earlier ones have left.
+    // Each corner gets its share of the budget, and what earlier corners have
+    // left.
     return isNeeded(turn) && clusterOrder
                ? std::max(left / (clusterOrder->corners - turn),
                           grid.budget->work / clusterOrder->corners)
@@ -194,8 +195,8 @@ private:
     merged.merge(job.footprint);
   }
 
-  /// Retires the job if its turn has come, and those that have ended early and
-  /// follow it.
+  /// Retires the job if its turn has come, and then the following jobs that
+  /// have already ended.
   void retireInOrder(Job job) {
     std::unique_lock lock(mutex);
     early[job->first] = std::move(job);
@@ -210,16 +211,17 @@ private:
     }
   }
 
-  // The rest runs only on the thread that has the turn.
+  // The methods below run only on the thread that has the turn.
 
   void retire(Job job) {
     bool isLast = job->first + clustersInJob >= clusters;
     ++memoryChanges;
     keep(std::move(job));
-    // Resuming them after each cluster would take time in the square of theirs.
+    // To resume the waiting jobs after every cluster would take quadratic time.
     if (waiting.size() >= waitingAtNextRound)
       resumeAll();
-    // They may wait for clusters that a GPU would have started before them.
+    // These jobs may wait for clusters that a GPU would have started before
+    // them.
     if (!waiting.empty() && clusterOrder && !hasStopped) {
       while (!hasStopped && allWork < grid.budget->work && resumeAll())
         isStopping();
@@ -241,11 +243,11 @@ private:
     }
   }
 
-  /// Takes over what the job has shown, and the job itself if it waits.
+  /// Collects the job's result, and queues the job if it is waiting.
   void keep(Job job) {
     settle(*job);
     GridResult own = std::exchange(job->result, {});
-    // A check goes as far as its budget does.
+    // A check that runs out of budget has not failed.
     bool isCutOff =
         grid.budget && own.ending && own.ending->end == Outcome::OutOfWork;
     if (isCutOff && !isNeeded(job->first))
@@ -275,7 +277,7 @@ private:
     }
   }
 
-  /// False if none has anything new to do.
+  /// Returns false if no waiting job has anything new to do.
   bool resumeAll() {
     bool hasResumed = false;
     for (Job &job : std::exchange(waiting, {})) {
@@ -317,9 +319,9 @@ private:
   std::condition_variable turnHasPassed;
   std::atomic<bool> hasStopped = false, isVoid = false;
   std::atomic<uint64_t> endedJobs = 0;
-  /// These two are the first clusters of jobs.
+  /// Each is the first cluster of a job.
   uint64_t nextToStart = 0, turn = 0;
-  /// Those that have ended before their turn, by their first cluster.
+  /// The jobs that have ended before their turn, by their first cluster.
   std::map<uint64_t, Job> early;
   std::optional<Crash> crash;
 

@@ -16,7 +16,8 @@ static LaunchInput::Kind kindOf(Facts uses, unsigned bytes) {
                                                         : LaunchInput::Integer;
 }
 
-/// Whether it is two numbers, which the kernel only ever takes apart.
+/// Whether the parameter is two 32-bit numbers, which the kernel only ever uses
+/// separately.
 static bool isPair(const Instruction &parameter) {
   using namespace PatternMatch;
   auto isHigh = [](const User *user) {
@@ -222,7 +223,7 @@ public:
     uint64_t window = address >> kWindowShift;
     auto [position, offset] = parameterAt(address);
     if (window != kParameterWindow) {
-      // It may be behind a pointer.
+      // The tensor map may be behind a pointer.
       auto pointer = find_if(inputs.ofParameters, [&](const auto &entry) {
         return entry.second == window - kFirstBufferWindow;
       });
@@ -237,7 +238,7 @@ public:
     return found == maps.end() ? MapFacts() : found->second;
   }
 
-  /// It hands out the clusters that follow this one, x first.
+  /// Cancels the clusters that follow this one, along x first.
   Scalar cancelCluster(uint64_t earlier) override {
     Scalar most = read(kCancelsInput), own = clusterIndex(0);
     uint64_t clusters =

@@ -13,29 +13,30 @@ struct LaunchInput {
     /// For these two, `offset` is the dimension, and the unit is a cluster.
     Grid,
     ClusterIndex,
-    /// How often cluster launch control has another tile.
+    /// How many clusters can be cancelled through cluster launch control.
     Cancels,
     Integer,
     Float,
-    /// Its value is 0 for null, and 1 for a buffer of its own.
+    /// The value is 0 for null, and 1 for a buffer of its own.
     Pointer,
-    /// How much each element of a buffer is above the one before.
+    /// The difference between successive elements of a buffer.
     Step,
-    /// What an atomic finds at first.
+    /// The initial value of a word that an atomic updates.
     Counter,
   };
   Kind kind = Integer;
   std::string name;
   unsigned bytes = 4, offset = 0;
-  /// It stands for the elements of a buffer, and not for a parameter.
+  /// The input represents the elements of a buffer, and not a parameter.
   bool isInMemory = false;
   std::optional<uint64_t> given = {};
-  /// Its bit, and the first instructions to read it. Null until a run has.
+  /// The input's bit in a taint, which is 0 until a run reads it, and the first
+  /// instructions to read it.
   Taint taint = 0;
   llvm::SmallVector<const llvm::Value *, 1> readers = {};
-  /// For a parameter or a field of one.
+  /// The position of the parameter, if the input is one or a field of one.
   unsigned position = UINT_MAX;
-  /// The input that the search has had to change it with.
+  /// The input that this one has to change with (see `Ties` in Search.h).
   std::optional<unsigned> leader = {};
 
   bool isNumber() const { return kind == Integer || kind == Step; }
@@ -43,10 +44,10 @@ struct LaunchInput {
 
 struct Launch {
   ClusterShape shape;
-  /// By input, those that do not have their first value.
+  /// By input, the values that differ from the default.
   std::map<unsigned, uint64_t> values = {};
-  /// The inputs that are numbers. The rest are unknown, so that what a run
-  /// shows holds for all their values.
+  /// The inputs whose values the run uses. The others are unknown, so that the
+  /// result of the run holds for all their values.
   Taint known = kInputBits;
 
   Launch with(unsigned input, uint64_t value) const {
@@ -56,7 +57,7 @@ struct Launch {
   }
 };
 
-/// All inputs of a kernel, each added when a run first comes to it.
+/// All inputs of a kernel. Each is added when a run first reaches it.
 class LaunchInputs {
 public:
   LaunchInputs(const KernelModel &model, const ValueFacts &facts,
@@ -70,16 +71,17 @@ public:
   void tie(unsigned follower, unsigned leader) {
     all[follower].leader = leader;
   }
-  /// The invented ones in which two launches differ, but for those that only
-  /// follow another of them.
+  /// The invented inputs in `taint` in which two launches differ, except those
+  /// that are tied to another input that differs.
   llvm::SmallVector<unsigned> differing(Taint taint, const Launch &one,
                                         const Launch &other) const;
   unsigned size() const { return all.size(); }
   uint64_t valueOf(unsigned input, const Launch &launch) const;
-  /// False if the caller has given it, or leaves no choice, as for a pointer.
+  /// Whether kopt makes up the input's value. False if the caller has given it,
+  /// or if there is no choice, as for a pointer.
   bool isInvented(unsigned input) const;
-  /// The invented ones among these, in the order in which the code reads them.
-  /// So nothing depends on the order of the parameters.
+  /// The invented inputs in `taint`, in the order in which the code reads them,
+  /// so that no result depends on the order of the parameters.
   llvm::SmallVector<unsigned> inventedIn(Taint taint) const;
 
   /// The input for a parameter's bytes, or for the numbers that they point to.
@@ -87,7 +89,7 @@ public:
   std::optional<unsigned> find(unsigned position, uint64_t offset,
                                bool isInMemory) const;
 
-  /// One launch, as a run asks it for values.
+  /// The values of one launch, in the form in which a run reads them.
   std::unique_ptr<LaunchValues> valuesOf(const Launch &launch);
 
   const SyncProblem &problem;
@@ -102,7 +104,7 @@ private:
   const ValueFacts &facts;
   std::vector<LaunchInput> all;
   std::vector<unsigned> inOrderOfReading;
-  /// By position and offset. No two overlap.
+  /// The inputs that are parameters, by position and offset. No two overlap.
   std::map<std::pair<unsigned, uint64_t>, unsigned> ofParameters;
   std::map<std::pair<uint64_t, LaunchInput::Kind>, unsigned> ofBuffers;
   llvm::StringMap<unsigned> ofVariables;

@@ -1,4 +1,4 @@
-//===- Npy.cpp - NumPy's file for one array -------------------------------===//
+//===- Npy.cpp - NumPy's .npy file format ---------------------------------===//
 //
 // The format is in NumPy's manual, under `numpy.lib.format`.
 //
@@ -14,13 +14,13 @@ using namespace llvm;
 
 static constexpr StringLiteral kMagic = "\x93NUMPY";
 
-/// The header is a dictionary in Python's syntax. This is all from a key's
-/// value on.
+/// Returns the header's text from the key's value on. The header is a
+/// dictionary in Python's syntax.
 static StringRef valueIn(StringRef header, StringRef key) {
   return header.split(key).second.split(':').second.ltrim();
 }
 
-/// From a text such as `<f4`. Booleans and raw bytes count as unsigned.
+/// Parses a type such as `<f4`. Booleans and raw bytes count as unsigned.
 static std::optional<NumberType> parseDescription(StringRef text) {
   unsigned bytes = 0;
   text = text.ltrim("<>|=");

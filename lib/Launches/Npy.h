@@ -1,4 +1,4 @@
-//===- Npy.h - NumPy's file for one array ---------------------------------===//
+//===- Npy.h - NumPy's .npy file format -----------------------------------===//
 
 #ifndef KOPT_LIB_LAUNCHES_NPY_H
 #define KOPT_LIB_LAUNCHES_NPY_H
@@ -8,7 +8,7 @@
 namespace kopt::exec {
 
 struct NpyArray {
-  /// Its strides are those of the file.
+  /// The type, the shape and the strides that the file has.
   GivenArray layout;
   bool isBigEndian = false;
   llvm::StringRef bytes = {};
@@ -18,8 +18,8 @@ struct NpyArray {
 /// them.
 llvm::Expected<NpyArray> readNpy(llvm::StringRef file);
 
-/// All of a file but its elements. A type that NumPy lacks is written as an
-/// unsigned integer.
+/// The bytes of a file that come before its elements. A type that NumPy lacks
+/// is written as an unsigned integer.
 std::string npyHeaderOf(const GivenArray &array);
 
 } // namespace kopt::exec

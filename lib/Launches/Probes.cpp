@@ -8,8 +8,8 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// The work for runs of barriers, and for those of accesses. That of MLIR goes
-/// on beside ptxas, and its author can act on what it finds.
+/// The budget for probes of that depth. MLIR gets more, as its check runs while
+/// ptxas does, and its author can act on the findings.
 static uint64_t workFor(const Runner &runner, Depth depth) {
   if (runner.problem.isFromMlir)
     return depth == Depth::Barriers ? 2'000'000 : 1'500'000;
@@ -37,6 +37,7 @@ edgesOf(const LaunchInputs &inputs, const Launch &launch,
 }
 
 /// A block with a high index often has no tile, unless some size grows too.
+/// Returns a trial in which the block does more, or else `idle`.
 static Trial &giveWork(Runner &runner, const SearchResult &search, Trial &idle,
                        ArrayRef<unsigned> leaders, uint64_t index) {
   const LaunchInputs &inputs = runner.inputs;
@@ -54,7 +55,8 @@ static Trial &giveWork(Runner &runner, const SearchResult &search, Trial &idle,
   return idle;
 }
 
-/// Each takes many steps, so all other sizes are as small as they can be.
+/// Tries the values of `valuesPastLimits`. Such a launch takes many steps, so
+/// all other sizes are as small as they can be.
 static void passLimits(Runner &runner, const SearchResult &search,
                        ArrayRef<unsigned> leaders) {
   const LaunchInputs &inputs = runner.inputs;
@@ -74,7 +76,8 @@ void exec::probeEdges(Runner &runner, const SearchResult &search,
   SmallVector<unsigned> leaders = inputs.inventedIn(best.outcome.used);
   erase_if(leaders, [&](unsigned input) { return search.ties.follows(input); });
   SmallVector<const Trial *> finished;
-  // Where no launch hangs, these runs only choose the launches for the next.
+  // If no launch can hang, these runs only choose the launches to run with all
+  // accesses.
   bool mayHang = !runner.trials.hangProof || runner.trials.hangProof->doubt;
   Budget barriers(runner, workFor(runner, Depth::Barriers) / (mayHang ? 1 : 3));
   for (auto [input, value] : edgesOf(inputs, best.launch, leaders)) {
@@ -108,7 +111,8 @@ void exec::probeEdges(Runner &runner, const SearchResult &search,
     if (canAfford())
       runner.run(followed.launch.with(input, value), Depth::Accesses,
                  Origin::Edge, mostWorkAfter(followed));
-  // One that takes the same branches as the best is the least likely to differ.
+  // A launch that takes as many branches as the best one is the least likely to
+  // differ from it, so it comes last.
   std::stable_partition(finished.begin(), finished.end(),
                         [&](const Trial *trial) {
                           return trial->outcome.coverage.branches !=
@@ -129,7 +133,8 @@ void exec::visitGrid(Runner &runner, const SearchResult &search,
                      const Trial &followed) {
   constexpr uint64_t kWork = 30'000'000;
   const LaunchInputs &inputs = runner.inputs;
-  // Along a dimension that decides nothing, all clusters do the same.
+  // Along a dimension whose index the kernel does not depend on, all clusters
+  // do the same.
   Dim3 extent{1, 1, 1};
   bool steersBarriers = false;
   for (unsigned dimension = 0; dimension < 3; ++dimension) {
@@ -146,8 +151,8 @@ void exec::visitGrid(Runner &runner, const SearchResult &search,
     for (auto [dimension, value] : enumerate(index))
       if (value)
         launch.values[LaunchInputs::indexInput(dimension)] = value;
-    // A cluster that takes as many branches as an earlier one has its barriers
-    // checked, and no more.
+    // If a cluster takes as many branches as an earlier one, only its barriers
+    // are checked.
     for (Depth depth : {Depth::Barriers, Depth::Accesses}) {
       if (depth == Depth::Barriers && !steersBarriers)
         continue;
@@ -225,8 +230,8 @@ static void sample(Runner &runner, const Ties &ties, const Trial &faulty,
     shows(value);
 }
 
-/// Takes the inputs of a launch without the fault one at a time, so that the
-/// one which matters shows by itself.
+/// Copies the inputs of a launch without the fault into the faulty launch, one
+/// at a time, to show which of them matters.
 static void isolate(Runner &runner, const Ties &ties, const Trial &faulty,
                     const Budget &budget) {
   constexpr size_t kMostClean = 2;

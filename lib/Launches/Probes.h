@@ -17,7 +17,7 @@ void visitGrid(Runner &runner, const SearchResult &search,
                const Trial &followed);
 
 /// Where one input decides whether a launch has a fault, tries enough values of
-/// it to tell the pattern.
+/// that input to show the pattern.
 void findBoundaries(Runner &runner, const Ties &ties);
 
 } // namespace kopt::exec

@@ -17,11 +17,12 @@ struct BorrowedBytes {
 };
 
 enum class ArgumentUse {
-  /// In place. An array that has only a size is unwritten.
+  /// The arrays are changed in place. An array that has only a size starts
+  /// unwritten.
   Run,
   /// Nothing is allocated or changed, and what is not given is unknown.
   Check,
-  /// The same, but an array that has only a size is random.
+  /// Like `Check`, but an array that has only a size holds random values.
   CheckOnRandomData
 };
 
@@ -31,13 +32,14 @@ class RealArguments {
 public:
   explicit RealArguments(ArgumentUse use) : use(use) {}
 
-  /// The model has values. The error names the argument that is at fault.
+  /// The model must be built with values. The error names the argument that is
+  /// at fault.
   llvm::Error setUp(const KernelModel &model, const SyncProblem &problem,
                     const BorrowedArrays &borrowed);
 
   const ArgumentUse use;
   bool hasUnknownArrays = false;
-  /// That of the parameters, and the fields, that are not given.
+  /// The taint of the parameters and fields that are not given.
   Taint omitted = 0;
   GlobalMemory memory;
   std::map<ArgumentKey, GlobalArray *> arrays;

@@ -1,8 +1,8 @@
 //===- Requirements.h - Whether a real launch meets its preconditions -----===//
 //
-// It runs only the code that leads to a `kopt.require`, in the clusters at the
-// corners of the grid. All of memory is unknown, so a requirement that depends
-// on it never fails here.
+// The check runs only the code that leads to a `kopt.require`, in the clusters
+// at the corners of the grid. All of memory is unknown, so a requirement that
+// depends on memory never fails here.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +17,8 @@ class RequirementCheck {
 public:
   RequirementCheck(std::unique_ptr<KernelModel> kernel, Dim3 cluster);
 
-  /// Null if all hold. `parameters` has the bytes of each of the kernel's.
+  /// Returns a requirement that fails, or null if all hold. `parameters` has
+  /// the bytes of each parameter of the kernel.
   const event::Require *findBroken(Dim3 grid, Dim3 block,
                                    llvm::ArrayRef<llvm::StringRef> parameters);
   /// The bytes of the parameters that the answer depends on.

@@ -13,15 +13,17 @@ public:
   Runner(const KernelModel &model, const SyncProblem &problem);
   ~Runner();
 
-  /// A launch is run once, however often it is asked for. Without a limit, it
-  /// gets enough work for any sensible launch.
+  /// Runs a launch, or returns its trial if it has been run before. Without
+  /// `mostWork`, it gets enough work for any sensible launch.
   Trial &run(const Launch &launch, Depth depth, Origin origin,
              std::optional<uint64_t> mostWork = {});
-  /// The same launch again, with a timeline. It does not count as a trial.
+  /// Runs a launch again to record its timeline. This does not count as a
+  /// trial.
   Trial draw(const Launch &launch);
   /// Forgets the last trial, which has shown nothing.
   void dropLast();
-  /// The runs that follow accesses take the sizes of tensor copies from this.
+  /// Later runs with all accesses take the sizes of tensor copies from this
+  /// trial.
   void inferSizesFrom(const Trial &trial) {
     sizes.emplace(trial.outcome.tensorCopies, layout);
   }
@@ -56,8 +58,8 @@ private:
   std::map<Key, Trial *> known;
 };
 
-/// Some amount of a runner's work, from now on. Work is counted and not timed,
-/// so every machine tries the same launches.
+/// An allowance of a runner's work, counted from when it is made. Work is
+/// counted and not timed, so every machine tries the same launches.
 class Budget {
 public:
   Budget(const Runner &runner, uint64_t work)

@@ -1,4 +1,4 @@
-//===- Search.cpp - Finding a launch that exercises the protocol ----------===//
+//===- Search.cpp - Finding a launch that exercises the barriers ----------===//
 
 #include "Launches/Search.h"
 #include "Launches/EdgeValues.h"
@@ -8,13 +8,14 @@ using namespace kopt::exec;
 using namespace llvm;
 
 /// A count is scaled by the cluster's size, which it often has to be a multiple
-/// of. A size is a multiple of the usual tiles, for the same reason.
+/// of. Likewise, the sizes are multiples of the usual tiles.
 static constexpr uint64_t kCounts[] = {3, 11, 37},
                           kSizes[] = {64, 256, 768, 1280, 2816},
                           kHugeSize = 65536;
-/// How many times the work of the best launch another may take.
+/// A new launch may take this many times the work of the best one.
 static constexpr uint64_t kGrowth = 12;
-/// A repair must not be cut short, or the limit would make a finding.
+/// `repair` gets far more work, as cutting it short would cause a false
+/// finding.
 static constexpr uint64_t kSearchWork = 1'000'000, kRepairWork = 20'000'000;
 
 Launch Ties::change(const LaunchInputs &inputs, const Launch &launch,
@@ -37,7 +38,7 @@ static bool isBetter(const Trial &one, const Trial &other) {
                                          : trial.outcome.isStuck(),
                      trial.outcome.coverage.score);
   };
-  // A launch that is right for want of work is no cure for one that is not.
+  // A launch that avoids a fault only by doing less is not better.
   bool isIdle = !other.seen.faults.empty() && one.finishes() &&
                 branchesOf(one) < branchesOf(other);
   return rankOf(one) > rankOf(other) && !isIdle;
@@ -91,7 +92,7 @@ private:
     uint64_t mostWork = base.outcome.end == Outcome::Trapped
                             ? budget
                             : growth * base.outcome.work + kLeastWork;
-    // One that already works is not worth much more.
+    // If the base already works, a better launch is not worth much more work.
     if (base.isFaultless())
       mostWork = std::min(mostWork, 2 * base.outcome.work + kMostAddedWork);
     Trial &trial = runner.run(launch, Depth::Barriers, Origin::Edge,
@@ -114,7 +115,8 @@ private:
     });
   }
 
-  /// The launch with this value for each of the inputs that it fits.
+  /// The best launch, with this value for each input in `some` that can hold
+  /// it.
   Launch withAll(ArrayRef<unsigned> some, uint64_t value) const {
     Launch launch = result.best->launch;
     for (unsigned input : some)
@@ -204,7 +206,7 @@ private:
     if (areRare)
       return input.bytes > 2 ? Values{0, kHugeSize} : Values{0};
     Values values(std::begin(kSizes), std::end(kSizes));
-    // What the kernel has required may be a divisor.
+    // A value that the kernel has required may be a divisor of all valid ones.
     uint64_t unit = std::lcm<uint64_t>(
         result.first->launch.shape.blocks(),
         std::max<uint64_t>(inputs.valueOf(index, result.first->launch), 1));
@@ -217,7 +219,8 @@ private:
     return values;
   }
 
-  /// Whether the value makes any difference. It costs one short run.
+  /// Whether the value changes the outcome of the best launch. This costs one
+  /// short run.
   bool matters(unsigned input, uint64_t value) {
     const Trial &best = *result.best,
                 &trial = attemptWith(best, input, value, 1, work);
@@ -227,8 +230,8 @@ private:
            trial.seen.faults.size() != best.seen.faults.size();
   }
 
-  /// Takes the least value that is better, so that trying other inputs stays
-  /// cheap.
+  /// Raises the input to the least value that gives a better launch, so that
+  /// trying other inputs stays cheap.
   bool raise(unsigned input, bool triesRareValues) {
     const Trial &best = *result.best;
     SmallVector<uint64_t> all = valuesFor(input, triesRareValues);
@@ -267,7 +270,7 @@ private:
     return false;
   }
 
-  /// Gives each input a turn. What one changes can bring others into play.
+  /// Tries to raise each input once. Raising one can make others promising.
   bool improve(bool triesRareValues) {
     DenseSet<unsigned> hadTurn;
     bool hasImproved = false;
@@ -339,12 +342,11 @@ private:
   }
 
   /// Looks for an input that is still 1 and that has to follow another, and
-  /// ties the two. Returns the launch that then finishes, or else the one
-  /// given.
+  /// ties the two. Returns the trial that then finishes, or else `failed`.
   Trial *repair(Trial *failed, unsigned raised) {
     bool traps = failed->outcome.end == Outcome::Trapped;
     SmallVector<uint64_t> divisors{1, 64, 128, 32, 256};
-    // A requirement spells out the size of the tile, as in `n == 96 * grid`.
+    // A requirement may contain the size of the tile, as in `n == 96 * grid`.
     for (unsigned input : numbersIn(traps ? failed->outcome.trapTaint : 0))
       for (uint64_t constant : constantsNear(inputs[input]))
         divisors.append({constant, constant * failed->launch.shape.blocks()});

@@ -1,10 +1,11 @@
-//===- Search.h - Finding a launch that exercises the protocol ------------===//
+//===- Search.h - Finding a launch that exercises the barriers ------------===//
 //
 // Every input starts at 1, and the block's index at 0. If the kernel traps, the
-// search first looks for values that it accepts. It then raises one input at a
-// time, and keeps the value if the launch takes more branches or ends more
-// phases, each counted up to three. It tries only inputs that an untrodden
-// branch depends on, and runs only what bears on barriers.
+// search first looks for values that the kernel accepts. It then raises one
+// input at a time, and keeps the value if the launch takes more branches or
+// ends more phases, each counted up to three. It tries only the inputs that a
+// branch with a rarely taken side depends on, and runs only the code that
+// affects barriers.
 //
 // Raising one of two copies of a size makes a correct kernel hang. So a launch
 // that hangs counts as typical only if no other input can be tied to the raised
@@ -19,7 +20,8 @@
 
 namespace kopt::exec {
 
-/// Inputs that have to follow others, as two copies of one size do.
+/// Inputs that have to change with others, as two copies of one size do. A
+/// follower is its leader over a divisor, rounded up.
 class Ties {
 public:
   struct Tie {
@@ -29,7 +31,7 @@ public:
 
   bool follows(unsigned input) const { return ties.count(input); }
   void add(unsigned follower, Tie tie) { ties[follower] = tie; }
-  /// The launch with one new value, and with all that follows from it.
+  /// Returns the launch with one input changed, and all followers updated.
   Launch change(const LaunchInputs &inputs, const Launch &launch,
                 unsigned input, uint64_t value) const;
 
@@ -38,13 +40,13 @@ private:
 };
 
 struct SearchResult {
-  /// The first launch that the kernel does not refuse, and the one that does
-  /// the most. The latter finishes if any does.
+  /// The first launch that does not trap, and the launch that covers the most.
+  /// The latter finishes if any does.
   Trial *first = nullptr, *best = nullptr;
-  /// One that comes to something which cannot be followed.
+  /// A launch that reaches something which the executor cannot follow.
   Trial *lost = nullptr;
   Ties ties = {};
-  /// The kernel reaches for a block that an invented cluster does not have.
+  /// The kernel addresses a block that the invented cluster does not have.
   bool leavesCluster = false;
 };
 

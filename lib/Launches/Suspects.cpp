@@ -1,5 +1,4 @@
-//===- Suspects.cpp - The proof against hangs, and the launches that it suspects
-//===//
+//===- Suspects.cpp - The proof against hangs, and its suspect launches ---===//
 
 #include "Launches/Suspects.h"
 
@@ -47,7 +46,7 @@ static bool trySuspects(Runner &runner, const HangProof &proof,
             maskTrailingOnes<uint64_t>(8 * runner.inputs[*input].bytes);
     const Trial &trial =
         runner.run(launch, Depth::Barriers, Origin::Edge, budget.left() / 2);
-    // Only a run of the accesses keeps the order of the warps.
+    // Only a run with all accesses tracks the order of the warps.
     if (trial.isFaultless() && !proof.isStuck)
       followAccesses(runner, trial, Origin::Edge, budget.left());
   }
@@ -57,7 +56,7 @@ static bool trySuspects(Runner &runner, const HangProof &proof,
 static HangProof prove(Runner &runner, const ClusterShape &shape,
                        bool wantsAllChecks,
                        function_ref<bool(const HangProof &)> isRefuted) {
-  // That of MLIR goes on beside ptxas.
+  // MLIR gets more work, as its proof runs while ptxas does.
   uint64_t mostWork = runner.problem.isFromMlir ? 40'000'000 : 1'000'000;
   Setup setup{runner.model, runner.facts, runner.layout, shape,
               /*entryCount=*/std::nullopt};

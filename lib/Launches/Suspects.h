@@ -1,5 +1,4 @@
-//===- Suspects.h - The proof against hangs, and the launches that it suspects
-//===//
+//===- Suspects.h - The proof against hangs, and its suspect launches -----===//
 
 #ifndef KOPT_LIB_LAUNCHES_SUSPECTS_H
 #define KOPT_LIB_LAUNCHES_SUSPECTS_H
@@ -9,14 +8,15 @@
 namespace kopt::exec {
 
 /// Tries to prove that no launch with the shape of `base` hangs. Where the
-/// proof gets stuck, it runs a launch that gets there, and that is otherwise
-/// like `base`.
+/// proof gets stuck, runs a *suspect*: a launch that may reach the stuck state,
+/// and is otherwise like `base`.
 HangProof proveOrRefute(Runner &runner, const Trial &base, bool wantsAllChecks);
 
-/// The proof alone, for a block and a cluster that are known.
+/// Tries the proof for a known block and cluster, and runs no suspects.
 HangProof proveForShape(Runner &runner, const ClusterShape &shape);
 
-/// For a kernel whose waits no launch can change.
+/// Proves only that all loops end, for a kernel whose waits do not depend on
+/// the launch.
 HangProof proveLoopsEnd(Runner &runner);
 
 } // namespace kopt::exec

@@ -1,4 +1,4 @@
-//===- SyncProblem.h - What the caller says of a kernel and its launch ----===//
+//===- SyncProblem.h - A kernel and its launch, as the caller gives them --===//
 
 #ifndef KOPT_LIB_LAUNCHES_SYNCPROBLEM_H
 #define KOPT_LIB_LAUNCHES_SYNCPROBLEM_H
@@ -11,35 +11,35 @@
 
 namespace kopt::exec {
 
-/// An array, as one parameter or field leads to it.
+/// An array that a parameter or a field refers to.
 struct ArrayArgument {
-  /// As a message names it.
+  /// The name to use in messages.
   std::string name;
   GivenArray array;
-  /// With a map, the parameter holds that, or points to it.
+  /// If set, the parameter holds this tensor map of the array, or points to it.
   std::optional<GivenMap> map = {};
   /// For `same:`, the position and the offset of the other argument.
   std::optional<std::pair<unsigned, uint64_t>> sharesWith = {};
   /// For a memref, the bytes by which its pointer lies before its elements.
   uint64_t pointerLag = 0;
-  /// The previous grid writes it.
+  /// The previous grid writes the array.
   bool isWrittenBefore = false;
 };
 
-/// A kernel's parameter, with what the caller says of its value.
+/// A kernel's parameter, with the value that the caller gives it.
 struct SyncParameter {
   using Number = std::variant<llvm::APInt, double>;
 
-  /// As `--arg` takes it.
+  /// The name that `--arg` takes.
   std::string name;
   uint64_t bytes = 0;
   std::optional<Number> whole = {};
-  /// These three go by offsets.
+  /// These three are indexed by the byte offset in the parameter.
   std::map<uint64_t, Number> fields = {};
   std::map<uint64_t, MapFacts> maps = {};
   std::map<uint64_t, ArrayArgument> arrays = {};
 
-  /// That of its argument, as a message names it: `'rows'` or `argument 2`.
+  /// The name of its argument in messages: `'rows'` or `argument 2`.
   std::string label = {};
   /// `--previous-writes` names it, or one of its fields.
   bool isWrittenBefore = false;
@@ -55,27 +55,30 @@ struct SyncProblem {
   std::optional<Dim3> cluster = {}, grid = {};
   std::vector<SyncParameter> parameters = {};
   SharedSizes sharedSizes = {};
-  /// If null, no register op waits.
+  /// The register count at entry. If null, no setmaxnreg waits.
   std::optional<unsigned> entryCount = {};
-  /// The author can state a precondition, so any fault is worth a warning.
+  /// The author of MLIR can state a precondition, so any fault is worth a
+  /// warning.
   bool isFromMlir = false;
   /// Whether the report gets a timeline.
   bool drawsTimeline = false;
-  /// The words that check this kernel again, before those for the launch.
+  /// The command that checks this kernel again, without the options for the
+  /// launch.
   std::vector<std::string> command = {};
   /// `--grid` counts clusters.
   bool gridCountsClusters = false;
-  /// The kernel finds these through pointers that it reads or computes.
+  /// Arrays that the kernel finds through pointers that it reads or computes.
   std::map<uint64_t, ArrayArgument> arraysByAddress = {};
 
-  /// By offset. After the last parameter come those that have an address.
+  /// A parameter's arrays, by offset. The position after the last parameter
+  /// gives `arraysByAddress`.
   const std::map<uint64_t, ArrayArgument> &arraysOf(unsigned position) const {
     return position < parameters.size() ? parameters[position].arrays
                                         : arraysByAddress;
   }
 
   bool isBlockStated() const { return bounds.block && !bounds.blockAssumed; }
-  /// Whether the caller has a launch in mind.
+  /// Whether the caller has given the grid, or the value of any parameter.
   bool isLaunchGiven() const {
     return grid || llvm::any_of(parameters, [](const SyncParameter &parameter) {
              return parameter.whole || !parameter.fields.empty();

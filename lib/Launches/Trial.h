@@ -13,16 +13,17 @@
 
 namespace kopt::exec {
 
-/// Why a launch was tried, which says how likely a host is to make it.
+/// Why a launch was tried, which says how likely a real program is to use it.
 enum class Origin {
-  /// It has round sizes, or is the launch that the caller gave.
+  /// The launch has round sizes, or is the one that the caller gave.
   Typical,
-  /// All its sizes are 1, and it does not finish.
+  /// All sizes are 1, and the launch does not finish.
   Smallest,
-  /// It is typical but for a choice that a host may well make otherwise: the
-  /// index of the block, or the size that its bound suggests.
+  /// The launch is typical but for a choice that a real program may well make
+  /// otherwise: the index of the block, or the block size that the launch bound
+  /// suggests.
   Likely,
-  /// It looks where faults hide, or has values that may not fit each other.
+  /// The launch has edge values, or values that may not fit each other.
   Edge,
 };
 
@@ -32,14 +33,17 @@ struct Trial {
   Origin origin;
   Outcome outcome;
   Observations seen;
-  /// Another trial stands for it, or its cluster is one that cannot be meant.
+  /// Another trial replaces this one, or the kernel cannot be meant for its
+  /// cluster.
   bool isVoid = false;
-  /// It has other round values for the inputs of a fault, and lacks that fault.
+  /// The trial has other round values for the inputs of a fault, and lacks that
+  /// fault (see `tryAlternatives`).
   bool isAlternative = false;
 
   bool finishes() const { return outcome.end == Outcome::Finished; }
   bool isFaultless() const { return finishes() && seen.faults.empty(); }
-  /// Whether it ran to its end, and would have shown the fault.
+  /// Whether the trial ran to its end without the fault, and without another
+  /// that could hide it.
   bool isFreeOf(const Fault &fault) const {
     return finishes() && !seen.shows(fault) &&
            llvm::none_of(seen.faults, [](const Fault &other) {
@@ -49,7 +53,7 @@ struct Trial {
   const std::optional<Doubt> &doubt() const {
     return outcome.doubt ? outcome.doubt : seen.doubt;
   }
-  /// The inputs whose values it rests on.
+  /// The inputs whose values the result depends on.
   Taint decidingInputs() const {
     return (outcome.used | seen.wantedInputs) & launch.known;
   }
@@ -58,13 +62,13 @@ struct Trial {
 /// All that has been tried on one kernel.
 struct Trials {
   std::deque<Trial> all;
-  /// What the choice of launches has taken for granted.
+  /// The assumptions behind the choice of launches.
   std::vector<std::string> assumptions;
-  /// Why no launch could be tried, if so.
+  /// Set if no launch could be tried, with the reason.
   std::optional<Doubt> obstacle;
   /// Null if the block or the cluster had to be invented.
   std::optional<HangProof> hangProof;
-  /// The kernel states neither its block nor a bound that settles it.
+  /// The kernel states neither its block nor a bound that determines it.
   bool isBlockInvented = false;
   /// The search for a launch without some deadlock has run out of work.
   bool isSearchCutShort = false;

@@ -20,7 +20,7 @@ public:
       tryEachValue();
   }
 
-  /// False, with no change, if the condition leaves no solution.
+  /// Returns false, and changes nothing, if the condition leaves no solution.
   bool tryAdd(Term condition) {
     conditions.push_back(condition);
     std::optional<Solution> found = solver.solve(conditions);
@@ -31,7 +31,8 @@ public:
     return found.has_value();
   }
 
-  /// The solver gives a call any value. With one operand fixed, it is linear.
+  /// The solver lets a call have any value. Fixing one operand makes the call
+  /// linear, so that its value is exact.
   void makeLinear(unsigned index) {
     const Atom &call = terms.atom(index);
     for (Int value : {1, 2, 3, 4, 8, 0}) {
@@ -55,7 +56,7 @@ public:
                                terms.isAtMost(atom, terms.constant(most))));
     };
     Range range = terms.atom(index).range;
-    // A size of 0 is the least likely, but an index starts there.
+    // A size of 0 is the least likely, but an index starts at 0.
     Int least = range.least == 0 ? 0 : 1;
     if (tryRange(least, least) || !tryRange(least, range.most)) {
       if (solution[index] < 0 && !tryRange(0, 0))
@@ -67,7 +68,8 @@ public:
       least = std::exchange(most, 4 * most) + 1;
   }
 
-  /// The solver can lose its way in a hash, or in a remainder by an odd number.
+  /// Tries small values one by one, since the solver can give up on a hash, or
+  /// on a remainder by an odd number.
   void tryEachValue() {
     constexpr Int kMostValue = 8192;
     std::map<unsigned, SmallVector<Term>> byInput;
@@ -109,7 +111,8 @@ Solution symbolic::findExample(Solver &solver, ArrayRef<Term> needed,
   for (Term condition : wanted)
     if (!is_contained(narrower.conditions, condition))
       narrower.tryAdd(condition);
-  // A call's operands come before it, and join the solution only now.
+  // Calls are visited from last to first. A call's operands have lower indices,
+  // and join the solution only once it is linear.
   for (unsigned end = UINT_MAX;;) {
     auto next = narrower.solution.lower_bound(end);
     if (next == narrower.solution.begin())

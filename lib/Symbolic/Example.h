@@ -7,8 +7,9 @@
 
 namespace kopt::symbolic {
 
-/// It meets `needed`, and as many of `wanted` as it can. Inputs and loads are
-/// small and positive where they can be. Empty if it finds none.
+/// Finds a solution that meets `needed`, and as many of `wanted` as it can.
+/// Inputs and loads are small and positive where possible. The result is empty
+/// if no solution is found.
 Solution findExample(Solver &solver, llvm::ArrayRef<Term> needed,
                      llvm::ArrayRef<Term> wanted);
 

@@ -13,7 +13,8 @@ static Int factorOf(const Inequality &inequality, unsigned unknown) {
   return 0;
 }
 
-/// A sum of the two that lacks the unknown. Null if it is too large.
+/// A linear combination of the two that lacks the unknown. Null if a factor is
+/// too large.
 static std::optional<Inequality>
 combine(const Inequality &one, const Inequality &other, unsigned unknown) {
   Int second = -factorOf(one, unknown), first = factorOf(other, unknown);
@@ -96,7 +97,7 @@ private:
     }
     if (next.range.contains(reach))
       return;
-    // An end that the ranges already keep would only breed more.
+    // A bound that the ranges already imply would only cause more inequalities.
     if (within.least < within.most)
       within = {within.least == reach.least ? -kUnbounded : within.least,
                 within.most == reach.most ? kUnbounded : within.most};
@@ -110,7 +111,8 @@ private:
     open.push_back(std::move(next));
   }
 
-  /// One that is fixed or that an equation gives, and else the cheapest.
+  /// Prefers an unknown that is fixed or that an equation gives, and then the
+  /// cheapest to eliminate.
   unsigned chooseUnknown() const {
     struct Uses {
       unsigned below = 0, above = 0, scaled = 0;
@@ -190,7 +192,8 @@ private:
 
   SmallVector<Range, 32> ranges;
   uint64_t &count;
-  /// Those with several unknowns. The first factor of each is positive.
+  /// The inequalities with several unknowns. The first factor of each is
+  /// positive.
   SmallVector<Inequality, 16> open;
   SmallVector<Removal> removals;
   bool isEmpty = false;

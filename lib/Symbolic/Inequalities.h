@@ -1,10 +1,10 @@
 //===- Inequalities.h - Linear bounds on integers -------------------------===//
 //
-// Fourier-Motzkin elimination, with each result rounded to the integers as in
-// Pugh's Omega test. It first takes the unknowns whose factors are 1, for which
-// it is exact. The quotients by which values wrap are left to the end, where
-// their large factors divide out. MLIR's simplex has to carry those factors
-// along, and takes a thousand times as long.
+// This is Fourier-Motzkin elimination, with each result rounded to the integers
+// as in Pugh's Omega test. It first eliminates the unknowns whose factors are
+// 1, for which it is exact. The quotients that model integer overflow are left
+// to the end, where their large factors divide out. MLIR's simplex has to carry
+// those factors along, and takes a thousand times as long.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +17,8 @@
 
 namespace kopt::symbolic {
 
-/// The sum lies in the range. Here an atom is the index of an unknown.
+/// States that the sum lies in the range. Here an atom is the index of an
+/// unknown.
 struct Inequality {
   llvm::SmallVector<Summand, 4> summands;
   Range range;
@@ -27,7 +28,7 @@ struct Elimination {
   enum Kind {
     /// There is no solution.
     Empty,
-    /// `values` is one, unless a number has grown too large to keep.
+    /// `values` is a solution, unless a number has grown too large to keep.
     Solved,
     /// Only a fraction fits `unknown`, just above its entry in `values`.
     Fraction,
@@ -38,8 +39,8 @@ struct Elimination {
   unsigned unknown = 0;
 };
 
-/// With a range for each unknown. It prefers values near 0, and adds the
-/// inequalities that it makes to `count`.
+/// Solves the inequalities, given a range for each unknown. Prefers values near
+/// 0, and adds the number of inequalities that it makes to `count`.
 Elimination eliminate(llvm::ArrayRef<Inequality> inequalities,
                       llvm::ArrayRef<Range> ranges, uint64_t &count);
 

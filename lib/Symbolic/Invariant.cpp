@@ -10,7 +10,7 @@ static constexpr unsigned kWordBits = 32;
 
 namespace {
 
-/// What `joined` comes to in each of the two states.
+/// A term of the joined state, and its value in each of the two states.
 struct Row {
   std::array<Term, 2> sides;
   Term joined = Terms::kFalse;
@@ -19,15 +19,15 @@ struct Row {
 /// Rows in echelon form, for Gaussian elimination over the integers.
 class Basis {
 public:
-  /// With a side, it looks at that state alone.
+  /// With `onlySide`, the basis looks at that state alone.
   Basis(Terms &terms, std::optional<unsigned> onlySide = {})
       : terms(terms), onlySide(onlySide) {}
 
-  /// Takes multiples of the rows off it.
+  /// Subtracts multiples of the basis's rows from `row`.
   Row reduce(Row row) const {
     if (onlySide)
       row.sides[1 - *onlySide] = Terms::kFalse;
-    // What depends on the launch alone needs no row.
+    // The part that depends only on the launch needs no row.
     Sum fixed = terms[row.sides[onlySide.value_or(0)]];
     erase_if(fixed.summands, [&](const Summand &summand) {
       return terms.atom(summand.atom).hasVariables;
@@ -59,7 +59,8 @@ public:
       rows.emplace_back(row, *best);
   }
 
-  /// The term that comes to `sides`. None if the rows do not add up to them.
+  /// The joined term whose values are `sides`. Empty if no combination of the
+  /// rows gives them.
   Term express(std::array<Term, 2> sides) const {
     Row rest = reduce({sides});
     return rest.sides == std::array{Terms::kFalse, Terms::kFalse}
@@ -104,8 +105,9 @@ public:
         registers(registers), hints(hints),
         bindings{Substitution(terms), Substitution(terms)} {}
 
-  /// To take new facts from the second state could go on for ever. So unless
-  /// asked to, it does that only when the result has more variables.
+  /// Taking new facts from the second state might never converge. So without
+  /// `triesNewFacts`, the join takes them only when the result has more
+  /// variables.
   Invariant run(bool triesNewFacts) {
     SmallVector<Term> &values = joined.own.values;
     values.resize(registers.size());
@@ -151,8 +153,9 @@ private:
       }
   }
 
-  /// With `equalBits` it takes in that many bits of the states' equalities. It
-  /// then only guesses, since it overlooks wrapping.
+  /// With `equalBits`, the basis also includes the states' equalities,
+  /// truncated to that many bits. Its results are then only guesses, since it
+  /// ignores overflow.
   Basis basisFor(std::optional<unsigned> onlySide, unsigned equalBits) {
     Basis basis(terms, onlySide);
     for (const Row &row : rows)
@@ -168,7 +171,8 @@ private:
     return basis;
   }
 
-  /// For a counter that is a few rounds from its end, as in an epilogue.
+  /// Guesses the value of a counter that is a few iterations from its bound, as
+  /// in an epilogue.
   Term guessDistanceFrom(Term bound, std::array<Term, 2> sides) {
     constexpr Int kFarthest = 8;
     Term distance = terms.subtract(bindings[1](bound), sides[1]);
@@ -184,7 +188,8 @@ private:
     return terms.add(bound, -most);
   }
 
-  /// For a register that only the facts tie to the earlier ones, if anything.
+  /// Guesses the value of a register that is tied to the earlier ones only by
+  /// the facts, if at all.
   SmallVector<Term> guessesFor(size_t index, std::array<Term, 2> sides) {
     unsigned bits = std::max(registers[index].bits, kWordBits);
     SmallVector<Term> guesses;
@@ -192,7 +197,7 @@ private:
       guesses.push_back(guessDistanceFrom(bound, sides));
     for (std::optional<unsigned> only : {std::optional<unsigned>(), {1}, {0}})
       guesses.push_back(basisFor(only, bits).express(sides));
-    // Where a state has only numbers, it fits any multiple of a variable.
+    // A state that has only constants fits any multiple of a variable.
     for (const Definition &variable : joined.variables)
       for (unsigned side : {0, 1})
         for (Int sign : {1, -1})
@@ -236,7 +241,7 @@ private:
                     bits);
   }
 
-  /// False also for one that has been tried before.
+  /// Also returns false for a condition that has been tried before.
   bool holdsInBoth(Term condition) {
     return condition && !terms.constantOf(condition) &&
            tried.insert(condition.index).second &&
@@ -246,7 +251,8 @@ private:
            });
   }
 
-  /// For a guess. One that adds nothing now can come back at the next join.
+  /// Keeps a guess that holds and is not yet implied. One that adds nothing now
+  /// can be guessed again at the next join.
   void keepIfNew(Term condition) {
     if (holdsInBoth(condition) && !solver.implies(joined.own.facts, condition))
       joined.own.facts.add(condition);
@@ -257,7 +263,7 @@ private:
       joined.own.facts.add(condition);
   }
 
-  /// Each is not negative, if one overlooks that values wrap.
+  /// Terms that the facts show to be at least 0, if overflow is ignored.
   SmallVector<Term> boundsIn(const Facts &facts) {
     SmallVector<Term> bounds;
     for (Term fact : facts) {
@@ -277,7 +283,8 @@ private:
     return bounds;
   }
 
-  /// From `n <= 6` where a counter is 3, and `n <= 18` where it is 15.
+  /// Guesses a bound that moves with a counter, such as from `n <= 6` where the
+  /// counter is 3 and `n <= 18` where it is 15.
   void interpolateFacts() {
     Basis basis = basisFor({}, /*equalBits=*/0);
     SmallVector<Term> others = boundsIn(states[1]->facts);
@@ -287,7 +294,8 @@ private:
           keepIfNew(terms.isNonNegative(bound));
   }
 
-  /// What the variable of one state is in the result. None if that is lost.
+  /// Expresses a variable of one state in the joined variables. Returns an
+  /// empty term if that is not possible.
   Term translate(unsigned side, Term variable, ArrayRef<Basis> bases) {
     SmallSetVector<int64_t, 2> factors;
     factors.insert(1);
@@ -310,7 +318,7 @@ private:
     for (Term variable : states[side]->variables) {
       Term value = translate(side, variable, bases);
       rename.bindNext(value);
-      // A range that starts or ends at 0 stands for a fact.
+      // A range that starts or ends at 0 is a fact too.
       for (Int sign : {1, -1})
         if (value && terms.rangeOf(terms.scale(variable, sign)).least == 0)
           keepIfTrue(terms.isNonNegative(terms.scale(value, sign)));

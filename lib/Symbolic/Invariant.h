@@ -20,28 +20,29 @@
 
 namespace kopt::symbolic {
 
-/// The values of some registers, and what is known of them. It stands for all
-/// values of its inputs and variables that meet the facts.
+/// The values of some registers, and what is known of them. A state represents
+/// all values of its inputs and variables that meet the facts.
 struct State {
-  /// None for a register that can hold anything.
+  /// A term is empty for a register that can hold anything.
   llvm::SmallVector<Term> values;
   Facts facts;
-  /// By their indices.
+  /// The variables, by their indices.
   llvm::SmallVector<Term, 4> variables;
 };
 
 struct Register {
   unsigned bits = 0;
-  /// How many loops it changes in. A value can follow from those with fewer.
+  /// The number of loops in which the register changes. Its value can be a
+  /// function of registers with a lower depth.
   unsigned depth = 0;
 };
 
-/// What the code suggests, for given values of the registers. Nothing rests on
-/// these being right.
+/// What the code suggests, for given values of the registers. A wrong hint
+/// cannot make the invariant unsound.
 struct Hints {
   /// Values that the code computes from the registers.
   llvm::SmallVector<Term> values;
-  /// Those of them that a counter runs up to.
+  /// The values that a counter runs up to.
   llvm::SmallVector<Term> bounds;
   /// Conditions that may always hold.
   llvm::SmallVector<Term> conditions;
@@ -50,7 +51,7 @@ using HintSource = llvm::function_ref<Hints(llvm::ArrayRef<Term> values)>;
 
 class Invariant {
 public:
-  /// Makes it stand for `other` too. False if it already does.
+  /// Makes the invariant cover `other` too. Returns false if it already does.
   bool widen(Solver &solver, const State &other,
              llvm::ArrayRef<Register> registers, HintSource hints);
 
@@ -71,8 +72,8 @@ private:
 
   void boundVariables(Solver &solver);
 
-  /// The second is the same, but its variables have ranges. That saves most of
-  /// the quotients by which a term wraps.
+  /// `bounded` is the same state as `own`, but its variables have ranges. That
+  /// saves most of the quotients that model overflow.
   State own, bounded;
   llvm::SmallVector<Definition, 2> variables;
   unsigned joins = 0;

@@ -22,7 +22,7 @@ Term symbolic::truncate(Terms &terms, Term term, unsigned bits) {
   auto lowBits = [&](Int value) -> Int {
     return SignExtend64(uint64_t(value), bits);
   };
-  // A term that is known to fit would lose that with other factors.
+  // Reducing the factors would lose the knowledge that the term fits.
   bool fits = !terms.constantOf(term) &&
               Range{signedRange(bits).least, unsignedRange(bits).most}.contains(
                   terms.rangeOf(term)) &&
@@ -100,7 +100,7 @@ Term symbolic::makeCall(Terms &terms, Atom call) {
   return terms.make(std::move(call));
 }
 
-/// None for a mask of many pieces.
+/// Returns an empty term if the mask has too many runs of ones.
 static Term maskBits(Terms &terms, Term term, uint64_t mask) {
   constexpr int kMostEdges = 4;
   if (popcount(mask ^ mask << 1) > kMostEdges)
@@ -116,7 +116,7 @@ static Term maskBits(Terms &terms, Term term, uint64_t mask) {
   return kept;
 }
 
-/// The bits that both have. None if that cannot be said.
+/// The bitwise and of the two. Empty if no term expresses it.
 static Term commonBits(Terms &terms, Term left, Term right, unsigned bits) {
   if (bits == 1)
     return terms.both(left, right);
@@ -145,7 +145,8 @@ static Term computeLogic(Terms &terms, unsigned opcode, Term left, Term right,
                    opcode == Instruction::Or ? -1 : -2);
 }
 
-/// None unless the result is linear in `left` and its quotients.
+/// Returns an empty term unless the result is linear in `left` and its
+/// quotients.
 static Term computeWithConstant(Terms &terms, unsigned opcode, Term left,
                                 Int right, unsigned bits) {
   auto amount = uint64_t(right) & maskTrailingOnes<uint64_t>(bits);
@@ -176,7 +177,7 @@ static Term computeWithConstant(Terms &terms, unsigned opcode, Term left,
                                      : terms.add(value, result, -right);
 }
 
-/// None if it takes a call.
+/// Returns an empty term if the result needs a call atom.
 static Term computeExactly(Terms &terms, const Arithmetic &arithmetic,
                            ArrayRef<Term> operands) {
   unsigned opcode = arithmetic.opcode, bits = arithmetic.operandBits;

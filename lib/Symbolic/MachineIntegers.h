@@ -1,9 +1,9 @@
 //===- MachineIntegers.h - Terms as the values of registers ---------------===//
 //
-// A term stands for a register if its low bits are the register's. Sums and
-// products need no more. Only a comparison, a division or an extension has to
-// say which number those bits mean, and it does so with a quotient by a power
-// of two. So the terms are exact, also where a value wraps.
+// A term represents a register if its low bits equal the register's. That is
+// enough for sums and products. Only a comparison, a division or an extension
+// has to say which number those bits mean, and it does so with a quotient by a
+// power of two. So the terms are exact, also where a value wraps.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,7 +19,7 @@ Range unsignedRange(unsigned bits);
 
 /// The simplest term with the same low bits. For one bit, it is a condition.
 Term truncate(Terms &terms, Term term, unsigned bits);
-/// The number that those bits stand for.
+/// The number that the term's low bits represent.
 Term asSigned(Terms &terms, Term term, unsigned bits);
 Term asUnsigned(Terms &terms, Term term, unsigned bits);
 Term haveEqualBits(Terms &terms, Term one, Term other, unsigned bits);
@@ -29,15 +29,17 @@ Term compare(Terms &terms, llvm::CmpInst::Predicate predicate, Term left,
 Term compute(Terms &terms, const Arithmetic &arithmetic,
              llvm::ArrayRef<Term> operands);
 
-/// A call as an atom. It truncates the operands and sets the range.
+/// Makes the atom for a call, after truncating its operands and setting its
+/// range.
 Term makeCall(Terms &terms, Atom call);
 
-/// Puts terms in the place of variables.
+/// Replaces variables with terms.
 class Substitution {
 public:
   explicit Substitution(Terms &terms) : terms(terms) {}
 
-  /// For the next variable, from index 0 on. None makes all none that use it.
+  /// Binds the next variable, from index 0 on. If `value` is empty, so is the
+  /// result for every term that uses the variable.
   void bindNext(Term value) { values.push_back(value); }
   Term operator()(Term term);
 

@@ -11,12 +11,12 @@ namespace kopt::symbolic {
 
 using Int = __int128;
 
-/// A bound that is this far from 0 is no bound.
+/// A bound that is this far from 0 counts as infinite.
 inline constexpr Int kUnbounded = Int(1) << 120;
 
 inline Int powerOfTwo(unsigned exponent) { return Int(1) << exponent; }
 inline Int magnitudeOf(Int value) { return value < 0 ? -value : value; }
-/// For a positive divisor. It rounds down.
+/// Divides by a positive divisor, and rounds down.
 inline Int floorDivide(Int value, Int divisor) {
   if (!(divisor & (divisor - 1)) && divisor == int64_t(divisor))
     return value >> __builtin_ctzll(uint64_t(divisor));
@@ -29,7 +29,7 @@ inline Int gcdOf(Int one, Int other) {
   return other ? 1 : magnitudeOf(one);
 }
 
-/// A product that is too large becomes no bound.
+/// Multiplies, and saturates at `kUnbounded`.
 inline Int scaleBound(Int bound, Int factor) {
   if (bound == int64_t(bound) && factor == int32_t(factor))
     return bound * factor;
@@ -54,7 +54,7 @@ struct Range {
   }
 };
 
-/// Of `one + factor * other`.
+/// The range of `one + factor * other`.
 inline Range rangeOfSum(Range one, Range other, Int factor) {
   Int least = scaleBound(factor < 0 ? other.most : other.least, factor),
       most = scaleBound(factor < 0 ? other.least : other.most, factor);
@@ -66,7 +66,7 @@ inline Range rangeOfSum(Range one, Range other, Int factor) {
           isBounded(one.most, most) ? one.most + most : kUnbounded};
 }
 
-/// Of a quotient that is rounded down.
+/// The range of a quotient that is rounded down.
 inline Range rangeOfQuotient(Range range, Int divisor) {
   auto divide = [&](Int bound) {
     return magnitudeOf(bound) >= kUnbounded ? bound
@@ -75,7 +75,7 @@ inline Range rangeOfQuotient(Range range, Int divisor) {
   return {divide(range.least), divide(range.most)};
 }
 
-/// Of the numbers whose product with a positive factor is in the range.
+/// The range of the numbers whose product with a positive factor is in `range`.
 inline Range rangeBeforeScaling(Range range, Int factor) {
   if (range.least > -kUnbounded)
     range.least += factor - 1;
@@ -93,7 +93,7 @@ struct Summand {
 
 struct Sum {
   Int constant = 0;
-  /// In the order of their atoms. No factor is 0.
+  /// The summands are in the order of their atoms. No factor is 0.
   llvm::SmallVector<Summand, 2> summands = {};
 };
 

@@ -24,7 +24,7 @@ public:
       ranges.push_back(atom.range);
       if (atom.kind != Atom::Quotient)
         continue;
-      // Its operand has only earlier atoms.
+      // The operand has only earlier atoms, so the summands stay in order.
       requireWithin(atom.operands[0], {0, atom.detail - 1});
       inequalities.back().summands.push_back({columnOf(index), -atom.detail});
     }
@@ -144,7 +144,7 @@ private:
     return answer;
   }
 
-  /// For an atom that is `ifTrue` or `ifFalse`.
+  /// Splits into cases for an atom that is `ifTrue` or `ifFalse`.
   Answer splitChoice(Term atom, Term condition, Term ifTrue, Term ifFalse) {
     if (!holds(condition))
       return splitChoice(atom, terms.negate(condition), ifFalse, ifTrue);
@@ -187,13 +187,13 @@ private:
   }
 
   Terms &terms;
-  /// One for each column, in ascending order.
+  /// The atom of each column, in ascending order.
   std::vector<unsigned> atoms;
   SmallVector<Range> ranges;
   SmallVector<Inequality, 16> inequalities;
-  /// The last solution of those.
+  /// The last solution of the inequalities.
   std::vector<Int> values;
-  /// The conditions that are no inequalities.
+  /// The conditions that are not inequalities.
   SmallVector<Term> disjunctions;
   uint64_t cases = 0, made = 0;
   bool hasOverflowed = false;
@@ -250,8 +250,8 @@ static SmallSetVector<unsigned, 8> callsIn(Terms &terms,
   return calls;
 }
 
-/// Adds to the facts that calls with equal operands are equal, for those calls
-/// that the related conditions have.
+/// Adds to the facts that calls with equal operands are equal, for the calls
+/// that occur in `related`.
 void Solver::equateCalls(Facts &facts, ArrayRef<Term> related) {
   auto wanted = callsIn(terms, related), all = wanted;
   if (!wanted.empty())

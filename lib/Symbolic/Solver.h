@@ -1,10 +1,10 @@
 //===- Solver.h - Whether conditions can hold together --------------------===//
 //
-// Inequalities.h solves the linear part. Where its solution is
-// no integer, or breaks a condition with an "or" in it, the search splits into
-// cases. A call may have any value in its range, but is equal to one whose
-// operands the facts make equal. The search gives up after some
-// cases, and then says that the conditions may hold.
+// Inequalities.h solves the linear part. Where its solution is not an integer,
+// or breaks a disjunction, the search splits into cases. A call is
+// uninterpreted: it may have any value in its range, but two calls of one
+// function are equal if the facts make their operands equal. The search gives
+// up after a number of cases, and then says that the conditions may hold.
 //
 //===----------------------------------------------------------------------===//
 
@@ -36,16 +36,16 @@ class Solver {
 public:
   explicit Solver(Terms &terms) : terms(terms) {}
 
-  /// False only if it is sure that the condition contradicts the facts.
+  /// Returns false only if the condition is sure to contradict the facts.
   bool mayHold(const Facts &facts, Term condition);
   bool implies(const Facts &facts, Term condition) {
     return !mayHold(facts, terms.negate(condition));
   }
-  /// Null if it finds none.
+  /// Returns null if it finds no solution.
   std::optional<Solution> solve(llvm::ArrayRef<Term> conditions);
 
   Terms &terms;
-  /// In the executor's units.
+  /// The work so far, in the units of `Outcome::work`.
   uint64_t work = 0;
 
 private:
@@ -53,7 +53,8 @@ private:
   void equateCalls(Facts &facts, llvm::ArrayRef<Term> related);
   bool mayHoldAfresh(const Facts &facts, Term condition);
 
-  /// For related conditions, and for all facts followed by a condition.
+  /// Cached answers: `answers` for sets of related conditions, and
+  /// `wholeAnswers` for all facts followed by a condition.
   std::map<llvm::SmallVector<Term, 12>, bool> answers, wholeAnswers;
 };
 

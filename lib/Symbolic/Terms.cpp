@@ -100,8 +100,8 @@ Int Terms::multiply(Int one, Int other) {
   return overflows ? 1 : product;
 }
 
-/// How a term was made can say more than its summands, as for `n - 4 * (n /
-/// 4)`.
+/// Tightens a term's range. The way in which a term was made can bound it
+/// better than its summands do, as for `n - 4 * (n / 4)`.
 Term Terms::narrow(Term term, Range range) {
   Range &own = entries[term.index].range;
   own = own.intersect(range);
@@ -135,7 +135,8 @@ Term Terms::add(Term one, Term other, Int factor) {
   return cached.sum;
 }
 
-/// The divisor divides all its factors. The constant is rounded down.
+/// The divisor must divide all the term's factors. The constant is rounded
+/// down.
 Term Terms::divideExactly(Term term, Int divisor) {
   if (divisor == 1)
     return term;

@@ -1,9 +1,9 @@
 //===- Terms.h - Integers that depend on a launch -------------------------===//
 //
 // A term is a sum of atoms with constant factors, over the integers and without
-// wrapping. Its form never depends on what is known where it is computed, so
-// two warps that compute a value alike get one term. MachineIntegers.h adds the
-// wrapping.
+// wrapping. Its form never depends on the facts at the place where it is
+// computed, so two warps that compute a value in the same way get the same
+// term. MachineIntegers.h adds the wrapping.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,9 +20,9 @@
 
 namespace kopt::symbolic {
 
-/// An entry of `Terms`. Terms that are written alike have one index.
+/// A handle to an entry of `Terms`. Terms of the same form have the same index.
 struct Term {
-  /// 0 for none.
+  /// 0 for the empty term, which represents no value.
   unsigned index = 0;
 
   explicit operator bool() const { return index; }
@@ -31,10 +31,10 @@ struct Term {
   bool operator<(Term other) const { return index < other.index; }
 };
 
-/// A part of a term that is no sum.
+/// A part of a term that is not a sum.
 struct Atom {
   enum Kind {
-    /// A number that the launch sets. `detail` tells it from the others.
+    /// A number that the launch sets. `detail` identifies it.
     Input,
     /// A number that changes as the kernel runs. `detail` is its index.
     Variable,
@@ -45,7 +45,7 @@ struct Atom {
     Quotient,
     /// Operands: a condition, the value if it holds, and the value if not.
     Select,
-    /// The rest are conditions.
+    /// This kind and the following ones are conditions.
     NonNegative,
     Zero,
     And,
@@ -54,7 +54,8 @@ struct Atom {
   Int detail = 0;
   llvm::SmallVector<Term, 3> operands = {};
   Range range = {};
-  /// These three are for a call. Only that many low bits of an operand count.
+  /// These three are for a call. Only the low `operandBits` bits of each
+  /// operand count.
   unsigned bits = 0;
   llvm::SmallVector<unsigned, 3> operandBits = {};
   Arithmetic arithmetic = {};
@@ -65,7 +66,8 @@ struct Atom {
   bool isCondition() const { return kind >= NonNegative; }
 };
 
-/// A condition is a term too: 0, 1, an atom, or 1 minus an atom.
+/// Makes and owns terms. A condition is a term too: 0, 1, an atom, or 1 minus
+/// an atom.
 class Terms {
 public:
   Terms();
@@ -75,10 +77,10 @@ public:
   Range rangeOf(Term term) const { return entries[term.index].range; }
   std::optional<Int> constantOf(Term term) const;
   bool hasVariables(Term term) const;
-  /// Its atoms and those of their operands, in ascending order. It does not
-  /// look into calls.
+  /// The term's atoms and those of their operands, in ascending order. The
+  /// operands of calls are left out.
   llvm::ArrayRef<unsigned> atomsOf(Term term);
-  /// What divides all its factors. 0 for a constant.
+  /// The greatest common divisor of the term's factors, or 0 for a constant.
   Int commonFactorOf(Term term) const;
 
   Term constant(Int value) { return add(kFalse, kTrue, value); }
@@ -92,7 +94,7 @@ public:
   Term add(Term term, Int offset) { return add(term, kTrue, offset); }
   Term subtract(Term one, Term other) { return add(one, other, -1); }
   Term scale(Term term, Int factor) { return add(kFalse, term, factor); }
-  /// For a positive divisor. These two round down.
+  /// These two need a positive divisor, and round down.
   Term quotient(Term term, Int divisor);
   Term remainder(Term term, Int divisor);
   Term select(Term condition, Term ifTrue, Term ifFalse);
@@ -120,7 +122,7 @@ private:
   struct Entry {
     Sum sum;
     Range range;
-    /// It is `dividend` over `divisor`, if that is set.
+    /// If `dividend` is set, the term is `dividend / divisor`, rounded down.
     Term dividend = {};
     Int divisor = 0;
     std::optional<std::vector<unsigned>> atoms = {};
@@ -139,7 +141,8 @@ private:
   std::deque<Entry> entries;
   std::deque<Atom> atoms;
   std::vector<Term> atomTerms;
-  /// By a hash. Every warp computes the same few sums.
+  /// A cache of additions, indexed by a hash. Every warp computes the same few
+  /// sums.
   std::vector<Addition> recent{1024};
   Indices sumIndices, atomIndices;
   llvm::BumpPtrAllocator keys;

@@ -106,7 +106,7 @@ static void addFaults(const GridProblem &grid, const GridResult &result,
   }
 }
 
-/// Whether the ending is a limit of kopt's, and no fault of the kernel's.
+/// Whether the run ended at a limit of kopt, and not at a fault of the kernel.
 static bool isLost(const GridResult &result) {
   return result.ending &&
          (is_contained({Outcome::Lost, Outcome::OutOfWork},
@@ -186,7 +186,8 @@ SyncAnswer exec::reachVerdict(const GridProblem &grid, GridResult result) {
   addFaults(grid, result, findings);
   bool isExplained = any_of(result.seen.faults, grid.isFatal),
        isGivenUp = isLost(result) && !isExplained;
-  // The checks say why the device has refused something, if they can.
+  // If the device has refused an instruction, a check's finding explains that
+  // better than the ending does.
   if (const std::optional<Ending> &ending = result.ending;
       ending && !isExplained && ending->end != Outcome::Deadlocked &&
       !(isGivenUp && grid.budget) &&

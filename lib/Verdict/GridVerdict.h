@@ -8,10 +8,11 @@
 
 namespace kopt::exec {
 
-/// A hazard that libraries ship is only a warning in PTX.
+/// A fault is an error, except that a copy which can overtake loads is only a
+/// warning in PTX, because libraries ship such code.
 Severity severityOf(const Fault &fault, const SyncProblem &problem);
 
-/// A pure function: it runs nothing.
+/// Turns the result of a real launch into a verdict. It runs nothing.
 SyncAnswer reachVerdict(const GridProblem &grid, GridResult result);
 
 } // namespace kopt::exec

@@ -12,8 +12,8 @@ static bool hasRings(const SourceNames &source) {
   });
 }
 
-/// Whether a launch has a fault that the proof takes not to happen, or after
-/// which the hardware may do anything.
+/// Whether the finding is of a fault that the proof assumes cannot occur, or
+/// after which the hardware may do anything.
 static bool underminesProof(const Finding &finding) {
   return any_of(std::array{Rule::SyncDeadlock, Rule::BarrierMisuse,
                            Rule::InstructionMisuse, Rule::SmemOutOfBounds,

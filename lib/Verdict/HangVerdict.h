@@ -7,7 +7,8 @@
 
 namespace kopt::exec {
 
-/// Sets `hangFree`, or says why not where the kernel's author can act on it.
+/// Sets `hangFree`. If the proof has failed, adds a remark where the kernel's
+/// author can act on it.
 void addHangProof(SyncAnswer &answer, const HangProof &proof,
                   const SyncProblem &problem);
 

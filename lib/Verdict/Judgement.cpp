@@ -1,4 +1,4 @@
-//===- Judgement.cpp - What the trials say of each fault ------------------===//
+//===- Judgement.cpp - How serious each fault of the trials is ------------===//
 
 #include "Verdict/Judgement.h"
 
@@ -41,7 +41,8 @@ public:
     judgement.severity = judgement.isBroken  ? Severity::Error
                          : deservesWarning() ? Severity::Warning
                                              : Severity::Remark;
-    // If no launch gets there without the fault, the rest tell which get there.
+    // If every launch that reaches the code has the fault, the other launches
+    // show which inputs lead there.
     if (judgement.clean.empty() && !trials.isBlockInvented)
       judgement.clean = freeOf(*judgement.fault);
     return std::move(judgement);
@@ -113,7 +114,8 @@ private:
                   [&](unsigned input) { return inputs[input].isInMemory; });
   }
 
-  /// Then most invented launches are ones that no host would make.
+  /// With many inputs, most invented launches are ones that no real program
+  /// would use.
   bool hasManyInputs(const Trial &trial) const {
     constexpr size_t kMostSearched = 4;
     return size_t(count_if(inputs.inventedIn(trial.decidingInputs()),
@@ -122,7 +124,8 @@ private:
                            })) > kMostSearched;
   }
 
-  /// Sizes that do not fit each other give such faults in any kernel.
+  /// Whether it is a fault that sizes which do not fit each other cause in any
+  /// kernel.
   static bool isOfIndices(const Fault &fault) {
     return fault.rule == Rule::SmemOutOfBounds ||
            fault.rule == Rule::SmemMisaligned ||
@@ -130,8 +133,9 @@ private:
             fault.other->asAccess());
   }
 
-  /// The real block may be none of the common ones. With a wrong one, threads
-  /// go out of bounds, store to one place, or are missing from a mask.
+  /// Whether a wrong block size can cause the fault. The real block may be none
+  /// of those that were tried. With a wrong one, threads go out of bounds,
+  /// store to one address, or are missing from a mask.
   static bool mayComeOfBlock(const Fault &fault) {
     const Event &event = *fault.actor.event;
     if (fault.rule == Rule::SmemRace)
@@ -146,7 +150,8 @@ private:
         (fault.basis == Fault::Refill && !problem.isFromMlir) ||
         trials.isBlockInvented || trial.origin > Origin::Smallest)
       return false;
-    // A block below its bound may be meant, even one that seems a poor fit.
+    // The kernel may be meant for a block below its launch bound, even one that
+    // seems a poor fit.
     if (fault.rule == Rule::SmemOutOfBounds &&
         any_of(trials.all, [&](const Trial &other) {
           return other.launch.shape.block != trial.launch.shape.block &&
@@ -172,9 +177,9 @@ private:
     return hangsWhereNonePasses(trial, free);
   }
 
-  /// The author of PTX cannot be asked, and most launches that fail break one
-  /// of its unstated preconditions. So only a launch that looks real gets a
-  /// warning.
+  /// The author of PTX cannot be asked to state preconditions, and most
+  /// launches that fail break an unstated one. So only a launch that looks real
+  /// gets a warning.
   bool deservesWarning() const {
     const Fault &fault = *judgement.fault;
     if (problem.isFromMlir || fault.basis == Fault::Refill)
@@ -201,8 +206,8 @@ private:
     });
   }
 
-  /// A small launch is the easiest to read, but a hang tells more once its
-  /// barrier has been used, since it then knows who signals it.
+  /// A small launch is the easiest to read. But a hang is better explained once
+  /// its barrier has been used, since kopt then knows who signals the barrier.
   void sortWitnesses() {
     auto rankOf = [&](const Trial *trial) {
       const std::optional<Hang> &hang = trial->seen.hang;

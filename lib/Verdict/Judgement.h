@@ -1,4 +1,4 @@
-//===- Judgement.h - What the trials say of each fault --------------------===//
+//===- Judgement.h - How serious each fault of the trials is --------------===//
 
 #ifndef KOPT_LIB_VERDICT_JUDGEMENT_H
 #define KOPT_LIB_VERDICT_JUDGEMENT_H
@@ -7,24 +7,25 @@
 
 namespace kopt::exec {
 
-/// One mistake, as all the launches show it.
+/// One mistake in the kernel, and what all the trials show of it.
 struct Judgement {
-  /// In the first of the launches that have it.
+  /// The fault as it appears in the first of `faulty`.
   const Fault *fault = nullptr;
   bool isBroken = false;
   Severity severity = Severity::Remark;
-  /// The most telling first.
+  /// The trials that have the fault, with the best one to report first.
   llvm::SmallVector<const Trial *> faulty = {};
-  /// Those that reach its code without it, or else all that are without it.
+  /// The trials that reach the fault's code without the fault. If there are
+  /// none, all trials without the fault.
   llvm::SmallVector<const Trial *> clean = {};
 };
 
-/// The worst first.
+/// Returns the most severe first.
 std::vector<Judgement> judgeFaults(const KernelModel &model,
                                    const LaunchInputs &inputs,
                                    const Trials &trials);
 
-/// Whether a trial counts at all.
+/// Whether the verdict takes the trial into account.
 inline bool counts(const Trial &trial) {
   return !trial.isVoid && trial.outcome.end != Outcome::Trapped;
 }

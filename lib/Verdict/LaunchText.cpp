@@ -54,7 +54,7 @@ static Dim3 extentOf(const LaunchInputs &inputs, const Launch &launch,
   return extent;
 }
 
-/// Those that the run rests on, other than the grid's, in the source's order.
+/// The inputs that the run depends on, other than the grid's, in source order.
 static SmallVector<unsigned> inputsToShow(const LaunchInputs &inputs,
                                           const Trial &trial) {
   SmallVector<unsigned> shown;
@@ -132,7 +132,7 @@ std::string exec::commandFor(const LaunchInputs &inputs, const Trial &trial) {
       continue;
     StringRef which = input.name;
     which.consume_front("arg ");
-    // A whole struct would take the number as all of its bytes.
+    // Without `+0`, a struct would take the number as all of its bytes.
     bool isFirstField =
         !input.offset && problem.parameters[input.position].bytes > input.bytes;
     std::string value = spellValue(input, shownValueOf(inputs, index, launch));

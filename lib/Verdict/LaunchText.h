@@ -7,7 +7,8 @@
 
 namespace kopt::exec {
 
-/// The input's value as people count it: blocks and not clusters, with a sign.
+/// The input's value as it is printed: signed, and in blocks instead of
+/// clusters.
 int64_t shownValueOf(const LaunchInputs &inputs, unsigned input,
                      const Launch &launch);
 /// For example `k`, or `the block index`.
@@ -16,9 +17,10 @@ std::string spellValue(const LaunchInput &input, int64_t value);
 /// For example `4` or `4 x 2`.
 std::string spellExtent(Dim3 extent, llvm::StringRef separator = " x ");
 
-/// For example `grid 2, k=704`. It names only the inputs that the run rests on.
+/// For example `grid 2, k=704`. It names only the inputs that the run depends
+/// on.
 std::string describeLaunch(const LaunchInputs &inputs, const Trial &trial);
-/// A command for a shell, which checks that launch again.
+/// A shell command that checks the trial's launch again.
 std::string commandFor(const LaunchInputs &inputs, const Trial &trial);
 
 } // namespace kopt::exec

@@ -1,4 +1,4 @@
-//===- Preconditions.cpp - When a fault shows, in words -------------------===//
+//===- Preconditions.cpp - Describing the launches that have a fault ------===//
 
 #include "Verdict/Preconditions.h"
 #include "Launches/EdgeValues.h"
@@ -33,7 +33,8 @@ public:
                                            witness.launch, nearest->launch))
       proposeFor(input, deciding);
     proposeShapes();
-    // A fault may need more than one thing. Then the other inputs stay put.
+    // A fault may need several conditions at once. So the second pass looks
+    // only at launches that share the witness's other inputs.
     for (bool isLocal : {false, true}) {
       auto isInScope = [&](const Trial *trial) {
         return !isLocal || all_of(deciding, [&](unsigned input) {
@@ -78,7 +79,7 @@ private:
             }};
   }
 
-  /// The narrower ones first.
+  /// Proposes statements about one input, the narrower ones first.
   void proposeFor(unsigned input, ArrayRef<unsigned> deciding) {
     proposals.push_back(isExactly(input));
     if (inputs[input].kind == LaunchInput::Float)
@@ -119,7 +120,7 @@ private:
     int64_t good = valueIn(*nearest, input);
     propose("is not " + Twine(good),
             [good](int64_t value) { return value != good; });
-    // The run of faulty values round the witness's own.
+    // The range of faulty values around that of the witness.
     int64_t own = valueIn(witness, input), below = INT64_MIN, above = INT64_MAX;
     for (const Trial *trial : clean)
       if (int64_t value = valueIn(*trial, input); value < own)
@@ -146,7 +147,7 @@ private:
                             shownValueOf(inputs, other, trial.launch));
            }});
     };
-    // One pair of equal values is chance.
+    // One clean launch in which the two are equal could be chance.
     std::set<int64_t> shared;
     for (const Trial *trial : clean)
       if (valueIn(*trial, input) == valueIn(*trial, other))

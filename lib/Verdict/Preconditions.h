@@ -1,9 +1,9 @@
-//===- Preconditions.h - When a fault shows, in words ---------------------===//
+//===- Preconditions.h - Describing the launches that have a fault --------===//
 //
-// A precondition is fitted to the launches that were tried, and is no proof. Of
-// some simple statements about one or two inputs, it is the one that holds for
-// the most launches with the fault and for none without it. Where two fit
-// alike, the narrower wins.
+// A precondition is fitted to the launches that were tried, and is not proven.
+// kopt proposes simple statements about one or two inputs. It chooses the one
+// that holds for the most launches with the fault, and for none without it.
+// Where two fit equally well, the narrower wins.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,20 +15,23 @@
 namespace kopt::exec {
 
 struct Precondition {
-  /// For example `rows is odd`. Empty if no launch tells.
+  /// For example `rows is odd`. Empty if no clean launch differs from the
+  /// faulty one.
   std::string words;
-  /// The launches with the fault that it describes.
+  /// The faulty launches for which the precondition holds.
   llvm::SmallVector<const Trial *> witnesses;
 };
 
-/// Each holds for none of the clean launches. Together they describe the first
-/// of the faulty ones, and as many others as a few can.
+/// Returns a few preconditions, none of which holds for a clean launch.
+/// Together they describe the first faulty launch, and as many others as they
+/// can.
 std::vector<Precondition>
 findPreconditions(const LaunchInputs &inputs,
                   llvm::ArrayRef<const Trial *> faulty,
                   llvm::ArrayRef<const Trial *> clean);
 
-/// The one that differs from it in the fewest inputs, and by the least.
+/// The one of `others` that differs from `trial` in the fewest inputs, and by
+/// the least.
 const Trial *nearestTo(const LaunchInputs &inputs, const Trial &trial,
                        llvm::ArrayRef<const Trial *> others);
 

@@ -88,8 +88,8 @@ private:
     return describeLaunch(inputs, trial);
   }
 
-  /// It adds none if the report has one for these places, or enough of its
-  /// rule.
+  /// Adds nothing if the report already has a finding for these locations, or
+  /// enough findings of this rule.
   void addFinding(const Fault &fault, const Trial &trial,
                   const Judgement &judgement, StringRef precondition = "") {
     std::set<std::string> places{fault.actor.event->location.str(),
@@ -167,7 +167,9 @@ private:
     }
   }
 
-  /// A probe that is lost or too long is left out of the launches that count.
+  /// The reason why the verdict is unknown, if any. A launch that is only
+  /// likely, or has edge values, is ignored if it cannot be followed or is too
+  /// long.
   std::optional<Doubt> findDoubt() const {
     if (trials.obstacle)
       return trials.obstacle;
@@ -228,7 +230,8 @@ private:
                   });
   }
 
-  /// A launch that does no work counts for nothing.
+  /// If no launch has reached any wait or shared access, returns the first of
+  /// those. Launches that do no work prove nothing.
   const Event *findIdleKernel() const {
     auto work = make_filter_range(model.events, isWork);
     bool isIdle =
@@ -238,7 +241,8 @@ private:
     return isIdle ? &*work.begin() : nullptr;
   }
 
-  /// Empty if no option gives an input that it depends on.
+  /// Advice on the options to give. Empty if no option sets an input that the
+  /// doubt depends on.
   std::string optionsFor(const Doubt &doubt) const {
     constexpr size_t kMostNamed = 3;
     SmallVector<std::string> names;
@@ -285,7 +289,8 @@ private:
       if (!trial->seen.faults.empty() &&
           trial->seen.faults.front().basis != Fault::Refill)
         continue;
-      // A run of accesses may name more inputs than that of its barriers.
+      // A launch that was also run with all accesses is listed only in that
+      // form, which may name more inputs.
       bool isFollowed =
           trial->depth == Depth::Barriers &&
           any_of(finished, [&](const Trial *other) {
@@ -297,7 +302,7 @@ private:
                                    inputs.valueOf(input, other->launch);
                           });
           });
-      // A launch that does no work counts for nothing.
+      // A launch that does no work is not listed.
       bool isIdle = 2 * trial->outcome.coverage.reach <
                         finished.front()->outcome.coverage.reach &&
                     !reachesWork(*trial);
@@ -410,7 +415,7 @@ private:
   const Trials &trials;
   SyncAnswer answer;
   SyncReport &report;
-  /// Those that follow accesses first.
+  /// The trials that have finished. Those with all accesses come first.
   SmallVector<const Trial *> finished;
   std::map<Rule, std::set<std::set<std::string>>> reported;
 };

@@ -1,12 +1,13 @@
 //===- Verdict.h - From runs and their faults to a verdict ----------------===//
 //
 // A fault makes the kernel `broken` if the given launch has it, or if a typical
-// launch has it and no launch gets as far without it. Any other fault makes it
-// `conditional`. With no fault it is `safe`, unless a run has come to something
-// that it could not follow, which makes it `unknown`.
+// launch has it and no launch gets as far without it. Any other fault makes the
+// kernel `conditional`. With no fault it is `safe`, unless a run has reached
+// something that it could not follow, which makes it `unknown`.
 //
-// Only the kernel can excuse a launch, with a trap, an assert or a requirement.
-// A launch that does not reach a fault's code says nothing about that fault.
+// Only the kernel can rule a launch out, with a trap, an assert or a
+// requirement. A launch that does not reach a fault's code says nothing about
+// that fault.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,11 +22,11 @@ struct SyncAnswer {
   SyncReport report;
   std::optional<std::vector<BankConflict>> bankConflicts = {};
   std::vector<Finding> findings = {};
-  /// Whether the deadlock that was found is of an alloc of registers.
+  /// Whether the deadlock that was found is a wait for registers in setmaxnreg.
   bool waitsForRegisters = false;
-  /// The launch that a page should draw.
+  /// The launch whose timeline the HTML report shows.
   std::optional<Launch> drawnLaunch = {};
-  /// A launch has passed its waits, and no input had a part in them.
+  /// A launch has passed all its waits, and none of them depended on an input.
   bool waitsAlikeInAllLaunches = false;
 };
 
@@ -36,15 +37,15 @@ inline constexpr llvm::StringLiteral kRefillPrecondition =
     "gives wrong results if a copy overtakes the loads of the bytes that it "
     "refills";
 
-/// With the rule's own severity.
+/// The finding has the default severity of its rule.
 Finding toFinding(const Fault &fault, const SourceNames &source,
                   const KernelModel &model);
 
-/// A pure function: it runs nothing.
+/// Turns the trials into a verdict. It runs nothing.
 SyncAnswer reachVerdict(const KernelModel &model, const Layout &layout,
                         const LaunchInputs &inputs, const Trials &trials);
 
-/// For a kernel that needs no launch.
+/// The answer for a kernel for which `needsNoLaunch` holds.
 SyncAnswer safeOnAnyLaunch();
 
 } // namespace kopt::exec

@@ -17,7 +17,7 @@ using namespace kopt;
 using namespace llvm;
 
 bool kopt::matchesKernel(StringRef pattern, StringRef symbol) {
-  // No symbol has this sign, and a short name ends with its tag.
+  // No symbol contains '@', and a short name ends with its tag.
   if (pattern.contains('@'))
     return pattern.ends_with(tagOf(symbol));
   std::optional<GlobPattern> glob =
@@ -112,7 +112,8 @@ void kopt::enforceLimits(Report &report, std::optional<uint64_t> registers,
   append_range(report.diagnostics, spots.findings());
 }
 
-/// A report from before there was a count has only the bytes.
+/// Older reports have no count of spill instructions, but 0 bytes implies 0
+/// instructions.
 static std::optional<uint64_t> spillCountOf(const KernelReport &kernel) {
   return spillBytesOf(kernel) == 0u ? std::optional(0u)
                                     : kernel.spillInstructions;

@@ -13,7 +13,7 @@ namespace kopt {
 /// as a glob or a regular expression.
 bool matchesKernel(llvm::StringRef pattern, llvm::StringRef symbol);
 
-// Each adds an error to the report for every kernel that falls short.
+// Each of these adds an error to the report for every kernel that fails it.
 void requireSetmaxnreg(Report &report, llvm::StringRef pattern);
 void enforceLimits(Report &report, std::optional<uint64_t> registers,
                    std::optional<uint64_t> localBytes,

@@ -1,4 +1,4 @@
-//===- Causes.cpp - Putting ptxas's messages in plain words, at an op -----===//
+//===- Causes.cpp - Explaining ptxas's messages at the op they concern ----===//
 
 #include "Verify/Causes.h"
 
@@ -308,7 +308,8 @@ static std::string causeKeyOf(const PtxasMessage &message) {
   return utostr(unsigned(message.known->kind)) + " " + message.function;
 }
 
-/// setmaxnreg leads a finding on a target, since its id is the more exact.
+/// When an architecture lacks several instructions, the finding for setmaxnreg
+/// comes first, since its id is the more exact.
 static void merge(Finding &into, Finding other) {
   constexpr size_t kMostNotes = 5;
   if (other.id != into.id && other.id == idOf(Rule::SetmaxnregUnsupported)) {

@@ -1,4 +1,4 @@
-//===- Causes.h - Putting ptxas's messages in plain words, at an op -------===//
+//===- Causes.h - Explaining ptxas's messages at the op they concern ------===//
 
 #ifndef KOPT_LIB_VERIFY_CAUSES_H
 #define KOPT_LIB_VERIFY_CAUSES_H
@@ -7,14 +7,16 @@
 
 namespace kopt {
 
-/// ptxas's note on a drop names no kernel. This finds the one that is this
-/// kernel's, or without a log infers it, and words the error.
+/// Makes the error for a kernel from which ptxas has removed setmaxnreg.
+/// ptxas's note on that names no kernel. So this finds the note that fits the
+/// kernel, or infers the cause if there is no log.
 Finding explainDrop(const PtxFunction &kernel,
                     llvm::ArrayRef<RegisterRequest> missing,
                     const Evidence &evidence);
 
-/// The log's messages as findings, one for each cause. Those on drops are left
-/// out where a kernel's own finding has answered them.
+/// The log's messages as findings, one for each cause. Without `withRemovals`,
+/// the notes on removed setmaxnreg are left out, as each kernel's own finding
+/// covers them.
 std::vector<Finding> explainMessages(const Evidence &evidence, bool withDrops);
 
 inline bool isAbout(const PtxasMessage &message, Rule rule) {

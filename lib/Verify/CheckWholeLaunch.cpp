@@ -26,7 +26,7 @@ static bool hasOnlyMaps(const SyncProblem &problem) {
          });
 }
 
-/// Drops the races that the launch does not have on random data.
+/// Removes the races that the launch does not have on random data.
 static void keepRacesOf(const GridResult &onRandomData, GridResult &result) {
   Observations &seen = result.seen;
   bool hasSeenAll = !onRandomData.ending && !onRandomData.seen.doubt &&

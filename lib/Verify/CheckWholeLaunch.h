@@ -1,11 +1,12 @@
 //===- CheckWholeLaunch.h - Checking a launch from its sizes --------------===//
 //
-// The executor runs the launch with what is given. The rest is unknown, and so
-// are the results of MMAs, which take most of the time and seldom decide
-// anything.
+// The executor runs the launch with the values that are given. All other values
+// are unknown, and so are the results of MMAs, which take most of the time and
+// seldom decide anything.
 //
-// Two unknown values may be the same, and stores of one value do not race. So a
-// race is reported only if it shows again with products, on random data.
+// Two unknown values may be equal, and stores of equal values do not race. So a
+// race is reported only if it shows again on random data, with the MMAs
+// computed.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,13 +22,13 @@ struct LaunchAnswer {
   exec::SyncAnswer answer;
   /// Some of the launch could not be followed.
   bool isUndecided = false;
-  /// The verdict on invented values can stand in: the caller has left out the
-  /// argument that is lacking, or a launch that is too long has only tensor
-  /// maps, whose boxes cannot leave their arrays.
+  /// The verdict on invented launches can replace this one. Either the caller
+  /// has left out the argument that is needed, or the launch is too long and
+  /// has only tensor maps, whose boxes cannot leave their arrays.
   bool acceptsSearch = false;
 };
 
-/// `steps` is the budget in millions, or 0 for the usual one.
+/// `steps` is the budget in millions, or 0 for the default.
 llvm::Expected<LaunchAnswer> checkWholeLaunch(const WholeLaunch &launch,
                                               unsigned steps);
 

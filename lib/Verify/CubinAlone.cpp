@@ -1,4 +1,4 @@
-//===- CubinAlone.cpp - What machine code tells without its PTX -----------===//
+//===- CubinAlone.cpp - Findings from machine code without its PTX --------===//
 
 #include "Verify/CubinAlone.h"
 

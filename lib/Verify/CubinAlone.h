@@ -1,4 +1,4 @@
-//===- CubinAlone.h - What machine code tells without its PTX -------------===//
+//===- CubinAlone.h - Findings from machine code without its PTX ----------===//
 
 #ifndef KOPT_LIB_VERIFY_CUBINALONE_H
 #define KOPT_LIB_VERIFY_CUBINALONE_H
@@ -7,15 +7,17 @@
 
 namespace kopt {
 
-/// An error if some alloc can never be served, whichever warps run which op.
+/// Returns an error if some `setmaxnreg.inc` can never get its registers,
+/// whichever warps run which op.
 std::optional<Finding> checkCountsAlone(const KernelReport &report,
                                         llvm::ArrayRef<RegisterChange> changes);
 
-/// A warning if the kernel has every mark of a dropped setmaxnreg.
+/// Returns a warning if the kernel shows every sign that ptxas has removed its
+/// setmaxnreg.
 std::optional<Finding> suspectDrop(const KernelReport &report,
                                    const SassSummary &sass);
 
-/// For code that waits after each wgmma.
+/// The finding for machine code that waits after each wgmma.
 Finding describeWaits(const KernelReport &report, const SassSummary &sass);
 
 } // namespace kopt

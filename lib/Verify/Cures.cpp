@@ -1,4 +1,4 @@
-//===- Cures.cpp - What to change, in the reader's own terms --------------===//
+//===- Cures.cpp - The causes and fixes of ptxas's messages ---------------===//
 
 #include "Verify/Cures.h"
 
@@ -46,8 +46,8 @@ std::optional<Arch> kopt::refusedTargetOf(const PtxasMessage &message) {
   return Arch::parse(StringRef(text).rsplit('\'').first.rsplit('\'').second);
 }
 
-/// The nearest target that has the instruction, for those that no plain one
-/// has.
+/// The nearest target that has the instruction, for the instructions that need
+/// a suffix such as `a`.
 static std::optional<Arch> nearestTargetWith(StringRef text, Arch refused) {
   if (text.contains("wgmma"))
     return Arch{90, 'a'};
@@ -130,14 +130,14 @@ std::string kopt::causeOf(const PtxasMessage &message,
   std::string words = message.known && !message.known->cause.empty()
                           ? message.known->cause.str()
                           : message.text;
-  // ptxas then names a fault of its own unoptimised code.
+  // Without optimisation, ptxas's own reason is only a side effect of that.
   if (message.known && message.known->rule == Rule::WgmmaSerialized &&
       isUnoptimized(evidence))
     words = "optimisation is off";
   return message.code.empty() ? words : words + " (" + message.code + ")";
 }
 
-/// Empty where the common cure serves.
+/// Empty where the rule's general fix also suits MLIR.
 static StringRef cureInMlir(NoteKind kind) {
   switch (kind) {
   case NoteKind::Relocatable:

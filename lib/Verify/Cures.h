@@ -1,4 +1,4 @@
-//===- Cures.h - What to change, in the reader's own terms ------*- C++ -*-===//
+//===- Cures.h - The causes and fixes of ptxas's messages -----------------===//
 
 #ifndef KOPT_LIB_VERIFY_CURES_H
 #define KOPT_LIB_VERIFY_CURES_H
@@ -16,8 +16,9 @@ std::optional<Arch> refusedTargetOf(const PtxasMessage &message);
 /// What ptxas's message means, in plain words and with its code.
 std::string causeOf(const PtxasMessage &message, const Evidence &evidence);
 
-/// Only who wrote MLIR is sent to kopt's ops, and nobody to a flag that was
-/// given. Empty for a message that kopt does not know.
+/// The fix for a message, or "" if kopt does not know the message. It names
+/// kopt's ops only if the source is MLIR, and never suggests a flag that was
+/// already given.
 std::string cureOf(const PtxasMessage &message, const Evidence &evidence);
 
 } // namespace kopt

@@ -1,4 +1,4 @@
-//===- Gates.cpp - A gate fails if it could not look ----------------------===//
+//===- Gates.cpp - Failing a required check that lacks evidence -----------===//
 
 #include "Verify/Gates.h"
 
@@ -84,7 +84,7 @@ void kopt::addOptionalFindings(Report &report, ArrayRef<std::string> warn,
              !present.count({idOf(rule).str(), kernel.name});
     };
     size_t first = report.diagnostics.size();
-    // With PTX, the check and the proof have said why they failed.
+    // With PTX, the check and the proof have already said why they failed.
     if (isWanted(Rule::SyncUnproven) && !hasPtx(kernel))
       report.diagnostics.push_back(
           makeFinding(Rule::SyncUnproven, placeOf(kernel),
@@ -174,7 +174,8 @@ static Need needOf(StringRef id) {
 
 static bool lacks(const KernelReport &kernel, StringRef id) {
   const SetmaxnregReport &setmaxnreg = kernel.setmaxnreg;
-  // ptxas notes each drop and each serialization, so a log's silence counts.
+  // ptxas logs each setmaxnreg that it removes and each wgmma that it
+  // serialises, so a log without such a note is evidence too.
   switch (needOf(id)) {
   case Need::Nothing:
     return false;

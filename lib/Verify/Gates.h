@@ -1,4 +1,10 @@
-//===- Gates.h - A gate fails if it could not look ------------------------===//
+//===- Gates.h - Failing a required check that lacks evidence -------------===//
+//
+// A *gate* is an option that sets a limit or requires a check, such as
+// --max-registers, --baseline or --deny. A gate must not pass just because
+// kopt lacks the evidence to evaluate it.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef KOPT_LIB_VERIFY_GATES_H
 #define KOPT_LIB_VERIFY_GATES_H
@@ -18,7 +24,7 @@ class BlindSpots {
 public:
   void add(llvm::StringRef gate, const KernelReport &kernel, std::string why,
            std::string fix);
-  /// For a figure that is unknown.
+  /// Records that a measurement, such as the register count, is unknown.
   void addFigure(llvm::StringRef gate, const KernelReport &kernel,
                  llvm::StringRef figure);
   std::vector<Finding> findings() const;
@@ -38,13 +44,14 @@ private:
 void addOptionalFindings(Report &report, llvm::ArrayRef<std::string> warn,
                          llvm::ArrayRef<std::string> deny);
 
-/// Adds an error for each --deny whose finding kopt could not have made.
+/// Adds an error for each --deny whose finding kopt lacks the evidence to make.
 void requireEvidence(Report &report, llvm::ArrayRef<std::string> deny);
 
-/// Adds an error if the options have a gate and some code went unseen.
+/// Adds an error if the options have a gate and some code was not checked.
 void requireAllCodeSeen(Report &report, const Options &options);
 
-/// The first gate that needs a kernel's figures, as it is spelled, or else "".
+/// The name of the first option that needs a kernel's resource usage, or "" if
+/// none does.
 llvm::StringRef firstGateOnFigures(const Options &options);
 
 } // namespace kopt

@@ -1,4 +1,4 @@
-//===- GivenLaunch.cpp - What the user says of a launch -------------------===//
+//===- GivenLaunch.cpp - The launch that the options describe -------------===//
 
 #include "Verify/GivenLaunch.h"
 

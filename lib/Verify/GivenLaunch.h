@@ -1,4 +1,4 @@
-//===- GivenLaunch.h - What the user says of a launch ---------------------===//
+//===- GivenLaunch.h - The launch that the options describe ---------------===//
 
 #ifndef KOPT_LIB_VERIFY_GIVENLAUNCH_H
 #define KOPT_LIB_VERIFY_GIVENLAUNCH_H
@@ -9,18 +9,20 @@
 
 namespace kopt {
 
-/// Whether the name in `--grid NAME:4` stands for the kernel. A plain one must
-/// be its whole name, and any other is a pattern, as for --kernel.
+/// Whether the name in `--grid NAME:4` selects the kernel. A plain name must be
+/// the kernel's whole name, and any other is a pattern, as for --kernel.
 bool namesKernel(llvm::StringRef name, llvm::StringRef symbol);
 
-/// What is given for all kernels, and then what is given for this one.
+/// Merges the launch that is given for all kernels with those in `own` that
+/// name this kernel.
 GivenLaunch launchForKernel(llvm::StringRef symbol, GivenLaunch launch,
                             llvm::ArrayRef<KernelLaunch> own);
 
-/// Adds an error for each name that stands for no kernel.
+/// Adds an error for each name that selects no kernel.
 void requireNamedKernels(Report &report, llvm::ArrayRef<KernelLaunch> launches);
 
-/// WHICH: a position or a name, which may end in `+BYTES`, or an address.
+/// The WHICH of `--arg WHICH=VALUE`: a position or a name, which may end in
+/// `+BYTES`, or an address.
 struct ArgumentPlace {
   llvm::StringRef which;
   std::optional<uint64_t> offset;
@@ -29,7 +31,8 @@ struct ArgumentPlace {
   static llvm::Expected<ArgumentPlace> parse(llvm::StringRef text);
 };
 
-/// `WHICH=VALUE`. The value is a number, an array, or the place of another.
+/// `WHICH=VALUE`. The value is a number, an array, or `same:` and another
+/// argument.
 struct Assignment {
   ArgumentPlace place;
   std::variant<exec::SyncParameter::Number, exec::GivenArray, ArgumentPlace>
@@ -38,8 +41,8 @@ struct Assignment {
   static llvm::Expected<Assignment> parse(llvm::StringRef text);
 };
 
-/// The parameter that WHICH stands for, and the offset in it. An address is an
-/// offset in the parameter after the last. The error names the option.
+/// The parameter that WHICH names, and the offset in it. An address is returned
+/// as an offset in the parameter after the last. The error names the option.
 llvm::Expected<std::pair<unsigned, uint64_t>>
 findParameter(const PtxFunction &kernel, const KernelReport &report,
               llvm::StringRef option, llvm::StringRef which);

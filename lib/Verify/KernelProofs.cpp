@@ -21,8 +21,8 @@ static ProofPremises premisesOf(const KernelReport &report,
           report.cluster, entryCount};
 }
 
-/// A pool that only part of a warpgroup uses is safe only as Hopper happens to
-/// behave.
+/// A pool that only part of a warpgroup uses is safe only because of how Hopper
+/// happens to behave, which the ISA does not promise.
 static bool isProvenByTheIsa(const PoolAnswer &pool) {
   return pool.verdict == PoolVerdict::Safe &&
          none_of(pool.findings, [](const Finding &finding) {
@@ -41,7 +41,7 @@ static KernelProofs prove(const KernelReport &report, KernelModel &model,
   if (evidence.ptx->registerChangesOf(kernel).empty())
     return proofs;
   proofs.pool = checkPtxPool(model, kernel, evidence, premises.entryCount);
-  // The proof against hangs leaves the waits for registers to this one.
+  // The proof against hangs leaves the waits for registers to the pool's proof.
   if (!isProvenByTheIsa(*proofs.pool)) {
     proofs.sync.report.hangFree = false;
     proofs.sync.report.anyLaunch &= proofs.sync.waitsAlikeInAllLaunches;

@@ -14,7 +14,7 @@ struct ProofPremises {
   Arch arch;
   std::optional<uint64_t> staticSmemBytes;
   std::optional<Dim3> cluster;
-  /// Null where no setmaxnreg is known to run.
+  /// The register count at entry. Null where no setmaxnreg is known to run.
   std::optional<unsigned> entryCount;
 
   bool operator==(const ProofPremises &other) const {
@@ -32,14 +32,14 @@ struct KernelProofs {
   std::optional<PoolAnswer> pool;
 };
 
-/// Proofs that were made on a guess of their premises, by the kernels' names.
+/// Proofs that were made with guessed premises, by the kernels' names.
 struct EarlyProofs : llvm::StringMap<KernelProofs> {};
 
 /// Proves each kernel while ptxas is still at work on it.
 EarlyProofs proveEarly(const Evidence &evidence);
 
-/// Takes the launch from `report`, and puts the verdicts there. An early proof
-/// serves if its guess was right.
+/// Takes the launch from `report`, and stores the verdicts there. An early
+/// proof is reused if its premises were guessed right.
 KernelProofs proveKernel(KernelReport &report, const PtxFunction &kernel,
                          const Evidence &evidence,
                          std::optional<unsigned> entryCount);

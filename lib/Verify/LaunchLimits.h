@@ -7,10 +7,11 @@
 
 namespace kopt {
 
-/// The limits that hold for every kernel.
+/// Checks the limits that hold for every kernel.
 llvm::Error checkExtents(const GivenLaunch &launch);
 
-/// Those of this kernel, for a problem that has a block and a grid.
+/// Checks this kernel's own limits too. The problem must have a block and a
+/// grid.
 llvm::Error checkLaunchLimits(const exec::SyncProblem &problem,
                               const KernelReport &report,
                               const PtxFunction &kernel,

@@ -7,8 +7,9 @@
 using namespace kopt;
 using namespace llvm;
 
-/// Hopper has no fp8 mma.sync, so ptxas writes two of f16 and adds C. 12.4 sums
-/// the two in D first, which destroys any register of C that is also one of D.
+/// Hopper has no fp8 mma.sync, so ptxas emits two of f16 and adds C. ptxas 12.4
+/// adds the two in D first, which destroys any register of C that is also one
+/// of D.
 static bool overwritesItsAddend(const PtxInstruction &mma) {
   if (!mma.is("mma") || (!mma.has("e4m3") && !mma.has("e5m2")) ||
       mma.operands.size() < 4)

@@ -7,7 +7,8 @@
 
 namespace kopt {
 
-/// Needs the evidence's cubin and PTX.
+/// Finds code that the cubin's release of ptxas gets wrong. Needs the
+/// evidence's cubin and PTX.
 std::optional<Finding> findMiscompile(const PtxFunction &kernel,
                                       const Evidence &evidence);
 

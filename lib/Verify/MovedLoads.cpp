@@ -1,4 +1,4 @@
-//===- MovedLoads.cpp - Loads that ptxas moves above a grid's wait --------===//
+//===- MovedLoads.cpp - Loads moved above griddepcontrol.wait -------------===//
 
 #include "Verify/MovedLoads.h"
 
@@ -28,7 +28,7 @@ static bool isReadOnlyLoad(const PtxInstruction &instruction) {
 
 namespace {
 
-/// Where the read-only loads stand in the PTX.
+/// Where the read-only loads are in the PTX, relative to the waits.
 class LoadPlaces {
 public:
   explicit LoadPlaces(const PtxFunction &kernel) : kernel(kernel) {
@@ -42,7 +42,8 @@ public:
     }
   }
 
-  /// On every path, or in some threads only and with a barrier for the rest.
+  /// Whether the load comes after a wait: on every path, or in some threads
+  /// only and with a barrier for the other threads.
   bool followsWait(const PtxInstruction &load) const {
     unsigned index = indexOf(load);
     return late.contains(index) &&
@@ -51,7 +52,7 @@ public:
                     [&](unsigned next) { return isWait(kernel.body[next]); }));
   }
 
-  /// Whether some threads come to it only through a barrier after the wait.
+  /// Whether some threads reach the load only through a barrier after the wait.
   bool needsBarrier(const PtxInstruction &load) const {
     unsigned index = indexOf(load);
     return !unbarred.contains(index) &&
@@ -83,7 +84,7 @@ severityFor(const AddressSources &sources,
   for (auto [position, parameter] : enumerate(parameters)) {
     if (!parameter.isWrittenBefore || !sources.possible[position])
       continue;
-    // A struct has other pointers too.
+    // A struct may hold other pointers too, so it gets only a warning.
     if (sources.sure[position] && parameter.bytes == sizeof(uint64_t))
       return Severity::Error;
     severity = Severity::Warning;

@@ -1,8 +1,8 @@
-//===- MovedLoads.h - Loads that ptxas moves above a grid's wait ----------===//
+//===- MovedLoads.h - Loads moved above griddepcontrol.wait ---------------===//
 //
 // PTX's memory model does not cover `ld.global.nc`, so ptxas may hoist one
-// above `griddepcontrol.wait`. The cubin's table of PTX lines tells such a load
-// from one that was written there on purpose.
+// above `griddepcontrol.wait`. The cubin's table of PTX lines distinguishes
+// such a load from one that was written there on purpose.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,8 +13,8 @@
 
 namespace kopt {
 
-/// Needs the evidence's cubin and PTX. What it cannot tell goes into the
-/// report's list of what is not checked.
+/// Needs the evidence's cubin and PTX. If the answer is unknown, that is added
+/// to the report's list of what is not checked.
 std::vector<Finding> findMovedLoads(KernelReport &report,
                                     const PtxFunction &kernel,
                                     const CubinKernel &code,

@@ -24,13 +24,13 @@ struct SourceArgument {
   /// Null for PTX.
   const KernelArgument *source;
   uint64_t bytes = 0;
-  /// As a message names it.
+  /// The name to use in messages.
   std::string label = {};
 
   bool is(StringRef kind) const { return source && source->kind == kind; }
 };
 
-/// What WHICH stands for.
+/// The bytes that WHICH names.
 struct Field {
   const SourceArgument *argument;
   SyncParameter *parameter;
@@ -58,7 +58,7 @@ static std::string fieldOfMemref(const KernelArgument &memref, size_t index) {
   return (index < rank ? ".size" : ".stride") + utostr(index % rank);
 }
 
-/// Null for one that `--arg` has no name for. An integer counts as signed.
+/// Null for a type that `--arg` has no name for. An integer counts as signed.
 static std::optional<NumberType> elementOf(StringRef mlirType) {
   return parseElement(StringSwitch<StringRef>(mlirType)
                           .Case("index", "i64")
@@ -68,7 +68,8 @@ static std::optional<NumberType> elementOf(StringRef mlirType) {
                           .Default(mlirType.ltrim("su")));
 }
 
-/// NumPy lacks some floats, so an unsigned integer can stand for those.
+/// Checks the array's element type against the argument's. NumPy lacks some
+/// float types, so a file may hold those as unsigned integers.
 static Error adoptElement(GivenArray &array, const KernelArgument &source) {
   std::optional<NumberType> wanted = elementOf(source.type);
   if (!wanted)
@@ -99,7 +100,8 @@ static std::string spellShape(ArrayRef<std::optional<int64_t>> sizes) {
          "]";
 }
 
-/// It takes a layout that the memref's type fixes, unless it has a view.
+/// Checks the array's shape against the memref's. An array without a view takes
+/// the strides that the memref's type fixes.
 static Error fitToMemref(GivenArray &array, const KernelArgument &memref) {
   if (array.shape.size() != memref.shape.size() ||
       any_of(zip(array.shape, memref.shape), [](auto sizes) {
@@ -126,7 +128,8 @@ static Error fitToMemref(GivenArray &array, const KernelArgument &memref) {
 
 namespace {
 
-/// Each error of a method says what the kernel takes or has, with no subject.
+/// The methods' errors leave out their subject, as in "takes no float there".
+/// `explain` adds the kernel's name.
 class ArgumentReader {
 public:
   ArgumentReader(const PtxFunction &kernel, const KernelReport &report)
@@ -142,7 +145,8 @@ public:
   }
 
   Error read(const GivenLaunch &launch) {
-    // An array needs its view and its map, and a number may replace its sizes.
+    // The order matters: an array needs its view and its map, and a number may
+    // replace one of its sizes.
     using Read = Error (ArgumentReader::*)(Field, StringRef);
     const std::tuple<StringRef, ArrayRef<std::string>, Read> kSteps[] = {
         {"--label", launch.labels, &ArgumentReader::readLabel},
@@ -191,11 +195,13 @@ public:
                    : "");
   }
 
-  /// The kernel's, and then one for the arrays that are given by address.
+  /// The kernel's parameters, and then one for the arrays that are given by
+  /// address.
   std::vector<SyncParameter> parameters;
 
 private:
-  /// Returns how many parameters it has.
+  /// Adds the argument that starts at `rest`, and returns how many parameters
+  /// it has.
   size_t addArgument(MutableArrayRef<SyncParameter> rest) {
     const KernelArgument *source =
         report.arguments && arguments.size() < report.arguments->size()
@@ -255,7 +261,7 @@ private:
     if (size_t position = 0; to_integer(place.which, position, 10))
       argument =
           arguments.begin() + ptrdiff_t(std::min(position, arguments.size()));
-    // Such as `a.size0`.
+    // The name may be that of a memref's field, such as `a.size0`.
     for (const SourceArgument &other : arguments)
       for (SyncParameter &parameter : other.parameters)
         if (argument == arguments.end() && parameter.name == place.which &&
@@ -432,7 +438,7 @@ private:
     if (&argument == &memory)
       return createStringError("an address takes an array, and no number");
     const auto *integer = std::get_if<APInt>(&number);
-    // MLIR's floats are mere bits in PTX.
+    // In PTX, a float argument of MLIR has an untyped parameter.
     std::optional<NumberType> type = elementOf(
         argument.is("scalar")
             ? argument.source->type
@@ -511,7 +517,7 @@ private:
   const PtxFunction &kernel;
   const KernelReport &report;
   std::vector<SourceArgument> arguments;
-  /// It stands for all of global memory, so its offsets are addresses.
+  /// Represents all of global memory, so its offsets are addresses.
   SourceArgument memory{"", {}, nullptr};
   std::map<std::pair<unsigned, uint64_t>, std::string> labels;
   std::map<std::pair<unsigned, uint64_t>, GivenView> views;

@@ -9,8 +9,9 @@ namespace kopt {
 
 class KernelRun {
 public:
-  /// Reads the launch, and makes its arrays. `report` has the figures of the
-  /// kernel's machine code, and gets those of the launch.
+  /// Reads the launch, and makes its arrays. `report` must have the resource
+  /// usage of the kernel's machine code, and later gets the results of the
+  /// launch.
   llvm::Error prepare(KernelReport &report, const PtxFunction &kernel,
                       const Evidence &evidence, const Options &options);
 

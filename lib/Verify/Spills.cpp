@@ -1,4 +1,4 @@
-//===- Spills.cpp - Who spills, and where ---------------------------------===//
+//===- Spills.cpp - Which roles and lines spill registers -----------------===//
 
 #include "Verify/Spills.h"
 
@@ -32,7 +32,8 @@ Finding kopt::describeSpills(const KernelReport &report,
       "'" + readableName(report.name) + "' spills registers: " + amount, fix);
 }
 
-/// Such as `role 'consumer'` or `warpgroups 1 and 2`.
+/// The threads that run with `count` registers, such as `role 'consumer'` or
+/// `warpgroups 1 and 2`.
 static std::string holdersOf(unsigned count, const KernelReport &report) {
   constexpr unsigned kWarpsPerWarpgroup = kWarpgroupSize / kWarpSize;
   std::vector<std::string> groups;
@@ -159,7 +160,7 @@ Finding kopt::explainSpills(const KernelReport &report,
                 evidence, kernel.code, lines);
   if (!finding.notes.empty())
     finding.location = finding.notes.front().location;
-  // Without ptxas's list, a store to local memory may be an array's.
+  // Without ptxas's list of spills, a store to local memory may be to an array.
   if (offsets.empty())
     return finding;
   std::vector<SassPlace> places = locateInSass(

@@ -1,4 +1,4 @@
-//===- Spills.h - Who spills, and where -----------------------------------===//
+//===- Spills.h - Which roles and lines spill registers -------------------===//
 
 #ifndef KOPT_LIB_VERIFY_SPILLS_H
 #define KOPT_LIB_VERIFY_SPILLS_H
@@ -12,7 +12,7 @@ inline bool spills(const KernelReport &report) {
          report.spillInstructions > 0u;
 }
 
-/// From the figures alone.
+/// Describes the spills from the report's counts alone.
 Finding describeSpills(const KernelReport &report, SourceLocation location);
 
 /// Also says which roles spill, whether they do in a loop, and at which lines.

@@ -130,8 +130,9 @@ Report kopt::verifyPtx(const Evidence &evidence) {
   return report;
 }
 
-/// ptxas refuses a bad count of columns only if it is an immediate. The finding
-/// is the same either way.
+/// ptxas refuses a bad count of tensor memory columns only if it is an
+/// immediate. This adds kopt's own finding, so that both cases get the same
+/// one.
 static void explainBadColumns(Report &report, const Evidence &evidence) {
   auto isOfCount = [](const Finding &finding) {
     StringRef message = finding.message;

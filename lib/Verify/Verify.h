@@ -30,14 +30,14 @@ struct Evidence {
   /// What MLIR says of the kernels and PTX cannot, such as their buffers and
   /// their exact blocks. No verdict is taken from it.
   llvm::StringMap<KernelReport> planned;
-  /// What the options say of all kernels, and of some.
+  /// The launch options for all kernels, and those for kernels that are named.
   GivenLaunch launch;
   llvm::ArrayRef<KernelLaunch> kernelLaunches;
   bool drawsTimeline = false;
   /// The target, where a fatbin or the PTX names it more exactly than the
   /// cubin.
   std::optional<Arch> arch;
-  /// Patterns for the kernels to report. None means all.
+  /// Patterns for the kernels to report. If empty, all are reported.
   llvm::ArrayRef<std::string> kernels;
   /// Gives nvdisasm's listing of a cubin that kopt cannot decode itself.
   std::function<llvm::Expected<std::string>(llvm::StringRef cubin)> disassemble;
@@ -46,9 +46,9 @@ struct Evidence {
   /// For a kernel that spills, its own split and then the others that were
   /// tried, with a count for each warpgroup.
   llvm::StringMap<std::vector<SplitTrial>> otherSplits = {};
-  /// There is PTX, which was not read as it has no setmaxnreg and no tcgen05.
+  /// There is PTX, but it was not read, as it has no setmaxnreg and no tcgen05.
   bool hasPlainPtx = false;
-  /// Made from this same evidence, less the cubin and the log.
+  /// Proofs from this same evidence, made before the cubin and the log existed.
   const EarlyProofs *early = nullptr;
 
   /// These four are as in `Options`.

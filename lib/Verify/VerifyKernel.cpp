@@ -1,4 +1,4 @@
-//===- VerifyKernel.cpp - The figures and findings of one kernel ----------===//
+//===- VerifyKernel.cpp - Resource usage and findings of one kernel -------===//
 
 #include "Verify/VerifyKernel.h"
 
@@ -51,7 +51,8 @@ void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
   for (const PtxOperand &parameter : kernel.parameters)
     report.parameterTypes->push_back(
         parameter.variable ? parameter.variable->type.str() : "");
-  // A plan has the alignments that the source states in other ways.
+  // A report from MLIR already has the alignments that its source states in
+  // other ways.
   std::vector<unsigned> &alignments =
       report.parameterAlignments ? *report.parameterAlignments
                                  : report.parameterAlignments.emplace();
@@ -69,7 +70,8 @@ void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
       });
 }
 
-/// For a block that is not known, the most that any could give.
+/// The blocks that fit an SM. If the block size is unknown, the most for any
+/// size.
 static unsigned blocksThatFit(const KernelReport &report, Arch arch,
                               uint64_t smemBytes, unsigned barriers) {
   unsigned blocks = blocksPerSm(
@@ -130,7 +132,8 @@ public:
     report.wgmma = WgmmaStatus::Unknown;
     readFigures(log);
     if (source) {
-      // After a drop the cubin's count says nothing about the split.
+      // If ptxas has removed setmaxnreg, the cubin's register count says
+      // nothing about the split.
       proofs = proveKernel(report, *source, evidence,
                            sass.changes.empty() ? std::nullopt
                                                 : kernel.registerCount);
@@ -146,7 +149,8 @@ public:
         proofs.tmem.permitHolder)
       add(describeHeldPermit(report, *proofs.tmem.permitHolder));
     verifySetmaxnreg();
-    // The proof of the pool has said why an alloc waits, and in more detail.
+    // If the proof of the register pool has found the same hang, its finding
+    // has more detail.
     if (!proofs.sync.waitsForRegisters ||
         report.setmaxnreg.pool != PoolVerdict::Hangs)
       append_range(findings, proofs.sync.findings);
@@ -247,7 +251,8 @@ private:
       reportMissing(answer.requests);
   }
 
-  /// A cubin alone does not always say whether it was built for an `f` target.
+  /// Whether the source may have had setmaxnreg. A cubin alone does not always
+  /// say whether it was built for an `f` target.
   bool mayHaveAsked() const {
     if (evidence.hasPlainPtx)
       return false;
@@ -276,7 +281,7 @@ private:
   void adoptProof(PoolAnswer &answer) {
     report.setmaxnreg.pool = answer.verdict;
     report.setmaxnreg.warpgroups = answer.warpgroups;
-    // `auto` may well find that the entry count suits every role.
+    // `auto` may well find that the register count at entry suits every role.
     bool wasChosen = !report.setmaxnreg.trials.empty();
     for (Finding &finding : answer.findings)
       if (finding.severity == Severity::Error ||
@@ -286,7 +291,7 @@ private:
   }
 
   void reportMissing(ArrayRef<RegisterRequest> missing) {
-    // With a log that names no drop, ptxas has proven more code dead than kopt.
+    // If the log reports no removal, ptxas has proven more code dead than kopt.
     bool mayBeDead =
         none_of(missing, [](auto &request) { return request.certain; });
     bool wholeDrop = sass.changes.empty() &&
@@ -345,8 +350,8 @@ private:
     }
   }
 
-  /// The cubin's figures can exceed what the plan allowed for: linked code and
-  /// other kernels' alignment add static bytes, and ptxas chooses the
+  /// The cubin's resource usage can exceed what was planned in MLIR: linked
+  /// code and other kernels' alignment add static bytes, and ptxas chooses the
   /// registers.
   void verifyLaunch() {
     if (any_of(proofs.sync.findings, [](const Finding &finding) {

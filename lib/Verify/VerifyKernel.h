@@ -1,4 +1,4 @@
-//===- VerifyKernel.h - The figures and findings of one kernel ------------===//
+//===- VerifyKernel.h - Resource usage and findings of one kernel ---------===//
 
 #ifndef KOPT_LIB_VERIFY_VERIFYKERNEL_H
 #define KOPT_LIB_VERIFY_VERIFYKERNEL_H
@@ -21,7 +21,7 @@ KernelReport verifyKernel(const Evidence &evidence,
                           std::optional<LineTable> &lines,
                           std::vector<Finding> &findings);
 
-/// Fills in what the PTX alone tells.
+/// Fills in the parts of the report that follow from the PTX alone.
 void readPtxFigures(KernelReport &report, const PtxFunction &kernel,
                     const Evidence &evidence);
 

@@ -1,4 +1,4 @@
-//===- VerifyLog.cpp - What a build log tells, with nothing else ----------===//
+//===- VerifyLog.cpp - Findings from a build log alone --------------------===//
 
 #include "Report/Names.h"
 #include "Verify/Causes.h"
@@ -10,8 +10,9 @@
 using namespace kopt;
 using namespace llvm;
 
-/// There is one note for each kernel that lost setmaxnreg, and none names its
-/// kernel. So a kernel is blamed only if every kernel of the run must be.
+/// The log has one note for each kernel that lost setmaxnreg, and no note names
+/// its kernel. So a kernel is blamed only if there are as many notes as
+/// kernels.
 static bool isEveryKernelDropped(const PtxasRun &log) {
   size_t drops = count_if(log.messages, [](const PtxasMessage &message) {
     return isAbout(message, Rule::SetmaxnregDropped);

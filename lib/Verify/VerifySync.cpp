@@ -13,7 +13,7 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-/// In blocks.
+/// The given grid, in blocks.
 static Expected<std::optional<Dim3>> gridOf(const KernelReport &report,
                                             const PtxFunction &kernel,
                                             const GivenLaunch &launch) {
@@ -81,7 +81,8 @@ Expected<SyncProblem> kopt::describeProblem(const KernelReport &report,
           evidence.arch.value_or(evidence.ptx->target).limits())
     problem.sharedSizes.limit = limits->smemBytesPerBlock;
   problem.sharedSizes.staticBytes = report.staticSmemBytes;
-  // A static variable may stand for the dynamic bytes, so 0 is no sure size.
+  // A static variable may be used in place of the dynamic bytes, so a size of 0
+  // is not certain.
   if (launch.dynamicSmemBytes ||
       (!report.hasRuntimeSmem &&
        (report.arguments || report.dynamicSmemBytes != 0u)))
@@ -141,7 +142,8 @@ static StringRef findWhatIsMissing(const SyncProblem &problem) {
   return problem.isBlockStated() ? "" : "no --block is given";
 }
 
-/// Adds what invented values show where the given launch could not be followed.
+/// Adds the findings of invented launches where the given launch could not be
+/// followed.
 static SyncAnswer combine(LaunchAnswer given, SyncAnswer invented) {
   SyncReport &own = given.answer.report, &theirs = invented.report;
   if (given.acceptsSearch || theirs.verdict == SyncVerdict::Broken) {
@@ -197,7 +199,8 @@ static Expected<SyncAnswer> checkSync(const KernelReport &report,
     return given.takeError();
   if (given->isUndecided)
     return combine(std::move(*given), searchLaunches(model, *problem));
-  // A frontend checks each of its launches, so only MLIR is worth the proof.
+  // A frontend checks each of its launches, so the proof is worth its time only
+  // for MLIR.
   if (std::optional<ClusterShape> shape = statedShapeOf(model, *problem);
       shape && problem->isFromMlir) {
     Runner runner(model, *problem);

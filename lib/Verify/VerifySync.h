@@ -8,14 +8,14 @@
 
 namespace kopt {
 
-/// What the report and the options say of the kernel's launch. It refers to
-/// both.
+/// Collects what the report and the options say of the kernel's launch. The
+/// result refers to `report` and `evidence`.
 llvm::Expected<exec::SyncProblem> describeProblem(const KernelReport &report,
                                                   const PtxFunction &kernel,
                                                   const Evidence &evidence);
 
-/// Runs the check on what the report says of the launch. With `entryCount`, an
-/// alloc of registers can wait.
+/// Runs the synchronisation check on the launch that the report describes. With
+/// `entryCount`, the register count at entry, a `setmaxnreg.inc` can wait.
 exec::SyncAnswer verifySync(const KernelReport &report,
                             const KernelModel &model, const PtxFunction &kernel,
                             const Evidence &evidence,

@@ -8,12 +8,13 @@
 
 namespace kopt {
 
-/// Its findings replace those that the synchronisation check has made of the
-/// same mistakes.
+/// Checks the allocations of tensor memory. The findings replace those that the
+/// synchronisation check has made of the same mistakes.
 TmemAnswer verifyTmem(llvm::StringRef kernel, const KernelModel &model,
                       const LaunchBounds &bounds, exec::SyncAnswer &sync);
 
-/// For a kernel that another block could share an SM with.
+/// The finding for a kernel that never runs `tcgen05.relinquish_alloc_permit`,
+/// although another block could share its SM.
 Finding describeHeldPermit(const KernelReport &report,
                            const SourceLocation &alloc);
 

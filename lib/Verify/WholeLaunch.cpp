@@ -1,4 +1,4 @@
-//===- WholeLaunch.cpp - A launch of which kopt invents nothing -----------===//
+//===- WholeLaunch.cpp - A launch that the caller gives in full -----------===//
 
 #include "Verify/WholeLaunch.h"
 
@@ -61,7 +61,8 @@ Expected<WholeLaunch> WholeLaunch::make(SyncProblem given,
   launch.model = buildModel(*evidence.ptx, kernel, /*withValues=*/true);
   assumePreviousWrites(launch);
 
-  // For a chip that kopt has no figures for, more than any that it knows.
+  // For a chip whose limits kopt does not know, assume more than any known chip
+  // has.
   constexpr unsigned kMostMultiprocessors = 256, kMostBlocks = 32;
   const ArchLimits *limits =
       evidence.arch.value_or(evidence.ptx->target).limits();

@@ -1,4 +1,4 @@
-//===- WholeLaunch.h - A launch of which kopt invents nothing -------------===//
+//===- WholeLaunch.h - A launch that the caller gives in full -------------===//
 
 #ifndef KOPT_LIB_VERIFY_WHOLELAUNCH_H
 #define KOPT_LIB_VERIFY_WHOLELAUNCH_H
@@ -9,9 +9,10 @@
 
 namespace kopt {
 
-/// What a run and a check of such a launch both start from.
+/// The setup that `kopt run` and the check of a fully given launch share.
 struct WholeLaunch {
-  /// The problem states its block. What else it lacks gets CUDA's default.
+  /// The problem must state its block. A missing cluster or grid gets CUDA's
+  /// default.
   static llvm::Expected<WholeLaunch> make(exec::SyncProblem problem,
                                           const KernelReport &report,
                                           const PtxFunction &kernel,
@@ -23,7 +24,7 @@ struct WholeLaunch {
                            unsigned steps) const;
 
   exec::SyncProblem problem;
-  /// It has values.
+  /// The model is built with values.
   std::unique_ptr<KernelModel> model = {};
   exec::BorrowedArrays borrowed = {};
   unsigned multiprocessors = 0, blocksPerSm = 0;

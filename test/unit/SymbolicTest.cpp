@@ -22,7 +22,7 @@ public:
   struct Value {
     Term term;
     unsigned bits;
-    /// For each pair of inputs.
+    /// The value for each pair of inputs.
     std::vector<uint64_t> numbers;
   };
 
@@ -155,7 +155,7 @@ TEST(Solver, RefutesMostOfWhatCannotHoldAndNothingElse) {
     }
   }
   EXPECT_GT(impossible, 300u);
-  // It knows nothing of a product or a quotient of two terms.
+  // The solver knows nothing of a product or a quotient of two terms.
   EXPECT_GT(refuted, impossible * 7 / 10);
 }
 
