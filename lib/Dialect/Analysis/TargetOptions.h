@@ -8,8 +8,8 @@
 namespace kopt {
 
 struct TargetOptions {
-  /// 0, 1 or 3. Upstream's default of 2 cannot be told from no choice, so kopt
-  /// reads 2 as 3.
+  /// 0, 1 or 3. A target that states no level has upstream's default of 2, so
+  /// kopt reads 2 as 3.
   unsigned optimizationLevel = 3;
   /// For example 87.
   std::optional<unsigned> ptxVersion;

@@ -39,7 +39,7 @@ def Kopt_TmemAllocOp : Kopt_Op<"tmem.alloc"> {
     `kopt-plan-smem` sets `offset`.
 
     ```mlir
-    %acc = kopt.tmem.alloc {name = "sums"} : memref<128x256xf32, 6>
+    %acc = kopt.tmem.alloc {name = "acc"} : memref<128x256xf32, 6>
     ```
   }];
   let arguments = (ins Optional<I32>:$base, OptionalAttr<StrAttr>:$name,
@@ -134,7 +134,7 @@ def Kopt_TmemStoreOp : Kopt_Op<"tmem.store"> {
 }
 
 def Kopt_TmemMmaOp : Kopt_Op<"tmem.mma"> {
-  let summary = "Start a matrix multiply of two tiles, with the accumulator in tensor memory";
+  let summary = "Start a matrix multiply of two tiles into an accumulator in tensor memory";
   let description = [{
     Adds A x B^T to the accumulator `sums`, or overwrites the accumulator if `accumulate` is
     false. The op issues one `tcgen05.mma` for each 32 bytes along K, with descriptors that kopt

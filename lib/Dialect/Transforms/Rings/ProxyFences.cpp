@@ -173,9 +173,9 @@ private:
     return unfenced;
   }
 
-  /// Whether another side's accesses come before this one with no fence where
-  /// the stage changes hands. A consumer's accesses to an earlier use of the
-  /// stage are fenced when it is filled again.
+  /// Whether another side's accesses come before this one with no fence at the
+  /// commit, wait or release between them. A consumer's accesses to an earlier
+  /// use of the stage are fenced when it is filled again.
   bool conflictsWithOthers(const Side &side, const Access &access) const {
     return llvm::any_of(sides, [&](const Side &other) {
       bool isCovered = side.produces ? isFilledByPeers : other.produces;
