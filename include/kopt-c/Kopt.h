@@ -34,46 +34,49 @@ typedef struct KoptBytes {
 KOPT_API const char *koptVersion(void);
 
 /* Registration. `registry` is the `ptr` of an MlirDialectRegistry. It must come
- * from the MLIR that this code is linked with: use the static libraries. The
- * shared library has an MLIR of its own, and takes modules as text. */
+ * from the same MLIR that kopt is linked with, so use the static libraries. The
+ * shared library contains its own MLIR, and takes modules as text. */
 KOPT_API void koptRegisterDialects(void *registry);
 KOPT_API void koptRegisterPasses(void);
 
-/* Options have the names that they have on the command line, less the dashes. A
- * flag's value may be NULL. A bad option returns false, and every call that is
- * then given these options fails with that finding. */
+/* Options have their command-line names, without the leading dashes. A flag's
+ * value may be NULL. For a bad option, koptOptionsSet returns false, and every
+ * later call with these options fails with a finding about it. */
 KOPT_API KoptOptions *koptOptionsCreate(void);
 KOPT_API bool koptOptionsSet(KoptOptions *options, const char *name,
                              const char *value);
-/* Whether the option takes no value. `no-` in front of its name turns it off.
- */
+/* Whether the option is a flag, which takes no value. The prefix `no-` turns a
+ * flag off. */
 KOPT_API bool koptOptionIsFlag(const char *name);
-/* Lends memory to a run, which reads and writes it in place, or to a check,
- * which only reads it. `which` is as for the option `arg`, which gives the
- * array's type and shape. `data` is its first element. */
+/* Supplies the caller's memory for an array argument. A run reads and writes it
+ * in place, and a check only reads it. `which` selects the argument as in the
+ * option `arg`, which gives the array's type and shape. `data` points to the
+ * first element. */
 KOPT_API void koptOptionsSetArray(KoptOptions *options, const char *which,
                                   void *data, size_t bytes, bool isWritable);
-/* `report` is called now and then during a check or a run, by one thread at a
+/* `report` is called periodically during a check or a run, by one thread at a
  * time. */
 KOPT_API void koptOptionsSetProgress(KoptOptions *options,
                                      void (*report)(void *context, size_t done,
                                                     size_t total),
                                      void *context);
-/* Any thread may call this. Each call that has these options, now or later,
- * kills its ptxas and ends with status 2 when its current stage does. */
+/* Cancels every current and future call that uses these options. Each such call
+ * kills its ptxas, and returns status 2 at the end of its current stage. Any
+ * thread may call this. */
 KOPT_API void koptOptionsCancel(KoptOptions *options);
 KOPT_API void koptOptionsDestroy(KoptOptions *options);
 
-/* These never return NULL. `name` stands for the input in locations, and
- * `options` may be NULL. */
+/* These never return NULL. `name` is the input's file name in source locations,
+ * and `options` may be NULL. */
 KOPT_API KoptResult *koptCompile(KoptBytes input, const char *name,
                                  const KoptOptions *options);
 KOPT_API KoptResult *koptCheck(KoptBytes input, const char *name,
                                const KoptOptions *options);
 KOPT_API KoptResult *koptCheckPaths(const char *const *paths, size_t count,
                                     const KoptOptions *options);
-/* Checks another toolchain's cubin against its PTX, and invents no launch. The
- * report can go to koptCheckLaunch and koptRunLaunch. It does not run ptxas. */
+/* Checks another toolchain's cubin against its PTX, without running ptxas and
+ * without making up launches for the synchronisation check. The report can be
+ * passed to koptCheckLaunch and koptRunLaunch. */
 KOPT_API KoptResult *koptCheckAssembled(KoptBytes cubin, KoptBytes ptx,
                                         const char *name,
                                         const KoptOptions *options);
@@ -81,13 +84,13 @@ KOPT_API KoptResult *koptCheckAssembled(KoptBytes cubin, KoptBytes ptx,
  * report, for the launch in the options. It does not run ptxas. */
 KOPT_API KoptResult *koptCheckLaunch(KoptBytes report, KoptBytes ptx,
                                      const KoptOptions *options);
-/* Executes the launch in the options on the CPU. The output is what the command
- * would print before its table. Unless the status is 0, no array has changed.
- */
+/* Executes the launch in the options on the CPU. The output is what `kopt run`
+ * would print before its table. If the status is not 0, no array has
+ * changed. */
 KOPT_API KoptResult *koptRun(KoptBytes input, const char *name,
                              const KoptOptions *options);
-/* The same for a kernel in a compilation's JSON report. It does not run ptxas.
- */
+/* Like koptRun, for a kernel in a compilation's JSON report. It does not run
+ * ptxas. */
 KOPT_API KoptResult *koptRunLaunch(KoptBytes report, KoptBytes ptx,
                                    const KoptOptions *options);
 
@@ -102,29 +105,30 @@ KOPT_API KoptResult *koptDescribeArch(const char *arch);
 
 /* The exit status that the command would have: 0, 1 or 2. */
 KOPT_API int koptResultStatus(const KoptResult *result);
-/* These three are empty unless the status is 0, but for the output of a run. */
+/* These three are empty unless the status is 0, except that a failed run still
+ * has its output. */
 KOPT_API KoptBytes koptResultOutput(const KoptResult *result);
 KOPT_API KoptBytes koptResultCubin(const KoptResult *result);
 KOPT_API KoptBytes koptResultPtx(const KoptResult *result);
-/* `format` is "json", "table", "diagnostics", "html" or "sarif". Any other
- * gives no bytes. */
+/* `format` is "json", "table", "diagnostics", "html" or "sarif". For any other
+ * format the result is empty. */
 KOPT_API KoptBytes koptResultReport(KoptResult *result, const char *format);
 /* A result that holds a stored JSON report, or the error in reading it. */
 KOPT_API KoptResult *koptResultFromJson(KoptBytes json);
 KOPT_API void koptResultDestroy(KoptResult *result);
 
-/* The `kopt.require`s of one kernel, for a host that launches it. Returns NULL
- * if the PTX cannot be read, or has no such kernel. */
+/* The `kopt.require` conditions of one kernel, for a host that launches it.
+ * Returns NULL if the PTX cannot be read, or has no such kernel. */
 KOPT_API KoptRequirements *koptRequirementsCreate(KoptBytes ptx,
                                                   const char *kernel);
-/* Returns NULL, or the message of a requirement that the launch breaks. The
- * last three are as for cuLaunchKernel. A requirement that reads memory never
- * fails. */
+/* Returns the message of a requirement that the launch breaks, or NULL if it
+ * breaks none. `grid`, `block` and `parameters` are as for cuLaunchKernel. A
+ * requirement that reads memory never fails. */
 KOPT_API const char *koptRequirementsFindBroken(KoptRequirements *requirements,
                                                 const unsigned grid[3],
                                                 const unsigned block[3],
                                                 const void *const *parameters);
-/* Whether the answer depends on this parameter of the PTX. */
+/* Whether any requirement depends on the PTX parameter at `position`. */
 KOPT_API bool koptRequirementsRead(const KoptRequirements *requirements,
                                    size_t position);
 KOPT_API void koptRequirementsDestroy(KoptRequirements *requirements);
@@ -139,8 +143,8 @@ KOPT_API size_t koptPackingAddBuffer(KoptPacking *packing, uint64_t size,
 /* False if either index is out of range. */
 KOPT_API bool koptPackingAddConflict(KoptPacking *packing, size_t first,
                                      size_t second);
-/* `capacity` is UINT64_MAX for none, and `effort` 1 for the default. Returns
- * NULL, or what is wrong with the problem. */
+/* Pass UINT64_MAX as `capacity` for no limit, and 1 as `effort` for the
+ * default. Returns NULL on success, and otherwise an error message. */
 KOPT_API const char *koptPackingSolve(KoptPacking *packing, uint64_t capacity,
                                       double effort);
 KOPT_API uint64_t koptPackingOffset(const KoptPacking *packing, size_t index);
@@ -148,7 +152,8 @@ KOPT_API uint64_t koptPackingSize(const KoptPacking *packing);
 KOPT_API bool koptPackingIsOptimal(const KoptPacking *packing);
 KOPT_API void koptPackingDestroy(KoptPacking *packing);
 
-/* The `kopt` and `kopt-ptxas` commands. Each is for a process of its own. */
+/* The `main` functions of the `kopt` and `kopt-ptxas` commands. Each expects to
+ * have the process to itself. */
 KOPT_API int koptMain(int argc, char **argv);
 KOPT_API int koptPtxasMain(int argc, char **argv);
 

@@ -45,8 +45,8 @@ Evidence kopt::evidenceFor(StringRef file, const Options &options) {
   return evidence;
 }
 
-/// With threads, ptxas holds a megabyte for each kernel until its end. For very
-/// many small kernels that is out of all proportion.
+/// With --split-compile, ptxas keeps a megabyte for each kernel until it exits.
+/// That costs too much memory if there are very many small kernels.
 static bool isWorthThreads(const PtxModule &ptx) {
   constexpr size_t kFewestKernels = 4, kMostSmallKernels = 128,
                    kInstructionsOfLargeKernel = 500;
@@ -69,7 +69,8 @@ ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
       !findPtxasOption(arguments,
                        {"g", "device-debug", "lineinfo", "generate-line-info"}))
     arguments.emplace_back("-lineinfo");
-  // The count is written into the cubin, so it must not follow the machine.
+  // The thread count is recorded in the cubin, so it must not depend on the
+  // machine.
   constexpr unsigned kFirstReleaseThatSplits = 1208;
   if (ptxas.release >= kFirstReleaseThatSplits &&
       !findPtxasOption(arguments, {"split-compile"}) && isWorthThreads(ptx))
@@ -117,7 +118,7 @@ std::vector<Finding> PtxBuild::pin() {
 }
 
 Error PtxBuild::assemble(bool willVerify) {
-  // The search reads in the line table which role spills.
+  // The split search uses the line table to find which role spills.
   bool hasLines = options.lineInfo || !splits.empty();
   std::string provenText;
   auto proveMeanwhile = [&] {

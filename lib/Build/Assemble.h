@@ -9,42 +9,45 @@
 
 namespace kopt {
 
-/// With `-c` for --relocatable.
+/// The user's arguments for ptxas, plus `-c` for --relocatable.
 std::vector<std::string> ptxasArgumentsOf(const Options &options);
 
-/// Only the options that describe the launch to check.
+/// Returns a copy with only the options that describe the launch to check.
 Options launchOf(const Options &options);
 
-/// Evidence with nothing but what the options say, which must outlive it.
+/// Returns evidence that holds only what the options say. The options must
+/// outlive it.
 Evidence evidenceFor(llvm::StringRef file, const Options &options);
 
-/// One module on its way through ptxas, whether a user wrote it or LLVM did.
+/// Assembles and verifies one PTX module, whether a user or LLVM wrote it.
 class PtxBuild {
 public:
   PtxBuild(std::unique_ptr<PtxModule> module, Ptxas ptxas, Options options);
   PtxBuild(const PtxBuild &) = delete;
 
-  /// What MLIR says of a kernel, for the report and for its exact block.
+  /// Records what the MLIR says about a kernel. This goes into the report, and
+  /// gives the exact block size.
   void addPlan(KernelReport kernel);
   void requestSplit(SplitRequest request) {
     splits.push_back(std::move(request));
   }
 
-  /// Adds the bounds that make ptxas keep setmaxnreg. A kernel for which none
-  /// can be derived gets a finding.
+  /// Adds the launch bounds that make ptxas keep setmaxnreg. Returns a finding
+  /// for each kernel whose bounds cannot be derived.
   std::vector<Finding> pin();
-  /// Chooses the `auto` counts, and runs ptxas. An error means that the
-  /// toolchain is broken, and not the PTX. If `verify` will follow, its proofs
-  /// run beside ptxas.
+  /// Chooses the `auto` register counts, and runs ptxas. An error means that
+  /// the toolchain is broken; for bad PTX, see `wasRejected`. With
+  /// `willVerify`, the proofs that `verify` needs run while ptxas does.
   llvm::Error assemble(bool willVerify = true);
   bool wasRejected() const { return assembly.cubin.empty(); }
-  /// Every verdict, from the PTX that was assembled and from what came of it.
+  /// Runs every check on the PTX that was assembled and on the output of ptxas.
   Report verify() const;
 
   const PtxModule &ptx() const { return *module; }
   llvm::ArrayRef<std::string> ptxasArguments() const { return arguments; }
   const Assembly &output() const { return assembly; }
-  /// With the trials of the search for `auto` counts.
+  /// The kernels given to `addPlan`, with the trials of the search for `auto`
+  /// counts.
   Report plan() const;
   /// The model of each kernel, as text.
   std::string printModels() const;

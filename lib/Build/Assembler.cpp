@@ -1,4 +1,4 @@
-//===- Assembler.cpp - ptxas, behind the cache ----------------------------===//
+//===- Assembler.cpp - Running ptxas through the cache --------------------===//
 
 #include "Build/Assembler.h"
 
@@ -10,7 +10,8 @@ using namespace kopt;
 using namespace llvm;
 
 void Assembler::followFilesIn(ArrayRef<std::string> arguments) {
-  // New releases bring new options, so any value is taken for a file.
+  // New ptxas releases add options, so any value is treated as a possible file
+  // name.
   for (StringRef argument : arguments) {
     StringRef value =
         argument.starts_with("-") ? argument.split('=').second : argument;

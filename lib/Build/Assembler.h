@@ -1,4 +1,4 @@
-//===- Assembler.h - ptxas, behind the cache ------------------------------===//
+//===- Assembler.h - Running ptxas through the cache ----------------------===//
 
 #ifndef KOPT_LIB_BUILD_ASSEMBLER_H
 #define KOPT_LIB_BUILD_ASSEMBLER_H
@@ -9,16 +9,18 @@ namespace kopt {
 
 struct Assembler {
   Ptxas ptxas;
-  /// Whether results are kept by their PTX, so that no text is assembled twice.
+  /// Whether results are cached by their PTX, so that no text is assembled
+  /// twice.
   bool usesCache = false;
-  /// Stands for the files that the user's arguments name.
+  /// The digests of the files that the user's arguments name.
   std::string fileDigests = {};
 
-  /// Makes the cache follow those files, such as that of `--apply-controls`.
+  /// Makes the cache key depend on any file that the arguments name, such as
+  /// that of `--apply-controls`.
   void followFilesIn(llvm::ArrayRef<std::string> arguments);
 
-  /// An error means that the toolchain is broken, and not the PTX. `meanwhile`
-  /// runs beside ptxas, and so not at all after a hit.
+  /// An error means that the toolchain is broken; bad PTX gives an empty cubin.
+  /// `meanwhile` runs while ptxas does, so it is not called on a cache hit.
   llvm::Expected<Assembly>
   assemble(llvm::StringRef ptx, Arch arch,
            llvm::ArrayRef<std::string> arguments,

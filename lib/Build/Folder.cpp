@@ -36,7 +36,8 @@ static std::error_code readEntries(StringRef folder,
 Expected<FolderListing> kopt::listFolder(StringRef folder) {
   FolderListing listing;
   std::set<fs::UniqueID> seen;
-  // Links wait until last, so that a file goes by its own name if it can.
+  // Symbolic links are visited last, so that a file is listed under its own
+  // name if possible.
   std::deque<std::string> work{folder.str()};
   while (!work.empty()) {
     std::string path = std::move(work.front());
@@ -81,7 +82,8 @@ static bool hasCompiledTwin(StringRef path) {
   return fs::exists(stem + ".cubin") || fs::exists(stem + ".ptx");
 }
 
-/// For a zip file, whose members' names are stored as plain text.
+/// Whether a file name suggests device code. This works on a whole zip file
+/// too, since it stores its members' names as plain text.
 static bool namesDeviceCode(StringRef bytes) {
   return any_of(ArrayRef<StringRef>{".cubin", ".fatbin", ".ptx", ".so"},
                 [&](StringRef name) { return bytes.contains(name); });

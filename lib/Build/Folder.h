@@ -8,9 +8,9 @@
 namespace kopt {
 
 struct FolderListing {
-  /// In order, and each once, however many links lead to it.
+  /// Sorted. Each file is listed once, however many links lead to it.
   std::vector<std::string> files;
-  /// For the folders that cannot be read.
+  /// One for each subfolder that cannot be read.
   std::vector<Finding> findings;
 };
 llvm::Expected<FolderListing> listFolder(llvm::StringRef folder);
@@ -18,12 +18,12 @@ llvm::Expected<FolderListing> listFolder(llvm::StringRef folder);
 enum class FileKind { Binary, Ptx, Log, Other };
 FileKind kindOfFile(llvm::StringRef path, llvm::StringRef bytes);
 
-/// A warning if a file that a scan passes over shows signs of device code.
+/// Returns a warning if a file that the scan skips shows signs of device code.
 std::optional<Finding> describeSkipped(llvm::StringRef path,
                                        llvm::StringRef bytes);
 Finding describeUnreadable(llvm::StringRef path, const llvm::Twine &why);
 
-/// The PTX file that bears a cubin's name, or "" if there is none.
+/// The PTX file with the same name as the cubin, or "" if there is none.
 std::string findPtxBeside(llvm::StringRef cubinPath);
 
 } // namespace kopt

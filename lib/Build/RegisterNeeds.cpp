@@ -1,7 +1,8 @@
-//===- RegisterNeeds.cpp - The count that a setmaxnreg must leave ---------===//
+//===- RegisterNeeds.cpp - Finding which setmaxnreg count is too low ------===//
 //
-// ptxas does not say which count is too low, or blames the entry count. So all
-// counts below that are raised to it, and then put back one by one.
+// ptxas does not say which count is too low, or it blames the register count at
+// entry. So every count below the one at entry is raised to it. The counts are
+// then restored one at a time, to see which ones make ptxas fail.
 //
 //===----------------------------------------------------------------------===//
 

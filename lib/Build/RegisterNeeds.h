@@ -1,4 +1,4 @@
-//===- RegisterNeeds.h - The count that a setmaxnreg must leave -----------===//
+//===- RegisterNeeds.h - Finding which setmaxnreg count is too low --------===//
 
 #ifndef KOPT_LIB_BUILD_REGISTERNEEDS_H
 #define KOPT_LIB_BUILD_REGISTERNEEDS_H
@@ -8,8 +8,9 @@
 
 namespace kopt {
 
-/// If ptxas has found a count too low, runs it with other counts to learn which
-/// ops are at fault and what they must leave. Fills in `evidence.leastCounts`.
+/// If ptxas found a register count too low, reruns it with other counts to
+/// learn which ops are at fault and the lowest count that works for each. Fills
+/// in `evidence.leastCounts`.
 llvm::Error measureRegisterNeeds(const Assembly &outcome,
                                  const Assembler &ptxas, Evidence &evidence);
 

@@ -22,8 +22,9 @@ static bool isWanted(Arch arch, const Options &options) {
                      (!wanted->suffix || arch.suffix == wanted->suffix));
 }
 
-/// Reading PTX takes a hundred times as long as reading machine code. So unless
-/// an option asks for more, a large library is only skimmed.
+/// Reading PTX takes much longer than reading machine code. So a large library
+/// is only skimmed, unless an option asks for more: where there is a cubin,
+/// only warp-specialised PTX is read.
 static bool isTooLargeToRead(const DeviceCode &code, const Options &options) {
   if (!options.kernels.empty() || !options.warn.empty() ||
       !options.deny.empty() || !options.baseline.empty())
@@ -36,7 +37,7 @@ static bool isTooLargeToRead(const DeviceCode &code, const Options &options) {
   return bytes > kMaxPtxBytesReadWhole;
 }
 
-/// Whether a skim still reads it.
+/// Whether this PTX is read even when the library is only skimmed.
 static bool isWarpSpecialized(StringRef ptx) {
   return any_of(
       ArrayRef<StringRef>{"setmaxnreg", "mbarrier", "wgmma", "tcgen05"},
@@ -53,7 +54,7 @@ public:
 
   Report run() {
     for (const FatbinEntry &entry : item.fatbin.entries) {
-      // A bare cubin says its target only once it is read.
+      // The target of a bare cubin is known only once it has been read.
       if (entry.arch.sm && !isWanted(entry.arch, options))
         continue;
       if (Error error = visit(entry))
@@ -70,7 +71,8 @@ private:
     return found == item.fatbin.entries.end() ? nullptr : &*found;
   }
 
-  /// Null if it is passed over, which only PTX with a cubin may be.
+  /// Returns null if the PTX is skipped, which can happen only if it has a
+  /// cubin.
   Expected<std::unique_ptr<PtxModule>> readPtx(const FatbinEntry &entry,
                                                bool hasCubin) const {
     Expected<std::string> text = entry.unpack();
@@ -112,7 +114,7 @@ private:
   }
 
   Error visitCubin(const FatbinEntry &entry) {
-    // The copy also aligns it, which an archive does not.
+    // Copying also aligns the cubin, which may be unaligned inside an archive.
     Expected<std::string> bytes = entry.unpack();
     Expected<Cubin> cubin = bytes ? Cubin::read(*bytes) : bytes.takeError();
     if (!cubin)
@@ -156,7 +158,7 @@ private:
 } // namespace
 
 /// A library built with -rdc holds each kernel twice. The linked copy has the
-/// final figures, and only the relocatable one has the PTX beside it.
+/// final resource usage, but only the relocatable copy comes with PTX.
 static void mergeLinkedCopies(Report &report) {
   std::map<std::pair<StringRef, StringRef>, KernelReport *> linked;
   for (KernelReport &kernel : report.kernels)
@@ -209,7 +211,7 @@ Report kopt::scanBytes(MemoryBufferRef input, const Options &options) {
     if (options.onProgress)
       options.onProgress(file, ++done, parts.size());
   };
-  // Each thread holds one unpacked cubin, which bounds how many are worth it.
+  // Each thread holds one unpacked cubin in memory, so their number is capped.
   constexpr unsigned kMostThreads = 8;
   DefaultThreadPool pool(hardware_concurrency(
       options.threads ? options.threads
@@ -223,7 +225,7 @@ Report kopt::scanBytes(MemoryBufferRef input, const Options &options) {
   for (Report &part : parts)
     report.append(std::move(part));
   mergeLinkedCopies(report);
-  // One word on relocatable or LTO code is enough for a file.
+  // Report relocatable or LTO code only once for each file.
   std::set<std::pair<std::string, std::string>> said;
   erase_if(report.diagnostics, [&](const Finding &finding) {
     return finding.kernel.empty() &&
@@ -232,7 +234,8 @@ Report kopt::scanBytes(MemoryBufferRef input, const Options &options) {
   return report;
 }
 
-/// Whether the PTX has the cubin's kernels, and a target that leads to it.
+/// Whether the PTX has all of the cubin's kernels, and a target that can be
+/// assembled for the cubin's chip.
 static bool isSourceOf(const PtxModule &ptx, const Cubin &cubin) {
   return ptx.target.sm <= cubin.arch.sm &&
          (ptx.target.suffix != 'a' || ptx.target.sm == cubin.arch.sm) &&

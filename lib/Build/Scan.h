@@ -9,14 +9,15 @@
 
 namespace kopt {
 
-/// A cubin, a fatbin, an object, an archive or a library; or PTX that is not to
-/// be assembled.
+/// Checks a cubin, a fatbin, an object, an archive or a library. It also checks
+/// PTX, without assembling it.
 Report scanBytes(llvm::MemoryBufferRef input, const Options &options);
-/// A cubin, and the PTX that it came from. It is an error if they are not that.
+/// Checks a cubin together with the PTX that it was assembled from. Returns an
+/// error if the two do not match.
 llvm::Expected<Report> scanPair(llvm::MemoryBufferRef cubin,
                                 std::string ptxText, llvm::StringRef ptxName,
                                 const Options &options);
-/// Null if the text has no line from ptxas.
+/// Checks a build log. Returns null if the text has no line from ptxas.
 std::optional<Report> scanLog(llvm::StringRef text, llvm::StringRef file,
                               const Options &options);
 

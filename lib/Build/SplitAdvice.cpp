@@ -8,8 +8,9 @@
 using namespace kopt;
 using namespace llvm;
 
-/// Takes neighbouring warpgroups with one count for one role. Null unless the
-/// split is safe and each warpgroup has one count.
+/// Treats neighbouring warpgroups with the same register count as one role.
+/// Returns null unless the split is safe and each warpgroup changes to at most
+/// one count.
 static std::optional<SplitRequest> readRoles(const PtxFunction &kernel,
                                              const Evidence &evidence) {
   if (evidence.ptx->registerChangesOf(kernel).empty())

@@ -1,5 +1,4 @@
-//===- SplitAdvice.h - Trying other counts for a kernel that spills -*- C++
-//-*-===//
+//===- SplitAdvice.h - Trying other counts for a kernel that spills -------===//
 
 #ifndef KOPT_LIB_BUILD_SPLITADVICE_H
 #define KOPT_LIB_BUILD_SPLITADVICE_H
@@ -8,10 +7,10 @@
 
 namespace kopt {
 
-/// For each kernel that spills with counts of the user's own, searches a copy
-/// of the PTX for a better split, and leaves the trials in
+/// For each kernel that spills with register counts that the user chose,
+/// searches a copy of the PTX for a better split, and stores the trials in
 /// `evidence.otherSplits`. `arguments` must ask for line tables. `hasLines`
-/// says that those of `assembly` did.
+/// says whether `assembly` was built with them.
 llvm::Error tryOtherSplits(const Assembly &assembly, bool hasLines,
                            const Assembler &ptxas,
                            llvm::ArrayRef<std::string> arguments,

@@ -1,12 +1,13 @@
 //===- SplitSearch.cpp - Choosing `auto` register counts ------------------===//
 //
-// A count is only an immediate in the PTX, so each trial edits the text and
-// runs nothing but ptxas. The line table says which role spilled. That role is
-// short, and the next split gives it more at the cost of the roles that were
-// not. A split that the pool proof refuses fails without a run of ptxas.
+// A register count is only an immediate in the PTX, so each trial edits the
+// text and reruns only ptxas. The line table shows which role spilled. The next
+// split gives that role more registers, and takes them from the roles that did
+// not spill. A split that the register pool proof rejects is never assembled.
 //
-// Roles that look light are first tried in a pool that lets more blocks share
-// an SM. Such a split stands only if nothing spills.
+// If the roles seem to need few registers, the search first tries a small pool:
+// a lower register count at entry, which lets more blocks share an SM. Such a
+// split is kept only if nothing spills.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,14 +31,14 @@ struct Role {
   unsigned firstWarpgroup = 0, warpgroups = 0;
   bool isAuto = false;
   unsigned count = 0;
-  /// Any lower count is known to be short.
+  /// Any lower count is known to be too few.
   unsigned floor = kMinRegisterCount;
-  /// The PTX lines of its own code.
+  /// The PTX lines of the role's code.
   DenseSet<unsigned> lines;
   /// A rough count of the registers that its code keeps live.
   unsigned pressure = 0, widestVector = 0;
   bool hasWgmma = false;
-  /// Its setmaxnreg, of which LLVM may have made copies.
+  /// The role's setmaxnreg instructions. LLVM may have duplicated the original.
   SmallVector<std::pair<const PtxInstruction *, Event *>, 1> changes;
 };
 
@@ -124,10 +125,12 @@ private:
                                       kMinRegisterCount, kMaxRegisterCount);
   }
 
-  /// The entry counts at which the roles may fit and an SM holds more blocks:
-  /// the best, and one for half as many.
+  /// Lists the register counts at entry with which the roles may fit and an SM
+  /// holds more blocks: the count for the most blocks, and the count for half
+  /// as many.
   void listSmallPools(const Evidence &evidence) {
-    // What wgmma takes beside its accumulators, all within the entry count.
+    // The registers that a wgmma needs besides its accumulator. Both must fit
+    // in the register count at entry.
     constexpr unsigned kBesideVector = 32;
     const ArchLimits *limits = evidence.arch->limits();
     if (!limits || problem.bounds.maxRegisters || !kernel.bounds.minBlocks)
@@ -154,7 +157,8 @@ private:
     for (Role &role : roles) {
       role.isAuto = true;
       role.floor = kMinRegisterCount;
-      // A role that moves between counts has no one count to revise.
+      // A role that switches between several counts has no single count to
+      // revise.
       isDone |=
           any_of(make_second_range(role.changes), [&](const Event *event) {
             return event->change().count != role.count;
@@ -162,7 +166,7 @@ private:
     }
   }
 
-  /// The last pool is the kernel's own.
+  /// Moves to the next small pool, or to the kernel's own pool if none is left.
   void startInNextPool() {
     if (isInSmallPool)
       ptx.removeRegisterBound(kernel);
@@ -181,7 +185,7 @@ private:
       if (role.isAuto)
         role.floor = isInSmallPool ? likelyNeedOf(role) : kMinRegisterCount;
     makeFirstGuess();
-    // If the proof refuses them all, the verifier will say why.
+    // If the proof rejects every split, the verifier will say why.
     if (!findProvenSplit())
       isInSmallPool ? startInNextPool() : settle();
   }
@@ -194,8 +198,8 @@ private:
     return result;
   }
 
-  /// A setmaxnreg is a role's if that role's threads, and no others, reach it.
-  /// False if some role has none to itself, so that no count can be changed.
+  /// Assigns each setmaxnreg to the role whose threads alone reach it. Returns
+  /// false if some role has none of its own; no count can be changed then.
   bool findChanges() {
     ThreadFlow flow(*model, problem.bounds.block);
     if (flow.threadCount !=
@@ -243,8 +247,8 @@ private:
     }
   }
 
-  /// Moves on from the current counts until the proof accepts them. False if it
-  /// accepts none that is new.
+  /// Tries new splits, starting from the current one, until the proof accepts
+  /// one. Returns false if it accepts no untried split.
   bool findProvenSplit() {
     while (true) {
       apply();
@@ -267,7 +271,8 @@ private:
     }
   }
 
-  /// Takes a value to be live from its first mention to its last.
+  /// Records the role's lines and estimates its register pressure. A value
+  /// counts as live from its first mention to its last.
   static void survey(const PtxFunction &kernel, unsigned start, Role &role) {
     std::vector<unsigned> reached = kernel.reachableFrom(start);
     sort(reached);
@@ -287,7 +292,7 @@ private:
     }
     std::vector<int> changes(kernel.body.size() + 1);
     for (auto &[number, span] : spans) {
-      // A predicate has a file of its own.
+      // Predicates have their own register file, so they count as 0.
       int width = (kernel.registers[number].bits + 16) / 32;
       changes[span.first] += width;
       changes[span.second + 1] -= width;
@@ -297,8 +302,9 @@ private:
       role.pressure = std::max<unsigned>(role.pressure, live += change);
   }
 
-  /// Shares the stack frame among the roles that spill. ptxas allocates code
-  /// that several roles run for the lowest of their counts.
+  /// Estimates each role's shortfall by dividing the stack frame among the
+  /// roles that spill. Code that several roles run is blamed on the role with
+  /// the lowest count, since ptxas allocates it for that count.
   void blameSpills(const CubinKernel &kernel, ArrayRef<uint32_t> offsets,
                    const LineTable &table,
                    MutableArrayRef<unsigned> shortfall) const {
@@ -312,8 +318,8 @@ private:
           });
       spills[culprit - roles.begin()] += culprit->lines.contains(line);
     }
-    // A value that one role spills may be stored by code that all of them run,
-    // or come from there. A role with a small share is taken to be such a case.
+    // A value that one role spills may be stored or defined by code that all
+    // roles run. So a role with only a small share of the spills is not blamed.
     constexpr uint64_t kSmallShare = 4;
     uint64_t most = *max_element(spills);
     for (auto [count, more] : zip(spills, shortfall))
@@ -330,7 +336,8 @@ private:
     return total;
   }
 
-  /// Hands out spare registers in turns, to each `auto` role up to its `limit`.
+  /// Distributes spare registers round-robin, to each `auto` role up to its
+  /// `limit`.
   void grow(function_ref<unsigned(size_t role)> limit) {
     for (bool grew = true; std::exchange(grew, false);) {
       for (auto [index, role] : enumerate(roles)) {
@@ -363,7 +370,8 @@ private:
     grow([](size_t) { return kMaxRegisterCount; });
   }
 
-  /// False if there is no new split that could be better.
+  /// Gives more registers to the roles with a shortfall. Returns false if no
+  /// untried split could be better.
   bool rebalance(ArrayRef<unsigned> shortfall) {
     std::vector<unsigned> before = counts();
     for (auto [role, more] : zip(roles, shortfall))
@@ -404,7 +412,7 @@ private:
   PoolProblem problem;
   std::vector<SplitTrial> &trials;
   std::optional<unsigned> ownBound;
-  /// The entry counts that are still to be tried, from the back.
+  /// The register counts at entry that are still to be tried, last first.
   SmallVector<unsigned, 2> smallPools;
   unsigned entryCap = 0, ptxasRuns = 0, mostRuns = kMostPtxasRuns;
   size_t firstTrialInPool = 0;

@@ -11,17 +11,18 @@ namespace kopt {
 /// A kernel in which some roles' counts are `auto`.
 struct SplitRequest {
   std::string kernel;
-  /// For each role. A count of 0 is to be chosen.
+  /// One entry for each role. A count of 0 means `auto`.
   std::vector<unsigned> warpgroups, counts;
-  /// Every count is given, and is only where a shorter search starts.
+  /// If set, all counts are given, and are only the starting point of a shorter
+  /// search.
   bool revisesCounts = false;
 };
 
-/// Assembles the PTX with other counts until no kernel spills or has its wgmma
-/// serialized, or no better split is left to try. Leaves the best in `ptx`, and
-/// the trials in the evidence's plan. `known` is the PTX as it stands, if that
-/// has been assembled with the same arguments. `meanwhile` runs beside each
-/// ptxas.
+/// Assembles the PTX with different register counts until no kernel spills or
+/// has its wgmma serialized, or no better split is left to try. Leaves the best
+/// split in `ptx`, and the trials in `evidence.planned`. `known` may be null;
+/// otherwise it is the result of assembling the unchanged PTX with the same
+/// arguments. `meanwhile` runs during each run of ptxas.
 llvm::Expected<Assembly>
 searchSplits(PtxModule &ptx, Evidence &evidence,
              llvm::ArrayRef<SplitRequest> requests, const Assembler &ptxas,

@@ -32,7 +32,7 @@ Options kopt::withTritonMetadata(StringRef ptxPath, Options options) {
   if (!options.block && warps && warps <= kMaxThreadsPerBlock / kWarpSize)
     options.block = {unsigned(warps * kWarpSize), 1, 1};
   options.dynamicSmemBytes = options.dynamicSmemBytes.value_or(bytes);
-  // Older versions give the shape too.
+  // Older versions of Triton also record the cluster's shape.
   Dim3 cluster{unsigned(blocks), 1, 1};
   if (fields.mapOptional("cluster_dims", shape) &&
       shape.size() == cluster.size())

@@ -7,9 +7,9 @@
 
 namespace kopt {
 
-/// The options, with the block, cluster and shared bytes from the JSON file
-/// that Triton keeps beside a kernel's PTX. What the options already give is
-/// kept.
+/// Adds the block size, cluster size and shared memory size from the JSON file
+/// that Triton keeps next to a kernel's PTX. Values that the options already
+/// have are kept.
 Options withTritonMetadata(llvm::StringRef ptxPath, Options options);
 
 } // namespace kopt

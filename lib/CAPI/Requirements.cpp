@@ -40,7 +40,7 @@ const char *koptRequirementsFindBroken(KoptRequirements *requirements,
                                        const void *const *parameters) {
   const PtxFunction &kernel = requirements->kernel;
   Dim3 blocks{grid[0], grid[1], grid[2]}, threads{block[0], block[1], block[2]};
-  // The driver refuses these, and says why.
+  // The driver refuses such a launch with its own error.
   if (!isLaunchable(threads) || is_contained(blocks, 0u))
     return nullptr;
   if (kernel.gridCountsClusters && kernel.cluster)

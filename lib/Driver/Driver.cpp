@@ -40,7 +40,7 @@ struct CommandLine {
   Options options;
   std::vector<std::string> inputs;
   std::string output, html, sarif;
-  /// Those that start with `--mlir-`.
+  /// The flags that start with `--mlir-`.
   std::vector<std::string> mlirFlags;
   bool json = false, timing = false, quiet = false, all = false;
   bool isCheck = false;
@@ -48,7 +48,8 @@ struct CommandLine {
   bool listsAll() const { return all || !options.kernels.empty(); }
 };
 
-/// The options that say where results go. The library's say what they are.
+/// An option of the command that controls where results go. The options in
+/// OptionTable.h control what the results are.
 struct OutputOption {
   StringLiteral name, valueName, help;
   std::string CommandLine::*text;
@@ -202,8 +203,9 @@ int kopt::printError(Error error, StringRef file) {
   return report.exitStatus();
 }
 
-/// A few findings are worth their notes and their source lines, unless their
-/// names are what fills the screen. A compile's are all to be mended.
+/// Whether to print the findings in groups instead of in full. Only `check`
+/// does so, when there are many findings or when long kernel names would fill
+/// the screen. Every finding of a compile needs fixing, so all are shown.
 static bool groupsFindings(const CommandLine &line, const Report &report) {
   constexpr size_t kLongName = 100;
   if (line.listsAll() || !line.isCheck)
@@ -251,7 +253,7 @@ static Report runCompile(CommandLine &line) {
   if (line.output.empty() && !line.json && line.options.emit != "cubin" &&
       line.options.emit != "fatbin")
     line.output = "-";
-  // The output goes last, so that a run which fails leaves none.
+  // The output is written last, so that a command that fails leaves none.
   writePages(line, result.report);
   if (result.report.ok() && !line.output.empty())
     if (Error error = writeFile(line.output, result.output))
@@ -261,7 +263,7 @@ static Report runCompile(CommandLine &line) {
 
 namespace {
 
-/// Shows the progress of work that takes long, on a terminal.
+/// Shows the progress of long-running work on a terminal.
 class ProgressBar {
 public:
   explicit ProgressBar(Options &options) {
@@ -313,7 +315,8 @@ static Report runOnCpu(CommandLine &line) {
   if (!line.output.empty())
     return toReport(
         wrongUsage("run writes an array with --save, and takes no -o"));
-  // The pages are written after the arrays, which a failed run must not leave.
+  // The HTML and SARIF files are written after the saved arrays. Check them
+  // first, so that a failure to write them leaves no arrays behind.
   for (const std::string &path : {line.html, line.sarif})
     if (Error error = path.empty() ? Error::success() : checkWritable(path))
       return toReport(std::move(error));
@@ -351,8 +354,9 @@ static int runExplain(ArrayRef<StringRef> arguments) {
   return 0;
 }
 
-/// The opt tool takes a file where the others take their name. A bare word
-/// that names no file is a mistyped command.
+/// In opt mode the first argument is a file and not a command. Reports a bare
+/// word that names no file as a mistyped command, and a command that does not
+/// come first.
 static Error checkIsNoCommand(ArrayRef<StringRef> arguments) {
   constexpr StringRef kCommands[] = {"compile", "check", "run", "explain"};
   if (arguments.empty())
@@ -386,7 +390,7 @@ static Error checkIsNoCommand(ArrayRef<StringRef> arguments) {
 int kopt::runKopt(int argc, char **argv) {
   removeTemporaryFilesOnSignal();
   std::signal(SIGXFSZ, SIG_IGN);
-  // A thread's heap would otherwise grow by a page for each system call.
+  // Without padding, a thread's heap grows by only one page per system call.
   mallopt(M_TOP_PAD, 16 << 20);
   std::vector<StringRef> all(argv + 1, argv + argc);
   StringRef command = all.empty() ? "" : all.front();

@@ -1,7 +1,7 @@
 //===- Driver.h - The commands, as functions ------------------------------===//
 //
-// The programs and the Python package's commands both call these. Each returns
-// the exit status.
+// Both the executables and the Python package's commands call these functions.
+// Each returns the exit status.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,10 +15,11 @@ namespace kopt {
 int runKopt(int argc, char **argv);
 /// A stand-in for ptxas that runs the real one, and then checks its output.
 int runPtxasWrapper(int argc, char **argv);
-/// kopt as an opt tool.
+/// Runs passes on a module, as mlir-opt does.
 int runOpt(int argc, char **argv);
 
-/// Prints the error as a finding, at `file` if it has no place of its own.
+/// Prints the error as a finding, located at `file` if it has no location of
+/// its own.
 int printError(llvm::Error error, llvm::StringRef file = "");
 
 } // namespace kopt

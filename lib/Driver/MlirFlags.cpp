@@ -29,7 +29,8 @@ Error kopt::takeMlirFlags(ArrayRef<std::string> flags, Options &options) {
                      "MLIR does not accept '" + join(flags, " ") + "'",
                      "see `kopt --help-passes`");
   options.configurePasses = [](mlir::PassManager &passes) {
-    // It fails only where several threads run, and a compile has one.
+    // This fails only in a multithreaded context, and a compile uses one
+    // thread.
     std::ignore = mlir::applyPassManagerCLOptions(passes);
   };
   return Error::success();

@@ -19,7 +19,7 @@
 using namespace kopt;
 using namespace llvm;
 
-/// Those that a test may want around kopt's own.
+/// Registers the upstream passes that a test may run around kopt's own.
 static void registerUpstreamPasses() {
   mlir::registerTransformsPasses();
   mlir::registerGpuKernelOutliningPass();
@@ -49,7 +49,8 @@ static Expected<std::unique_ptr<MemoryBuffer>> readInput(StringRef path) {
   return MemoryBuffer::getMemBufferCopy(mendPrintedIr(*text), name);
 }
 
-/// LLVM's own parser would exit 1, as if the input were at fault.
+/// Rejects unknown flags with exit status 2. LLVM's parser would exit with 1,
+/// which means an error in the input.
 static Error checkFlagsAreKnown(ArrayRef<const char *> arguments) {
   SmallVector<StringRef> names;
   for (const auto &entry : cl::getRegisteredOptions())
@@ -79,7 +80,8 @@ int kopt::runOpt(int argc, char **argv) {
   registerUpstreamPasses();
   std::string header =
       mlir::registerCLIOptions("kopt, as an opt tool", registry);
-  // No error may dump a whole module, and only this thread is guarded.
+  // Keep errors from printing a whole module. Disable threading, because
+  // crashes are caught only on the guarded thread.
   std::vector<const char *> arguments(argv, argv + argc);
   for (StringRef flag :
        {"--mlir-print-op-on-diagnostic=false", "--mlir-disable-threading=true"})
@@ -113,7 +115,7 @@ int kopt::runOpt(int argc, char **argv) {
   if (Error error =
           succeeded ? parameters.checkAllAreDeclared() : Error::success())
     return printError(blameParameterOption(std::move(error)));
-  // With --split-input-file, the parts that passed are still of use on a pipe.
+  // With --split-input-file, the parts that passed are still useful on stdout.
   if (succeeded || outputPath == "-")
     if (Error error = writeFile(outputPath, output))
       return printError(std::move(error), inputPath);

@@ -12,7 +12,7 @@ using namespace kopt;
 using namespace llvm;
 namespace fs = llvm::sys::fs;
 
-/// A pipe or a device, or a descriptor, whatever stands behind it.
+/// Whether the path is a pipe, a device, or a file descriptor of any kind.
 static bool isStream(StringRef path) {
   return path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
          path.starts_with("/proc/self/fd/") ||
@@ -43,7 +43,7 @@ Error PtxasCommand::readInput(std::string &argument) {
   return Error::success();
 }
 
-/// `path` is the end of `argument`.
+/// `path` must be a suffix of `argument`.
 Error PtxasCommand::redirectOutput(std::string &argument, StringRef path) {
   cubinPath = path.str();
   outputDevice.clear();

@@ -9,8 +9,9 @@
 
 namespace kopt {
 
-/// The same job, with its input and output where kopt can read them too. ptxas
-/// writes its options into the cubin, but not the names of its files.
+/// The caller's ptxas command, with pipes and devices replaced by temporary
+/// files that kopt can read too. This does not change the cubin: ptxas records
+/// its options there, but not its file names.
 class PtxasCommand {
 public:
   static llvm::Expected<PtxasCommand>
@@ -26,19 +27,20 @@ public:
   /// for a `compute_` target.
   std::string cubinPath;
 
-  /// Puts the caller's names for pipes back into what ptxas printed.
+  /// Replaces the names of temporary files in ptxas's output with the names
+  /// that the caller gave.
   std::string withOwnNames(std::string text) const;
-  /// Hands the cubin to the caller, or makes sure that there is none, so that a
-  /// second `make` fails as well.
+  /// Delivers an accepted cubin to the caller. A rejected one is deleted, so
+  /// that a second `make` fails as well.
   llvm::Error deliver(bool isAccepted) const;
 
 private:
   llvm::Error readInput(std::string &argument);
   llvm::Error redirectOutput(std::string &argument, llvm::StringRef path);
 
-  /// Each with the pipe or device that it stands for.
+  /// Each temporary file, with the pipe or device that it replaces.
   std::vector<std::pair<TemporaryFile, std::string>> standIns;
-  /// The caller's output, if that is no regular file.
+  /// The caller's output path, if it is not a regular file.
   std::string outputDevice;
 };
 

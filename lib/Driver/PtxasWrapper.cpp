@@ -52,7 +52,7 @@ static Expected<std::string> choosePtxas(std::vector<std::string> &arguments,
   return findPtxas(named ? *named : options.ptxas);
 }
 
-/// With a null module, says in the report why there is none.
+/// Returns null if there is no PTX to check, and adds the reason to the report.
 static std::unique_ptr<PtxModule> parseInput(const PtxasCommand &command,
                                              Report &report) {
   std::string why = command.inputs.empty()
@@ -73,8 +73,8 @@ static std::unique_ptr<PtxModule> parseInput(const PtxasCommand &command,
   return nullptr;
 }
 
-/// The driver will compile this PTX, so there are no figures for a gate, and
-/// nothing to say of drops.
+/// Checks PTX that the GPU driver will compile. There is no machine code yet,
+/// so limits on resources do not apply and setmaxnreg cannot be confirmed.
 static Report verifyForDriver(const Evidence &evidence,
                               const Options &options) {
   Report report = verifyPtx(evidence);
@@ -88,7 +88,8 @@ static Report verifyForDriver(const Evidence &evidence,
 
 namespace {
 
-/// The part of the check that needs nothing from ptxas, and so runs beside it.
+/// The part of the check that needs nothing from ptxas, and so runs while ptxas
+/// does.
 struct Groundwork {
   Groundwork(const PtxasCommand &command, const Options &options)
       : ptx(parseInput(command, report)),
@@ -178,7 +179,8 @@ int kopt::runPtxasWrapper(int argc, char **argv) {
         createStringError("the output cannot be checked: " + fatal->message));
   }
   writeDiagnostics(report, errs());
-  // A ptxas that fails has written nothing, so a file there is not of this run.
+  // A ptxas that fails writes nothing, so any existing output file is from
+  // another run and is left alone.
   if (run->exitCode)
     return run->exitCode;
   if (Error error = command->deliver(report.ok()))

@@ -41,9 +41,10 @@ namespace {
 struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
   using AssembleBase::AssembleBase;
 
-  /// If set, it takes over each build that ptxas has accepted.
+  /// If set, it receives each build that ptxas accepts, and no gpu.binary is
+  /// made.
   BuildHandler onBuilt;
-  /// The launch that such a build is to be checked for.
+  /// The launch for which those builds are checked.
   Options launch;
 
   void getDependentDialects(DialectRegistry &registry) const override {

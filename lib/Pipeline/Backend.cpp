@@ -58,8 +58,8 @@ static SourceLocation locationOf(const DILocation *location) {
 
 namespace {
 
-/// LLVM asks this before each pass on a function, so after a crash it knows
-/// which one was being compiled.
+/// Records which function LLVM is compiling, for the message after a crash.
+/// LLVM calls `shouldRunPass` before each pass on a function.
 struct FunctionTracker : OptPassGate {
   bool isEnabled() const override { return true; }
   bool shouldRunPass(StringRef, StringRef unit) const override {
@@ -82,7 +82,7 @@ public:
     context.setDiagnosticHandlerCallBack(&Backend::onDiagnostic, this);
   }
 
-  /// Leaves `output` or `problem`.
+  /// Sets either `output` or `problem`.
   void run() {
     if (createMachine() && translate() && link() && verify()) {
       mendBeforeOptimizing(*module, job.relocatable, target.flushesDenormals);
@@ -135,14 +135,15 @@ private:
         std::min(job.newestPtxVersion, kNewestPtxInLlvm));
   }
 
-  /// That of the function, or else of the module.
+  /// The location of the function, or of the module if there is no such
+  /// function.
   SourceLocation placeOf(StringRef name) const {
     mlir::Operation *function = mlir::SymbolTable::lookupSymbolIn(source, name);
     return toSourceLocation((function ? function : source)->getLoc());
   }
 
-  /// The place and the kernel of the intrinsic that `message` is, or of the
-  /// assembly that it quotes.
+  /// The location and kernel of the first call of the intrinsic that `message`
+  /// names, or of the inline assembly that it quotes.
   const std::pair<SourceLocation, std::string> *
   findCall(StringRef message) const {
     for (const auto &[key, place] : firstCalls)
@@ -264,7 +265,7 @@ private:
                        unsigned(error.getColumnNo() + 1)},
                       error.getMessage()));
     adopt(*other);
-    // Its debug information could turn on ptxas's debug mode.
+    // The linked file's debug information could turn on ptxas's debug mode.
     if (flags != Linker::LinkOnlyNeeded) {
       consumeError(other->materializeAll());
       StripDebugInfo(*other);
@@ -333,8 +334,9 @@ private:
         output.alignments[function.getName()] = findStatedAlignments(function);
   }
 
-  /// A failure in instruction selection names an intrinsic or quotes assembly,
-  /// and gives no place.
+  /// Records where each intrinsic and each piece of inline assembly is first
+  /// used. An error in instruction selection names one of them, but gives no
+  /// location.
   void indexIntrinsics() {
     for (Function &function : *module) {
       for (Instruction &instruction : instructions(function)) {
@@ -374,8 +376,8 @@ private:
   std::unique_ptr<TargetMachine> machine;
   std::unique_ptr<Module> module;
   MapVector<StringRef, std::pair<SourceLocation, std::string>> firstCalls;
-  // These are members so that a fatal error in the code generator can free
-  // them.
+  // These are members so that they can be freed after a fatal error in the code
+  // generator.
   SmallString<0> assembly;
   raw_svector_ostream assemblyStream{assembly};
   legacy::PassManager codeGenerator;

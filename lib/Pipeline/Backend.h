@@ -11,9 +11,9 @@ namespace kopt {
 
 struct BackendJob {
   Arch arch;
-  /// The newest that ptxas reads, for example 87.
+  /// The newest PTX version that ptxas accepts, for example 87 for 8.7.
   unsigned newestPtxVersion = 0;
-  /// libdevice is looked for beside it.
+  /// The search for libdevice starts in the toolkit of this ptxas.
   std::string ptxasPath;
   std::vector<std::string> link;
   /// Keeps device functions visible to the device linker.
@@ -25,12 +25,12 @@ struct BackendJob {
 struct GeneratedCode {
   std::string text;
   std::vector<Finding> warnings;
-  /// By kernel, as `KernelReport::parameterAlignments`.
+  /// Each kernel's `KernelReport::parameterAlignments`.
   llvm::StringMap<std::vector<unsigned>> alignments;
 };
 
-/// It honours the options of the module's target.
-/// Whatever LLVM treats as fatal comes back as an error, at an op if possible.
+/// Generates PTX or LLVM IR, honouring the options of the module's target. A
+/// fatal error in LLVM is returned as an error, located at an op if possible.
 llvm::Expected<GeneratedCode> generateCode(mlir::Operation *module,
                                            const BackendJob &job);
 

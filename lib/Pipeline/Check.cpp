@@ -57,7 +57,8 @@ static Report checkBuffer(MemoryBufferRef input, const Options &options) {
     own.useCache = false;
     return compilePtx(std::move(*text), file.file, own, /*pins=*/false).report;
   }
-  // A binary holds ptxas's log, and a test's comments may quote one.
+  // Test for MLIR before logs: a gpu.binary contains ptxas's log, and the
+  // comments in an .mlir file may quote one.
   if (StringRef(file.file).ends_with(".mlir") ||
       StringRef(*text).contains("gpu.binary"))
     return checkMlir(input, options);
@@ -81,7 +82,8 @@ public:
   explicit FileScan(const Options &options) : options(options) {}
 
   Report run(ArrayRef<std::string> paths, bool areNamed) {
-    // The cubins go first, as each may take a PTX file with it.
+    // The cubins go first, since each may be paired with a PTX file that is
+    // then skipped.
     std::vector<Report> parts(paths.size());
     size_t done = 0;
     for (bool takesCubins : {true, false}) {
@@ -133,7 +135,7 @@ private:
     return isNamed ? checkBuffer(**buffer, options) : checkFound(**buffer);
   }
 
-  /// Null if the two files only share a name.
+  /// Returns null if the cubin was not assembled from this PTX file.
   std::optional<Report> checkPair(MemoryBufferRef cubin, StringRef ptx) const {
     Expected<std::string> text = readTextFile(ptx);
     return expectedToOptional(text ? scanPair(cubin, std::move(*text), ptx,
@@ -141,7 +143,8 @@ private:
                                    : text.takeError());
   }
 
-  /// A file that holds no device code is no error.
+  /// Checks a file that was found in a folder. It is not an error if such a
+  /// file holds no device code.
   Report checkFound(MemoryBufferRef input) const {
     StringRef path = input.getBufferIdentifier(), bytes = input.getBuffer();
     FileKind kind = kindOfFile(path, bytes);

@@ -1,4 +1,4 @@
-//===- CheckLaunch.cpp - One launch of kernels that are compiled ----------===//
+//===- CheckLaunch.cpp - Checking one launch of compiled kernels ----------===//
 
 #include "Pipeline/GpuBinary.h"
 #include "Pipeline/Stages.h"

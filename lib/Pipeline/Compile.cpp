@@ -87,7 +87,7 @@ static Compilation compilePtxInput(std::string text, StringRef file,
                               "PTX input cannot take --link or --param, or be "
                               "emitted as MLIR or LLVM IR"),
                     file);
-  // What is written is verified whole.
+  // Every kernel in the output must be verified, so ignore --kernel.
   options.kernels.clear();
   return compilePtx(std::move(text), file, options, options.pinRegisters);
 }
@@ -110,8 +110,8 @@ static Compilation compileUncached(MemoryBufferRef input,
   return compileMlir(input, options);
 }
 
-/// The files that get linked are known only afterwards, so the entry lists
-/// them. Null if there is no ptxas.
+/// Returns null if there is no ptxas. The key leaves out the linked files,
+/// which are known only after compiling; the cache entry lists them instead.
 static std::optional<CacheKey> keyOf(MemoryBufferRef input,
                                      const Options &options) {
   std::optional<std::string> ptxas =
@@ -145,7 +145,8 @@ static std::optional<Compilation> replay(const CacheKey &key) {
                      std::move((*fields)[2]), std::move((*fields)[3])};
 }
 
-/// A broken toolchain, a lack of memory or a crash may be gone at the next run.
+/// Whether the result may be cached. A broken toolchain, a lack of memory or a
+/// crash may not recur at the next run.
 static bool isDecidedByInput(const Report &report) {
   return report.exitStatus() != 2 &&
          none_of(report.diagnostics, [](const Finding &finding) {

@@ -21,8 +21,8 @@ using namespace kopt;
 using namespace mlir;
 
 /// Removes the kernels that have errors, so that later stages can still report
-/// on the others. False if an error is the whole module's, or no kernel is
-/// left.
+/// on the others. Returns false if an error belongs to the whole module, or if
+/// no kernel would be left.
 static bool dropFailedKernels(ModuleOp module, ArrayRef<Finding> findings) {
   llvm::StringSet<> failed;
   for (const Finding &finding : findings)
@@ -42,7 +42,7 @@ static bool dropFailedKernels(ModuleOp module, ArrayRef<Finding> findings) {
     }
     kernel.op->erase();
   }
-  // A function that only they called has no plan now.
+  // A function that only the removed kernels called now has no memory plan.
   Reporter unused(module);
   inlineIntoKernels(module, unused);
   return true;
@@ -64,7 +64,8 @@ public:
          createLoweringStages(options, assembles))
       if (!run(std::move(stage), module))
         return;
-    // Only now have the linked files declared theirs.
+    // Linked files can declare parameters too, so this check has to wait until
+    // now.
     if (llvm::Error error = parameters.checkAllAreDeclared())
       return result.report.append(toReport(blameParameterOption(
           std::move(error), {toSourceLocation(module.getLoc()).file})));
@@ -78,7 +79,7 @@ public:
       llvm::raw_string_ostream(result.output) << *module << "\n";
   }
 
-  /// Whether the next stage can run.
+  /// Runs one stage. Returns whether the next stage can run.
   bool run(std::unique_ptr<Pass> stage, ModuleOp module) {
     if (isCancelled()) {
       result.report.append(toReport(makeCancelledError()));
@@ -87,7 +88,7 @@ public:
     StageTimer timer(result, stage->getArgument());
     bool isRepeatable = stage->getArgument() == "kopt-assemble";
     PassManager passes(module.getContext());
-    // The input was verified, and so is the LLVM IR that comes of it.
+    // The input has been verified, and the resulting LLVM IR will be.
     passes.enableVerifier(false);
     if (options.configurePasses)
       options.configurePasses(passes);
@@ -104,7 +105,7 @@ public:
     }
   }
 
-  /// Those that came with the input.
+  /// Verifies the gpu.binary ops that were already in the input.
   void verifyBinaries(ModuleOp module) {
     module.walk([&](gpu::BinaryOp binary) {
       add(verifyBinary(binary, options), module, binary);
@@ -117,7 +118,7 @@ private:
   void record(Diagnostic &diagnostic) {
     Finding finding =
         toFinding(diagnostic, isParsed ? Rule::NoLowering : Rule::SyntaxError);
-    // Upstream's type conversions know no place.
+    // Errors from upstream's type conversions have no location.
     if (finding.location.file.empty() && !finding.cause.empty())
       finding.location = placeOfWork();
     result.report.diagnostics.push_back(std::move(finding));
@@ -126,7 +127,8 @@ private:
   /// `binary` may be null.
   void add(Report report, Operation *anchor, gpu::BinaryOp binary) {
     Reporter reporter(anchor);
-    // The gates of the options come later, and those of the input here.
+    // Apply here only the ids that the input denies. `applyOptions` handles
+    // --deny later.
     auto denied = llvm::filter_to_vector(reporter.denied(), [&](StringRef id) {
       return !llvm::is_contained(options.deny, id);
     });

@@ -17,7 +17,7 @@ static constexpr StringLiteral kPtxProperty = "ptx", kLogProperty = "ptxas_log",
                                kArgumentsProperty = "ptxas_arguments",
                                kPlannedProperty = "planned";
 
-/// The same input must give the same output.
+/// Removes ptxas's timings, so that the same input gives the same output.
 static std::string withoutTimings(StringRef log) {
   SmallVector<StringRef> lines(llvm::split(log, '\n'));
   llvm::erase_if(lines,
@@ -25,8 +25,8 @@ static std::string withoutTimings(StringRef log) {
   return llvm::join(lines, "\n");
 }
 
-/// Upstream lowers nvgpu's types before it outlines, so it has no pattern for a
-/// launch that takes one.
+/// Upstream lowers nvgpu's types before it outlines kernels, so it has no
+/// pattern for a launch that takes a tensor map descriptor.
 static void passTensorMapsAsPointers(gpu::GPUModuleOp module) {
   module->getParentOp()->walk([&](gpu::LaunchFuncOp launch) {
     OpBuilder b(launch);

@@ -1,7 +1,8 @@
 //===- GpuBinary.h - A cubin in a gpu.binary, and its evidence ------------===//
 //
-// Tools that lack kopt's dialect must be able to read a binary, so all of this
-// is in builtin attributes, and the plan and the report are JSON reports.
+// Tools that lack kopt's dialect must be able to read the binary. So everything
+// is stored in builtin attributes, and the plan and the report are JSON
+// strings.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,18 +15,20 @@
 
 namespace kopt {
 
-/// The name in locations of PTX that LLVM wrote.
+/// The file name that locations use for PTX that LLVM generated.
 inline constexpr llvm::StringLiteral kGeneratedPtx = "<ptx>";
 
-/// The object keeps the PTX, the log, ptxas's arguments and the plan.
+/// Replaces the module with a gpu.binary, whose object also stores the PTX, the
+/// log, ptxas's arguments and the plan.
 mlir::gpu::BinaryOp replaceWithBinary(mlir::gpu::GPUModuleOp module,
                                       const PtxBuild &build);
 
-/// Uses as much of those as each object has, and proves everything anew.
+/// Runs every check again, using whatever each object has stored.
 Report verifyBinary(mlir::gpu::BinaryOp binary, const Options &launch);
 void attachReport(mlir::gpu::BinaryOp binary, const Report &report);
 
-/// Nobody can open generated PTX, so what stands in it moves to its kernel.
+/// Users cannot open the generated PTX, so this moves each location in it to
+/// the kernel's location, or else to `fallback`.
 void moveOutOfGeneratedPtx(llvm::MutableArrayRef<Finding> findings,
                            const Report &plan, const SourceLocation &fallback);
 

@@ -82,7 +82,7 @@ static void forgetAliasing(Function &function) {
   }
 }
 
-/// Those that have a wait, or call one that has.
+/// Finds the functions that contain a grid wait, or call a function that does.
 static SetVector<Function *> findWaiters(Module &module) {
   SetVector<Function *> waiters;
   for (Function &function : module)
@@ -118,7 +118,8 @@ void kopt::keepLoadsBehindGridWaits(Module &module) {
     later.insert_range(make_pointer_range(instructions(*function)));
   for (Instruction *instruction : later)
     makeOrdinary(*instruction);
-  // That promise holds for a whole call, so it has to go everywhere.
+  // `noalias` applies to a whole call, so it must be removed before the wait
+  // too.
   addCallees(waiters);
   for (Function *function : waiters)
     forgetAliasing(*function);

@@ -1,9 +1,9 @@
 //===- GridWait.h - Keeping loads behind griddepcontrol.wait --------------===//
 //
-// Until that wait, the grid before this one may still write the kernel's
-// arrays. So they are not constant, as `noalias` with `readonly` promises. LLVM
-// would move such a load over the wait, or make it `ld.global.nc`, which ptxas
-// moves.
+// Until `griddepcontrol.wait`, the previous grid may still write the kernel's
+// arrays. So the arrays are not constant, although `noalias` with `readonly`
+// promises that they are. LLVM would move a load from one above the wait, or
+// turn it into `ld.global.nc`, which ptxas then moves.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,8 +14,8 @@
 
 namespace kopt {
 
-/// Makes each load that can follow such a wait an ordinary one. It runs before
-/// the optimizer.
+/// Turns each load that can follow a grid wait into an ordinary load. It must
+/// run before the optimizer.
 void keepLoadsBehindGridWaits(llvm::Module &module);
 
 } // namespace kopt

@@ -1,7 +1,7 @@
 //===- HostDialects.cpp - The dialects that kopt only passes through ------===//
 //
-// MLIR's own list would also link LLVM's back ends for AMD and SPIR-V. A test
-// compares this one with mlir-opt's.
+// MLIR's own list of all dialects would also link LLVM's back ends for AMD and
+// SPIR-V. A test compares this list with mlir-opt's.
 //
 //===----------------------------------------------------------------------===//
 

@@ -15,7 +15,8 @@
 using namespace kopt;
 using namespace llvm;
 
-/// MLIR cannot say so, and LLVM could otherwise copy it into divergent paths.
+/// MLIR cannot mark inline assembly as convergent. Without the mark, LLVM could
+/// duplicate an `.aligned` instruction into divergent paths.
 static void markAlignedAssemblyConvergent(Function &function) {
   for (Instruction &instruction : instructions(function))
     if (auto *call = dyn_cast<CallInst>(&instruction);
@@ -32,7 +33,8 @@ static void mendSharedGlobal(GlobalVariable &global) {
   // would declare a smaller one.
   if (!global.getAlign())
     global.setAlignment(layout.getPreferredAlign(&global));
-  // An array of no size is the dynamic one, and not a one-byte static.
+  // An array of size zero means dynamic shared memory. It must not become a
+  // one-byte static variable.
   if (layout.getTypeAllocSize(global.getValueType()).isZero()) {
     global.setInitializer(nullptr);
     global.setLinkage(GlobalValue::ExternalLinkage);
@@ -88,8 +90,8 @@ void kopt::mendForPtxVersion(Module &module, unsigned version) {
 }
 
 void kopt::mendAfterOptimizing(Module &module) {
-  // ptxas wants the address of st.bulk in a register, and LLVM would name the
-  // variable.
+  // ptxas needs the address of st.bulk in a register, but LLVM would write the
+  // variable's name.
   for (Function &function : module) {
     if (!is_contained(
             {Intrinsic::nvvm_st_bulk, Intrinsic::nvvm_st_bulk_shared_cta},

@@ -12,15 +12,17 @@ namespace kopt {
 /// With `relocatable`, device functions stay visible to the device linker.
 void mendBeforeOptimizing(llvm::Module &module, bool relocatable,
                           bool flushesDenormals);
-/// Gives kopt's own assembly a spelling that this version of PTX has.
+/// Rewrites kopt's own inline assembly into forms that this PTX version has.
 void mendForPtxVersion(llvm::Module &module, unsigned version);
-/// What the optimizer would undo.
+/// Applies the workarounds that the optimizer would undo.
 void mendAfterOptimizing(llvm::Module &module);
-/// ptxas ends a string at an escaped quote, so that gets its octal spelling.
+/// ptxas ends a string at an escaped quote, so this writes quotes in `.file`
+/// names as octal escapes.
 std::string mendFileNames(llvm::StringRef ptx);
 
-/// LLVM 22 does not know sm_107, which runs all that it writes for sm_100. So
-/// it compiles for that chip, and `mendTarget` then names the real one.
+/// The chip that LLVM compiles for. LLVM 22 does not know sm_107, which runs
+/// all code that LLVM generates for sm_100. So LLVM compiles for sm_100, and
+/// `rewriteTargetDirective` then names the real chip.
 Arch standInFor(Arch arch);
 std::string mendTarget(std::string ptx, Arch arch);
 

@@ -11,10 +11,10 @@
 using namespace kopt;
 using namespace llvm;
 
-/// LLVM's O3, less what serves a CPU, a library or a language that kernels do
-/// not have. instcombine runs three times and not nine: it is slow on wide
-/// accumulators, and ptxas repeats most of its work. The first must stay ahead
-/// of the loop passes.
+/// LLVM's O3 pipeline, without the passes for CPUs, libraries and language
+/// features that kernels do not have. instcombine runs three times instead of
+/// nine: it is slow on wide accumulators, and ptxas repeats most of its work.
+/// Its first run must stay before the loop passes.
 static constexpr StringLiteral kKernelPipeline =
     "nvvm-reflect,function(nvvm-intr-range),inferattrs,"
     "function(lower-expect,simplifycfg,sroa,early-cse),"
@@ -43,7 +43,8 @@ static constexpr StringLiteral kKernelPipeline =
     "simplifycfg<switch-range-to-icmp>),"
     "globaldce,constmerge";
 
-/// Only such arithmetic has instructions that work on pairs.
+/// Whether the function has arithmetic for which the GPU has instructions on
+/// pairs of values.
 static bool hasPairableArithmetic(const Function &function, bool pairsFloats) {
   return any_of(instructions(function), [&](const Instruction &instruction) {
     const Type *type = instruction.getType();
@@ -57,7 +58,8 @@ static bool hasPairableArithmetic(const Function &function, bool pairsFloats) {
 void kopt::optimizeModule(Module &module, TargetMachine &machine,
                           unsigned level,
                           PassInstrumentationCallbacks &callbacks) {
-  // The vectorizer spends long on an accumulator, and gets nothing from it.
+  // Skip the SLP vectorizer if it can pair nothing, since it is slow on wide
+  // accumulators.
   constexpr unsigned kFirstWithFloatPairs = 100;
   bool pairsFloats =
       Arch::parse(machine.getTargetCPU())->sm >= kFirstWithFloatPairs;

@@ -8,7 +8,7 @@
 
 namespace kopt {
 
-/// `level` is the `O` of the target.
+/// `level` is the optimisation level: the `O` of the module's #nvvm.target.
 void optimizeModule(llvm::Module &module, llvm::TargetMachine &machine,
                     unsigned level,
                     llvm::PassInstrumentationCallbacks &callbacks);

@@ -13,13 +13,13 @@ namespace kopt {
 
 struct OptionInfo {
   enum Reach {
-    /// It changes only how a result is reached, judged or shown.
+    /// The option changes only how a result is computed, judged or shown.
     Run,
-    /// It changes the result, so it is part of the cache's key.
+    /// The option changes the result, so it is part of the cache key.
     Result,
-    /// The same, and `kopt-pipeline` takes it too.
+    /// Like `Result`, and `kopt-pipeline` accepts the option too.
     Pipeline,
-    /// The same, and it can be given for one kernel.
+    /// Like `Pipeline`, and the option can be given for a single kernel.
     Launch,
   };
   template <typename... Types>
@@ -34,8 +34,8 @@ struct OptionInfo {
       field;
   Reach reach;
   llvm::StringLiteral help;
-  /// For a value that is more than text or a whole number. It sets the field,
-  /// and returns what is wrong with the value, or nothing.
+  /// Parses a value that is not plain text or a whole number, and sets the
+  /// field. Returns an error message, or "" on success.
   std::string (*parse)(const OptionInfo &, Options &,
                        llvm::StringRef value) = nullptr;
 
@@ -43,7 +43,7 @@ struct OptionInfo {
   bool isList() const {
     return std::holds_alternative<std::vector<std::string> Options::*>(field);
   }
-  /// Without its `no-`.
+  /// The name without its `no-`.
   llvm::StringRef stem() const {
     return name.substr(name.starts_with("no-") ? 3 : 0);
   }

@@ -281,7 +281,8 @@ std::string OptionInfo::fingerprintIn(const Options &options) const {
   return text;
 }
 
-/// For a value such as `gemm:4` or `gemm:k=64`. The name may have `::` in it.
+/// Returns the kernel name in a value such as `gemm:4` or `gemm:k=64`, or "" if
+/// there is none. The name may contain `::`.
 static StringRef kernelIn(StringRef value) {
   size_t colon = value.take_front(value.find('=')).rfind(':');
   return value.take_front(colon == StringRef::npos ? 0 : colon);

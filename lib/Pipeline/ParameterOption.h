@@ -8,7 +8,7 @@
 
 namespace kopt {
 
-/// Makes an error of `Parameters` one of the option.
+/// Turns an error from `Parameters` into a usage error about --param.
 inline llvm::Error blameParameterOption(llvm::Error error,
                                         SourceLocation location = {}) {
   return makeError(Rule::InvalidUsage, std::move(location),

@@ -97,7 +97,8 @@ public:
     for (const OptionInfo &option : allOptions()) {
       if (option.reach < OptionInfo::Pipeline)
         continue;
-      // A list has all its values in one place, so these have a plural.
+      // A pass option lists all of its values at once, so these two names are
+      // plural.
       StringRef name = option.name == "ptxas-arg" ? "ptxas-args"
                        : option.name == "arg"     ? "args"
                                                   : option.stem();

@@ -1,4 +1,4 @@
-//===- RolledLoops.cpp - Loops that stay, although marked to go -----------===//
+//===- RolledLoops.cpp - Finding loops that LLVM failed to unroll ---------===//
 
 #include "Pipeline/RolledLoops.h"
 
@@ -11,7 +11,7 @@
 using namespace kopt;
 using namespace llvm;
 
-/// Its operand is the loop's place in the source.
+/// The name of the tag. Its operand is the loop's source location.
 static constexpr StringLiteral kTag = "kopt.unroll";
 
 static MDNode *loopOption(const BasicBlock &block, StringRef name) {

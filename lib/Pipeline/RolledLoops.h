@@ -1,4 +1,4 @@
-//===- RolledLoops.h - Loops that stay, although marked to go -------------===//
+//===- RolledLoops.h - Finding loops that LLVM failed to unroll -----------===//
 
 #ifndef KOPT_LIB_PIPELINE_ROLLEDLOOPS_H
 #define KOPT_LIB_PIPELINE_ROLLEDLOOPS_H
@@ -9,11 +9,11 @@
 
 namespace kopt {
 
-/// Tags each loop that is marked for full unrolling. LLVM drops the mark itself
-/// from a loop that it unrolls in part.
+/// Tags each loop that is marked for full unrolling. A separate tag is needed
+/// because LLVM removes the mark from a loop that it partly unrolls.
 void tagLoopsToUnroll(llvm::Module &module);
 
-/// A warning for each tagged loop that the optimizer has left.
+/// Returns a warning for each tagged loop that remains after optimisation.
 std::vector<Finding> findRolledLoops(llvm::Module &module);
 
 } // namespace kopt

@@ -19,7 +19,8 @@
 using namespace kopt;
 using namespace llvm;
 
-/// Of several kernels, the options may name one, or have the arguments of one.
+/// Chooses the kernel to run: the one that the options name, or else the one
+/// whose arguments they all supply.
 static Expected<KernelReport> chooseKernel(const Report &compiled,
                                            const PtxModule &ptx,
                                            const Options &options) {
@@ -69,7 +70,8 @@ static Expected<KernelReport> chooseKernel(const Report &compiled,
       names.empty() ? "" : "choose one with --kernel; the input has " + names);
 }
 
-/// A long run should not end in a mistake that was plain at its start.
+/// Checks --print and --save first, so that a mistake in them does not waste a
+/// long run.
 static Error checkOutputs(const KernelRun &run, const Options &options) {
   constexpr uint64_t kMostPrinted = 1 << 22;
   for (const std::string &which : options.printed) {
@@ -93,7 +95,8 @@ static Error checkOutputs(const KernelRun &run, const Options &options) {
   return Error::success();
 }
 
-/// The text has a line for each row. The report has every digit of a float.
+/// Prints the array as text, one row per line, and adds it to the report with
+/// every digit of each float.
 static void printArray(StringRef which, KernelRun::NamedArray array,
                        Execution &into) {
   const exec::GivenArray &layout = array.layout;
@@ -192,7 +195,8 @@ Execution kopt::runLaunch(const Report &compiled, StringRef ptx,
 }
 
 Execution kopt::run(MemoryBufferRef input, const Options &options) {
-  // The values of the launch, and the gates, are for the run alone.
+  // The launch's values, --warn and --deny apply to the run and not to the
+  // compile.
   Options forCompile = options;
   forCompile.inventsLaunches = false;
   forCompile.emit = "ptx";
@@ -205,7 +209,7 @@ Execution kopt::run(MemoryBufferRef input, const Options &options) {
   if (std::optional<std::string> text =
           expectedToOptional(decodeText(input.getBuffer()));
       text && PtxModule::looksLikePtx(*text)) {
-    // PTX runs as it stands, with what Triton has recorded beside it.
+    // PTX runs unchanged, with the launch that Triton has recorded next to it.
     forCompile = withTritonMetadata(input.getBufferIdentifier(), forCompile);
     own = withTritonMetadata(input.getBufferIdentifier(), own);
     forCompile.pinRegisters = false;

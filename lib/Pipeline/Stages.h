@@ -13,29 +13,33 @@
 
 namespace kopt {
 
-/// The passes up to LLVM's dialect. If the PTX is to be assembled, they leave
-/// the pinning and the warnings to that.
+/// The passes that lower to the LLVM dialect. With `assembles`, they leave it
+/// to kopt-assemble to add launch bounds, and report no warnings about
+/// registers, since the PTX is checked later.
 std::vector<std::unique_ptr<mlir::Pass>>
 createLoweringStages(const Options &options, bool assembles);
 
 using BuildHandler =
     std::function<void(mlir::gpu::GPUModuleOp, std::unique_ptr<PtxBuild>)>;
-/// kopt-assemble. With a handler, it leaves each module to that.
+/// Creates kopt-assemble. If `onBuilt` is set, it receives each build, and the
+/// pass makes no gpu.binary.
 std::unique_ptr<mlir::Pass> createAssembleStage(const Options &options,
                                                 BuildHandler onBuilt = nullptr);
 
 /// kopt-verify-sass, for the launch and the optional findings in the options.
 std::unique_ptr<mlir::Pass> createVerifyStage(const Options &options);
 
-/// With `pins`, it changes the PTX as `compile` does.
+/// Assembles and verifies PTX. With `addsBounds`, it first adds the launch
+/// bounds that make ptxas keep setmaxnreg, as `compile` does.
 Compilation compilePtx(std::string text, llvm::StringRef file,
                        const Options &options, bool pins);
-/// Fills in all of a compilation but its report.
+/// Copies the build's outputs into a compilation, but not its report.
 void takeOutputs(const PtxBuild &build, const Options &options,
                  Compilation &into);
 
 /// Compiles MLIR text or bytecode in a context of its own. If
-/// `verifiesBinaries` and the input has a gpu.binary, it only verifies those.
+/// `verifiesBinaries` is set and the input has gpu.binary ops, it only verifies
+/// them.
 Compilation compileMlir(llvm::MemoryBufferRef input, const Options &options,
                         bool verifiesBinaries = false);
 /// Compiles a copy of the module.
@@ -45,11 +49,12 @@ inline bool isMlirBytecode(llvm::StringRef bytes) {
   return bytes.starts_with("ML\xefR");
 }
 
-/// The PTX that goes with a compilation's report.
+/// Parses the PTX that belongs to a compilation's report.
 llvm::Expected<std::unique_ptr<PtxModule>> parseCompiled(const Report &compiled,
                                                          llvm::StringRef ptx);
 
-/// For the launch in the options, of which it puts the figures into `kernel`.
+/// Returns the evidence for checking the launch in the options, and updates
+/// `kernel` with that launch's resource usage.
 llvm::Expected<Evidence> evidenceOfLaunch(KernelReport &kernel,
                                           const PtxModule &ptx,
                                           const Options &options);
@@ -57,7 +62,7 @@ llvm::Expected<Evidence> evidenceOfLaunch(KernelReport &kernel,
 /// Applies the limits, the baseline, --allow and --deny.
 void applyOptions(Report &report, const Options &options);
 
-/// Adds the time that it lives to a compilation's timings.
+/// Adds its own lifetime to a compilation's timings.
 class StageTimer {
 public:
   StageTimer(Compilation &compilation, llvm::StringRef name)

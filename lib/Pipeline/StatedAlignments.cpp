@@ -1,4 +1,4 @@
-//===- StatedAlignments.cpp - How a kernel says that its arrays lie -------===//
+//===- StatedAlignments.cpp - The alignments that a kernel relies on ------===//
 
 #include "Pipeline/StatedAlignments.h"
 

@@ -1,4 +1,4 @@
-//===- StatedAlignments.h - How a kernel says that its arrays lie ---------===//
+//===- StatedAlignments.h - The alignments that a kernel relies on --------===//
 
 #ifndef KOPT_LIB_PIPELINE_STATEDALIGNMENTS_H
 #define KOPT_LIB_PIPELINE_STATEDALIGNMENTS_H
@@ -7,10 +7,10 @@
 
 namespace kopt {
 
-/// For each argument, the alignment that the kernel's assumptions and accesses
-/// state, or else 1. An access counts if its distance from the pointer is known
-/// to keep its alignment, and the kernel never looks at the pointer's bits to
-/// choose a path.
+/// For each argument, returns the alignment that the kernel's assumptions and
+/// accesses state, or 1 if they state none. An access counts only if its offset
+/// from the pointer is known to be a multiple of its alignment, and if the
+/// kernel cannot have chosen its path by testing the pointer's bits.
 std::vector<unsigned> findStatedAlignments(llvm::Function &kernel);
 
 } // namespace kopt

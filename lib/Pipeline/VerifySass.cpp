@@ -1,4 +1,4 @@
-//===- VerifySass.cpp - Confirm that the machine code has what was asked --===//
+//===- VerifySass.cpp - Checking the machine code of each gpu.binary ------===//
 
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Transforms/DependentDialects.h"

@@ -12,7 +12,8 @@ namespace kopt {
 
 struct Crash;
 
-/// A finding's id, or a cause of `invalid-input`, which stands for that id.
+/// A finding's id, or a cause of `invalid-input`. A finding made from a cause
+/// has the id `invalid-input`.
 enum class Rule {
 #define RULE(name, ...) name,
 #include "Report/Rules.def"
@@ -34,7 +35,7 @@ enum class NoteKind {
 
 struct PtxasNoteInfo {
   NoteKind kind;
-  /// Every code that it has had, the usual one first.
+  /// Every code that the message has had, with the usual one first.
   llvm::StringLiteral codes;
   Rule rule;
   llvm::StringLiteral text, cause, cure;
@@ -84,10 +85,11 @@ llvm::Error makeError(Rule rule, SourceLocation location,
 /// For work that was cancelled.
 llvm::Error makeCancelledError();
 
-/// At the place of the crash, or else at `file`.
+/// The error is located at the crash, or at `file` if that location is unknown.
 llvm::Error makeError(const Crash &crash, llvm::StringRef file);
 
-/// The finding in `error`. A plain error gets the rule `plain`, at `fallback`.
+/// Returns the finding in `error`. An error that carries none becomes a finding
+/// with the rule `plain`, located at `fallback`.
 Finding toFinding(llvm::Error error, const SourceLocation &fallback = {},
                   Rule plain = Rule::MalformedFile);
 /// A report that holds only `error`.

@@ -1,4 +1,4 @@
-//===- Diagnostics.cpp - Findings in a compiler's form --------------------===//
+//===- Diagnostics.cpp - Printing findings as a compiler would ------------===//
 
 #include "Report/Names.h"
 #include "Report/SourceLines.h"

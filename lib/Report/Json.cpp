@@ -245,7 +245,8 @@ struct Writer {
     return value.has_value();
   }
 
-  /// For a key that few records have.
+  /// Omits the key if its value is empty. This suits keys that few records
+  /// have.
   template <typename T>
   void ifPresent(StringRef key, const T &value) const {
     if (isPresent(value))

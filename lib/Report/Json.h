@@ -9,8 +9,8 @@ namespace kopt {
 
 std::string toJson(const Report &report);
 
-/// JSON lets some control characters stand in a string, and a terminal obeys
-/// them.
+/// Escapes the control characters that JSON allows in a string, since a
+/// terminal would act on them.
 std::string escapeControls(llvm::StringRef json);
 
 } // namespace kopt

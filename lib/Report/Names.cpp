@@ -1,4 +1,4 @@
-//===- Names.cpp - How reports spell their values -------------------------===//
+//===- Names.cpp - How reports format their values ------------------------===//
 
 #include "Report/Names.h"
 
@@ -72,7 +72,7 @@ std::string kopt::validUtf8(StringRef text) {
   return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
 }
 
-/// Also those that end a line or turn the text around.
+/// This includes Unicode's line separators and its controls for text direction.
 static bool isControl(UTF32 c) {
   return c < 0x20 || (c >= 0x7f && c <= 0x9f) || (c >= 0x2028 && c <= 0x202e) ||
          (c >= 0x2066 && c <= 0x2069);

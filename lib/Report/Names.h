@@ -1,4 +1,4 @@
-//===- Names.h - How reports spell their values ---------------------------===//
+//===- Names.h - How reports format their values --------------------------===//
 
 #ifndef KOPT_LIB_REPORT_NAMES_H
 #define KOPT_LIB_REPORT_NAMES_H
@@ -37,7 +37,7 @@ std::string joinNumbers(const Range &numbers, llvm::StringRef separator) {
 /// For example `1 kernel` or `1,254 kernels`.
 std::string counted(uint64_t count, llvm::StringRef noun);
 
-/// The kernel's line, or else its file.
+/// The kernel's source location, or only its file if that is unknown.
 inline SourceLocation placeOf(const KernelReport &kernel) {
   return kernel.location.file.empty() ? SourceLocation{kernel.file}
                                       : kernel.location;
@@ -49,11 +49,13 @@ std::string joinChanges(llvm::ArrayRef<RegisterChange> changes);
 /// `text`, with bytes that are not UTF-8 replaced.
 std::string validUtf8(llvm::StringRef text);
 
-/// Valid UTF-8, with what `spell` gives for each control character.
+/// Returns valid UTF-8, with each control character replaced by the result of
+/// `replacementFor`.
 std::string replaceControls(llvm::StringRef text,
                             llvm::function_ref<std::string(unsigned)> spell);
 
-/// Names come from the input, and must not drive the terminal.
+/// Replaces control characters with `?`. Names come from the input, and must
+/// not control the terminal.
 std::string printable(llvm::StringRef text);
 
 /// The demangled form of a C++ symbol; any other name as it is.

@@ -34,7 +34,8 @@ static std::string uriOf(StringRef file) {
   return uri;
 }
 
-/// The place itself, or the start of the archive or library that holds it.
+/// Returns the location if its file exists, or else the start of the archive or
+/// library that contains the file.
 static std::optional<SourceLocation> inRealFile(const SourceLocation &place) {
   if (sys::fs::is_regular_file(place.file))
     return place;
@@ -58,7 +59,7 @@ static json::Object locationOf(const SourceLocation &location) {
 
 namespace {
 
-/// Gives each finding the nearest place that is in a file on this machine.
+/// Gives each finding the nearest location that is in an existing file.
 class Locator {
 public:
   Locator(const Report &report, ArrayRef<std::string> inputs) {
@@ -90,7 +91,8 @@ static StringRef levelOf(const Finding &finding) {
                                               : nameOf(finding.severity);
 }
 
-/// A place that cannot be pointed at is spelled out.
+/// Prefixes the message with its location if SARIF cannot link to that
+/// location.
 static std::string wordsFor(const SourceLocation &place, StringRef message) {
   return place.file.empty() || sys::fs::is_regular_file(place.file)
              ? message.str()
@@ -131,7 +133,7 @@ void kopt::writeSarif(const Report &report, raw_ostream &os) {
 
 void kopt::writeSarifOf(const Report &report, ArrayRef<std::string> inputs,
                         raw_ostream &os) {
-  // Code scanning refuses a whole file for one result that has no place.
+  // Code scanning rejects the whole file if any result has no location.
   json::Array rules, results, placeless;
   for (const RuleInfo &rule : allRules())
     rules.push_back(json::Object{{"id", rule.id},

@@ -9,7 +9,7 @@
 
 namespace kopt {
 
-/// A finding whose own file does not exist goes to one of the inputs.
+/// A finding whose own file does not exist is located at one of `inputs`.
 void writeSarifOf(const Report &report, llvm::ArrayRef<std::string> inputs,
                   llvm::raw_ostream &os);
 

@@ -1,4 +1,4 @@
-//===- ShortNames.cpp - What tells long kernel names apart ----------------===//
+//===- ShortNames.cpp - Abbreviating long kernel names --------------------===//
 
 #include "Report/ShortNames.h"
 
@@ -45,8 +45,9 @@ struct Parts {
 
 } // namespace
 
-/// A wrapper such as `device_kernel<Gemm<...>>` has one argument, so the head
-/// is the first template that has more.
+/// Splits a name into a head and the words after it. The head is the first
+/// template with several arguments, which skips a wrapper such as
+/// `device_kernel<Gemm<...>>`.
 static Parts splitName(StringRef name) {
   size_t first = name.find('<'), end = first;
   while (end != StringRef::npos && !hasComma(name.substr(end + 1)))
@@ -66,7 +67,8 @@ static Parts splitName(StringRef name) {
   return parts;
 }
 
-/// Takes each position at which two names differ that have not differed yet.
+/// Returns each word position that distinguishes two names which no earlier
+/// position distinguishes.
 static SmallVector<size_t> findTellingWords(ArrayRef<const Parts *> family) {
   SmallVector<size_t> positions;
   std::vector<std::string> keys(family.size());

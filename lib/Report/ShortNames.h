@@ -1,4 +1,4 @@
-//===- ShortNames.h - What tells long kernel names apart ------------------===//
+//===- ShortNames.h - Abbreviating long kernel names ----------------------===//
 
 #ifndef KOPT_LIB_REPORT_SHORTNAMES_H
 #define KOPT_LIB_REPORT_SHORTNAMES_H
@@ -10,11 +10,13 @@
 
 namespace kopt {
 
-/// For example `@3fa9c1`. --kernel takes it in place of a name.
+/// A short hash of the symbol, such as `@3fa9c1`. --kernel accepts it in place
+/// of a name.
 std::string tagOf(llvm::StringRef symbol);
 
-/// For each symbol its whole name if that is short. Otherwise the name of its
-/// template, the arguments in which it differs from the others, and its tag.
+/// Returns a name for each symbol. A short name is kept whole. A long one
+/// becomes the name of its template, the template arguments in which it differs
+/// from the other symbols, and its tag.
 std::vector<std::string> shortNames(llvm::ArrayRef<llvm::StringRef> symbols);
 
 } // namespace kopt

@@ -12,7 +12,8 @@ namespace kopt {
 /// Reads each file once.
 class SourceLines {
 public:
-  /// Null if the file or the line is missing, or is too long to quote.
+  /// Null if the file or the line is missing, or if the line is too long to
+  /// quote.
   std::optional<llvm::StringRef> at(const SourceLocation &location);
 
 private:

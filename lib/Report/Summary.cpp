@@ -1,4 +1,4 @@
-//===- Summary.cpp - A report that is too long to read, in brief ----------===//
+//===- Summary.cpp - Summarising a long report ----------------------------===//
 
 #include "Report/Summary.h"
 
@@ -14,7 +14,7 @@
 using namespace kopt;
 using namespace llvm;
 
-/// The end of a path says the most.
+/// Keeps the end of a long path, which is its most informative part.
 static std::string shortPath(StringRef path) {
   constexpr size_t kLongest = 48;
   if (path.size() <= kLongest)
@@ -82,7 +82,8 @@ Rows kopt::summariseKernels(const Report &report) {
     return left.second.harm() > right.second.harm();
   });
 
-  // A column of zeros could be read as a verdict on what is only unknown.
+  // Columns that are all zero are left out, since a zero could be read as a
+  // verdict when the value is only unknown.
   Tally total;
   for (const Tally &tally : make_second_range(ranked))
     total += tally;
@@ -118,7 +119,8 @@ Rows kopt::summariseKernels(const Report &report) {
   return rows;
 }
 
-/// A wrong result comes before a slow one.
+/// The sort key of a finding. Within one severity, findings about correctness
+/// come before those about speed.
 static auto rankOf(const Finding &finding) {
   const RuleInfo *info = findRule(finding.id);
   Rule rule = info ? Rule(info - allRules().begin()) : Rule::PtxasNote;
@@ -133,7 +135,8 @@ static std::string replaceAll(StringRef text, StringRef old, StringRef with) {
 }
 
 namespace {
-/// A library can have one kernel for several targets, or in several objects.
+/// The kernels that share a name. A library can have one kernel for several
+/// targets, or in several objects.
 struct Namesakes {
   size_t count = 0;
   uint64_t mostLocalBytes = 0;
@@ -154,7 +157,7 @@ static std::string extentOf(ArrayRef<const Finding *> findings,
 
 static FindingGroup groupOf(MutableArrayRef<const Finding *> findings,
                             const StringMap<Namesakes> &kernels) {
-  // A handful is listed whole.
+  // A small group is listed in full, and a large one by a few examples.
   constexpr size_t kMostListed = 10, kExamples = 3;
   auto weight = [&](const Finding *finding) {
     return kernels.lookup(finding->kernel).mostLocalBytes;

@@ -1,4 +1,4 @@
-//===- Summary.h - A report that is too long to read, in brief ------------===//
+//===- Summary.h - Summarising a long report ------------------------------===//
 
 #ifndef KOPT_LIB_REPORT_SUMMARY_H
 #define KOPT_LIB_REPORT_SUMMARY_H
@@ -17,18 +17,19 @@ Rows summariseKernels(const Report &report);
 
 /// Findings of one kind.
 struct FindingGroup {
-  /// The worst, with short names in its message.
+  /// The worst finding of the group, with short names in its message.
   Finding worst;
-  /// Such as `1,254 kernels`.
+  /// The size of the group, such as `1,254 kernels`.
   std::string extent;
-  /// A line for each of the next few, and then one that counts the rest.
+  /// One line for each of the next few findings, and then a line that counts
+  /// those not shown.
   std::vector<std::string> others;
 };
 
-/// The worst kind first.
+/// Returns the groups with the worst kind first.
 std::vector<FindingGroup> groupFindings(const Report &report);
 
-// The writers of kopt/Report/Report.h, in brief.
+// Summarising versions of the writers in kopt/Report/Report.h.
 void writeBriefTable(const Report &report, llvm::raw_ostream &os);
 void writeBriefDiagnostics(const Report &report, llvm::raw_ostream &os);
 void writeBriefHtml(const Report &report, llvm::raw_ostream &os);

@@ -33,7 +33,7 @@ static std::string describeSetmaxnreg(const SetmaxnregReport &setmaxnreg) {
 std::string kopt::summarise(const SyncReport &sync) {
   if (sync.verdict != SyncVerdict::Safe)
     return nameOf(sync.verdict).str();
-  // A report of version 0.1.0 has only the list.
+  // A report from version 0.1.0 has `launches` but no `launchCount`.
   size_t count = std::max<size_t>(sync.launchCount, sync.launches.size());
   if (sync.anyLaunch)
     return "safe on any launch";
@@ -133,7 +133,7 @@ kopt::describeFigures(const KernelReport &kernel) {
   return rows;
 }
 
-/// Aligns each column to the right but the last, which may be long.
+/// Right-aligns every column except the last, which may be long.
 static void writeColumns(ArrayRef<std::vector<std::string>> rows,
                          unsigned indent, raw_ostream &os) {
   std::vector<size_t> widths(rows.front().size() - 1);

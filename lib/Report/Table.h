@@ -1,4 +1,4 @@
-//===- Table.h - A kernel's figures, worded for people --------------------===//
+//===- Table.h - The rows that describe a kernel --------------------------===//
 
 #ifndef KOPT_LIB_REPORT_TABLE_H
 #define KOPT_LIB_REPORT_TABLE_H

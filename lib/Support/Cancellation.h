@@ -1,4 +1,4 @@
-//===- Cancellation.h - Giving up work that nobody waits for ----*- C++ -*-===//
+//===- Cancellation.h - Cancelling work from another thread ---------------===//
 
 #ifndef KOPT_LIB_SUPPORT_CANCELLATION_H
 #define KOPT_LIB_SUPPORT_CANCELLATION_H
@@ -7,8 +7,8 @@
 
 namespace kopt {
 
-/// The flag that another thread sets to stop this one's work. May be null. A
-/// guarded thread takes its caller's.
+/// The flag that another thread sets to stop this thread's work. May be null.
+/// The thread of `runGuarded` inherits its caller's flag.
 inline thread_local const std::atomic<bool> *cancellation = nullptr;
 
 inline bool isCancelled() { return cancellation && *cancellation; }

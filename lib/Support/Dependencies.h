@@ -10,14 +10,16 @@
 
 namespace kopt {
 
-/// While it lives, it lists what this thread reads with `readDependency`.
+/// Records the files that this thread reads with `readDependency` during the
+/// object's lifetime.
 class Dependencies {
 public:
   Dependencies();
   Dependencies(const Dependencies &) = delete;
   ~Dependencies();
 
-  /// Each path, and then the digest of the bytes that were read there.
+  /// Alternating entries: a path, and then the digest of the bytes read from
+  /// it.
   std::vector<std::string> pathsAndDigests;
   /// False after a read that cannot be repeated, such as one from a pipe.
   bool isRepeatable = true;
@@ -25,19 +27,22 @@ public:
   /// Whether each file still holds the bytes that were read.
   static bool areUnchanged(llvm::ArrayRef<std::string> pathsAndDigests);
 
-  /// The list that this thread adds to. A guarded thread takes its caller's.
+  /// The list that this thread adds to. The thread of `runGuarded` inherits its
+  /// caller's list.
   static thread_local Dependencies *current;
 
 private:
   Dependencies *outer;
 };
 
-/// Reads a file that the result depends on, beside the input itself.
+/// Reads a file other than the input, and records that the result depends on
+/// it.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readDependency(llvm::StringRef path);
 
-/// For a name that a tool may or may not read as a file: the digest of that
-/// file, or "" if there is none. Null if it cannot be read a second time.
+/// Records a dependency on a name that a tool may or may not read as a file.
+/// Returns the file's digest, "" if there is no such file, or null if the file
+/// cannot be read twice.
 std::optional<std::string> dependOnPossibleFile(llvm::StringRef path);
 
 } // namespace kopt

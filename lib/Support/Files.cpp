@@ -23,8 +23,9 @@ static std::atomic<bool> handlesSignals;
 
 void kopt::removeTemporaryFilesOnSignal() {
   handlesSignals = true;
-  // This installs LLVM's handlers now. Over a guard's, they would remove the
-  // files at a crash that kopt survives.
+  // This makes LLVM install its signal handlers now. If it installed them
+  // later, on top of those of `runGuarded`, they would remove the files after a
+  // crash that kopt survives.
   sys::SetInterruptFunction(nullptr);
 }
 
@@ -144,8 +145,8 @@ std::error_code PendingFiles::write(StringRef path, StringRef contents) {
   }
   // Not createUniqueFile, which would also fill in a '%' in the user's path.
   fs::createUniquePath(".kopt-%%%%%%%%%%%%", temporary, /*MakeAbsolute=*/false);
-  // It starts as the target does, so the cache's pruning finds one that a kill
-  // left behind.
+  // The temporary name starts with the destination's name, so that pruning the
+  // cache finds a file that a killed process left behind.
   size_t excess = sys::path::filename(target).substr(128).size();
   temporary = (target.str().drop_back(excess) + temporary).str();
   track(temporary);

@@ -16,7 +16,7 @@ llvm::Expected<std::string> readTextFile(llvm::StringRef path);
 /// Replaces `path` atomically. `-` is standard output.
 llvm::Error writeFile(llvm::StringRef path, llvm::StringRef contents);
 
-/// Whether `writeFile` is likely to succeed, to be asked before long work.
+/// Checks whether `writeFile` is likely to succeed. Call it before long work.
 llvm::Error checkWritable(llvm::StringRef path);
 
 /// Replaces several files together: none changes until all have been written.
@@ -26,7 +26,8 @@ public:
   PendingFiles(const PendingFiles &) = delete;
   ~PendingFiles();
 
-  /// Standard output, a device or a pipe cannot wait, and is written at once.
+  /// Standard output, a device or a pipe cannot be replaced later, so it is
+  /// written at once.
   llvm::Error add(llvm::StringRef path, llvm::StringRef contents);
   llvm::Error commit();
 

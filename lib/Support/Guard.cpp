@@ -1,8 +1,8 @@
 //===- Guard.cpp - Surviving LLVM's fatal errors --------------------------===//
 //
-// LLVM's CrashRecoveryContext does not suit a guest: a signal on any of the
-// host's threads turns it off, and it overwrites a handler that the host has
-// installed meanwhile.
+// LLVM's CrashRecoveryContext does not suit a library inside a host program. A
+// signal on any of the host's threads turns it off, and it overwrites any
+// handler that the host has installed in the meantime.
 //
 //===----------------------------------------------------------------------===//
 
@@ -53,14 +53,15 @@ struct GuardedThread {
 struct HostHandler {
   int signal;
   struct sigaction action = {};
-  /// The host once installed a handler over ours, which may hand a signal back.
+  /// Whether the host has installed a handler on top of ours. That handler may
+  /// raise the signal again for ours to handle.
   bool mayHandBack = false;
 };
 
 } // namespace
 
-/// A key, since the first use of a thread_local in a library may allocate, and
-/// a signal handler must not.
+/// This is a pthread key because the first use of a thread_local in a library
+/// may allocate, which a signal handler must not do.
 static pthread_key_t guardedThread;
 static HostHandler hostHandlers[] = {{SIGABRT}, {SIGBUS},  {SIGFPE},
                                      {SIGILL},  {SIGSEGV}, {SIGTRAP}};
@@ -101,8 +102,8 @@ static void onSignal(int number, siginfo_t *info, void *context) {
 
 namespace {
 
-/// The handlers are the process's, so they stay only while some guard needs
-/// them.
+/// Signal handlers are shared by the whole process, so they are installed only
+/// while some call of `runGuarded` is active.
 class Handlers {
 public:
   Handlers() {
@@ -146,7 +147,8 @@ private:
 
 } // namespace
 
-/// Returns an errno. llvm::thread would make a refusal a fatal error.
+/// Returns an errno. With llvm::thread, a failure to start the thread would be
+/// a fatal error.
 static int runOnDeepStack(function_ref<void()> body) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);

@@ -12,22 +12,24 @@
 
 namespace kopt {
 
-/// The message for a signal, where LLVM has none.
+/// The message for a crash by signal, for which LLVM gives no text.
 inline constexpr llvm::StringLiteral kCrashMessage = "the compiler crashed";
 
 struct Crash {
   std::string message;
-  /// The last that `work` noted.
+  /// The last location that `work` passed to `noteWorkOn`.
   SourceLocation place;
   /// The system refused the thread, so `work` never ran.
   bool neverStarted = false;
 };
 
-/// Notes what this thread is working on. It is decoded only after a crash, so
-/// it must be in memory that `work` then leaks.
+/// Records what this thread is working on. `decode` turns it into a source
+/// location, possibly after a crash, so it must be in memory that a crashed
+/// `work` leaks.
 void noteWorkOn(const void *place, SourceLocation (*decode)(const void *));
 
-/// Puts the noted place back when it ends, before its context can go away.
+/// Restores the previously recorded location when the scope ends, so that the
+/// record never outlives the MLIR context that it points into.
 class WorkScope {
 public:
   WorkScope();
@@ -39,14 +41,15 @@ private:
   SourceLocation (*decode)(const void *);
 };
 
-/// The last place that this thread has noted.
+/// The last location that this thread passed to `noteWorkOn`.
 SourceLocation placeOfWork();
 
-/// Runs `work` on a thread whose stack is deep enough for the input limits. If
-/// LLVM reports a fatal error or crashes, returns that. Whatever `work` was
-/// changing must not be used again, and what it owned is leaked, unless
-/// `cleanUp` frees it. That gets a fatal error's message while the frames of
-/// `work` still stand. It is not called after a signal.
+/// Runs `work` on a thread whose stack is deep enough for the input limits.
+/// Returns a Crash if LLVM reports a fatal error or crashes. After that,
+/// whatever `work` was changing must not be used again, and what it owned is
+/// leaked unless `cleanUp` frees it. `cleanUp` gets the message of a fatal
+/// error while the stack frames of `work` still exist. It is not called after a
+/// signal.
 std::optional<Crash>
 runGuarded(llvm::function_ref<void()> work,
            llvm::function_ref<void(llvm::StringRef)> cleanUp = nullptr);

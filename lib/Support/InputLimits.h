@@ -22,7 +22,8 @@ inline constexpr uint64_t kMaxDecompressedBytes = 512 * kMiB;
 inline constexpr unsigned kMaxNestingDepth = 1000;
 /// Archives within archives.
 inline constexpr unsigned kMaxContainerDepth = 8;
-/// With more PTX than this, a library is skimmed.
+/// If a library has more PTX than this, only part of the PTX is read. See
+/// Build/Scan.cpp.
 inline constexpr uint64_t kMaxPtxBytesReadWhole = 16 * kMiB;
 
 } // namespace kopt

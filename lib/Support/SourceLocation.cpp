@@ -1,4 +1,4 @@
-//===- SourceLocation.cpp - A place in the user's input -------------------===//
+//===- SourceLocation.cpp - A location in the user's input ----------------===//
 
 #include "kopt/Support/SourceLocation.h"
 

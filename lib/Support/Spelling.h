@@ -10,8 +10,9 @@
 
 namespace kopt {
 
-/// The candidate that `word` is most likely a misspelling of. A word that is
-/// no near miss is more likely a part of a name, or a name with an ending.
+/// Returns the candidate that `word` is most likely a misspelling of. If none
+/// is within a few edits, it prefers a candidate that contains the word or that
+/// the word contains.
 inline llvm::StringRef
 nearestSpelling(llvm::StringRef word,
                 llvm::ArrayRef<llvm::StringRef> candidates) {

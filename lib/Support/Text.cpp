@@ -1,4 +1,4 @@
-//===- Text.cpp - Text files as people save them --------------------------===//
+//===- Text.cpp - Decoding text files, and limiting their nesting ---------===//
 
 #include "Support/Text.h"
 
@@ -18,7 +18,8 @@ static Expected<std::string> toUtf8(StringRef bytes) {
   std::string wide;
   if (utf32 || bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
     wide = bytes.str();
-  // Without a mark, UTF-16 shows in ASCII letters that alternate with zeros.
+  // Without a byte-order mark, UTF-16 is recognised by ASCII letters that
+  // alternate with zeros.
   else if (bytes.size() >= 4 && bytes[0] && !bytes[1] && bytes[2] && !bytes[3])
     wide = "\xFF\xFE" + bytes.str();
   else if (bytes.size() >= 4 && !bytes[0] && bytes[1] && !bytes[2] && bytes[3])
@@ -48,7 +49,7 @@ Expected<std::string> kopt::decodeText(StringRef bytes) {
   StringRef rest = StringRef(*text).rtrim(StringRef("\x1A\0", 2));
   size_t size = 0;
   while (!rest.empty()) {
-    // Files joined by `cat` have a mark at the start of each part.
+    // Files joined by `cat` have a byte-order mark at the start of each part.
     if ((size == 0 || (*text)[size - 1] == '\n') &&
         rest.consume_front(kUtf8Mark))
       continue;

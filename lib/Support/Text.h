@@ -1,4 +1,4 @@
-//===- Text.h - Text files as people save them ----------------------------===//
+//===- Text.h - Decoding text files, and limiting their nesting -----------===//
 
 #ifndef KOPT_LIB_SUPPORT_TEXT_H
 #define KOPT_LIB_SUPPORT_TEXT_H

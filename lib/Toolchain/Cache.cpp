@@ -44,7 +44,7 @@ std::string CacheKey::hex() const {
   return toHex(BLAKE3(hasher).final(), /*LowerCase=*/true);
 }
 
-/// Empty if there is no place for one.
+/// Empty if no folder is available for the cache.
 static std::string cacheFolder() {
   if (std::optional<std::string> folder =
           sys::Process::GetEnv("KOPT_CACHE_DIR"))
@@ -100,7 +100,8 @@ void kopt::writeCache(const CacheKey &key, ArrayRef<StringRef> fields) {
   std::string limit = sys::Process::GetEnv("KOPT_CACHE_MAX_BYTES").value_or("");
   if (!to_integer(limit, policy.MaxSizeBytes) || !policy.MaxSizeBytes)
     policy.MaxSizeBytes = kDefaultCacheBytes;
-  // A scan reads the whole folder, so a large cache may overshoot for a moment.
+  // Pruning reads the whole folder, so a larger cache is pruned less often and
+  // may briefly exceed its limit.
   policy.Interval = std::chrono::seconds(policy.MaxSizeBytes / (16 * kMiB));
   pruneCache(folder, policy);
 }

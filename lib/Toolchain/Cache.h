@@ -17,11 +17,11 @@ namespace kopt {
 
 class CacheKey {
 public:
-  /// Starts with kopt's own binary.
+  /// Every key includes kopt's version and its own binary.
   CacheKey();
   void add(llvm::StringRef bytes);
-  /// A tool is too large to hash on every run, so its inode, size and times of
-  /// change stand for its bytes.
+  /// A tool is too large to hash on every run, so this hashes its inode, size
+  /// and timestamps instead.
   void addTool(llvm::StringRef path);
   std::string hex() const;
 
@@ -30,8 +30,8 @@ private:
 };
 
 std::optional<std::vector<std::string>> readCache(const CacheKey &key);
-/// Then drops the entries that were used longest ago, if the cache is too
-/// large.
+/// Writes an entry. If the cache is then too large, removes the least recently
+/// used entries.
 void writeCache(const CacheKey &key, llvm::ArrayRef<llvm::StringRef> fields);
 
 } // namespace kopt

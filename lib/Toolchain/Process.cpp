@@ -1,5 +1,4 @@
-//===- Process.cpp - Running a tool, without a shell and under a time limit
-//===//
+//===- Process.cpp - Running a tool with no shell, under a time limit -----===//
 
 #include "Toolchain/Process.h"
 
@@ -40,8 +39,8 @@ struct Pipe {
 } // namespace
 
 /// The child leads its own process group, so that a wrapper script can be
-/// killed with its children, and it dies with kopt, so that it writes no orphan
-/// file. posix_spawn cannot ask for the second.
+/// killed together with its children. It also dies with kopt, so that it leaves
+/// no stray file. posix_spawn cannot arrange the latter, hence vfork.
 static pid_t spawn(char *const *argv, const Pipe &out, const Pipe &err,
                    volatile int &error) {
   // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork,bugprone-unsafe-functions)
@@ -88,7 +87,8 @@ static bool drain(Pipe &out, Pipe &err, ProcessResult &result,
   return true;
 }
 
-/// A tool can close its pipes and go on running. False at the deadline.
+/// Waits for the child to exit, since a tool can close its pipes and keep
+/// running. Returns false at the deadline, or if cancelled.
 static bool reap(pid_t child, int &status, Clock::time_point deadline) {
   for (auto pause = std::chrono::microseconds(20);
        waitpid(child, &status, WNOHANG) == 0;) {

@@ -13,10 +13,10 @@ struct ProcessResult {
   std::string out, err;
 };
 
-/// A tool that cannot start, is killed or runs out of time is a toolchain
-/// error. Safe to call from several threads, which llvm::sys::ExecuteAndWait
-/// with a time limit is not. `meanwhile` runs once the tool has started, and
-/// the time limit counts from its end.
+/// Returns a toolchain error if the tool cannot start, is killed or runs out of
+/// time. Unlike llvm::sys::ExecuteAndWait with a time limit, this is safe to
+/// call from several threads. `meanwhile` runs once the tool has started, and
+/// the time limit counts from when `meanwhile` returns.
 llvm::Expected<ProcessResult>
 runProcess(llvm::StringRef program, llvm::ArrayRef<std::string> arguments,
            unsigned timeoutSeconds,

@@ -41,15 +41,15 @@ static std::string toolkitOf(StringRef tool) {
   return sys::path::parent_path(sys::path::parent_path(realPath(tool))).str();
 }
 
-/// NVIDIA's wheels, as they lie beside kopt's wheel and in ./dev's build
-/// folder.
+/// The folder of NVIDIA's wheels, whether they are installed next to kopt's
+/// wheel or in the build folder of ./dev.
 static std::string ownToolkit() {
   return toolkitOf(ownBinaryPath()) + "/nvidia/cu13";
 }
 
 std::string kopt::ownPtxasPath() { return ownToolkit() + "/bin/ptxas"; }
 
-/// The places where `relative` may be, in order. PATH counts only for programs.
+/// The paths to try for `relative`, in order. PATH is used only for programs.
 static std::vector<std::string> candidatesFor(StringRef relative) {
   std::vector<std::string> paths;
   auto add = [&](const std::string &toolkit) {
@@ -200,8 +200,8 @@ Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
         Rule::ToolchainFailed, {}, "ptxas ran out of memory",
         "give ptxas more memory, or assemble fewer kernels at a time");
   if (result->exitCode != 0) {
-    // ptxas refuses with 255, and a shell around it reports a signal as 128
-    // more than its number.
+    // ptxas exits with 255 when it rejects its input. A wrapper shell reports a
+    // signal as 128 plus the signal's number.
     bool wasKilled = result->exitCode > 128 && result->exitCode <= 128 + NSIG;
     if (!wasKilled && log.contains("ptxas") &&
         (log.contains("error ") || log.contains("fatal ")))

@@ -11,8 +11,8 @@
 
 namespace kopt {
 
-/// Each searches in the order that docs/cli.md gives. A path that the user
-/// names is never passed over in silence.
+/// Each searches in the order that docs/cli.md gives. If the user names a path
+/// that is unusable, that is an error and the search does not continue.
 llvm::Expected<std::string> findPtxas(llvm::StringRef requested);
 llvm::Expected<std::string> findNvdisasm(llvm::StringRef ptxasPath);
 llvm::Expected<std::string> findLibdevice(llvm::StringRef ptxasPath);
@@ -20,8 +20,8 @@ llvm::Expected<std::string> findLibdevice(llvm::StringRef ptxasPath);
 /// The executable or library that holds this code.
 std::string ownBinaryPath();
 
-/// Where a ptxas that was installed with kopt would be. It stands in for one
-/// that the search finds first and that is too old.
+/// The path of the ptxas that is installed with kopt, if there is one. It is
+/// used when the search first finds a ptxas that is too old.
 std::string ownPtxasPath();
 
 struct Assembly {
@@ -32,26 +32,26 @@ struct Assembly {
 
 struct Ptxas {
   std::string path, version;
-  /// For example 1208.
+  /// For example 1208 for release 12.8.
   unsigned release = 0;
   unsigned timeoutSeconds = 0;
 
-  /// Finds it and asks for its version.
+  /// Finds ptxas and asks for its version.
   static llvm::Expected<Ptxas> open(llvm::StringRef requested,
                                     unsigned timeoutSeconds);
 
-  /// The newest PTX that it reads, for example 87.
+  /// The newest PTX version that it accepts, for example 87 for 8.7.
   unsigned newestPtxVersion() const;
-  /// An error means that the toolchain is broken, and not the PTX. `meanwhile`
-  /// may be null, and runs beside ptxas.
+  /// An error means that the toolchain is broken; bad PTX gives an empty cubin.
+  /// `meanwhile` may be null, and runs while ptxas does.
   llvm::Expected<Assembly> assemble(llvm::StringRef ptx, Arch arch,
                                     std::vector<std::string> arguments,
                                     llvm::function_ref<void()> meanwhile) const;
-  /// For a cubin of its own that cannot be read.
+  /// Returns the error for a cubin that this ptxas wrote and kopt cannot read.
   llvm::Error blameBadOutput(llvm::Error why) const;
 };
 
-/// nvdisasm's listing.
+/// Returns nvdisasm's listing of the cubin.
 llvm::Expected<std::string> disassemble(llvm::StringRef cubin,
                                         llvm::StringRef ptxasPath,
                                         unsigned timeoutSeconds);

@@ -13,12 +13,13 @@
 
 namespace kopt {
 
-// The same on every supported architecture (CCCL's arch_traits.h, PTX ISA).
+// These limits are the same on every supported architecture (CCCL's
+// arch_traits.h, PTX ISA).
 inline constexpr unsigned kWarpSize = 32;
 inline constexpr unsigned kWarpgroupSize = 128;
 inline constexpr unsigned kMaxThreadsPerBlock = 1024;
 inline constexpr unsigned kMaxBlockDepth = 64;
-/// In blocks: along x, and along y or z.
+/// The largest grid in blocks: along x, and along y or z.
 inline constexpr unsigned kMaxGridWidth = INT32_MAX, kMaxGridDepth = 65535;
 inline constexpr unsigned kNamedBarriers = 16;
 inline constexpr unsigned kRegistersPerSm = 65536;
@@ -27,10 +28,11 @@ inline constexpr unsigned kMinRegisterCount = 24;
 inline constexpr unsigned kMaxRegisterCount = 256;
 inline constexpr uint64_t kSmemBytesWithoutOptIn = 49152;
 
-/// With the attribute for sizes that are not portable; without it, 8.
+/// This needs the attribute that allows non-portable cluster sizes. Without it,
+/// the limit is 8.
 inline constexpr unsigned kMaxBlocksPerCluster = 16;
 
-/// On the architectures that hold the most.
+/// The largest limit of any supported architecture.
 inline constexpr unsigned kMaxThreadsPerSm = 2048;
 
 /// Measured on Hopper: printf, assert and malloc fault below this count.
@@ -54,9 +56,9 @@ struct ArchLimits {
   uint64_t smemGranuleBytes;
   unsigned threadsPerSm;
   unsigned blocksPerSm;
-  /// Named barriers. 0 where they do not limit the blocks.
+  /// The named barriers of an SM. 0 if they do not limit its number of blocks.
   unsigned barriersPerSm = 0;
-  /// Those of its largest GPU.
+  /// The number of SMs in the largest GPU of this architecture.
   unsigned multiprocessors = 0;
 };
 
@@ -69,12 +71,13 @@ struct Arch {
   /// Reads `sm_90a`, `sm90a`, `90a`, `SM_90A` or `compute_90a`, whether or not
   /// kopt knows that chip.
   static std::optional<Arch> parse(llvm::StringRef spelling);
-  /// As `parse`, for targets that kopt compiles for. The error suggests one.
+  /// Like `parse`, but accepts only targets that kopt compiles for. The error
+  /// suggests a supported one.
   static llvm::Expected<Arch> parseSupported(llvm::StringRef spelling);
 
   std::string name() const;
   bool hasSetmaxnreg() const { return sm >= 90 && suffix; }
-  /// Null for a chip that kopt has no figures for.
+  /// Null for a chip whose limits kopt does not know.
   const ArchLimits *limits() const;
 
   bool operator==(const Arch &other) const {

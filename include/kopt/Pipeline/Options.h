@@ -14,21 +14,23 @@ class PassManager;
 
 namespace kopt {
 
-/// What the caller says of the launch to check. kopt invents the rest.
+/// The parts of the launch to check that the caller specifies. kopt makes up
+/// values for the other parts, which is called inventing a launch.
 struct GivenLaunch {
   std::optional<Dim3> grid, block, cluster;
   std::optional<uint64_t> dynamicSmemBytes;
-  /// Each is `WHICH=VALUE`, as for --arg and --copy-bytes.
+  /// Each entry is `WHICH=VALUE`, as for --arg and --copy-bytes. `WHICH`
+  /// selects an argument, by position or by name.
   std::vector<std::string> arguments, copyBytes;
-  /// The same for --view and --map.
+  /// Each entry is the value of one --view or --map.
   std::vector<std::string> views, maps;
-  /// Each is the `WHICH` of an array that the previous grid writes.
+  /// The arrays that the previous grid writes, each as a `WHICH`.
   std::vector<std::string> previousWrites = {};
-  /// Each is `WHICH=NAME`, for messages.
+  /// The names that messages use for arguments, each as `WHICH=NAME`.
   std::vector<std::string> labels = {};
 };
 
-/// The same for some kernels only, as in `--grid gemm:4`.
+/// A launch that applies only to some kernels, as in `--grid gemm:4`.
 struct KernelLaunch {
   std::string kernel;
   GivenLaunch launch;
@@ -37,9 +39,9 @@ struct KernelLaunch {
 /// The caller's own memory for an array. A run works in place, and a check only
 /// reads it.
 struct HostArray {
-  /// As for --arg, which gives its type and its shape.
+  /// Selects the argument as in --arg, which gives the array's type and shape.
   std::string which;
-  /// From its first element to the end of its last.
+  /// The memory from the array's first element to the end of its last.
   void *data = nullptr;
   uint64_t bytes = 0;
   bool isWritable = true;
@@ -64,39 +66,43 @@ struct Options : GivenLaunch {
   std::vector<std::string> requireSetmaxnreg;
   std::optional<uint64_t> maxRegisters, maxLocalBytes, maxSpillBytes;
   std::string baseline;
-  /// 0 for one on each core. The result does not depend on it.
+  /// The number of CPU threads, or 0 for one per core. The result does not
+  /// depend on it.
   unsigned threads = 0;
-  /// Called now and then during a check or a run, by one thread at a time.
+  /// Called periodically during a check or a run, by one thread at a time.
   std::function<void(llvm::StringRef file, size_t done, size_t total)>
       onProgress;
   /// Called on each pass manager of a compile before it runs, for example to
   /// print the IR. Such a compile does not use the cache.
   std::function<void(mlir::PassManager &)> configurePasses;
-  /// For its kernels, each adds to the launch above, and overrides it.
+  /// For the kernels that it matches, each entry adds to and overrides the
+  /// GivenLaunch that these options inherit.
   std::vector<KernelLaunch> kernelLaunches;
   std::vector<std::string> warn;
-  /// Whether the report has a run of each kernel, which `writeHtml` draws.
+  /// Whether the report has a timeline of one run of each kernel, which
+  /// `writeHtml` draws.
   bool timeline = false;
-  /// After this long, a ring's wait traps. 0 for never.
+  /// A wait on a ring traps after this long. 0 means no limit.
   unsigned waitLimitMs = 0;
 
-  /// For `run`: each is `WHICH`, and `WHICH=FILE`.
+  /// The arrays that `run` prints (`WHICH`) and saves (`WHICH=FILE`).
   std::vector<std::string> printed, saved;
-  /// In millions: the most steps of one cluster of a run, or of a whole check.
-  /// 0 for the default.
+  /// The step limit, in millions, for each cluster of a run or for a whole
+  /// check. 0 selects the default.
   unsigned maxSteps = 0;
-  /// How many SMs the GPU has. 0 for the most that any of its architecture has.
+  /// How many SMs the GPU has. 0 means as many as the target's largest GPU.
   unsigned multiprocessors = 0;
   std::vector<HostArray> hostArrays;
-  /// `run` turns this off, since it checks the one real launch itself.
+  /// Whether the synchronisation check makes up launches to try. `run` turns
+  /// this off, since it checks the real launch itself.
   bool inventsLaunches = true;
 
-  /// Each is `NAME=VALUE`, for a `#kopt.param` of MLIR text.
+  /// Each entry is `NAME=VALUE`, and sets a `#kopt.param` in MLIR text.
   std::vector<std::string> parameters;
 
-  /// Sets an option by its name on the command line, less the dashes, and
-  /// checks the value. A list is appended to. A flag ignores the value, and is
-  /// turned on by its plain name and off by that with `no-`.
+  /// Sets an option by its command-line name, without the leading dashes, and
+  /// checks the value. For a list option, it appends the value. A flag ignores
+  /// the value: its plain name turns it on, and the prefix `no-` turns it off.
   llvm::Error set(llvm::StringRef name, llvm::StringRef value = "");
 };
 

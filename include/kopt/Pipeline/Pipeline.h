@@ -23,20 +23,22 @@ namespace kopt {
 
 /// Adds kopt's dialect, and the upstream dialects that its pipeline lowers.
 void registerDialects(mlir::DialectRegistry &registry);
-/// The rest of MLIR's dialects, for a tool that reads whole programs.
+/// Adds MLIR's other dialects, for a tool that reads whole programs.
 void registerHostDialects(mlir::DialectRegistry &registry);
 /// Makes kopt's passes and `kopt-pipeline` known to pass pipeline parsers.
 void registerPasses();
 
-/// From a builtin.module of kernels to a verified gpu.binary.
+/// Adds the passes that turn a builtin.module of kernels into a verified
+/// gpu.binary.
 void buildPipeline(mlir::OpPassManager &passes, const Options &options);
 
 struct Compilation {
   Report report;
-  /// What `Options::emit` names. These three are empty unless `report.ok()`.
+  /// The output that `Options::emit` selects. `output`, `cubin` and `ptx` are
+  /// empty unless `report.ok()`.
   std::string output;
   std::string cubin, ptx;
-  /// Each stage's name and seconds.
+  /// The name of each stage, and its time in seconds.
   std::vector<std::pair<std::string, double>> timings;
 };
 
@@ -48,11 +50,12 @@ Compilation compile(mlir::ModuleOp module, const Options &options);
 /// Checks PTX, MLIR, a cubin, a fatbin, an object, an archive, a library or a
 /// log.
 Report check(llvm::MemoryBufferRef input, const Options &options);
-/// The same for files and folders. `-` is standard input.
+/// Checks files and folders. `-` is standard input.
 Report check(llvm::ArrayRef<std::string> paths, const Options &options);
 
-/// Checks another toolchain's cubin against its PTX, and invents no launch. The
-/// report can go to `checkLaunch` and `runLaunch`. It does not run ptxas.
+/// Checks another toolchain's cubin against its PTX, without running ptxas and
+/// without making up launches for the synchronisation check. The report can be
+/// passed to `checkLaunch` and `runLaunch`.
 Report checkAssembled(llvm::MemoryBufferRef cubin, llvm::StringRef ptx,
                       Options options);
 
@@ -71,7 +74,7 @@ struct Execution {
 /// the report is not ok, no array and no file has changed.
 Execution run(llvm::MemoryBufferRef input, const Options &options);
 
-/// The same for a kernel that is compiled already. It does not run ptxas.
+/// Like `run`, for a kernel that is already compiled. It does not run ptxas.
 Execution runLaunch(const Report &compiled, llvm::StringRef ptx,
                     const Options &options);
 

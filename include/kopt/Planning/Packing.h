@@ -30,13 +30,14 @@ struct PackingProblem {
   unsigned addBuffer(uint64_t sizeInBytes, uint64_t alignment);
   void addConflict(unsigned first, unsigned second);
   bool conflict(unsigned first, unsigned second) const;
-  /// Refuses alignments that are no power of two, and sizes that overflow.
+  /// Rejects alignments that are not powers of two, and sizes that overflow.
   llvm::Error validate() const;
 };
 
 struct PackingOptions {
-  /// If the default effort finds no plan that fits, the packer searches about
-  /// a hundred times as hard, and stops at the first that does.
+  /// If the default effort finds no plan that fits in this capacity, the packer
+  /// searches about a hundred times as hard, and stops at the first plan that
+  /// fits.
   std::optional<uint64_t> capacityInBytes;
   /// A multiple of the default effort.
   double effort = 1;
@@ -52,7 +53,8 @@ struct PackingPlan {
 /// Places the buffers in order, each after the last. Ignores conflicts.
 PackingPlan bumpBuffers(const PackingProblem &problem);
 
-/// Never worse than `bumpBuffers`. The problem must be valid.
+/// Returns a plan that is never larger than that of `bumpBuffers`. The problem
+/// must be valid.
 PackingPlan packBuffers(const PackingProblem &problem,
                         const PackingOptions &options = {});
 

@@ -1,7 +1,7 @@
 //===- Report.h - What kopt found out about each kernel -------------------===//
 //
-// A figure that is not known is std::nullopt, never 0 and never another
-// kernel's. docs/report.md describes each field under its JSON key.
+// A number that is not known is std::nullopt. It is never 0, and never taken
+// from another kernel. docs/report.md describes each field under its JSON key.
 //
 //===----------------------------------------------------------------------===//
 
@@ -58,25 +58,26 @@ enum class SetmaxnregStatus { Kept, Dropped, None, Unknown };
 enum class PoolVerdict { Safe, Hangs, Unknown };
 enum class WgmmaStatus { None, Pipelined, Serialized, Unknown };
 
-/// A split that the search for `auto` counts tried.
+/// A register split that the search for `auto` counts tried.
 struct SplitTrial {
-  /// One count for each role.
+  /// The registers per thread of each role.
   std::vector<unsigned> counts;
   /// Null if ptxas refused or ignored the split.
   std::optional<uint64_t> spillBytes;
   bool serialized = false;
   bool chosen = false;
-  /// The id of the finding with which the proof refused the split, which then
-  /// never went to ptxas.
+  /// If the register pool proof rejected the split, the id of its finding. Such
+  /// a split is never passed to ptxas.
   std::string refusal = {};
 };
 
 struct SetmaxnregReport {
   SetmaxnregStatus status = SetmaxnregStatus::Unknown;
   std::optional<PoolVerdict> pool;
-  /// In address order.
+  /// The setmaxnreg instructions of the machine code, in address order.
   std::optional<std::vector<RegisterChange>> sass;
-  /// The counts that each warpgroup can hold, the entry count first.
+  /// The register counts that each warpgroup can hold, starting with its count
+  /// at entry.
   std::vector<std::vector<unsigned>> warpgroups;
   std::vector<SplitTrial> trials;
 };
@@ -87,8 +88,8 @@ struct SmemBuffer {
   uint64_t size = 0;
   uint64_t alignment = 1;
   SourceLocation location;
-  /// The half-open range of the kernel's ops, in program order, that spans its
-  /// uses.
+  /// The half-open range of the kernel's ops, in program order, that spans the
+  /// buffer's uses.
   std::optional<std::array<unsigned, 2>> lifetime;
 };
 
@@ -101,24 +102,26 @@ struct KernelArgument {
   std::string type;
   /// How many entries of `parameterSizes` it takes.
   unsigned parameters = 1;
-  /// For a memref. Null where dynamic.
+  /// For a memref. A dynamic size, stride or offset is null.
   std::vector<std::optional<int64_t>> shape, strides;
   std::optional<int64_t> offset;
-  /// For a memref: it is row-major, even where its strides are dynamic.
+  /// Whether a memref is row-major, even if its strides are dynamic.
   bool contiguous = false;
-  /// For a tensor map, whose box is its `shape`. A swizzle of 0 is none.
+  /// For a tensor map. `shape` is the shape of its box, and a swizzle of 0
+  /// means none.
   struct Box {
     unsigned swizzle = 0;
     uint64_t bytes = 0;
   };
   std::optional<Box> box = {};
-  /// `rows` for `%rows`. Empty if the source gives it none.
+  /// The name in the source, such as `rows` for `%rows`. Empty if there is
+  /// none.
   std::string name = {};
-  /// It is marked `kopt.constant`.
+  /// Whether the argument is marked `kopt.constant`.
   bool isConstant = false;
 };
 
-/// Some consecutive warps that the source gives a name.
+/// A range of consecutive warps that has a name in the source.
 struct Role {
   std::string name;
   unsigned firstWarp = 0, warps = 0;
@@ -126,11 +129,11 @@ struct Role {
 
 enum class SyncVerdict { Safe, Broken, Unknown, Conditional };
 
-/// One thing that a warp did in the run that a page draws.
+/// One action of a warp in the timeline that the HTML page draws.
 struct TimelineMark {
   enum Kind { Wait, Arrival, Copy, Mma, Exit, Fault };
   Kind kind = Wait;
-  /// In logical time: it is later than all that it had to wait for.
+  /// In logical time: a mark is later than everything that it had to wait for.
   unsigned begin = 0, end = 0;
   /// The barrier that it acts on, if any.
   std::string barrier;
@@ -138,18 +141,20 @@ struct TimelineMark {
   std::optional<unsigned> phase = {};
 };
 
-/// One warp, which stands for all that do the same.
+/// One row of the timeline. It shows one warp, which represents all warps that
+/// behave alike.
 struct TimelineLane {
   std::string name;
   std::vector<TimelineMark> marks;
 };
 
-/// Some warps, as a deadlock leaves them.
+/// The state of a group of warps at a deadlock.
 struct HungWarps {
   enum State {
-    /// They wait for something that nobody is left to do, or in a circle.
+    /// The warps wait for a signal that no warp is left to send, or are part of
+    /// a cycle of waits.
     Cause,
-    /// They wait because of those.
+    /// The warps wait only because of the `Cause` warps.
     Waiting,
     Exited
   };
@@ -160,7 +165,7 @@ struct HungWarps {
   std::string awaits = {}, signallers = {};
 };
 
-/// An mbarrier, as a deadlock leaves it.
+/// The state of an mbarrier at a deadlock.
 struct HungBarrier {
   std::string name;
   unsigned phase = 0;
@@ -171,7 +176,7 @@ struct HungBarrier {
 };
 
 struct Hang {
-  /// For example `64 commits, 65 waits`.
+  /// The counts that disagree, for example `64 commits, 65 waits`.
   std::string counts;
   std::vector<HungWarps> warps = {};
   std::vector<HungBarrier> barriers = {};
@@ -180,7 +185,7 @@ struct Hang {
 /// The smallest launch that shows a kernel's first fault.
 struct Witness {
   std::string launch;
-  /// The nearest that does not show it. Empty if there is none.
+  /// The nearest launch without the fault. Empty if there is none.
   std::string cleanLaunch = {};
   std::string command = {};
   std::optional<Hang> hang = {};
@@ -190,32 +195,34 @@ struct SyncReport {
   SyncVerdict verdict = SyncVerdict::Unknown;
   /// Whether `safe` holds for every grid and all arguments.
   bool anyLaunch = false;
-  /// Those that the verdict rests on, or the first of them.
+  /// The launches that the verdict is based on, or the first few of them.
   std::vector<std::string> launches;
   std::vector<std::string> assumes;
-  /// What could not be followed.
+  /// What the check could not follow, if anything.
   std::string reason;
   /// Empty unless `Options::timeline` asks for it.
   std::vector<TimelineLane> timeline;
-  /// The logical time at which it starts.
+  /// The logical time at which `timeline` starts.
   unsigned timelineStart = 0;
   /// How many launches were tried to their end.
   unsigned launchCount = 0;
-  /// No launch at all can hang.
+  /// Whether it is proven that no launch can hang.
   bool hangFree = false;
-  /// For example `hangs if length is 0`.
+  /// The conditions under which the kernel fails, for example `hangs if length
+  /// is 0`.
   std::vector<std::string> preconditions = {};
   /// What the verdict says nothing about.
   std::vector<std::string> notChecked = {};
   std::optional<Witness> witness = {};
-  /// For a launch that is given whole: how many of its blocks were executed to
-  /// their end, and how many it has.
+  /// For a fully specified launch: how many blocks were executed to their end,
+  /// and how many the grid has.
   std::optional<uint64_t> blocksChecked = {}, blocksInGrid = {};
 };
 
 struct BankConflict {
   SourceLocation location;
-  /// How many passes the access takes, where one could do.
+  /// How many passes the access takes for each one that it would take without
+  /// conflicts.
   unsigned ways = 1;
   std::string fix;
 };
@@ -226,7 +233,7 @@ struct Requirement {
   SourceLocation location;
 };
 
-/// What a kernel does to the array that a parameter leads to.
+/// How a kernel writes the array that a parameter points to.
 enum class ParameterWrite { None, Atomic, Store, Unknown };
 
 struct KernelReport {
@@ -257,23 +264,27 @@ struct KernelReport {
   WgmmaStatus wgmma = WgmmaStatus::Unknown;
   bool relocatable = false;
   std::vector<Role> roles = {};
-  /// Null where there is no PTX.
+  /// Null if there is no PTX.
   std::optional<SyncReport> sync = {};
   /// Null unless every access was followed.
   std::optional<std::vector<BankConflict>> bankConflicts = {};
   /// The most columns of tensor memory that a block holds at once.
   std::optional<unsigned> tmemColumns = {};
-  /// As `smem`, in columns.
+  /// The buffers in tensor memory. Offsets and sizes are in columns.
   std::optional<std::vector<SmemBuffer>> tmem = {};
-  /// The stores and loads that spill, with those of its callees.
+  /// The number of spill stores and loads, including those in the kernel's
+  /// callees.
   std::optional<unsigned> spillInstructions = {};
-  /// As the PTX declares them, such as `f32`. An array has its elements'.
+  /// The types that the PTX declares, such as `f32`. For an array, its element
+  /// type.
   std::optional<std::vector<std::string>> parameterTypes = {};
-  /// What the kernel states of the address in each parameter, or else 1.
+  /// The alignment that the kernel states for the address in each parameter, or
+  /// 1 if it states none.
   std::optional<std::vector<unsigned>> parameterAlignments = {};
   std::optional<std::vector<ParameterWrite>> parameterWrites = {};
   std::vector<Requirement> requirements = {};
-  /// Whether it has a griddepcontrol.wait, which a dependent launch needs.
+  /// Whether the kernel has a griddepcontrol.wait, which a dependent launch
+  /// needs.
   std::optional<bool> waitsForPreviousGrid = {};
 };
 
@@ -283,8 +294,8 @@ struct Report {
   std::vector<KernelReport> kernels;
   std::vector<Finding> diagnostics;
 
-  /// After a run: what the kernel has printed, and the elements of each array
-  /// that was asked for. Those are exact numbers, or `nan`, `inf` or `-inf`.
+  /// After a run: what the kernel printed, and the elements of each array that
+  /// was asked for. An element is an exact number, `nan`, `inf` or `-inf`.
   std::optional<std::string> output = {};
   std::map<std::string, std::vector<std::string>> printed = {};
 
@@ -299,11 +310,12 @@ struct Report {
 void writeJson(const Report &report, llvm::raw_ostream &os);
 llvm::Expected<Report> readJson(llvm::StringRef text);
 void writeSarif(const Report &report, llvm::raw_ostream &os);
-/// One page that needs no script and no other file.
+/// Writes one HTML page that needs no script and no other file.
 void writeHtml(const Report &report, llvm::raw_ostream &os);
-/// The kernels, as a table for people.
+/// Writes the kernels as a table for a terminal.
 void writeTable(const Report &report, llvm::raw_ostream &os);
-/// The diagnostics in a compiler's form, quoting source files that exist.
+/// Writes the diagnostics as a compiler would, quoting the source lines of
+/// files that exist.
 void writeDiagnostics(const Report &report, llvm::raw_ostream &os);
 
 } // namespace kopt

@@ -1,4 +1,4 @@
-//===- SourceLocation.h - A place in the user's input ---------------------===//
+//===- SourceLocation.h - A location in the user's input ------------------===//
 
 #ifndef KOPT_SUPPORT_SOURCELOCATION_H
 #define KOPT_SUPPORT_SOURCELOCATION_H
@@ -16,7 +16,7 @@ struct SourceLocation {
   unsigned line = 0;
   unsigned column = 0;
 
-  /// `file:line:column`, less the parts that are not known.
+  /// `file:line:column`, without the parts that are not known.
   std::string str() const;
   static SourceLocation parse(llvm::StringRef text);
 

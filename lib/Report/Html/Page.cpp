@@ -62,7 +62,8 @@ static size_t countWith(const Report &report, SyncVerdict verdict) {
   });
 }
 
-/// A build can pass although a kernel is not known to be safe.
+/// The title counts the kernels that are not known to be safe, since a build
+/// can pass despite them.
 static void writeTitle(const Report &report, raw_ostream &os) {
   SmallVector<std::string> reservations;
   for (SyncVerdict verdict :
@@ -115,7 +116,8 @@ void kopt::writeBriefHtml(const Report &report, raw_ostream &os) {
   os << "</body></html>\n";
 }
 
-/// The faults come first, each with its launch, and the figures last.
+/// The faults come first, each with its launch, and the resource usage comes
+/// last.
 void kopt::writeHtml(const Report &report, raw_ostream &os) {
   SourceLines sources;
   writeTitle(report, os);

@@ -7,13 +7,12 @@ using namespace kopt;
 using namespace kopt::html;
 using namespace llvm;
 
-/// Steps of the golden angle keep neighbours apart.
+/// Hues that differ by the golden angle keep neighbouring colours distinct.
 static std::string colorOf(size_t index) {
   return formatv("hsl({0} 65% 76%)", (210 + index * 137) % 360);
 }
 
-/// The ranges of bytes below the total that no buffer takes, as offset and
-/// size.
+/// The gaps between buffers, each as an offset and a size.
 static std::vector<std::pair<uint64_t, uint64_t>>
 paddingOf(std::vector<SmemBuffer> buffers) {
   sort(buffers,
@@ -45,7 +44,8 @@ static MemoryMap mapOfSharedMemory(const KernelReport &kernel) {
                                  : 0};
 }
 
-/// PTX tells how many columns there are, and not what they hold.
+/// For PTX input only the number of columns is known, so they are drawn as one
+/// buffer.
 static MemoryMap mapOfTensorMemory(const KernelReport &kernel) {
   SmemBuffer all{"allocated",     0, *kernel.tmemColumns, kLeastTmemAllocation,
                  kernel.location, {}};
@@ -57,7 +57,7 @@ static MemoryMap mapOfTensorMemory(const KernelReport &kernel) {
 static void writeMemoryMap(const MemoryMap &map, raw_ostream &os) {
   const auto &[title, unit, buffers, total, limit] = map;
   uint64_t padding = 0;
-  // A small arena would vanish beside the limit.
+  // Small buffers would be too narrow to see if the scale included the limit.
   bool showsLimit = total * 2 > limit || limit == kTmemColumns;
   uint64_t width = showsLimit ? std::max(total, limit) : total;
   unsigned steps = 1;

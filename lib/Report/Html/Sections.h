@@ -21,16 +21,16 @@ inline std::string percent(double part, uint64_t whole) {
                        100.0 * part / double(std::max<uint64_t>(whole, 1)));
 }
 
-/// With the source lines of its place and of its notes.
+/// Writes a finding and its notes, and quotes their source lines.
 void writeFinding(const Finding &finding, SourceLines &sources,
                   llvm::raw_ostream &os);
-/// The launches with and without the fault, and the state that a hang leaves.
+/// Writes the launches with and without the fault, and the state at a deadlock.
 void writeWitness(const Witness &witness, SourceLines &sources,
                   llvm::raw_ostream &os);
-/// `number` tells its controls from those of the page's other timelines.
+/// `number` makes the ids of its controls unique among the page's timelines.
 void writeTimeline(const SyncReport &sync, size_t number,
                    llvm::raw_ostream &os);
-/// Its shared memory, its tensor memory and its register pool.
+/// Draws the kernel's shared memory, tensor memory and register pool.
 void writeResources(const KernelReport &kernel, llvm::raw_ostream &os);
 
 } // namespace kopt::html

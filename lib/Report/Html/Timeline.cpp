@@ -10,11 +10,12 @@ using namespace llvm;
 
 static constexpr unsigned kRowPixels = 44, kAxisPixels = 24;
 
-/// These stay apart for readers who are colour-blind (Okabe and Ito).
+/// Colour-blind readers can distinguish these colours (Okabe and Ito).
 static constexpr StringLiteral kColors[] = {"#56b4e9", "#e69f00", "#2cc79c",
                                             "#f0e442", "#cc79a7", "#8c8cf0"};
 
-/// The stages of a ring, and a barrier's twins in other blocks, share a colour.
+/// The name by which a barrier is coloured. All stages of a ring share it, as
+/// do the copies of a barrier in other blocks.
 static StringRef familyOf(StringRef barrier) {
   barrier = barrier.split(" in block ").first;
   return barrier.starts_with("the mbarrier at") ? "mbarriers without a name"
@@ -52,7 +53,7 @@ public:
         "<h3>Timeline of one run <small>steps {0} to {1}{2}</small></h3><div "
         "class='timeline'>",
         start, start + steps, start ? "; the steps before are left out" : "");
-    // Radio buttons zoom it, so the page needs no script.
+    // Radio buttons control the zoom, so the page needs no script.
     for (StringRef zoom : {"close", "whole"})
       os << formatv("<input type='radio' class='{0}' name='zoom{1}' "
                     "id='{0}{1}'{2}><label for='{0}{1}'>{3}</label>",
@@ -92,7 +93,8 @@ private:
                     percent(double(step - start), steps), step);
   }
 
-  /// From the last signal of a phase to each wait for it in another row.
+  /// Draws an arrow from the last signal of a phase to each wait for that phase
+  /// in another row.
   void writeArrows(size_t number) {
     std::map<std::pair<StringRef, unsigned>, std::pair<unsigned, size_t>>
         lastSignals;
@@ -129,7 +131,7 @@ private:
     unsigned height = mark.kind == TimelineMark::Wait ? 18 : 26;
     std::string phase =
         mark.phase ? "phase " + utostr(*mark.phase) + " of " : "";
-    // Each is a picture of its own, which cuts off a label that does not fit.
+    // Each mark is a nested <svg>, which clips a label that does not fit.
     os << formatv("<svg class='mark {0}' x='{1}' width='{2}' y='{3}' "
                   "height='{4}' style='--color:{5}'><title>{0}: {6}</title>"
                   "<rect width='100%' height='100%' rx='{7}'/><text x='50%' "
