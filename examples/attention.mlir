@@ -1,14 +1,14 @@
 // Forward attention in bf16 with a head size of 128, causal or not, on sm_90a.
 //
-// A block takes 128 queries of one head: launch (length / 128, heads) of them. The
+// A block handles 128 queries of one head: launch (length / 128, heads) blocks. The
 // producer streams tiles of 128 keys and values through two rings. Each consumer owns
 // 64 queries, and computes one tile's softmax while the tensor cores multiply the
-// tile before it by its values.
+// previous tile's weights by its values.
 //
 // Each array has (heads * length) x 128 elements.
 //
-// The buffers add up to more than a block may have. They fit because kopt proves
-// that the output tile can take the bytes of the query tile.
+// The buffers add up to more shared memory than a block may have. They fit because kopt
+// proves that the output tile can reuse the memory of the query tile.
 
 // A tile of 128 x 128 is two halves of 64 columns.
 !tile = memref<2x128x64xbf16, 3>
@@ -99,8 +99,8 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
         %powers, %next_max, %next_sum, %decay = func.call @softmax(%next_scores, %max, %sum)
             : (!block, !per_row, !per_row) -> (!block, !per_row, !per_row, !per_row)
 
-        // The powers pass through the wait too. Rounding them ahead of it would
-        // write the registers of a wgmma in flight.
+        // The exponentials pass through the wait too. Rounding them before it would
+        // overwrite the registers of a wgmma in flight.
         %added, %held = kopt.wgmma.wait 0, %adding, %powers : !block, !block
         kopt.ring.release %v_ring : !ring
         %decays = func.call @spread(%decay) : (!per_row) -> !block
@@ -158,8 +158,8 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
   // Softmax
   //===--------------------------------------------------------------------===//
 
-  // Takes in one more tile of scores. Returns their powers, the new maximum, this
-  // thread's part of the new sum, and the factor by which earlier powers shrink.
+  // Processes one more tile of scores. Returns their exponentials, the new maximum, this
+  // thread's part of the new sum, and the factor that rescales the earlier exponentials.
   func.func private @softmax(%scores: !block, %max: !per_row, %sum: !per_row)
       -> (!block, !per_row, !per_row, !per_row) {
     %true = arith.constant true
@@ -184,7 +184,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
     return %powers, %next_max, %next_sum, %decay : !block, !per_row, !per_row, !per_row
   }
 
-  // Hides the keys that come after their query, in the tile on the diagonal.
+  // Masks the keys that come after their query, in the tile on the diagonal.
   func.func private @mask(%scores: !block, %own_rows: index, %causal: i1) -> !block {
     %top = arith.index_castui %own_rows : index to i32
     %never = arith.constant 1024 : i32
@@ -198,7 +198,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
     return %masked : !block
   }
 
-  // The maximum, or else the sum, over the four threads that share the rows.
+  // The maximum (if %is_max) or the sum over the four threads that share the same rows.
   func.func private @across_row(%own: !per_row, %is_max: i1) -> !per_row {
     %c1 = arith.constant 1 : i32
     %c3 = arith.constant 3 : i32
@@ -216,7 +216,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
     return %all : !per_row
   }
 
-  // Gives each value of a block its row's number.
+  // Broadcasts each row's value to this thread's elements of that row.
   func.func private @spread(%rows: !per_row) -> !block {
     %column = vector.shape_cast %rows : !per_row to vector<2x1xf32>
     %all = vector.broadcast %column : vector<2x1xf32> to !by_row

@@ -1,4 +1,4 @@
-"""A frontend on jaxlib's MLIR, which has never heard of kopt's dialect.
+"""A frontend on jaxlib's MLIR, which does not include kopt's dialect.
 
 It builds C = A * B^T in bf16 for any tile and number of stages, and sweeps them. To run one:
 
@@ -31,7 +31,7 @@ def number(value: int) -> Any:
 
 
 def build_gemm(tile_m: int, tile_n: int, stages: int) -> str:
-    """A block makes one tile, and each consumer warpgroup 64 of its rows."""
+    """A block computes one tile, and each consumer warpgroup computes 64 of its rows."""
     with new_context(), ir.Location.unknown():
         build = kopt.Builder(ir)
         a_tile, b_tile, c_tile = (

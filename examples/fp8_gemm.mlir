@@ -1,8 +1,8 @@
 // C = A * B^T in bf16, for FP8 A of m x k and B of n x k with block scales, on sm_90a.
 //
-// A has a scale for each 1 x 128 elements, in an array of k / 128 x m. B has one
-// for each 128 x 128, in an array of n / 128 x k / 128. The tensor cores sum one
-// block of depth, and the threads scale that sum and add it to the total.
+// A has a scale for each 1 x 128 elements, in an array of k / 128 x m. B has one for
+// each 128 x 128, in an array of n / 128 x k / 128. The tensor cores multiply 128
+// elements of k at a time, and the threads scale that product and add it to the total.
 //
 // The kernel is persistent: launch at most one block on each SM. A cluster of two
 // blocks works on two 256 x 128 tiles, side by side, and shares the tile of A.
@@ -71,7 +71,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
         %inside = arith.minui %column, %last_column : i32
         %b_block = arith.divui %inside, %c128 : i32
         %b_block_i = arith.index_castui %b_block : i32 to index
-        // All products take turns in one set of registers.
+        // Every product reuses one accumulator, which is passed along as %spent.
         %sums:3 = scf.for %step = %c0 to %steps step %c1
             iter_args(%upper_sum = %zeros, %lower_sum = %zeros, %spent = %zeros)
             -> (!block, !block, !block) : i32 {
@@ -97,7 +97,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     gpu.return
   }
 
-  // The product of 64 rows, and the scale of each of its values.
+  // Returns the product for 64 rows of A, and the scale of each of its values.
   func.func private @multiply(%a_tile: !a_tile, %b_tile: !b_tile, %scales: !scales,
                               %b_scale: f32, %top: i32, %spent: !block) -> (!block, !block) {
     %i0 = arith.constant 0 : index
@@ -143,8 +143,8 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     return
   }
 
-  // The first row and column of this block's tile. Pairs are numbered down bands
-  // that are eight high, so the clusters that run together share tiles in L2.
+  // The first row and column of this block's tile. Pairs of tiles are numbered column
+  // by column in bands of eight rows, so clusters that run together share tiles in L2.
   func.func private @locate(%pair: i32, %rows: i32, %columns: i32) -> (i32, i32) {
     %band_rows = arith.constant 8 : i32
     %c128 = arith.constant 128 : i32

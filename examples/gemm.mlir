@@ -1,14 +1,14 @@
 // C = A * B^T in bf16, for A of m x k and B of n x k, on sm_90a.
 //
-// The kernel is persistent: launch at most one block on each SM.
-// A producer warp fills a ring of stages with TMA, and two consumer warpgroups
-// multiply them with wgmma. Two blocks form a cluster that works on two tiles, one
-// above the other. Each loads half of the B tile that they share, and multicasts
-// it to both. A consumer keeps a tile's results in registers, and stores them
-// while it multiplies the next tile, so the tensor cores do not wait for that.
+// The kernel is persistent: launch at most one block on each SM. A producer warp fills
+// a ring of stages with TMA, and two consumer warpgroups multiply them with wgmma. Two
+// blocks form a cluster that works on a pair of tiles, one above the other. Each loads
+// half of the B tile that they share, and multicasts it to both. A consumer keeps a
+// tile's results in registers and stores them while it multiplies the next tile, so the
+// tensor cores do not wait for the stores.
 
-// With a 128 x 256 tile, each consumer thread holds 128 registers of sums and 64 of
-// results, which only a split can give it.
+// With a 128 x 256 tile, each consumer thread needs 128 registers for the accumulator
+// and 64 for results. It can have that many only with a register split.
 #tile_m = #kopt.param<tile_m = 128>
 #tile_n = #kopt.param<tile_n = 256>
 #stages = #kopt.param<stages = 4>
@@ -20,7 +20,7 @@
 !sums = !kopt.vector<(#tile_m / 128) x (#tile_n / 2) x f32>
 !results = !kopt.vector<(#tile_m / 128) x (#tile_n / 2) x bf16>
 
-// Each consumer sends its results out in blocks of 64 rows, through two slots.
+// Each consumer stores its results in blocks of 64 rows, through two shared buffers (slots).
 #slot_n = #kopt.param<slot_n = 64>
 !slot = !kopt.memref<64 x #slot_n x bf16, 3>
 !slots = !kopt.ring<2 x (!slot)>
@@ -75,13 +75,13 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
       %own_rows_i = arith.index_castui %own_rows : i32 to index
       %zeros = arith.constant dense<0.0> : !sums
       %nothing = arith.constant dense<0.0> : !results
-      // More blocks than any tile has.
+      // A block index past the end of any tile: as a start, it means nothing to store.
       %all = arith.constant 1024 : i32
-      // A tile that is larger than 128 x 256 leaves no registers for the results of the last.
+      // A tile larger than 128 x 256 leaves no registers for the previous tile's results.
       %excess = arith.constant #kopt.size<#tile_m * #tile_n - 128 * 256>
       %keeps_results = arith.cmpi sle, %excess, %c0 : i32
 
-      // The tile before: its results, its place, and its first block to store.
+      // Carries the previous tile's results, its row and column, and its first block to store.
       %last:4 = scf.for %pair = %first_pair to %pairs step %clusters
           iter_args(%results = %nothing, %y = %c0, %x = %c0, %first = %all)
           -> (!results, i32, i32, i32) : i32 {
@@ -96,7 +96,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
               accumulate %continues : i64, !sums
           kopt.wgmma.commit
 
-          // This step stays in flight, and the one before gives back its stage.
+          // This step's wgmma stays in flight. The previous one is done, so release its stage.
           kopt.wgmma.wait 1
           scf.if %continues {
             kopt.ring.release %ring : !ring
@@ -111,7 +111,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
         %sums = kopt.wgmma.wait 0, %issued : !sums
         kopt.ring.release %ring : !ring
 
-        // A small k has fewer steps than there are blocks.
+        // Store the blocks that remain if k is so small that there are fewer steps than blocks.
         %rest = arith.addi %first, %steps : i32
         func.call @store(%results, %rest, %all, %slots, %c, %y, %x)
             : (!results, i32, i32, !slots, !c_map, i32, i32) -> ()
@@ -170,9 +170,9 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     return
   }
 
-  // The first row and column of this block's tile. Pairs are numbered down bands
-  // that are eight high, so the clusters that run together share rows and columns
-  // in L2.
+  // The first row and column of this block's tile. Pairs of tiles are numbered column
+  // by column in bands of eight rows, so the clusters that run together share their
+  // rows of A and B in L2.
   func.func private @locate(%pair: i32, %rows: i32, %columns: i32) -> (i32, i32) {
     %c2 = arith.constant 2 : i32
     %band_rows = arith.constant 8 : i32

@@ -14,13 +14,13 @@
 !sums = memref<128x256xf32, 6>
 !results = !kopt.ring<2 x (!sums)>
 
-// The results go out through two 128 x 64 slots.
+// The results are stored through two 128 x 64 shared buffers (slots).
 !slot = memref<128x64xbf16, 3>
 !slots = !kopt.ring<2 x (!slot)>
 !c_map = !kopt.tensor_map<128x64xbf16, swizzle = 128>
 #unrolled = #llvm.loop_annotation<unroll = <full = true>>
 
-// --arch picks one of the two.
+// --arch picks one of the two targets.
 gpu.module @kernels [#nvvm.target<chip = "sm_100a">, #nvvm.target<chip = "sm_103a">] {
   gpu.func @gemm(%a: !a_map, %b: !b_map, %c: !c_map, %m: i32, %n: i32, %k: i32) kernel {
     %tiles = kopt.ring.alloc {name = "tiles"} : !tiles

@@ -5,9 +5,9 @@
 // map, and as an array. The kernel is persistent: launch at most one block on each SM. Two
 // blocks form a cluster that works on two tiles side by side, and shares their rows of A.
 //
-// A consumer's 64 rows go out through TMA if they all belong to the expert. If not, TMA
-// would overwrite the next expert's rows, so they go out from registers. The two ways never
-// touch the same bytes, which `llvm.noalias` says, so neither waits for the other.
+// A consumer stores its 64 rows with TMA if they all belong to the expert. Otherwise TMA would
+// overwrite the next expert's rows, so it stores them from registers. The two kinds of store
+// never touch the same bytes. `llvm.noalias` says so, and so neither waits for the other.
 //
 // Preconditions: k is positive, no count is negative, and the counts add up to at most A's
 // rows. Each row of A, W and C starts at a multiple of 16 bytes.
@@ -19,7 +19,7 @@
 !sums = vector<128xf32>
 !slot = memref<64x64xbf16, 3>
 !slots = !kopt.ring<2 x (!slot)>
-// A box of C is a slot, and one of A is a block's half of a tile.
+// One map type serves both C, whose box is a slot, and A, whose box is a block's half of a tile.
 !map = !kopt.tensor_map<64x64xbf16, swizzle = 128>
 
 gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
@@ -41,7 +41,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     %clusters = kopt.index "clusters"
     kopt.grid.wait
 
-    // %top is the expert's first row, and %next this cluster's next pair of tiles, counted from the expert's first.
+    // %top is the expert's first row. %next is this cluster's next pair of tiles, counted within the expert.
     kopt.warp_specialize
     role "producer" warps 1 registers auto {
       %end:2 = scf.for %e = %c0 to %experts step %c1 iter_args(%top = %c0, %next = %cluster) -> (i32, i32) : i32 {
@@ -66,8 +66,8 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
       %own_rows = arith.muli %consumer, %i64 : index
       %rows_before = arith.index_castui %own_rows : index to i32
       %zeros = arith.constant dense<0.0> : !sums
-      // A warpgroup with no rows skips its work only if most experts are small. Among large ones,
-      // its block would run ahead of those with which it shares lines of L2.
+      // A warpgroup with no rows skips its work only if most experts are small. With large
+      // experts, its block would run ahead of the blocks with which it shares L2 cache lines.
       %all_rows = memref.dim %c_rows, %i0 : memref<?x?xbf16>
       %all_experts = memref.dim %counts, %i0 : memref<?xi32>
       %few_rows = arith.muli %all_experts, %i64 : index
@@ -126,7 +126,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     gpu.return
   }
 
-  // The row after an expert's last, its rows of tiles, and its pairs of tiles.
+  // Returns the expert's end row, its number of tile rows, and its number of pairs of tiles.
   func.func private @expert(%counts: memref<?xi32>, %e: i32, %top: i32, %columns: i32) -> (i32, i32, i32) {
     %c128 = arith.constant 128 : i32
     %e_i = arith.index_castui %e : i32 to index
@@ -137,7 +137,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
     return %bottom, %rows, %tiles : i32, i32, i32
   }
 
-  // The first row and column of this block's tile of a pair.
+  // The first row and column of this block's tile in a pair of tiles.
   func.func private @locate(%tile: i32, %rows: i32, %top: i32) -> (i32, i32) {
     %c128 = arith.constant 128 : i32
     %tile_n = arith.constant 256 : i32

@@ -1,9 +1,9 @@
 // Decode attention over a paged cache, in bf16 with a head size of 128, on sm_90a.
 //
-// Q and O are sequences x cache heads x group x 128, and K and V are
-// pages x cache heads x #page x 128. The table gives each sequence's pages. A cluster takes
-// one sequence and one head of the cache, and its #splits blocks take 64 tokens in turn.
-// Launch (#splits, cache heads, sequences) blocks. TMA pads the group to 64 rows with zeros.
+// Q and O are sequences x cache heads x group x 128, and K and V are pages x cache heads
+// x #page x 128. The table lists each sequence's pages. A cluster handles one sequence
+// and one cache head, and its #splits blocks take turns at 64 tokens each. Launch
+// (#splits, cache heads, sequences) blocks. TMA pads the group to 64 rows with zeros.
 //
 // Preconditions: the group is at most 64, each length is at least 1, and the unused end of
 // a sequence's last page of V holds finite numbers. #page is 16, 32 or 64.
@@ -16,7 +16,7 @@
 !single = !kopt.ring<1 x (!tile)>
 !q_map = !kopt.tensor_map<1x1x64x64xbf16, swizzle = 128>
 !kv_map = !kopt.tensor_map<1x1 x #page x 64xbf16, swizzle = 128>
-// A thread's part of 64 x 64 scores, and of 64 x 128 outputs. Each lies in two rows.
+// A thread's part of the 64 x 64 scores and of the 64 x 128 outputs. Each part spans two rows.
 !scores = vector<32xf32>
 !output = vector<64xf32>
 !per_row = vector<2xf32>
@@ -37,7 +37,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
     %sequence = kopt.index "block" {dimension = 2}
     %sequence_i = arith.index_castui %sequence : i32 to index
     %begin = arith.muli %split, %c64 : i32
-    // There is no early release: the next grid's blocks would crowd onto the SMs that have room.
+    // No kopt.grid.release here: the next grid's blocks would crowd onto the SMs that have room.
     kopt.grid.wait
     %length = memref.load %lengths[%sequence_i] : memref<?xi32>
 
@@ -94,7 +94,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
       }
       kopt.ring.dealloc %ring : !ring
 
-      // The blocks agree on each row's maximum and sum, and each gets a share of O's columns.
+      // The cluster combines each row's maximum and sum. Each block then gets a share of O's columns.
       %max = kopt.cluster.reduce max %last#0 along "x" : !per_row -> !per_row
       %drop = arith.subf %last#0, %max : !per_row
       %decay = math.exp2 %drop : !per_row

@@ -1,11 +1,11 @@
 // Y = X * W^T in bf16, for X of m x k with a small m, and W of n x k, on sm_90a.
 //
-// W is the wgmma's left operand, so that few tokens waste no tensor work. A block takes
+// W is the wgmma's left operand, so a small m wastes no tensor core work. A block handles
 // #rows rows of W, #tokens rows of X, and one of #splits parts of k. The blocks of a
 // cluster add up their parts. Launch (#splits * ceil(m / #tokens), ceil(n / #rows)) blocks.
 //
-// With a dependent launch, W's producer fills the ring while the kernel before is still
-// running. Only X's producer waits, and the ring orders the stores to Y after that.
+// With a dependent launch, W's producer fills the ring while the previous kernel is still running.
+// Only X's producer waits for that kernel, and the ring orders the stores to Y after its wait.
 //
 // Preconditions: k is positive, each row of X, W and Y starts at a multiple of 16 bytes, and
 // no running kernel writes W.
@@ -67,7 +67,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
         kopt.wgmma.fence none
         %more = kopt.wgmma bf16 %left, %right, %so_far depth #depth : i64, !sums
         kopt.wgmma.commit
-        // This step stays in flight, and the one before gives back its stage.
+        // This step's wgmma stays in flight. The previous one is done, so release its stage.
         kopt.wgmma.wait 1
         %continues = arith.cmpi ne, %step, %c0 : i32
         scf.if %continues {
@@ -79,7 +79,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
       kopt.ring.release %ring : !ring
       kopt.ring.dealloc %ring : !ring
 
-      // Each block gets the totals for its share of the tokens. That and Y's tile reuse the ring's bytes.
+      // Each block gets the totals for its share of the tokens. The reduction and Y's tile reuse the ring's memory.
       %totals = kopt.cluster.reduce add %sums along "x" : !sums -> !share
       %share = arith.constant #kopt.size<#tokens / #splits>
       %tokens_before = arith.muli %split, %share : i32
@@ -91,7 +91,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
       kopt.tma.store %y_tile, %y[%token, %row] : !y_tile -> !y_map
     }
     role "weights" warps 1 {
-      // W is read once. To tell L2 so gains a little with few tokens, and loses with many.
+      // W is read once. The evict_first hint helps a little with few tokens, and hurts with many.
       %c64 = arith.constant 64 : i32
       %has_few_tokens = arith.cmpi sle, %tokens, %c64 : i32
       scf.for %step = %c0 to %steps step %c1 : i32 {

@@ -1,6 +1,6 @@
 //===- toyc.cpp - A small frontend that embeds kopt -----------------------===//
 //
-// Its one op, toy.scratch, gives a kernel a number of floats in shared memory.
+// Its only op, toy.scratch, allocates an array of floats in shared memory.
 //
 //   toyc --compile FILE   lowers it, calls kopt::compile, and prints the report
 //   toyc FILE [passes]    an opt tool with --toy-lower and kopt's passes

@@ -1,6 +1,5 @@
-// The functions that MLIR's lowered host code calls, as far as the example
-// needs them. A build of MLIR with its CUDA runner has them all, in
-// libmlir_cuda_runtime.
+// The runtime functions that this example's lowered host code calls. A build of
+// MLIR with its CUDA runner has the full set, in libmlir_cuda_runtime.
 
 #include <cuda.h>
 #include <stdint.h>
@@ -70,7 +69,7 @@ struct Matrix {
   int64_t offset, sizes[2], strides[2];
 };
 
-// MLIR lists the rows first, and the driver the columns.
+// MLIR lists sizes as rows then columns, and the driver as columns then rows.
 CUdeviceptr mgpuTensorMapEncodeTiledMemref(int64_t rank,
                                            const struct Matrix *matrix,
                                            int64_t type, int64_t interleave,

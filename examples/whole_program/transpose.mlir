@@ -33,7 +33,7 @@ func.func @main() -> i32 {
   %unranked = memref.cast %in : memref<64x32xf32> to memref<*xf32>
   %map = nvgpu.tma.create.descriptor %unranked box[%c64, %c32] : memref<*xf32> -> !map
 
-  // These bytes are the tile's. kopt adds those of the mbarrier.
+  // This size covers only the tile. kopt adds the bytes of the mbarrier.
   %size = arith.constant 8192 : i32
   gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
              threads(%thread, %ty, %tz) in (%sx = %c64, %sy = %c1, %sz = %c1)
@@ -54,7 +54,7 @@ func.func @main() -> i32 {
     %ticks = arith.constant 10000000 : index
     nvgpu.mbarrier.try_wait.parity %full[%c0], %phase, %ticks : !barrier
     scf.for %column = %c0 to %c32 step %c1 {
-      // The tile has its swizzle from the tensor map.
+      // kopt takes the tile's swizzle from the tensor map.
       %value = kopt.smem.load %tile[%thread, %column] : !tile -> f32
       memref.store %value, %out[%column, %thread] : memref<32x64xf32>
     }

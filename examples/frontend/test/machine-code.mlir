@@ -4,7 +4,7 @@
 // PTX: .extern .shared .align 128
 // PTX: .minnctapersm 1
 
-// PTX is no evidence that an instruction survives. SASS is.
+// Only the SASS shows that ptxas kept an instruction.
 // RUN: %toyc %s --toy-lower | %kopt-compile - --emit sass | FileCheck %s --check-prefix SASS
 // SASS-DAG: USETMAXREG.DEALLOC{{.*}}0x28
 // SASS-DAG: USETMAXREG.TRY_ALLOC{{.*}}0xe8

@@ -1,4 +1,4 @@
-// The plan needs no NVIDIA tool. Each offset stands on its buffer's op.
+// Planning needs no NVIDIA tool. Each offset is an attribute of its buffer's op.
 // RUN: %toyc %s --toy-lower --kopt-plan-smem | FileCheck %s
 
 gpu.module @kernels {
