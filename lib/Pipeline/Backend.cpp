@@ -5,7 +5,7 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/Analysis/TargetOptions.h"
 #include "Pipeline/GridWait.h"
-#include "Pipeline/MendModule.h"
+#include "Pipeline/LegalizeForPtx.h"
 #include "Pipeline/Optimize.h"
 #include "Pipeline/RolledLoops.h"
 #include "Pipeline/StatedAlignments.h"

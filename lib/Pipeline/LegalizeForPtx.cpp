@@ -1,6 +1,6 @@
-//===- MendModule.cpp - Making LLVM IR fit for PTX and ptxas --------------===//
+//===- LegalizeForPtx.cpp - Adapting LLVM IR to what ptxas accepts --------===//
 
-#include "Pipeline/MendModule.h"
+#include "Pipeline/LegalizeForPtx.h"
 
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/PeerSignals.h"

@@ -1,7 +1,7 @@
-//===- MendModule.h - Making LLVM IR fit for PTX and ptxas ----------------===//
+//===- LegalizeForPtx.h - Adapting LLVM IR to what ptxas accepts ----------===//
 
-#ifndef KOPT_LIB_PIPELINE_MENDMODULE_H
-#define KOPT_LIB_PIPELINE_MENDMODULE_H
+#ifndef KOPT_LIB_PIPELINE_LEGALIZEFORPTX_H
+#define KOPT_LIB_PIPELINE_LEGALIZEFORPTX_H
 
 #include "kopt/Hardware/Arch.h"
 
@@ -28,4 +28,4 @@ std::string mendTarget(std::string ptx, Arch arch);
 
 } // namespace kopt
 
-#endif // KOPT_LIB_PIPELINE_MENDMODULE_H
+#endif // KOPT_LIB_PIPELINE_LEGALIZEFORPTX_H
