@@ -1,6 +1,6 @@
 //===- Cubin.cpp - The kernels in a CUDA ELF file -------------------------===//
 //
-// The layout of NVIDIA's sections is not documented. docs/formats.md records
+// The layout of NVIDIA's sections is not documented. docs/internals.md records
 // what was measured.
 //
 //===----------------------------------------------------------------------===//
@@ -114,7 +114,7 @@ public:
       return error;
     if (Error error = readKernels())
       return error;
-    // A callee with a section of its own has its own list too.
+    // A callee with a section of its own has its own list of spills too.
     cubin.listsAllSpills &=
         !cubin.relocatable && codeSections == cubin.kernels.size();
     return forEachRecord(contents.lookup(".nv.info"),
@@ -168,7 +168,7 @@ private:
     const Elf::Elf_Ehdr &header = elf.getHeader();
     bool isOldAbi = header.e_ident[ELF::EI_ABIVERSION] < 8;
     cubin.relocatable = header.e_type == ELF::ET_REL;
-    // The old ABI keeps the toolkit's version there.
+    // The old ABI keeps the toolkit's version in `e_version`.
     if (isOldAbi)
       cubin.oldRelease = header.e_version / 10 * 100 + header.e_version % 10;
     constexpr unsigned kFirstToListSpills = 1206;
@@ -212,7 +212,8 @@ private:
     kernel.code = contents.lookup((".text." + kernel.name).str());
     if (kernel.code.empty())
       return createStringError("kernel '" + kernel.name + "' has no code");
-    // Before there was an attribute, the count stood in the section's flags.
+    // Before there was an attribute, the barrier count was in the section's
+    // flags.
     if (kernel.section < sections.size())
       kernel.barriers = sections[kernel.section].sh_flags >> 20 & 0x1f;
     // From sm_90 on, a linked section counts the bytes that the driver
@@ -257,8 +258,9 @@ Expected<Cubin> Cubin::read(StringRef bytes) {
   return cubin;
 }
 
-/// A copy of the section in which each sequence's address names its kernel's
-/// section. They would otherwise all start at 0.
+/// A copy of a line table's section, with the index of the kernel's section in
+/// the upper half of each address. All kernels would otherwise start at address
+/// 0.
 static std::string relocateLineSection(const Elf &elf, StringRef name) {
   auto sections = cantFail(elf.sections());
   const Elf::Elf_Shdr *table = find_if(sections, [&](auto &section) {

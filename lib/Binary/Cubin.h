@@ -11,7 +11,7 @@ namespace kopt {
 
 struct CubinKernel {
   llvm::StringRef name;
-  /// With the clones of its callees.
+  /// The machine code, including the kernel's own copies of its callees.
   llvm::StringRef code;
   unsigned section = 0;
   std::optional<unsigned> registerCount;
@@ -30,10 +30,10 @@ struct Cubin {
   llvm::StringRef bytes;
   Arch arch;
   bool relocatable = false;
-  /// The release of the ptxas that wrote it, such as 1204. 0 for one in the
-  /// newer ABI, which came with 12.8.
+  /// The release of the ptxas that wrote the cubin, such as 1204 for 12.4. 0
+  /// for a cubin in the newer ABI, which came with 12.8.
   unsigned oldRelease = 0;
-  /// Whether a kernel that lists no spill has none.
+  /// Whether `spillOffsets` is complete, so that an empty list means no spills.
   bool listsAllSpills = false;
   /// In section order.
   std::vector<CubinKernel> kernels;

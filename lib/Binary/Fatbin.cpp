@@ -1,6 +1,6 @@
 //===- Fatbin.cpp - NVIDIA's container for cubins and PTX -----------------===//
 //
-// The format is not documented. docs/formats.md records what was measured.
+// The format is not documented. docs/internals.md records what was measured.
 //
 //===----------------------------------------------------------------------===//
 
@@ -72,7 +72,7 @@ Expected<Fatbin> Fatbin::read(StringRef bytes) {
       return corrupt("entry " + Twine(fatbin.entries.size()) +
                      " is of no known kind");
     FatbinEntry &entry = fatbin.entries.emplace_back();
-    // Whatever else NVIDIA adds is, like LTO IR, not yet machine code.
+    // Treat any other kind like LTO IR, as not yet machine code.
     entry.kind = header->kind == FatbinEntry::Ptx     ? FatbinEntry::Ptx
                  : header->kind == FatbinEntry::Cubin ? FatbinEntry::Cubin
                                                       : FatbinEntry::LtoIr;
@@ -100,7 +100,8 @@ Expected<std::string> FatbinEntry::unpack() const {
     return createStringError("a fatbin entry is over the limit of " +
                              Twine(kMaxDecompressedBytes / kMiB) +
                              " MiB when decompressed");
-  // A false size must not cost memory: neither codec can expand this much.
+  // A corrupt size must not cause a huge allocation. Neither codec can expand
+  // its input this much.
   if (unpackedSize / (codec == Lz4 ? 256 : 65536) > payload.size())
     return corrupt("an entry states an impossible size");
   std::string bytes(unpackedSize, '\0');

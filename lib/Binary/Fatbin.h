@@ -34,7 +34,8 @@ struct Fatbin {
   static llvm::Expected<Fatbin> read(llvm::StringRef bytes);
 };
 
-/// The PTX goes in too, so that `kopt check` can compare the two.
+/// Writes a fatbin with both the cubin and its PTX, so that `kopt check` can
+/// compare the two.
 std::string writeFatbin(llvm::StringRef cubin, llvm::StringRef ptx, Arch arch);
 
 } // namespace kopt

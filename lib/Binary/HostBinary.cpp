@@ -84,7 +84,8 @@ private:
     return Error::success();
   }
 
-  /// In arbitrary data, a signature that leads nowhere is a coincidence.
+  /// Searches arbitrary data, where a signature with no valid file after it is
+  /// a coincidence and not an error.
   void searchData(StringRef bytes, const std::string &file) {
     while (!bytes.empty()) {
       StringRef next = skipTo(bytes, Fatbin::kSignature);

@@ -21,17 +21,18 @@ struct DeviceCode {
   std::vector<std::unique_ptr<llvm::MemoryBuffer>> members;
 };
 
-/// Whether it is a cubin, a fatbin, an ELF file or an archive.
+/// Whether the file is a cubin, a fatbin, an ELF file or an archive.
 bool isBinaryContainer(llvm::StringRef bytes);
 
 /// The rest of `bytes` from the first `signature` on. Faster than
 /// StringRef::find.
 llvm::StringRef skipTo(llvm::StringRef bytes, llvm::StringRef signature);
 
-/// Whether a fatbin or a cubin starts anywhere in it.
+/// Whether a fatbin or a cubin starts anywhere in `bytes`.
 bool showsDeviceCode(llvm::StringRef bytes);
 
-/// Looks in every data section, as libraries also keep fatbins in their own.
+/// Looks in every data section, as libraries also keep fatbins in sections of
+/// their own.
 llvm::Expected<DeviceCode> findDeviceCode(llvm::MemoryBufferRef file);
 
 } // namespace kopt

@@ -124,7 +124,7 @@ static void takeCode(LooseReader &reader, LogRecord &record) {
     }
 }
 
-/// Takes words that are ptxas's even with no header.
+/// Consumes a phrase that identifies a line as ptxas's even without a header.
 static bool takeOpening(LooseReader &reader) {
   LooseReader ahead = reader;
   if (ahead.takeFigure("bytes stack frame")) {
@@ -171,7 +171,8 @@ static std::optional<RecordStart> findStart(StringRef log, size_t from) {
   return std::nullopt;
 }
 
-/// The length of the start of `line` that is `prefix` but for its numbers.
+/// How many characters at the start of `line` match `prefix`, where any number
+/// matches any other. 0 if they do not match.
 static size_t matchPrefix(StringRef prefix, StringRef line) {
   StringRef rest = line;
   while (!(prefix = prefix.ltrim()).empty()) {
@@ -189,8 +190,8 @@ static size_t matchPrefix(StringRef prefix, StringRef line) {
   return line.size() - rest.size();
 }
 
-/// Takes off the prefix that a build tool gave each line, so that the parts of
-/// a wrapped line meet. Lines keep their numbers.
+/// Removes the prefix that a build tool gave each line, so that the parts of a
+/// wrapped line can be joined. Lines keep their numbers.
 static std::string withoutPrefixes(StringRef log) {
   std::string result, prefix;
   for (StringRef raw : split(log, '\n')) {

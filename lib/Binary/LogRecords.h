@@ -36,7 +36,8 @@ public:
 /// What was one line when ptxas printed it.
 struct LogRecord {
   unsigned logLine = 0;
-  /// From `ptxas FILE, line N; LEVEL : (CODE)`, where that was pasted too.
+  /// These three come from the header `ptxas FILE, line N; LEVEL : (CODE)`, if
+  /// the text has it.
   bool isError = false;
   unsigned ptxLine = 0;
   std::string code;

@@ -15,7 +15,8 @@ const KernelLog *PtxasRun::findKernel(StringRef name) const {
   return found == kernels.end() ? nullptr : &*found;
 }
 
-/// Reads the figure of a list such as `Used 8 registers, 16 bytes smem`.
+/// Reads the number before `unit` in a list such as `Used 8 registers, 16 bytes
+/// smem`.
 static std::optional<uint64_t> figureOf(StringRef list, StringRef unit) {
   for (StringRef item : split(list, ','))
     if (std::optional<uint64_t> figure = LooseReader(item).takeFigure(unit))
@@ -77,7 +78,8 @@ static bool isWhole(const PtxasMessage &message) {
   }
 }
 
-/// A message that was wrapped takes the fewest lines that make it whole.
+/// Reads a message that may have been wrapped, from the fewest lines that make
+/// it complete.
 static PtxasMessage readMessage(const LogRecord &record) {
   constexpr unsigned kMostLinesToKnow = 8, kMostLines = 128;
   StringRef text = record.text;
@@ -97,8 +99,8 @@ static PtxasMessage readMessage(const LogRecord &record) {
   return longer;
 }
 
-/// The name that `text` starts with. A mangled name has no spaces, so lines
-/// with none go on with it.
+/// The name that `text` starts with. A mangled name has no spaces, so any
+/// following lines without spaces continue it.
 static std::string nameAtStartOf(StringRef text) {
   auto [name, rest] = text.ltrim().split('\n');
   std::string whole = name.trim().str();
@@ -114,7 +116,7 @@ static std::string nameAtStartOf(StringRef text) {
 namespace {
 
 /// ptxas names a kernel once, and the lines that follow name nothing. Where a
-/// parallel build has two kernels open at once, such a line is given to
+/// parallel build has two kernels open at once, such a line is attributed to
 /// neither.
 class LogParser {
 public:
@@ -182,7 +184,8 @@ private:
     }
   }
 
-  /// Notes and the gmem line come before all of a process's kernels.
+  /// Starts a new run if the current one has kernels, because ptxas prints its
+  /// notes and the gmem line before all of its kernels.
   void startRunIfOver() {
     isParallel |= !open.empty();
     if (splitsRuns && !runs.back().kernels.empty())
@@ -217,7 +220,7 @@ private:
       return expectFrame(
           {Frame::OfKernel, at(open.back()).name, 0, open.back()});
     Frame frame{Frame::OfCallee, nameAtStartOf(text)};
-    // Under -c a function's lines come first, and no kernel can be charged.
+    // Under -c a function's lines come first, and belong to no kernel.
     if (!runs.back().kernels.empty())
       frame.owner = lastKernel();
     if (!open.empty())
@@ -226,7 +229,7 @@ private:
   }
 
   void expectFrame(Frame frame) {
-    // With two lines that wait for their figures, neither can be told.
+    // If two functions await their frame lines, neither line can be attributed.
     if (awaitedFrames++) {
       isParallel = true;
       for (KernelIndex kernel : open)
@@ -294,7 +297,7 @@ private:
     }
   }
 
-  /// With -v, the figures of a warning come again.
+  /// With -v, ptxas prints the byte counts of a spill warning a second time.
   bool isRepeated(const Frame &frame) const {
     return frame.kind == Frame::OfWarning &&
            any_of(frames, [&](const Frame &other) {
@@ -308,7 +311,8 @@ private:
   /// Kernels whose "Used" line has not come.
   SmallVector<KernelIndex> open;
   std::vector<Frame> frames;
-  /// What is known of the next frame line, and how many are due.
+  /// What is known of the next line with a stack frame, and how many such lines
+  /// are expected.
   Frame awaited;
   size_t awaitedFrames = 0;
   bool wasFrame = false, isParallel = false;

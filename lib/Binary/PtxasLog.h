@@ -10,25 +10,26 @@ namespace kopt {
 struct PtxasMessage {
   bool isError = false;
   std::string code;
-  /// Whole, less the code and the prefix that ptxas gives every line.
+  /// The whole message, without the code and the prefix that ptxas gives every
+  /// line.
   std::string text;
-  /// Null if kopt does not know it.
+  /// Null if kopt does not know the message.
   const PtxasNoteInfo *known = nullptr;
-  /// What the message names, if anything.
+  /// The function that the message names, if any.
   std::string function;
   unsigned ptxLine = 0;
   unsigned logLine = 0;
 };
 
-/// The kernel of a fragment that starts after its name.
+/// The name for a kernel if the log starts after the line that names it.
 inline constexpr llvm::StringLiteral kUnnamedKernel = "<unnamed>";
 
-/// One kernel's part of `ptxas -v`. A figure that the log lacks is null.
+/// One kernel's part of `ptxas -v`. A number that the log lacks is null.
 struct KernelLog {
   std::string name, arch;
   std::optional<unsigned> registers;
   std::optional<uint64_t> stackBytes, smemBytes;
-  /// The kernel's and its callees'.
+  /// The total for the kernel and its callees.
   std::optional<uint64_t> spillStoreBytes, spillLoadBytes;
   unsigned logLine = 0;
   /// Its lines are interleaved with another kernel's.
@@ -37,7 +38,7 @@ struct KernelLog {
 
 /// Spills that the log does not tie to a kernel.
 struct StraySpills {
-  /// Empty if the log does not tell that either.
+  /// Empty if the log does not name the function either.
   std::string function;
   uint64_t storeBytes = 0, loadBytes = 0;
   unsigned logLine = 0;

@@ -15,19 +15,19 @@ struct SassSummary {
   unsigned wgmmaCount = 0;
   /// Whether some wgmma is followed by another before any wait.
   bool wgmmaOverlap = false;
-  /// Whether a wait for all of them follows each wgmma, although two in a row
-  /// add to one accumulator and so need none.
+  /// Whether each wgmma is followed by a wait for all wgmmas, although two in a
+  /// row use the same accumulator and so need no wait.
   bool wgmmaSerialized = false;
   /// The offsets of stores to local memory.
   std::vector<uint32_t> localStores;
 };
 
-/// The encoding is not documented, so it is used only for architectures on
+/// The encoding is not documented, so kopt decodes it only for architectures on
 /// which tests compare it with nvdisasm.
 bool canDecodeSass(Arch arch);
 SassSummary decodeSass(llvm::StringRef code, Arch arch);
 
-/// The same from nvdisasm's listing, by function.
+/// Reads the register changes of each function from nvdisasm's listing.
 llvm::StringMap<SassSummary> readSassListing(llvm::StringRef listing);
 
 } // namespace kopt

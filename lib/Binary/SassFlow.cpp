@@ -1,4 +1,4 @@
-//===- SassFlow.cpp - Where an instruction stands in the machine code -----===//
+//===- SassFlow.cpp - The control flow of a kernel's machine code ---------===//
 
 #include "Binary/SassFlow.h"
 
@@ -14,14 +14,14 @@ using namespace llvm;
 
 namespace {
 
-/// Instructions that run one after another.
+/// A basic block: instructions that run one after another.
 struct Run {
   SmallVector<Run *, 2> next;
   Run *callee = nullptr;
-  /// What a setmaxnreg at its end leaves.
+  /// The register count that a setmaxnreg at the end sets.
   std::optional<unsigned> newCount;
   SassPlace place;
-  /// That of the instruction that ends it, if one does.
+  /// The opcode of the instruction that ends the block, if one does.
   unsigned lastOpcode = 0;
 };
 
@@ -180,7 +180,7 @@ private:
   StringRef code;
   Arch arch;
   size_t size;
-  /// The first instruction of each run.
+  /// The first instruction of each block.
   std::vector<size_t> starts{0};
   std::vector<Run> runs;
   bool isComplete = true;

@@ -1,6 +1,6 @@
 //===- SassWord.h - The bits of one machine instruction -------------------===//
 //
-// The encoding is not documented. docs/formats.md records what was measured.
+// The encoding is not documented. docs/internals.md records what was measured.
 //
 //===----------------------------------------------------------------------===//
 
@@ -39,7 +39,8 @@ public:
 
   unsigned opcode() const { return bits(0, 12); }
 
-  /// Four element types, each with A in shared memory or in registers.
+  /// The mask covers eight opcodes: four element types, each with A in shared
+  /// memory or in registers.
   bool isWgmma() const { return (opcode() & ~0x403u) == 0x9f0; }
   unsigned accumulator() const { return bits(16, 8); }
   /// The last wgmma of a group names the scoreboard that the wait watches.
@@ -64,7 +65,8 @@ public:
     return bits(12, 4) != kTrue || bits(87, 4) != kTrue ||
            opcode() == UniformBranch || (opcode() == Branch && bits(32, 2));
   }
-  /// For a branch or a call, in instructions from the next one.
+  /// The offset of a branch's or a call's destination, in instructions from the
+  /// next one.
   int64_t distance(Arch arch) const {
     int64_t words = llvm::SignExtend64<48>(bits(34, 30) | bits(64, 18) << 30);
     return (arch.sm >= 90 ? words * 256 + int64_t(bits(16, 8)) : words) / 4;

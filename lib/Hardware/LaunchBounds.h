@@ -15,16 +15,19 @@ struct LaunchBounds {
   std::optional<unsigned> minBlocks;
   std::optional<unsigned> maxRegisters;
 
-  /// Whether ptxas can work out the entry count from them.
+  /// Whether ptxas can work out the register count at entry from these bounds.
   bool fixEntryCount() const { return maxRegisters || (block && minBlocks); }
-  /// The most registers that ptxas gives a thread at entry, once pinned.
+  /// The most registers that ptxas gives a thread at entry, with the bounds
+  /// that `pinned` returns.
   unsigned entryCap() const;
-  /// With the bound that makes ptxas keep setmaxnreg, if it needs one more.
+  /// These bounds, plus a minimum of one block per SM if ptxas needs that to
+  /// keep setmaxnreg.
   ///
-  /// All of the result goes into the kernel. An exact block must, because a
-  /// smaller launch would leave an alloc waiting for a dealloc that never runs.
-  /// A register bound from a flag must, because ptxas ignores --maxrregcount
-  /// beside .reqntid (C7508), but not the directive.
+  /// The caller writes all the returned bounds into the kernel. An exact block
+  /// size must be there, because a smaller launch would leave an alloc waiting
+  /// for a dealloc that never runs. A register bound from a flag must be there,
+  /// because ptxas ignores --maxrregcount beside .reqntid (C7508), but obeys
+  /// the directive.
   LaunchBounds pinned() const;
 };
 

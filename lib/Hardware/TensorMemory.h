@@ -12,17 +12,18 @@ namespace kopt {
 // From the PTX ISA, under "Tensor Memory". A cell has 32 bits.
 inline constexpr unsigned kTmemColumns = 512, kTmemLanes = 128,
                           kLeastTmemAllocation = 32, kTmemCellBits = 32;
-/// The sums and the A of an MMA start at a multiple of this column. Elsewhere
-/// Blackwell reports a misaligned address.
+/// The accumulator and the A operand of an MMA must start at a multiple of this
+/// column. Otherwise Blackwell reports a misaligned address.
 inline constexpr unsigned kMmaColumnAlignment = 4;
-/// An address has its lane above this bit, and its column below.
+/// An address has its tensor-memory lane from this bit up, and its column
+/// below.
 inline constexpr unsigned kTmemLaneShift = 16;
 
 inline bool hasTensorMemory(Arch arch) {
   return arch.sm >= 100 && arch.sm < 120 && arch.suffix;
 }
 
-/// The least count that tcgen05.alloc takes and that holds these columns.
+/// The smallest count that tcgen05.alloc accepts and that holds these columns.
 inline uint64_t tmemAllocationFor(uint64_t columns) {
   return llvm::bit_ceil(std::max<uint64_t>(columns, kLeastTmemAllocation));
 }

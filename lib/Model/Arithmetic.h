@@ -8,7 +8,7 @@
 
 namespace kopt {
 
-/// An instruction, less its operands.
+/// The operation of an arithmetic instruction, without its operands.
 struct Arithmetic {
   unsigned opcode = 0;
   /// A comparison's predicate, or a call's intrinsic.
@@ -19,13 +19,14 @@ struct Arithmetic {
   static std::optional<Arithmetic> of(const llvm::Instruction &instruction);
   /// Null where the result is undefined, as for a division by 0.
   std::optional<uint64_t> apply(llvm::ArrayRef<uint64_t> operands) const;
-  /// The result, if one operand with this value settles it.
+  /// The result, if one operand with this value decides it, as 0 does in a
+  /// product.
   std::optional<uint64_t> absorb(uint64_t operand) const;
   std::string name() const;
 
-  /// For anything but a select, calls `use` with a function from the first and
-  /// the last operand to the result, whose bits above its width may be set. So
-  /// a loop over many operands has to choose the operation only once.
+  /// Calls `use` with a function that computes the result from the first and
+  /// the last operand, so that a loop over many operands dispatches only once.
+  /// The function may set bits above the result's width. Not for a select.
   template <typename Use>
   void withFunction(Use use) const;
 };
@@ -37,7 +38,7 @@ void Arithmetic::withFunction(Use use) const {
   using Result = std::optional<N>;
   unsigned bits = operandBits;
   auto s = [bits](N value) { return SignExtend64(value, bits); };
-  // Lanes that do not run it may hold wider values of earlier instructions.
+  // Inactive lanes may hold wider values, left by earlier instructions.
   auto divides = [=](N a, N b) {
     return s(b) && (s(a) != minIntN(bits) || s(b) != -1);
   };

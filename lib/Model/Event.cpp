@@ -1,4 +1,4 @@
-//===- Event.cpp - An event of any kind, and its place in the source ------===//
+//===- Event.cpp - An event of any kind, and its source location ----------===//
 
 #include "Model/Event.h"
 

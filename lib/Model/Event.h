@@ -1,4 +1,4 @@
-//===- Event.h - An event of any kind, and its place in the source --------===//
+//===- Event.h - An event of any kind, and its source location ------------===//
 
 #ifndef KOPT_LIB_MODEL_EVENT_H
 #define KOPT_LIB_MODEL_EVENT_H
@@ -19,7 +19,7 @@ struct Event {
   SourceLocation location = {};
   /// For PTX, the offset of its instruction in the text.
   size_t origin = 0;
-  /// Indexes the model's calls, if it stands in a callee.
+  /// If the event is in an inlined callee, an index into `KernelModel::calls`.
   std::optional<unsigned> call = {};
   /// For PTX, the opcode without its modifiers, such as `tcgen05.ld`.
   llvm::StringRef opcode = {};
@@ -29,15 +29,16 @@ struct Event {
     // libstdc++ 12 makes `holds_alternative` search the types at run time.
     return (as<Kinds>() || ...);
   }
-  /// Null if it is of another kind.
+  /// Null if the event is of another kind.
   template <typename Kind>
   const Kind *as() const {
     return std::get_if<Kind>(&kind);
   }
 
-  /// False for those that concern only the executor.
+  /// Whether the event ends its basic block. False for the events that only the
+  /// executor reads.
   bool endsBlock() const;
-  /// Null unless it is a load, a store or an atomic that may be shared.
+  /// Null unless the event is a `MemoryLoad`, `MemoryStore` or `MemoryAtomic`.
   const event::Access *asAccess() const;
   /// For a setmaxnreg.
   const RegisterChange &change() const {
@@ -49,23 +50,27 @@ struct Event {
   bool waitsAtNamedBarrier() const {
     return is<event::NamedBarrier>() && as<event::NamedBarrier>()->waits;
   }
-  /// Whether it allocates tensor memory, frees it, or gives up the permit.
+  /// Whether the event allocates tensor memory, frees it, or gives up the right
+  /// to allocate it.
   bool managesTmem() const {
     return is<event::TmemAlloc, event::TmemDealloc, event::TmemRelinquish>();
   }
 };
 
-/// What an event does to memory, for those who need not know its kind.
+/// What an event does to memory, for code that does not depend on its kind.
 struct EventEffects {
-  /// In shared memory. A read may also be through a descriptor.
+  /// Addresses in shared memory. An event may also read through a matrix
+  /// descriptor.
   SharedPointer written = {}, read = {}, barrier = {};
   bool readsDescriptor = false;
-  /// How many bytes each thread touches there: a constant, or else an input.
+  /// How many bytes each thread accesses at those addresses: a constant, or
+  /// else an input.
   unsigned constantBytes = 0;
   Input bytes = {};
-  /// An address in global memory that it may write, other than through a map.
+  /// A global address that the event may write, other than through a tensor
+  /// map.
   Input writtenInGlobal = {};
-  /// Whether the access goes on after the instruction, and in which queue.
+  /// Whether the access continues after the instruction, and in which queue.
   bool isAsync = false;
   std::optional<AsyncQueue> queue = {};
   bool viaAsyncProxy = false, usesTensorMap = false, isMulticast = false;

@@ -200,7 +200,7 @@ struct Speller {
     field("mask", e.mask);
   }
   void operator()(const Unknown &e) { word("(" + e.what + ")"); }
-  /// The name says enough of the others.
+  /// The other kinds print only their name.
   template <typename Kind>
   void operator()(const Kind &) {}
 };

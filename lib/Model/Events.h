@@ -1,9 +1,9 @@
 //===- Events.h - What a thread can do, beyond computing ------------------===//
 //
-// There is one struct for each kind of event. Its `Input`s name the values that
-// it takes, and its other fields are what the instruction itself spells out.
-// Inputs and kinds that are marked "with values" are only in a model that has
-// values, from which a launch can be run.
+// There is one struct for each kind of event. Its `Input` fields refer to
+// run-time operands, and its other fields hold what the instruction's text
+// fixes. Fields and kinds that are marked "with values" exist only in a model
+// with values, which can run a real launch (see KernelModel.h).
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,8 +15,8 @@
 
 namespace kopt {
 
-/// One of the values that an event's call takes. It is null where the
-/// instruction has no such operand.
+/// A run-time operand of an event, as a position among the arguments of its
+/// call in the model. It is null if the instruction has no such operand.
 struct Input {
   uint16_t position = UINT16_MAX;
 
@@ -24,7 +24,7 @@ struct Input {
 };
 using InputList = llvm::SmallVector<Input, 4>;
 
-/// The memory that an address of an instruction can name.
+/// The memory that an instruction's address can point to.
 enum class Window {
   OwnBlock,
   Cluster,
@@ -62,8 +62,8 @@ enum class AtomicOp {
   FloatMax
 };
 
-/// The threads for which an access or a fence holds. A launch has one GPU, so
-/// `.sys` counts as `.gpu`.
+/// The threads that an access or a fence synchronises with. A launch has one
+/// GPU, so `.sys` counts as `.gpu`.
 enum class MemoryScope : uint8_t { Block, Cluster, Gpu };
 
 /// One matrix of a warp's MMA, as its lanes hold it. B has a row for each
@@ -77,10 +77,10 @@ struct Fragment {
   InputList registers = {};
 };
 
-/// What an instruction states of the matrices behind its descriptors.
+/// What an instruction says about the matrices that its descriptors refer to.
 struct MatrixShape {
-  /// Of B, or of a copy's source. 0 if an instruction descriptor gives the rows
-  /// and the transposes.
+  /// The rows of B, or of a copy's source. 0 if an instruction descriptor gives
+  /// the rows and the transposes.
   unsigned rows = 0;
   /// The bytes of a row of B. A row of A has 32.
   unsigned depthBytes = 0;
@@ -91,7 +91,8 @@ struct MatrixShape {
 inline constexpr unsigned kTensorMapBytes = 128, kCancelAnswerBytes = 16;
 /// The most bytes that one lane loads or stores at once.
 inline constexpr unsigned kWidestVector = 16;
-/// What a bulk copy, and one through a tensor map, need of a shared address.
+/// The alignment that a shared address needs in a plain bulk copy, and in a
+/// copy through a tensor map.
 inline constexpr unsigned kBulkAlignment = 16, kTensorAlignment = 128;
 
 namespace event {
@@ -104,10 +105,10 @@ struct SetRegisters {
   bool isAlloc() const { return change.direction == RegisterChange::Inc; }
 };
 
-/// With a reduction, its result is that of `predicate` over all its threads.
+/// With a reduction, the result combines `predicate` over all arriving threads.
 struct NamedBarrier {
   enum Reduction { None, Count, All, Any };
-  /// Without `threads`, it holds all that have not exited.
+  /// Without `threads`, the barrier waits for all threads that have not exited.
   Input id, threads = {};
   bool waits = true, isAligned = true;
   Reduction reduction = None;
@@ -120,7 +121,7 @@ struct ClusterArrive {
 
 struct ClusterWait {
   bool isAligned = false;
-  /// In MLIR: a releasing arrive comes before it, with no access between.
+  /// In MLIR: a releasing arrive precedes the wait, with no access in between.
   bool followsRelease = false;
 };
 
@@ -128,8 +129,8 @@ struct WarpSync {
   Input mask;
 };
 
-/// The lanes of the mask meet, and each offers a value. The `Shuffle` and
-/// `Reduce` markers that follow read those values.
+/// The lanes of the mask wait for each other, and each contributes a value. The
+/// `Shuffle` and `Reduce` markers that follow read those values.
 struct WarpExchange {
   enum Kind { Shuffle, Vote, Match, Reduce, Elect };
   Kind kind;
@@ -146,7 +147,8 @@ struct WholeWarpOp {};
 struct WarpMma {
   Fragment a, b, c, d;
   ProductRules rules = {};
-  /// For a sparse A: the places of its elements, and which lanes hold those.
+  /// For a sparse A: the positions of its elements, and which lanes hold those
+  /// positions.
   Input metadata = {};
   unsigned selector = 0;
 };
@@ -156,7 +158,7 @@ struct WarpMma {
 struct MBarrierInit {
   SharedPointer barrier;
   Input count;
-  /// What the barrier's layout has room for.
+  /// The largest count that the barrier's layout can hold.
   unsigned mostArrivals = (1 << 20) - 1;
 
   bool allows(uint64_t arrivals) const {
@@ -172,9 +174,9 @@ struct MBarrierInvalidate {
 struct MBarrierArrive {
   SharedPointer barrier;
   Input count = {}, bytes = {};
-  /// The blocks in which it arrives, each on its own copy of the barrier.
+  /// The blocks to arrive in, each on its own copy of the barrier.
   Input mask = {};
-  /// If set, it arrives once the thread's ops of that queue have ended.
+  /// If set, the arrival happens once the thread's ops in that queue complete.
   std::optional<AsyncQueue> after = {};
   /// False for a cp.async.mbarrier.arrive that only holds the phase open.
   bool counts = true;
@@ -198,16 +200,17 @@ struct MBarrierTest {
 
 // Loads, stores and atomics.
 
-/// What each lane touches. A result has one part for each element.
+/// The memory that each lane accesses. The event has one result for each
+/// element.
 struct Access {
   SharedPointer at;
   unsigned elementBytes = 0, elements = 1;
   /// For ldmatrix and stmatrix, how many lanes give the address of a row.
   unsigned matrixRows = 0;
-  /// It is volatile, or has a memory order.
+  /// The access is volatile, or has a memory order.
   bool isStrong = false;
   bool transposes = false;
-  /// These three are for a strong access, and for any atomic.
+  /// The scope and the ordering apply to a strong access, and to any atomic.
   MemoryScope scope = MemoryScope::Gpu;
   bool releases = false, acquires = false;
 
@@ -251,11 +254,11 @@ struct FragmentAccess {
   bool transposes = false;
 };
 
-/// The result of an atomic is the old value.
+/// A store or an atomic in global memory. An atomic's result is the old value.
 struct GlobalWrite {
   Input address;
   unsigned elementBytes = 0;
-  /// Those of an atomic, and those that are wide enough to be an address.
+  /// The operands of an atomic, or stored values wide enough to be an address.
   InputList values = {};
   std::optional<AtomicOp> atomic = {};
 };
@@ -275,12 +278,14 @@ struct ThreadCopy {
   SharedPointer to;
   unsigned bytes = 0;
   Input sourceBytes = {};
-  /// With values. In place of a size, a predicate can say to read nothing.
+  /// With values: the source address. In place of `sourceBytes`, the
+  /// instruction may have a predicate that tells it to read nothing.
   Input from = {};
   bool hasPredicate = false;
 };
 
-/// Without a barrier, it belongs to the thread's next bulk group.
+/// cp.async.bulk. Without a barrier, the copy joins the thread's next bulk
+/// group.
 struct BulkCopy {
   enum Mode { Plain, Tile, FourRows, Im2col };
   Mode mode = Plain;
@@ -288,7 +293,7 @@ struct BulkCopy {
   /// The address in global memory, or that of the tensor map.
   Input global = {};
   Input bytes = {}, mask = {};
-  /// The innermost first.
+  /// Innermost dimension first.
   InputList coordinates = {};
   bool reduces = false, isPair = false;
   /// For a reduction. With a tensor map, the type is that of the map.
@@ -311,7 +316,7 @@ struct MapEdit {
     SwizzleAtom,
     Fill
   };
-  /// One of the two is set.
+  /// The address of the map. Exactly one of the two is set.
   SharedPointer inShared = {};
   Input inGlobal = {};
   Field field = Rank;
@@ -326,6 +331,7 @@ struct MapPublish {
   SharedPointer from;
 };
 
+/// clusterlaunchcontrol.try_cancel.
 struct TryCancel {
   SharedPointer to, barrier;
   bool isMulticast = false;
@@ -342,15 +348,17 @@ struct GroupCommit {
 
 struct GroupWait {
   AsyncQueue queue;
-  /// How many groups may stay in flight. Null if it also commits what is open.
+  /// How many groups may stay in flight. Null if the wait also commits the open
+  /// group and waits for all groups.
   std::optional<unsigned> pending;
-  /// The copies have then read their sources, but may still be writing.
+  /// The wait ends once the copies have read their sources. They may still be
+  /// writing.
   bool isForReads = false;
 };
 
 // Fences.
 
-/// Between ordinary accesses to shared memory and the async proxy.
+/// Orders ordinary accesses to shared memory with those of the async proxy.
 struct ProxyFence {
   /// A release and a later acquire together count as a whole fence.
   enum Half { Whole, Release, Acquire };
@@ -358,7 +366,7 @@ struct ProxyFence {
   bool coversPeers = true, coversStores = true;
 };
 
-/// Between ordinary writes to a tensor map and the copies that use it.
+/// Orders ordinary writes to a tensor map with the copies that use the map.
 struct MapFence {
   /// Only an acquire names its map.
   Input map = {};
@@ -405,12 +413,13 @@ struct TmemCopy {
   unsigned columns = 0;
   MatrixShape shape = {};
   bool isPair = false;
-  /// For each warp's lanes, which 32 rows of the source they get.
+  /// For each warp's 32 lanes of tensor memory, which 32 rows of the source
+  /// they receive.
   std::array<uint8_t, 4> sourceQuarters = {0, 1, 2, 3};
 };
 
 struct TmemAlloc {
-  /// Where the address goes.
+  /// Where the instruction stores the address of the allocation.
   SharedPointer slot;
   Input columns;
   bool isPair = false;
@@ -430,10 +439,10 @@ struct TmemTransfer {
   Input address;
   bool writes = false;
   unsigned lanes = 0, columns = 0;
-  /// For the shape 16x32bx2, how far on its second half lies.
+  /// For the shape 16x32bx2, the column offset of its second half.
   std::optional<unsigned> secondHalf = {};
-  /// The bits of each lane in the shape, and whether a register has two
-  /// columns.
+  /// The shape's bits for each lane of tensor memory, and whether a register
+  /// packs two columns.
   unsigned shapeBits = 32;
   bool packs = false;
   InputList values = {};
@@ -446,7 +455,7 @@ struct TmemWait {
 /// The warp cannot get here before these loads from shared or tensor memory
 /// have their values.
 struct LoadsUsed {
-  /// Their origins.
+  /// The `Event::origin` of each load.
   llvm::SmallVector<size_t, 2> loads;
 };
 
@@ -456,9 +465,9 @@ struct WgmmaRegisterUse {
   bool writes = false, isAccumulator = false;
 };
 
-// What the source states, and the rest.
+// Statements from the source program, and other events.
 
-/// A precondition: a launch for which it fails is not one of the kernel's.
+/// A precondition. A launch that breaks it is not a valid launch of the kernel.
 struct Require {
   Input condition;
   std::string message;
@@ -472,14 +481,15 @@ struct SameInBlocks {
 /// A spin loop, or anything else that may end only when another thread acts.
 struct Wait {};
 
-/// With values: a loop is about to go round again.
+/// With values: a loop is about to start another iteration.
 struct LoopRound {
-  /// How often it has done so since it was entered.
+  /// How many times the loop has repeated since it was entered.
   Input round;
-  /// All that its next round depends on, beside memory and the time.
+  /// The values that the next iteration depends on, besides memory and time.
   InputList state = {};
   bool readsMemory = false, readsClock = false;
-  /// It may end only when another thread acts, or when enough time has passed.
+  /// The loop may end only when another thread acts, or when enough time has
+  /// passed.
   bool polls = false;
 };
 
@@ -496,20 +506,20 @@ struct Print {
 
 /// printf, assert, malloc or free.
 struct SystemCall {
-  /// With values, it is one of the first two.
+  /// With values, the call is always a printf or an assert.
   bool isAssert = false;
   InputList arguments = {};
 };
 
-/// The whole launch ends here, so what follows in the model does not happen.
+/// The whole launch ends here, so what follows in the model does not execute.
 struct Trap {};
 
 struct BufferEffect {
-  /// Indexes the effects of a reuse problem.
+  /// An index into `ReuseProblem::effects`.
   unsigned index = 0;
 };
 
-/// It could do anything.
+/// An instruction that kopt does not understand, which could do anything.
 struct Unknown {
   std::string what;
 };

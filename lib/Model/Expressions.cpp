@@ -87,8 +87,8 @@ private:
     return live.size() == 1 ? get(live.front()) : byIdentity(&phi);
   }
 
-  /// Sees through an operand that is constant for these threads alone, as the
-  /// role is in `role == 0 && flag`.
+  /// Simplifies an instruction with an operand that is constant for just these
+  /// threads, such as `role == 0` in `role == 0 && flag`.
   std::optional<ExpressionRef> simplify(const Instruction &instruction) {
     if (isa<SelectInst>(instruction))
       if (auto condition = flow.constantFor(instruction.getOperand(0), threads))
@@ -97,7 +97,7 @@ private:
         !instruction.isBitwiseLogicOp())
       return std::nullopt;
     for (unsigned side : {0, 1}) {
-      // A constant that settles the result would have made it a constant.
+      // If the constant decided the result, the instruction would be constant.
       if (auto constant =
               flow.constantFor(instruction.getOperand(side), threads)) {
         ExpressionRef other = get(instruction.getOperand(1 - side));
@@ -109,7 +109,7 @@ private:
     return std::nullopt;
   }
 
-  /// It is what the lanes that are read have computed.
+  /// A shuffle's result is the expression that its source lanes computed.
   ExpressionRef computeShuffle(const Instruction &shuffle) {
     const ThreadSet &reaching =
         flow.reaching(flow.indexOf(shuffle.getParent()));
@@ -125,7 +125,7 @@ private:
     }
     if ((sources & ~reaching).any())
       return {};
-    // The value that a lane offers is a copy, made with `or 0`.
+    // The value that a lane contributes is a copy, made with `or 0`.
     using namespace PatternMatch;
     Value *offered = inputs[0];
     if (match(offered, m_Or(m_Value(), m_Zero())))

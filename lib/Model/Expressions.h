@@ -11,7 +11,7 @@
 
 namespace kopt {
 
-/// An entry of an ExpressionTable, or for one bit its complement.
+/// An entry of an ExpressionTable or, for a one-bit value, its complement.
 struct ExpressionRef {
   /// 0 for none.
   unsigned index = 0;
@@ -24,10 +24,10 @@ struct ExpressionRef {
 /// What a value depends on.
 struct Provenance {
   bool fromMemory = false;
-  /// It takes in a read of shared memory, so it is equal to nothing. It can
-  /// still be evaluated where the memory is known.
+  /// The value depends on a load from shared memory, so it is never known to
+  /// equal another. It can still be evaluated where the memory is known.
   bool fromSharedLoad = false;
-  /// It changes from one iteration of a loop to the next.
+  /// The value changes from one iteration of a loop to the next.
   bool repeats = false;
 
   void merge(const Provenance &other) {
@@ -44,15 +44,17 @@ struct Expression {
     Computed,
     /// The call of `marker`, on the operands.
     Marked,
-    /// One instruction's value, which is still equal to itself.
+    /// The value of one instruction, known to equal only itself.
     Identity,
-    /// Starts as its first operand and takes in the second at each iteration.
+    /// A loop counter. It starts as the first operand, and each iteration
+    /// applies `arithmetic` to it and the second.
     Counter,
-    /// The first operand, as tested where the others lead.
+    /// The test in the first operand, made only on the paths that the other
+    /// operands' outcomes select.
     Controlled,
   };
   Kind kind = Constant;
-  /// A constant's value, or a counter's depth.
+  /// A constant's value, or the depth of a counter's loop.
   uint64_t value = 0;
   const llvm::Value *instruction = nullptr;
   Arithmetic arithmetic = {};
@@ -66,14 +68,15 @@ class ExpressionTable {
 public:
   explicit ExpressionTable(const ThreadFlow &flow) : flow(flow), entries(1) {}
 
-  /// The value as those threads compute it. None unless they all agree on it,
-  /// and so do other threads that get the same expression.
+  /// The expression that `threads` compute for the value. Null unless they all
+  /// agree on the value, as do any other threads with the same expression.
   ExpressionRef describe(const llvm::Value *value, const ThreadSet &threads);
-  /// None if an operand is none.
+  /// Null if an operand is null.
   ExpressionRef add(Expression expression);
   const Expression &operator[](unsigned index) const { return entries[index]; }
 
-  /// `leaf` is asked for whatever is neither constant nor computed.
+  /// `leaf` supplies the value of each part that is neither `Constant` nor
+  /// `Computed`.
   std::optional<uint64_t>
   evaluate(ExpressionRef root,
            llvm::function_ref<std::optional<uint64_t>(unsigned)> leaf) const;

@@ -1,4 +1,4 @@
-//===- Finish.cpp - From what a reader wrote to the form that proofs read -===//
+//===- Finish.cpp - Bringing a model into the form that the proofs read ---===//
 
 #include "Model/ModelBuilder.h"
 
@@ -16,9 +16,10 @@
 using namespace kopt;
 using namespace llvm;
 
-/// A trap ends the whole launch, so the other threads never miss the one that
-/// takes it. Sending it back to the path that it left keeps a bounds check from
-/// looking like divergence. Its event stays.
+/// Redirects each trap to the other side of the branch that leads to it, so
+/// that a bounds check does not look like divergence. This is sound because a
+/// trap ends the whole launch, so no thread is left waiting for the one that
+/// traps. The trap's event stays.
 void ModelBuilder::bypassTraps() {
   for (BasicBlock &block : model.function()) {
     if (!isa<UnreachableInst>(block.getTerminator()))
@@ -32,7 +33,8 @@ void ModelBuilder::bypassTraps() {
     BasicBlock *fork = first->getSinglePredecessor();
     if (!fork)
       continue;
-    // A path that does more is a role of its own, and not a failed check.
+    // A path that also changes registers or uses a named barrier is a role of
+    // its own, and not a failed check.
     bool isRole = false;
     for (BasicBlock *step = first; step; step = step->getSingleSuccessor())
       if (EventSite site = model.eventIn(*step))
@@ -54,7 +56,7 @@ static bool spins(const Loop &loop, const DominatorTree &dominators) {
         slice.insert(conditionOf(block));
   };
   addConditions(/*exitsOnly=*/true);
-  // An exit that not every iteration comes to depends on other tests too.
+  // An exit that some iterations skip also depends on the loop's other tests.
   bool followsControl = any_of(loop.blocks(), [&](BasicBlock *block) {
     return loop.isLoopExiting(block) &&
            !dominators.dominates(block, loop.getLoopLatch());
@@ -99,7 +101,7 @@ void ModelBuilder::markSpinLoops(LoopInfo &loops, DominatorTree &dominators) {
       found.emplace_back(loop,
                          model.locationOf(exiting.front()->getTerminator()));
   }
-  // A thread waits only if it has to go round again.
+  // A thread waits only if it has to repeat the loop.
   for (auto &[loop, location] : found) {
     BasicBlock *back = SplitBlockPredecessors(
         loop->getHeader(), loop->getLoopLatch(), "", &dominators, &loops);

@@ -1,4 +1,4 @@
-//===- KernelModel.cpp - A kernel, reduced to who does what ---------------===//
+//===- KernelModel.cpp - A kernel's control flow, integers and events -----===//
 
 #include "Model/KernelModel.h"
 

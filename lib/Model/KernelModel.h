@@ -1,8 +1,9 @@
-//===- KernelModel.h - A kernel, reduced to who does what -----------------===//
+//===- KernelModel.h - A kernel's control flow, integers and events -------===//
 //
 // The model keeps a kernel's control flow, its integer arithmetic, and the
-// events that a proof may ask about. The MLIR and PTX readers both write one,
-// so they share every proof. It is LLVM IR for the sake of LLVM's SSA
+// events that a proof may ask about. An event is something that another thread
+// can observe or wait for. The MLIR and PTX readers both write a model, so they
+// share every proof. The model is LLVM IR for the sake of LLVM's SSA
 // construction, loop analysis and peeling, and is never compiled.
 //
 // Calls are inlined, every value is an integer of at most 64 bits, every loop
@@ -12,9 +13,9 @@
 // makes it `Varying`, and one that does not understand an instruction adds an
 // `Unknown` event.
 //
-// A model with values leaves nothing out, so that a launch can be run from it.
-// Each access to memory is an event, each value has a meaning, a trap ends its
-// path, and what is not understood is always an `Unknown` event.
+// A "model with values" leaves nothing out, so that it can run a real launch.
+// Each access to memory is an event, each value can be computed, a trap ends
+// its path, and what is not understood is always an `Unknown` event.
 //
 //===----------------------------------------------------------------------===//
 
@@ -39,7 +40,7 @@ enum class Reduction { Add, And, Or, Xor, UMin, UMax, SMin, SMax, First };
 
 uint64_t combine(Reduction how, uint64_t a, uint64_t b, unsigned bits);
 
-/// What a call in the model stands for.
+/// What a call in the model represents. Some kinds give `detail` a meaning.
 struct Marker {
   enum Kind {
     /// For these four, `detail` is the dimension.
@@ -48,10 +49,10 @@ struct Marker {
     BlockId,
     GridSize,
     LinearThreadId,
-    /// Indexes the model's parameters.
+    /// `detail` indexes the model's parameters.
     Parameter,
-    /// For these four, `detail` indexes the model's names. First, the address
-    /// of a variable in shared memory.
+    /// The address of a variable in shared memory. For this kind and the next
+    /// three, `detail` indexes the model's names.
     SharedVariable,
     /// A function of its operands alone, and of what is fixed for the block.
     Pure,
@@ -59,14 +60,14 @@ struct Marker {
     Load,
     /// A read of global memory that nothing can have written in this launch.
     StableLoad,
-    /// It can differ each time. `detail` is a Scope.
+    /// A value that can differ each time. `detail` is a Scope.
     Varying,
     /// Operands: a value, and the lane to take it from. For a butterfly with a
     /// constant mask, `detail` is that mask.
     Shuffle,
     /// Operands: a value, and a mask of lanes. `detail` is a Reduction.
     Reduce,
-    /// Indexes the model's events. Its value is the event's first result.
+    /// An event's first result. `detail` indexes the model's events.
     Event,
     /// A later result of the event that is its operand. `detail` says which.
     Result,
@@ -81,7 +82,7 @@ struct Marker {
   }
 };
 
-/// The values that an instruction of the model computes its own from.
+/// The operands of an instruction, without a call's callee and marker fields.
 llvm::ArrayRef<llvm::Use> inputsOf(const llvm::Instruction &instruction);
 
 /// Some bytes of a kernel's parameter, read as an integer.
@@ -102,14 +103,14 @@ struct InlinedCall {
   std::optional<unsigned> caller;
 };
 
-/// An event at one place. Peeling a loop gives an event several places.
+/// One occurrence of an event in the model. Peeling a loop makes several.
 struct EventSite {
   const Event *event = nullptr;
   const llvm::CallInst *call = nullptr;
 
   explicit operator bool() const { return event; }
   const Event *operator->() const { return event; }
-  /// Null if the input is.
+  /// Null if the input is null.
   const llvm::Value *operator[](Input input) const;
 };
 
@@ -117,9 +118,10 @@ struct EventSite {
 struct StaticArray {
   std::string name;
   uint64_t bytes = 0;
-  /// The bytes after these are 0.
+  /// The initial contents. Any bytes after these are 0.
   std::string contents = {};
-  /// Some of it is constant memory with no initializer, which the host fills.
+  /// Part of the array is constant memory with no initializer, which the host
+  /// fills.
   bool isSetByHost = false;
 };
 
@@ -133,14 +135,16 @@ public:
   /// The event that ends the block, if any.
   EventSite eventIn(const llvm::BasicBlock &block) const;
   SourceLocation locationOf(const llvm::Instruction *branch) const;
-  /// With values: the instruction of the source whose 32-bit result this is, if
-  /// that can lose high bits. Only the event's place has a meaning.
+  /// With values: if `instruction` gives a 32-bit result that can overflow or
+  /// be truncated, the source instruction that it came from. The returned event
+  /// only identifies that instruction, and its kind has no meaning.
   const Event *narrowSourceOf(const llvm::Instruction &instruction) const;
   /// Whether any instruction reads the y or z of the thread id or block size.
   bool readsBlockShape() const;
 
   /// Peels the first iterations off loops that hold register changes or named
-  /// barriers, so that their counters become constants. False if there is none.
+  /// barriers, so that their counters become constants. Returns false if it
+  /// peeled no loop.
   bool peelLoops();
 
   std::vector<Event> events;
@@ -155,7 +159,8 @@ public:
   llvm::DenseSet<const llvm::Value *> readOnlyLoads;
 
   bool hasValues = false;
-  /// These two are for a model with values. See `addressOfArray`.
+  /// With values: the module's arrays (see `addressOfArray`), and the size of a
+  /// thread's local memory.
   std::vector<StaticArray> arrays;
   uint64_t localBytes = 0;
 

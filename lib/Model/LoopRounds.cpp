@@ -1,8 +1,8 @@
-//===- LoopRounds.cpp - What tells a run that a loop will never end -------===//
+//===- LoopRounds.cpp - Recording the state that shows an endless loop ----===//
 //
-// A loop that comes back to a state it has had, while no memory has changed,
-// goes round for ever unless another thread acts. The state is the part of the
-// loop's variables that a branch or an event depends on.
+// A loop that returns to an earlier state, while no memory has changed, repeats
+// forever unless another thread acts. The state consists of the loop variables
+// that a branch or an event depends on.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,7 +13,7 @@
 using namespace kopt;
 using namespace llvm;
 
-/// Whether all ways from the block end in a trap.
+/// Whether all paths from the block end in a trap.
 static bool leadsToTrap(const BasicBlock *block) {
   constexpr size_t kMostBlocks = 64;
   SetVector<const BasicBlock *> reached;
@@ -28,7 +28,7 @@ static bool leadsToTrap(const BasicBlock *block) {
   });
 }
 
-/// Whether its result can be what another thread has just done.
+/// Whether the event's result can show what another thread has just done.
 static bool polls(EventSite site) {
   const event::Access *access = site->asAccess();
   return !site.call->use_empty() &&
@@ -48,7 +48,8 @@ void ModelBuilder::markRounds(Loop &loop, bool spins) {
         slice.insert_range(inputsOf(instruction));
     }
   }
-  // A wait that gives up with a trap would otherwise never seem to stand still.
+  // Leave out the test of a timeout that traps. Its counter would keep the
+  // state of a polling loop from ever repeating.
   for (const BasicBlock *block : loop.blocks())
     if (conditionOf(block) &&
         !(round.polls && any_of(successors(block), [&](const BasicBlock *next) {
@@ -64,7 +65,7 @@ void ModelBuilder::markRounds(Loop &loop, bool spins) {
           true;
     slice.insert_range(inputsOf(*instruction));
   }
-  // Nothing that it computes matters to a loop with no way out.
+  // A loop with no exit never ends, whatever it computes.
   if (loop.hasNoExitBlocks()) {
     round = {};
     slice.clear();
@@ -90,7 +91,7 @@ void ModelBuilder::markRounds(Loop &loop, bool spins) {
       deciding.empty() ? nullptr : deciding.front()->getTerminator();
   model.events.push_back(
       {std::move(round), branch ? model.locationOf(branch) : SourceLocation()});
-  // Any place in the loop is better than none.
+  // Any location in the loop is better than none.
   for (const BasicBlock *block : loop.blocks())
     if (SourceLocation &place = model.events.back().location;
         place.file.empty())

@@ -1,7 +1,8 @@
-//===- Meaning.h - What a named value is, for a proof that runs the kernel ===//
+//===- Meaning.h - How to compute the values that a model only names ------===//
 //
-// Most proofs know of a `Pure` value or a load only that equal operands give
-// equal results. One that runs the kernel needs the result itself.
+// Most proofs know only that a `Pure` value or a load gives equal results for
+// equal operands. A check that runs the kernel needs the result itself, and a
+// `Meaning` says how to compute it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,9 +21,9 @@ namespace kopt {
 /// As on the GPU, a shared address has its block's rank from this bit up.
 inline constexpr unsigned kRankShift = 24;
 inline constexpr uint64_t kRankMask = uint64_t(UINT8_MAX) << kRankShift;
-/// A generic address has a window from this bit up: one for shared memory, one
-/// for the parameters, one for local memory, and one for each buffer in global
-/// memory.
+/// The bits of a generic address from this one up select a window. There is one
+/// window for shared memory, one for the parameters, one for local memory, and
+/// one for each buffer in global memory.
 inline constexpr unsigned kWindowShift = 40;
 inline constexpr uint64_t kSharedWindow = 1, kParameterWindow = 2,
                           kLocalWindow = 3, kFirstBufferWindow = 4;
@@ -36,8 +37,8 @@ inline constexpr uint64_t addressOfArray(uint64_t index) {
 inline constexpr uint64_t kConstantBank = addressOfArray(0);
 /// The most local memory that a thread can have.
 inline constexpr uint64_t kMostLocalBytes = 512 << 10;
-/// The address of a parameter has its position from this bit up. It fits 32
-/// bits, as on the GPU.
+/// The address of a parameter has the parameter's position from this bit up.
+/// The address fits in 32 bits, as on the GPU.
 inline constexpr unsigned kPositionShift = 16;
 /// A parameter's position, and an offset in it.
 inline std::pair<unsigned, uint64_t> parameterAt(uint64_t address) {
@@ -50,34 +51,35 @@ inline uint64_t addressOfParameter(unsigned position, uint64_t offset) {
          offset;
 }
 
-/// The first half of an answer of cluster launch control. Its layout is opaque
-/// in PTX, so this one is kopt's: the block's x, y and z, and whether it has
-/// one.
+/// The first bit of each field in the first half of a response of
+/// clusterlaunchcontrol.try_cancel: the block's x, y and z, and whether a block
+/// was cancelled. PTX leaves the layout opaque, so kopt has its own.
 inline constexpr std::array<unsigned, 4> kAnswerShifts = {0, 31, 47, 63};
 
 using LaneValues = std::array<uint64_t, kWarpSize>;
-/// From the operands of all lanes to their results.
+/// Computes the results of all lanes from their operands.
 using LaneFunction =
     std::function<void(llvm::ArrayRef<const uint64_t *>, LaneValues &)>;
 
 struct Meaning {
   enum Kind {
     Opaque,
-    /// `compute` gives it.
+    /// `compute` gives the value.
     Function,
-    /// Its first operand.
+    /// The value equals its first operand.
     Same,
     SharedToGeneric,
     ParameterToGeneric,
-    /// mapa: an address, and the rank of a block.
+    /// mapa, whose operands are an address and the rank of a block.
     MapToBlock,
-    /// `detail` is its size, or 0 for the dynamic array.
+    /// `detail` is the variable's size, or 0 for the dynamic array.
     SharedVariable,
-    /// The address of a variable whose contents are up to the launch.
+    /// The address of a variable whose contents depend on the launch.
     GlobalVariable,
-    /// `detail` is its position.
+    /// `detail` is the parameter's position.
     ParameterAddress,
-    /// These two read `bytes`, from `detail` past an address.
+    /// Both kinds of load read `bytes` bytes, at offset `detail` from an
+    /// address.
     Load,
     ParameterLoad,
     /// The shared memory that the system keeps for libraries.
@@ -95,8 +97,7 @@ struct Meaning {
   uint64_t detail = 0;
   /// For a shared variable, its alignment.
   unsigned bytes = 0;
-  /// For a shared variable, its place in the order in which ptxas lays them
-  /// out.
+  /// For a shared variable, its position in ptxas's layout order.
   unsigned order = 0;
   bool readsFloats = false;
   LaneFunction compute = {};

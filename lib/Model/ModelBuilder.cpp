@@ -247,7 +247,7 @@ void ModelBuilder::continueAt(BasicBlock *block) {
 
 void ModelBuilder::jump(BasicBlock *target, const SourceLocation &location) {
   Instruction *branch = CreateBr(target);
-  // Only a run has to name a loop that has no other branch.
+  // Only a real launch needs a location for a loop with no other branch.
   if (hasValues())
     locate(branch, location);
   SetInsertPoint(addBlock());

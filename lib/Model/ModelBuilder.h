@@ -24,7 +24,8 @@ public:
   explicit ModelBuilder(KernelModel &model);
 
   bool hasValues() const { return model.hasValues; }
-  /// Whether a value with no meaning has been made since the last call.
+  /// Whether a value that cannot be computed has been made since the last call
+  /// of this function.
   bool hasMadeUnknownValue() { return std::exchange(madeUnknownValue, false); }
 
   llvm::BasicBlock *addBlock();
@@ -37,7 +38,7 @@ public:
   }
 
   /// A special register of PTX, by its name without the `%`, and its `x`, `y`
-  /// or `z`. Null for a name that is none.
+  /// or `z`. Null if there is no such register.
   Value *specialRegister(llvm::StringRef name, llvm::StringRef axis = "");
   Value *linearThreadId() { return mark({Marker::LinearThreadId, 0}, 32); }
   Value *laneId() { return CreateAnd(linearThreadId(), kWarpSize - 1); }
@@ -47,11 +48,13 @@ public:
   /// Equal names and operands give equal values in all threads of a block.
   Value *pure(const llvm::Twine &name, unsigned bits,
               llvm::ArrayRef<Value *> operands = {});
-  /// An ordinary read of memory that the threads share. `finish` finds the
-  /// stable ones among those of global memory, if all writes are events.
+  /// An ordinary read of memory that the threads share. Set `canBeStable` for a
+  /// read of global memory if all writes are events; `finish` then decides
+  /// whether it is a `StableLoad`.
   Value *load(const llvm::Twine &name, unsigned bits,
               llvm::ArrayRef<Value *> address, bool canBeStable = false);
-  /// Says what all values with the name of this one stand for. Returns it.
+  /// Sets the meaning of all values with the same name as `named`, and returns
+  /// `named`.
   Value *explain(Value *named, Meaning meaning);
   /// A value that can differ each time, such as the result of an atomic.
   Value *varying(unsigned bits, Scope scope = Scope::Thread);
@@ -72,7 +75,7 @@ public:
   void noteNarrow(llvm::Instruction *instruction, Event source);
   unsigned addCall(InlinedCall call);
   void addUnknown(SourceLocation location, const llvm::Twine &what);
-  /// Runs `body` where `condition` holds.
+  /// Puts the code that `body` writes under a branch on `condition`.
   void when(Value *condition, const SourceLocation &location,
             llvm::function_ref<void()> body);
   void continueAt(llvm::BasicBlock *block);

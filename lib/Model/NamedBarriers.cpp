@@ -1,4 +1,4 @@
-//===- NamedBarriers.cpp - What one use of a named barrier states ---------===//
+//===- NamedBarriers.cpp - The id and count of a named barrier's use ------===//
 
 #include "Model/NamedBarriers.h"
 

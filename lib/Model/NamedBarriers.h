@@ -1,8 +1,8 @@
-//===- NamedBarriers.h - What one use of a named barrier states -----------===//
+//===- NamedBarriers.h - The id and count of a named barrier's use --------===//
 //
 // All arrivals at one phase of a barrier must state the same count, so two uses
 // with different counts never meet, even on one id. A use whose id or count is
-// not known may meet any that it cannot be told from.
+// not known may meet any use that could have the same id and count.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,20 +14,21 @@
 namespace kopt {
 
 struct BarrierUse {
-  /// One bit for each id that it may name.
+  /// One bit for each id that the use may name.
   uint16_t ids = 0;
   /// How many warps a phase takes, if that is known. A use without a count
   /// takes the whole block, which is 0 where the block's size is not known.
   std::optional<unsigned> warps;
-  /// It gives no count, so warps that have exited are not waited for.
+  /// The use has no count, so the barrier does not wait for exited warps.
   bool excusesExited = false;
 
-  /// What the route's threads state at the step, which is a named barrier.
+  /// The use that the route's threads make at `step`, which must be a named
+  /// barrier.
   static BarrierUse at(const Route &route, unsigned step);
 
   /// Null unless both the id and the count are known.
   std::optional<unsigned> id() const;
-  /// Whether the two can be arrivals at one phase.
+  /// Whether the two uses can arrive at the same phase.
   bool mayMeet(const BarrierUse &other) const {
     return (ids & other.ids) && (!warps || !other.warps || !*warps ||
                                  !*other.warps || warps == other.warps);

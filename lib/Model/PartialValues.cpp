@@ -1,4 +1,4 @@
-//===- PartialValues.cpp - What is known of a value that is no constant ---===//
+//===- PartialValues.cpp - What is known of a value that is not constant --===//
 
 #include "Model/ThreadFlow.h"
 
@@ -66,7 +66,8 @@ ThreadFlow::smallValuesOf(const Value *value, const ThreadSet &threads) const {
   return findSmallValues(*this, value, threads, 0);
 }
 
-/// The one variable that an address is made from by sums and choices.
+/// The shared variable that an address is derived from by sums and selects, if
+/// there is exactly one.
 static std::optional<unsigned> variableBehind(const Value *address) {
   std::optional<unsigned> variable;
   SetVector<const Value *> slice;

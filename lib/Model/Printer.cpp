@@ -101,7 +101,8 @@ private:
     return "^" + utostr(labels.lookup(block));
   }
 
-  /// Its constants for those threads if it has them, and otherwise its name.
+  /// The value's constants for `threads` if it has them, and otherwise its
+  /// name.
   std::string spell(const Value *value, const ThreadSet &threads) {
     SmallVector<uint64_t> constants, offsets;
     std::optional<unsigned> variable;

@@ -36,7 +36,7 @@ void Route::findJoins() {
     for (unsigned next : step.next)
       previous[next].push_back(index);
 
-  // A rank is a place in the post-order of the reversed graph.
+  // A rank is a position in the post-order of the reversed graph.
   std::vector<unsigned> rank(steps.size()), ranked;
   std::vector<bool> seen(steps.size()), isRoot(steps.size());
   auto search = [&](unsigned root) {
@@ -121,7 +121,7 @@ void Route::assignKeys(ExpressionTable &expressions) {
   }
 
   // The n-th evaluations of a test agree only if both groups make it in the
-  // same iterations. So its key takes in the decisions that lead to it.
+  // same iterations. So the test's key includes the decisions that lead to it.
   std::map<unsigned, std::set<std::pair<unsigned, bool>>> controls;
   for (unsigned gate : decisions) {
     const Loop *loop = flow.loops.getLoopFor(flow.blocks()[gate]);

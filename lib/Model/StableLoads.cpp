@@ -1,9 +1,10 @@
 //===- StableLoads.cpp - Reads that give all threads the same value -------===//
 //
-// Two reads of memory are two values, unless no write can fall between them. An
-// ordinary read of global memory is taken to see what the launch found there if
-// no write can be ordered before it, and if the kernel never writes through the
-// same pointer. Only a data race between two different pointers breaks that.
+// Two reads of memory may give different values, unless no write can fall
+// between them. An ordinary read of global memory is stable, and taken to see
+// the contents from the start of the launch, if no write can be ordered before
+// it and the kernel never writes through the same pointer. Only a data race
+// between two different pointers breaks that.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,7 +24,7 @@ rootsOf(ArrayRef<const Value *> addresses) {
   SetVector<const Value *> slice(addresses.begin(), addresses.end());
   for (size_t i = 0; i < slice.size(); ++i) {
     const auto *instruction = dyn_cast<Instruction>(slice[i]);
-    // An index comes in by way of a narrower type or a product.
+    // A narrower value or a product is an index, and not a pointer.
     if (!instruction || ModelBuilder::bitsOf(instruction) < 64 ||
         is_contained({Instruction::Mul, Instruction::Shl},
                      instruction->getOpcode()))
@@ -44,11 +45,11 @@ static const Value *writtenAddress(EventSite site) {
   return site[memoryEffectsOf(*site.event).writtenInGlobal];
 }
 
-/// Whether a write to global memory can be ordered before what follows it.
+/// Whether the event can order a write to global memory before later code.
 static bool endsPrologue(EventSite site, ArrayRef<EventSite> barriers,
                          const DominatorTree &dominators) {
   if (site->waitsAtNamedBarrier() || site->is<event::ClusterWait>()) {
-    // A barrier brings nothing new if all threads came to it the same way.
+    // A barrier orders no new write if all threads reach it by the same path.
     const BasicBlock *own = site.call->getParent();
     const auto *named = site->as<event::NamedBarrier>();
     return (named && named->threads) || any_of(barriers, [&](EventSite other) {

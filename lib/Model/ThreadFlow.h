@@ -1,9 +1,10 @@
 //===- ThreadFlow.h - Which threads of a block reach each point -----------===//
 //
 // Constant propagation over a model, run for every thread of the block at once.
-// Whatever follows from the thread id is evaluated; for the rest, the analysis
-// tells how many threads are sure to agree. Sets of threads err on the large
-// side, and a constant holds for every launch with this block.
+// Whatever follows from the thread id is evaluated; for any other value, the
+// analysis finds the scope within which threads are sure to agree. A set of
+// threads may be too large but is never too small, and a constant holds for
+// every launch with this block.
 //
 //===----------------------------------------------------------------------===//
 
@@ -26,7 +27,7 @@ using ThreadSet = std::bitset<kMaxThreadsPerBlock>;
 /// The threads in [begin, end).
 ThreadSet threadRange(unsigned begin, unsigned end);
 
-/// A place in shared memory, as far as it is known.
+/// An address in shared memory, as far as it is known.
 struct SharedAddress {
   /// Indexes the model's names.
   std::optional<unsigned> variable;
@@ -35,9 +36,9 @@ struct SharedAddress {
 
 class ThreadFlow {
 public:
-  /// Without a block shape, nothing is known about any thread's id. It
-  /// evaluates the conditions, and the operands of named barriers or, if asked,
-  /// of all events.
+  /// Without a block shape, nothing is known about any thread's id. The
+  /// analysis evaluates branch conditions and the operands of named barriers,
+  /// and with `evaluatesAllEvents` the operands of all events.
   ThreadFlow(const KernelModel &model, std::optional<Dim3> block,
              bool evaluatesAllEvents = false);
 
@@ -51,7 +52,7 @@ public:
   unsigned warpCount() const {
     return llvm::divideCeil(threadCount, kWarpSize);
   }
-  /// The threads of `count` warps, less those that the block does not have.
+  /// The threads of `count` warps, without those that the block does not have.
   ThreadSet warps(unsigned first, unsigned count = 1) const {
     return threadRange(first * kWarpSize,
                        std::min((first + count) * kWarpSize, threadCount));
@@ -68,10 +69,10 @@ public:
     return slice[block];
   }
 
-  /// Null if no thread can come to an `Unknown` event.
+  /// Null if no thread can reach an `Unknown` event.
   const Event *firstUnknown() const;
 
-  /// The threads that may get there.
+  /// The threads that may reach the block.
   const ThreadSet &reaching(unsigned block) const { return reached[block]; }
   ThreadSet taking(const llvm::BasicBlock *from,
                    const llvm::BasicBlock *to) const;
@@ -82,7 +83,7 @@ public:
   /// The value, if all of `threads` that compute it get the same constant.
   std::optional<uint64_t> constantFor(const llvm::Value *value,
                                       const ThreadSet &threads) const;
-  /// Whether each of `threads` that computes it gets some constant.
+  /// Whether each of `threads` that computes the value gets some constant.
   bool isEvaluated(const llvm::Value *value, const ThreadSet &threads) const;
   /// A bit for each number below 64 that the value can be. Null if it can be
   /// larger.
@@ -103,7 +104,7 @@ private:
   struct Lanes {
     ThreadSet known, unknown;
     std::vector<uint64_t> values;
-    /// When it last changed, and when it was last worked out.
+    /// The `clock` when the value last changed, and when it was last computed.
     unsigned changedAt = 0, updatedAt = 0;
     Scope scope = Scope::Block;
     /// For a reduction: some lanes of its mask may be missing.
@@ -128,7 +129,8 @@ private:
   std::vector<const llvm::BasicBlock *> order;
   llvm::DenseMap<const llvm::BasicBlock *, unsigned> indices;
   std::vector<EventSite> sites;
-  /// For each block, the conditions that its phis and it itself depend on.
+  /// For each block, the conditions that select among the inputs of its phis,
+  /// and, if it has a reduction, the conditions under which it runs.
   std::vector<llvm::SmallVector<const llvm::Value *, 1>> gates, controls;
   std::vector<llvm::SmallVector<const llvm::Instruction *>> slice;
   std::vector<ThreadSet> reached;

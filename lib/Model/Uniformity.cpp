@@ -27,7 +27,8 @@ void ThreadFlow::findGates() {
         region.insert(succ_begin(block), succ_end(block));
       if (block != join && any_of(slice[indexOf(block)], isReduction))
         controls[indexOf(block)].push_back(condition);
-      // Threads enter a loop together, and those that stay count alike.
+      // Threads enter a loop together, and those that stay agree on its
+      // counters.
       if (!isa<PHINode>(block->front()) || loops.isLoopHeader(block))
         continue;
       bool leavesLoop =
@@ -133,8 +134,9 @@ void ThreadFlow::propagateScopes() {
   }
 }
 
-/// A reduction leaves out lanes that have exited, so it has no known value
-/// behind a test that may part a warp. True if that takes one back.
+/// Makes a reduction's value unknown if it is guarded by a test on which a warp
+/// may diverge, because a reduction leaves out lanes that have exited. Returns
+/// true if any known value became unknown.
 bool ThreadFlow::distrustReductions() {
   bool changed = false;
   for (auto [block, conditions] : enumerate(controls)) {

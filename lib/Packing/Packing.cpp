@@ -68,7 +68,8 @@ PackingPlan kopt::bumpBuffers(const PackingProblem &problem) {
   return planFor(problem, std::move(offsets));
 }
 
-/// Puts each buffer in the lowest gap that it fits in, by falling `rank`.
+/// Puts each buffer in the lowest gap that it fits in, in order of decreasing
+/// `rank`.
 template <typename Rank>
 static PackingPlan firstFit(const PackingProblem &problem, Rank rank) {
   auto order = to_vector(seq<unsigned>(problem.buffers.size()));
@@ -101,7 +102,7 @@ static PackingPlan firstFit(const PackingProblem &problem, Rank rank) {
 
 static PackingPlan bestFirstFit(const PackingProblem &problem) {
   using Buffer = const PackingProblem::Buffer &;
-  // In program order, first fit is never worse than bumping.
+  // In program order, first fit is never worse than `bumpBuffers`.
   std::array plans{
       firstFit(problem, [](Buffer) { return 0; }),
       firstFit(problem, [](Buffer buffer) { return buffer.sizeInBytes; }),
@@ -154,7 +155,7 @@ public:
         effort -= outcome == PackingSearch::OutOfEffort ? slice : slice / 8;
         if (outcome != PackingSearch::Fits)
           hopeless = std::max(bound, alignDown(target, grain) + grain);
-        // Where even the midpoint is too hard, go straight for any gain.
+        // Where even the midpoint is too hard, look for any smaller plan.
         bool isHard = outcome == PackingSearch::OutOfEffort &&
                       target != bound &&
                       (best.sizeInBytes - target) * 64 < best.sizeInBytes;

@@ -39,8 +39,9 @@ PackingSearch::PackingSearch(const PackingProblem &problem)
   findBound();
 }
 
-/// Grows cliques greedily until they cover every conflict, or are many. They
-/// only bound and steer the search, so missing some costs time and no more.
+/// Grows cliques greedily until they cover every conflict, or until there are
+/// too many. They only bound and guide the search, so a missing clique only
+/// costs time.
 void PackingSearch::findCliques(const PackingProblem &problem) {
   std::vector<BitVector> uncovered = adjacency;
   auto grow = [&](unsigned seed) {
@@ -65,7 +66,8 @@ void PackingSearch::findCliques(const PackingProblem &problem) {
       items[member].cliques.push_back(cliques.size() - 1);
     }
   };
-  // A buffer with few conflicts lies in few cliques, so it finds them surely.
+  // Start from the buffers with few conflicts. Each is in few cliques, so
+  // growing from it finds them reliably.
   auto seeds = to_vector(seq<unsigned>(items.size()));
   stable_sort(seeds, [&](unsigned left, unsigned right) {
     return items[left].neighbours.size() < items[right].neighbours.size();
@@ -76,11 +78,12 @@ void PackingSearch::findCliques(const PackingProblem &problem) {
       grow(seed);
 }
 
-/// The least height at which the clique's open members can end.
+/// The least height at which the clique's unplaced members can end.
 uint64_t PackingSearch::heightOf(unsigned clique) const {
   uint64_t height = 0;
   for (uint64_t granule : granules) {
-    // Members aligned to the granule fill whole granules, but for the top one.
+    // Members aligned to the granule fill whole granules, except for the top
+    // member.
     uint64_t floor = kNowhere, total = 0, mostPadding = 0;
     for (unsigned member : cliques[clique]) {
       const Item &item = items[member];
@@ -97,9 +100,9 @@ uint64_t PackingSearch::heightOf(unsigned clique) const {
   return height;
 }
 
-/// The same, but exact for the clique on its own: padding and all, in the best
-/// order. Any height above `limit` is given as `limit + 1`, and 0 means that
-/// the clique is too large to try.
+/// Like `heightOf`, but exact for the clique on its own: it tries every order,
+/// with padding. Any height above `limit` is returned as `limit + 1`, and 0
+/// means that the clique is too large to try.
 uint64_t PackingSearch::stackedHeightOf(unsigned clique, uint64_t limit,
                                         size_t mostMembers) {
   SmallVector<unsigned, 16> open;
@@ -203,8 +206,8 @@ void PackingSearch::place(unsigned item) {
   }
 }
 
-/// The item does not go where it would rest now, so it must rest on a buffer
-/// that is still open.
+/// Rules out the offset at which the item would rest now, so that it must rest
+/// on a neighbour that is not placed yet. Returns false if there is none.
 bool PackingSearch::liftAboveNeighbour(unsigned item) {
   uint64_t lowestTop = kNowhere;
   effortLeft -= int64_t(items[item].neighbours.size());
@@ -229,7 +232,8 @@ std::optional<uint64_t> PackingSearch::settleLevel(ArrayRef<unsigned> group) {
   if (level == kNowhere)
     return std::nullopt;
 
-  // Nothing else will go below the level, and nothing floats at it.
+  // No further buffer goes below the level, and a buffer at the level must rest
+  // on something.
   size_t mark = trail.size();
   for (unsigned item : group) {
     Position position = positions[item];
@@ -383,7 +387,7 @@ PackingSearch::Outcome PackingSearch::fit(uint64_t capacityInBytes,
   undoTo(0);
   if (lowerBound() > capacity)
     return Impossible;
-  // A few descents from top to bottom.
+  // The effort of a few complete descents of the search tree.
   int64_t unit = 20'000;
   for (const std::vector<unsigned> &clique : cliques)
     unit += int64_t(clique.size() * granules.size() * items.size());

@@ -1,10 +1,12 @@
 //===- PackingSearch.h - Does a set of buffers fit in a capacity? ---------===//
 //
-// In some best plan every buffer rests on the floor or on a buffer that it
-// conflicts with. The search builds such plans from the bottom up. At the
-// lowest open level it takes the clique with the least room to spare, and tries
-// each member that can go there, or none. Buffers that no longer constrain each
-// other are solved apart, and states that failed are remembered.
+// Think of offsets as heights. In some best plan, every buffer rests at offset
+// 0 or directly on a buffer that it conflicts with. The search builds such
+// plans from the bottom up. A clique is a set of buffers that all conflict with
+// each other. At the lowest open level, the search takes the clique with the
+// least room to spare, and tries each member that can go there, or none.
+// Buffers that no longer constrain each other are solved separately, and states
+// that failed are remembered.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,7 +32,7 @@ public:
   /// Restarts with other orders until it has an answer or has made about
   /// `effort` elementary steps.
   Outcome fit(uint64_t capacityInBytes, int64_t effort);
-  /// After `Fits`.
+  /// Valid after `fit` has returned `Fits`.
   std::vector<uint64_t> offsets() const;
 
 private:
@@ -40,8 +42,8 @@ private:
     double priority = 0;
   };
   struct Position {
-    /// Where it would rest on the placed buffers, and the lowest offset that is
-    /// still to be tried.
+    /// Where the item would rest on the placed buffers, and the lowest offset
+    /// that is still to be tried.
     uint64_t rest = 0, lowest = 0;
     bool placed = false;
   };
@@ -71,12 +73,13 @@ private:
 
   std::vector<Position> positions;
   std::vector<std::pair<unsigned, Position>> trail;
-  /// How often each clique has been too high. It steers later restarts.
+  /// How often each clique has exceeded the capacity. This guides later
+  /// restarts.
   std::vector<double> blame;
   /// The hash of a state, and the largest capacity that it does not fit in.
   llvm::DenseMap<uint64_t, uint64_t> failures;
-  /// For each subset of a clique, the least height of a stack of it. All
-  /// entries are at their largest between uses.
+  /// For each subset of a clique, the least height of a stack of it. Between
+  /// uses, all entries are `kNowhere`.
   std::vector<uint64_t> stacks;
   uint64_t bound = 0, capacity = 0;
   int64_t effortLeft = 0;

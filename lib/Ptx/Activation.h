@@ -15,7 +15,8 @@ public:
       : PtxFrame(b, function), module(module), caller(caller) {}
   virtual ~Activation() = default;
 
-  /// Set for inline assembly, all of which stands at its op.
+  /// For inline assembly, the location of its op, which all its instructions
+  /// share.
   std::optional<SourceLocation> assemblyLocation;
 
 protected:
@@ -24,10 +25,10 @@ protected:
   SourceLocation here() const;
   Event eventHere(EventKind kind, llvm::StringRef opcode = "") const;
 
-  /// These two are for a model with values.
+  /// With values: the function's prologue and epilogue.
   void writeEntry();
   void writeReturn();
-  /// The current instruction.
+  /// Writes the current instruction, which is a call.
   void writeCall();
   virtual void inlineCall(const PtxFunction &callee, Operands results,
                           Operands arguments) = 0;
@@ -37,13 +38,15 @@ protected:
   const PtxInstruction *current = nullptr;
 
 private:
-  /// Null unless the function is this one, or one that it was called from.
+  /// The activation of `callee`, if that is this function or one of its
+  /// callers.
   Activation *activationOf(const PtxFunction *callee);
   size_t depth() const;
-  /// It jumps back into the activation, whose variables it saves on the stack
-  /// with those of the calls since.
+  /// Jumps back into the activation `callee`, after saving its variables and
+  /// those of all later activations on the stack.
   void writeRecursion(Activation &callee, Operands results, Operands arguments);
-  /// False if the model has no room for it.
+  /// Returns false if the call cannot be written: the model is too large, the
+  /// call is too deep, or it is recursive in a model without values.
   bool writeCallOf(const PtxFunction &callee, Operands results,
                    Operands arguments);
   void writeIndirectCall(const PtxOperand &pointer, Operands results,
@@ -52,7 +55,8 @@ private:
 
   Activation *caller;
   llvm::BasicBlock *entryBlock = nullptr;
-  /// Where each recursive call goes on, and which of them is open, from 1.
+  /// The block that each recursive call returns to. `returnSite` holds the
+  /// number of the active call, counted from 1.
   llvm::SmallVector<llvm::BasicBlock *> recursiveReturns;
   llvm::AllocaInst *returnSite = nullptr;
 };

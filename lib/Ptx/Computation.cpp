@@ -1,4 +1,4 @@
-//===- Computation.cpp - What the integer instructions are written with ---===//
+//===- Computation.cpp - Building blocks for the integer instructions -----===//
 
 #include "Ptx/Computation.h"
 

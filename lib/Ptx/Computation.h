@@ -1,4 +1,4 @@
-//===- Computation.h - What the integer instructions are written with -----===//
+//===- Computation.h - Building blocks for the integer instructions -------===//
 
 #ifndef KOPT_LIB_PTX_COMPUTATION_H
 #define KOPT_LIB_PTX_COMPUTATION_H
@@ -13,14 +13,15 @@ struct PtxType {
   /// 0 for any other modifier.
   unsigned bits = 0;
   bool isSigned = false;
-  /// For a packed type, such as `s16x2`, of which `bits` is one part.
+  /// The number of parts in a packed type, such as `s16x2`. `bits` is then the
+  /// width of one part.
   unsigned parts = 1;
 
   static PtxType parse(llvm::StringRef modifier);
 };
 
-/// One instruction, while the model's code for it is written. A function that
-/// returns no results does not know this form of the instruction.
+/// Helps a `compute` function write the model's code for one instruction. Such
+/// a function returns no results for a form that it does not know.
 class Computation {
 public:
   using Value = llvm::Value;
@@ -31,7 +32,8 @@ public:
   bool has(llvm::StringRef modifier) const { return in.has(modifier); }
   /// The result is operand 0.
   const PtxOperand &operand(unsigned index);
-  /// Reading one adds code, so no call has two as its arguments.
+  /// Reading a source emits code, and C++ leaves the order of arguments open,
+  /// so never pass two calls of this as arguments of one call.
   Value *source(unsigned index, unsigned bits = 0);
   std::pair<Value *, Value *> twoSources() { return {source(1), source(2)}; }
   /// Adds the event at which the lanes meet, and returns its result.
@@ -41,14 +43,14 @@ public:
   Value *minimum(Value *left, Value *right, bool isSigned);
   Value *maximum(Value *left, Value *right, bool isSigned);
   Value *absolute(Value *value);
-  /// By the comparison that a modifier names.
+  /// Applies the comparison that a modifier names.
   Value *compare(Value *left, Value *right, bool isSigned);
   /// The amount is unsigned, has 32 bits, and may be the width or more.
   Value *shift(llvm::Instruction::BinaryOps opcode, Value *value,
                Value *amount);
-  /// The lowest `count` bits of a value with `bits`.
+  /// A mask of width `bits` with its lowest `count` bits set.
   Value *lowBits(Value *count, unsigned bits);
-  /// The nearest value that fits the type. It keeps its own width.
+  /// Clamps the value to the range of `to`, without changing its width.
   Value *saturate(Value *value, bool isSigned, PtxType to);
   /// The part with this index and type, extended to `bits`.
   Value *part(Value *whole, unsigned index, PtxType part, unsigned bits);
@@ -60,7 +62,7 @@ public:
   llvm::SmallVector<PtxType, 3> types;
   /// The last type, which is that of the sources.
   PtxType type;
-  /// It lacks an operand or a type.
+  /// The instruction lacks an operand or a modifier that it needs.
   bool isMalformed = false;
 
 private:

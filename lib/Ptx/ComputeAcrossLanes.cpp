@@ -1,4 +1,4 @@
-//===- ComputeAcrossLanes.cpp - Shuffles, votes and their kin -------------===//
+//===- ComputeAcrossLanes.cpp - Shuffles, votes and other warp ops --------===//
 
 #include "Ptx/Computation.h"
 
@@ -6,8 +6,9 @@ using namespace kopt;
 using namespace kopt::event;
 using namespace llvm;
 
-/// Lets the lanes of the mask meet, and returns what this lane offers. That is
-/// a copy, into which lanes that meet it from another instruction can write.
+/// Adds the event at which the lanes of the mask meet, and returns this lane's
+/// contribution. That is a copy of `value`, so that lanes which join the
+/// exchange from another instruction can write into it.
 static Value *offer(Computation &c, WarpExchange::Kind kind, Value *value,
                     Value *mask) {
   Value *copy =
@@ -129,8 +130,9 @@ PtxResults kopt::computeTranspose(Computation &c) {
   return {result};
 }
 
-/// Each result is some function of the lane and of all lanes' operands. That
-/// shows where two warps compute one product, and so store one value.
+/// Models each result as an opaque function of the lane and of all lanes'
+/// operands. That is enough to show that two warps which compute the same
+/// product store the same value.
 PtxResults kopt::computeWarpMma(Computation &c) {
   constexpr unsigned kBits = 64;
   ModelBuilder &b = c.b;

@@ -91,7 +91,8 @@ PtxResults kopt::computeFunnelShift(Computation &c) {
                    32)};
 }
 
-/// In a mode, the two lowest bits of the operand pick one of four selectors.
+/// With a mode modifier, the two lowest bits of the operand pick one of four
+/// selectors.
 static Value *selectorOfPermute(Computation &c) {
   static constexpr std::pair<StringLiteral, uint64_t> kModes[] = {
       {"f4e", 0x6543'5432'4321'3210}, {"b4e", 0x0123'7012'6701'5670},
@@ -199,7 +200,7 @@ PtxResults kopt::computeFindHighestBit(Computation &c) {
   return {b.CreateSelect(b.CreateIsNull(value), b.getInt32(UINT32_MAX), zeros)};
 }
 
-/// A search downwards is one upwards in the reversed mask.
+/// A downward search is an upward search in the reversed mask.
 PtxResults kopt::computeFindNthBit(Computation &c) {
   ModelBuilder &b = c.b;
   auto [mask, base] = c.twoSources();

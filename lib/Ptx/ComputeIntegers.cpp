@@ -146,7 +146,8 @@ PtxResults kopt::computeSubtract(Computation &c) {
   });
 }
 
-/// From four products of halves, since no value has 128 bits.
+/// The high half of a 64-bit product. It is built from four 32-bit products,
+/// since the model has no 128-bit values.
 static Value *highProduct64(ModelBuilder &b, Value *x, Value *y,
                             bool isSigned) {
   auto low = [&](Value *value) { return b.CreateAnd(value, UINT32_MAX); };
@@ -186,13 +187,14 @@ PtxResults kopt::computeMultiplyAdd(Computation &c) {
                         /*subtracts=*/false)};
 }
 
-/// Not folded, so that a division by 0 stays undefined and is no poison.
+/// Avoids constant folding, which would turn a division by 0 into poison.
 static PtxResults divide(Computation &c, Instruction::BinaryOps opcode) {
   auto [left, right] = c.twoSources();
   ModelBuilder &b = c.b;
   if (!b.hasValues())
     return {b.Insert(BinaryOperator::Create(opcode, left, right))};
-  // The GPU gives all ones for a divisor of 0, and wraps for one of -1.
+  // The GPU gives all ones for a divisor of 0, and wraps on overflow for a
+  // divisor of -1.
   Value *ones = c.constantLike(left, UINT64_MAX);
   Value *isZero = b.CreateICmpEQ(right, c.constantLike(left, 0));
   Value *negates = c.type.isSigned ? b.CreateICmpEQ(right, ones) : b.getFalse();

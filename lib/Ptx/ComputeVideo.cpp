@@ -29,7 +29,7 @@ struct Selector {
 
 } // namespace
 
-/// The types end with those of the two sources. vset has no other.
+/// The last two types are those of the sources. vset has only these two.
 static bool isSourceSigned(const Computation &c, unsigned index) {
   return c.types.size() > 1 && c.types[c.types.size() + index - 3].isSigned;
 }
@@ -107,7 +107,7 @@ PtxResults kopt::computeVideoMultiplyAdd(Computation &c) {
   Value *sum = b.CreateMul(x, readScalar(c, 2));
   if (negatesProduct)
     sum = b.CreateNeg(sum);
-  // ptxas extends the third by its sign, even where the ISA calls it unsigned.
+  // ptxas sign-extends the third source, even where the ISA calls it unsigned.
   sum = b.CreateBinOp(negatesThird ? Instruction::Sub : Instruction::Add, sum,
                       b.resize(c.source(3, 32), 64, /*isSigned=*/true));
   sum = b.CreateAdd(sum, b.getInt64(c.has("po")));
@@ -119,7 +119,7 @@ PtxResults kopt::computeVideoMultiplyAdd(Computation &c) {
       c.has("sat") ? c.saturate(sum, isSigned, {32, isSigned}) : sum, 32)};
 }
 
-/// Each source picks its parts from those of both.
+/// Each source's selector picks parts from both source registers.
 PtxResults kopt::computeVideoVector(Computation &c) {
   ModelBuilder &b = c.b;
   bool hasHalves = c.in.mnemonic.ends_with("2");

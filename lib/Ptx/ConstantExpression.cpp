@@ -28,7 +28,7 @@ using Result = std::optional<Number>;
 
 } // namespace
 
-/// As in C. 0 for a token that is no binary operator.
+/// As in C. 0 for a token that is not a binary operator.
 static unsigned precedenceOf(StringRef symbol) {
   return StringSwitch<unsigned>(symbol)
       .Case("||", 1)

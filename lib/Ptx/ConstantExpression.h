@@ -10,7 +10,7 @@
 namespace kopt {
 
 /// Reads an expression and evaluates it as ptxas does, in 64 bits. Null if it
-/// is not an integer constant; the lexer then stands somewhere inside it.
+/// is not an integer constant; the lexer is then somewhere inside it.
 std::optional<uint64_t> readConstantExpression(PtxLexer &lexer);
 
 } // namespace kopt

@@ -62,7 +62,7 @@ std::string PtxModule::text() const {
   for (char &c : result)
     c = isASCII(c) ? c : '?';
   // With -lineinfo, ptxas 13.0 overruns its heap on a last line that has no
-  // end.
+  // newline.
   if (!StringRef(result).ends_with("\n"))
     result += '\n';
   return result;

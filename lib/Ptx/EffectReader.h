@@ -7,7 +7,7 @@
 
 namespace kopt {
 
-/// Hands out an instruction's operands from left to right.
+/// Reads an instruction's operands from left to right.
 class EffectReader {
 public:
   EffectReader(const PtxInstruction &instruction, DecodedInstruction &decoded,
@@ -39,7 +39,8 @@ public:
   }
 
   Input take() { return bind(next()); }
-  /// These two are for operands that only a model with values has.
+  /// Like `take` and `bindEach`, but they bind nothing in a model without
+  /// values.
   Input takeData() { return withValues ? take() : (next(), Input()); }
   InputList bindData(const PtxOperand &operand) {
     return withValues ? bindEach(operand) : InputList();
@@ -78,7 +79,7 @@ private:
   DecodedInstruction &decoded;
 };
 
-/// The rest of a wgmma, after its descriptors.
+/// Reads the operands of a wgmma that only a model with values needs.
 void readWgmmaValues(EffectReader &r, const PtxOperand &sums,
                      const PtxOperand &a, event::Wgmma &wgmma);
 

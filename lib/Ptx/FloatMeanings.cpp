@@ -1,4 +1,4 @@
-//===- FloatMeanings.cpp - What the instructions on floats stand for ------===//
+//===- FloatMeanings.cpp - What the floating-point instructions compute ---===//
 
 #include "Ptx/FloatMeanings.h"
 
@@ -60,7 +60,7 @@ static LaneFunction functionOf(const FloatOp &op) {
   };
 }
 
-/// With all that the modifiers say, whatever the kind.
+/// Builds an op with the options that the instruction's modifiers set.
 static FloatOp opOf(FloatOp::Kind kind, const PtxInstruction &in,
                     PackedType result, NumberType source) {
   FloatOp op{kind, result.type, source};
@@ -112,7 +112,8 @@ static unsigned acceptedBy(const PtxInstruction &in) {
   return 0;
 }
 
-/// One bit for each part. `inverts` is for the second result of a setp.
+/// The result has one bit for each part. `inverts` is for the second result of
+/// a setp.
 static LaneFunction compare(const PtxInstruction &in, PackedType source,
                             bool inverts) {
   FloatOp op =
@@ -205,7 +206,8 @@ static std::optional<FloatOp::Kind> kindOf(const PtxInstruction &in) {
       .Default(std::nullopt);
 }
 
-/// rcp and rsqrt of f64, with `.approx.ftz`, see and give only the upper words.
+/// rcp and rsqrt of f64, with `.approx.ftz`, read and set only the upper 32
+/// bits.
 static LaneFunction onUpperWords(const FloatOp &op) {
   constexpr uint64_t kUpper = uint64_t(UINT32_MAX) << 32;
   return forEachLane([op](uint64_t a, uint64_t, uint64_t) {

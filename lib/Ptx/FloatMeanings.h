@@ -1,4 +1,4 @@
-//===- FloatMeanings.h - What the instructions on floats stand for --------===//
+//===- FloatMeanings.h - What the floating-point instructions compute -----===//
 
 #ifndef KOPT_LIB_PTX_FLOATMEANINGS_H
 #define KOPT_LIB_PTX_FLOATMEANINGS_H
@@ -9,7 +9,8 @@
 
 namespace kopt {
 
-/// The type that a modifier names. One of bits counts as unsigned.
+/// The type that a modifier names. A bit type, such as `b32`, counts as
+/// unsigned.
 struct PackedType {
   NumberType type;
   /// 2 for `f16x2`.
@@ -26,7 +27,8 @@ llvm::RoundingMode roundingOf(const PtxInstruction &instruction);
 /// The bits of a literal such as `0f3F800000` or `1.5`, as an f32 or an f64.
 std::optional<uint64_t> bitsOfFloatLiteral(llvm::StringRef text, bool isDouble);
 
-/// For the result with this index. Null for a form that kopt does not know.
+/// The function that computes the result with this index. Null for a form that
+/// kopt does not know.
 LaneFunction floatFunctionOf(const PtxInstruction &instruction,
                              unsigned result);
 

@@ -31,8 +31,8 @@ Value *PtxFrame::addressOf(const PtxVariable &variable) {
                  : b.varying(64);
 }
 
-/// For a special register whose value a model without values leaves open. The
-/// GPU is taken to be an H100.
+/// Gives a value to a special register that a model without values leaves
+/// unknown. The GPU is taken to be an H100.
 static Value *readMachineRegister(ModelBuilder &b, StringRef name) {
   constexpr unsigned kMultiprocessors = 132, kWarpSlots = 64;
   if (name.starts_with("clock") || name.starts_with("globaltimer")) {
@@ -224,7 +224,8 @@ void PtxFrame::writeEach(
 }
 
 void PtxFrame::forget(const PtxOperand &operand, Scope scope) {
-  // Nothing takes a varying value to be equal to itself, so one serves all.
+  // No analysis assumes that a varying value equals itself, so all elements can
+  // share one.
   Value *unknown = nullptr;
   writeEach(operand, [&](unsigned, unsigned) {
     return unknown = unknown ? unknown : b.varying(64, scope);

@@ -19,12 +19,13 @@ struct ThreadMemory {
 /// Reads and writes operands as variables of the model.
 class PtxFrame {
 public:
-  /// A wider register holds a value that stands for its contents.
+  /// A register of more than 64 bits gets a 64-bit variable, whose value
+  /// represents its contents.
   llvm::AllocaInst *variableOf(const PtxOperand &operand);
 
   /// With 0 for `bits`, in the operand's own width.
   llvm::Value *read(const PtxOperand &operand, unsigned bits = 0);
-  /// The flag of `add.cc` and its kin.
+  /// The carry flag of `add.cc` and similar instructions.
   llvm::Value *readCarry() { return b.read(carryVariable()); }
   void writeCarry(llvm::Value *value) { assign(carryVariable(), value); }
 
@@ -39,10 +40,11 @@ protected:
       const PtxOperand &operand,
       llvm::function_ref<llvm::Value *(unsigned index, unsigned bits)> make,
       bool isSigned = false);
+  /// Gives each register of the operand an unknown value.
   void forget(const PtxOperand &operand, Scope scope = Scope::Thread);
 
-  /// The address as a kernel's parameter and an offset, if registers that are
-  /// written once lead back to one.
+  /// Resolves an address to a kernel parameter and an offset, by following
+  /// registers that are written only once.
   std::optional<PtxOperand> parameterBehind(const PtxOperand &address);
   llvm::Value *loadParameter(const PtxVariable &variable, uint64_t offset,
                              unsigned bits);
@@ -66,7 +68,7 @@ protected:
   const PtxFunction &function;
   /// Null unless the model has values.
   ThreadMemory *memory = nullptr;
-  /// The instruction in hand takes literals as f64, and otherwise as f32.
+  /// Whether the current instruction reads float literals as f64, and not f32.
   bool takesDoubles = false;
   /// The predicate of an instruction that only computes, and needs no branch.
   llvm::Value *guard = nullptr;
@@ -80,9 +82,10 @@ private:
     return carry = carry ? carry : b.addVariable(1);
   }
   llvm::Value *addressOf(const PtxVariable &variable);
-  /// With values, for an operand that is no register. Null if it is as without.
+  /// With values: reads an operand that is not a register. Null if the operand
+  /// is read in the same way as without values.
   llvm::Value *readConcrete(const PtxOperand &operand);
-  /// In its own width, and without its offset.
+  /// Reads the operand in its own width, without adding its offset.
   llvm::Value *readBase(const PtxOperand &operand);
   llvm::AllocaInst *wordOf(const PtxVariable &variable, uint64_t offset);
 

@@ -1,4 +1,4 @@
-//===- Instructions.cpp - What a PTX instruction is -----------------------===//
+//===- Instructions.cpp - Decoding a PTX instruction ----------------------===//
 
 #include "Ptx/Instructions.h"
 
@@ -31,7 +31,7 @@ unsigned kopt::elementBitsOf(const PtxInstruction &instruction) {
   return 0;
 }
 
-/// Whether the modifier fits a pattern in which `#` stands for any number.
+/// Whether the modifier fits a pattern in which `#` matches any number.
 static bool fitsPattern(StringRef modifier, StringRef pattern) {
   for (char wanted : pattern) {
     size_t length = wanted == '#' ? modifier.take_while(isDigit).size()
@@ -72,7 +72,7 @@ constexpr std::pair<StringLiteral, StringLiteral> kModifierSets[] = {
 #include "Ptx/Instructions.def"
 };
 
-/// A row, with its sets of modifiers spelt out.
+/// A row, with its sets of modifiers expanded.
 class Form {
 public:
   explicit Form(const Row &row) : row(row) {
@@ -86,7 +86,7 @@ public:
                   [&](StringRef word) { return instruction.has(word); });
   }
 
-  /// Those of the instruction's modifiers that the row lacks.
+  /// The modifiers of the instruction that the row does not allow.
   SmallVector<StringRef> strangersIn(const PtxInstruction &instruction) const {
     return filter_to_vector(instruction.modifiers, [&](StringRef modifier) {
       return !legal.contains(modifier) &&
@@ -118,7 +118,8 @@ private:
   DenseSet<StringRef> legal;
 };
 
-/// The rows of one mnemonic. A command meets few, so each is prepared on use.
+/// The rows of one mnemonic. A run of kopt sees few mnemonics, so each is
+/// expanded on first use.
 struct Mnemonic {
   SmallVector<const Row *, 2> rows;
   std::once_flag isPrepared;

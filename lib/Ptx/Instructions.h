@@ -1,4 +1,4 @@
-//===- Instructions.h - What a PTX instruction is -------------------------===//
+//===- Instructions.h - Decoding a PTX instruction ------------------------===//
 
 #ifndef KOPT_LIB_PTX_INSTRUCTIONS_H
 #define KOPT_LIB_PTX_INSTRUCTIONS_H
@@ -18,17 +18,17 @@ enum class InstructionRole {
   Warp,
   /// Its results depend on its operands alone, as Meanings.h says.
   Pure,
-  /// It has a result that the model does not follow, and no effect.
+  /// The instruction has no effect, and the model does not track its result.
   Varies,
   /// An ordinary load of memory that is not shared.
   Load,
   /// A store to local memory, or to the parameter of a call.
   PrivateStore,
-  /// It moves the top of the thread's stack, or reads it.
+  /// The instruction moves or reads the top of the thread's stack.
   Stack,
-  /// It is an event.
+  /// The instruction is an event.
   Effect,
-  /// It changes nothing that kopt checks.
+  /// The instruction changes nothing that kopt checks.
   Hint,
   Branch,
   Call,
@@ -40,23 +40,23 @@ enum class InstructionRole {
 /// An instruction, with all that its row of Instructions.def says of it.
 struct DecodedInstruction {
   InstructionRole role = InstructionRole::Effect;
-  /// That of its row, such as `tcgen05.ld`.
+  /// The opcode in the row, such as `tcgen05.ld`.
   llvm::StringRef opcode = {};
   PtxResults (*compute)(Computation &) = nullptr;
-  /// For an effect. It has no location yet.
+  /// The event, if the role is `Effect`. It has no location yet.
   Event event = {event::Unknown{}};
-  /// The operand behind each of the event's inputs.
+  /// The operand for each of the event's inputs.
   llvm::SmallVector<const PtxOperand *, 4> inputs = {};
-  /// The registers that it writes, if any.
+  /// The registers that the instruction writes, if any.
   const PtxOperand *result = nullptr, *secondResult = nullptr;
 };
 
-/// What kopt does not know, be it the opcode, a modifier or an operand, is an
-/// `Unknown` event. Arithmetic that it does not know has an unknown result.
+/// An unknown opcode, modifier or operand gives an `Unknown` event. An unknown
+/// form of arithmetic only gives an unknown result.
 DecodedInstruction decode(const PtxInstruction &instruction,
                           bool withValues = false);
 
-/// A load as an event with values, even if it is of a parameter.
+/// Decodes a load as an event with values, even if it loads a parameter.
 DecodedInstruction decodeAccess(const PtxInstruction &load);
 
 /// Null unless the instruction is an event.

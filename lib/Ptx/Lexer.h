@@ -35,7 +35,7 @@ public:
   size_t offset() const { return current.text.data() - text.data(); }
   size_t previousEnd() const { return endOfPrevious; }
 
-  /// Returns the text of the token that it leaves.
+  /// Moves to the next token, and returns the text of the previous one.
   llvm::StringRef advance();
   bool accept(llvm::StringRef expected) {
     return at(expected) && !advance().empty();
@@ -55,7 +55,7 @@ private:
   unsigned line = 1;
 };
 
-/// The bytes that a string token stands for.
+/// The bytes that a string token represents.
 std::string unquotePtxString(llvm::StringRef literal);
 
 } // namespace kopt

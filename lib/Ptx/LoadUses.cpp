@@ -1,12 +1,12 @@
 //===- LoadUses.cpp - Where a warp has to wait for its loads --------------===//
 //
-// A tcgen05.ld counts as ended once the warp computes with one of its
-// registers. FlashAttention-4 has no other wait.
+// A tcgen05.ld counts as complete once the warp computes with one of its
+// registers. FlashAttention-4 relies on this, and has no explicit wait.
 //
 // For a load from shared memory that is not enough, because ptxas can move
-// arithmetic, a shuffle or an mma.sync below a later arrival. Its value has to
-// reach a store, a wgmma, another effect or a branch. benchmarks/refill.cu
-// measures this.
+// arithmetic, a shuffle or an mma.sync below a later arrival. The loaded value
+// has to reach a store, a wgmma, another effect or a branch.
+// benchmarks/refill.cu measures this.
 //
 //===----------------------------------------------------------------------===//
 
@@ -77,9 +77,10 @@ private:
   ArrayRef<DecodedInstruction> decoded;
   /// For each register that depends on a load, the instruction that wrote it.
   std::vector<std::optional<unsigned>> writers;
-  /// For each instruction, those of its operands' writers.
+  /// For each instruction, the entries of `writers` for its operands.
   std::vector<SmallVector<unsigned, 2>> sources;
-  /// The last stretch between two labels in which each instruction was visited.
+  /// For each instruction, the stretch of code between two labels in which it
+  /// was last visited.
   std::vector<unsigned> visitedIn;
   unsigned stretch = 1;
   size_t visits = 0;

@@ -1,4 +1,4 @@
-//===- Markers.cpp - How PTX carries what the source states ---------------===//
+//===- Markers.cpp - Carrying preconditions and prints through PTX --------===//
 
 #include "Ptx/Markers.h"
 
@@ -7,7 +7,7 @@
 using namespace kopt;
 using namespace llvm;
 
-/// A byte that LLVM or ptxas would act on is written as `\2A`.
+/// A byte that LLVM or ptxas would interpret is written as `\2A`.
 static std::string escape(StringRef message) {
   std::string text;
   for (char c : message)

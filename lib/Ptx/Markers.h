@@ -1,7 +1,7 @@
-//===- Markers.h - How PTX carries what the source states -----------------===//
+//===- Markers.h - Carrying preconditions and prints through PTX ----------===//
 //
 // A marker is a move into a register with a reserved name, which nothing reads.
-// The check sees it in the final PTX, and ptxas deletes it.
+// kopt's checks see the marker in the final PTX, and ptxas deletes it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -28,19 +28,20 @@ inline constexpr llvm::StringLiteral kSameInBlocksRegister =
 /// value.
 inline constexpr llvm::StringLiteral kPrintRegister = "kopt_print";
 
-/// Each as LLVM's inline assembly, with the operands in the order above.
+/// These return each marker as LLVM inline assembly, with the operands in the
+/// order above.
 std::string spellRequirement(llvm::StringRef message);
 std::string spellSameInBlocks();
 std::string spellPrint(llvm::StringRef text, std::optional<NumberType> type);
 
-/// What `spellPrint` was given.
+/// The text and the type of a `kopt_print` marker.
 std::pair<std::string, std::optional<NumberType>>
 printedBy(const PtxModule &ptx, const PtxInstruction &marker);
 
 /// The text of a `kopt_require` marker.
 std::string messageOf(const PtxModule &ptx, const PtxInstruction &marker);
 
-/// Those in the kernel and its callees, each once.
+/// The preconditions in the kernel and its callees, without duplicates.
 std::vector<Requirement> findRequirements(const PtxModule &ptx,
                                           const PtxFunction &kernel);
 

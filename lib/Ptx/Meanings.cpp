@@ -1,4 +1,4 @@
-//===- Meanings.cpp - What the values that the model only names stand for -===//
+//===- Meanings.cpp - The `Meaning` of PTX variables and instructions -----===//
 
 #include "Ptx/Meanings.h"
 
@@ -15,7 +15,7 @@ static Meaning meaningFrom(LaneFunction compute, bool readsFloats = false) {
   return {Meaning::Function, 0, 0, 0, readsFloats, std::move(compute)};
 }
 
-/// From a function of the first operand and the last.
+/// Makes a meaning from a function of the first and the last operand.
 template <typename Function>
 static Meaning function(Function compute) {
   return meaningFrom(forEachLane(
@@ -48,8 +48,9 @@ Meaning kopt::meaningOfFloat(StringRef literal) {
   });
 }
 
-/// An invented launch has numbers only for what can steer a kernel, as in a
-/// trip count of `ceilf(n / 128.f)`.
+/// Whether this float instruction could decide a kernel's control flow, as in a
+/// trip count of `ceilf(n / 128.f)`. A model without values computes only such
+/// instructions.
 static bool canSteer(const PtxInstruction &in) {
   return is_contained({"setp", "selp", "cvt", "add", "sub", "mul", "div"},
                       in.mnemonic) &&

@@ -1,4 +1,4 @@
-//===- Meanings.h - What the values that the model only names stand for ---===//
+//===- Meanings.h - The `Meaning` of PTX variables and instructions -------===//
 
 #ifndef KOPT_LIB_PTX_MEANINGS_H
 #define KOPT_LIB_PTX_MEANINGS_H

@@ -22,8 +22,8 @@ public:
   void close() { scopes.pop_back(); }
   size_t depth() const { return scopes.size(); }
 
-  /// With a `count`, as in `%r<8>`, it declares the name with each number below
-  /// that.
+  /// With a `count`, as in `%r<8>`, declares the name with each suffix below
+  /// the count.
   void declare(llvm::StringRef name, Declaration declaration,
                std::optional<uint64_t> count = {});
   /// A register is added to `registers` when it is first mentioned.
@@ -33,7 +33,7 @@ private:
   struct Entry {
     Declaration declaration;
     uint64_t count = 1;
-    /// For each number that was mentioned, its first register.
+    /// For each suffix in use, the index of its first register.
     llvm::DenseMap<uint64_t, unsigned> registers;
   };
   struct Scope {
@@ -42,7 +42,7 @@ private:
   std::vector<Scope> scopes;
 };
 
-/// Reads operands up to the instruction's semicolon, which it leaves.
+/// Reads operands up to the instruction's semicolon, and does not consume it.
 std::vector<PtxOperand> readOperands(PtxLexer &lexer, PtxScopes &scopes,
                                      PtxFunction &function, bool isCall);
 

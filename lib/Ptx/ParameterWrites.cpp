@@ -15,7 +15,7 @@ static bool isAddress(const PtxOperand &operand) {
   return operand.kind == PtxOperand::Address;
 }
 
-/// Whether it stores nothing at the first of its addresses.
+/// Whether the instruction stores nothing through its first address operand.
 static bool onlyReads(const PtxInstruction &instruction) {
   static constexpr StringLiteral kReaders[] = {
       "ld",           "ldu",           "ldmatrix",
@@ -121,7 +121,8 @@ private:
   }
 
   void note(const SmallBitVector &parameters, ParameterWrite write) {
-    // A sure store says the most, and an unknown write may be one.
+    // A certain store outranks an unknown write, which outranks an atomic
+    // because it may be a store.
     auto rank = [](ParameterWrite kind) {
       return kind == ParameterWrite::Store ? INT_MAX : int(kind);
     };
@@ -138,7 +139,7 @@ private:
     const PtxOperand *address = find_if(operands, isAddress);
     if (address == operands.end() || onlyReads(instruction))
       return;
-    // A pointer that goes to memory can come back anywhere.
+    // A pointer that is stored to memory can be loaded again anywhere.
     for (const PtxOperand &data : make_range(address + 1, operands.end()))
       if (!isAddress(data))
         note(gather(data, possible), ParameterWrite::Unknown);
@@ -154,10 +155,11 @@ private:
   }
 
   const PtxFunction &kernel;
-  /// One bit past the parameters stands for a pointer that comes from memory.
+  /// The index of an extra bit, after those of the parameters, which represents
+  /// a pointer loaded from memory.
   const unsigned loaded;
   const SmallBitVector none;
-  /// For each register.
+  /// For each register, the two sets that ParameterWrites.h describes.
   std::vector<SmallBitVector> possible, sure;
   std::vector<ParameterWrite> writes;
 };

@@ -1,11 +1,11 @@
 //===- ParameterWrites.h - Which of its arrays a kernel writes ------------===//
 //
 // Each register gets two sets of parameters: those that it may be computed
-// from, and those of which it surely holds the pointer, plus some offset. A
-// write through a sure pointer is a store or an atomic. A parameter is unknown
-// if it may reach any other write, goes to memory or to a call, or if the
-// kernel writes through a pointer that it has loaded. So "none" and "store" can
-// both be relied on.
+// from, and those whose pointer it certainly holds, plus some offset. A write
+// through such a certain pointer is classed as a store or an atomic. A
+// parameter is classed as unknown if it may reach any other write, if it is
+// stored or passed to a call, or if the kernel writes through a pointer that it
+// has loaded. So "none" and "store" can both be relied on.
 //
 //===----------------------------------------------------------------------===//
 

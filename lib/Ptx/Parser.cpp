@@ -22,7 +22,7 @@ static std::optional<PtxVariable::Space> spaceNamed(StringRef directive) {
       .Default(std::nullopt);
 }
 
-/// 0 for a directive that is no type.
+/// 0 for a directive that is not a type.
 static unsigned bitsOfType(StringRef directive) {
   if (directive == ".pred")
     return 1;
@@ -101,7 +101,7 @@ private:
     }
   }
 
-  /// A directive takes a literal, and no expression.
+  /// A directive takes a literal, and not an expression.
   unsigned parseNumber() {
     StringRef digits = lexer.token().text;
     digits.consume_back("U");
@@ -146,7 +146,7 @@ private:
       module.aliases[alias] = lexer.advance();
   }
 
-  /// What stands before a declaration's names.
+  /// What comes before a declaration's names.
   struct DeclaredType {
     /// Null for `.reg`.
     std::optional<PtxVariable::Space> space;
@@ -245,7 +245,8 @@ private:
     }
   }
 
-  /// For one that the parser passes over.
+  /// Records a directive that the parser skips, unless it is known to be
+  /// harmless.
   static void noteDirective(PtxFunction &function, StringRef word) {
     static constexpr StringLiteral kHarmless[] = {
         ".abi_preserve",  ".abi_preserve_control",
@@ -318,8 +319,9 @@ private:
     return {parseNumber(), parseNumber(), parseNumber()};
   }
 
-  /// LLVM numbers the lines of inline assembly as if they stood in the source,
-  /// so they would be placed on the statements after their own.
+  /// Whether a `.loc` only counts the lines of inline assembly. LLVM numbers
+  /// those as if they were lines of the source, so they would get the locations
+  /// of later statements.
   bool continuesInlineAssembly(PtxSourcePoint own) {
     StringRef passed =
         StringRef(module.source)
@@ -335,8 +337,8 @@ private:
            own.column == statement.column && own.line > statement.line;
   }
 
-  /// Code inlined from another file, such as a library's header, is placed at
-  /// the line that called it.
+  /// Code inlined from another file, such as a library's header, gets the
+  /// location of the line that called it.
   void parseLoc() {
     auto &frames = module.frames;
     PtxSourcePoint own = parsePoint();
@@ -368,7 +370,7 @@ private:
     SmallVector<std::pair<StringRef, std::optional<unsigned>>, 0> table;
   };
 
-  /// Unlike other names, a label is visible before its place.
+  /// Unlike other names, a label is visible before its definition.
   struct LabelScope {
     unsigned parent = 0;
     StringMap<Label> labels;
@@ -387,7 +389,7 @@ private:
     skipPast(";");
   }
 
-  /// False for a label.
+  /// Returns false if the statement was a label.
   bool parseStatement(PtxFunction &function, LabelScope &scope) {
     PtxInstruction instruction;
     instruction.line = lexer.token().line;
@@ -417,7 +419,7 @@ private:
     return true;
   }
 
-  /// Up to a closing brace that has no opening one, or the end.
+  /// Parses up to an unmatched closing brace, or to the end of the text.
   void parseStatements(PtxFunction &function) {
     source = {};
     frame = 0;

@@ -1,8 +1,9 @@
 //===- Ptx.h - A PTX module, or a piece of inline assembly ----------------===//
 //
-// This is kopt's one reader of PTX. It resolves names to their declarations and
-// evaluates constant expressions. It leaves it to ptxas to say whether an
-// instruction is valid, and marks an operand that it cannot read as such.
+// This is kopt's only reader of PTX. It resolves names to their declarations
+// and evaluates constant expressions. It leaves it to ptxas to say whether an
+// instruction is valid, and marks an operand that it cannot read as
+// `Unreadable`.
 //
 //===----------------------------------------------------------------------===//
 
@@ -35,11 +36,11 @@ struct PtxVariable {
   /// How many variables are declared before it.
   unsigned index = 0;
   bool isInFunction = false;
-  /// Such as `f32`. For an array, that of its elements.
+  /// Such as `f32`. For an array, the type of its elements.
   llvm::StringRef type = {};
-  /// For a parameter, what `.ptr.align` states of the address that it holds.
+  /// For a parameter, what `.ptr.align` says about the address that it holds.
   unsigned pointeeAlignment = 1;
-  /// The sizes of an array, outermost first, and then that of a vector.
+  /// The sizes of an array, outermost first, and then the length of a vector.
   llvm::SmallVector<uint64_t, 1> shape = {};
   /// The text after its `=`.
   llvm::StringRef initializer = {};
@@ -77,7 +78,7 @@ struct PtxOperand {
   bool negated = false;
   /// `-a`, which only vmad takes.
   bool hasMinus = false;
-  /// Of a register, in `PtxFunction::registers`.
+  /// For a register, its index in `PtxFunction::registers`.
   unsigned index = 0;
   const PtxVariable *variable = nullptr;
   /// An integer, or the offset that is added to a name.
@@ -90,7 +91,7 @@ struct PtxOperand {
   llvm::ArrayRef<PtxOperand> elements() const {
     return kind == List ? llvm::ArrayRef(parts) : llvm::ArrayRef(*this);
   }
-  /// Visits it and all its parts.
+  /// Visits the operand and all its parts.
   void walk(llvm::function_ref<void(const PtxOperand &)> visit) const;
 };
 
@@ -111,7 +112,8 @@ struct PtxInstruction {
   size_t begin = 0, end = 0;
   unsigned line = 0, column = 0, lastLine = 0;
   PtxSourcePoint source;
-  /// The innermost of the module's frames that it stands in. 0 for none.
+  /// The innermost frame of inlined calls that holds the instruction, as an
+  /// index into `PtxModule::frames`. 0 for none.
   unsigned frame = 0;
 
   bool has(llvm::StringRef modifier) const {
@@ -120,7 +122,8 @@ struct PtxInstruction {
   /// Whether the mnemonic and the first modifiers are these: `cp.async`.
   bool is(llvm::StringRef opcode) const;
   std::string opcode() const;
-  /// The elements of its first operand, which is where any result stands.
+  /// The elements of the first operand, which holds the results if there are
+  /// any.
   llvm::ArrayRef<PtxOperand> results() const {
     return operands.empty() ? llvm::ArrayRef<PtxOperand>()
                             : operands.front().elements();
@@ -152,11 +155,12 @@ struct PtxFunction {
   unsigned maxClusterBlocks = 0;
   /// The first of its directives that kopt does not know.
   llvm::StringRef unknownDirective = {};
-  /// Those that are mentioned.
+  /// Only the registers that the function mentions.
   std::vector<PtxRegister> registers;
   std::vector<PtxInstruction> body;
   unsigned line = 0, column = 0;
-  /// The bytes of `.maxntid` and its sizes, and the body's opening brace.
+  /// Offsets in the text: the range of `.maxntid` with its sizes, and the
+  /// body's opening brace.
   size_t maxBlockBegin = 0, maxBlockEnd = 0, bodyOffset = 0;
 
   /// The instructions that can run from `start` on, without passing one for
@@ -180,7 +184,7 @@ public:
   std::string file;
   Arch target;
   bool isDebug = false;
-  /// Those that have a body.
+  /// Only the functions that have a body.
   std::vector<PtxFunction> functions;
 
   /// Follows `.alias`.
@@ -202,22 +206,22 @@ public:
   bool hasSourceLines() const { return !sourceFiles.empty(); }
   SourceLocation locationOf(const PtxInstruction &instruction) const;
   SourceLocation locationOf(const PtxFunction &function) const;
-  /// For the instruction at an offset: its own place, and then each call that
-  /// was inlined on the way to it.
+  /// For the instruction at an offset: its own location, and then each call
+  /// that was inlined on the way to it.
   std::vector<SourceLocation> framesAt(size_t offset) const;
 
   // An edit changes the module and its text alike, and every line keeps its
   // number. So nothing is ever parsed twice.
 
-  /// Adds directives for the bounds that the kernel lacks. An exact block takes
-  /// the place of an upper bound.
+  /// Adds directives for the bounds that the kernel lacks. An exact block
+  /// replaces an upper bound.
   void addBounds(const PtxFunction &kernel, const LaunchBounds &bounds);
-  /// Takes back a `.maxnreg` that `addBounds` has added.
+  /// Removes a `.maxnreg` that `addBounds` has added.
   void removeRegisterBound(const PtxFunction &kernel);
   void setRegisterChange(const PtxInstruction &setmaxnreg,
                          RegisterChange change);
-  /// The input with its edits, less any bytes that are not ASCII, which ptxas
-  /// rejects even in a comment.
+  /// The input with its edits. Bytes that are not ASCII become `?`, because
+  /// ptxas rejects them even in a comment.
   std::string text() const;
 
 private:

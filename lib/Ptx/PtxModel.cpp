@@ -14,7 +14,8 @@
 using namespace kopt;
 using namespace llvm;
 
-/// False for those that mean to drop bits, such as one with a carry.
+/// False for instructions that discard bits on purpose, such as one with a
+/// carry.
 static bool mayOverflow(const PtxInstruction &instruction) {
   return is_contained({"add", "sub", "mul", "mad", "shl", "cvt"},
                       instruction.mnemonic) &&
@@ -78,8 +79,9 @@ public:
   }
 
 private:
-  /// Whether it writes a name that is not declared here, or that the reader
-  /// could not make out. In assembly, any such name may be another piece's.
+  /// Whether the instruction uses a guard or a result that is undeclared or
+  /// unreadable. In inline assembly, any undeclared name counts, since another
+  /// piece of assembly may declare it.
   bool isUnreadable(const PtxOperand *result) const {
     bool found = current->guard && current->guard->kind != PtxOperand::Register;
     if (result)
@@ -114,7 +116,8 @@ private:
     writeBody(decoded);
   }
 
-  /// An unknown value ends a run where it is made, if the guard holds there.
+  /// With values, a run stops at an instruction that makes an unknown value,
+  /// provided that its guard holds.
   void writeWithValues(DecodedInstruction &decoded) {
     SmallVector<PackedType, 4> types = typesOf(*current);
     takesDoubles =
@@ -244,7 +247,7 @@ private:
           size.kind == PtxOperand::Register)
         copy->hasPredicate = function.registers[size.index].bits == 1;
     unsigned bits = resultBitsOf(event);
-    // An invented launch only compares such data, and has no number for it.
+    // A model without values only compares matrix data, and never computes it.
     bool isOpaque = !memory && event.asAccess() && event.asAccess()->matrixRows;
     for (Value *value :
          map_to_vector(decoded.inputs, [&](const PtxOperand *operand) {
@@ -302,7 +305,7 @@ private:
       forget(result);
   }
 
-  /// False unless the instruction is one of Markers.h.
+  /// Returns false unless the instruction is one of the markers in Markers.h.
   bool writeMarker(const PtxOperand &result) {
     if (!result.text.starts_with("kopt_") || current->operands.size() != 2 ||
         current->guard)
@@ -329,7 +332,7 @@ private:
   }
 
   void writePure(const PtxOperand &result) {
-    // A policy changes no result.
+    // A cache policy changes no result.
     if (memory && current->is("createpolicy"))
       return write(result, b.getInt64(0));
     SmallVector<Value *> sources;
@@ -344,7 +347,8 @@ private:
     // All the uses of an opcode share one meaning, which reads these operands.
     if (sources.size() < (current->is("selp") ? 3 : 1))
       return forget(result);
-    // What it does not choose may then be unknown, or garbage.
+    // With a real select, the operand that is not chosen may be unknown or
+    // undefined.
     if (unsigned bits = current->has("f64") ? 64 : 32;
         memory && current->is("selp"))
       return write(result, b.CreateSelect(b.resize(sources[2], 1),
@@ -414,7 +418,7 @@ private:
     });
   }
 
-  /// For a parameter that only its address leads to.
+  /// Loads a parameter that is known only by its address.
   void writeAccess() {
     DecodedInstruction access = decodeAccess(*current);
     writeEffect(access);

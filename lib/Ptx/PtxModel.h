@@ -8,7 +8,7 @@
 
 namespace kopt {
 
-/// The kernel, and all that it calls.
+/// Builds the model of the kernel and all that it calls.
 std::unique_ptr<KernelModel> buildModel(const PtxModule &module,
                                         const PtxFunction &kernel,
                                         bool withValues = false);

@@ -9,14 +9,14 @@
 
 namespace kopt {
 
-/// The value of one of ptxas's options, by any of its spellings: `--name=V`,
+/// The value of one of ptxas's options, in any of its forms: `--name=V`,
 /// `--name V`, `-name=V` or `-name V`.
 std::optional<llvm::StringRef>
 findPtxasOption(llvm::ArrayRef<std::string> arguments,
                 llvm::ArrayRef<llvm::StringRef> names);
 
-/// Puts the words of each `--options-file` in its place. One that cannot be
-/// read stays, for ptxas to complain of.
+/// Replaces each `--options-file` with the arguments in the file. If a file
+/// cannot be read, the option stays, so that ptxas reports it.
 std::vector<std::string>
 expandOptionsFiles(llvm::ArrayRef<std::string> arguments);
 

@@ -147,7 +147,7 @@ EventKind kopt::readThreadCopy(EffectReader &r) {
   ThreadCopy copy{r.takePointer()};
   copy.from = r.takeData();
   copy.bytes = r.takeConstant();
-  // A predicate in this place reads as 0 or 1, which is a legal size too.
+  // A predicate in this position reads as 0 or 1, which is a legal size too.
   copy.sourceBytes =
       r.takeIf(r.operandsLeft() > size_t(r.has("L2::cache_hint")));
   return copy;

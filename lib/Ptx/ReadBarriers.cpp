@@ -76,7 +76,7 @@ EventKind kopt::readMBarrierBytes(EffectReader &r) {
 }
 
 EventKind kopt::readMBarrierTest(EffectReader &r) {
-  // The forms that also give a report are not known.
+  // kopt does not know the forms that have a second result.
   r.isMalformed |= r.takeResult().kind == PtxOperand::List;
   return MBarrierTest{r.takePointer(), r.take(), r.has("relaxed")};
 }

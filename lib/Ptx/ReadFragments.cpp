@@ -75,7 +75,7 @@ EventKind kopt::readFragmentProduct(EffectReader &r) {
   WarpMma mma =
       shapesOf(r, types[1].type, types[2].type, types[3].type, types[0].type);
   r.lacksValues |= mma.rules.saturates && mma.d.type != NumberType::S32;
-  // ptxas builds this one from two instructions.
+  // ptxas builds this form from two instructions.
   if (r.in.is("wmma") && mma.a.type == NumberType::TF32)
     mma.rules.groupSize = mma.a.columns / 2;
   r.takeResult();

@@ -9,7 +9,7 @@ using namespace llvm;
 
 static bool isPair(const EffectReader &r) { return r.has("cta_group::2"); }
 
-/// A sparse A stands for one that is twice as deep.
+/// A sparse A represents a matrix that is twice as deep.
 static unsigned depthBytesOf(const EffectReader &r) {
   return r.has("sp") ? 64 : 32;
 }
@@ -20,7 +20,8 @@ static MatrixShape shapeOfWgmma(const EffectReader &r) {
     if (modifier.consume_front("m64n") &&
         !modifier.consumeInteger(10, shape.rows))
       shape.depthBytes = depthBytesOf(r);
-  // Only 16-bit types can be transposed, by the last operands.
+  // Only 16-bit types can be transposed, and the last operands say whether they
+  // are.
   if (!is_contained({"f16", "bf16"}, r.in.modifiers.back()))
     return shape;
   shape.elementBytes = 2;
@@ -136,7 +137,7 @@ EventKind kopt::readTmemTransfer(EffectReader &r) {
     else if (!modifier.consumeInteger(10, transfer.lanes) &&
              modifier.consume_front("x"))
       modifier.consumeInteger(10, bits);
-  // A register then holds the low halves of two columns.
+  // With packing, a register holds the low halves of two columns.
   bool packs = r.has("pack::16b") || r.has("unpack::16b");
   transfer.columns = bits / 32 * repeats << packs;
   r.isMalformed |= !transfer.columns;

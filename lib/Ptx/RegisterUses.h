@@ -1,8 +1,7 @@
 //===- RegisterUses.h - Where the results of asynchronous ops are used ----===//
 //
-// The model has values and no registers, so these questions are answered on the
-// PTX. In both, a `mov` only gives a value another name, as ptxas may delete
-// it.
+// The model has SSA values and no registers, so these two analyses work on the
+// PTX. Both treat a `mov` as only renaming a value, since ptxas may delete it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,7 +12,7 @@
 
 namespace kopt {
 
-/// For each instruction of a function, the events that stand before it.
+/// For each instruction of a function, the events to insert before it.
 using EventsBefore = llvm::DenseMap<unsigned, llvm::SmallVector<EventKind, 1>>;
 
 /// Adds a `LoadsUsed` where an instruction cannot run before loads have their

@@ -1,4 +1,4 @@
-//===- StaticData.cpp - Where a module's variables lie, and what they hold ===//
+//===- StaticData.cpp - The addresses and contents of module variables ----===//
 
 #include "Ptx/StaticData.h"
 
@@ -144,7 +144,7 @@ StaticData::addressOf(const PtxVariable &variable) const {
 }
 
 std::optional<uint64_t> StaticData::addressOfFunction(StringRef name) const {
-  // Like the GPU's, they are small and aligned.
+  // As on the GPU, function addresses are small and aligned.
   constexpr uint64_t kAlignment = 256;
   const PtxFunction *function = module.findFunction(name);
   return function ? std::optional((function - module.functions.data() + 1) *

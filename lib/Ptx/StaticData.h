@@ -1,4 +1,4 @@
-//===- StaticData.h - Where a module's variables lie, and what they hold --===//
+//===- StaticData.h - The addresses and contents of module variables ------===//
 
 #ifndef KOPT_LIB_PTX_STATICDATA_H
 #define KOPT_LIB_PTX_STATICDATA_H
@@ -8,23 +8,25 @@
 
 namespace kopt {
 
-/// For a model with values.
+/// Lays out the variables in global and constant memory, for a model with
+/// values.
 class StaticData {
 public:
   /// Adds the module's arrays to the model's.
   StaticData(const PtxModule &module, KernelModel &model);
 
-  /// In the variable's own state space. Null for one that another module has,
-  /// or whose initializer kopt cannot read.
+  /// The address in the variable's own state space. Null if another module
+  /// defines the variable, or if kopt cannot read its initializer.
   std::optional<uint64_t> addressOf(const PtxVariable &variable) const;
   /// Null unless the module defines a function of that name.
   std::optional<uint64_t> addressOfFunction(llvm::StringRef name) const;
-  /// Those whose address an operand or an initializer takes.
+  /// The functions whose address an operand or an initializer takes.
   llvm::ArrayRef<const PtxFunction *> indirectCallees() const {
     return callees.getArrayRef();
   }
 
-  /// The driver gives it to a cooperative launch, for the barrier of the grid.
+  /// The workspace that the driver gives a cooperative launch for its grid
+  /// barrier.
   static constexpr uint64_t kGridWorkspace = addressOfArray(1);
 
 private:

@@ -7,21 +7,21 @@
 
 namespace kopt {
 
-/// It grows upwards from offset 0. Offsets have 64 bits.
+/// The stack grows upwards from offset 0. Offsets have 64 bits.
 class ThreadStack {
 public:
   ThreadStack(ModelBuilder &b, KernelModel &model);
 
-  /// Takes the bytes, and returns their offset.
+  /// Allocates the bytes, and returns their offset.
   llvm::Value *push(llvm::Value *bytes, unsigned alignment);
   llvm::Value *top() { return b.read(topVariable); }
   void popTo(llvm::Value *offset) { b.write(topVariable, offset); }
-  /// Notes how deep the stack gets: by so many more bytes, or without a bound.
+  /// These record the stack's depth: it changes by `bytes`, or has no bound.
   void noteGrowth(int64_t bytes);
   void noteUnbounded() { model.localBytes = kMostLocalBytes; }
 
   llvm::Value *genericAddressOf(llvm::Value *offset);
-  /// `place` is an event with the location for the new one.
+  /// The store gets its location from the given event.
   void store(Event place, llvm::Value *offset, llvm::Value *value);
 
   /// Around a recursive call, these push the variables and pop them again.

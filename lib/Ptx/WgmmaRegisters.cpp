@@ -24,7 +24,7 @@ struct Owner {
   explicit operator bool() const { return commits != kNone; }
 };
 
-/// By register. Those that no wgmma owns are left out.
+/// The wgmma that owns each register. Registers with no owner are left out.
 using Owners = DenseMap<unsigned, Owner>;
 
 class OwnerFlow {
@@ -44,7 +44,7 @@ public:
   }
 
 private:
-  /// Where two paths meet, the owner that stays the longest counts.
+  /// Where two paths meet, keep the owner that stays in flight the longest.
   void flowInto(unsigned start, const Owners &owners) {
     auto [entry, hasChanged] = atStarts.try_emplace(start);
     for (auto [reg, owner] : owners)
@@ -70,7 +70,7 @@ private:
   }
 
   void noteUse(unsigned index, Owner owner, bool writes) {
-    // To read A beside the wgmma does no harm.
+    // It is safe to read A while the wgmma is in flight.
     if (owner && (writes || owner.isAccumulator))
       uses.try_emplace(index,
                        event::WgmmaRegisterUse{function.body[owner.wgmma].begin,
@@ -90,7 +90,8 @@ private:
                 /*writes=*/false);
   }
 
-  /// False unless it is a mov between registers.
+  /// If the instruction is a mov between registers, passes the owner on to the
+  /// result and returns true.
   bool rename(unsigned index, Owners &owners) {
     const PtxInstruction &instruction = function.body[index];
     if (!instruction.is("mov") || instruction.operands.size() != 2 ||

@@ -1,4 +1,4 @@
-//===- Counts.cpp - The count that a warp holds at each step --------------===//
+//===- Counts.cpp - The register count that a warp holds at each step -----===//
 
 #include "Proofs/Registers/PoolProgram.h"
 
@@ -18,8 +18,8 @@ struct Verdicts {
 };
 
 /// Makes a copy of each step for each count that it can be reached with. An op
-/// that changes nothing then drops out, as it does in a tile loop's later
-/// turns.
+/// that then changes nothing is left out, as in the later iterations of a tile
+/// loop.
 class CountTracker {
 public:
   CountTracker(PoolProgram &program, unsigned entryCount)
@@ -87,10 +87,11 @@ private:
     return std::nullopt;
   }
 
-  /// Passes over steps that do nothing at this count.
+  /// The index of the copy for a position. Skips steps that do nothing at this
+  /// count.
   unsigned copyOf(Position at) {
     std::optional<Misuse::Kind> misuse;
-    // More hops than there are steps is an empty endless loop.
+    // More hops than steps means an empty endless loop.
     for (size_t hops = 0; hops <= originals.size(); ++hops) {
       const PoolStep &step = originals[at.step];
       misuse = misuseAt(at);
@@ -129,7 +130,8 @@ private:
 
 } // namespace
 
-/// True if that changed it.
+/// Merges the look-ahead of a successor into the step's. Returns true if that
+/// changed it.
 static bool takeIn(PoolStep &step, const PoolStep::Ahead &next) {
   PoolStep::Ahead &own = step.ahead;
   auto summary = [&] {
@@ -178,8 +180,8 @@ static void lookAhead(PoolProgram &program, size_t cellCount) {
         changed |= takeIn(step, program.steps[next].ahead);
 }
 
-/// Whether some test that cannot be tied to others decides which register ops
-/// the warps run. They may then never come to an op that seems wrong for them.
+/// Whether a test with no key decides which register ops the warps run. The
+/// warps may then never reach an op that seems wrong for them.
 static bool hasUnknownRole(const PoolProgram &program) {
   return any_of(program.steps, [&](const PoolStep &step) {
     return step.kind == PoolStep::Decide && !step.decision.key &&

@@ -94,7 +94,7 @@ std::vector<Note> kopt::describePath(const PoolRun &run) {
   for (const PoolRun::Move &move : run.path) {
     const PoolStep &step = *move.step;
     uint32_t warps = move.program->warps.mask();
-    // Where the warps stand, and what they hold, has notes of its own.
+    // The warps' final positions and counts get notes of their own.
     if (any_of(run.positions, [&](const PoolRun::Position &end) {
           return end.warps.mask() == warps &&
                  (end.step == &step ||
@@ -151,7 +151,7 @@ class Stall {
 public:
   Stall(const PoolRun &run, unsigned entryCount)
       : run(run), entryCount(entryCount) {
-    // Warps of one warpgroup that stand together are spoken of as one.
+    // Warps of one warpgroup at the same position are reported together.
     for (const PoolRun::Position &next : run.positions) {
       PoolRun::Position *previous = groups.empty() ? nullptr : &groups.back();
       if (previous && next.warps.first % kPools &&
@@ -232,7 +232,7 @@ public:
     return finding;
   }
 
-  /// Those that draw on the pool that is short.
+  /// The groups that use the pool with too few registers.
   SmallVector<PoolRun::Position> users;
 
 private:

@@ -24,12 +24,12 @@ struct HangContext {
 };
 Finding explainHang(const PoolRun &run, const HangContext &context);
 
-/// What kept a search from proving safety. Null if nothing did.
+/// Says what kept a search from proving safety. Null if nothing did.
 std::optional<Finding> explainDoubt(const PoolSearchResult &result,
                                     unsigned entryCount,
                                     const SourceLocation &kernel);
 
-/// The decisions, the barriers and the earlier changes on the way.
+/// Notes for the decisions, barriers and earlier register changes in the run.
 std::vector<Note> describePath(const PoolRun &run);
 
 } // namespace kopt

@@ -1,4 +1,4 @@
-//===- FailingInputs.cpp - Arguments that make a run happen ---------------===//
+//===- FailingInputs.cpp - Launch inputs that lead to a failing run -------===//
 
 #include "Proofs/Registers/FailingInputs.h"
 
@@ -58,7 +58,7 @@ public:
   }
 
 private:
-  /// Whether a launch can have both.
+  /// Whether one launch can have the current values of both inputs.
   bool areCompatible(unsigned first, unsigned second) const {
     Marker one = expressions[first].marker, other = expressions[second].marker;
     if (one.kind == Marker::BlockId && other.kind == Marker::GridSize)

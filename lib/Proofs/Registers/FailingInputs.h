@@ -1,4 +1,4 @@
-//===- FailingInputs.h - Arguments that make a run happen -----------------===//
+//===- FailingInputs.h - Launch inputs that lead to a failing run ---------===//
 
 #ifndef KOPT_LIB_PROOFS_REGISTERS_FAILINGINPUTS_H
 #define KOPT_LIB_PROOFS_REGISTERS_FAILINGINPUTS_H
@@ -8,10 +8,9 @@
 namespace kopt {
 
 /// Values for the parameters, the block index and the grid size with which the
-/// tests on the run's path come out as it needs. A test that depends on
-/// anything else is left open. No value is negative, since a kernel may well
-/// rule that out. Null if none are found, which does not mean that there are
-/// none.
+/// tests on the run's path come out as in the run. A test that depends on
+/// anything else is ignored. No value is negative, since a kernel may well rule
+/// that out. Null if none are found, which does not mean that there are none.
 std::optional<Inputs> findInputsFor(const PoolRun &run,
                                     const KernelModel &model,
                                     const ExpressionTable &expressions);

@@ -1,4 +1,4 @@
-//===- PoolProgram.cpp - The steps of warps that bear on the pools --------===//
+//===- PoolProgram.cpp - The steps that affect the register pools ---------===//
 
 #include "Proofs/Registers/PoolProgram.h"
 
@@ -14,7 +14,7 @@ const Route &RouteCache::of(WarpRange warps) {
 
 namespace {
 
-/// Who uses which named barrier.
+/// Records which warps use which named barrier.
 class BarrierCensus {
 public:
   struct Entry {
@@ -55,7 +55,7 @@ private:
 };
 
 /// Makes the program of one range of warps. Steps keep their numbers in the
-/// route, and summaries follow them.
+/// route, and the steps that summarise a region are appended.
 class Translator {
 public:
   Translator(const Route &route, WarpRange warps, BarrierDetail detail,
@@ -146,7 +146,8 @@ private:
   struct Region {
     /// The first step of each kind.
     std::map<PoolStep::Kind, EventSite> first;
-    /// What it may write, and with which value if it is sure to.
+    /// The cells that the region may write, each with its value if that is
+    /// certain.
     SharedCells::Writes writes;
     bool storesKnownValue = false;
 
@@ -195,7 +196,8 @@ private:
     const Decision &decision = source.decision;
     Region region = survey(index);
     bool partsLanes = decision.agreement == Scope::Thread;
-    // A call or a trap is worth a decision if that can be tied to others.
+    // A branch around a call or a trap is kept only if its key ties it to other
+    // decisions.
     bool matters =
         any_of(std::array{PoolStep::Change, PoolStep::Sync, PoolStep::Arrive,
                           PoolStep::ClusterWait},
@@ -216,7 +218,8 @@ private:
     }
     if (partsLanes && matters && program.warps.count == 1)
       noteDivergence(index, region);
-    // A warp follows one of its lanes, and may also wait for the others.
+    // The warp's program follows one lane, so the steps of the other lanes are
+    // summarised before it.
     if (partsLanes || !matters)
       for (PoolStep::Kind kind : {PoolStep::Write, PoolStep::Wait,
                                   PoolStep::LocalSync, PoolStep::Call})

@@ -1,4 +1,4 @@
-//===- PoolProgram.h - The steps of warps that bear on the pools ----------===//
+//===- PoolProgram.h - The steps that affect the register pools -----------===//
 //
 // A warpgroup has one program if its warps are sure to take the same steps, and
 // otherwise each warp has its own. Code with no register op and no counted
@@ -28,11 +28,11 @@ struct WarpRange {
   uint32_t mask() const { return ((1u << count) - 1) << first; }
 };
 
-/// Which barriers a program counts arrivals at. Each other barrier becomes a
-/// wait, or with `None` is left out, as waits then are too.
+/// Which barriers a program counts arrivals at. Any other barrier becomes a
+/// `Wait` step. `None` leaves out all barriers and waits.
 enum class BarrierDetail { None, BlockWide, All };
 
-/// An op that is wrong for the count with which the warps come to it.
+/// An op that is wrong for the register count with which the warps reach it.
 struct Misuse {
   enum Kind { Direction, CallWithTooFew, MissingSync } kind;
   const Event *op = nullptr, *last = nullptr;
@@ -43,18 +43,20 @@ struct Misuse {
 struct PoolStep {
   enum Kind {
     End,
-    /// The launch is over: by a trap, or by undefined behaviour.
+    /// The launch ends, by a trap or by undefined behaviour.
     Abort,
     Skip,
     Decide,
     Change,
     Call,
-    /// A barrier that holds these warps alone.
+    /// A barrier among just the warps of this program.
     LocalSync,
     Sync,
     Arrive,
     ClusterWait,
+    /// A wait that the search does not model, such as one on an mbarrier.
     Wait,
+    /// A load of cells, or a write to them. See SharedCells.h.
     Read,
     Write,
   };
@@ -69,7 +71,7 @@ struct PoolStep {
   /// For Sync and Arrive. The cluster barrier comes after the named ones.
   unsigned barrier = 0, barrierWarps = 0;
   bool excusesExited = false;
-  /// No warp passes it before all have come.
+  /// No warp passes the barrier before all warps of the block have arrived.
   bool isBlockWide = false;
   /// More arrivals can come than one phase takes, so their order matters.
   bool isContested = false;
@@ -78,20 +80,22 @@ struct PoolStep {
   llvm::SmallVector<unsigned, 4> cells;
   SharedCells::Writes writes;
 
-  /// The registers that each warp holds here, and the op that made it so.
+  /// The registers that each warp holds here, and the op that set that count.
   unsigned count = 0;
   const Event *last = nullptr;
   std::optional<Misuse::Kind> misuse;
 
-  /// What this step, or one that can follow it, holds or does.
+  /// A summary of this step and all that can follow it.
   struct Ahead {
+    /// The highest register count.
     unsigned most = 0;
-    /// The least at the end. Beyond any pool if the warps cannot end.
+    /// The lowest count at the end. Larger than any pool if the warps cannot
+    /// end.
     unsigned leastAtEnd = UINT16_MAX;
     bool hasAlloc = false, hasMisuse = false, hasAbort = false;
     const Event *dealloc = nullptr;
     llvm::SmallVector<unsigned> keys;
-    /// These two reach only to the next block-wide barrier.
+    /// These two fields look only as far as the next block-wide barrier.
     unsigned mostInPhase = 0;
     llvm::BitVector writtenInPhase;
   } ahead;
@@ -124,13 +128,13 @@ private:
 };
 
 struct PoolPrograms {
-  /// Each warp is in one.
+  /// Each warp belongs to exactly one program.
   std::vector<PoolProgram> programs;
   size_t cellCount = 0;
-  /// Ops that are wrong however the warps come to them.
+  /// Ops that are wrong on every path to them.
   std::vector<Misuse> certainMisuses;
-  /// A register op behind a test that may part the lanes of a warp. No search
-  /// can cover that.
+  /// A register op guarded by a test on which the lanes of a warp may diverge.
+  /// No search can cover that.
   const Event *divergentOp = nullptr;
   SourceLocation divergentBranch;
 };
@@ -138,8 +142,8 @@ struct PoolPrograms {
 PoolPrograms buildPoolPrograms(RouteCache &routes, unsigned entryCount,
                                BarrierDetail detail, const SharedCells &cells);
 
-/// Gives each step its count, by copying those that can be reached with
-/// several, and fills in what lies ahead of it.
+/// Gives each step its register count, copying the steps that can be reached
+/// with several counts, and fills in `PoolStep::ahead`.
 void trackCounts(PoolPrograms &all, unsigned entryCount);
 
 } // namespace kopt

@@ -13,7 +13,7 @@ using namespace kopt;
 using namespace llvm;
 
 static constexpr size_t kMostStates = 40'000;
-/// Each is a candidate in the search for inputs that lead to it.
+/// How many hanging runs to keep. Each is a candidate in the search for inputs.
 static constexpr size_t kMostHangs = 8;
 
 namespace {
@@ -51,7 +51,7 @@ private:
 
   // The pools.
 
-  /// What would be left if each warp held what `countOf` gives for its step.
+  /// The registers left in the pool if each warp held `countOf(its step)`.
   template <typename CountOf>
   int spare(const PoolState &state, unsigned pool, CountOf countOf) const {
     int total = 0;
@@ -143,7 +143,8 @@ private:
     result.gaveUp |= seen.size() > kMostStates;
   }
 
-  /// From the inputs, and from what the group has loaded.
+  /// Evaluates the group's decision from the inputs and from what it has
+  /// loaded.
   std::optional<uint64_t> evaluate(const PoolState &state,
                                    unsigned group) const {
     const Decision &decision = stepOf(state, group).decision;
@@ -159,7 +160,8 @@ private:
     });
   }
 
-  /// As another group has found it, or this one before.
+  /// The outcome of the group's decision, if this group or another has already
+  /// made it.
   std::optional<bool> recall(const PoolState &state, unsigned group) const {
     auto found = state.outcomes.find(stepOf(state, group).decision.key);
     if (found == state.outcomes.end() ||
@@ -241,7 +243,7 @@ private:
     push(std::move(state));
   }
 
-  // What is found.
+  // Results.
 
   PoolRun describe(const PoolState &state, unsigned pool = 0) const {
     PoolRun run{{}, {}, pool, state.isReal};
@@ -316,7 +318,8 @@ private:
     return !some(&PoolStep::Ahead::hasMisuse);
   }
 
-  /// A group that is done with its registers matters only to a barrier.
+  /// The groups that can take a step. A group with no register work left counts
+  /// only if another group needs it at a barrier.
   SmallVector<unsigned> movableGroups(const PoolState &state) const {
     bool someNeedsBarrier = any_of(groups(), [&](unsigned group) {
       return hasWorkAhead(state, group) &&
@@ -383,7 +386,7 @@ private:
   }
 
   void expand(const PoolState &state) {
-    // Once some sum can never fit, the run cannot end well whatever it does.
+    // Once the final counts can never fit a pool, the run cannot end well.
     if (isOver(state) || (result.hangs.size() >= kMostHangs &&
                           !fits(state, &PoolStep::Ahead::leastAtEnd)))
       return;
@@ -401,7 +404,7 @@ private:
   const Inputs &inputs;
   std::vector<PoolState> pending;
   StringSet<> seen;
-  /// Each move, and the one before it. The first stands for none.
+  /// Each move, and the one before it. Index 0 means no move.
   std::vector<std::pair<PoolRun::Move, unsigned>> moves;
   std::set<std::pair<const PoolStep *, bool>> misused;
   PoolSearchResult result;

@@ -1,4 +1,4 @@
-//===- PoolState.cpp - Where all the warps of a block stand ---------------===//
+//===- PoolState.cpp - The state of a block's warps in the search ---------===//
 
 #include "Proofs/Registers/PoolState.h"
 
@@ -36,7 +36,7 @@ std::string PoolState::fingerprint() const {
 
 void PoolState::settleCells() {
   for (auto [index, cell] : enumerate(cells)) {
-    // The last write of all is some group's last.
+    // The final value is the last write of one of the groups.
     int16_t last = kUnwritten;
     for (GroupState &group : groups)
       if (int16_t own = std::exchange(group.written[index], kUnwritten);

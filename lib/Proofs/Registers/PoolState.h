@@ -1,4 +1,4 @@
-//===- PoolState.h - Where all the warps of a block stand -----------------===//
+//===- PoolState.h - The state of a block's warps in the search -----------===//
 
 #ifndef KOPT_LIB_PROOFS_REGISTERS_POOLSTATE_H
 #define KOPT_LIB_PROOFS_REGISTERS_POOLSTATE_H
@@ -13,16 +13,18 @@ inline constexpr int16_t kUnwritten = -1, kUnknownByte = -2;
 /// The warps of one program.
 struct GroupState {
   unsigned step = 0;
-  /// They have arrived at the barrier that they stand at, and wait.
+  /// The warps have arrived at the barrier of their step, and are waiting.
   bool isParked = false;
   bool hasArrivedAtCluster = false;
-  /// For each cell, what they last wrote since the last block-wide barrier.
+  /// For each cell, what the warps last wrote since the last block-wide
+  /// barrier.
   llvm::SmallVector<int16_t, 0> written = {};
   /// The latest result of each load, where it is known.
   std::map<const llvm::Value *, uint64_t> loaded = {};
 };
 
-/// The outcomes that a key has had and that some group has yet to see.
+/// The outcomes of a decision key that some group has yet to reach. `cursors`
+/// has each group's position in `values`.
 struct Outcomes {
   llvm::SmallVector<bool, 8> values;
   llvm::SmallVector<uint8_t, 8> cursors;
@@ -39,13 +41,14 @@ struct PoolState {
   llvm::SmallVector<int16_t, 0> cells;
   bool hasTriedAlloc = false;
   bool isReal = true;
-  /// The last move of the path that led here. It is no part of the fingerprint.
+  /// The last move of the path that led here. It is not part of the
+  /// fingerprint.
   unsigned lastMove = 0;
 
   std::string fingerprint() const;
-  /// For the end of a block-wide barrier: what was written becomes visible.
+  /// At the end of a block-wide barrier, makes the groups' writes visible.
   void settleCells();
-  /// Drops the outcomes that no group can still come to.
+  /// Removes the outcomes that no group can still reach.
   void forgetSpentOutcomes(llvm::ArrayRef<PoolProgram> programs);
 };
 

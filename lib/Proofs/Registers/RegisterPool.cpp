@@ -160,8 +160,8 @@ private:
     add(std::move(finding));
   }
 
-  /// Reports what is sure to happen with the inputs that the search had.
-  /// Without barriers, a single run says nothing about what can happen.
+  /// Reports the failures that are certain with the given inputs. If barriers
+  /// were left out, a single run proves nothing.
   void reportFailures(const PoolSearchResult &result, BarrierDetail detail,
                       const Inputs &inputs) {
     bool trustsRuns = detail != BarrierDetail::None;
@@ -176,7 +176,8 @@ private:
       reportHang(result.hangs.front(), inputs);
   }
 
-  /// Null if the programs are safe, or if they fail and that is reported.
+  /// Returns a finding if the answer is unknown. Null if the programs are safe,
+  /// or if they fail, which it then reports.
   std::optional<Finding> search(const PoolPrograms &programs,
                                 BarrierDetail detail) {
     constexpr size_t kMostInputsTried = 8;
@@ -229,7 +230,8 @@ private:
     if (!search(blockWide, BarrierDetail::BlockWide))
       return std::nullopt;
     std::optional<Finding> doubt = searchWith(BarrierDetail::All);
-    // A sum that can never fit shows even with no barrier at all.
+    // Counts that can never fit the pool show up even with all barriers left
+    // out.
     if (doubt)
       searchWith(BarrierDetail::None);
     return doubt;
@@ -300,7 +302,7 @@ static PoolAnswer checkShape(KernelModel &model, const PoolProblem &problem) {
   return peeled.verdict == PoolVerdict::Unknown ? closer : peeled;
 }
 
-/// The stated one first.
+/// All block shapes with as many threads as `bound`, and `bound` first.
 static SmallVector<Dim3> shapesWithin(const Dim3 &bound) {
   unsigned threads = volume(bound);
   SmallVector<Dim3> shapes{bound};
@@ -314,7 +316,8 @@ static SmallVector<Dim3> shapesWithin(const Dim3 &bound) {
 
 unsigned kopt::expectedEntryCount(const KernelModel &model,
                                   const LaunchBounds &bounds) {
-  // ptxas lowers the entry count to the largest alloc, even a dead one.
+  // ptxas lowers the entry register count to the largest alloc, even a dead
+  // one.
   unsigned largestAlloc = 0;
   for (const Event &event : model.events)
     if (event.isAlloc())

@@ -56,7 +56,8 @@ SharedCells::SharedCells(ArrayRef<const Route *> warps,
     entry.second = index;
 }
 
-/// Another block runs the same code, and may write at any time.
+/// Stops tracking the cells that another block may write. That block runs the
+/// same code, and may write at any time.
 void SharedCells::forgetRemoteTargets(const Route &route) {
   bool hasMapa = any_of(route.flow.model.names, [](StringRef name) {
     return name.starts_with("mapa");

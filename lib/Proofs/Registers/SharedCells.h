@@ -17,10 +17,11 @@ namespace kopt {
 
 class SharedCells {
 public:
-  /// A cell's value after a write, or null if that is not known.
+  /// For each cell that is written, its new value, or null if that is not
+  /// known.
   using Writes = std::map<unsigned, std::optional<uint8_t>>;
 
-  /// None at all.
+  /// Tracks no cells.
   SharedCells() = default;
   /// The flow must have evaluated all events.
   SharedCells(llvm::ArrayRef<const Route *> warps,

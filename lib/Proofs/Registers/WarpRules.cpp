@@ -71,7 +71,7 @@ std::vector<Finding> kopt::checkWhoRunsEachOp(RouteCache &routes,
       }
       findings.push_back(std::move(finding));
       hasWarned = true;
-      // Each op is blamed once.
+      // Each op is reported only once.
       everywhere.reset();
     }
   }

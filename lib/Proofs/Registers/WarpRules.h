@@ -9,8 +9,8 @@ namespace kopt {
 
 /// It is an error if only some lanes of a warp run a register op. Whole warps
 /// that differ within a warpgroup, and a warpgroup of fewer than four warps,
-/// break PTX's rule but can run. They are warnings unless `areErrors`, which
-/// also counts each copy of an op as a different op.
+/// break PTX's rule but can run. These two cases are warnings unless
+/// `areErrors` is set, which also counts each copy of an op as a different op.
 std::vector<Finding> checkWhoRunsEachOp(RouteCache &routes, bool areErrors);
 
 } // namespace kopt

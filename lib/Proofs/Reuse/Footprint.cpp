@@ -27,7 +27,8 @@ struct Unfinished {
 
   BitVector holds, notFreed;
   ProxyUses unfenced;
-  /// Buffers in flight, by queue and by the age of their group. Age 0 is open.
+  /// Buffers in flight, by queue and by the age of their group. Age 0 is the
+  /// group that is not yet committed.
   std::map<std::pair<AsyncQueue, unsigned>, BitVector> groups;
   bool barrierSinceFence = true;
 
@@ -157,7 +158,8 @@ private:
   }
 
   void traceLiveness(ArrayRef<Unfinished> states) {
-    // A new allocation has no contents to keep, unless an old address is about.
+    // A new allocation has no contents to keep, unless an address from the old
+    // allocation may still be in use.
     auto forgetContents = [&](unsigned step, BitVector &live) {
       const MemoryEffect *effect = effectAt(step);
       if (effect && effect->allocates &&

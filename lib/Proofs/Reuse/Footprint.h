@@ -14,7 +14,8 @@ inline bool mergeBits(llvm::BitVector &into, const llvm::BitVector &from) {
   return grows;
 }
 
-/// Buffers that one proxy has reached, and those of them that it has written.
+/// The buffers that one proxy has accessed, and those of them that it has
+/// written.
 struct ProxyUses {
   llvm::BitVector touched, written;
 
@@ -26,23 +27,25 @@ struct ProxyUses {
 };
 
 struct Footprint {
-  /// Touched, or busy with something that this thread started.
+  /// Buffers that the thread accesses, or that work which it started still
+  /// uses.
   llvm::BitVector busy;
-  /// By ordinary accesses since the thread's last proxy fence.
+  /// The thread's ordinary accesses since its last proxy fence.
   ProxyUses unfenced;
-  /// Handed to the async proxy with no proxy fence since the last barrier.
+  /// Accesses by the async proxy with no proxy fence since the last barrier.
   ProxyUses asyncUnfenced;
 
   explicit Footprint(unsigned buffers)
       : busy(buffers), unfenced(buffers), asyncUnfenced(buffers) {}
-  /// Whether that added anything.
+  /// Returns true if anything was added.
   bool merge(const Footprint &other);
 };
 
-/// For each step of a route.
+/// The footprints of all steps of a route.
 struct Footprints {
   std::vector<Footprint> at;
-  /// Buffers touched before the step, and at or after it, in one allocation.
+  /// For each step, the buffers whose current allocation is accessed before the
+  /// step, and at or after it.
   std::vector<llvm::BitVector> past, future;
 };
 

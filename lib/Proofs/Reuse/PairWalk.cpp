@@ -44,10 +44,10 @@ public:
   }
 
 private:
-  /// Where the two stand, and whether they have made the same number of each
-  /// repeated decision.
+  /// The steps of the two threads, and whether they have made each repeated
+  /// decision equally often.
   using State = std::pair<std::array<unsigned, 2>, bool>;
-  /// What each has done since their last barrier, and before it.
+  /// What each thread has done since their last common barrier, and before it.
   struct Interval {
     std::array<Footprint, 2> since;
     std::array<BitVector, 2> past;
@@ -57,7 +57,8 @@ private:
     return walkers[side]->route->steps[step];
   }
 
-  /// Memory can change between two threads' reads of it.
+  /// A decision on a value from memory has no key here, because memory can
+  /// change between the two threads' reads.
   unsigned keyAt(unsigned side, unsigned step) const {
     const Decision &decision = stepOf(side, step).decision;
     return sameBlock && !decision.provenance.fromMemory ? decision.key : 0;
@@ -132,7 +133,7 @@ private:
                                                                          : 1,
           interval);
     } else if (one.next.empty() || other.next.empty()) {
-      // Nothing orders what a thread did before it left.
+      // Nothing orders what a thread did before it exited.
       advanceAlone(state, one.next.empty(), interval);
     } else if (barrierAt(0, first) == kRelaxedClusterBarrier &&
                barrierAt(1, second) == kRelaxedClusterBarrier) {
@@ -179,7 +180,8 @@ private:
       addConflicts(mine.footprint.busy, theirs.busy);
       addConflicts(mine.footprint.asyncUnfenced, theirs.unfenced);
       addConflicts(theirs.asyncUnfenced, mine.footprint.unfenced);
-      // An allocation that the other has run since then leaves nothing to keep.
+      // If the other thread has allocated a buffer again since the barrier, the
+      // old contents need not be kept.
       BitVector kept = interval.past[1 - side];
       kept &= walkers[1 - side]->footprints.past[state.first[1 - side]];
       for (unsigned step : mine.steps) {

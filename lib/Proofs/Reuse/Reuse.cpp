@@ -12,9 +12,8 @@ using namespace llvm;
 
 static constexpr size_t kMostClasses = 48;
 
-/// Enough steps to walk every pair of classes through the kernel twice.
-/// Barriers behind divergent branches would take the fourth power of their
-/// number.
+/// Enough steps to walk every pair of classes through the kernel twice. Without
+/// a limit, N barriers under divergent branches would take N^4 steps.
 static int64_t budgetFor(const ThreadFlow &flow) {
   constexpr int64_t kLeast = 1'000'000;
   return kLeast +

@@ -7,9 +7,9 @@
 using namespace kopt;
 using namespace llvm;
 
-/// Whether a thread that runs one of the two is sure to run both, in this
-/// order. Under two separate conditions they may never both run, and each may
-/// belong to an iteration of its own.
+/// Whether a thread that runs the dealloc or the use is sure to run both, in
+/// this order. Under two separate conditions they may never both run, and each
+/// may belong to an iteration of its own.
 static bool isSureToFollow(const ThreadFlow &flow, const BasicBlock *free,
                            const BasicBlock *use) {
   if (flow.indexOf(use) > flow.indexOf(free))

@@ -66,13 +66,14 @@ TmemFault TmemFault::leak(uint64_t columns) {
 
 namespace {
 
-/// What holds on all paths to a step.
+/// What is known on all paths to a step.
 struct Holding {
-  /// It stands for any more, so that a loop of allocs settles.
+  /// Represents any larger count, so that the analysis of a loop of allocs
+  /// terminates.
   static constexpr uint64_t kUnbounded = 8 * uint64_t(kTmemColumns);
 
   uint64_t least = 0, most = 0;
-  /// The most that the last alloc took.
+  /// An upper bound on the columns of the last alloc.
   uint64_t lastCount = kUnbounded;
   bool lacksPermit = false;
   const Event *lastAlloc = nullptr;
@@ -143,7 +144,7 @@ public:
   }
 
 private:
-  /// One finding of each rule at each op.
+  /// Reports at most one finding for each rule and op.
   void report(const Event &event, const TmemFault &fault,
               std::vector<Note> notes = {}) {
     if (!reported.insert({&event, unsigned(fault.rule)}).second)

@@ -1,10 +1,10 @@
 //===- Allocations.h - How much tensor memory does a block hold? ----------===//
 //
 // The warp that allocates is followed along its route, with the least and the
-// most columns that it can hold at each step. The most gives the figure in the
-// report. A finding rests on the least, so it holds on every path to its step
-// and for every launch that gets there. For example, a step that holds at least
-// 64 columns, and from which no dealloc can be reached, is a leak.
+// most columns that it can hold at each step. The report shows the maximum. A
+// finding is based on the minimum, so it holds on every path to its step and
+// for every launch that gets there. For example, a step that holds at least 64
+// columns, and from which no dealloc can be reached, is a leak.
 //
 // What depends on the path, on addresses, or on the order of two warps is left
 // to the synchronisation check.
@@ -21,9 +21,10 @@
 namespace kopt {
 
 struct TmemAnswer {
-  /// The most that a block holds at once. Null if that is not known.
+  /// The most columns that a block holds at once. Null if that is not known.
   std::optional<unsigned> columns = 0;
-  /// An alloc, if nothing ever gives up the permit.
+  /// The location of an alloc, if the kernel never gives up the right to
+  /// allocate (tcgen05.relinquish_alloc_permit).
   std::optional<SourceLocation> permitHolder = {};
   std::vector<Finding> findings = {};
 };
@@ -31,7 +32,8 @@ struct TmemAnswer {
 TmemAnswer checkTmemAllocations(const KernelModel &model,
                                 const LaunchBounds &bounds);
 
-/// A rule of allocation that is broken, in the words of both checks.
+/// A broken rule of allocation. This proof and the synchronisation check share
+/// these messages.
 struct TmemFault {
   Rule rule;
   std::string message, fix;
