@@ -47,7 +47,7 @@ std::optional<uint64_t> LooseReader::takeNumber() {
   return number;
 }
 
-std::optional<uint64_t> LooseReader::takeFigure(StringRef unit) {
+std::optional<uint64_t> LooseReader::takeQuantity(StringRef unit) {
   LooseReader ahead = *this;
   std::optional<uint64_t> number = ahead.takeNumber();
   if (!number || !ahead.take(unit))
@@ -107,7 +107,7 @@ static bool takeHeader(LooseReader &reader, LogRecord &record) {
     if (!place.skipPast(", line"))
       return false;
     ahead.rest = ahead.rest.drop_front(place.rest.data() - ahead.rest.data());
-    std::optional<uint64_t> line = ahead.takeFigure(";");
+    std::optional<uint64_t> line = ahead.takeQuantity(";");
     if (!line || !takeLevel(ahead, record))
       return false;
     record.ptxLine = *line;
@@ -118,7 +118,7 @@ static bool takeHeader(LooseReader &reader, LogRecord &record) {
 
 static void takeCode(LooseReader &reader, LogRecord &record) {
   if (LooseReader ahead = reader; ahead.take("(C"))
-    if (std::optional<uint64_t> code = ahead.takeFigure(")")) {
+    if (std::optional<uint64_t> code = ahead.takeQuantity(")")) {
       record.code = "C" + utostr(*code);
       reader = ahead;
     }
@@ -127,14 +127,14 @@ static void takeCode(LooseReader &reader, LogRecord &record) {
 /// Consumes a phrase that identifies a line as ptxas's even without a header.
 static bool takeOpening(LooseReader &reader) {
   LooseReader ahead = reader;
-  if (ahead.takeFigure("bytes stack frame")) {
+  if (ahead.takeQuantity("bytes stack frame")) {
     if (ahead.take(","))
-      ahead.takeFigure("bytes spill stores");
-  } else if (!ahead.takeFigure("bytes spill stores") &&
+      ahead.takeQuantity("bytes spill stores");
+  } else if (!ahead.takeQuantity("bytes spill stores") &&
              !ahead.take("Potential Performance Loss:") &&
              !ahead.take("Compiling entry function '") &&
              !ahead.take("Function properties for") &&
-             !(ahead.take("Used") && ahead.takeFigure("registers"))) {
+             !(ahead.take("Used") && ahead.takeQuantity("registers"))) {
     return false;
   }
   reader = ahead;

@@ -28,7 +28,7 @@ public:
   bool skipPast(llvm::StringRef words);
   std::optional<uint64_t> takeNumber();
   /// Takes a number, and the `unit` that must follow it.
-  std::optional<uint64_t> takeFigure(llvm::StringRef unit);
+  std::optional<uint64_t> takeQuantity(llvm::StringRef unit);
 
   llvm::StringRef rest;
 };

@@ -17,10 +17,10 @@ const KernelLog *PtxasRun::findKernel(StringRef name) const {
 
 /// Reads the number before `unit` in a list such as `Used 8 registers, 16 bytes
 /// smem`.
-static std::optional<uint64_t> figureOf(StringRef list, StringRef unit) {
+static std::optional<uint64_t> quantityIn(StringRef list, StringRef unit) {
   for (StringRef item : split(list, ','))
-    if (std::optional<uint64_t> figure = LooseReader(item).takeFigure(unit))
-      return figure;
+    if (std::optional<uint64_t> quantity = LooseReader(item).takeQuantity(unit))
+      return quantity;
   return std::nullopt;
 }
 
@@ -135,7 +135,7 @@ public:
           kernel.registers = kernel.stackBytes = kernel.smemBytes = {};
     }
     for (const Frame &frame : frames)
-      charge(frame);
+      attributeFrame(frame);
     return std::move(runs);
   }
 
@@ -166,10 +166,10 @@ private:
       onKernel(record);
     } else if (reader.take("Function properties for")) {
       onProperties(reader.rest);
-    } else if (reader.takeFigure("bytes stack frame") ||
-               reader.takeFigure("bytes spill stores")) {
+    } else if (reader.takeQuantity("bytes stack frame") ||
+               reader.takeQuantity("bytes spill stores")) {
       onFrame(record);
-    } else if (reader.takeFigure("bytes gmem")) {
+    } else if (reader.takeQuantity("bytes gmem")) {
       startRunIfOver();
     } else if (reader.take("Compile time")) {
       isParallel |= !open.empty();
@@ -177,7 +177,7 @@ private:
       startRunIfOver();
       expectFrame({Frame::OfWarning, quotedAfter(record.text, "function '")});
     } else if (LooseReader usage(record.text);
-               usage.take("Used") && usage.takeFigure("registers")) {
+               usage.take("Used") && usage.takeQuantity("registers")) {
       onUsage(record, followsFrame);
     } else if (!reader.take("Overriding")) {
       onMessage(readMessage(record));
@@ -247,9 +247,9 @@ private:
       frame = {Frame::OfKernel, at(open.back()).name, 0, open.back()};
     frame.run = runs.size() - 1;
     frame.logLine = record.logLine;
-    frame.stackBytes = figureOf(record.text, "bytes stack frame");
-    frame.storeBytes = figureOf(record.text, "bytes spill stores");
-    frame.loadBytes = figureOf(record.text, "bytes spill loads");
+    frame.stackBytes = quantityIn(record.text, "bytes stack frame");
+    frame.storeBytes = quantityIn(record.text, "bytes spill stores");
+    frame.loadBytes = quantityIn(record.text, "bytes spill loads");
     wasFrame = frame.kind != Frame::OfWarning;
     frames.push_back(std::move(frame));
   }
@@ -269,11 +269,11 @@ private:
     reader.take("Used");
     kernel.registers = reader.takeNumber();
     // ptxas leaves out a zero.
-    kernel.smemBytes = figureOf(record.text, "bytes smem").value_or(0);
-    kernel.stackBytes = figureOf(record.text, "bytes cumulative stack");
+    kernel.smemBytes = quantityIn(record.text, "bytes smem").value_or(0);
+    kernel.stackBytes = quantityIn(record.text, "bytes cumulative stack");
   }
 
-  void charge(const Frame &frame) {
+  void attributeFrame(const Frame &frame) {
     bool spills = frame.storeBytes > 0u || frame.loadBytes > 0u;
     // A callee follows its kernel, unless another process wrote in between.
     bool isOwned = frame.owner && !at(*frame.owner).ambiguous &&
@@ -290,9 +290,9 @@ private:
       if (frame.kind == Frame::OfKernel && !kernel.stackBytes)
         kernel.stackBytes = frame.stackBytes;
     } else if (spills && !isRepeated(frame)) {
-      bool isDoubted = frame.kind == Frame::OfKernel;
+      bool isOwnerAmbiguous = frame.kind == Frame::OfKernel;
       runs[frame.run].straySpills.push_back(
-          {isDoubted ? "" : frame.function, frame.storeBytes.value_or(0),
+          {isOwnerAmbiguous ? "" : frame.function, frame.storeBytes.value_or(0),
            frame.loadBytes.value_or(0), frame.logLine});
     }
   }

@@ -15,9 +15,9 @@ using namespace llvm;
 namespace {
 
 /// A basic block: instructions that run one after another.
-struct Run {
-  SmallVector<Run *, 2> next;
-  Run *callee = nullptr;
+struct SassBlock {
+  SmallVector<SassBlock *, 2> next;
+  SassBlock *callee = nullptr;
   /// The register count that a setmaxnreg at the end sets.
   std::optional<unsigned> newCount;
   SassPlace place;
@@ -28,13 +28,15 @@ struct Run {
 } // namespace
 
 template <>
-struct llvm::GraphTraits<Run *> {
-  using NodeRef = Run *;
-  using ChildIteratorType = Run **;
-  static Run *getEntryNode(Run *run) { return run; }
+struct llvm::GraphTraits<SassBlock *> {
+  using NodeRef = SassBlock *;
+  using ChildIteratorType = SassBlock **;
+  static SassBlock *getEntryNode(SassBlock *block) { return block; }
   // NOLINTBEGIN(readability-identifier-naming)
-  static Run **child_begin(Run *run) { return run->next.begin(); }
-  static Run **child_end(Run *run) { return run->next.end(); }
+  static SassBlock **child_begin(SassBlock *block) {
+    return block->next.begin();
+  }
+  static SassBlock **child_end(SassBlock *block) { return block->next.end(); }
   // NOLINTEND(readability-identifier-naming)
 };
 
@@ -46,7 +48,7 @@ public:
       : code(code), arch(arch), size(code.size() / SassWord::kBytes) {
     std::vector<size_t> ends;
     for (size_t index = 0; index < size; ++index) {
-      if (!endsRun({code, index}))
+      if (!endsBlock({code, index}))
         continue;
       ends.push_back(index);
       starts.push_back(index + 1);
@@ -55,78 +57,83 @@ public:
     }
     sort(starts);
     starts.erase(unique(starts), starts.end());
-    runs.resize(starts.size());
-    for (size_t index = 0; index + 1 < runs.size(); ++index)
-      runs[index].next = {&runs[index + 1]};
+    blocks.resize(starts.size());
+    for (size_t index = 0; index + 1 < blocks.size(); ++index)
+      blocks[index].next = {&blocks[index + 1]};
     for (size_t index : ends)
       connect(index);
   }
 
-  Run &runAt(size_t index) {
-    return runs[upper_bound(starts, index) - starts.begin() - 1];
+  SassBlock &blockAt(size_t index) {
+    return blocks[upper_bound(starts, index) - starts.begin() - 1];
   }
 
   void findLoops() {
-    df_iterator_default_set<Run *> called;
-    for (auto part = scc_begin(&runs.front()); !part.isAtEnd(); ++part)
-      for (Run *run : *part)
+    df_iterator_default_set<SassBlock *> called;
+    for (auto part = scc_begin(&blocks.front()); !part.isAtEnd(); ++part)
+      for (SassBlock *block : *part)
         if (part.hasCycle() || isComplete)
-          run->place.isInLoop = part.hasCycle();
-    for (Run &run : runs)
-      if (run.callee && run.place.isInLoop == true)
-        for (Run *inner : depth_first_ext(run.callee, called))
+          block->place.isInLoop = part.hasCycle();
+    for (SassBlock &block : blocks)
+      if (block.callee && block.place.isInLoop == true)
+        for (SassBlock *inner : depth_first_ext(block.callee, called))
           inner->place.isInLoop = true;
   }
 
   void findCounts(unsigned entryCount) {
-    SmallVector<std::pair<Run *, unsigned>> work{{&runs.front(), entryCount}};
+    SmallVector<std::pair<SassBlock *, unsigned>> work{
+        {&blocks.front(), entryCount}};
     while (!work.empty()) {
-      auto [run, count] = work.pop_back_val();
-      if (run->place.count && *run->place.count <= count)
+      auto [block, count] = work.pop_back_val();
+      if (block->place.count && *block->place.count <= count)
         continue;
-      run->place.count = count;
-      for (Run *next : run->next)
-        work.emplace_back(next, run->newCount.value_or(count));
+      block->place.count = count;
+      for (SassBlock *next : block->next)
+        work.emplace_back(next, block->newCount.value_or(count));
     }
   }
 
   std::vector<ReadOnlyLoad> findReadOnlyLoads() {
-    SmallVector<Run *> waits, afterWaits;
-    DenseMap<Run *, SmallVector<Run *, 2>> previous;
-    for (Run &run : runs) {
-      for (Run *next : run.next)
-        previous[next].push_back(&run);
-      if (run.lastOpcode == SassWord::GridWait) {
-        waits.push_back(&run);
-        append_range(afterWaits, run.next);
+    SmallVector<SassBlock *> waits, afterWaits;
+    DenseMap<SassBlock *, SmallVector<SassBlock *, 2>> previous;
+    for (SassBlock &block : blocks) {
+      for (SassBlock *next : block.next)
+        previous[next].push_back(&block);
+      if (block.lastOpcode == SassWord::GridWait) {
+        waits.push_back(&block);
+        append_range(afterWaits, block.next);
       }
     }
     auto upTo = [](unsigned opcode) {
-      return [opcode](Run *run) {
-        return run->lastOpcode == opcode ? ArrayRef<Run *>()
-                                         : ArrayRef(run->next);
+      return [opcode](SassBlock *block) {
+        return block->lastOpcode == opcode ? ArrayRef<SassBlock *>()
+                                           : ArrayRef(block->next);
       };
     };
-    SetVector<Run *> early = spread(&runs.front(), upTo(SassWord::GridWait)),
-                     unbarred = spread(afterWaits, upTo(SassWord::Barrier)),
-                     leadToWait = spread(waits, [&](Run *run) {
-                       return ArrayRef(previous[run]);
-                     });
+    SetVector<SassBlock *> early = reachableFrom(&blocks.front(),
+                                                 upTo(SassWord::GridWait)),
+                           beforeBarrier = reachableFrom(
+                               afterWaits, upTo(SassWord::Barrier)),
+                           leadToWait =
+                               reachableFrom(waits, [&](SassBlock *block) {
+                                 return ArrayRef(previous[block]);
+                               });
     std::vector<ReadOnlyLoad> loads;
     for (size_t index = 0; index < size; ++index)
-      if (Run *run =
-              SassWord(code, index).isReadOnlyLoad() ? &runAt(index) : nullptr)
+      if (SassBlock *block = SassWord(code, index).isReadOnlyLoad()
+                                 ? &blockAt(index)
+                                 : nullptr)
         loads.push_back({uint32_t(index * SassWord::kBytes),
-                         early.contains(run) && leadToWait.contains(run),
-                         unbarred.contains(run)});
+                         early.contains(block) && leadToWait.contains(block),
+                         beforeBarrier.contains(block)});
     return loads;
   }
 
 private:
-  static SetVector<Run *>
-  spread(ArrayRef<Run *> first,
-         function_ref<ArrayRef<Run *>(Run *)> neighboursOf) {
-    SetVector<Run *> reached(from_range, first);
+  static SetVector<SassBlock *>
+  reachableFrom(ArrayRef<SassBlock *> first,
+                function_ref<ArrayRef<SassBlock *>(SassBlock *)> neighboursOf) {
+    SetVector<SassBlock *> reached(from_range, first);
     for (size_t index = 0; index < reached.size(); ++index)
       reached.insert_range(neighboursOf(reached[index]));
     return reached;
@@ -147,7 +154,7 @@ private:
         {SassWord::IndirectBranch, SassWord::UniformIndirectBranch},
         word.opcode());
   }
-  static bool endsRun(SassWord word) {
+  static bool endsBlock(SassWord word) {
     return hasTarget(word) || isIndirect(word) || fallsThrough(word) ||
            is_contained({SassWord::Exit, SassWord::Return}, word.opcode());
   }
@@ -162,16 +169,16 @@ private:
   /// A call leads both into its callee and past it, and a return nowhere.
   void connect(size_t index) {
     SassWord word(code, index);
-    Run &run = runAt(index);
-    run.lastOpcode = word.opcode();
+    SassBlock &block = blockAt(index);
+    block.lastOpcode = word.opcode();
     bool isCall = word.opcode() == SassWord::Call;
     if (word.opcode() == SassWord::Setmaxnreg)
-      run.newCount = word.registerChange().count;
+      block.newCount = word.registerChange().count;
     if (!isCall && !fallsThrough(word) && !word.isConditional())
-      run.next.clear();
+      block.next.clear();
     if (std::optional<size_t> target = targetOf(index)) {
-      run.next.push_back(&runAt(*target));
-      run.callee = isCall ? run.next.back() : nullptr;
+      block.next.push_back(&blockAt(*target));
+      block.callee = isCall ? block.next.back() : nullptr;
     } else if (isIndirect(word) || (hasTarget(word) && !isCall)) {
       isComplete = false;
     }
@@ -182,7 +189,7 @@ private:
   size_t size;
   /// The first instruction of each block.
   std::vector<size_t> starts{0};
-  std::vector<Run> runs;
+  std::vector<SassBlock> blocks;
   bool isComplete = true;
 };
 
@@ -199,7 +206,7 @@ std::vector<SassPlace> kopt::locateInSass(StringRef code, Arch arch,
   graph.findLoops();
   graph.findCounts(entryCount);
   for (auto [place, offset] : zip_equal(places, offsets))
-    place = graph.runAt(offset / SassWord::kBytes).place;
+    place = graph.blockAt(offset / SassWord::kBytes).place;
   return places;
 }
 

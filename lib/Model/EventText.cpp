@@ -8,8 +8,8 @@ using namespace llvm;
 
 namespace {
 
-struct Speller {
-  function_ref<std::string(Input)> spellInput;
+struct EventFormatter {
+  function_ref<std::string(Input)> formatInput;
   SmallVector<std::string> words;
 
   void word(const Twine &text) { words.push_back(text.str()); }
@@ -22,7 +22,7 @@ struct Speller {
   }
   void field(StringRef name, Input input) {
     if (input)
-      word(name + "=" + spellInput(input));
+      word(name + "=" + formatInput(input));
   }
   void field(StringRef name, SharedPointer pointer) {
     field(name, pointer.address);
@@ -207,13 +207,13 @@ struct Speller {
 
 } // namespace
 
-std::string kopt::spellEvent(const Event &event,
-                             function_ref<std::string(Input)> spellInput) {
+std::string kopt::formatEvent(const Event &event,
+                              function_ref<std::string(Input)> formatInput) {
   static constexpr StringLiteral kNames[] = {
 #define EVENT(type, name) name,
 #include "Model/Events.def"
       "unknown"};
-  Speller speller{spellInput, {kNames[event.kind.index()].str()}};
-  std::visit(speller, event.kind);
-  return join(speller.words, " ");
+  EventFormatter formatter{formatInput, {kNames[event.kind.index()].str()}};
+  std::visit(formatter, event.kind);
+  return join(formatter.words, " ");
 }

@@ -8,8 +8,8 @@
 namespace kopt {
 
 /// For example `mbarrier.init barrier=@full+8 count=2`.
-std::string spellEvent(const Event &event,
-                       llvm::function_ref<std::string(Input)> spellInput);
+std::string formatEvent(const Event &event,
+                        llvm::function_ref<std::string(Input)> formatInput);
 
 } // namespace kopt
 

@@ -52,7 +52,7 @@ private:
           Marker::is(instruction, Marker::Varying);
       sources.insert_range(inputsOf(*instruction));
       if (isa<PHINode>(instruction))
-        sources.insert_range(flow.gatesOf(instruction->getParent()));
+        sources.insert_range(flow.phiConditionsOf(instruction->getParent()));
     }
     return table.add(std::move(expression));
   }
@@ -127,10 +127,10 @@ private:
       return {};
     // The value that a lane contributes is a copy, made with `or 0`.
     using namespace PatternMatch;
-    Value *offered = inputs[0];
-    if (match(offered, m_Or(m_Value(), m_Zero())))
-      offered = cast<Instruction>(offered)->getOperand(0);
-    return Describer(table, sources, depth).get(offered);
+    Value *contributed = inputs[0];
+    if (match(contributed, m_Or(m_Value(), m_Zero())))
+      contributed = cast<Instruction>(contributed)->getOperand(0);
+    return Describer(table, sources, depth).get(contributed);
   }
 
   ExpressionRef computeMarker(const Instruction &call, Marker marker) {

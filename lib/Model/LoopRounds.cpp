@@ -93,7 +93,7 @@ void ModelBuilder::markRounds(Loop &loop, bool spins) {
       {std::move(round), branch ? model.locationOf(branch) : SourceLocation()});
   // Any location in the loop is better than none.
   for (const BasicBlock *block : loop.blocks())
-    if (SourceLocation &place = model.events.back().location;
-        place.file.empty())
-      place = model.locationOf(block->getTerminator());
+    if (SourceLocation &location = model.events.back().location;
+        location.file.empty())
+      location = model.locationOf(block->getTerminator());
 }

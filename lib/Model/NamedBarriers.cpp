@@ -14,7 +14,7 @@ BarrierUse BarrierUse::at(const Route &route, unsigned step) {
   std::optional<uint64_t> ids = flow.smallValuesOf(site[barrier.id], arriving);
   use.ids = ids && *ids && *ids <= UINT16_MAX ? *ids : UINT16_MAX;
   const Value *count = site[barrier.threads];
-  use.excusesExited = !count;
+  use.ignoresExited = !count;
   if (!count)
     use.warps = flow.knowsThreads() ? flow.warpCount() : 0;
   else if (std::optional<uint64_t> threads = flow.constantFor(count, arriving);

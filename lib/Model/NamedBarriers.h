@@ -20,7 +20,7 @@ struct BarrierUse {
   /// takes the whole block, which is 0 where the block's size is not known.
   std::optional<unsigned> warps;
   /// The use has no count, so the barrier does not wait for exited warps.
-  bool excusesExited = false;
+  bool ignoresExited = false;
 
   /// The use that the route's threads make at `step`, which must be a named
   /// barrier.

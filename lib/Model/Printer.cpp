@@ -103,7 +103,7 @@ private:
 
   /// The value's constants for `threads` if it has them, and otherwise its
   /// name.
-  std::string spell(const Value *value, const ThreadSet &threads) {
+  std::string formatValue(const Value *value, const ThreadSet &threads) {
     SmallVector<uint64_t> constants, offsets;
     std::optional<unsigned> variable;
     for (unsigned thread = 0; thread < flow.threadCount; ++thread) {
@@ -169,16 +169,16 @@ private:
     if (const auto *phi = dyn_cast<PHINode>(&instruction)) {
       for (auto [value, from] : zip(phi->incoming_values(), phi->blocks()))
         if (ThreadSet coming = flow.taking(from, block); coming.any())
-          inputs.push_back(spell(value, coming) + " from " +
+          inputs.push_back(formatValue(value, coming) + " from " +
                            labelOf(flow.indexOf(from)));
       return "phi " + join(inputs, ", ");
     }
     if (EventSite site = model.siteOf(&instruction))
-      return spellEvent(*site.event, [&](Input input) {
-        return spell(site[input], threads);
+      return formatEvent(*site.event, [&](Input input) {
+        return formatValue(site[input], threads);
       });
     for (const Value *input : inputsOf(instruction))
-      inputs.push_back(spell(input, threads));
+      inputs.push_back(formatValue(input, threads));
     std::optional<Marker> marker = Marker::of(&instruction);
     return (marker ? nameOfMarker(*marker)
                    : Arithmetic::of(instruction)->name()) +
@@ -217,7 +217,7 @@ private:
       const BasicBlock *last = flow.blocks()[block];
       if (next.size() == 2)
         os << formatv("  branch {0}, {1}, {2}  // {3}\n",
-                      spell(conditionOf(last), flow.reaching(block)),
+                      formatValue(conditionOf(last), flow.reaching(block)),
                       labelOf(next[0]), labelOf(next[1]),
                       model.locationOf(last->getTerminator()).str());
       else

@@ -62,8 +62,8 @@ void Route::findJoins() {
     if (!seen[step] && !steps[step].next.empty())
       search(step);
   ranked.push_back(end());
-  for (auto [place, step] : enumerate(ranked))
-    rank[step] = place;
+  for (auto [position, step] : enumerate(ranked))
+    rank[step] = position;
 
   std::vector<std::optional<unsigned>> joins(steps.size());
   auto meet = [&](unsigned left, unsigned right) {
@@ -123,31 +123,31 @@ void Route::assignKeys(ExpressionTable &expressions) {
   // The n-th evaluations of a test agree only if both groups make it in the
   // same iterations. So the test's key includes the decisions that lead to it.
   std::map<unsigned, std::set<std::pair<unsigned, bool>>> controls;
-  for (unsigned gate : decisions) {
-    const Loop *loop = flow.loops.getLoopFor(flow.blocks()[gate]);
+  for (unsigned guard : decisions) {
+    const Loop *loop = flow.loops.getLoopFor(flow.blocks()[guard]);
     if (!loop)
       continue;
     loop = loop->getOutermostLoop();
-    for (auto [way, first] : enumerate(steps[gate].next)) {
+    for (auto [way, first] : enumerate(steps[guard].next)) {
       SetVector<unsigned> side;
       side.insert(first);
       for (size_t i = 0; i < side.size(); ++i) {
         unsigned step = side[i];
-        if (step == steps[gate].join || step == end() ||
+        if (step == steps[guard].join || step == end() ||
             !loop->contains(flow.blocks()[step]))
           continue;
         if (steps[step].decision.provenance.repeats)
-          controls[step].emplace(steps[gate].decision.key, way);
-        if (step != gate)
+          controls[step].emplace(steps[guard].decision.key, way);
+        if (step != guard)
           side.insert_range(steps[step].next);
       }
     }
   }
-  for (auto &[step, gates] : controls) {
+  for (auto &[step, guards] : controls) {
     Decision &decision = steps[step].decision;
     Expression controlled{Expression::Controlled};
     controlled.operands.push_back({decision.key});
-    for (auto [key, way] : gates)
+    for (auto [key, way] : guards)
       controlled.operands.push_back({key, way});
     decision.key = expressions.add(std::move(controlled)).index;
     decision.provenance.merge(expressions[decision.key].provenance);

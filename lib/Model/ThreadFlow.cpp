@@ -70,11 +70,11 @@ ThreadFlow::ThreadFlow(const KernelModel &model, std::optional<Dim3> block,
     assert(!(sites.back() && conditionOf(next)) && "an event ends its block");
   }
   findSlice(evaluatesAllEvents);
-  findGates();
+  findControlConditions();
   do {
     propagateConstants();
     propagateScopes();
-  } while (distrustReductions());
+  } while (forgetDivergentReductions());
 }
 
 void ThreadFlow::findSlice(bool evaluatesAllEvents) {

@@ -95,8 +95,8 @@ public:
                 const ThreadSet &threads = ~ThreadSet()) const;
   /// The conditions that select among the inputs of the block's phis.
   llvm::ArrayRef<const llvm::Value *>
-  gatesOf(const llvm::BasicBlock *block) const {
-    return gates[indexOf(block)];
+  phiConditionsOf(const llvm::BasicBlock *block) const {
+    return phiConditions[indexOf(block)];
   }
 
 private:
@@ -113,7 +113,7 @@ private:
   struct Lane;
   class Input;
 
-  void findGates();
+  void findControlConditions();
   void findSlice(bool evaluatesAllEvents);
   void propagateConstants();
   bool update(const llvm::Instruction &instruction, unsigned block);
@@ -123,7 +123,7 @@ private:
   void propagateScopes();
   Scope deriveScope(const llvm::Instruction &instruction) const;
   Scope scopeOfConstants(const Lanes &computed, const ThreadSet &threads) const;
-  bool distrustReductions();
+  bool forgetDivergentReductions();
 
   std::optional<Dim3> shape;
   std::vector<const llvm::BasicBlock *> order;
@@ -131,7 +131,8 @@ private:
   std::vector<EventSite> sites;
   /// For each block, the conditions that select among the inputs of its phis,
   /// and, if it has a reduction, the conditions under which it runs.
-  std::vector<llvm::SmallVector<const llvm::Value *, 1>> gates, controls;
+  std::vector<llvm::SmallVector<const llvm::Value *, 1>> phiConditions,
+      reductionGuards;
   std::vector<llvm::SmallVector<const llvm::Instruction *>> slice;
   std::vector<ThreadSet> reached;
   std::vector<unsigned> enteredAt;

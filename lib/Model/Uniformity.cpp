@@ -8,9 +8,9 @@
 using namespace kopt;
 using namespace llvm;
 
-void ThreadFlow::findGates() {
-  gates.resize(order.size());
-  controls.resize(order.size());
+void ThreadFlow::findControlConditions() {
+  phiConditions.resize(order.size());
+  reductionGuards.resize(order.size());
   auto isReduction = [](const Instruction *instruction) {
     return Marker::is(instruction, Marker::Reduce);
   };
@@ -26,7 +26,7 @@ void ThreadFlow::findGates() {
       if (block != join)
         region.insert(succ_begin(block), succ_end(block));
       if (block != join && any_of(slice[indexOf(block)], isReduction))
-        controls[indexOf(block)].push_back(condition);
+        reductionGuards[indexOf(block)].push_back(condition);
       // Threads enter a loop together, and those that stay agree on its
       // counters.
       if (!isa<PHINode>(block->front()) || loops.isLoopHeader(block))
@@ -42,7 +42,7 @@ void ThreadFlow::findGates() {
       if (leavesLoop ||
           dominators.dominates(dominators.getNode(block)->getIDom()->getBlock(),
                                fork))
-        gates[indexOf(block)].push_back(condition);
+        phiConditions[indexOf(block)].push_back(condition);
     }
   }
 }
@@ -86,8 +86,8 @@ Scope ThreadFlow::deriveScope(const Instruction &instruction) const {
   for (const Value *input : inputs)
     scope = std::max(scope, scopeOf(input));
   if (isa<PHINode>(instruction))
-    for (const Value *gate : gatesOf(instruction.getParent()))
-      scope = std::max(scope, scopeOf(gate));
+    for (const Value *phiCondition : phiConditionsOf(instruction.getParent()))
+      scope = std::max(scope, scopeOf(phiCondition));
   std::optional<Marker> marker = Marker::of(&instruction);
   if (!marker)
     return scope;
@@ -137,9 +137,9 @@ void ThreadFlow::propagateScopes() {
 /// Makes a reduction's value unknown if it is guarded by a test on which a warp
 /// may diverge, because a reduction leaves out lanes that have exited. Returns
 /// true if any known value became unknown.
-bool ThreadFlow::distrustReductions() {
+bool ThreadFlow::forgetDivergentReductions() {
   bool changed = false;
-  for (auto [block, conditions] : enumerate(controls)) {
+  for (auto [block, conditions] : enumerate(reductionGuards)) {
     if (none_of(conditions, [&, block = block](const Value *condition) {
           return !isEvaluated(condition, reached[block]) &&
                  scopeOf(condition) == Scope::Thread;

@@ -147,20 +147,20 @@ public:
   void minimize(double effort) {
     for (double slice = effort / 4096; effort > 0 && !best.optimal;
          slice *= 4) {
-      uint64_t hopeless = bound;
-      for (uint64_t target = bound;
-           effort > 0 && !best.optimal && hopeless < best.sizeInBytes;) {
+      uint64_t lowestToTry = bound;
+      for (uint64_t capacity = bound;
+           effort > 0 && !best.optimal && lowestToTry < best.sizeInBytes;) {
         PackingSearch::Outcome outcome =
-            attempt(target, std::min(slice, effort));
+            attempt(capacity, std::min(slice, effort));
         effort -= outcome == PackingSearch::OutOfEffort ? slice : slice / 8;
         if (outcome != PackingSearch::Fits)
-          hopeless = std::max(bound, alignDown(target, grain) + grain);
+          lowestToTry = std::max(bound, alignDown(capacity, grain) + grain);
         // Where even the midpoint is too hard, look for any smaller plan.
         bool isHard = outcome == PackingSearch::OutOfEffort &&
-                      target != bound &&
-                      (best.sizeInBytes - target) * 64 < best.sizeInBytes;
-        target = isHard ? best.sizeInBytes - 1
-                        : hopeless + (best.sizeInBytes - hopeless) / 2;
+                      capacity != bound &&
+                      (best.sizeInBytes - capacity) * 64 < best.sizeInBytes;
+        capacity = isHard ? best.sizeInBytes - 1
+                          : lowestToTry + (best.sizeInBytes - lowestToTry) / 2;
       }
     }
   }

@@ -35,7 +35,7 @@ PackingSearch::PackingSearch(const PackingProblem &problem)
       granules.push_back(item.alignment);
   }
   findCliques(problem);
-  blame.resize(cliques.size());
+  overflowCounts.resize(cliques.size());
   findBound();
 }
 
@@ -189,7 +189,7 @@ bool PackingSearch::changesFit(size_t mark) {
     if (height > capacity ||
         (isTight &&
          stackedHeightOf(clique, capacity, kMostMembersStacked) > capacity)) {
-      ++blame[clique];
+      ++overflowCounts[clique];
       return false;
     }
   }
@@ -224,7 +224,8 @@ bool PackingSearch::liftAboveNeighbour(unsigned item) {
 
 /// The lowest offset at which some buffer of the group can rest. Null if the
 /// state cannot fit, or if a better one is searched elsewhere.
-std::optional<uint64_t> PackingSearch::settleLevel(ArrayRef<unsigned> group) {
+std::optional<uint64_t>
+PackingSearch::raiseToNextLevel(ArrayRef<unsigned> group) {
   uint64_t level = kNowhere;
   for (unsigned item : group)
     if (positions[item].lowest == positions[item].rest)
@@ -265,7 +266,7 @@ std::vector<unsigned> PackingSearch::chooseCandidates(ArrayRef<unsigned> group,
     effortLeft -= int64_t(cliques[clique].size() * (granules.size() + 1));
     double ways = double(count_if(cliques[clique], isCandidate)) +
                   (heightOf(clique) < capacity);
-    double urgency = (1 + blame[clique]) / ways;
+    double urgency = (1 + overflowCounts[clique]) / ways;
     if (urgency > bestUrgency)
       std::tie(best, bestUrgency) = std::pair(clique, urgency);
   }
@@ -278,7 +279,7 @@ std::vector<unsigned> PackingSearch::chooseCandidates(ArrayRef<unsigned> group,
 }
 
 PackingSearch::Outcome PackingSearch::branch(ArrayRef<unsigned> group) {
-  while (std::optional<uint64_t> level = settleLevel(group)) {
+  while (std::optional<uint64_t> level = raiseToNextLevel(group)) {
     effortLeft -= int64_t(8 * group.size());
     if (effortLeft < 0)
       return OutOfEffort;
@@ -286,7 +287,8 @@ PackingSearch::Outcome PackingSearch::branch(ArrayRef<unsigned> group) {
     size_t mark = trail.size();
     for (unsigned item : candidates) {
       place(item);
-      if (Outcome outcome = changesFit(mark) ? solveApart(group) : Impossible;
+      if (Outcome outcome =
+              changesFit(mark) ? solveComponents(group) : Impossible;
           outcome != Impossible)
         return outcome;
       undoTo(mark);
@@ -318,7 +320,8 @@ PackingSearch::Outcome PackingSearch::solve(ArrayRef<unsigned> group) {
   return outcome;
 }
 
-PackingSearch::Outcome PackingSearch::solveApart(ArrayRef<unsigned> group) {
+PackingSearch::Outcome
+PackingSearch::solveComponents(ArrayRef<unsigned> group) {
   BitVector open(items.size());
   for (unsigned item : group)
     open[item] = !positions[item].placed;
@@ -344,7 +347,7 @@ PackingSearch::Outcome PackingSearch::solveApart(ArrayRef<unsigned> group) {
   if (parts.size() > 1) {
     for (auto &[risk, part] : parts)
       for (unsigned item : part)
-        risk = std::max(risk, blame[items[item].cliques.front()]);
+        risk = std::max(risk, overflowCounts[items[item].cliques.front()]);
     stable_sort(parts, [](auto &left, auto &right) {
       return left.first > right.first;
     });
@@ -370,7 +373,7 @@ void PackingSearch::choosePriorities() {
                                  : span;
     item.priority *= 1 + noise * uniform();
   }
-  for (double &count : blame)
+  for (double &count : overflowCounts)
     count *= 0.5;
 }
 
@@ -397,7 +400,7 @@ PackingSearch::Outcome PackingSearch::fit(uint64_t capacityInBytes,
     choosePriorities();
     effortLeft = std::min(effort, unit * luby(round));
     effort -= effortLeft;
-    if (Outcome outcome = solveApart(all); outcome != OutOfEffort)
+    if (Outcome outcome = solveComponents(all); outcome != OutOfEffort)
       return outcome;
   }
   return OutOfEffort;

@@ -58,10 +58,10 @@ private:
   bool changesFit(size_t mark);
   void place(unsigned item);
   bool liftAboveNeighbour(unsigned item);
-  std::optional<uint64_t> settleLevel(llvm::ArrayRef<unsigned> group);
+  std::optional<uint64_t> raiseToNextLevel(llvm::ArrayRef<unsigned> group);
   std::vector<unsigned> chooseCandidates(llvm::ArrayRef<unsigned> group,
                                          uint64_t level);
-  Outcome solveApart(llvm::ArrayRef<unsigned> group);
+  Outcome solveComponents(llvm::ArrayRef<unsigned> group);
   Outcome solve(llvm::ArrayRef<unsigned> group);
   Outcome branch(llvm::ArrayRef<unsigned> group);
 
@@ -75,7 +75,7 @@ private:
   std::vector<std::pair<unsigned, Position>> trail;
   /// How often each clique has exceeded the capacity. This guides later
   /// restarts.
-  std::vector<double> blame;
+  std::vector<double> overflowCounts;
   /// The hash of a state, and the largest capacity that it does not fit in.
   llvm::DenseMap<uint64_t, uint64_t> failures;
   /// For each subset of a clique, the least height of a stack of it. Between

@@ -47,8 +47,8 @@ void Activation::writeRecursion(Activation &callee, Operands results,
     append_range(saved, frame->allVariables());
     saved.push_back(frame->returnSite);
   }
-  Event place = eventHere(event::Unknown{}, "call");
-  memory->stack.save(place, saved);
+  Event prototype = eventHere(event::Unknown{}, "call");
+  memory->stack.save(prototype, saved);
   auto words = map_to_vector(
       arguments, [&](const PtxOperand &actual) { return readWords(actual); });
   for (auto [formal, own] : zip(callee.function.parameters, words))
@@ -61,7 +61,7 @@ void Activation::writeRecursion(Activation &callee, Operands results,
   words = map_to_vector(callee.function.results, [&](const PtxOperand &formal) {
     return callee.readWords(formal);
   });
-  memory->stack.restore(place, saved);
+  memory->stack.restore(prototype, saved);
   for (auto [actual, own] : zip(results, words))
     writeWords(actual, own);
 }

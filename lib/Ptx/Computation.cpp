@@ -20,8 +20,8 @@ PtxType PtxType::parse(StringRef modifier) {
 }
 
 Computation::Computation(ModelBuilder &b, PtxFrame &frame,
-                         const PtxInstruction &instruction, Event place)
-    : b(b), frame(frame), in(instruction), place(std::move(place)) {
+                         const PtxInstruction &instruction, Event prototype)
+    : b(b), frame(frame), in(instruction), prototype(std::move(prototype)) {
   for (StringRef modifier : in.modifiers)
     if (PtxType parsed = PtxType::parse(modifier); parsed.bits)
       types.push_back(parsed);
@@ -42,8 +42,8 @@ Value *Computation::source(unsigned index, unsigned bits) {
 }
 
 Value *Computation::addEvent(EventKind kind, unsigned resultBits) {
-  place.kind = std::move(kind);
-  return b.addEvent(place, resultBits);
+  prototype.kind = std::move(kind);
+  return b.addEvent(prototype, resultBits);
 }
 
 Value *Computation::constantLike(Value *other, uint64_t value) {

@@ -27,7 +27,7 @@ public:
   using Value = llvm::Value;
 
   Computation(ModelBuilder &b, PtxFrame &frame,
-              const PtxInstruction &instruction, Event place);
+              const PtxInstruction &instruction, Event prototype);
 
   bool has(llvm::StringRef modifier) const { return in.has(modifier); }
   /// The result is operand 0.
@@ -66,7 +66,7 @@ public:
   bool isMalformed = false;
 
 private:
-  Event place;
+  Event prototype;
 };
 
 #define INTEGER(opcode, modifiers, function)                                   \

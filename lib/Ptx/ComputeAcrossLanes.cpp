@@ -9,8 +9,8 @@ using namespace llvm;
 /// Adds the event at which the lanes of the mask meet, and returns this lane's
 /// contribution. That is a copy of `value`, so that lanes which join the
 /// exchange from another instruction can write into it.
-static Value *offer(Computation &c, WarpExchange::Kind kind, Value *value,
-                    Value *mask) {
+static Value *contribute(Computation &c, WarpExchange::Kind kind, Value *value,
+                         Value *mask) {
   Value *copy =
       c.b.Insert(BinaryOperator::CreateOr(value, c.constantLike(value, 0)));
   c.addEvent(WarpExchange{kind, c.b.input(mask), c.b.input(copy)});
@@ -29,7 +29,7 @@ static Value *fromLane(ModelBuilder &b, Value *value, Value *lane) {
 PtxResults kopt::computeShuffle(Computation &c) {
   auto [value, lane] = c.twoSources();
   Value *clamp = c.source(3);
-  value = offer(c, WarpExchange::Shuffle, value, c.source(4));
+  value = contribute(c, WarpExchange::Shuffle, value, c.source(4));
   StringRef mode = c.has("up")     ? "up"
                    : c.has("down") ? "down"
                    : c.has("bfly") ? "bfly"
@@ -41,8 +41,8 @@ PtxResults kopt::computeShuffle(Computation &c) {
 PtxResults kopt::computeVote(Computation &c) {
   ModelBuilder &b = c.b;
   Value *own = c.source(1, 1), *mask = c.source(2, 32);
-  own = offer(c, WarpExchange::Vote, c.has("ballot") ? bitOfLane(b, own) : own,
-              mask);
+  own = contribute(c, WarpExchange::Vote,
+                   c.has("ballot") ? bitOfLane(b, own) : own, mask);
   if (!c.has("uni"))
     return {b.reduce(c.has("all") ? Reduction::And : Reduction::Or, own, mask)};
   Value *all = b.reduce(Reduction::And, own, mask);
@@ -52,7 +52,7 @@ PtxResults kopt::computeVote(Computation &c) {
 PtxResults kopt::computeMatch(Computation &c) {
   ModelBuilder &b = c.b;
   Value *own = c.source(1), *mask = c.source(2, 32);
-  own = offer(c, WarpExchange::Match, own, mask);
+  own = contribute(c, WarpExchange::Match, own, mask);
   Value *members = b.reduce(Reduction::Or, bitOfLane(b, b.getTrue()), mask);
   if (c.has("all")) {
     Value *common = b.reduce(Reduction::And, own, mask);
@@ -79,7 +79,8 @@ PtxResults kopt::computeReduce(Computation &c) {
       : c.has("max") ? (isSigned ? Reduction::SMax : Reduction::UMax)
                      : Reduction::Add;
   auto [value, mask] = c.twoSources();
-  return {c.b.reduce(how, offer(c, WarpExchange::Reduce, value, mask), mask)};
+  return {
+      c.b.reduce(how, contribute(c, WarpExchange::Reduce, value, mask), mask)};
 }
 
 /// The floats are reduced as integers that have the same order.
@@ -98,7 +99,7 @@ PtxResults kopt::computeReduceFloats(Computation &c) {
   Value *key = b.CreateSelect(isNan, keyOfNan,
                               c.has("abs") ? magnitude : reorder(value));
   key = b.reduce(c.has("max") ? Reduction::SMax : Reduction::SMin,
-                 offer(c, WarpExchange::Reduce, key, mask), mask);
+                 contribute(c, WarpExchange::Reduce, key, mask), mask);
   isNan = b.CreateICmpEQ(key, keyOfNan);
   return {b.CreateSelect(isNan, b.getInt32(INT32_MAX), reorder(key))};
 }

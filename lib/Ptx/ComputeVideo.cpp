@@ -80,16 +80,16 @@ static Value *saturateIfAsked(Computation &c, Value *value, unsigned bits) {
 }
 
 PtxResults kopt::computeVideo(Computation &c) {
-  Selector target(c.operand(0), "w");
+  Selector destination(c.operand(0), "w");
   Value *x = readScalar(c, 1);
   Value *result =
-      saturateIfAsked(c, calculate(c, x, readScalar(c, 2)), target.bits);
+      saturateIfAsked(c, calculate(c, x, readScalar(c, 2)), destination.bits);
   if (c.in.operands.size() < 4)
     return {c.b.resize(result, 32)};
   Value *third = c.source(3, 32);
-  if (target.bits < 32)
-    return {c.withPart(third, target.parts[0] % (32 / target.bits), target.bits,
-                       result)};
+  if (destination.bits < 32)
+    return {c.withPart(third, destination.parts[0] % (32 / destination.bits),
+                       destination.bits, result)};
   third = c.b.resize(third, 64, isResultSigned(c));
   result = c.has("min")   ? c.minimum(result, third, /*isSigned=*/true)
            : c.has("max") ? c.maximum(result, third, /*isSigned=*/true)
@@ -124,13 +124,13 @@ PtxResults kopt::computeVideoVector(Computation &c) {
   ModelBuilder &b = c.b;
   bool hasHalves = c.in.mnemonic.ends_with("2");
   unsigned bits = hasHalves ? 16 : 8;
-  Selector target(c.operand(0), hasHalves ? "h10" : "b3210");
+  Selector destination(c.operand(0), hasHalves ? "h10" : "b3210");
   Selector first(c.operand(1), hasHalves ? "h10" : "b3210");
   Selector second(c.operand(2), hasHalves ? "h32" : "b7654");
   Value *both = b.resize(c.source(1, 32), 64);
   both = c.withPart(both, 1, 32, c.source(2, 32));
   Value *result = c.source(3, 32);
-  for (unsigned index : target.parts) {
+  for (unsigned index : destination.parts) {
     if (index >=
         std::min({first.parts.size(), second.parts.size(), size_t(32 / bits)}))
       return {};

@@ -80,7 +80,7 @@ private:
 };
 
 /// Reads the operands of a wgmma that only a model with values needs.
-void readWgmmaValues(EffectReader &r, const PtxOperand &sums,
+void readWgmmaValues(EffectReader &r, const PtxOperand &accumulatorOperand,
                      const PtxOperand &a, event::Wgmma &wgmma);
 
 #define VALUES(opcode, modifiers, function) EFFECT(opcode, modifiers, function)

@@ -79,7 +79,7 @@ Value *PtxFrame::readConcrete(const PtxOperand &operand) {
   return nullptr;
 }
 
-void PtxFrame::enterFrame(const Event &place) {
+void PtxFrame::enterFrame(const Event &prototype) {
   unsigned alignment = 1;
   auto add = [&](const PtxVariable &variable) {
     uint64_t offset = alignTo(frameBytes, std::max(variable.alignment, 4u));
@@ -110,8 +110,8 @@ void PtxFrame::enterFrame(const Event &place) {
     if (localOffsets.contains(parameter.variable))
       for (auto [index, word] : enumerate(readWords(parameter)))
         memory->stack.store(
-            place, b.CreateAdd(readConcrete(parameter), b.getInt64(4 * index)),
-            word);
+            prototype,
+            b.CreateAdd(readConcrete(parameter), b.getInt64(4 * index)), word);
 }
 
 void PtxFrame::leaveFrame() {
@@ -300,27 +300,27 @@ void PtxFrame::storeParameter(const PtxOperand &place, const PtxOperand &data,
 }
 
 void PtxFrame::pass(PtxFrame &from, const PtxOperand &source, PtxFrame &to,
-                    const PtxOperand &target) {
+                    const PtxOperand &destination) {
   ModelBuilder &b = from.b;
   if (from.memory)
-    return to.writeWords(target, from.readWords(source));
+    return to.writeWords(destination, from.readWords(source));
   bool fromVariable = source.kind == PtxOperand::Variable;
-  if (target.kind != PtxOperand::Variable) {
-    if (target.elements().size() != source.elements().size())
-      return to.forget(target);
-    return to.writeEach(target, [&](unsigned index, unsigned bits) {
+  if (destination.kind != PtxOperand::Variable) {
+    if (destination.elements().size() != source.elements().size())
+      return to.forget(destination);
+    return to.writeEach(destination, [&](unsigned index, unsigned bits) {
       return fromVariable && bits >= 8
                  ? from.loadParameter(*source.variable, 0, bits)
                  : from.read(source.elements()[index], bits);
     });
   }
-  to.parameterWords.erase(target.variable);
+  to.parameterWords.erase(destination.variable);
   if (fromVariable) {
     for (auto [word, variable] : from.parameterWords.lookup(source.variable))
-      b.write(to.wordOf(*target.variable, 4 * word), b.read(variable));
+      b.write(to.wordOf(*destination.variable, 4 * word), b.read(variable));
     return;
   }
   Value *value = from.read(source, 64);
-  b.write(to.wordOf(*target.variable, 0), value);
-  b.write(to.wordOf(*target.variable, 4), b.CreateLShr(value, 32));
+  b.write(to.wordOf(*destination.variable, 0), value);
+  b.write(to.wordOf(*destination.variable, 4), b.CreateLShr(value, 32));
 }

@@ -52,10 +52,10 @@ protected:
                       unsigned bits);
   /// Passes an argument or a result. Either side is a variable or registers.
   static void pass(PtxFrame &from, const PtxOperand &source, PtxFrame &to,
-                   const PtxOperand &target);
+                   const PtxOperand &destination);
 
   /// With values: makes room for the function's local variables, and frees it.
-  void enterFrame(const Event &place);
+  void enterFrame(const Event &prototype);
   void leaveFrame();
   /// All the variables of this activation, for a recursive call to save.
   llvm::SmallVector<llvm::AllocaInst *> allVariables();

@@ -87,7 +87,8 @@ public:
   }
 
   /// The modifiers of the instruction that the row does not allow.
-  SmallVector<StringRef> strangersIn(const PtxInstruction &instruction) const {
+  SmallVector<StringRef>
+  unknownModifiersIn(const PtxInstruction &instruction) const {
     return filter_to_vector(instruction.modifiers, [&](StringRef modifier) {
       return !legal.contains(modifier) &&
              none_of(patterns, [&](StringRef pattern) {
@@ -187,12 +188,13 @@ DecodedInstruction kopt::decode(const PtxInstruction &instruction,
   for (const Form &form : formsOf(instruction.mnemonic)) {
     if (!form.hasOpcodeOf(instruction) || (form.row.needsValues && !withValues))
       continue;
-    SmallVector<StringRef> strangers = form.strangersIn(instruction);
-    if (strangers.empty())
+    SmallVector<StringRef> unknownModifiers =
+        form.unknownModifiersIn(instruction);
+    if (unknownModifiers.empty())
       return decodeAs(form.row, instruction, withValues);
-    if (!nearest || strangers.size() < fewest.size()) {
+    if (!nearest || unknownModifiers.size() < fewest.size()) {
       nearest = &form.row;
-      fewest = strangers;
+      fewest = unknownModifiers;
     }
   }
   if (!nearest)

@@ -51,7 +51,7 @@ Meaning kopt::meaningOfFloat(StringRef literal) {
 /// Whether this float instruction could decide a kernel's control flow, as in a
 /// trip count of `ceilf(n / 128.f)`. A model without values computes only such
 /// instructions.
-static bool canSteer(const PtxInstruction &in) {
+static bool canAffectControlFlow(const PtxInstruction &in) {
   return is_contained({"setp", "selp", "cvt", "add", "sub", "mul", "div"},
                       in.mnemonic) &&
          !in.has("approx") && !in.has("full") && !in.has("sat") &&
@@ -65,24 +65,25 @@ static bool canSteer(const PtxInstruction &in) {
 
 static Meaning calculateFloats(const PtxInstruction &in, unsigned result,
                                bool withValues) {
-  LaneFunction compute =
-      withValues || canSteer(in) ? floatFunctionOf(in, result) : nullptr;
+  LaneFunction compute = withValues || canAffectControlFlow(in)
+                             ? floatFunctionOf(in, result)
+                             : nullptr;
   if (!compute)
     return {};
   return meaningFrom(std::move(compute),
                      formatOf(typesOf(in).back().type).isFloat());
 }
 
-static Meaning readAnswer(const PtxInstruction &in, unsigned result) {
+static Meaning readCancelResponse(const PtxInstruction &in, unsigned result) {
   unsigned field = in.has("is_canceled")          ? 3
                    : in.has("get_first_ctaid::z") ? 2
                    : in.has("get_first_ctaid::y") ? 1
                                                   : std::min(result, 2u);
-  return function([field](uint64_t answer, uint64_t) {
+  return function([field](uint64_t response, uint64_t) {
     uint64_t below = field < 3
                          ? maskTrailingOnes<uint64_t>(kAnswerShifts[field + 1])
                          : UINT64_MAX;
-    return (answer & below) >> kAnswerShifts[field];
+    return (response & below) >> kAnswerShifts[field];
   });
 }
 
@@ -144,7 +145,7 @@ Meaning kopt::meaningOf(const PtxInstruction &in, unsigned result,
   if (in.modifiers.empty() || in.operands.size() < 2)
     return {};
   if (in.is("clusterlaunchcontrol"))
-    return readAnswer(in, result);
+    return readCancelResponse(in, result);
   if (withValues && in.is("setp"))
     return calculateFloats(in, result, withValues);
   if (result || in.widestVector())

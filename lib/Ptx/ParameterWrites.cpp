@@ -48,7 +48,7 @@ public:
       : kernel(kernel), loaded(kernel.parameters.size()), none(loaded + 1),
         possible(kernel.registers.size(), none),
         writes(kernel.parameters.size(), ParameterWrite::None) {
-    forEachResultUntilSettled(
+    iterateToFixedPoint(
         [&](const PtxInstruction &instruction, unsigned result) {
           SmallBitVector sources = possibleSourcesOf(instruction);
           if (kernel.registers[result].bits < 64)
@@ -57,7 +57,7 @@ public:
           return std::exchange(possible[result], sources) != sources;
         });
     sure = possible;
-    forEachResultUntilSettled(
+    iterateToFixedPoint(
         [&](const PtxInstruction &instruction, unsigned result) {
           SmallBitVector sources = sureSourcesOf(instruction);
           sources &= sure[result];
@@ -78,7 +78,7 @@ public:
   }
 
 private:
-  void forEachResultUntilSettled(
+  void iterateToFixedPoint(
       function_ref<bool(const PtxInstruction &, unsigned)> changes) const {
     for (bool changed = true; std::exchange(changed, false);)
       for (const PtxInstruction &instruction : kernel.body)

@@ -148,17 +148,17 @@ std::vector<SourceLocation> PtxModule::framesAt(size_t offset) const {
       *partition_point(function.body, [&](const PtxInstruction &next) {
         return next.begin < offset;
       });
-  std::vector<SourceLocation> places;
+  std::vector<SourceLocation> locations;
   for (unsigned frame = instruction.frame; frame;
        frame = frames[frame].caller) {
     auto [fileIndex, line, column] = frames[frame].point;
     if (auto path = sourceFiles.find(fileIndex);
         line && path != sourceFiles.end())
-      places.push_back({path->second, line, column});
+      locations.push_back({path->second, line, column});
   }
-  if (places.empty())
-    places.push_back(locationOf(instruction));
-  return places;
+  if (locations.empty())
+    locations.push_back(locationOf(instruction));
+  return locations;
 }
 
 SourceLocation PtxModule::locationOf(const PtxFunction &function) const {

@@ -29,7 +29,7 @@ struct PtxVariable {
   /// For a kernel's own parameter, its position.
   std::optional<unsigned> kernelParameter;
   /// How many earlier variables have this name, in other scopes.
-  unsigned namesakes = 0;
+  unsigned sameNameIndex = 0;
   /// 0 for an array of no stated size.
   uint64_t bytes = 0;
   unsigned alignment = 1;
@@ -46,7 +46,8 @@ struct PtxVariable {
   llvm::StringRef initializer = {};
 
   std::string uniqueName() const {
-    return name.str() + (namesakes ? "#" + std::to_string(namesakes) : "");
+    return name.str() +
+           (sameNameIndex ? "#" + std::to_string(sameNameIndex) : "");
   }
 };
 

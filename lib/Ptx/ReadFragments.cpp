@@ -85,7 +85,8 @@ EventKind kopt::readFragmentProduct(EffectReader &r) {
   return mma;
 }
 
-void kopt::readWgmmaValues(EffectReader &r, const PtxOperand &sums,
+void kopt::readWgmmaValues(EffectReader &r,
+                           const PtxOperand &accumulatorOperand,
                            const PtxOperand &a, Wgmma &wgmma) {
   constexpr unsigned kKeptBitsOfFp8 = 13;
   SmallVector<PackedType, 4> types = typesOf(r.in);
@@ -94,7 +95,7 @@ void kopt::readWgmmaValues(EffectReader &r, const PtxOperand &sums,
     return;
   WarpMma &mma = wgmma.product =
       shapesOf(r, types[1].type, types[2].type, types[0].type, types[0].type);
-  mma.c.registers = r.bindEach(sums);
+  mma.c.registers = r.bindEach(accumulatorOperand);
   if (!wgmma.a)
     mma.a.registers = r.bindEach(a);
   readMetadata(r, mma);

@@ -35,11 +35,11 @@ static MatrixShape shapeOfWgmma(const EffectReader &r) {
 }
 
 EventKind kopt::readWgmma(EffectReader &r) {
-  const PtxOperand &sums = r.takeResult(), &a = r.next();
+  const PtxOperand &accumulatorOperand = r.takeResult(), &a = r.next();
   Wgmma wgmma{a.kind == PtxOperand::List ? Input() : r.bind(a), r.take(),
               shapeOfWgmma(r)};
   if (r.withValues)
-    readWgmmaValues(r, sums, a, wgmma);
+    readWgmmaValues(r, accumulatorOperand, a, wgmma);
   return wgmma;
 }
 

@@ -39,32 +39,33 @@ event::Access ThreadStack::accessAt(Value *offset, unsigned bytes) {
   return {{b.input(genericAddressOf(offset)), Window::Global}, bytes};
 }
 
-void ThreadStack::store(Event place, Value *offset, Value *value) {
+void ThreadStack::store(Event prototype, Value *offset, Value *value) {
   event::Access access = accessAt(offset, ModelBuilder::bitsOf(value) / 8);
-  place.kind = event::MemoryStore{access, {b.input(value)}};
-  b.addEvent(std::move(place));
+  prototype.kind = event::MemoryStore{access, {b.input(value)}};
+  b.addEvent(std::move(prototype));
 }
 
-void ThreadStack::save(const Event &place, ArrayRef<AllocaInst *> variables) {
+void ThreadStack::save(const Event &prototype,
+                       ArrayRef<AllocaInst *> variables) {
   noteUnbounded();
   // The old top comes last, since `push` may have skipped some bytes.
   Value *oldTop = top();
   Value *first =
       push(b.getInt64((variables.size() + 1) * kSavedBytes), kSavedBytes);
   for (auto [index, variable] : enumerate(variables))
-    store(place, b.CreateAdd(first, b.getInt64(index * kSavedBytes)),
+    store(prototype, b.CreateAdd(first, b.getInt64(index * kSavedBytes)),
           b.resize(b.read(variable), 64));
-  store(place, b.CreateAdd(first, b.getInt64(variables.size() * kSavedBytes)),
-        oldTop);
+  store(prototype,
+        b.CreateAdd(first, b.getInt64(variables.size() * kSavedBytes)), oldTop);
 }
 
-void ThreadStack::restore(const Event &place,
+void ThreadStack::restore(const Event &prototype,
                           ArrayRef<AllocaInst *> variables) {
   Value *first =
       b.CreateSub(top(), b.getInt64((variables.size() + 1) * kSavedBytes));
   for (auto [index, variable] :
        enumerate(concat<AllocaInst *const>(variables, ArrayRef(topVariable)))) {
-    Event load = place;
+    Event load = prototype;
     load.kind = event::MemoryLoad{accessAt(
         b.CreateAdd(first, b.getInt64(index * kSavedBytes)), kSavedBytes)};
     b.write(variable, b.addEvent(std::move(load), 64));

@@ -21,12 +21,13 @@ public:
   void noteUnbounded() { model.localBytes = kMostLocalBytes; }
 
   llvm::Value *genericAddressOf(llvm::Value *offset);
-  /// The store gets its location from the given event.
-  void store(Event place, llvm::Value *offset, llvm::Value *value);
+  /// The store gets its location from `prototype`.
+  void store(Event prototype, llvm::Value *offset, llvm::Value *value);
 
   /// Around a recursive call, these push the variables and pop them again.
-  void save(const Event &place, llvm::ArrayRef<llvm::AllocaInst *> variables);
-  void restore(const Event &place,
+  void save(const Event &prototype,
+            llvm::ArrayRef<llvm::AllocaInst *> variables);
+  void restore(const Event &prototype,
                llvm::ArrayRef<llvm::AllocaInst *> variables);
 
 private:

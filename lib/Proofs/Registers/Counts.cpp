@@ -60,7 +60,7 @@ private:
     return at.last ? at.last->change().count : entryCount;
   }
 
-  bool judge(const Position &at, Misuse::Kind kind, bool isWrong) {
+  bool recordVerdict(const Position &at, Misuse::Kind kind, bool isWrong) {
     const Event *op = originals[at.step].site.event;
     if (isWrong)
       verdicts.wrong.try_emplace(
@@ -74,15 +74,16 @@ private:
     const PoolStep &step = originals[at.step];
     unsigned count = countAt(at);
     if (step.kind == PoolStep::Call &&
-        judge(at, Misuse::CallWithTooFew, count < kMinRegistersForCall))
+        recordVerdict(at, Misuse::CallWithTooFew, count < kMinRegistersForCall))
       return Misuse::CallWithTooFew;
     if (step.kind != PoolStep::Change)
       return std::nullopt;
     unsigned wanted = step.site->change().count;
-    if (judge(at, Misuse::Direction,
-              step.site->isAlloc() ? wanted < count : wanted > count))
+    if (recordVerdict(at, Misuse::Direction,
+                      step.site->isAlloc() ? wanted < count : wanted > count))
       return Misuse::Direction;
-    if (judge(at, Misuse::MissingSync, wanted != count && !at.isSynchronized))
+    if (recordVerdict(at, Misuse::MissingSync,
+                      wanted != count && !at.isSynchronized))
       return Misuse::MissingSync;
     return std::nullopt;
   }
@@ -132,7 +133,7 @@ private:
 
 /// Merges the look-ahead of a successor into the step's. Returns true if that
 /// changed it.
-static bool takeIn(PoolStep &step, const PoolStep::Ahead &next) {
+static bool mergeLookAhead(PoolStep &step, const PoolStep::Ahead &next) {
   PoolStep::Ahead &own = step.ahead;
   auto summary = [&] {
     return std::tuple(own.most, own.leastAtEnd, own.hasAlloc, own.hasMisuse,
@@ -177,7 +178,7 @@ static void lookAhead(PoolProgram &program, size_t cellCount) {
   for (bool changed = true; std::exchange(changed, false);)
     for (PoolStep &step : reverse(program.steps))
       for (unsigned next : step.next)
-        changed |= takeIn(step, program.steps[next].ahead);
+        changed |= mergeLookAhead(step, program.steps[next].ahead);
 }
 
 /// Whether a test with no key decides which register ops the warps run. The

@@ -194,7 +194,7 @@ public:
                    wanted.size(), entryCount, wanted.size() * entryCount);
   }
 
-  static bool holdsBack(const PoolRun::Position &group) {
+  static bool delaysDealloc(const PoolRun::Position &group) {
     return group.step->site && !group.step->isAlloc() &&
            group.step->ahead.dealloc;
   }
@@ -216,7 +216,7 @@ public:
       if (step.isAlloc()) {
         add(step.site.event, "wait",
             "here for " + Twine(step.site->change().count));
-      } else if (holdsBack(group)) {
+      } else if (delaysDealloc(group)) {
         add(step.site.event, "wait", "here");
         add(step.ahead.dealloc, "would",
             "go down to " + Twine(step.ahead.dealloc->change().count) +
@@ -248,7 +248,7 @@ Finding kopt::explainHang(const PoolRun &run, const HangContext &context) {
   std::string message = "this alloc waits forever: " + stall.arithmetic(), fix;
   std::vector<unsigned> wanted = stall.wantedCounts(), atBest = wanted;
   for (auto [count, group] : zip(atBest, stall.users))
-    if (Stall::holdsBack(group))
+    if (Stall::delaysDealloc(group))
       count = group.step->ahead.dealloc->change().count;
   if (atBest != wanted &&
       sum_of(atBest) <= context.entryCount * atBest.size()) {
@@ -262,7 +262,7 @@ Finding kopt::explainHang(const PoolRun &run, const HangContext &context) {
     fix = "change the counts to " + split;
     for (const PoolRun::Position &group : stall.users)
       if (!group.step->last && !group.step->isAlloc() &&
-          !Stall::holdsBack(group))
+          !Stall::delaysDealloc(group))
         fix += "; " + nameWarps(group.warps.mask()) +
                " needs a dealloc, as exiting releases nothing";
     if (context.minBlocks > 1u)
@@ -277,9 +277,9 @@ Finding kopt::explainHang(const PoolRun &run, const HangContext &context) {
   return finding;
 }
 
-std::optional<Finding> kopt::explainDoubt(const PoolSearchResult &result,
-                                          unsigned entryCount,
-                                          const SourceLocation &kernel) {
+std::optional<Finding> kopt::explainOpenSearch(const PoolSearchResult &result,
+                                               unsigned entryCount,
+                                               const SourceLocation &kernel) {
   for (const auto &[misuse, run] : result.misuses) {
     if (misuse.kind == Misuse::MissingSync)
       continue;

@@ -25,9 +25,9 @@ struct HangContext {
 Finding explainHang(const PoolRun &run, const HangContext &context);
 
 /// Says what kept a search from proving safety. Null if nothing did.
-std::optional<Finding> explainDoubt(const PoolSearchResult &result,
-                                    unsigned entryCount,
-                                    const SourceLocation &kernel);
+std::optional<Finding> explainOpenSearch(const PoolSearchResult &result,
+                                         unsigned entryCount,
+                                         const SourceLocation &kernel);
 
 /// Notes for the decisions, barriers and earlier register changes in the run.
 std::vector<Note> describePath(const PoolRun &run);

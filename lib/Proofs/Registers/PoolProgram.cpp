@@ -15,7 +15,7 @@ const Route &RouteCache::of(WarpRange warps) {
 namespace {
 
 /// Records which warps use which named barrier.
-class BarrierCensus {
+class BarrierUsers {
 public:
   struct Entry {
     BarrierUse use;
@@ -59,9 +59,9 @@ private:
 class Translator {
 public:
   Translator(const Route &route, WarpRange warps, BarrierDetail detail,
-             const BarrierCensus &census, const SharedCells &cells,
+             const BarrierUsers &barrierUsers, const SharedCells &cells,
              PoolPrograms &result)
-      : route(route), detail(detail), census(census), cells(cells),
+      : route(route), detail(detail), barrierUsers(barrierUsers), cells(cells),
         result(result), program{warps, &route, {}, 0} {}
 
   /// Null if each warp needs a program of its own.
@@ -84,7 +84,7 @@ private:
   void translateBarrier(unsigned index, PoolStep &step) {
     bool waits = step.site->waitsAtNamedBarrier();
     BarrierUse use = BarrierUse::at(route, index);
-    const BarrierCensus::Entry *entry = census.find(use);
+    const BarrierUsers::Entry *entry = barrierUsers.find(use);
     step.kind = waits ? PoolStep::Wait : PoolStep::Skip;
     if (use.warps == program.warps.count && use.id()) {
       step.kind = waits ? PoolStep::LocalSync : PoolStep::Skip;
@@ -101,8 +101,8 @@ private:
     step.kind = waits ? PoolStep::Sync : PoolStep::Arrive;
     step.barrier = *use.id();
     step.barrierWarps = *use.warps;
-    step.excusesExited = use.excusesExited;
-    step.isContested = hasSpareUsers || entry->hasArrive;
+    step.ignoresExited = use.ignoresExited;
+    step.isOrderSensitive = hasSpareUsers || entry->hasArrive;
     step.isBlockWide = holdsAll && !entry->hasArrive;
   }
 
@@ -113,7 +113,7 @@ private:
       step.kind = PoolStep::Arrive;
       step.barrier = kClusterBarrier;
       step.barrierWarps = route.flow.warpCount();
-      step.excusesExited = true;
+      step.ignoresExited = true;
     } else if (step.site->is<event::ClusterWait>()) {
       step.kind = PoolStep::ClusterWait;
     } else if (step.site
@@ -195,7 +195,7 @@ private:
     const Step &source = route.steps[index];
     const Decision &decision = source.decision;
     Region region = survey(index);
-    bool partsLanes = decision.agreement == Scope::Thread;
+    bool divergesInWarp = decision.agreement == Scope::Thread;
     // A branch around a call or a trap is kept only if its key ties it to other
     // decisions.
     bool matters =
@@ -204,7 +204,7 @@ private:
                [&](PoolStep::Kind kind) { return region.has(kind); }) ||
         (decision.key &&
          (region.has(PoolStep::Call) || region.has(PoolStep::Abort))) ||
-        (!partsLanes && region.storesKnownValue);
+        (!divergesInWarp && region.storesKnownValue);
     unsigned next = source.join;
     if (matters) {
       if (decision.agreement > Scope::Warpgroup)
@@ -216,11 +216,11 @@ private:
       fork.decision = decision;
       fork.routeStep = index;
     }
-    if (partsLanes && matters && program.warps.count == 1)
+    if (divergesInWarp && matters && program.warps.count == 1)
       noteDivergence(index, region);
     // The warp's program follows one lane, so the steps of the other lanes are
     // summarised before it.
-    if (partsLanes || !matters)
+    if (divergesInWarp || !matters)
       for (PoolStep::Kind kind : {PoolStep::Write, PoolStep::Wait,
                                   PoolStep::LocalSync, PoolStep::Call})
         prepend(next, kind, region);
@@ -240,7 +240,7 @@ private:
 
   const Route &route;
   BarrierDetail detail;
-  const BarrierCensus &census;
+  const BarrierUsers &barrierUsers;
   const SharedCells &cells;
   PoolPrograms &result;
   PoolProgram program;
@@ -258,14 +258,15 @@ PoolPrograms kopt::buildPoolPrograms(RouteCache &routes, unsigned entryCount,
   for (unsigned first = 0; first < warpCount; first += width)
     ranges.push_back({first, std::min(width, warpCount - first)});
   while (true) {
-    BarrierCensus census;
+    BarrierUsers barrierUsers;
     for (WarpRange warps : ranges)
-      census.add(routes.of(warps), warps);
+      barrierUsers.add(routes.of(warps), warps);
     PoolPrograms result;
     result.cellCount = cells.size();
     for (WarpRange warps : std::exchange(ranges, {})) {
       std::optional<PoolProgram> program =
-          Translator(routes.of(warps), warps, detail, census, cells, result)
+          Translator(routes.of(warps), warps, detail, barrierUsers, cells,
+                     result)
               .run();
       if (program) {
         ranges.push_back(warps);

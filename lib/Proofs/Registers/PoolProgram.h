@@ -70,11 +70,11 @@ struct PoolStep {
 
   /// For Sync and Arrive. The cluster barrier comes after the named ones.
   unsigned barrier = 0, barrierWarps = 0;
-  bool excusesExited = false;
+  bool ignoresExited = false;
   /// No warp passes the barrier before all warps of the block have arrived.
   bool isBlockWide = false;
   /// More arrivals can come than one phase takes, so their order matters.
-  bool isContested = false;
+  bool isOrderSensitive = false;
 
   /// For Read and Write.
   llvm::SmallVector<unsigned, 4> cells;

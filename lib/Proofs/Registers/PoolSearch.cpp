@@ -95,13 +95,13 @@ private:
 
   /// Ends the phase if everyone has arrived.
   void release(PoolState &state, unsigned barrier, unsigned warps,
-               bool excusesExited) {
+               bool ignoresExited) {
     auto found = state.arrivals.find({barrier, warps});
     if (found == state.arrivals.end())
       return;
     unsigned present = found->second;
     for (unsigned group : groups())
-      if (excusesExited && stepOf(state, group).kind == PoolStep::End &&
+      if (ignoresExited && stepOf(state, group).kind == PoolStep::End &&
           !(barrier == kClusterBarrier &&
             state.groups[group].hasArrivedAtCluster))
         present += programs[group].warps.count;
@@ -115,15 +115,15 @@ private:
       const PoolStep &step = stepOf(state, index);
       if (barrier == kClusterBarrier) {
         group.hasArrivedAtCluster = false;
-      } else if (group.isParked && step.barrier == barrier &&
+      } else if (group.isWaiting && step.barrier == barrier &&
                  step.barrierWarps == warps) {
         isBlockWide = step.isBlockWide;
-        group.isParked = false;
+        group.isWaiting = false;
         group.step = step.next.front();
       }
     }
     if (isBlockWide)
-      state.settleCells();
+      state.publishWrites();
   }
 
   void push(PoolState state) {
@@ -132,10 +132,10 @@ private:
       open = state.arrivals.size();
       for (unsigned group : groups())
         if (const PoolStep &step = stepOf(state, group);
-            state.groups[group].isParked)
-          release(state, step.barrier, step.barrierWarps, step.excusesExited);
+            state.groups[group].isWaiting)
+          release(state, step.barrier, step.barrierWarps, step.ignoresExited);
       release(state, kClusterBarrier, programs.front().route->flow.warpCount(),
-              /*excusesExited=*/true);
+              /*ignoresExited=*/true);
     }
     state.forgetSpentOutcomes(programs);
     if (seen.insert(state.fingerprint()).second)
@@ -231,14 +231,14 @@ private:
       record(state, index);
     state.hasTriedAlloc |= step.isAlloc();
     state.isReal &= step.kind != PoolStep::Wait;
-    group.isParked = step.kind == PoolStep::Sync;
-    if (!group.isParked)
+    group.isWaiting = step.kind == PoolStep::Sync;
+    if (!group.isWaiting)
       group.step = step.next.front();
     if (step.kind == PoolStep::Sync || step.kind == PoolStep::Arrive) {
       group.hasArrivedAtCluster |= step.barrier == kClusterBarrier;
       state.arrivals[{step.barrier, step.barrierWarps}] +=
           programs[index].warps.count;
-      release(state, step.barrier, step.barrierWarps, step.excusesExited);
+      release(state, step.barrier, step.barrierWarps, step.ignoresExited);
     }
     push(std::move(state));
   }
@@ -282,7 +282,7 @@ private:
   bool canMove(const PoolState &state, unsigned group) const {
     const PoolStep &step = stepOf(state, group);
     const GroupState &own = state.groups[group];
-    return step.kind != PoolStep::End && !own.isParked &&
+    return step.kind != PoolStep::End && !own.isWaiting &&
            !(step.kind == PoolStep::ClusterWait && own.hasArrivedAtCluster) &&
            !shortPool(state, group);
   }
@@ -295,7 +295,7 @@ private:
       return fits(state, &PoolStep::Ahead::mostInPhase, programs[group].warps);
     if (step.kind == PoolStep::Wait)
       return fits(state, &PoolStep::Ahead::mostInPhase);
-    return !step.isContested && step.kind != PoolStep::Abort;
+    return !step.isOrderSensitive && step.kind != PoolStep::Abort;
   }
 
   /// A trap counts, because it ends the wait of an alloc too.
@@ -350,7 +350,7 @@ private:
     return chosen.has_value();
   }
 
-  void judgeRest(const PoolState &state, ArrayRef<unsigned> movable) {
+  void recordStalls(const PoolState &state, ArrayRef<unsigned> movable) {
     auto isMovable = [&](const PoolStep &step) {
       return any_of(movable, [&](unsigned group) {
         return &stepOf(state, group) == &step;
@@ -368,20 +368,20 @@ private:
       pool = pool ? pool : shortPool(state, group);
     if (!pool && movable.empty())
       keep(result.deadlock, state);
-    auto standsAt = [&](PoolStep::Kind kind) {
+    auto isAt = [&](PoolStep::Kind kind) {
       return [&, kind](unsigned group) {
         return stepOf(state, group).kind == kind;
       };
     };
-    if (!pool || any_of(movable, standsAt(PoolStep::Change)) ||
-        any_of(movable, standsAt(PoolStep::Abort)))
+    if (!pool || any_of(movable, isAt(PoolStep::Change)) ||
+        any_of(movable, isAt(PoolStep::Abort)))
       return;
-    bool reliefAhead = any_of(groups(), [&](unsigned group) {
+    bool hasDeallocAhead = any_of(groups(), [&](unsigned group) {
       return stepOf(state, group).ahead.dealloc && !shortPool(state, group);
     });
-    if (movable.empty() || !reliefAhead)
+    if (movable.empty() || !hasDeallocAhead)
       recordHang(state, *pool);
-    else if (all_of(movable, standsAt(PoolStep::Wait)))
+    else if (all_of(movable, isAt(PoolStep::Wait)))
       keep(result.wait, state, *pool);
   }
 
@@ -393,7 +393,7 @@ private:
     SmallVector<unsigned> movable = movableGroups(state);
     if (takeIndependentStep(state, movable))
       return;
-    judgeRest(state, movable);
+    recordStalls(state, movable);
     for (unsigned group : movable)
       take(state, group);
   }

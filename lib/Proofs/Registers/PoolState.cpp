@@ -16,7 +16,7 @@ std::string PoolState::fingerprint() const {
      ...);
   };
   for (const GroupState &group : groups) {
-    add(group.step, group.isParked, group.hasArrivedAtCluster,
+    add(group.step, group.isWaiting, group.hasArrivedAtCluster,
         uint16_t(group.loaded.size()));
     for_each(group.written, add);
     for (auto [load, value] : group.loaded)
@@ -34,7 +34,7 @@ std::string PoolState::fingerprint() const {
   return bytes;
 }
 
-void PoolState::settleCells() {
+void PoolState::publishWrites() {
   for (auto [index, cell] : enumerate(cells)) {
     // The final value is the last write of one of the groups.
     int16_t last = kUnwritten;
@@ -50,13 +50,13 @@ void PoolState::settleCells() {
 void PoolState::forgetSpentOutcomes(ArrayRef<PoolProgram> programs) {
   for (auto it = outcomes.begin(); it != outcomes.end();) {
     Outcomes &known = it->second;
-    auto canComeToIt = [&](size_t group) {
+    auto canReachKey = [&](size_t group) {
       return binary_search(programs[group].steps[groups[group].step].ahead.keys,
                            it->first);
     };
     std::optional<uint8_t> slowest;
     for (auto [group, cursor] : enumerate(known.cursors))
-      if (canComeToIt(group))
+      if (canReachKey(group))
         slowest = std::min(slowest.value_or(cursor), cursor);
     if (!slowest) {
       it = outcomes.erase(it);
@@ -64,7 +64,7 @@ void PoolState::forgetSpentOutcomes(ArrayRef<PoolProgram> programs) {
     }
     known.values.erase(known.values.begin(), known.values.begin() + *slowest);
     for (auto [group, cursor] : enumerate(known.cursors))
-      cursor = canComeToIt(group) ? cursor - *slowest : 0;
+      cursor = canReachKey(group) ? cursor - *slowest : 0;
     if (known.values.size() > kLongestLead)
       known = {{}, SmallVector<uint8_t, 8>(groups.size()), true};
     ++it;

@@ -14,7 +14,7 @@ inline constexpr int16_t kUnwritten = -1, kUnknownByte = -2;
 struct GroupState {
   unsigned step = 0;
   /// The warps have arrived at the barrier of their step, and are waiting.
-  bool isParked = false;
+  bool isWaiting = false;
   bool hasArrivedAtCluster = false;
   /// For each cell, what the warps last wrote since the last block-wide
   /// barrier.
@@ -47,7 +47,7 @@ struct PoolState {
 
   std::string fingerprint() const;
   /// At the end of a block-wide barrier, makes the groups' writes visible.
-  void settleCells();
+  void publishWrites();
   /// Removes the outcomes that no group can still reach.
   void forgetSpentOutcomes(llvm::ArrayRef<PoolProgram> programs);
 };

@@ -132,7 +132,7 @@ private:
                     const Inputs &inputs = {}) {
     if (misuse.kind == Misuse::CallWithTooFew)
       answer.warpsShortForCall |= misuse.warps.mask();
-    if (!blamed.insert({misuse.op, misuse.kind}).second)
+    if (!reported.insert({misuse.op, misuse.kind}).second)
       return;
     Finding finding = explainMisuse(misuse);
     if (run)
@@ -199,14 +199,15 @@ private:
                                   routes.expressions, *inputs),
                        detail, *inputs);
     }
-    std::optional<Finding> doubt =
-        hasFailed() ? std::nullopt
-                    : explainDoubt(result, answer.entryCount, problem.location);
+    std::optional<Finding> unproven =
+        hasFailed()
+            ? std::nullopt
+            : explainOpenSearch(result, answer.entryCount, problem.location);
     for (const auto &[misuse, run] : result.misuses)
-      if (!doubt && misuse.kind == Misuse::MissingSync &&
+      if (!unproven && misuse.kind == Misuse::MissingSync &&
           detail != BarrierDetail::None)
         reportMisuse(misuse);
-    return doubt;
+    return unproven;
   }
 
   SharedCells findCells() {
@@ -229,12 +230,12 @@ private:
     };
     if (!search(blockWide, BarrierDetail::BlockWide))
       return std::nullopt;
-    std::optional<Finding> doubt = searchWith(BarrierDetail::All);
+    std::optional<Finding> unproven = searchWith(BarrierDetail::All);
     // Counts that can never fit the pool show up even with all barriers left
     // out.
-    if (doubt)
+    if (unproven)
       searchWith(BarrierDetail::None);
-    return doubt;
+    return unproven;
   }
 
   void prove(PoolPrograms programs) {
@@ -242,24 +243,24 @@ private:
     if (cells.size())
       programs = buildPoolPrograms(routes, answer.entryCount,
                                    BarrierDetail::BlockWide, cells);
-    std::optional<Finding> doubt;
+    std::optional<Finding> unproven;
     if (const Event *op = programs.divergentOp) {
-      doubt = explainUnproven(
+      unproven = explainUnproven(
           op->location,
           "it is not known that whole warpgroups run this " + describe(*op),
           "derive each role from the thread id");
-      doubt->notes.push_back(
+      unproven->notes.push_back(
           {programs.divergentBranch,
            "threads of one warpgroup may disagree on this condition"});
     } else {
       for (const Misuse &misuse : programs.certainMisuses)
         reportMisuse(misuse);
-      doubt = searchInEachDetail(programs, cells);
+      unproven = searchInEachDetail(programs, cells);
     }
     if (hasFailed())
       return;
-    if (doubt)
-      return add(std::move(*doubt));
+    if (unproven)
+      return add(std::move(*unproven));
     answer.verdict = PoolVerdict::Safe;
     checkGain();
   }
@@ -282,7 +283,7 @@ private:
   ThreadFlow flow;
   RouteCache routes;
   bool followsSharedMemory;
-  DenseSet<std::pair<const Event *, unsigned>> blamed;
+  DenseSet<std::pair<const Event *, unsigned>> reported;
   PoolAnswer answer;
 };
 

@@ -10,7 +10,7 @@
 using namespace kopt;
 using namespace llvm;
 
-static bool partsAWarp(const ThreadFlow &flow, const ThreadSet &threads) {
+static bool splitsAWarp(const ThreadFlow &flow, const ThreadSet &threads) {
   return any_of(seq(flow.warpCount()), [&](unsigned warp) {
     ThreadSet own = threads & flow.warps(warp);
     return own.any() && own != flow.warps(warp);
@@ -36,7 +36,7 @@ std::vector<Finding> kopt::checkWhoRunsEachOp(RouteCache &routes,
     bool hasWarned = false;
     for (auto &[op, everywhere] : runners) {
       ThreadSet threads = everywhere & all;
-      bool isError = areErrors || partsAWarp(flow, threads);
+      bool isError = areErrors || splitsAWarp(flow, threads);
       if (threads.any() && !isError)
         threads = runnersOfCopies[op->change().str()] & all;
       if (threads.none() || threads.count() == kWarpgroupSize ||
@@ -48,7 +48,7 @@ std::vector<Finding> kopt::checkWhoRunsEachOp(RouteCache &routes,
           formatv("all 128 threads of a warpgroup must run this {0}, but",
                   describe(*op));
       Finding finding =
-          all.count() < kWarpgroupSize && !partsAWarp(flow, threads)
+          all.count() < kWarpgroupSize && !splitsAWarp(flow, threads)
               ? makeFinding(
                     Rule::WarpgroupPartial, op->location,
                     formatv("{0} a block of {1} leaves warpgroup {2} only {3}",

@@ -28,7 +28,7 @@ static bool isSureToFollow(const ThreadFlow &flow, const BasicBlock *free,
 
 std::vector<UseAfterFree> ReuseAnalysis::findUsesAfterFree() const {
   std::vector<UseAfterFree> found;
-  DenseSet<const Event *> blamed;
+  DenseSet<const Event *> reported;
   for (const Route &route : routes) {
     auto effectAt = [&](unsigned step) -> const MemoryEffect * {
       EventSite site = route.eventAt(step);
@@ -52,7 +52,7 @@ std::vector<UseAfterFree> ReuseAnalysis::findUsesAfterFree() const {
         if (effect && is_contained(effect->certainlyUsed, buffer) &&
             isSureToFollow(flow, flow.blocks()[free],
                            flow.blocks()[later[i]]) &&
-            blamed.insert(route.eventAt(later[i]).event).second)
+            reported.insert(route.eventAt(later[i]).event).second)
           found.push_back({buffer, route.eventAt(later[i]).event,
                            route.eventAt(free).event});
       }

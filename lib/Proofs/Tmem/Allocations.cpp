@@ -75,38 +75,38 @@ struct Holding {
   uint64_t least = 0, most = 0;
   /// An upper bound on the columns of the last alloc.
   uint64_t lastCount = kUnbounded;
-  bool lacksPermit = false;
+  bool hasRelinquished = false;
   const Event *lastAlloc = nullptr;
 
   bool merge(const Holding &other) {
-    auto before = std::tuple(least, most, lastCount, lacksPermit);
+    auto before = std::tuple(least, most, lastCount, hasRelinquished);
     least = std::min(least, other.least);
     most = std::max(most, other.most);
     lastCount = std::max(lastCount, other.lastCount);
-    lacksPermit &= other.lacksPermit;
-    return before != std::tie(least, most, lastCount, lacksPermit);
+    hasRelinquished &= other.hasRelinquished;
+    return before != std::tie(least, most, lastCount, hasRelinquished);
   }
 
   void apply(const Event &event, std::optional<uint64_t> count) {
     uint64_t atLeast = count.value_or(0), atMost = count.value_or(kUnbounded);
     if (event.is<event::TmemAlloc>())
       *this = {std::min(least + atLeast, kUnbounded),
-               std::min(most + atMost, kUnbounded), atMost, lacksPermit,
+               std::min(most + atMost, kUnbounded), atMost, hasRelinquished,
                &event};
     if (event.is<event::TmemDealloc>()) {
       least -= std::min(least, atMost);
       most -= std::min(most, atLeast);
     }
-    lacksPermit |= event.is<event::TmemRelinquish>();
+    hasRelinquished |= event.is<event::TmemRelinquish>();
   }
 };
 
 class AllocationChecker {
 public:
   AllocationChecker(const KernelModel &model, std::optional<Dim3> block,
-                    bool isBlockInvented)
+                    bool isBlockSizeGuessed)
       : flow(model, block, /*evaluatesAllEvents=*/true), expressions(flow),
-        isBlockInvented(isBlockInvented) {}
+        isBlockSizeGuessed(isBlockSizeGuessed) {}
 
   TmemAnswer run() {
     SmallVector<ThreadSet> allocators;
@@ -119,7 +119,7 @@ public:
       checkWhoRuns(*site.event, step);
       relinquishes |= site->is<event::TmemRelinquish>();
       if (site->is<event::TmemDealloc>())
-        freers.push_back(threads);
+        deallocators.push_back(threads);
       if (!site->is<event::TmemAlloc>())
         continue;
       answer.permitHolder = site->location;
@@ -164,7 +164,8 @@ private:
         return report(event, TmemFault::partOfWarp(lanes));
       warps += lanes != 0;
     }
-    if (warps > 1 && !isBlockInvented && !event.is<event::TmemRelinquish>() &&
+    if (warps > 1 && !isBlockSizeGuessed &&
+        !event.is<event::TmemRelinquish>() &&
         Route(flow, threadRange(0, flow.threadCount), expressions)
             .isSureToRun(event))
       report(event, TmemFault::severalWarps(Twine(warps) + " warps"));
@@ -238,10 +239,10 @@ private:
   /// Returns the most columns that the route holds.
   uint64_t follow(const Route &route) {
     std::vector<std::optional<Holding>> states = trace(route);
-    bool freesAlone =
-        !flow.firstUnknown() && all_of(freers, [&](const ThreadSet &threads) {
-          return threads == route.threads;
-        });
+    bool freesAlone = !flow.firstUnknown() &&
+                      all_of(deallocators, [&](const ThreadSet &threads) {
+                        return threads == route.threads;
+                      });
     uint64_t peak = 0;
     for (auto [step, state] : enumerate(states)) {
       EventSite site = route.eventAt(step);
@@ -255,7 +256,7 @@ private:
       else if (count && !isTmemAllocation(*count) &&
                badCounts.insert(*count).second)
         report(*site.event, TmemFault::badCount(*count));
-      else if (allocates && state->lacksPermit)
+      else if (allocates && state->hasRelinquished)
         report(*site.event, TmemFault::afterPermit());
       else if (allocates && count > state->lastCount)
         report(*site.event, TmemFault::growing(state->lastCount, *count));
@@ -272,9 +273,9 @@ private:
 
   ThreadFlow flow;
   ExpressionTable expressions;
-  bool isBlockInvented;
+  bool isBlockSizeGuessed;
   /// The threads that reach each dealloc.
-  SmallVector<ThreadSet> freers;
+  SmallVector<ThreadSet> deallocators;
   DenseSet<std::pair<const Event *, unsigned>> reported;
   DenseSet<uint64_t> badCounts;
   TmemAnswer answer;
