@@ -92,8 +92,8 @@ void Activation::writeIndirectCall(const PtxOperand &pointer, Operands results,
                if (writeCallOf(*callee, results, arguments))
                  b.jump(after);
              });
-  b.addUnknown(
-      here(), "this call, whose pointer leads to no function that it can take");
+  b.addUnknown(here(), "this indirect call, whose pointer matches no function "
+                       "that kopt can call");
   b.continueAt(after);
 }
 

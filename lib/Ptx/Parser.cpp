@@ -73,7 +73,7 @@ public:
     }
     parseStatements(function);
     if (!lexer.atEnd())
-      fail("this brace closes nothing");
+      fail("this closing brace has no opening brace");
     return takeError();
   }
 
@@ -120,7 +120,7 @@ private:
       *next++ = parseNumber();
     while (next != extent.end() && lexer.accept(","));
     if (*max_element(extent) > most || volume(extent) > most || !volume(extent))
-      fail(directive + " must give between 1 and " + Twine(most) + " in all");
+      fail(directive + " must have a product between 1 and " + Twine(most));
     return extent;
   }
 

@@ -60,7 +60,7 @@ Finding kopt::explainMisuse(const Misuse &misuse) {
             "a warpgroup must synchronise between two register changes, but "
             "no barrier precedes this {0}",
             describe(op)),
-        "put a barrier that holds the warpgroup between the two ops");
+        "put a barrier for the whole warpgroup between the two ops");
   else if (misuse.kind == Misuse::CallWithTooFew)
     finding = makeFinding(
         Rule::RegistersTooFewForCall, op.location,
@@ -253,8 +253,8 @@ Finding kopt::explainHang(const PoolRun &run, const HangContext &context) {
   if (atBest != wanted &&
       sum_of(atBest) <= context.entryCount * atBest.size()) {
     message +=
-        "; a dealloc stands behind a barrier that waits for this warpgroup";
-    fix = "move the dealloc ahead of the barrier, or the alloc behind it";
+        "; a dealloc comes after a barrier that waits for this warpgroup";
+    fix = "move the dealloc before the barrier, or the alloc after the barrier";
   } else {
     std::string split = joinNumbers(
         shrinkToFit(wanted, context.entryCount, context.lowestCount), "/");
@@ -266,10 +266,9 @@ Finding kopt::explainHang(const PoolRun &run, const HangContext &context) {
         fix += "; " + nameWarps(group.warps.mask()) +
                " needs a dealloc, as exiting releases nothing";
     if (context.minBlocks > 1u)
-      fix +=
-          formatv("; or remove the hint of {0} blocks per SM, which sets the "
-                  "entry count",
-                  *context.minBlocks);
+      fix += formatv("; or remove the hint of {0} blocks per SM, which sets "
+                     "the register count at entry",
+                     *context.minBlocks);
   }
   Finding finding =
       makeFinding(Rule::RegisterPoolExceeded, stall.location(), message, fix);
@@ -294,8 +293,8 @@ std::optional<Finding> kopt::explainOpenSearch(const PoolSearchResult &result,
   }
   if (result.wait)
     return Stall(*result.wait, entryCount)
-        .unproven("this alloc needs a dealloc that stands behind a wait, which "
-                  "may be for this warpgroup",
+        .unproven("this alloc needs a dealloc that comes after a wait, and "
+                  "that wait may depend on this warpgroup",
                   "dealloc before any mbarrier wait or spin loop");
   if (!result.hangs.empty()) {
     Stall stall(result.hangs.front(), entryCount);
@@ -304,8 +303,8 @@ std::optional<Finding> kopt::explainOpenSearch(const PoolSearchResult &result,
   }
   if (result.race)
     return Stall(*result.race, entryCount)
-        .unproven("two allocs compete for registers that suffice for one, and "
-                  "their warps may each win a part",
+        .unproven("two allocs compete for registers that suffice for only one, "
+                  "and each may get them for some of its warps",
                   "order the allocs with a barrier");
   if (result.gaveUp)
     return explainUnproven(kernel, "the warps can run in too many orders",

@@ -274,8 +274,8 @@ private:
           formatv("the split gains nothing: no warpgroup goes above "
                   "the {0} registers that it has at entry",
                   answer.entryCount),
-          "remove the register ops, or ask for more blocks per SM so "
-          "that the entry count is lower"));
+          "remove the register ops, or ask for more blocks per SM so that the "
+          "register count at entry is lower"));
   }
 
   const KernelModel &model;
@@ -348,7 +348,7 @@ PoolAnswer kopt::checkRegisterPool(KernelModel &model,
         problem.location,
         formatv(
             "the kernel reads the y or z of its thread id or block size, but "
-            "only the most threads that a block can have, {0}, is known",
+            "the block's shape is not known, only its limit of {0} threads",
             volume(shape)),
         "state the exact block size; for PTX, add .reqntid or pass --block")};
     break;

@@ -51,7 +51,8 @@ std::vector<Finding> kopt::checkWhoRunsEachOp(RouteCache &routes,
           all.count() < kWarpgroupSize && !splitsAWarp(flow, threads)
               ? makeFinding(
                     Rule::WarpgroupPartial, op->location,
-                    formatv("{0} a block of {1} leaves warpgroup {2} only {3}",
+                    formatv("{0} a block of {1} threads has only {3} in "
+                            "warpgroup {2}",
                             rule, flow.threadCount, first / kPools,
                             all.count()),
                     formatv(
@@ -66,8 +67,8 @@ std::vector<Finding> kopt::checkWhoRunsEachOp(RouteCache &routes,
                         (isError ? ", or use kopt.warp_specialize" : ""));
       if (!isError) {
         finding.severity = Severity::Warning;
-        finding.message += "; Hopper runs it for each warp on its own, and the "
-                           "pool verdict assumes so";
+        finding.message += "; Hopper runs the op separately for each warp, and "
+                           "the pool verdict assumes that";
       }
       findings.push_back(std::move(finding));
       hasWarned = true;

@@ -44,7 +44,8 @@ TmemFault TmemFault::overCapacity(uint64_t held, uint64_t more) {
 
 TmemFault TmemFault::afterPermit() {
   return {Rule::TmemMisuse,
-          "the block has given up its permit before this alloc",
+          "the block has given up its right to allocate tensor memory before "
+          "this alloc",
           "move tcgen05.relinquish_alloc_permit below the last alloc"};
 }
 
@@ -61,7 +62,7 @@ TmemFault TmemFault::leak(uint64_t columns) {
           formatv("the block can exit with {0} columns of tensor memory that "
                   "it has not freed",
                   columns),
-          "run tcgen05.dealloc on every way out, after the last use"};
+          "run tcgen05.dealloc on every path to an exit, after the last use"};
 }
 
 namespace {
@@ -231,7 +232,7 @@ private:
       std::vector<Note> notes;
       if (step.isDecision())
         notes.push_back({route.locationOfBranch(index),
-                         "one way from this branch has no dealloc"});
+                         "one path from this branch has no dealloc"});
       return report(*state->lastAlloc, TmemFault::leak(state->least), notes);
     }
   }
