@@ -17,10 +17,10 @@
 char __libc_single_threaded = 0;
 
 /* LLVM asks only in order to print statistics. */
-struct HeapFigures {
-  size_t figures[10];
+struct HeapStatistics {
+  size_t counts[10];
 };
-struct HeapFigures mallinfo2(void) { return (struct HeapFigures){{0}}; }
+struct HeapStatistics mallinfo2(void) { return (struct HeapStatistics){{0}}; }
 
 /* LLVM names its temporary files by this, and tries again if a name is taken.
  */

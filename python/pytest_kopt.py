@@ -68,7 +68,7 @@ def _enable(config: pytest.Config, given: Any) -> None:
         )
     except (kopt.FrontendError, TypeError) as error:
         raise pytest.UsageError(f"--kopt: {error}") from None
-    session._is_pytests = True
+    session._is_owned_by_pytest = True
     config.add_cleanup(session.disable)
     config.pluginmanager.register(_Run(session, config), __name__ + ".run")
 

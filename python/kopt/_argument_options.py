@@ -9,9 +9,9 @@ from kopt._lent_arrays import LentArray, LentArrays
 _FLOATS = {"f16": "f16", "bf16": "bf16", "f32": "f32", "f64": "f64"}
 _FLOATS |= {"f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
 # An allocator aligns to this, so what lies beyond it comes from a slice.
-_SURE_ALIGNMENT = 16
+_ALLOCATOR_ALIGNMENT = 16
 # Larger arrays of integers are seldom indices, and would take long to fetch from a GPU.
-MOST_FETCHED_BYTES = 16 << 20
+MAX_FETCHED_BYTES = 16 << 20
 
 
 class ArgumentOptions:
@@ -37,7 +37,7 @@ class ArgumentOptions:
             raise ValueError("the array has a negative stride, or is not aligned; copy it")
         element = element or _FLOATS.get(view.element, f"u{8 * view.element_bytes}")
         self.options["arg"].append(f"{which}={element}[{','.join(map(str, view.shape))}]")
-        offset = view.address % _SURE_ALIGNMENT // view.element_bytes
+        offset = view.address % _ALLOCATOR_ALIGNMENT // view.element_bytes
         steps = "x".join(str(max(step, 0)) for step in view.strides)
         self.options["view"].append(f"{which}=offset={offset},strides={steps}")
 

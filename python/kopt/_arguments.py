@@ -81,10 +81,10 @@ def _memref(array: Any, declared: Record, sizes: Sequence[int]) -> list[bytes]:
 
     offset = declared.offset or 0
     base = array.address - offset * array.element_bytes
-    words = (
+    fields = (
         [base] if declared.parameters == 1 else [base, base, offset, *array.shape, *array.strides]
     )
-    return [_integer(word, size, 8 * size) for word, size in zip(words, sizes, strict=False)]
+    return [_integer(field, size, 8 * size) for field, size in zip(fields, sizes, strict=False)]
 
 
 def _is_float(value: Any) -> bool:

@@ -34,9 +34,9 @@ class ArrayUse:
     def of(cls, kernel: KernelProperties, index: int) -> "ArrayUse":
         declared = kernel.arguments[index] if kernel.arguments else None
         # A memref's pointers are its first two parameters. A stored report may lack these keys.
-        own = parameters_of(kernel, index)
-        alignments = (kernel.get("parameter_alignments") or [])[own][:2]
-        writes = (kernel.get("parameter_writes") or [])[own][:2]
+        parameters = parameters_of(kernel, index)
+        alignments = (kernel.get("parameter_alignments") or [])[parameters][:2]
+        writes = (kernel.get("parameter_writes") or [])[parameters][:2]
         return cls(
             max(alignments, default=1),
             (declared and declared.offset) or 0,

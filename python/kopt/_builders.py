@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kopt import _native
-from kopt._host import emit, memref_type, quoted, whole
+from kopt._host import checked_integer, emit, memref_type, quoted
 from kopt._report import Report
 
 _REGISTER_COUNTS = range(24, 257, 8)
@@ -29,7 +29,9 @@ def _nesting(tree: Any) -> Any:
 
 def _lay_out(memref: str, attributes: Mapping[str, int | None]) -> dict[str, Any]:
     given = ", ".join(
-        f"{key} = {whole(value, key, 0)}" for key, value in attributes.items() if value is not None
+        f"{key} = {checked_integer(value, key, 0)}"
+        for key, value in attributes.items()
+        if value is not None
     )
     result = _native.lay_out(memref, f"{{{given}}}")
     for error in Report(result.report).errors:
@@ -59,7 +61,9 @@ class Array:
 
     def __post_init__(self) -> None:
         object.__setattr__(
-            self, "shape", tuple(whole(size, "an array's size", 1) for size in _leaves(self.shape))
+            self,
+            "shape",
+            tuple(checked_integer(size, "an array's size", 1) for size in _leaves(self.shape)),
         )
 
     def _sizes(self) -> list[int]:
@@ -68,7 +72,9 @@ class Array:
     def __str__(self) -> str:
         element = str(self.element) if isinstance(self.element, Struct) else _numeric(self.element)
         aligned = (
-            "" if self.alignment is None else f" align {whole(self.alignment, 'alignment', 0)}"
+            ""
+            if self.alignment is None
+            else f" align {checked_integer(self.alignment, 'alignment', 0)}"
         )
         return (memref_type(self._sizes(), element) if self.shape else element) + aligned
 
@@ -162,7 +168,7 @@ class SmemAllocator:
         """That many raw bytes, as a memref of i8; or a struct or union, as a StructView."""
         if not isinstance(what, Struct):
             return self._alloc(
-                memref_type([whole(what, "a size in bytes", 0)], "i8", ", 3"),
+                memref_type([checked_integer(what, "a size in bytes", 0)], "i8", ", 3"),
                 name,
                 alignment=alignment,
             )
@@ -173,7 +179,7 @@ class SmemAllocator:
         self, element: Any, count: int = 1, alignment: int | None = None, *, name: str | None = None
     ) -> Any:
         return self.allocate_tensor(
-            element, whole(count, "an array's size", 1), alignment=alignment, name=name
+            element, checked_integer(count, "an array's size", 1), alignment=alignment, name=name
         )
 
     def allocate_tensor(
@@ -193,8 +199,8 @@ class SmemAllocator:
                 raise ValueError(
                     f"the shape {shape} and the strides {strides} must be nested alike"
                 )
-            layout = f", strided<{[whole(stride, 'a stride', 0) for stride in _leaves(strides)]}>"
-        sizes = [whole(size, "a size", 0) for size in _leaves(shape)]
+            layout = f", strided<{[checked_integer(stride, 'a stride', 0) for stride in _leaves(strides)]}>"
+        sizes = [checked_integer(size, "a size", 0) for size in _leaves(shape)]
         return self._alloc(
             memref_type(sizes, _numeric(element), f"{layout}, 3"),
             name,
@@ -215,7 +221,7 @@ class SmemAllocator:
 
 
 def _change_registers(ir: Any, op: str, count: int) -> None:
-    if whole(count, "a register count", 0) not in _REGISTER_COUNTS:
+    if checked_integer(count, "a register count", 0) not in _REGISTER_COUNTS:
         raise ValueError(f"a register count must be a multiple of 8 in [24, 256], got {count}")
     emit(ir, op, attributes={"count": ir.IntegerAttr.get(ir.IntegerType.get_signless(32), count)})
 

@@ -10,7 +10,7 @@ from kopt._driver import bindings, call, launch_config
 from kopt._report import Finding, KernelProperties, KoptWarning
 
 # A long grid always loses a few percent to the SMs that no cluster can use.
-_LEAST_SLOWDOWN = 1.25
+_MIN_SLOWDOWN = 1.25
 
 
 def find_cluster_waves(
@@ -22,7 +22,7 @@ def find_cluster_waves(
         math.ceil(blocks / size / resident_clusters),
         math.ceil(blocks / resident_blocks),
     )
-    if waves < _LEAST_SLOWDOWN * fewest:
+    if waves < _MIN_SLOWDOWN * fewest:
         return None
     return Finding(
         id="cluster-waves",

@@ -16,12 +16,12 @@ from kopt._given_launch import CheckArguments, RunArguments
 from kopt._image import Image, query
 from kopt._launch import Launch, Launcher, trace_launch
 from kopt._report import CompileError, KernelProperties, KoptWarning, Record, Report, RunError
-from kopt._report_files import Pages
+from kopt._report_files import ReportFiles
 
-Block = int | Sequence[int]
+Dimensions = int | Sequence[int]
 
 
-def _warn_of(report: Report) -> None:
+def _issue_warnings(report: Report) -> None:
     """At the line that has called this function's caller."""
     for finding in report.diagnostics:
         if finding.severity == "warning":
@@ -49,10 +49,10 @@ class Kernel:
 
     def launch(
         self,
-        grid: Block,
+        grid: Dimensions,
         *args: Any,
         stream: Any = None,
-        block: Block | None = None,
+        block: Dimensions | None = None,
         extra_smem: int = 0,
         dependent: bool = False,
     ) -> None:
@@ -70,10 +70,10 @@ class Kernel:
 
     def bind(
         self,
-        grid: Block,
+        grid: Dimensions,
         *args: Any,
         stream: Any = None,
-        block: Block | None = None,
+        block: Dimensions | None = None,
         extra_smem: int = 0,
         dependent: bool = False,
     ) -> Callable[[], None]:
@@ -88,10 +88,10 @@ class Kernel:
 
     def check(
         self,
-        grid: Block,
+        grid: Dimensions,
         *args: Any,
         stream: Any = None,
-        block: Block | None = None,
+        block: Dimensions | None = None,
         extra_smem: int = 0,
         dependent: bool = False,
         **options: Any,
@@ -102,17 +102,17 @@ class Kernel:
         and so do small ones of integers on a GPU. `...` lets kopt invent an argument. The
         findings are in the report. `stream` is ignored, and the options are the command's.
         """
-        pages = Pages(options)
-        checked = LaunchCheck(self, grid, args, block, extra_smem, dependent)(pages.options)
-        pages.write(checked)
+        files = ReportFiles(options)
+        checked = LaunchCheck(self, grid, args, block, extra_smem, dependent)(files.options)
+        files.write(checked)
         return checked
 
     def run(
         self,
-        grid: Block,
+        grid: Dimensions,
         *args: Any,
         stream: Any = None,
-        block: Block | None = None,
+        block: Dimensions | None = None,
         extra_smem: int = 0,
         dependent: bool = False,
         **options: Any,
@@ -125,18 +125,18 @@ class Kernel:
         """
         report, launch = self._describe(grid, block, extra_smem, dependent)
         given = RunArguments(self.properties, args)
-        pages = Pages(launch | given.options | options)
-        result = _native.run_launch(report, self._ptx, pages.options, given.arrays)
+        files = ReportFiles(launch | given.options | options)
+        result = _native.run_launch(report, self._ptx, files.options, given.arrays)
         ran = Report(result.report)
-        pages.write(ran)
+        files.write(ran)
         print(result.output.decode(errors="replace"), end="")
         if not ran.ok:
             raise RunError(ran)
-        _warn_of(ran)
+        _issue_warnings(ran)
         return ran
 
     def _describe(
-        self, grid: Block, block: Block | None, extra_smem: int, dependent: bool
+        self, grid: Dimensions, block: Dimensions | None, extra_smem: int, dependent: bool
     ) -> tuple[str, dict[str, Any]]:
         """A report that has only this kernel, and the options for the shape of the launch."""
         if not self._ptx:
@@ -161,9 +161,9 @@ class LaunchCheck:
     def __init__(
         self,
         kernel: Kernel,
-        grid: Block,
+        grid: Dimensions,
         args: Sequence[Any],
-        block: Block | None,
+        block: Dimensions | None,
         extra_smem: int,
         dependent: bool,
     ) -> None:
@@ -223,9 +223,9 @@ def read_source(source: Any) -> tuple[bytes, str]:
 def compile_quietly(
     data: bytes, name: str, options: dict[str, Any], stop: threading.Event | None = None
 ) -> Module:
-    pages = Pages(options, [name])
-    module = Module(_native.compile_bytes(data, name, pages.options, stop))
-    pages.write(module.report)
+    files = ReportFiles(options, [name])
+    module = Module(_native.compile_bytes(data, name, files.options, stop))
+    files.write(module.report)
     if not module.report.ok:
         raise CompileError(module.report)
     return module
@@ -239,20 +239,20 @@ def compile(source: Any, arch: str | None = None, **options: Any) -> Module:
     for each warning.
     """
     module = compile_quietly(*read_source(source), {"arch": arch, **options})
-    _warn_of(module.report)
+    _issue_warnings(module.report)
     return module
 
 
 def check(source: Any, **options: Any) -> Report:
     """Checks a file, a folder, a list of them, bytes or text. Findings are in the report."""
     paths = source if isinstance(source, list | tuple) else [source] if _is_path(source) else None
-    pages = Pages(options, paths or ())
+    files = ReportFiles(options, paths or ())
     report = Report(
-        _native.check_bytes(*read_source(source), pages.options).report
+        _native.check_bytes(*read_source(source), files.options).report
         if paths is None
-        else _native.check_paths(paths, pages.options).report
+        else _native.check_paths(paths, files.options).report
     )
-    pages.write(report)
+    files.write(report)
     return report
 
 
@@ -267,7 +267,7 @@ class Program:
         self._variants: dict[tuple[Any, ...], Module] = {}
         self._locks: dict[tuple[Any, ...], threading.Lock] = {}
 
-    def variant(self, arch: str | None = None, block: Block | None = None) -> Module:
+    def variant(self, arch: str | None = None, block: Dimensions | None = None) -> Module:
         shape = None if block is None else dimensions(block, "block")
         with self._locks.setdefault((arch, shape), threading.Lock()):
             if (arch, shape) not in self._variants:
@@ -276,7 +276,7 @@ class Program:
             return self._variants[arch, shape]
 
     def properties(
-        self, kernel: str, arch: str | None = None, block: Block | None = None
+        self, kernel: str, arch: str | None = None, block: Dimensions | None = None
     ) -> KernelProperties:
         found = self.variant(arch, block).kernels[kernel].properties
         if block is not None and found.block != list(dimensions(block, "block")):

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from kopt._argument_options import MOST_FETCHED_BYTES, ArgumentOptions
+from kopt._argument_options import MAX_FETCHED_BYTES, ArgumentOptions
 from kopt._arguments import (
     check_element,
     check_shape,
@@ -116,7 +116,7 @@ class CheckArguments(RunArguments):
         if self._repeats(index, (view.address, view.element, view.shape, view.strides)):
             return
         self._describe(index, view, declared)
-        if view.element.startswith("i") and view.span <= MOST_FETCHED_BYTES:
+        if view.element.startswith("i") and view.span <= MAX_FETCHED_BYTES:
             address, owner = copy_to_host(view, stream_source([value])())
             self.lend(index, address, view, owner)
 

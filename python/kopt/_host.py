@@ -7,7 +7,7 @@ from typing import Any
 from kopt._caller import find_caller
 
 
-def whole(value: Any, what: str, least: int) -> int:
+def checked_integer(value: Any, what: str, least: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{what} must be an integer, got {type(value).__name__}")
     if not least <= operator.index(value) < 2**63:

@@ -11,7 +11,7 @@ from kopt._driver import bindings, call, context_for, inside
 from kopt._report import KernelProperties, Record
 
 _LARGEST_PORTABLE_CLUSTER = 8
-_MOST_DROPPED = 256
+_MAX_DROPPED = 256
 
 
 @dataclass
@@ -29,7 +29,7 @@ _unloading = threading.Lock()
 
 def _unload_dropped() -> None:
     with _unloading:
-        for _ in range(len(_dropped) if len(_dropped) >= _MOST_DROPPED else 0):
+        for _ in range(len(_dropped) if len(_dropped) >= _MAX_DROPPED else 0):
             for context, module in _dropped.popleft().modules:
                 # The context may be gone, and then so is the module.
                 if not bindings().cuCtxPushCurrent(context)[0]:
@@ -56,7 +56,7 @@ class Image:
         """The kernel in the current context, allowed its cluster and that much shared memory."""
         context, names = call("cuCtxGetCurrent"), bindings().CUfunction_attribute
         with self._lock:
-            found = [module for own, module in self.loaded.modules if int(own) == int(context)]
+            found = [module for owner, module in self.loaded.modules if int(owner) == int(context)]
             if not found:
                 if may_wait:
                     _unload_dropped()
@@ -85,7 +85,7 @@ def query(image: Image, kernel: KernelProperties) -> Record:
     with inside(context_for(None)):
         function = image.function(kernel, smem_bytes)
         attributes = bindings().CUfunction_attribute
-        figures = Record(
+        usage = Record(
             {
                 key: call(
                     "cuFuncGetAttribute", getattr(attributes, f"CU_FUNC_ATTRIBUTE_{name}"), function
@@ -93,10 +93,10 @@ def query(image: Image, kernel: KernelProperties) -> Record:
                 for key, name in names.items()
             }
         )
-        figures["blocks_per_sm"] = kernel.block and call(
+        usage["blocks_per_sm"] = kernel.block and call(
             "cuOccupancyMaxActiveBlocksPerMultiprocessor",
             function,
             math.prod(kernel.block),
             smem_bytes,
         )
-    return figures
+    return usage

@@ -9,12 +9,12 @@ from itertools import chain
 from typing import Any, Literal
 
 from kopt._builders import SmemAllocator
-from kopt._host import caller_location, create, emit, memref_type, quoted, whole
+from kopt._host import caller_location, checked_integer, create, emit, memref_type, quoted
 
 _AUTO, _NO_COUNT = 0, -1
 
 
-def _given(operand: Any) -> list[Any]:
+def _optional(operand: Any) -> list[Any]:
     """An optional operand, as a list."""
     return [] if operand is None else [operand]
 
@@ -91,7 +91,7 @@ class Builder(SmemAllocator):
             if value is True
             else ir.StringAttr.get(value)
             if isinstance(value, str)
-            else ir.IntegerAttr.get(ir.IntegerType.get_signless(64), whole(value, key, 0))
+            else ir.IntegerAttr.get(ir.IntegerType.get_signless(64), checked_integer(value, key, 0))
             for key, value in given.items()
             if value is not None and value is not False
         }
@@ -166,7 +166,7 @@ class Builder(SmemAllocator):
             if role.registers is None
             else _AUTO
             if role.registers == "auto"
-            else whole(role.registers, "a register count", 1)
+            else checked_integer(role.registers, "a register count", 1)
             for role in roles
         ]
         attributes = {
@@ -194,7 +194,7 @@ class Builder(SmemAllocator):
             + (f" swizzle {tile.swizzle}" if tile.swizzle else "")
             for member, tile in tiles.items()
         )
-        kind = f"!kopt.ring<{whole(stages, 'the number of stages', 1)} x ({members})>"
+        kind = f"!kopt.ring<{checked_integer(stages, 'the number of stages', 1)} x ({members})>"
         attributes = self._attributes(name=name, per_warpgroup=per_warpgroup, pair=pair)
         return Ring(
             self._ir, emit(self._ir, "kopt.ring.alloc", kind, [], attributes), list(tiles.values())
@@ -211,7 +211,7 @@ class Builder(SmemAllocator):
         cache: str | None = None,
     ) -> None:
         """With `row`, the box fills the tile's rows from that one on."""
-        operands = [tensor_map, *self._numbers([*coordinates, *_given(row)], "i32"), tile]
+        operands = [tensor_map, *self._numbers([*coordinates, *_optional(row)], "i32"), tile]
         attributes = self._attributes(multicast=multicast, cache=cache, has_row=row is not None)
         emit(self._ir, "kopt.tma.load", None, operands, attributes)
 
@@ -225,7 +225,7 @@ class Builder(SmemAllocator):
         reduce: str | None = None,
         cache: str | None = None,
     ) -> None:
-        operands = [tile, tensor_map, *self._numbers([*coordinates, *_given(row)], "i32")]
+        operands = [tile, tensor_map, *self._numbers([*coordinates, *_optional(row)], "i32")]
         attributes = self._attributes(reduce=reduce, cache=cache, has_row=row is not None)
         emit(self._ir, "kopt.tma.store", None, operands, attributes)
 
@@ -275,7 +275,7 @@ class Builder(SmemAllocator):
             a,
             b,
             accumulator,
-            *self._numbers(_given(accumulate), "i1"),
+            *self._numbers(_optional(accumulate), "i1"),
         ]
         return emit(self._ir, "kopt.wgmma", accumulator.type, operands, attributes)
 
@@ -312,7 +312,7 @@ class Builder(SmemAllocator):
         columns: Any = None,
         transpose: bool = False,
     ) -> None:
-        numbers = [list(coordinates), _given(rows), _given(columns)]
+        numbers = [list(coordinates), _optional(rows), _optional(columns)]
         attributes = self._attributes(transpose=transpose)
         attributes["operandSegmentSizes"] = self._ir.DenseI32ArrayAttr.get(
             [1, 1, *map(len, numbers)]
@@ -368,7 +368,7 @@ class Builder(SmemAllocator):
         attributes = self._attributes(
             transpose_a=transpose_a, transpose_b=transpose_b, by_thread=by_thread
         )
-        operands = [a, b, sums, *self._numbers(_given(accumulate), "i1")]
+        operands = [a, b, sums, *self._numbers(_optional(accumulate), "i1")]
         emit(self._ir, "kopt.tmem.mma", None, operands, attributes)
 
     def tmem_wait(self) -> None:

@@ -32,12 +32,12 @@ from kopt._tensor_map import TensorMap, check_map, encode_map
 # Pickles name these here.
 __all__ = ["DriverError", "Image", "TensorMap"]
 
-_MOST_REMEMBERED = 1024
+_MAX_CACHED = 1024
 _handles = itertools.count()
 
 
 def _remember(known: dict[Any, Any], key: Any, value: Any) -> Any:
-    if len(known) >= _MOST_REMEMBERED:
+    if len(known) >= _MAX_CACHED:
         known.clear()
     known[key] = value
     return value
@@ -75,7 +75,7 @@ class _Parameters:
         self.address = ctypes.addressof(self._table) if starts else 0
 
 
-class _Target:
+class _ConfiguredKernel:
     """A kernel with its grid, in one context."""
 
     def __init__(
@@ -123,10 +123,10 @@ class Launcher:
         self._uses = [ArrayUse.of(kernel, index) for index in range(len(arguments))]
         self.may_write = tuple(use.may_write for use in self._uses)
         # For each argument, the bytes of the tensors and the integers that it has been given.
-        self._known: list[dict[Any, bytes]] = [{} for _ in arguments]
+        self._encoded: list[dict[Any, bytes]] = [{} for _ in arguments]
         # The arguments that have taken a float as one of 32 bits.
-        self._singles: set[int] = set()
-        self._targets: dict[Any, _Target] = {}
+        self._f32_arguments: set[int] = set()
+        self._configured: dict[Any, _ConfiguredKernel] = {}
         self._parameters, self._lock = _Parameters(kernel), threading.Lock()
 
     @functools.cached_property
@@ -158,7 +158,7 @@ class Launcher:
         torch = sys.modules.get("torch")
         if (
             torch is None
-            or len(values) != len(self._known)
+            or len(values) != len(self._encoded)
             or not self._launch_tensors(torch, shape, values, stream)
         ):
             Launch(self, shape, values, stream)()
@@ -169,42 +169,45 @@ class Launcher:
         """The short way, for PyTorch's tensors on one GPU and for scalars. False for any other."""
         parts, device, current = [], -1, 0
         for index, value in enumerate(values):
-            kind, known = type(value), self._known[index]
+            kind, known = type(value), self._encoded[index]
             tensor = value.array if kind is TensorMap else value
             if kind is int:
-                parts.append(known.get(value) or self._learn(index, value, value, 0))
-            elif kind is float and index in self._singles and abs(value) < 1e38:
+                parts.append(known.get(value) or self._encode_and_cache(index, value, value, 0))
+            elif kind is float and index in self._f32_arguments and abs(value) < 1e38:
                 parts.append(struct.pack("<f", value))
             elif isinstance(tensor, torch.Tensor):
-                place = tensor.get_device()
-                if place < 0 or device not in (-1, place) or is_lazy(tensor):
+                tensor_device = tensor.get_device()
+                if tensor_device < 0 or device not in (-1, tensor_device) or is_lazy(tensor):
                     return False
                 if device < 0:
-                    device, current = place, torch._C._cuda_getCurrentRawStream(place)
+                    device, current = (
+                        tensor_device,
+                        torch._C._cuda_getCurrentRawStream(tensor_device),
+                    )
                 parts.append(self._encode_tensor(index, value, current))
             elif _is_device_value(tensor):
                 return False
             else:
                 parts.append(self.encode(index, value, 0)[0])
                 if kind is float and len(parts[-1]) == 4:
-                    self._singles.add(index)
+                    self._f32_arguments.add(index)
         if device < 0 or (stream is not None and stream_handle(stream) != current):
             return False
-        target = self.target(device, current, shape)
+        configured = self.configure(device, current, shape)
         data = b"".join(parts)
         if self.requirements:
-            self.requirements.enforce(*target.extents, data)
+            self.requirements.enforce(*configured.extents, data)
         with self._lock:
             self._parameters.data.raw = data
-            target.launch(current, self._parameters.address)
+            configured.launch(current, self._parameters.address)
         return True
 
-    def _learn(self, index: int, key: Any, value: Any, stream: int) -> bytes:
-        data: bytes = _remember(self._known[index], key, self.encode(index, value, stream)[0])
+    def _encode_and_cache(self, index: int, key: Any, value: Any, stream: int) -> bytes:
+        data: bytes = _remember(self._encoded[index], key, self.encode(index, value, stream)[0])
         return data
 
     def _encode_tensor(self, index: int, value: Any, stream: int) -> bytes:
-        known, copies = self._known[index], self._address_copies[index]
+        known, copies = self._encoded[index], self._address_copies[index]
         if type(value) is TensorMap:
             key: Any = value._bytes, value.element
         elif not copies:
@@ -212,17 +215,17 @@ class Launcher:
         else:
             address = value.data_ptr()
             key = value.shape, value.stride(), value.dtype, address % self._uses[index].alignment
-            data = known.get(key) or self._learn(index, key, value, stream)
+            data = known.get(key) or self._encode_and_cache(index, key, value, stream)
             return struct.pack("<Q", address) * copies + data[8 * copies :]
-        return known.get(key) or self._learn(index, key, value, stream)
+        return known.get(key) or self._encode_and_cache(index, key, value, stream)
 
-    def target(self, device: int | None, stream: int, shape: LaunchShape) -> _Target:
+    def configure(self, device: int | None, stream: int, shape: LaunchShape) -> _ConfiguredKernel:
         # The text tells 2 from 2.0, and takes a list.
         key = int(bindings().cuCtxGetCurrent()[1]), device, repr(shape)
-        target: _Target = self._targets.get(key) or _remember(
-            self._targets, key, _Target(self, device, stream, shape)
+        configured: _ConfiguredKernel = self._configured.get(key) or _remember(
+            self._configured, key, _ConfiguredKernel(self, device, stream, shape)
         )
-        return target
+        return configured
 
 
 class Launch:
@@ -245,14 +248,14 @@ class Launch:
         self._parameters.data.raw = b"".join(data for data, _ in encoded)
         if launcher.requirements:
             launcher.requirements.enforce(blocks, threads, self._parameters.data.raw)
-        self._target = launcher.target(next(iter(devices), None), handle, shape)
+        self._kernel = launcher.configure(next(iter(devices), None), handle, shape)
         self._launcher, self._views = launcher, encoded
         self._given = shape, tuple(values), stream
 
     def __call__(self) -> None:
         if is_being_traced():
             return trace_launch(self._launcher, *self._given)
-        self._target.launch(self._stream(), self._parameters.address)
+        self._kernel.launch(self._stream(), self._parameters.address)
 
 
 def trace_launch(launcher: Launcher, *given: Any) -> None:

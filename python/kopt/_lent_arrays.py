@@ -44,9 +44,9 @@ def _pack(arrays: list[LentArray]) -> _Region:
 
 def _unpack(regions: list[_Region]) -> LentArrays:
     arrays = LentArrays()
-    for data, places in regions:
+    for data, entries in regions:
         owner = ctypes.create_string_buffer(data)
-        for which, offset, size, is_writable in places:
+        for which, offset, size, is_writable in entries:
             arrays.append(
                 LentArray(which, ctypes.addressof(owner) + offset, size, is_writable, owner)
             )

@@ -120,7 +120,7 @@ def _take(handle: int) -> Result:
         library.koptResultDestroy(handle)
 
 
-def _spell(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _format_option(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """One keyword argument, as the command line would give it."""
     option = _OPTION_NAMES.get(name, name.replace("_", "-"))
     if value is None:
@@ -147,7 +147,7 @@ class _Options:
         weakref.finalize(self, library.koptOptionsDestroy, self.handle).atexit = False
         self.are_valid = True
         for keyword, given in options.items():
-            for name, value in _spell(keyword, given):
+            for name, value in _format_option(keyword, given):
                 self.are_valid &= library.koptOptionsSet(
                     self.handle, _c_string(name), _c_string(value)
                 )

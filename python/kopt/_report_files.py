@@ -9,7 +9,7 @@ from typing import Any
 from kopt._report import Report
 
 
-class Pages:
+class ReportFiles:
     """Takes those two out of the options. `options` has the rest."""
 
     def __init__(self, options: Mapping[str, Any], inputs: Sequence[Any] = ()) -> None:
@@ -31,6 +31,6 @@ class Pages:
         fields = json.loads(reports[0].json)
         fields["kernels"] = [kernel for report in reports for kernel in report.kernels]
         fields["diagnostics"] = [finding for report in reports for finding in report.diagnostics]
-        whole = Report(json.dumps(fields))
+        merged = Report(json.dumps(fields))
         for form, path in self._paths.items():
-            path.write_text(whole.html() if form == "html" else whole.sarif(), encoding="utf-8")
+            path.write_text(merged.html() if form == "html" else merged.sarif(), encoding="utf-8")

@@ -10,7 +10,7 @@ from typing import Any
 from kopt import _native
 from kopt._report import KernelProperties
 
-_MOST_REMEMBERED = 4096
+_MAX_CACHED = 4096
 Extent = tuple[int, ...]
 
 
@@ -47,6 +47,6 @@ class Requirements:
         if broken is not None:
             message = broken.decode(errors="replace")
             raise ValueError(f"this launch of '{self._name}' breaks its requirement '{message}'")
-        if len(self._passed) >= _MOST_REMEMBERED:
+        if len(self._passed) >= _MAX_CACHED:
             self._passed.clear()
         self._passed.add(key)

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from kopt._compile import Block, Kernel, LaunchCheck, Module, compile_quietly, read_source
+from kopt._compile import Dimensions, Kernel, LaunchCheck, Module, compile_quietly, read_source
 from kopt._native import POLL_SECONDS
 from kopt._report import CompileError, Report
-from kopt._report_files import Pages
+from kopt._report_files import ReportFiles
 
 
 class Job:
@@ -56,9 +56,9 @@ class LaunchJob:
     def __init__(
         self,
         kernel: Kernel,
-        grid: Block,
+        grid: Dimensions,
         *args: Any,
-        block: Block | None = None,
+        block: Dimensions | None = None,
         extra_smem: int = 0,
         dependent: bool = False,
         tag: Any = None,
@@ -85,7 +85,7 @@ class LaunchOutcome:
 Progress = bool | Callable[[int, int], object] | None
 
 
-def _run(
+def _compile_or_error(
     data: bytes, name: str, options: dict[str, Any], stop: threading.Event | None
 ) -> Module | CompileError:
     try:
@@ -153,8 +153,8 @@ def _finish_all(
     return futures
 
 
-def _options_of(job: Job | LaunchJob, pages: Pages) -> dict[str, Any]:
-    return pages.options | {key: value for key, value in job.options.items() if value is not None}
+def _options_of(job: Job | LaunchJob, files: ReportFiles) -> dict[str, Any]:
+    return files.options | {key: value for key, value in job.options.items() if value is not None}
 
 
 def compile_many(
@@ -172,11 +172,13 @@ def compile_many(
     get one report of all the jobs.
     """
     work = [job if isinstance(job, Job) else Job(job) for job in jobs]
-    pages = Pages(options, [job.name for job in work])
-    tasks = [partial(_run, job.data, job.name, _options_of(job, pages)) for job in work]
+    files = ReportFiles(options, [job.name for job in work])
+    tasks = [
+        partial(_compile_or_error, job.data, job.name, _options_of(job, files)) for job in work
+    ]
     futures = _finish_all(tasks, executor, progress, "variants")
     outcomes = [_outcome(job, future) for job, future in zip(work, futures, strict=True)]
-    pages.write(*(outcome.report for outcome in outcomes if outcome.report))
+    files.write(*(outcome.report for outcome in outcomes if outcome.report))
     return outcomes
 
 
@@ -192,13 +194,13 @@ def check_many(
     The other arguments are those of `compile_many`. A worker in another process gets a copy of
     each array whose values the check uses.
     """
-    work, pages = list(jobs), Pages(options)
-    tasks = [partial(job.check, _options_of(job, pages)) for job in work]
+    work, files = list(jobs), ReportFiles(options)
+    tasks = [partial(job.check, _options_of(job, files)) for job in work]
     outcomes = []
     for job, future in zip(work, _finish_all(tasks, executor, progress, "launches"), strict=True):
         try:
             outcomes.append(LaunchOutcome(job, future.result()))
         except Exception as error:
             outcomes.append(LaunchOutcome(job, error=error))
-    pages.write(*(outcome.report for outcome in outcomes if outcome.report))
+    files.write(*(outcome.report for outcome in outcomes if outcome.report))
     return outcomes

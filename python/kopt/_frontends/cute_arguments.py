@@ -15,7 +15,7 @@ from kopt._frontends.tensors import is_tensor, rest_of_storage, view_of
 
 # The attribute of a `cute.Tensor` that has what it was made from.
 SOURCE = "_kopt_source"
-_MOST_FRAMES, _MOST_NESTING = 12, 4
+_MAX_FRAMES, _MAX_NESTING = 12, 4
 
 
 def _members_of(value: Any) -> Iterable[Any]:
@@ -24,7 +24,7 @@ def _members_of(value: Any) -> Iterable[Any]:
     if isinstance(value, dict):
         return list(value.values())
     if dataclasses.is_dataclass(value):
-        return [getattr(value, own.name, None) for own in dataclasses.fields(value)]
+        return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
     return ()
 
 
@@ -34,7 +34,7 @@ def _arrays_in(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Any
             yield name, value
     elif SOURCE in getattr(value, "__dict__", ()):
         yield name, getattr(value, SOURCE)
-    elif depth < _MOST_NESTING:
+    elif depth < _MAX_NESTING:
         for member in _members_of(value):
             yield from _arrays_in(member, "", depth + 1)
 
@@ -51,7 +51,7 @@ def find_candidates() -> dict[int, Candidate]:
     """By address, the arrays that the nearest callers hold. The call's own arguments come first."""
     found: dict[int, Candidate] = {}
     frame: FrameType | None = sys._getframe()
-    for _ in range(_MOST_FRAMES):
+    for _ in range(_MAX_FRAMES):
         while frame and frame.f_globals.get("__name__", "").startswith("kopt."):
             if frame.f_code.co_name == "call_and_raise":
                 break
@@ -108,7 +108,7 @@ def _find_read_bytes(kernel: FrontendKernel, sizes: Sequence[int]) -> list[bytea
     return masks
 
 
-def find_telling_pieces(launch: Launch, sizes: Sequence[int]) -> Any:
+def find_distinguishing_bytes(launch: Launch, sizes: Sequence[int]) -> Any:
     """The bytes that tell launches apart, as cute_runtime.c takes them."""
     masks = _find_read_bytes(launch.kernel, sizes)
     # Another tensor of the same layout makes no other launch.

@@ -12,7 +12,7 @@ from cutlass.base_dsl.jit_executor import JitExecutor
 from cutlass.cute.runtime import _Tensor
 
 from kopt._frontends import cute_on_cpu
-from kopt._frontends.cute_arguments import SOURCE, find_telling_pieces, split_parameters
+from kopt._frontends.cute_arguments import SOURCE, find_distinguishing_bytes, split_parameters
 from kopt._frontends.cute_runtime import (
     GEOMETRY_BYTES,
     SIGNATURES,
@@ -65,12 +65,14 @@ class _Kernel:
         self._seen = SeenLaunches(code, judge)
         self._pieces: Any = None
 
-    def is_settled(self, shape: Hashable, pointers: Any) -> bool:
+    def can_skip(self, shape: Hashable, pointers: Any) -> bool:
         """`shape` differs where the geometry does, and is quick to get."""
         pieces = self._pieces
-        return pieces is not None and (shape, self._hash(pointers, pieces)) in self._seen.settled
+        return pieces is not None and (shape, self._hash(pointers, pieces)) in self._seen.skippable
 
-    def see(self, shape: Hashable, geometry: _Geometry, pointers: Any, stream: int | None) -> None:
+    def check(
+        self, shape: Hashable, geometry: _Geometry, pointers: Any, stream: int | None
+    ) -> None:
         try:
             sizes = self.code.properties.parameter_sizes or []
         except Unsupported:
@@ -81,27 +83,27 @@ class _Kernel:
         if not self._hash:
             return self._judge.run(self.code, lambda: launch)
         if self._pieces is None:
-            self._pieces = find_telling_pieces(launch, sizes)
+            self._pieces = find_distinguishing_bytes(launch, sizes)
         key = shape, self._hash(pointers, self._pieces)
-        self._seen.see(key, (), arrays, lambda: launch, stream or 0)
+        self._seen.check(key, (), arrays, lambda: launch, stream or 0)
 
 
 class _Runtime:
     """Each public method stands for a function of the runtime, and goes on to `below`."""
 
     def __init__(self, judge: Judge, files: _KeptFiles, hash_parameters: Any) -> None:
-        self.below: dict[str, Callable[..., int]] = {}
+        self.underlying: dict[str, Callable[..., int]] = {}
         self._judge, self._files, self._hash = judge, files, hash_parameters
         # A function that is called directly is compiled and loaded anew each time.
         self._kernels: dict[tuple[str, bytes], _Kernel] = {}
 
     def load_library(self, handle: Any, fatbin: int, *rest: Any) -> int:
-        if not (status := self.below["_cudaLibraryLoadData"](handle, fatbin, *rest)):
+        if not (status := self.underlying["_cudaLibraryLoadData"](handle, fatbin, *rest)):
             _libraries[handle[0]] = self._files.find_cubin(read_fatbin(fatbin))
         return status
 
     def get_kernel(self, handle: Any, library: int, name: bytes) -> int:
-        if not (status := self.below["_cudaLibraryGetKernel"](handle, library, name)):
+        if not (status := self.underlying["_cudaLibraryGetKernel"](handle, library, name)):
             _loaded[handle[0]] = name.decode(), _libraries.get(library, b"")
         return status
 
@@ -115,20 +117,20 @@ class _Runtime:
     def launch(self, handle: int, *rest: Any) -> int:
         *sizes, pointers, smem_bytes, stream = rest
         geometry = tuple(sizes[:3]), tuple(sizes[3:]), None, smem_bytes
-        if not (kernel := self.kernel_of(handle)).is_settled(geometry, pointers):
-            kernel.see(geometry, geometry, pointers, stream)
+        if not (kernel := self.kernel_of(handle)).can_skip(geometry, pointers):
+            kernel.check(geometry, geometry, pointers, stream)
         forget_all_contents()
-        return self.below["_cudaLaunchKernel"](handle, *rest)
+        return self.underlying["_cudaLaunchKernel"](handle, *rest)
 
     def launch_with_config(self, address: int, handle: int, pointers: Any) -> int:
         config = LaunchConfig.from_address(address)
         # A kernel keeps its cluster, and it takes long to look for that.
         shape = bytes(config)[:GEOMETRY_BYTES]
-        if not (kernel := self.kernel_of(handle)).is_settled(shape, pointers):
+        if not (kernel := self.kernel_of(handle)).can_skip(shape, pointers):
             sizes = tuple(config.grid), tuple(config.block), config.find_cluster()
-            kernel.see(shape, (*sizes, config.smem_bytes), pointers, config.stream)
+            kernel.check(shape, (*sizes, config.smem_bytes), pointers, config.stream)
         forget_all_contents()
-        return self.below["_cudaLaunchKernelEx"](address, handle, pointers)
+        return self.underlying["_cudaLaunchKernelEx"](address, handle, pointers)
 
 
 def _remember_sources(undo: ExitStack, disguise: Callable[[Any], Any]) -> None:
@@ -161,11 +163,13 @@ def install(
     slots.koptHashParameters.restype = ctypes.c_uint64
     runtime = _Runtime(judge, files, None if target else slots.koptHashParameters)
     originals = {name: signature((name, real)) for name, signature in SIGNATURES.items()}
-    runtime.below = dict(originals)
+    runtime.underlying = dict(originals)
     if target:
-        runtime.below = cute_on_cpu.answers(target, lambda handle: runtime.kernel_of(handle).code)
+        runtime.underlying = cute_on_cpu.fake_runtime_functions(
+            target, lambda handle: runtime.kernel_of(handle).code
+        )
         cute_on_cpu.install(undo, target)
-    handlers: dict[str, Any] = runtime.below | {
+    handlers: dict[str, Any] = runtime.underlying | {
         "_cudaLibraryLoadData": runtime.load_library,
         "_cudaLibraryGetKernel": runtime.get_kernel,
         "_cudaLaunchKernel": runtime.launch,

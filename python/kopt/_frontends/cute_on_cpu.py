@@ -37,12 +37,12 @@ def _device_attribute(target: Target, attribute: int) -> int:
     return known[attribute]
 
 
-def answers(
+def fake_runtime_functions(
     target: Target, kernel_of: Callable[[int], FrontendKernel]
 ) -> dict[str, Callable[..., int]]:
     """For each function of cute_runtime.c."""
 
-    def giving(answer: Callable[..., int]) -> Callable[..., int]:
+    def returning(answer: Callable[..., int]) -> Callable[..., int]:
         def write(result: Any, *args: Any) -> int:
             result[0] = answer(*args)
             return 0
@@ -67,12 +67,12 @@ def answers(
     succeeding = ["_cudaSetDevice", "_cudaFuncSetAttribute", "_cudaKernelSetAttributeForDevice"]
     return {
         **dict.fromkeys([*succeeding, "_cudaLaunchKernel", "_cudaLaunchKernelEx"], lambda *_: 0),
-        "_cudaGetDevice": giving(lambda: 0),
-        "_cudaDeviceGetAttribute": giving(lambda which, _: _device_attribute(target, which)),
-        "_cudaLibraryLoadData": giving(lambda *_: next(_handles)),
-        "_cudaLibraryGetKernel": giving(lambda *_: next(_handles)),
-        "_cuKernelGetAttribute": giving(kernel_attribute),
-        "_cudaOccupancyMaxActiveBlocksPerMultiprocessor": giving(occupancy),
+        "_cudaGetDevice": returning(lambda: 0),
+        "_cudaDeviceGetAttribute": returning(lambda which, _: _device_attribute(target, which)),
+        "_cudaLibraryLoadData": returning(lambda *_: next(_handles)),
+        "_cudaLibraryGetKernel": returning(lambda *_: next(_handles)),
+        "_cuKernelGetAttribute": returning(kernel_attribute),
+        "_cudaOccupancyMaxActiveBlocksPerMultiprocessor": returning(occupancy),
         "cuda_dialect_init_library_once": load_once,
     }
 
@@ -96,7 +96,10 @@ def as_gpu_memory(array: Any) -> Any:
 def install(undo: ExitStack, target: Target) -> None:
     set_attribute(undo, CudaDialectJitCompiledFunction, "num_devices", 1)
     set_attribute(
-        undo, cuda_helpers, "get_device_attribute", lambda own, *_: _device_attribute(target, own)
+        undo,
+        cuda_helpers,
+        "get_device_attribute",
+        lambda attribute, *_: _device_attribute(target, attribute),
     )
     set_attribute(undo, cuda_helpers, "initialize_cuda_context", lambda *_, **__: None)
     count = target.multiprocessors

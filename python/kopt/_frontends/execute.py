@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from kopt import _native
-from kopt._argument_options import MOST_FETCHED_BYTES
+from kopt._argument_options import MAX_FETCHED_BYTES
 from kopt._arrays import DeviceArray
 from kopt._frontends.launch import Launch, LaunchOptions, Unsupported
 from kopt._frontends.tensors import bytes_at, storage_of, storages_holding, without_overlaps
@@ -27,13 +27,13 @@ def _stray_addresses(report: Report) -> list[int]:
 
 
 def _possible_pointers(launch: Launch, contents: Mapping[str, int]) -> set[int]:
-    pieces = [own.value for own in launch.arguments if isinstance(own.value, bytes)]
+    pieces = [arg.value for arg in launch.arguments if isinstance(arg.value, bytes)]
     for argument, view in launch.arrays:
         if contents.get(argument.which) and view.element[0] == "i":
-            count = min(view.span, MOST_FETCHED_BYTES)
+            count = min(view.span, MAX_FETCHED_BYTES)
             pieces.append(ctypes.string_at(contents[argument.which], count))
-    whole = b"".join(piece[: len(piece) // 8 * 8] for piece in pieces)
-    return {word for (word,) in struct.iter_unpack("<Q", whole) if word >= _PAGE_BYTES}
+    aligned = b"".join(piece[: len(piece) // 8 * 8] for piece in pieces)
+    return {word for (word,) in struct.iter_unpack("<Q", aligned) if word >= _PAGE_BYTES}
 
 
 def _execute(
@@ -55,11 +55,11 @@ def _execute(
         launch = replace(launch, storages=without_overlaps([*launch.storages, *found]))
         report = attempt(launch)
     for address in _stray_addresses(report):
-        pointer = max((own for own in pointers if own <= address), default=None)
+        pointer = max((start for start in pointers if start <= address), default=None)
         if (
             pointer is not None
             and address - pointer < _LARGE_ARRAY_BYTES
-            and not any(0 <= pointer - own.address < own.span for own in launch.storages)
+            and not any(0 <= pointer - lent.address < lent.span for lent in launch.storages)
         ):
             raise Unsupported("it follows a pointer to memory that belongs to no live tensor")
     return report

@@ -11,7 +11,7 @@ import torch
 from kopt._frontends import fake_streams
 from kopt._frontends.fake_tensors import (
     RedirectToCpu,
-    caller_knows_better,
+    caller_sees_real_device,
     is_on_fake_gpu,
     type_of_device,
 )
@@ -28,7 +28,7 @@ def _pretend(undo: ExitStack, owner: Any, name: str, answer: Callable[..., Any])
 
     @functools.wraps(real or answer, updated=())
     def choose(*args: Any, **kwargs: Any) -> Any:
-        return (real if real and caller_knows_better() else answer)(*args, **kwargs)
+        return (real if real and caller_sees_real_device() else answer)(*args, **kwargs)
 
     set_attribute(undo, owner, name, choose)
 
@@ -38,7 +38,9 @@ def _pretend_on_tensors(undo: ExitStack, name: str, answer: Any) -> None:
 
     def get(tensor: Any) -> Any:
         return (
-            real.__get__(tensor) if caller_knows_better() or not is_on_fake_gpu(tensor) else answer
+            real.__get__(tensor)
+            if caller_sees_real_device() or not is_on_fake_gpu(tensor)
+            else answer
         )
 
     set_attribute(undo, torch.Tensor, name, property(get))
@@ -52,7 +54,7 @@ def _pretend_class(undo: ExitStack, owner: Any, name: str, make: Callable[..., A
         def __call__(cls, *args: Any, **kwargs: Any) -> Any:
             if cls is not fake:
                 return super().__call__(*args, **kwargs)
-            return (real if caller_knows_better() else make)(*args, **kwargs)
+            return (real if caller_sees_real_device() else make)(*args, **kwargs)
 
         def __instancecheck__(cls, value: Any) -> bool:
             if cls is not fake:

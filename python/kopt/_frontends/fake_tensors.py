@@ -12,18 +12,18 @@ from weakref import WeakSet
 import torch
 from torch.overrides import TorchFunctionMode
 
-_TOLD_THE_TRUTH = {"torch", "kopt", "tvm_ffi"}
+_SEE_REAL_DEVICE = {"torch", "kopt", "tvm_ffi"}
 _HALVES = torch.float16, torch.bfloat16
 # On the CPU, PyTorch sums these ops' gradients in 16 bits, which fails a GPU test's tolerances.
-_SUMMED_IN_HALVES = torch.nn.functional.layer_norm, torch.nn.functional.group_norm
+_REDUCED_IN_16_BITS = torch.nn.functional.layer_norm, torch.nn.functional.group_norm
 # On the CPU, these have no `out_dtype`.
 _PRODUCTS = torch.mm, torch.bmm, torch.addmm, torch.baddbmm
 _host_storages: "WeakSet[Any]" = WeakSet()
 
 
-def caller_knows_better() -> bool:
+def caller_sees_real_device() -> bool:
     """Of the function that has called this one's caller."""
-    return sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] in _TOLD_THE_TRUTH
+    return sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] in _SEE_REAL_DEVICE
 
 
 def _storage_of(tensor: Any) -> Any:
@@ -54,7 +54,7 @@ def _tensors_in(value: Any) -> Iterator[Any]:
 
 def _on_host(result: Any) -> Any:
     _host_storages.update(
-        filter(lambda own: own is not None, map(_storage_of, _tensors_in(result)))
+        filter(lambda storage: storage is not None, map(_storage_of, _tensors_in(result)))
     )
     return result
 
@@ -106,26 +106,28 @@ class RedirectToCpu(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
             return None
         if func is torch._C._nn._parse_to:
             return func(*args, **kwargs)
-        if func in _SUMMED_IN_HALVES and args[0].dtype in _HALVES and is_on_fake_gpu(args[0]):
+        if func in _REDUCED_IN_16_BITS and args[0].dtype in _HALVES and is_on_fake_gpu(args[0]):
             return _in_single_precision(func, args, kwargs)
         if func in _PRODUCTS and kwargs.get("out_dtype"):
             return _in_single_precision(func, args, kwargs)
         if func is torch.Tensor.to:
             kind, options = _read_destination(args[1:], kwargs)
             # To PyTorch, the CPU is also where the GPU's tensors are.
-            if kind == "cuda" or (kind == "cpu" and not caller_knows_better()):
+            if kind == "cuda" or (kind == "cpu" and not caller_sees_real_device()):
                 return _move(args[0], kind == "cuda", **options)
         if self.default_device is not None and func in torch.utils._device._device_constructors():
             kwargs["device"] = kwargs.get("device") or self.default_device
         if kwargs.get("pin_memory"):
             kwargs["pin_memory"] = False
         kind = type_of_device(kwargs.get("device"))
-        inputs = [own for value in (*args, *kwargs.values()) for own in _tensors_in(value)]
+        inputs = [tensor for value in (*args, *kwargs.values()) for tensor in _tensors_in(value)]
         if kind == "cuda":
             result = func(*args, **kwargs | {"device": "cpu"})
             return _move(result, True) if isinstance(result, torch.Tensor) else result
         result = func(*args, **kwargs)
-        is_for_host = not caller_knows_better() if kind else not any(map(is_on_fake_gpu, inputs))
-        if is_for_host and kind == "cpu" and any(result is own for own in inputs):
+        is_for_host = (
+            not caller_sees_real_device() if kind else not any(map(is_on_fake_gpu, inputs))
+        )
+        if is_for_host and kind == "cpu" and any(result is tensor for tensor in inputs):
             return _move(result, to_gpu=False)
         return _on_host(result) if is_for_host else result

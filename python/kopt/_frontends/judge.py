@@ -32,11 +32,11 @@ __tracebackhide__ = is_run_error
 
 _UNPROVEN, _UNSUPPORTED = "sync-unproven", "run-unsupported"
 # These say that kopt could not look, and nothing of the kernel.
-_GAPS = {_UNPROVEN, _UNSUPPORTED, "invalid-usage", "invalid-input", "toolchain-failed"}
+_UNCHECKED_IDS = {_UNPROVEN, _UNSUPPORTED, "invalid-usage", "invalid-input", "toolchain-failed"}
 # How entries of `not_checked` begin. With the first, a check has fallen back on invented values,
 # which say nothing of bounds.
-_INVENTED = "global memory", "some of global memory"
-_TRUE_OF_MOST_CHECKS = "the other ", "reads of global memory that nothing has written"
+_INVENTED_VALUES_PREFIXES = "global memory", "some of global memory"
+_ROUTINE_PREFIXES = "the other ", "reads of global memory that nothing has written"
 
 
 def validate_options(options: Mapping[str, Any]) -> None:
@@ -70,23 +70,23 @@ class Verdict:
 
     @staticmethod
     def of(kernel: FrontendKernel, report: Report, needs_results: bool) -> "Verdict":
-        def placed(finding: Finding) -> Finding:
+        def located(finding: Finding) -> Finding:
             location = finding.location or kernel.properties.get("location")
             return Finding(finding, kernel=kernel.name, location=location)
 
         findings = [*kernel.findings, *report.diagnostics]
         sync = report.kernels[0].sync if report.kernels else None
         caveats = [(ASSUMED, text) for text in sync.assumes] if sync else []
-        for gap in sync.not_checked if sync else ():
+        for omission in sync.not_checked if sync else ():
             # The rest of such a text names options of the command.
-            text = re.split("; |, as no --", gap)[0]
-            if gap.startswith(_INVENTED):
+            text = re.split("; |, as no --", omission)[0]
+            if omission.startswith(_INVENTED_VALUES_PREFIXES):
                 findings.append(_make_finding(_UNPROVEN, "warning", kernel.name, text))
-            elif not gap.startswith(_TRUE_OF_MOST_CHECKS):
+            elif not omission.startswith(_ROUTINE_PREFIXES):
                 caveats.append((UNCHECKED, text))
         is_sampled = bool(sync and (sync.blocks_checked or 0) < (sync.blocks_in_grid or 0))
         has_stopped = needs_results and not report.ok
-        return Verdict(list(map(placed, findings)), caveats, is_sampled, has_stopped)
+        return Verdict(list(map(located, findings)), caveats, is_sampled, has_stopped)
 
     @staticmethod
     def of_unsupported(kernel: FrontendKernel, why: Unsupported, needs_results: bool) -> "Verdict":
@@ -95,26 +95,28 @@ class Verdict:
 
     @cached_property
     def has_faults(self) -> bool:
-        return any(own.severity == "error" and own.id not in _GAPS for own in self.findings)
+        return any(
+            found.severity == "error" and found.id not in _UNCHECKED_IDS for found in self.findings
+        )
 
     @cached_property
-    def has_gaps(self) -> bool:
-        return any(finding.id in _GAPS for finding in self.findings)
+    def is_incomplete(self) -> bool:
+        return any(finding.id in _UNCHECKED_IDS for finding in self.findings)
 
     @cached_property
-    def is_settled(self) -> bool:
+    def is_conclusive(self) -> bool:
         """Whether more values could tell no more."""
-        return not self.has_faults and not self.has_gaps
+        return not self.has_faults and not self.is_incomplete
 
 
 def _raise_at(error: RunError, finding: Finding) -> NoReturn:
     """Ends the traceback in a frame at the kernel's line, where tools look for the cause."""
-    place = re.fullmatch(r"(.+?):(\d+)(?::\d+)?", finding.location or "")
-    if not place:
+    location = re.fullmatch(r"(.+?):(\d+)(?::\d+)?", finding.location or "")
+    if not location:
         raise error
-    code = compile("raise error", place[1], "exec")
+    code = compile("raise error", location[1], "exec")
     name = finding.kernel or "kernel"
-    exec(code.replace(co_name=name, co_firstlineno=int(place[2])), {"error": error})
+    exec(code.replace(co_name=name, co_firstlineno=int(location[2])), {"error": error})
     raise error
 
 
@@ -155,10 +157,10 @@ class Judge:
 
     def may_stop(self, verdict: Verdict) -> bool:
         """Whether `judge` could raise, in a test that allows nothing."""
-        return verdict.has_faults or (verdict.has_gaps and _UNPROVEN in self.options["deny"])
+        return verdict.has_faults or (verdict.is_incomplete and _UNPROVEN in self.options["deny"])
 
     def _kind_of(self, finding: Finding, allowed: set[str]) -> str | None:
-        if finding.id in _GAPS:
+        if finding.id in _UNCHECKED_IDS:
             return UNCHECKED
         if finding.id in allowed:
             return ALLOWED
@@ -167,13 +169,13 @@ class Judge:
     def judge(self, kernel: FrontendKernel, verdict: Verdict) -> None:
         """Counts the launch. Raises RunError if it must not go on."""
         allowed, kinds, errors = self.allowed_in(kernel), set(), []
-        denies_gaps = _UNPROVEN in self.options["deny"] and _UNPROVEN not in allowed
+        denies_unchecked = _UNPROVEN in self.options["deny"] and _UNPROVEN not in allowed
         for finding in verdict.findings:
             if kind := self._kind_of(finding, allowed):
                 kinds.add(kind)
                 self.tally.note(kind, finding)
             stops_run = verdict.has_stopped and finding.severity == "error"
-            if kind == FAULTY or stops_run or (kind == UNCHECKED and denies_gaps):
+            if kind == FAULTY or stops_run or (kind == UNCHECKED and denies_unchecked):
                 errors.append(Finding(finding, severity="error"))
         for kind, text in verdict.caveats:
             self.tally.remark(kind, text, kernel.name)

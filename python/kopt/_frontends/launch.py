@@ -88,7 +88,7 @@ class Launch:
 
     @property
     def arrays(self) -> list[tuple[Argument, DeviceArray]]:
-        return [(own, own.value) for own in self.arguments if isinstance(own.value, DeviceArray)]
+        return [(arg, arg.value) for arg in self.arguments if isinstance(arg.value, DeviceArray)]
 
 
 class LaunchOptions(ArgumentOptions):

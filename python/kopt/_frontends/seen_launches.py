@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from kopt._argument_options import MOST_FETCHED_BYTES
+from kopt._argument_options import MAX_FETCHED_BYTES
 from kopt._arrays import DeviceArray, copy_to_host
 from kopt._driver import is_capturing
 from kopt._frontends import execute
@@ -40,7 +40,7 @@ def forget_all_contents() -> None:
 
 
 def _holds_indices(view: DeviceArray) -> bool:
-    return view.element[0] == "i" and bool(view.address) and 0 < view.span <= MOST_FETCHED_BYTES
+    return view.element[0] == "i" and bool(view.address) and 0 < view.span <= MAX_FETCHED_BYTES
 
 
 def _fetch(view: DeviceArray, stream: int) -> Any:
@@ -62,7 +62,7 @@ def _digest_of(value: Any, stream: int) -> bytes:
 
 
 @dataclass
-class _Stage:
+class _ValueCheck:
     """The check of one size of launch, with the values of some arguments."""
 
     # Indices among the arguments that hold arrays.
@@ -74,11 +74,11 @@ class SeenLaunches:
     """Those of one kernel. A frontend may skip a launch whose sizes are in `settled`."""
 
     def __init__(self, kernel: FrontendKernel, judge: Judge) -> None:
-        self.settled: set[Hashable] = set()
+        self.skippable: set[Hashable] = set()
         self._kernel, self._judge = kernel, judge
-        self._stages: dict[Hashable, tuple[Verdict, list[_Stage]]] = {}
+        self._by_sizes: dict[Hashable, tuple[Verdict, list[_ValueCheck]]] = {}
 
-    def see(
+    def check(
         self,
         sizes: Hashable,
         floats: Hashable,
@@ -91,22 +91,22 @@ class SeenLaunches:
         `sizes` tells launches apart, but for their floats and the contents of their arrays.
         `arrays` are the frontend's objects behind `Launch.arrays`.
         """
-        is_new = sizes not in self._stages
+        is_new = sizes not in self._by_sizes
         if is_new:
-            self._stages[sizes] = self._check_sizes(describe)
-        verdict, stages = self._stages[sizes]
+            self._by_sizes[sizes] = self._check_sizes(describe)
+        verdict, steps = self._by_sizes[sizes]
         # A capture has not run the kernels that fill the arrays.
-        for stage in stages if stages and not is_capturing(stream) else ():
-            key = floats, *[_digest_of(arrays[index], stream) for index in stage.arrays]
-            if is_new := key not in stage.verdicts:
-                stage.verdicts[key] = self._check_values(describe(), stage, stream)
-            verdict = stage.verdicts[key]
-            if verdict.is_settled:
+        for step in steps if steps and not is_capturing(stream) else ():
+            key = floats, *[_digest_of(arrays[index], stream) for index in step.arrays]
+            if is_new := key not in step.verdicts:
+                step.verdicts[key] = self._check_values(describe(), step, stream)
+            verdict = step.verdicts[key]
+            if verdict.is_conclusive:
                 break
         if is_new or self._judge.may_stop(verdict):
             self._judge.judge(self._kernel, verdict)
-        if not stages and not self._judge.may_stop(verdict):
-            self.settled.add(sizes)
+        if not steps and not self._judge.may_stop(verdict):
+            self.skippable.add(sizes)
 
     def _check(self, launch: Launch, contents: dict[str, int]) -> Verdict:
         try:
@@ -115,26 +115,26 @@ class SeenLaunches:
         except Unsupported as why:
             return Verdict.of_unsupported(self._kernel, why, needs_results=False)
 
-    def _check_sizes(self, describe: Callable[[], Launch]) -> tuple[Verdict, list[_Stage]]:
+    def _check_sizes(self, describe: Callable[[], Launch]) -> tuple[Verdict, list[_ValueCheck]]:
         try:
             launch = describe()
         except Unsupported as why:
             return Verdict.of_unsupported(self._kernel, why, needs_results=False), []
         others = [argument for argument in launch.arguments if not argument.is_float]
         verdict = self._check(replace(launch, arguments=others), {})
-        if verdict.is_settled:
+        if verdict.is_conclusive:
             return verdict, []
         # What a kernel writes seldom steers it, and differs from one launch to the next.
         indices = [i for i, (_, view) in enumerate(launch.arrays) if _holds_indices(view)]
         inputs = [i for i in indices if not self._may_write(launch.arrays[i][0])]
-        stages = [_Stage(inputs)] if inputs or len(others) < len(launch.arguments) else []
-        return verdict, stages + [_Stage(indices)] * (inputs != indices)
+        steps = [_ValueCheck(inputs)] if inputs or len(others) < len(launch.arguments) else []
+        return verdict, steps + [_ValueCheck(indices)] * (inputs != indices)
 
     def _may_write(self, argument: Argument) -> bool:
         writes = self._kernel.properties.parameter_writes
         return not writes or writes[argument.position] != "none"
 
-    def _check_values(self, launch: Launch, stage: _Stage, stream: int) -> Verdict:
-        chosen = [launch.arrays[index] for index in stage.arrays]
+    def _check_values(self, launch: Launch, step: _ValueCheck, stream: int) -> Verdict:
+        chosen = [launch.arrays[index] for index in step.arrays]
         copies = {argument.which: _fetch(view, stream) for argument, view in chosen}
         return self._check(launch, {key: ctypes.addressof(copy) for key, copy in copies.items()})

@@ -65,7 +65,9 @@ def _choose_frontends(wanted: list[str]) -> tuple[list[str], list[str]]:
     if unknown := set(wanted) - set(_FRONTENDS):
         raise FrontendError(f"the frontends are {' and '.join(_FRONTENDS)}, got '{min(unknown)}'")
     versions = {name: _FRONTENDS[name].find_version() for name in wanted or _FRONTENDS}
-    refusals = {name: _FRONTENDS[name].explain_refusal(own) for name, own in versions.items()}
+    refusals = {
+        name: _FRONTENDS[name].explain_refusal(version) for name, version in versions.items()
+    }
     usable = [name for name, refusal in refusals.items() if not refusal]
     reasons = [why for name, why in refusals.items() if why and (wanted or versions[name])]
     if reasons and (wanted or not usable):
@@ -94,9 +96,9 @@ def _require_torch(purpose: str) -> None:
         raise FrontendError(f"{purpose} needs PyTorch; run: pip install torch")
 
 
-def _listed(texts: str | Iterable[str]) -> list[str]:
+def _split_commas(texts: str | Iterable[str]) -> list[str]:
     return [
-        own for text in ([texts] if isinstance(texts, str) else texts) for own in text.split(",")
+        part for text in ([texts] if isinstance(texts, str) else texts) for part in text.split(",")
     ]
 
 
@@ -105,7 +107,7 @@ class Session:
 
     def __init__(self, judge: Judge, target: Target | None) -> None:
         self._judge, self._target, self._undo = judge, target, ExitStack()
-        self._is_pytests = False
+        self._is_owned_by_pytest = False
 
     def _install(self, frontends: list[str], fakes_cuda: bool) -> None:
         # These modules are imported late, because they import a frontend or are slow to import.
@@ -134,8 +136,8 @@ class Session:
 
         A verbose summary also has the rules that kopt has waived, and cuts no list short.
         """
-        where = self._target
-        how = f"run on the CPU for {where.arch}" if where else "checked ahead of the GPU"
+        target = self._target
+        how = f"run on the CPU for {target.arch}" if target else "checked ahead of the GPU"
         return self._judge.tally.summarise(how, verbose)
 
     def _print_summary(self) -> None:
@@ -172,13 +174,13 @@ def enable(
     `pytest --kopt` a call only adds its `allow`. Raises FrontendError.
     """
     global _session
-    if _session and _session._is_pytests:
+    if _session and _session._is_owned_by_pytest:
         joined = Session(_session._judge, _session._target)
-        joined._undo.enter_context(joined._judge.allowing(_listed(allow)))
+        joined._undo.enter_context(joined._judge.allowing(_split_commas(allow)))
         return joined
-    judge = Judge(_listed(allow), {**options, "deny": _listed(deny)})
+    judge = Judge(_split_commas(allow), {**options, "deny": _split_commas(deny)})
     target = _choose_target(arch)
-    usable, reasons = _choose_frontends(_listed(frontends))
+    usable, reasons = _choose_frontends(_split_commas(frontends))
     if _session:
         judge.tally.merge(_session._judge.tally.export())
         _session.disable()
@@ -202,5 +204,5 @@ def allow(*ids: str) -> Iterator[None]:
 
     It is a context manager or a decorator, and does nothing while kopt is off.
     """
-    with _session._judge.allowing(_listed(ids)) if _session else ExitStack():
+    with _session._judge.allowing(_split_commas(ids)) if _session else ExitStack():
         yield

@@ -9,7 +9,7 @@ from kopt._report import Finding
 CLEAN, FAULTY, ALLOWED, UNCHECKED = "no fault", "fault", "allowed", "not checked"
 WARNING, ASSUMED = "warning", "assumed"
 SAMPLED = "sampled"
-_MOST_NOTES_OF_A_KIND, _LONGEST_NAME = 20, 60
+_MAX_NOTES_PER_KIND, _LONGEST_NAME = 20, 60
 
 
 def _counted(count: int, one: str, many: str) -> str:
@@ -72,7 +72,7 @@ class Tally:
             )
         for kind in (FAULTY, UNCHECKED, ALLOWED, WARNING, *[ASSUMED] * verbose):
             notes = [note for key, note in sorted(self._notes.items()) if key[0] == kind]
-            shown = notes if verbose else notes[:_MOST_NOTES_OF_A_KIND]
+            shown = notes if verbose else notes[:_MAX_NOTES_PER_KIND]
             lines += [f"{kind}: {text}{f' ({n} times)' if n > 1 else ''}" for text, n in shown]
             if len(shown) < len(notes):
                 lines.append(f"{kind}: and {len(notes) - len(shown)} more, in the verbose summary")

@@ -46,10 +46,10 @@ class Parameter:
 def _leaves(name: str, kind: Any, path: tuple[int, ...]) -> Iterator[Parameter]:
     if isinstance(kind, tuple):
         for index, member in enumerate(kind):
-            own = (
+            member_name = (
                 f"{name}.{kind._fields[index]}" if hasattr(kind, "_fields") else f"{name}[{index}]"
             )
-            yield from _leaves(own, member, (*path, index))
+            yield from _leaves(member_name, member, (*path, index))
     elif kind != "constexpr":
         yield Parameter(name, kind, path)
 
@@ -166,5 +166,5 @@ def describe_launch(
         block=(WARP_SIZE * metadata.num_warps, 1, 1),
         cluster=(blocks, 1, 1) if blocks > 1 else None,
         smem_bytes=metadata.shared,
-        arguments=[replace(own, position=position) for position, own in enumerate(passed)],
+        arguments=[replace(arg, position=position) for position, arg in enumerate(passed)],
     )

@@ -16,7 +16,7 @@ from kopt._frontends.triton_arguments import Parameter, parameters_of
 from kopt._frontends.triton_lines import with_users_lines
 
 
-def _hiding_nothing(manager: type) -> type:
+def _cache_manager_for_kopt(manager: type) -> type:
     class CacheManager(manager):  # type: ignore[misc]
         """Misses where a hit would keep a kernel from kopt."""
 
@@ -42,7 +42,7 @@ def _keep_ptx(undo: ExitStack) -> None:
     set_knob(undo, knobs.compilation, "store_binary_only", False)
     # The interpreter compiles nothing. Suites often choose it when they find no GPU.
     set_knob(undo, knobs.runtime, "interpret", False)
-    manager = _hiding_nothing(knobs.cache.manager_class or FileCacheManager)
+    manager = _cache_manager_for_kopt(knobs.cache.manager_class or FileCacheManager)
     set_knob(undo, knobs.cache, "manager_class", manager)
 
 
@@ -77,7 +77,7 @@ class LoadedKernels:
         self, module: Any, function: Any, name: str, files: Mapping[str, str], key: str
     ) -> None:
         launcher = self._waiting.pop(key, None)
-        paths = {Path(own).suffix: Path(path) for own, path in files.items()}
+        paths = {Path(filename).suffix: Path(path) for filename, path in files.items()}
         if launcher and ".ptx" in paths and paths[".ptx"].exists():
             ptx = with_users_lines(paths[".ptx"].read_text(encoding="utf-8"), launcher.source)
             cubin = paths[".cubin"].read_bytes()

@@ -20,21 +20,30 @@ def _path_of(function: Any) -> str:
     return '"' + path.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def _undo_copy(ptx: str, file: str, text: str) -> str:
+def _map_lines_to_originals(ptx: str, file: str, text: str) -> str:
     """`torch.compile` has compiled a copy of the user's functions, whose file has this text."""
-    places: dict[int, str] = {}
-    for number, own in enumerate(live_instances(JITFunction), _FIRST_NEW_FILE):
-        start = text.find(own.src.strip())
-        if start < 0 or not own.fn or own.fn.__module__.startswith("torch._inductor.runtime.comp"):
+    locations: dict[int, str] = {}
+    for number, function in enumerate(live_instances(JITFunction), _FIRST_NEW_FILE):
+        start = text.find(function.src.strip())
+        if (
+            start < 0
+            or not function.fn
+            or function.fn.__module__.startswith("torch._inductor.runtime.comp")
+        ):
             continue
-        decorators = next(i for i, line in enumerate(own.raw_src) if line.split()[:1] == ["def"])
-        copied, original = text.count("\n", 0, start) + 1, own.starting_line_number + decorators
-        for line in range(len(own.raw_src) - decorators):
-            places[copied + line] = f"{number} {original + line}"
-        ptx += f"\n.file {number} {_path_of(own.fn)}"
+        decorators = next(
+            i for i, line in enumerate(function.raw_src) if line.split()[:1] == ["def"]
+        )
+        copied, original = (
+            text.count("\n", 0, start) + 1,
+            function.starting_line_number + decorators,
+        )
+        for line in range(len(function.raw_src) - decorators):
+            locations[copied + line] = f"{number} {original + line}"
+        ptx += f"\n.file {number} {_path_of(function.fn)}"
     return re.sub(
         rf"(\.loc|inlined_at)\s+{file}\s+(\d+)",
-        lambda old: f"{old[1]} {places[int(old[2])]}" if int(old[2]) in places else old[0],
+        lambda old: f"{old[1]} {locations[int(old[2])]}" if int(old[2]) in locations else old[0],
         ptx,
     )
 
@@ -47,7 +56,7 @@ def with_users_lines(ptx: str, source: Any) -> str:
     function = getattr(getattr(source, "fn", None), "fn", None)
     path = Path(function.__code__.co_filename if inspect.isfunction(function) else file[2])
     if path.is_file() and _MARK_OF_COPY in (text := path.read_text("utf-8", "replace")):
-        return _undo_copy(ptx, first[1], text)
+        return _map_lines_to_originals(ptx, first[1], text)
     # A cached kernel names the file that it was first compiled from, which may have moved.
     if inspect.isfunction(function):
         return ptx[: file.start(1)] + _path_of(function) + ptx[file.end(1) :]

@@ -22,7 +22,7 @@ from kopt._report import Report
 
 __tracebackhide__ = is_run_error
 
-_MOST_THREADS, _REGISTER_GRANULE, _PARTITIONS = 1024, 8, 4
+_MAX_THREADS, _REGISTER_GRANULE, _PARTITIONS = 1024, 8, 4
 
 
 class _Launcher(WatchedLauncher):
@@ -59,12 +59,12 @@ class _Utils:
     def load_binary(self, name: str, cubin: bytes, shared: int, device: int) -> tuple[Any, ...]:
         """A module, a function, the registers, the spills, and the most threads of a block."""
         kernels = Report(_native.check_bytes(cubin, name, {}).report).kernels
-        figures = next(kernel for kernel in kernels if kernel.name == name)
-        registers, spills = figures.register_count or 1, (figures.local_memory_size or 0) // 4
+        usage = next(kernel for kernel in kernels if kernel.name == name)
+        registers, spills = usage.register_count or 1, (usage.local_memory_size or 0) // 4
         per_thread = -(-registers // _REGISTER_GRANULE) * _REGISTER_GRANULE
         group = _PARTITIONS * WARP_SIZE
         threads = self._target.registers_per_sm // (per_thread * group) * group
-        return name, name, registers, spills, min(threads, _MOST_THREADS)
+        return name, name, registers, spills, min(threads, _MAX_THREADS)
 
     def unload_module(self, module: Any) -> None:
         pass

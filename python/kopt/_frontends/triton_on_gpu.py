@@ -37,7 +37,7 @@ def _layout_of(tensor: Any) -> Any:
     return tensor.shape, tensor.stride()
 
 
-def _picker(paths: Sequence[Sequence[int]]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
+def _make_getter(paths: Sequence[Sequence[int]]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
     """From all that a launcher gets to the values at these places, as fast as may be."""
     if any(len(path) > 1 for path in paths):
         return lambda given: tuple([reduce(getitem, path, given) for path in paths])
@@ -46,8 +46,8 @@ def _picker(paths: Sequence[Sequence[int]]) -> Callable[[Sequence[Any]], tuple[A
     return itemgetter(slice(paths[0][0], paths[0][0] + 1) if paths else slice(0))
 
 
-def _places(parameters: Iterable[Parameter]) -> list[tuple[int, ...]]:
-    return [(_FIRST_ARGUMENT + own.path[0], *own.path[1:]) for own in parameters]
+def _argument_paths(parameters: Iterable[Parameter]) -> list[tuple[int, ...]]:
+    return [(_FIRST_ARGUMENT + param.path[0], *param.path[1:]) for param in parameters]
 
 
 def _address_and_layout(value: Any) -> tuple[Any, Any]:
@@ -70,14 +70,16 @@ class _Checks:
     def __init__(self, launcher: WatchedLauncher) -> None:
         self._launcher, parameters = launcher, launcher.parameters
         self._seen = SeenLaunches(launcher.kernel, launcher.judge)
-        self._memories = [own for own in parameters if own.is_pointer or own.is_descriptor]
-        numbers = [own for own in parameters if own not in self._memories]
-        self._pick_memories = _picker(_places(self._memories))
-        self._pick_floats = _picker(_places(own for own in numbers if own.is_float))
-        integers = _places(own for own in numbers if not own.is_float)
-        self._pick_grid_and_integers = _picker([(0,), (1,), (2,), *integers])
-        self._pick_written = _picker(_places(self._find_written_integers()))
-        self._are_tensors = not any(own.is_descriptor for own in parameters)
+        self._memories = [param for param in parameters if param.is_pointer or param.is_descriptor]
+        numbers = [param for param in parameters if param not in self._memories]
+        self._pick_memories = _make_getter(_argument_paths(self._memories))
+        self._pick_floats = _make_getter(
+            _argument_paths(param for param in numbers if param.is_float)
+        )
+        integers = _argument_paths(param for param in numbers if not param.is_float)
+        self._pick_grid_and_integers = _make_getter([(0,), (1,), (2,), *integers])
+        self._pick_written = _make_getter(_argument_paths(self._find_written_integers()))
+        self._are_tensors = not any(param.is_descriptor for param in parameters)
 
     def _find_written_integers(self) -> list[Parameter]:
         parameters = self._launcher.parameters
@@ -86,7 +88,7 @@ class _Checks:
         except Unsupported:
             writes = None
         # A descriptor takes several parameters of the PTX, so positions no longer match.
-        if not writes or any(own.is_descriptor for own in parameters):
+        if not writes or any(param.is_descriptor for param in parameters):
             writes = ["unknown"] * len(parameters)
         return [
             parameter
@@ -96,7 +98,7 @@ class _Checks:
             and parameter.type.removeprefix("tensordesc<").lstrip("*k")[0] in "iu"
         ]
 
-    def see(self, given: Sequence[Any]) -> None:
+    def check(self, given: Sequence[Any]) -> None:
         """This is on the path of every launch, so it makes few calls."""
         memories = self._pick_memories(given)
         if self._are_tensors:
@@ -109,16 +111,16 @@ class _Checks:
                 self._are_tensors = False
         if not self._are_tensors:
             described = [*map(_address_and_layout, memories)]
-            addresses, layouts = [own[0] for own in described], [own[1] for own in described]
+            addresses, layouts = [item[0] for item in described], [item[1] for item in described]
         if len({*addresses}) < len(addresses):
             layouts += map(addresses.index, addresses)
         sizes = self._pick_grid_and_integers(given), *layouts
-        if sizes not in self._seen.settled and min(given[:3]) > 0:
+        if sizes not in self._seen.skippable and min(given[:3]) > 0:
             arrays = memories
             if not self._are_tensors:
-                arrays = tuple(own for own in map(tensor_behind, memories) if own is not None)
+                arrays = tuple(item for item in map(tensor_behind, memories) if item is not None)
             floats = self._pick_floats(given)
-            self._seen.see(sizes, floats, arrays, lambda: self._describe(given), given[3])
+            self._seen.check(sizes, floats, arrays, lambda: self._describe(given), given[3])
         for written in self._pick_written(given):
             forget_contents(tensor_behind(written))
 
@@ -157,7 +159,7 @@ def install(undo: ExitStack, judge: Judge) -> None:
         def __call__(self, *given: Any) -> Any:
             if self.checks is None:
                 self.checks = _Checks(self)
-            self.checks.see(given)
+            self.checks.check(given)
             return launch(self, *given)
 
     def restore_launchers() -> None:
