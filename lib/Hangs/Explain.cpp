@@ -8,9 +8,9 @@ using namespace kopt;
 using namespace kopt::exec;
 using namespace llvm;
 
-Finding exec::doubtHangFree(const SourceNames &source,
-                            const SourceLocation &place, const Twine &reason,
-                            const Twine &fix) {
+Finding exec::makeUnprovenRemark(const SourceNames &source,
+                                 const SourceLocation &place,
+                                 const Twine &reason, const Twine &fix) {
   return makeFinding(
       Rule::HangUnproven, place.file.empty() ? source.kernel : place,
       "cannot prove that no launch hangs: " + reason.str(), fix.str());
@@ -21,10 +21,11 @@ Finding exec::explainEndlessLoop(const Loop &loop, const KernelModel &model,
   SmallVector<BasicBlock *> exiting;
   loop.getExitingBlocks(exiting);
   const BasicBlock *test = exiting.empty() ? loop.getHeader() : exiting.front();
-  return doubtHangFree(source, model.locationOf(test->getTerminator()),
-                       "this loop may never end",
-                       "count its rounds up to a bound; if the launch sets the "
-                       "step, state with kopt.require that it is positive");
+  return makeUnprovenRemark(
+      source, model.locationOf(test->getTerminator()),
+      "this loop may never end",
+      "count its rounds up to a bound; if the launch sets the "
+      "step, state with kopt.require that it is positive");
 }
 
 namespace {
@@ -69,23 +70,23 @@ private:
 
   Finding remark(const SourceLocation &place, const Twine &reason,
                  const Twine &fix) const {
-    return doubtHangFree(source, place, reason, fix);
+    return makeUnprovenRemark(source, place, reason, fix);
   }
 
   const Instruction *branchOf(const Decision &decision) const {
     return context.program.forks[decision.fork].branch;
   }
-  std::string spellPlace(const Instruction *branch) const {
+  std::string formatLocation(const Instruction *branch) const {
     return setup.model.locationOf(branch).str();
   }
 
   /// Whether an earlier branch has the same location. LLVM merges the test
   /// before a loop with the test for a role, and merges their locations too.
-  bool sharesPlace(const Instruction *branch) const {
+  bool sharesLocation(const Instruction *branch) const {
     return any_of(context.program.forks, [&](const Fork &fork) {
       return fork.branch != branch &&
              context.loops.dominators.dominates(fork.branch, branch) &&
-             spellPlace(fork.branch) == spellPlace(branch);
+             formatLocation(fork.branch) == formatLocation(branch);
     });
   }
 
@@ -102,14 +103,15 @@ private:
                              ? loops.getLoopFor(cast<BasicBlock>(op.source))
                              : nullptr;
       if (const CountedLoop *counted = context.loops.of(loop);
-          counted && (spellPlace(counted->branch) == spellPlace(branch) ||
-                      sharesPlace(branch)))
+          counted &&
+          (formatLocation(counted->branch) == formatLocation(branch) ||
+           sharesLocation(branch)))
         return loop;
     }
     return nullptr;
   }
 
-  SourceLocation placeOf(const Decision &decision) const {
+  SourceLocation locationOfDecision(const Decision &decision) const {
     const CountedLoop *loop = context.loops.of(loopOf(decision));
     return setup.model.locationOf(loop ? loop->branch : branchOf(decision));
   }
@@ -228,13 +230,13 @@ private:
       return nameOf(one->warp == own ? other : own);
     };
     Finding finding =
-        branch ? remark(placeOf(*branch),
+        branch ? remark(locationOfDecision(*branch),
                         "kopt could not match this branch of " +
                             nameOf(branch->warp) + " with what " +
                             partnerOf(branch) + " does",
                         kFix)
         : first
-            ? remark(placeOf(*first),
+            ? remark(locationOfDecision(*first),
                      "kopt could not match this loop of " +
                          nameOf(first->warp) +
                          (second ? " with a loop of " + partnerOf(first)
@@ -244,7 +246,7 @@ private:
                      "");
     if (!branch && second)
       finding.notes.push_back(
-          {orKernel(placeOf(*second)),
+          {orKernel(locationOfDecision(*second)),
            "the loop of " + nameOf(second->warp) + " is here"});
     if (branch || first)
       finding.notes.push_back(std::move(wait));

@@ -9,8 +9,10 @@
 namespace kopt::exec {
 
 /// Makes a `hang-unproven` remark. Without a location, it points at the kernel.
-Finding doubtHangFree(const SourceNames &source, const SourceLocation &place,
-                      const llvm::Twine &reason, const llvm::Twine &fix = "");
+Finding makeUnprovenRemark(const SourceNames &source,
+                           const SourceLocation &place,
+                           const llvm::Twine &reason,
+                           const llvm::Twine &fix = "");
 Finding explainEndlessLoop(const llvm::Loop &loop, const KernelModel &model,
                            const SourceNames &source);
 

@@ -84,13 +84,13 @@ HangProof exec::proveHangFree(const HangProblem &problem,
                               function_ref<bool(const HangProof &)> isRefuted) {
   const Setup &setup = problem.setup;
   if (EventSite wait = problem.paths.impatientWait)
-    return {
-        doubtHangFree(problem.source, wait->location,
-                      "this wait can give up, and the kernel then goes on")};
+    return {makeUnprovenRemark(
+        problem.source, wait->location,
+        "this wait can give up, and the kernel then goes on")};
   for (const Event &event : setup.model.events)
     if (event.is<event::MapEdit, event::MapPublish>())
-      return {doubtHangFree(problem.source, event.location,
-                            "the kernel changes a tensor map here")};
+      return {makeUnprovenRemark(problem.source, event.location,
+                                 "the kernel changes a tensor map here")};
   LaunchTerms launch(setup);
   CountedLoops loops(launch, problem.paths);
   GraphBuilder builder(problem, launch, loops, Depth::Barriers);

@@ -118,7 +118,7 @@ Hints exec::suggestInvariants(SymbolicRun &symbolic,
     SmallVector<unsigned> likeness{warp.rank, warp.warpgroup()};
     for (auto [slot, term] : zip_first(description.slotsOfRegisters, values))
       if (slot.warp == warp.index) {
-        again.give(slot.ref, term);
+        again.bind(slot.ref, term);
         likeness.push_back(term.index);
       }
     for (const LaneGroup &group : warp.groups)

@@ -13,9 +13,9 @@ namespace {
 using Relays = std::map<unsigned, SmallSetVector<unsigned, 8>>;
 
 /// For each holder, a row with a bit for each fact that it does not know.
-class Ignorance {
+class UnknownFacts {
 public:
-  explicit Ignorance(const OrderGraph &graph)
+  explicit UnknownFacts(const OrderGraph &graph)
       : rowWords(rowWordsFor(graph)), words(graph.holders * rowWords) {}
 
   static size_t rowWordsFor(const OrderGraph &graph) {
@@ -26,11 +26,11 @@ public:
   bool apply(const OrderStep &step, const OrderGraph &graph) {
     auto [kind, first, second] = step;
     switch (kind) {
-    case OrderStep::Tell:
+    case OrderStep::Inform:
       for (size_t word = 0; word < rowWords; ++word)
         words[second * rowWords + word] &= words[first * rowWords + word];
       return true;
-    case OrderStep::Happen:
+    case OrderStep::Occur:
       for (unsigned holder = 0; holder < graph.holders; ++holder)
         set(holder, first, holder != second);
       return true;
@@ -63,7 +63,7 @@ public:
   }
 
   /// Joins with the state of another path. Returns false if nothing changes.
-  bool include(const Ignorance &other) {
+  bool include(const UnknownFacts &other) {
     uint64_t added = 0;
     for (auto [own, theirs] : zip(words, other.words)) {
       added |= theirs & ~own;
@@ -134,7 +134,7 @@ static Relays findRelays(const OrderGraph &graph) {
       for (auto [kind, first, second] : edge.steps)
         if (kind == OrderStep::Need || kind == OrderStep::NeedIfWatched)
           hasNeed.set(second);
-        else if (kind == OrderStep::Tell && first >= graph.warps)
+        else if (kind == OrderStep::Inform && first >= graph.warps)
           relays[first].insert(second);
   for (unsigned holder : hasNeed.set_bits())
     relays.erase(holder);
@@ -142,12 +142,12 @@ static Relays findRelays(const OrderGraph &graph) {
 }
 
 uint64_t exec::memoryFor(const OrderGraph &graph) {
-  return graph.edges.size() * graph.holders * Ignorance::rowWordsFor(graph) *
+  return graph.edges.size() * graph.holders * UnknownFacts::rowWordsFor(graph) *
          sizeof(uint64_t);
 }
 
 std::optional<UnmetNeed> exec::findUnmetNeed(const OrderGraph &graph) {
-  std::vector<std::optional<Ignorance>> states(graph.edges.size());
+  std::vector<std::optional<UnknownFacts>> states(graph.edges.size());
   states[0].emplace(graph);
   Relays relays = findRelays(graph);
   std::map<unsigned, WatchedEdges> watched;
@@ -158,7 +158,7 @@ std::optional<UnmetNeed> exec::findUnmetNeed(const OrderGraph &graph) {
     for (unsigned node : pending.set_bits()) {
       pending.reset(node);
       for (auto [index, edge] : enumerate(graph.edges[node])) {
-        Ignorance state = *states[node];
+        UnknownFacts state = *states[node];
         for (auto [place, step] : enumerate(edge.steps))
           if (!state.apply(step, graph) &&
               (step.kind == OrderStep::Need ||
@@ -168,7 +168,7 @@ std::optional<UnmetNeed> exec::findUnmetNeed(const OrderGraph &graph) {
         if (!edge.target)
           continue;
         state.spreadCommonKnowledge(relays);
-        std::optional<Ignorance> &next = states[*edge.target];
+        std::optional<UnknownFacts> &next = states[*edge.target];
         if (!next)
           next = std::move(state);
         else if (!next->include(state))

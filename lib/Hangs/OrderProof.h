@@ -23,9 +23,9 @@ namespace kopt::exec {
 struct OrderStep {
   enum Kind : uint8_t {
     /// Holder `second` learns all that holder `first` knows.
-    Tell,
+    Inform,
     /// Fact `first` occurs again, and only holder `second` knows it.
-    Happen,
+    Occur,
     /// Fact `second` becomes what fact `first` is now.
     Copy,
     /// Holder `second` must know all facts of group `first`.

@@ -75,7 +75,7 @@ void PhaseOrder::noteRead(const Step &step, uint32_t word) {
   unsigned warp = step.warp.index;
   current = step.site.event;
   add(OrderStep::Need, state.write.group, warp);
-  add(OrderStep::Happen, factOf(state.reads, warp), warp);
+  add(OrderStep::Occur, factOf(state.reads, warp), warp);
 }
 
 void PhaseOrder::noteWrite(const Step &step, uint32_t word) {
@@ -85,7 +85,7 @@ void PhaseOrder::noteWrite(const Step &step, uint32_t word) {
   current = step.site.event;
   add(OrderStep::Need, state.write.group, warp);
   add(OrderStep::Need, state.reads.group, warp);
-  add(OrderStep::Happen, state.write.fact,
+  add(OrderStep::Occur, state.write.fact,
       effects.isAsync || effects.barrier ? OrderStep::kNobody : warp);
   if (effects.barrier)
     arriving.push_back(word);
@@ -98,17 +98,17 @@ EventKinds PhaseOrder::watchedKinds() const {
 void PhaseOrder::noteClusterPhase() {
   uint32_t phase = run.device.clusterBarrier.phase;
   if (std::exchange(clusterPhase, phase) != phase)
-    add(OrderStep::Tell, clusterArrivals, clusterEnded);
+    add(OrderStep::Inform, clusterArrivals, clusterEnded);
 }
 
 void PhaseOrder::onInstruction(const Step &step) {
   noteClusterPhase();
-  add(OrderStep::Tell, step.warp.index, clusterArrivals);
+  add(OrderStep::Inform, step.warp.index, clusterArrivals);
 }
 
 void PhaseOrder::onClusterWait(const Step &step) {
   noteClusterPhase();
-  add(OrderStep::Tell, clusterEnded, step.warp.index);
+  add(OrderStep::Inform, clusterEnded, step.warp.index);
 }
 
 void PhaseOrder::onNamedArrival(const NamedArrival &arrival) {
@@ -116,14 +116,14 @@ void PhaseOrder::onNamedArrival(const NamedArrival &arrival) {
   OfNamedBarrier &state = stateOf(run.shape.rankOf(warp), arrival.id);
   current = arrival.actor.event;
   add(OrderStep::Need, state.end.group, warp);
-  add(OrderStep::Tell, warp, state.arrivals);
+  add(OrderStep::Inform, warp, state.arrivals);
 }
 
 void PhaseOrder::onNamedPhaseEnd(unsigned block, unsigned id) {
   OfNamedBarrier &state = stateOf(block, id);
-  add(OrderStep::Happen, state.end.fact, state.arrivals);
+  add(OrderStep::Occur, state.end.fact, state.arrivals);
   for (unsigned member : BitsOf{run.device.blocks[block].barriers[id].waiting})
-    add(OrderStep::Tell, state.arrivals,
+    add(OrderStep::Inform, state.arrivals,
         block * run.shape.warpsPerBlock() + member);
 }
 
@@ -133,7 +133,7 @@ void PhaseOrder::onMBarrierReset(const Step &step, const MBarrier &barrier) {
     return run.giveUp(step.site.event,
                       "an mbarrier is initialised again or invalidated here");
   OfMBarrier &state = stateOf(barrier);
-  add(OrderStep::Happen, state.end.fact, step.warp.index);
+  add(OrderStep::Occur, state.end.fact, step.warp.index);
   add(OrderStep::Copy, state.end.fact, state.endBefore.fact);
 }
 
@@ -151,20 +151,20 @@ void PhaseOrder::onMBarrierSignal(const Step &step, const MBarrier &barrier,
   // The phases of a barrier that nobody waits on do not matter.
   add(OrderStep::NeedIfWatched, state.end.group, warp);
   if (signal.kind == MBarrierSignal::Expectation)
-    return add(OrderStep::Happen, factOf(state.visits, warp), warp);
+    return add(OrderStep::Occur, factOf(state.visits, warp), warp);
   if (signal.kind == MBarrierSignal::Arrival)
-    add(OrderStep::Tell, warp, state.arrivals);
-  add(OrderStep::Tell, warp, state.signals);
+    add(OrderStep::Inform, warp, state.arrivals);
+  add(OrderStep::Inform, warp, state.signals);
   for (uint32_t word : std::exchange(arriving, {}))
-    add(OrderStep::Happen, stateOf(word).write.fact, state.signals);
+    add(OrderStep::Occur, stateOf(word).write.fact, state.signals);
 }
 
 void PhaseOrder::onMBarrierPhaseEnd(const MBarrier &barrier) {
   OfMBarrier &state = stateOf(barrier);
   add(OrderStep::Need, state.visits.group, state.arrivals);
   add(OrderStep::Copy, state.end.fact, state.endBefore.fact);
-  add(OrderStep::Happen, state.end.fact, state.signals);
-  add(OrderStep::Tell, state.signals, state.ended);
+  add(OrderStep::Occur, state.end.fact, state.signals);
+  add(OrderStep::Inform, state.signals, state.ended);
 }
 
 void PhaseOrder::onMBarrierWait(const Step &step, const MBarrier &barrier,
@@ -174,6 +174,6 @@ void PhaseOrder::onMBarrierWait(const Step &step, const MBarrier &barrier,
   current = step.site.event;
   add(OrderStep::Watch, state.end.group, warp);
   add(OrderStep::Need, state.endBefore.group, warp);
-  add(OrderStep::Tell, state.ended, warp);
-  add(OrderStep::Happen, factOf(state.visits, warp), warp);
+  add(OrderStep::Inform, state.ended, warp);
+  add(OrderStep::Occur, factOf(state.visits, warp), warp);
 }

@@ -29,7 +29,7 @@ public:
   public:
     Recomputation(SlotTerms &slots, Warp &warp) : slots(slots), warp(warp) {}
 
-    void give(Ref ref, Term term) { known[ref.index] = term; }
+    void bind(Ref ref, Term term) { known[ref.index] = term; }
     Term read(Ref ref, Lanes lanes);
     Term read(const llvm::Value *value, Lanes lanes);
 

@@ -190,7 +190,7 @@ void Snapshot::restoreTerms(SymbolicRun &symbolic,
   for (Warp &warp : symbolic.run.warps) {
     SlotTerms::Recomputation again(symbolic.slots, warp);
     for (; own != slotsOfRegisters.end() && own->warp == warp.index; ++own) {
-      again.give(own->ref, values.front());
+      again.bind(own->ref, values.front());
       symbolic.slots.write(warp, own->ref, values.consume_front(), own->lanes);
     }
     for (; next != computed.end() && next->warp == warp.index; ++next)

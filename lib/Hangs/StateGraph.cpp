@@ -231,7 +231,7 @@ bool StateGraph::follow(const Path &path, SymbolicRun &fresh) const {
     fresh.restart(state, stretch.choices);
     fresh.pacing.release(node->places);
     Pause pause = advanceFresh();
-    if (!fresh.hasMadeJust(stretch.choices))
+    if (!fresh.hasMadeExactly(stretch.choices))
       return false;
     if (!stretch.target)
       return pause == Pause::Ended &&

@@ -201,12 +201,12 @@ void SymbolicRun::beforeEvent(const Step &step) {
           *input, scalarOf(*value, operand->getType()->getIntegerBitWidth()));
   }
   for (auto [input, number] : numbers)
-    step.warp.values.set(pinned.emplace_back(input), number, step.lanes);
+    step.warp.values.set(madeConcrete.emplace_back(input), number, step.lanes);
 }
 
 void SymbolicRun::afterEvent(const Step &step, bool isDone) {
   const Event &event = step.event();
-  for (Ref input : std::exchange(pinned, {}))
+  for (Ref input : std::exchange(madeConcrete, {}))
     step.warp.values.set(input, kUnknownTerm, step.lanes);
   step.warp.peeks.clear();
   for (std::optional<Ref> result : step.site.results) {

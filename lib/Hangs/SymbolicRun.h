@@ -42,7 +42,7 @@ public:
   /// after those the true side.
   void restart(const symbolic::State &state, llvm::ArrayRef<bool> choices);
 
-  bool hasMadeJust(llvm::ArrayRef<bool> given) const {
+  bool hasMadeExactly(llvm::ArrayRef<bool> given) const {
     return choicesMade == given.size();
   }
 
@@ -93,7 +93,7 @@ private:
   /// Conditions that follow from the facts, and those of them that were chosen.
   llvm::SmallDenseSet<unsigned, 16> implied, chosen;
   /// The inputs of the current event whose terms have been replaced by numbers.
-  llvm::SmallVector<Ref, 2> pinned;
+  llvm::SmallVector<Ref, 2> madeConcrete;
 };
 
 } // namespace kopt::exec

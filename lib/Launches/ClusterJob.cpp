@@ -32,7 +32,7 @@ static void appendOutput(std::string &output, StringRef text) {
 
 void exec::append(GridResult &whole, GridResult part) {
   Observations &seen = whole.seen;
-  for (auto [fault, place] : zip_equal(part.seen.faults, part.places)) {
+  for (auto [fault, place] : zip_equal(part.seen.faults, part.faultBlocks)) {
     if (any_of(seen.faults, [&fault = fault](const Fault &known) {
           return known.rule == fault.rule &&
                  known.actor.event == fault.actor.event &&
@@ -40,7 +40,7 @@ void exec::append(GridResult &whole, GridResult part) {
         }))
       continue;
     seen.faults.push_back(std::move(fault));
-    whole.places.push_back(std::move(place));
+    whole.faultBlocks.push_back(std::move(place));
     whole.clustersUntilLastFault =
         std::max(whole.clustersUntilLastFault, part.clustersUntilLastFault);
   }
@@ -131,7 +131,7 @@ std::optional<Ending> ClusterJob::describeEnding() const {
 void ClusterJob::endCluster() {
   GridResult own{checks->finish(), {}, describeEnding()};
   if (!own.seen.faults.empty())
-    own.places.assign(own.seen.faults.size(), run->nameOfBlock(0));
+    own.faultBlocks.assign(own.seen.faults.size(), run->nameOfBlock(0));
   if (run->outcome.doubt && (!own.ending || own.ending->what.empty()))
     own.seen.doubt = run->outcome.doubt;
   if (run->outcome.trustsOwnIndices)
@@ -223,7 +223,7 @@ void ClusterJob::noteAccess(const GlobalArray &array, uint64_t address,
     return;
   footprint.add({&storage, offset, offset + bytes, touch});
   if (footprint.isFull() && (holdsTurn || queue.awaitTurn(*this)))
-    queue.settle(*this);
+    queue.mergeFootprint(*this);
 }
 
 void ClusterJob::print(StringRef text) { appendOutput(result.output, text); }

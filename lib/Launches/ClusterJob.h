@@ -22,7 +22,7 @@ public:
   virtual bool awaitTurn(ClusterJob &job) = 0;
   /// Merges the job's footprint with those of the others. The job must hold the
   /// turn.
-  virtual void settle(ClusterJob &job) = 0;
+  virtual void mergeFootprint(ClusterJob &job) = 0;
   virtual bool isStopping() = 0;
   /// Starts the launch again, because memory whose reads were not tracked has
   /// been written.

@@ -149,7 +149,7 @@ public:
     for (size_t index = chosen->begin; index < chosen->end; ++index)
       if (const Trial &trial = trials.all[index];
           trial.depth == Depth::Accesses && trial.origin <= Origin::Smallest &&
-          !trial.isVoid && trial.finishes())
+          !trial.isDiscarded && trial.finishes())
         tryAlternatives(runner, trial, chosen->search.best->outcome.used);
     if (statedShapeOf(runner.model, problem))
       trials.hangProof = proveOrRefute(runner, *chosen->search.best,
@@ -183,7 +183,7 @@ private:
     for (Trial &trial : trialsOf(exploration)) {
       trial.origin = Origin::Edge;
       // A launch that reads what nothing wrote is no proof that it can work.
-      trial.isVoid |=
+      trial.isDiscarded |=
           isRuledOut || (trial.seen.faults.empty() && !exploration.fits());
     }
   }
@@ -235,7 +235,7 @@ private:
     if (!leavesCluster)
       return own;
     for (Trial &trial : trialsOf(own))
-      trial.isVoid = true;
+      trial.isDiscarded = true;
     return std::nullopt;
   }
 
@@ -302,10 +302,10 @@ private:
     for (auto [index, block] : enumerate(blocks)) {
       // A launch bound is most often the block itself, so other blocks are
       // tried only after a fault.
-      bool isSettled = any_of(all, [&](const Exploration &own) {
+      bool isDecided = any_of(all, [&](const Exploration &own) {
         return own.fits() || (!trials.isBlockInvented && !own.hasFault);
       });
-      if ((index >= leastTried && isSettled) || (!budget && !all.empty()))
+      if ((index >= leastTried && isDecided) || (!budget && !all.empty()))
         break;
       if (std::optional<Exploration> own = chooseCluster(block))
         all.push_back(std::move(*own));

@@ -70,7 +70,7 @@ Trial &exec::followAccesses(Runner &runner, const Trial &ofBarriers,
     for (Taint more = guessed; more;
          guessed |= more = missingInputsOf(runner.inputs, *trial)) {
       if (trial)
-        trial->isVoid = true;
+        trial->isDiscarded = true;
       trial = &runner.run(withGuess(runner.inputs, launch, guessed, guess),
                           Depth::Accesses, Origin::Edge, mostWork);
     }
@@ -83,14 +83,14 @@ Trial &exec::followAccesses(Runner &runner, const Trial &ofBarriers,
     if (hasBadAddress(*trial) || trial->outcome.end != ofBarriers.outcome.end) {
       faulty = trial;
     } else if (!trial->doubt() || !trial->seen.faults.empty()) {
-      open.isVoid = true;
+      open.isDiscarded = true;
       trial->origin = std::min(trial->origin, origin);
       return *trial;
     }
   }
   if (!faulty)
     return open;
-  open.isVoid = true;
+  open.isDiscarded = true;
   faulty->origin = std::min(faulty->origin, origin);
   return *faulty;
 }

@@ -57,7 +57,7 @@ struct GivenArray {
 
   static llvm::Expected<GivenArray> parse(llvm::StringRef text);
   /// Whether the text is meant for an array, and not for a number.
-  static bool isSpelledBy(llvm::StringRef text) {
+  static bool looksLikeArray(llvm::StringRef text) {
     return text.starts_with("@") || text.contains('[');
   }
 

@@ -69,7 +69,7 @@ public:
     if (isCancelledByCaller())
       return GridResult{
           {}, {}, Ending{Outcome::Abandoned}, "", /*hasFailed=*/true};
-    if (isVoid)
+    if (mustRestart)
       return nextMethod;
     if (grid.budget)
       result.hasSeenCorners = result.endedClusters >=
@@ -79,7 +79,7 @@ public:
 
 private:
   void restart() override {
-    isVoid = true;
+    mustRestart = true;
     stop();
   }
 
@@ -189,7 +189,7 @@ private:
     return job.holdsTurn = true;
   }
 
-  void settle(ClusterJob &job) override {
+  void mergeFootprint(ClusterJob &job) override {
     if (merged.conflictsWith(job.footprint))
       restartSerially();
     merged.merge(job.footprint);
@@ -245,7 +245,7 @@ private:
 
   /// Collects the job's result, and queues the job if it is waiting.
   void keep(Job job) {
-    settle(*job);
+    mergeFootprint(*job);
     GridResult own = std::exchange(job->result, {});
     // A check that runs out of budget has not failed.
     bool isCutOff =
@@ -281,12 +281,12 @@ private:
   bool resumeAll() {
     bool hasResumed = false;
     for (Job &job : std::exchange(waiting, {})) {
-      bool isNews = job->changesAtPause != memoryChanges;
-      if (hasStopped || (job->pause == Pause::Idle && !isNews)) {
+      bool hasMemoryChanged = job->changesAtPause != memoryChanges;
+      if (hasStopped || (job->pause == Pause::Idle && !hasMemoryChanged)) {
         waiting.push_back(std::move(job));
         continue;
       }
-      if (isNews)
+      if (hasMemoryChanged)
         job->wake();
       job->advance();
       keep(std::move(job));
@@ -317,7 +317,7 @@ private:
 
   std::mutex mutex, progressMutex;
   std::condition_variable turnHasPassed;
-  std::atomic<bool> hasStopped = false, isVoid = false;
+  std::atomic<bool> hasStopped = false, mustRestart = false;
   std::atomic<uint64_t> endedJobs = 0;
   /// Each is the first cluster of a job.
   uint64_t nextToStart = 0, turn = 0;

@@ -71,7 +71,7 @@ struct GridResult {
   /// The observations of all clusters, with the first fault of each kind.
   Observations seen;
   /// For each fault, the first block of its cluster.
-  std::vector<std::string> places;
+  std::vector<std::string> faultBlocks;
   std::optional<Ending> ending;
   /// What the kernel has printed.
   std::string output;

@@ -38,8 +38,9 @@ edgesOf(const LaunchInputs &inputs, const Launch &launch,
 
 /// A block with a high index often has no tile, unless some size grows too.
 /// Returns a trial in which the block does more, or else `idle`.
-static Trial &giveWork(Runner &runner, const SearchResult &search, Trial &idle,
-                       ArrayRef<unsigned> leaders, uint64_t index) {
+static Trial &findBusyLaunch(Runner &runner, const SearchResult &search,
+                             Trial &idle, ArrayRef<unsigned> leaders,
+                             uint64_t index) {
   const LaunchInputs &inputs = runner.inputs;
   for (unsigned input : leaders) {
     uint64_t value = inputs.valueOf(input, idle.launch);
@@ -95,7 +96,7 @@ void exec::probeEdges(Runner &runner, const SearchResult &search,
         inputs[input].kind == LaunchInput::ClusterIndex &&
         2 * trial.outcome.coverage.reach < best.outcome.coverage.reach;
     Trial &busy = isIdle && runner.problem.isFromMlir
-                      ? giveWork(runner, search, trial, leaders, value)
+                      ? findBusyLaunch(runner, search, trial, leaders, value)
                       : trial;
     if (busy.isFaultless())
       finished.push_back(&busy);
@@ -238,8 +239,8 @@ static void isolate(Runner &runner, const Ties &ties, const Trial &faulty,
   const Fault &fault = faulty.seen.faults.front();
   SmallVector<const Trial *> clean;
   for (const Trial &trial : runner.trials.all)
-    if (!trial.isVoid && trial.depth >= faulty.depth && trial.isFreeOf(fault) &&
-        trial.launch.shape == faulty.launch.shape)
+    if (!trial.isDiscarded && trial.depth >= faulty.depth &&
+        trial.isFreeOf(fault) && trial.launch.shape == faulty.launch.shape)
       clean.push_back(&trial);
   stable_sort(clean, [](const Trial *a, const Trial *b) {
     return a->outcome.coverage.reach > b->outcome.coverage.reach;
@@ -266,14 +267,14 @@ void exec::findBoundaries(Runner &runner, const Ties &ties) {
     bool isWorthIt = runner.problem.isFromMlir ||
                      faulty.origin == Origin::Typical ||
                      faulty.outcome.work < 10'000;
-    if (faulty.isVoid || faulty.seen.faults.empty() ||
+    if (faulty.isDiscarded || faulty.seen.faults.empty() ||
         faulty.outcome.end == Outcome::Trapped || !isWorthIt)
       continue;
     if (isolated.insert(faulty.seen.faults.front().rule).second)
       isolate(runner, ties, faulty, budget);
     for (size_t j = 0, end = all.size(); j < end; ++j) {
       const Trial &clean = all[j];
-      if (clean.isVoid || clean.depth < faulty.depth ||
+      if (clean.isDiscarded || clean.depth < faulty.depth ||
           !clean.isFreeOf(faulty.seen.faults.front()))
         continue;
       if (std::optional<unsigned> input =

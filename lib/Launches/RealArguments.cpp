@@ -103,7 +103,7 @@ Error RealArguments::passArray(ArgumentKey key, const ArrayArgument &given) {
   Bytes place = parameterBytes[key.first] + key.second;
   arrays[key] = arrays[given.sharesWith.value_or(key)];
   arrays[key]->isWrittenBefore |= given.isWrittenBefore;
-  uint64_t address = arrays[key]->address - given.pointerLag;
+  uint64_t address = arrays[key]->address - given.pointerOffsetBytes;
   if (given.map) {
     Expected<TensorMap> map = encodeMap(given.array, *given.map, address);
     if (!map)

@@ -24,10 +24,11 @@ static std::optional<unsigned> inputFor(const Runner &runner,
 
 static bool hasHang(const Trials &trials) {
   return any_of(trials.all, [](const Trial &trial) {
-    return !trial.isVoid && any_of(trial.seen.faults, [](const Fault &fault) {
-      return fault.rule == Rule::SyncDeadlock ||
-             fault.rule == Rule::BarrierMisuse;
-    });
+    return !trial.isDiscarded &&
+           any_of(trial.seen.faults, [](const Fault &fault) {
+             return fault.rule == Rule::SyncDeadlock ||
+                    fault.rule == Rule::BarrierMisuse;
+           });
   });
 }
 

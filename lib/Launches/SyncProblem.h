@@ -21,7 +21,7 @@ struct ArrayArgument {
   /// For `same:`, the position and the offset of the other argument.
   std::optional<std::pair<unsigned, uint64_t>> sharesWith = {};
   /// For a memref, the bytes by which its pointer lies before its elements.
-  uint64_t pointerLag = 0;
+  uint64_t pointerOffsetBytes = 0;
   /// The previous grid writes the array.
   bool isWrittenBefore = false;
 };

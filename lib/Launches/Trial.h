@@ -35,7 +35,7 @@ struct Trial {
   Observations seen;
   /// Another trial replaces this one, or the kernel cannot be meant for its
   /// cluster.
-  bool isVoid = false;
+  bool isDiscarded = false;
   /// The trial has other round values for the inputs of a fault, and lacks that
   /// fault (see `tryAlternatives`).
   bool isAlternative = false;

@@ -14,16 +14,17 @@ Severity exec::severityOf(const Fault &fault, const SyncProblem &problem) {
                                                              : Severity::Error;
 }
 
-static SourceLocation placeInSource(const GridProblem &grid, const Event *event,
-                                    const SourceLocation &branch) {
+static SourceLocation locationInSource(const GridProblem &grid,
+                                       const Event *event,
+                                       const SourceLocation &branch) {
   const SourceNames &source = grid.problem.source;
-  SourceLocation place =
+  SourceLocation location =
       event ? source.framesOf(*event, grid.model).front() : branch;
-  return place.file.empty() ? source.kernel : place;
+  return location.file.empty() ? source.kernel : location;
 }
 
 static Finding describeEnding(const GridProblem &grid, const Ending &ending) {
-  SourceLocation place = placeInSource(grid, ending.event, ending.branch);
+  SourceLocation location = locationInSource(grid, ending.event, ending.branch);
   const auto *loop =
       ending.event ? ending.event->as<event::LoopRound>() : nullptr;
   const auto *requirement =
@@ -31,21 +32,21 @@ static Finding describeEnding(const GridProblem &grid, const Ending &ending) {
   switch (ending.end) {
   case Outcome::Trapped:
     if (requirement)
-      return makeFinding(Rule::LaunchInvalid, place,
+      return makeFinding(Rule::LaunchInvalid, location,
                          "the given launch breaks the requirement '" +
                              requirement->message + "' in " + ending.who,
                          "correct the launch");
-    return makeFinding(Rule::RunTrapped, place,
+    return makeFinding(Rule::RunTrapped, location,
                        ending.what + " in " + ending.who);
   case Outcome::Lost:
-    return makeFinding(Rule::RunUnsupported, place,
+    return makeFinding(Rule::RunUnsupported, location,
                        "unsupported: " + ending.what,
                        "this is a limit of `kopt run`, and no fault of the "
                        "kernel; run it on a GPU");
   case Outcome::Endless:
     if (ending.residentBlocks)
       return makeFinding(
-          Rule::SyncDeadlock, place,
+          Rule::SyncDeadlock, location,
           formatv("{0} waits forever in this loop: {1} of the grid's {2} "
                   "blocks wait, and no more "
                   "can be resident at once on a GPU with {3} SMs",
@@ -56,16 +57,16 @@ static Finding describeEnding(const GridProblem &grid, const Ending &ending) {
           "work; otherwise check the first value of the flag");
     if (loop && loop->readsMemory)
       return makeFinding(
-          Rule::SyncDeadlock, place,
+          Rule::SyncDeadlock, location,
           ending.who +
               " waits forever in this loop, as no thread that can still run "
               "changes what it reads",
           "check the first value of the flag, and who should set it");
-    return makeFinding(Rule::RunEndless, place,
+    return makeFinding(Rule::RunEndless, location,
                        ending.who + " can never leave this loop",
                        "correct the loop's condition");
   case Outcome::OutOfWork:
-    return makeFinding(Rule::RunEndless, place,
+    return makeFinding(Rule::RunEndless, location,
                        formatv("{0} is still in this loop after {1} million "
                                "steps, so the kernel may never end",
                                ending.who, grid.mostWork / 1'000'000),
@@ -76,7 +77,7 @@ static Finding describeEnding(const GridProblem &grid, const Ending &ending) {
   case Outcome::Abandoned:
   case Outcome::Finished:
     return makeFinding(
-        Rule::InstructionMisuse, place,
+        Rule::InstructionMisuse, location,
         (ending.what.empty()
              ? "an instruction does what the PTX ISA leaves undefined"
              : ending.what) +
@@ -89,10 +90,11 @@ static void addFaults(const GridProblem &grid, const GridResult &result,
                       std::vector<Finding> &findings) {
   const SyncProblem &problem = grid.problem;
   std::map<Rule, std::set<std::string>> reported;
-  for (auto [fault, block] : zip_equal(result.seen.faults, result.places)) {
-    std::set<std::string> &places = reported[fault.rule];
-    if (places.size() >= kMostOfOneRule ||
-        !places.insert(fault.actor.event->location.str()).second)
+  for (auto [fault, block] :
+       zip_equal(result.seen.faults, result.faultBlocks)) {
+    std::set<std::string> &locations = reported[fault.rule];
+    if (locations.size() >= kMostOfOneRule ||
+        !locations.insert(fault.actor.event->location.str()).second)
       continue;
     Finding &finding =
         findings.emplace_back(toFinding(fault, problem.source, grid.model));
@@ -130,7 +132,7 @@ static Doubt doubtOf(const GridProblem &grid, const GridResult &result) {
 
 static void reportDoubt(const GridProblem &grid, const Doubt &doubt,
                         SyncAnswer &answer) {
-  SourceLocation place = placeInSource(grid, doubt.event, doubt.branch);
+  SourceLocation location = locationInSource(grid, doubt.event, doubt.branch);
   std::vector<std::string> unknowns = grid.memory.namesOf(doubt.taint);
   std::string remedy = !unknowns.empty()
                            ? "give " + join(unknowns, ", ") + " with --arg"
@@ -138,10 +140,10 @@ static void reportDoubt(const GridProblem &grid, const Doubt &doubt,
                        : doubt.taint & kSkippedProduct
                            ? "give the values of all arrays with --arg"
                            : "";
-  answer.report.reason = "at " + place.str() + ", " + doubt.what +
+  answer.report.reason = "at " + location.str() + ", " + doubt.what +
                          (remedy.empty() ? "" : "; " + remedy);
   answer.findings.push_back(makeFinding(
-      Rule::SyncUnproven, place,
+      Rule::SyncUnproven, location,
       (grid.budget ? "cannot tell whether the launch has a fault: "
                    : "the launch has run to its end, but kopt cannot tell "
                      "whether it races: ") +

@@ -126,7 +126,7 @@ private:
 
   /// Whether it is a fault that sizes which do not fit each other cause in any
   /// kernel.
-  static bool isOfIndices(const Fault &fault) {
+  static bool mayComeFromSizes(const Fault &fault) {
     return fault.rule == Rule::SmemOutOfBounds ||
            fault.rule == Rule::SmemMisaligned ||
            (fault.rule == Rule::SmemRace && fault.actor.event->asAccess() &&
@@ -136,12 +136,12 @@ private:
   /// Whether a wrong block size can cause the fault. The real block may be none
   /// of those that were tried. With a wrong one, threads go out of bounds,
   /// store to one address, or are missing from a mask.
-  static bool mayComeOfBlock(const Fault &fault) {
+  static bool mayComeFromBlockSize(const Fault &fault) {
     const Event &event = *fault.actor.event;
     if (fault.rule == Rule::SmemRace)
       return event.is<event::MemoryStore>() &&
              fault.other->is<event::MemoryStore>();
-    return isOfIndices(fault) ||
+    return mayComeFromSizes(fault) ||
            event.is<event::WarpSync, event::WarpExchange>();
   }
 
@@ -162,7 +162,8 @@ private:
     if (inputs.inventedIn(trial.decidingInputs()).empty())
       return true;
     if (mayNeedOtherValues(fault) ||
-        (hasManyInputs(trial) && (!problem.isFromMlir || isOfIndices(fault))) ||
+        (hasManyInputs(trial) &&
+         (!problem.isFromMlir || mayComeFromSizes(fault))) ||
         (fault.rule == Rule::SyncDeadlock && trials.isSearchCutShort))
       return false;
     SmallVector<const Trial *> free = freeOf(fault);
@@ -187,11 +188,11 @@ private:
     if (any_of(judgement.clean, std::mem_fn(&Trial::isAlternative)) ||
         mayNeedOtherValues(fault))
       return false;
-    if (trials.isBlockInvented && mayComeOfBlock(fault))
+    if (trials.isBlockInvented && mayComeFromBlockSize(fault))
       return false;
-    if (isOfIndices(fault) && all_of(judgement.faulty, [&](const Trial *trial) {
-          return hasManyInputs(*trial);
-        }))
+    if (mayComeFromSizes(fault) &&
+        all_of(judgement.faulty,
+               [&](const Trial *trial) { return hasManyInputs(*trial); }))
       return false;
     if (none_of(trials.all, [](const Trial &trial) {
           return counts(trial) && trial.isFaultless();

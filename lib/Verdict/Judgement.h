@@ -27,7 +27,7 @@ std::vector<Judgement> judgeFaults(const KernelModel &model,
 
 /// Whether the verdict takes the trial into account.
 inline bool counts(const Trial &trial) {
-  return !trial.isVoid && trial.outcome.end != Outcome::Trapped;
+  return !trial.isDiscarded && trial.outcome.end != Outcome::Trapped;
 }
 
 } // namespace kopt::exec

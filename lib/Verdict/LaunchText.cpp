@@ -29,21 +29,21 @@ std::string exec::nameOfInput(const LaunchInputs &inputs, unsigned index) {
   return input.offset ? name + " along " + "xyz"[input.offset] : name;
 }
 
-std::string exec::spellValue(const LaunchInput &input, int64_t value) {
+std::string exec::formatInputValue(const LaunchInput &input, int64_t value) {
   if (input.kind == LaunchInput::Float)
     return formatv("{0}", format("%g", bit_cast<float>(uint32_t(value))));
   return itostr(value);
 }
 
-static std::string spell(ArrayRef<unsigned> extent, unsigned usual,
-                         StringRef separator) {
+static std::string formatDimensions(ArrayRef<unsigned> extent, unsigned usual,
+                                    StringRef separator) {
   while (extent.size() > 1 && extent.back() == usual)
     extent = extent.drop_back();
   return joinNumbers(extent, separator);
 }
 
-std::string exec::spellExtent(Dim3 extent, StringRef separator) {
-  return spell(extent, 1, separator);
+std::string exec::formatExtent(Dim3 extent, StringRef separator) {
+  return formatDimensions(extent, 1, separator);
 }
 
 static Dim3 extentOf(const LaunchInputs &inputs, const Launch &launch,
@@ -83,18 +83,18 @@ std::string exec::describeLaunch(const LaunchInputs &inputs,
   const Launch &launch = trial.launch;
   SmallVector<std::string> parts{
       "grid " +
-      spellExtent(extentOf(inputs, launch, LaunchInputs::gridInput(0)))},
+      formatExtent(extentOf(inputs, launch, LaunchInputs::gridInput(0)))},
       ones;
   if (!inputs.problem.isBlockStated())
-    parts.push_back("block " + spellExtent(launch.shape.block));
+    parts.push_back("block " + formatExtent(launch.shape.block));
   if (!inputs.problem.cluster && launch.shape.blocks() > 1)
-    parts.push_back("cluster " + spellExtent(launch.shape.cluster));
+    parts.push_back("cluster " + formatExtent(launch.shape.cluster));
   if (Dim3 first = extentOf(inputs, launch, LaunchInputs::indexInput(0));
       first != Dim3{})
-    parts.push_back("block index (" + spell(first, 0, ", ") + ")");
+    parts.push_back("block index (" + formatDimensions(first, 0, ", ") + ")");
   for (unsigned input : inputsToShow(inputs, trial)) {
     std::string value =
-        spellValue(inputs[input], shownValueOf(inputs, input, launch));
+        formatInputValue(inputs[input], shownValueOf(inputs, input, launch));
     bool isPhrase = StringRef(inputs[input].name).starts_with("the ");
     (value == "1" && !inputs[input].given ? ones : parts)
         .push_back(inputs[input].name + (isPhrase ? " at " : "=") + value);
@@ -121,11 +121,11 @@ std::string exec::commandFor(const LaunchInputs &inputs, const Trial &trial) {
   Dim3 grid = extentOf(inputs, launch, LaunchInputs::gridInput(0));
   for (auto [size, cluster] : zip(grid, launch.shape.cluster))
     size /= problem.gridCountsClusters ? cluster : 1;
-  words.append({"--grid", spellExtent(grid, ",")});
+  words.append({"--grid", formatExtent(grid, ",")});
   if (!problem.isBlockStated())
-    words.append({"--block", spellExtent(launch.shape.block, ",")});
+    words.append({"--block", formatExtent(launch.shape.block, ",")});
   if (!problem.cluster && launch.shape.blocks() > 1)
-    words.append({"--cluster", spellExtent(launch.shape.cluster, ",")});
+    words.append({"--cluster", formatExtent(launch.shape.cluster, ",")});
   for (unsigned index : inputsToShow(inputs, trial)) {
     const LaunchInput &input = inputs[index];
     if (input.position >= problem.parameters.size())
@@ -135,7 +135,8 @@ std::string exec::commandFor(const LaunchInputs &inputs, const Trial &trial) {
     // Without `+0`, a struct would take the number as all of its bytes.
     bool isFirstField =
         !input.offset && problem.parameters[input.position].bytes > input.bytes;
-    std::string value = spellValue(input, shownValueOf(inputs, index, launch));
+    std::string value =
+        formatInputValue(input, shownValueOf(inputs, index, launch));
     if (input.kind == LaunchInput::Float &&
         StringRef(value).find_first_of(".en") == StringRef::npos)
       value += ".0";

@@ -13,9 +13,9 @@ int64_t shownValueOf(const LaunchInputs &inputs, unsigned input,
                      const Launch &launch);
 /// For example `k`, or `the block index`.
 std::string nameOfInput(const LaunchInputs &inputs, unsigned input);
-std::string spellValue(const LaunchInput &input, int64_t value);
+std::string formatInputValue(const LaunchInput &input, int64_t value);
 /// For example `4` or `4 x 2`.
-std::string spellExtent(Dim3 extent, llvm::StringRef separator = " x ");
+std::string formatExtent(Dim3 extent, llvm::StringRef separator = " x ");
 
 /// For example `grid 2, k=704`. It names only the inputs that the run depends
 /// on.

@@ -73,7 +73,7 @@ private:
   Statement isExactly(unsigned input) const {
     int64_t own = valueIn(witness, input);
     return {nameOfInput(inputs, input) + " is " +
-                spellValue(inputs[input], own),
+                formatInputValue(inputs[input], own),
             [&inputs = inputs, input, own](const Trial &trial) {
               return shownValueOf(inputs, input, trial.launch) == own;
             }};
@@ -172,10 +172,11 @@ private:
     auto threadsOf = [](const Trial &trial) {
       return volume(trial.launch.shape.block);
     };
-    proposals.push_back({"the block has " + spellExtent(own.block) + " threads",
-                         [own](const Trial &trial) {
-                           return trial.launch.shape.block == own.block;
-                         }});
+    proposals.push_back(
+        {"the block has " + formatExtent(own.block) + " threads",
+         [own](const Trial &trial) {
+           return trial.launch.shape.block == own.block;
+         }});
     proposals.push_back(
         {formatv("the block has {0} threads or more", threads),
          [=](const Trial &trial) { return threadsOf(trial) >= threads; }});

@@ -92,12 +92,12 @@ private:
   /// enough findings of this rule.
   void addFinding(const Fault &fault, const Trial &trial,
                   const Judgement &judgement, StringRef precondition = "") {
-    std::set<std::string> places{fault.actor.event->location.str(),
-                                 precondition.str()};
+    std::set<std::string> locations{fault.actor.event->location.str(),
+                                    precondition.str()};
     if (fault.other && fault.rule == Rule::SmemRace)
-      places.insert(fault.other->location.str());
+      locations.insert(fault.other->location.str());
     if (auto &said = reported[fault.rule];
-        said.size() >= kMostOfOneRule || !said.insert(places).second)
+        said.size() >= kMostOfOneRule || !said.insert(locations).second)
       return;
     Finding finding = toFinding(fault, source, model);
     finding.severity = judgement.severity;
@@ -176,7 +176,7 @@ private:
     const Trial *trapped = nullptr;
     bool hasChecked = false;
     for (const Trial &trial : trials.all) {
-      if (trial.isVoid || trial.origin > Origin::Smallest)
+      if (trial.isDiscarded || trial.origin > Origin::Smallest)
         continue;
       if (trial.outcome.end == Outcome::Trapped)
         trapped = &trial;
@@ -255,26 +255,27 @@ private:
   }
 
   void reportUnknown(const Doubt &doubt) {
-    SourceLocation place = doubt.event
-                               ? source.framesOf(*doubt.event, model).front()
-                               : doubt.branch;
+    SourceLocation location = doubt.event
+                                  ? source.framesOf(*doubt.event, model).front()
+                                  : doubt.branch;
     std::string remedy = optionsFor(doubt);
-    report.reason = (place.file.empty() ? "" : "at " + place.str() + ", ") +
-                    doubt.what + (remedy.empty() ? "" : "; " + remedy);
+    report.reason =
+        (location.file.empty() ? "" : "at " + location.str() + ", ") +
+        doubt.what + (remedy.empty() ? "" : "; " + remedy);
     if (remedy.empty() && !doubt.namesOption)
       remedy = "no option gives kopt what it lacks here; --allow sync-unproven "
                "accepts that";
-    if (place.file.empty())
-      place = source.kernel;
+    if (location.file.empty())
+      location = source.kernel;
     if (doubt.event && doubt.event->is<event::Require>() &&
         inputs.inventedIn(doubt.taint).empty() && problem.isLaunchGiven())
       return answer.findings.push_back(
-          makeFinding(Rule::LaunchInvalid, place,
+          makeFinding(Rule::LaunchInvalid, location,
                       "the given launch breaks the requirement '" +
                           doubt.event->as<event::Require>()->message + "'",
                       "correct the launch"));
     Finding finding = makeFinding(
-        Rule::SyncUnproven, place,
+        Rule::SyncUnproven, location,
         "cannot tell whether the kernel hangs or races: " + doubt.what, remedy);
     finding.severity = problem.isFromMlir || problem.isLaunchGiven()
                            ? Severity::Warning
@@ -369,7 +370,7 @@ private:
     if (report.anyLaunch || report.verdict == SyncVerdict::Broken ||
         finished.empty())
       return;
-    listUnwrappedRings();
+    listUnreusedRings();
     auto unreached = filter_to_vector(
         make_pointer_range(model.events), [&](const Event *event) {
           return event->is<event::MBarrierTest, event::BulkCopy,
@@ -384,7 +385,7 @@ private:
                   source.framesOf(*unreached.front(), model).front().str()));
   }
 
-  void listUnwrappedRings() {
+  void listUnreusedRings() {
     constexpr size_t kMostNames = 4;
     std::map<uint32_t, unsigned> phases;
     for (const Trial *trial : finished)
@@ -392,18 +393,18 @@ private:
         phases[barrier] = std::max(phases[barrier],
                                    trial->outcome.coverage.phases.at(barrier));
     Names names(source, model, layout, finished.front()->launch.shape);
-    SmallVector<std::string> unwrapped;
+    SmallVector<std::string> unreused;
     for (auto [barrier, count] : phases)
       if (count < 2)
-        unwrapped.push_back(names.ofMBarrier(barrier));
-    if (unwrapped.size() > kMostNames) {
-      unwrapped[kMostNames - 1] =
-          utostr(unwrapped.size() - kMostNames + 1) + " more";
-      unwrapped.resize(kMostNames);
+        unreused.push_back(names.ofMBarrier(barrier));
+    if (unreused.size() > kMostNames) {
+      unreused[kMostNames - 1] =
+          utostr(unreused.size() - kMostNames + 1) + " more";
+      unreused.resize(kMostNames);
     }
-    if (!unwrapped.empty())
+    if (!unreused.empty())
       report.notChecked.push_back("the second and later phases of " +
-                                  join(unwrapped, ", ") +
+                                  join(unreused, ", ") +
                                   ", which no launch reached");
   }
 

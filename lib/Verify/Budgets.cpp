@@ -74,12 +74,12 @@ static std::optional<uint64_t> spillBytesOf(const KernelReport &kernel) {
 void kopt::enforceLimits(Report &report, std::optional<uint64_t> registers,
                          std::optional<uint64_t> localBytes,
                          std::optional<uint64_t> spillBytes) {
-  BlindSpots spots;
+  UnevaluatedGates unevaluated;
   for (const KernelReport &kernel : report.kernels) {
     auto enforce = [&](StringRef gate, std::optional<uint64_t> actual,
                        std::optional<uint64_t> limit, StringRef unit) {
       if (limit && !actual)
-        spots.addFigure(gate, kernel, unit);
+        unevaluated.addMeasurement(gate, kernel, unit);
       else if (limit && actual > limit)
         blame(report, kernel, Rule::LimitExceeded,
               formatv("has {0} {1}, over the limit of {2}", *actual, unit,
@@ -103,13 +103,13 @@ void kopt::enforceLimits(Report &report, std::optional<uint64_t> registers,
     return finding.id == idOf(Rule::RegisterSpill) && finding.kernel.empty();
   });
   if (spillBytes && stray != report.diagnostics.end() &&
-      spots.findings().empty())
+      unevaluated.findings().empty())
     report.diagnostics.push_back(makeFinding(
         Rule::GateUnevaluated, stray->location,
         "--max-spill-bytes cannot be evaluated: the log does not tell which "
         "kernel these spills belong to",
         "check the linked binary"));
-  append_range(report.diagnostics, spots.findings());
+  append_range(report.diagnostics, unevaluated.findings());
 }
 
 /// Older reports have no count of spill instructions, but 0 bytes implies 0
@@ -139,19 +139,19 @@ static void compareSync(const SyncReport &now, const SyncReport &before,
 
 static SmallVector<std::string> regressionsOf(const KernelReport &now,
                                               const KernelReport &before,
-                                              BlindSpots &spots) {
+                                              UnevaluatedGates &unevaluated) {
   SmallVector<std::string> changes;
-  bool isBlind = false;
+  bool lacksMeasurement = false;
   auto compare = [&](StringRef what, std::optional<uint64_t> old,
                      std::optional<uint64_t> current, bool moreIsWorse = true) {
-    if (old && !current && !std::exchange(isBlind, true))
-      spots.addFigure("--baseline", now, what);
+    if (old && !current && !std::exchange(lacksMeasurement, true))
+      unevaluated.addMeasurement("--baseline", now, what);
     if (old && current && (moreIsWorse ? *current > *old : *current < *old))
       changes.push_back(formatv("{0} {1} -> {2}", what, *old, *current));
   };
   if (!before.registerCount)
-    spots.add("--baseline", now, "the baseline has no figures for it",
-              "make the baseline from machine code");
+    unevaluated.add("--baseline", now, "the baseline has no figures for it",
+                    "make the baseline from machine code");
   compare("registers", before.registerCount, now.registerCount);
   compare("local bytes", before.localMemorySize, now.localMemorySize);
   if (spillBytesOf(before) && (spillBytesOf(now) || !spillCountOf(before)))
@@ -173,11 +173,12 @@ static SmallVector<std::string> regressionsOf(const KernelReport &now,
   if (before.sync && now.sync)
     compareSync(*now.sync, *before.sync, changes);
   else if (before.sync && before.sync->verdict != SyncVerdict::Unknown &&
-           !isBlind)
-    spots.add("--baseline", now,
-              "the baseline has a verdict on its synchronisation, and here "
-              "there is no PTX for it",
-              "check the PTX too, or make the baseline from this input");
+           !lacksMeasurement)
+    unevaluated.add(
+        "--baseline", now,
+        "the baseline has a verdict on its synchronisation, and here "
+        "there is no PTX for it",
+        "check the PTX too, or make the baseline from this input");
   return changes;
 }
 
@@ -201,7 +202,7 @@ void kopt::compareWithBaseline(Report &report, const Report &baseline) {
       known;
   for (const KernelReport &kernel : reverse(baseline.kernels))
     known[{stableName(kernel.name), kernel.arch}].push_back(&kernel);
-  BlindSpots spots;
+  UnevaluatedGates unevaluated;
   bool pairsAny = false;
   for (const KernelReport &kernel : report.kernels) {
     auto &earlier = known[{stableName(kernel.name), kernel.arch}];
@@ -209,13 +210,13 @@ void kopt::compareWithBaseline(Report &report, const Report &baseline) {
       continue;
     pairsAny = true;
     if (SmallVector<std::string> changes =
-            regressionsOf(kernel, *earlier.pop_back_val(), spots);
+            regressionsOf(kernel, *earlier.pop_back_val(), unevaluated);
         !changes.empty())
       blame(report, kernel, Rule::BaselineRegression,
             "is worse than in the baseline: " + join(changes, ", "),
             "undo the change, or store this report as the new baseline");
   }
-  append_range(report.diagnostics, spots.findings());
+  append_range(report.diagnostics, unevaluated.findings());
   if (!pairsAny && !report.kernels.empty())
     report.diagnostics.push_back(makeFinding(
         Rule::GateUnevaluated, {report.kernels.front().file},

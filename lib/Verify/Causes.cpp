@@ -101,8 +101,8 @@ static SmallVector<NoteKind> suspectedCauses(const PtxFunction &kernel,
   return causes;
 }
 
-static const PtxasMessage *findDropNote(const PtxFunction &kernel,
-                                        const Evidence &evidence) {
+static const PtxasMessage *findRemovalNote(const PtxFunction &kernel,
+                                           const Evidence &evidence) {
   if (!evidence.log)
     return nullptr;
   SmallVector<NoteKind> order{NoteKind::Debug, NoteKind::Relocatable};
@@ -118,13 +118,13 @@ static const PtxasMessage *findDropNote(const PtxFunction &kernel,
   return nullptr;
 }
 
-Finding kopt::explainDrop(const PtxFunction &kernel,
-                          ArrayRef<RegisterRequest> missing,
-                          const Evidence &evidence) {
+Finding kopt::explainRemoval(const PtxFunction &kernel,
+                             ArrayRef<RegisterRequest> missing,
+                             const Evidence &evidence) {
   const PtxModule &ptx = *evidence.ptx;
   PtxasMessage cause;
   cause.text = "there is no log to say why";
-  if (const PtxasMessage *note = findDropNote(kernel, evidence)) {
+  if (const PtxasMessage *note = findRemovalNote(kernel, evidence)) {
     cause = *note;
   } else if (SmallVector<NoteKind> causes = suspectedCauses(kernel, evidence);
              !causes.empty()) {
@@ -325,12 +325,12 @@ static void merge(Finding &into, Finding other) {
 }
 
 std::vector<Finding> kopt::explainMessages(const Evidence &evidence,
-                                           bool withDrops) {
+                                           bool withRemovals) {
   std::vector<Finding> findings;
   StringMap<size_t> findingOfCause;
   for (const PtxasMessage &message : evidence.log->messages) {
     if (StringRef(message.text).starts_with("Ptx assembly aborted") ||
-        (!withDrops && isAbout(message, Rule::SetmaxnregDropped)) ||
+        (!withRemovals && isAbout(message, Rule::SetmaxnregDropped)) ||
         (!message.function.empty() &&
          !isSelected(message.function, evidence)) ||
         isSideEffect(message, evidence))

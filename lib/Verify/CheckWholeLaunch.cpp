@@ -48,7 +48,7 @@ static void keepRacesOf(const GridResult &onRandomData, GridResult &result) {
                     "two threads store to the same bytes, and kopt cannot tell "
                     "whether they store the same value"};
     seen.faults.erase(seen.faults.begin() + ptrdiff_t(index));
-    result.places.erase(result.places.begin() + ptrdiff_t(index));
+    result.faultBlocks.erase(result.faultBlocks.begin() + ptrdiff_t(index));
   }
 }
 

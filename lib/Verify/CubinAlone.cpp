@@ -42,8 +42,8 @@ kopt::checkCountsAlone(const KernelReport &report,
               groups * entry - (groups - 1) * least));
 }
 
-std::optional<Finding> kopt::suspectDrop(const KernelReport &report,
-                                         const SassSummary &sass) {
+std::optional<Finding> kopt::suspectRemoval(const KernelReport &report,
+                                            const SassSummary &sass) {
   // Fewer than three warpgroups can each have the most registers at entry.
   constexpr unsigned kFewestThreads = 3 * kWarpgroupSize;
   bool isShort = spills(report) || report.wgmma == WgmmaStatus::Serialized ||

@@ -14,8 +14,8 @@ std::optional<Finding> checkCountsAlone(const KernelReport &report,
 
 /// Returns a warning if the kernel shows every sign that ptxas has removed its
 /// setmaxnreg.
-std::optional<Finding> suspectDrop(const KernelReport &report,
-                                   const SassSummary &sass);
+std::optional<Finding> suspectRemoval(const KernelReport &report,
+                                      const SassSummary &sass);
 
 /// The finding for machine code that waits after each wgmma.
 Finding describeWaits(const KernelReport &report, const SassSummary &sass);

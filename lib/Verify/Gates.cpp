@@ -25,44 +25,46 @@ static bool isFromLog(const KernelReport &kernel) {
   return !hasPtx(kernel) && !hasMachineCode(kernel);
 }
 
-void BlindSpots::add(StringRef gate, const KernelReport &kernel,
-                     std::string why, std::string fix) {
-  ++spots
+void UnevaluatedGates::add(StringRef gate, const KernelReport &kernel,
+                           std::string why, std::string fix) {
+  ++unevaluated
         .try_emplace({gate.str(), kernel.file, std::move(why)},
-                     Spot{&kernel, std::move(fix)})
+                     Group{&kernel, std::move(fix)})
         .first->second.kernels;
 }
 
-void BlindSpots::addFigure(StringRef gate, const KernelReport &kernel,
-                           StringRef figure) {
+void UnevaluatedGates::addMeasurement(StringRef gate,
+                                      const KernelReport &kernel,
+                                      StringRef measurement) {
   if (isFromLog(kernel))
-    add(gate, kernel, ("the log does not tell its " + figure).str(),
+    add(gate, kernel, ("the log does not tell its " + measurement).str(),
         "check the objects, or the whole log of a build with Ninja or `make "
         "--output-sync`");
   else if (!hasMachineCode(kernel))
     add(gate, kernel,
-        ("it has only PTX, which does not tell its " + figure).str(),
+        ("it has only PTX, which does not tell its " + measurement).str(),
         "build machine code for " + kernel.arch + ", or check the PTX file");
   else
-    add(gate, kernel, ("the machine code does not tell its " + figure).str(),
+    add(gate, kernel,
+        ("the machine code does not tell its " + measurement).str(),
         hasPtx(kernel) ? "check the PTX file by itself, or the build log"
                        : "check the PTX or the build log");
 }
 
-std::vector<Finding> BlindSpots::findings() const {
+std::vector<Finding> UnevaluatedGates::findings() const {
   std::vector<Finding> findings;
-  for (const auto &[key, spot] : spots) {
+  for (const auto &[key, group] : unevaluated) {
     const auto &[gate, file, why] = key;
     findings.push_back(makeFinding(
-        Rule::GateUnevaluated, placeOf(*spot.first),
+        Rule::GateUnevaluated, placeOf(*group.first),
         formatv("{0} cannot be evaluated for '{1}'{2}: {3}", gate,
-                readableName(spot.first->name),
-                spot.kernels > 1
-                    ? " and " + counted(spot.kernels - 1, "other kernel")
+                readableName(group.first->name),
+                group.kernels > 1
+                    ? " and " + counted(group.kernels - 1, "other kernel")
                     : "",
                 why),
-        spot.fix));
-    findings.back().kernel = spot.first->name;
+        group.fix));
+    findings.back().kernel = group.first->name;
   }
   return findings;
 }
@@ -205,42 +207,44 @@ static bool lacks(const KernelReport &kernel, StringRef id) {
   llvm_unreachable("every need has a case");
 }
 
-static void addBlindSpot(BlindSpots &spots, const KernelReport &kernel,
-                         StringRef id) {
+static void addUnevaluatedGate(UnevaluatedGates &unevaluated,
+                               const KernelReport &kernel, StringRef id) {
   std::string gate = ("--deny " + id).str();
   Need need = needOf(id);
   if (need == Need::Gpu)
-    spots.add(
+    unevaluated.add(
         gate, kernel, "only a launch on a GPU can tell",
         "in Python, make that KoptWarning an error with the warnings filter");
   else if (need == Need::Spills)
-    spots.addFigure(gate, kernel, "spills");
+    unevaluated.addMeasurement(gate, kernel, "spills");
   else if (need == Need::Wgmma && hasMachineCode(kernel))
-    spots.add(gate, kernel, "the machine code leaves it open",
-              "check the PTX file by itself, or the build log");
+    unevaluated.add(gate, kernel, "the machine code leaves it open",
+                    "check the PTX file by itself, or the build log");
   else if (!hasPtx(kernel))
-    spots.add(gate, kernel, "there is no PTX for it", kBringPtx.str());
+    unevaluated.add(gate, kernel, "there is no PTX for it", kBringPtx.str());
   else if (need == Need::Wgmma || need == Need::Setmaxnreg)
-    spots.addFigure(gate, kernel, need == Need::Wgmma ? "waits" : "drops");
+    unevaluated.addMeasurement(gate, kernel,
+                               need == Need::Wgmma ? "waits" : "drops");
   else if (need == Need::Pool)
-    spots.add(gate, kernel, "its register split has no proof", "");
+    unevaluated.add(gate, kernel, "its register split has no proof", "");
   else if (need == Need::Smem)
-    spots.add(gate, kernel, "its shared bytes are unknown",
-              kernel.dynamicSmemBytes ? "" : "pass --dynamic-smem");
+    unevaluated.add(gate, kernel, "its shared bytes are unknown",
+                    kernel.dynamicSmemBytes ? "" : "pass --dynamic-smem");
   else
-    spots.add(gate, kernel,
-              kernel.sync->reason.empty() ? "not every access was followed"
-                                          : kernel.sync->reason,
-              "");
+    unevaluated.add(gate, kernel,
+                    kernel.sync->reason.empty()
+                        ? "not every access was followed"
+                        : kernel.sync->reason,
+                    "");
 }
 
 void kopt::requireEvidence(Report &report, ArrayRef<std::string> deny) {
-  BlindSpots spots;
+  UnevaluatedGates unevaluated;
   for (StringRef id : std::set<StringRef>(deny.begin(), deny.end()))
     for (const KernelReport &kernel : report.kernels)
       if (findRule(id) && lacks(kernel, id))
-        addBlindSpot(spots, kernel, id);
-  append_range(report.diagnostics, spots.findings());
+        addUnevaluatedGate(unevaluated, kernel, id);
+  append_range(report.diagnostics, unevaluated.findings());
 }
 
 StringRef kopt::firstGateOnFigures(const Options &options) {

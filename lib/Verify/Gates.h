@@ -20,23 +20,23 @@ namespace kopt {
 
 /// Collects the kernels for which a gate could not be evaluated. One cause in
 /// one file is one finding, however many kernels it covers.
-class BlindSpots {
+class UnevaluatedGates {
 public:
   void add(llvm::StringRef gate, const KernelReport &kernel, std::string why,
            std::string fix);
   /// Records that a measurement, such as the register count, is unknown.
-  void addFigure(llvm::StringRef gate, const KernelReport &kernel,
-                 llvm::StringRef figure);
+  void addMeasurement(llvm::StringRef gate, const KernelReport &kernel,
+                      llvm::StringRef measurement);
   std::vector<Finding> findings() const;
 
 private:
   using Key = std::tuple<std::string, std::string, std::string>;
-  struct Spot {
+  struct Group {
     const KernelReport *first;
     std::string fix;
     size_t kernels = 0;
   };
-  llvm::MapVector<Key, Spot, std::map<Key, unsigned>> spots;
+  llvm::MapVector<Key, Group, std::map<Key, unsigned>> unevaluated;
 };
 
 /// Adds the findings that are off by default, if an option names them, and

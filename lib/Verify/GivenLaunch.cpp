@@ -106,7 +106,7 @@ Expected<Assignment> Assignment::parse(StringRef text) {
   };
   if (value.consume_front("same:"))
     return assign(ArgumentPlace::parse(value));
-  if (exec::GivenArray::isSpelledBy(value))
+  if (exec::GivenArray::looksLikeArray(value))
     return assign(exec::GivenArray::parse(value));
   if (std::optional<SyncParameter::Number> number = parseNumber(value))
     return Assignment{*place, *number};

@@ -143,11 +143,11 @@ std::vector<Finding> kopt::findMovedLoads(KernelReport &report,
        zip_equal(moved, findAddressSources(kernel, moved.getArrayRef()))) {
     std::optional<Severity> severity =
         severityFor(sources, given.parameters, report.arguments.has_value());
-    SourceLocation place = evidence.ptx->locationOf(*load);
-    if (!severity || !reported.insert(place.str()).second)
+    SourceLocation location = evidence.ptx->locationOf(*load);
+    if (!severity || !reported.insert(location.str()).second)
       continue;
     Finding &finding = findings.emplace_back(makeFinding(
-        Rule::LoadMovedAboveWait, place,
+        Rule::LoadMovedAboveWait, location,
         "ptxas has moved this read-only load above griddepcontrol.wait, so it "
         "can miss what the previous grid writes",
         "load it without __restrict__ or __ldg, so that the PTX has no .nc; if "

@@ -78,19 +78,19 @@ static Error adoptElement(GivenArray &array, const KernelArgument &source) {
                : createStringError("has elements of " + source.type +
                                    " there, which kopt cannot give");
   const NumberFormat &own = formatOf(array.type), &theirs = formatOf(*wanted);
-  bool standsIn =
+  bool holdsRawBits =
       !own.isSigned && array.contents == GivenArray::File &&
       is_contained({NumberType::BF16, NumberType::E4M3, NumberType::E5M2},
                    *wanted);
   if (array.type != *wanted && (own.bits != theirs.bits || own.isFloat() ||
-                                (theirs.isFloat() && !standsIn)))
+                                (theirs.isFloat() && !holdsRawBits)))
     return createStringError("takes elements of " + source.type +
                              " there, got " + array.str());
   array.type = theirs.isFloat() ? *wanted : array.type;
   return Error::success();
 }
 
-static std::string spellShape(ArrayRef<std::optional<int64_t>> sizes) {
+static std::string formatShape(ArrayRef<std::optional<int64_t>> sizes) {
   return "[" +
          join(map_range(sizes,
                         [](std::optional<int64_t> size) {
@@ -108,7 +108,7 @@ static Error fitToMemref(GivenArray &array, const KernelArgument &memref) {
         auto [own, wanted] = sizes;
         return wanted && uint64_t(*wanted) != own;
       }))
-    return createStringError("takes the shape " + spellShape(memref.shape) +
+    return createStringError("takes the shape " + formatShape(memref.shape) +
                              " there, got " + array.str());
   Extents dense = GivenArray{array.type, array.shape}.strides(),
           strides = array.strides();
@@ -119,7 +119,7 @@ static Error fitToMemref(GivenArray &array, const KernelArgument &memref) {
       return createStringError(
           memref.contiguous
               ? "takes a dense array there, and no view with other strides"
-              : "takes the strides " + spellShape(memref.strides) + " there");
+              : "takes the strides " + formatShape(memref.strides) + " there");
     stride = wanted;
   }
   array.view.strides = strides;
@@ -393,7 +393,7 @@ private:
     MutableArrayRef<SyncParameter> fields = field.argument->parameters;
     uint64_t offset =
         field.argument->source->offset.value_or(array.view.offset);
-    given.pointerLag = offset * array.elementBytes();
+    given.pointerOffsetBytes = offset * array.elementBytes();
     if (fields.size() == 1)
       return;
     fields[1].arrays[0] = given;

@@ -34,25 +34,27 @@ Error KernelRun::requireArguments() const {
       "give each with --arg, as in --arg 0=f32[128]:iota or --arg 1=64");
 }
 
-Error KernelRun::prepare(KernelReport &figures, const PtxFunction &function,
-                         const Evidence &evidence, const Options &given) {
-  report = &figures;
+Error KernelRun::prepare(KernelReport &kernelReport,
+                         const PtxFunction &function, const Evidence &evidence,
+                         const Options &given) {
+  report = &kernelReport;
   kernel = &function;
   options = &given;
-  Expected<SyncProblem> problem = describeProblem(figures, function, evidence);
+  Expected<SyncProblem> problem =
+      describeProblem(kernelReport, function, evidence);
   if (!problem)
     return problem.takeError();
   if (!problem->isBlockStated())
-    return makeError(Rule::InvalidUsage, figures.location,
+    return makeError(Rule::InvalidUsage, kernelReport.location,
                      "'" + readableName(function.name) +
                          "' does not state its block",
                      "give it with --block");
-  problem->sharedSizes.dynamicBytes = figures.dynamicSmemBytes.value_or(0);
-  if (figures.setmaxnreg.status == SetmaxnregStatus::Kept)
-    problem->entryCount = figures.registerCount;
-  if (Error error =
-          WholeLaunch::make(std::move(*problem), figures, function, evidence)
-              .moveInto(launch))
+  problem->sharedSizes.dynamicBytes = kernelReport.dynamicSmemBytes.value_or(0);
+  if (kernelReport.setmaxnreg.status == SetmaxnregStatus::Kept)
+    problem->entryCount = kernelReport.registerCount;
+  if (Error error = WholeLaunch::make(std::move(*problem), kernelReport,
+                                      function, evidence)
+                        .moveInto(launch))
     return error;
   if (Error error = requireArguments())
     return error;

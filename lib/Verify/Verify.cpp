@@ -85,7 +85,7 @@ Report kopt::verifyCubin(const Evidence &evidence) {
   }
   if (evidence.log)
     append_range(report.diagnostics,
-                 explainMessages(evidence, /*withDrops=*/!evidence.ptx));
+                 explainMessages(evidence, /*withRemovals=*/!evidence.ptx));
   if (cubin.relocatable && !evidence.ptx &&
       any_of(report.kernels, [](auto &kernel) {
         return kernel.setmaxnreg.status == SetmaxnregStatus::Unknown;
@@ -156,7 +156,7 @@ static void explainBadColumns(Report &report, const Evidence &evidence) {
 
 Report kopt::explainRejection(const Evidence &evidence) {
   Report report;
-  report.diagnostics = explainMessages(evidence, /*withDrops=*/false);
+  report.diagnostics = explainMessages(evidence, /*withRemovals=*/false);
   explainBadColumns(report, evidence);
   if (report.ok())
     report.diagnostics.push_back(makeFinding(Rule::PtxasFailed, {evidence.file},

@@ -130,7 +130,7 @@ public:
     report = evidence.planned.lookup(kernel.name);
     report.setmaxnreg = {{}, {}, {}, {}, std::move(report.setmaxnreg.trials)};
     report.wgmma = WgmmaStatus::Unknown;
-    readFigures(log);
+    readResourceUsage(log);
     if (source) {
       // If ptxas has removed setmaxnreg, the cubin's register count says
       // nothing about the split.
@@ -156,7 +156,7 @@ public:
       append_range(findings, proofs.sync.findings);
     verifyWgmma();
     if (!source && !evidence.log)
-      if (std::optional<Finding> doubt = suspectDrop(report, sass))
+      if (std::optional<Finding> doubt = suspectRemoval(report, sass))
         add(std::move(*doubt));
     if (spills(report))
       add(explainSpills(report, evidence, {kernel, sass, arch, log}, lines));
@@ -171,7 +171,7 @@ private:
     findings.push_back(std::move(finding));
   }
 
-  void readFigures(const KernelLog *log) {
+  void readResourceUsage(const KernelLog *log) {
     report.name = kernel.name.str();
     report.file = report.file.empty() ? evidence.file : report.file;
     report.arch = arch.name();
@@ -294,11 +294,11 @@ private:
     // If the log reports no removal, ptxas has proven more code dead than kopt.
     bool mayBeDead =
         none_of(missing, [](auto &request) { return request.certain; });
-    bool wholeDrop = sass.changes.empty() &&
-                     (!evidence.log || logHas(Rule::SetmaxnregDropped));
-    if (wholeDrop || !mayBeDead) {
+    bool allRemoved = sass.changes.empty() &&
+                      (!evidence.log || logHas(Rule::SetmaxnregDropped));
+    if (allRemoved || !mayBeDead) {
       report.setmaxnreg.status = SetmaxnregStatus::Dropped;
-      return add(explainDrop(*source, missing, evidence));
+      return add(explainRemoval(*source, missing, evidence));
     }
     if (sass.changes.empty())
       report.setmaxnreg.status = SetmaxnregStatus::Unknown;

@@ -24,8 +24,8 @@ static bool isEveryKernelDropped(const PtxasRun &log) {
          });
 }
 
-static KernelReport readFigures(const KernelLog &kernel,
-                                const Evidence &evidence) {
+static KernelReport readResourceUsage(const KernelLog &kernel,
+                                      const Evidence &evidence) {
   KernelReport entry;
   entry.name = kernel.name;
   entry.file = evidence.file;
@@ -58,7 +58,7 @@ static Finding describeStray(const StraySpills &spills, StringRef file) {
 Report kopt::verifyLog(const Evidence &evidence) {
   const PtxasRun &log = *evidence.log;
   Report report;
-  report.diagnostics = explainMessages(evidence, /*withDrops=*/true);
+  report.diagnostics = explainMessages(evidence, /*withRemovals=*/true);
   bool allDropped = isEveryKernelDropped(log);
   for (Finding &finding : report.diagnostics)
     if (finding.id == idOf(Rule::SetmaxnregDropped) && allDropped &&
@@ -69,7 +69,7 @@ Report kopt::verifyLog(const Evidence &evidence) {
     if (!isSelected(kernel.name, evidence))
       continue;
     KernelReport &entry =
-        report.kernels.emplace_back(readFigures(kernel, evidence));
+        report.kernels.emplace_back(readResourceUsage(kernel, evidence));
     if (allDropped)
       entry.setmaxnreg.status = SetmaxnregStatus::Dropped;
     size_t first = report.diagnostics.size();
