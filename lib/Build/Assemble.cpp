@@ -95,7 +95,7 @@ void PtxBuild::addPlan(KernelReport kernel) {
   entry = std::move(kernel);
 }
 
-std::vector<Finding> PtxBuild::pin() {
+std::vector<Finding> PtxBuild::addLaunchBounds() {
   std::vector<Finding> findings;
   for (const PtxFunction &kernel : module->functions) {
     std::vector<const PtxInstruction *> changes =

@@ -34,7 +34,7 @@ public:
 
   /// Adds the launch bounds that make ptxas keep setmaxnreg. Returns a finding
   /// for each kernel whose bounds cannot be derived.
-  std::vector<Finding> pin();
+  std::vector<Finding> addLaunchBounds();
   /// Chooses the `auto` register counts, and runs ptxas. An error means that
   /// the toolchain is broken; for bad PTX, see `wasRejected`. With
   /// `willVerify`, the proofs that `verify` needs run while ptxas does.

@@ -77,7 +77,7 @@ FileKind kopt::kindOfFile(StringRef path, StringRef bytes) {
   return extension == ".log" ? FileKind::Log : FileKind::Other;
 }
 
-static bool hasCompiledTwin(StringRef path) {
+static bool hasCompiledSibling(StringRef path) {
   StringRef stem = path.drop_back(sys::path::extension(path).size());
   return fs::exists(stem + ".cubin") || fs::exists(stem + ".ptx");
 }
@@ -100,12 +100,12 @@ std::optional<Finding> kopt::describeSkipped(StringRef path, StringRef bytes) {
                        " despite its name",
                    "build or fetch it again");
   if (is_contained({".mlir", ".mlirbc"}, extension) && bytes.contains("gpu") &&
-      !hasCompiledTwin(path))
+      !hasCompiledSibling(path))
     return skipped("this MLIR may hold kernels", "name it on the command line");
   bool isLlvm =
       extension == ".ll" || identify_magic(bytes) == file_magic::bitcode;
   if ((extension == ".ltoir" || (isLlvm && bytes.contains("nvptx"))) &&
-      !hasCompiledTwin(path))
+      !hasCompiledSibling(path))
     return skipped("this is device code in LLVM's IR",
                    "check what is built from it");
   if ((bytes.starts_with("PK\3\4") && namesDeviceCode(bytes)) ||

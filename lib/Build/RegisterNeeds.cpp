@@ -37,7 +37,7 @@ struct Suspect {
 static std::vector<Suspect> findSuspects(const PtxModule &copy,
                                          const Evidence &evidence) {
   std::vector<Suspect> suspects;
-  for (auto [kernel, twin] :
+  for (auto [kernel, kernelCopy] :
        zip_equal(evidence.ptx->functions, copy.functions)) {
     if (!kernel.isKernel)
       continue;
@@ -45,7 +45,7 @@ static std::vector<Suspect> findSuspects(const PtxModule &copy,
         checkPtxPool(*buildModel(*evidence.ptx, kernel), kernel, evidence)
             .entryCount;
     for (auto [op, other] : zip_equal(evidence.ptx->registerChangesOf(kernel),
-                                      copy.registerChangesOf(twin)))
+                                      copy.registerChangesOf(kernelCopy)))
       if (std::optional<RegisterChange> change = op->asRegisterChange();
           change && change->count < entryCount)
         suspects.push_back({op, other, *change, entryCount});

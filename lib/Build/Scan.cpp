@@ -197,9 +197,9 @@ Report kopt::scanBytes(MemoryBufferRef input, const Options &options) {
   bool skims = isTooLargeToRead(*code, options);
   std::mutex mutex;
   size_t done = 0;
-  const std::atomic<bool> *callers = cancellation;
+  const std::atomic<bool> *callerFlag = cancellation;
   auto scan = [&](size_t index) {
-    SaveAndRestore scope(cancellation, callers);
+    SaveAndRestore scope(cancellation, callerFlag);
     if (isCancelled())
       parts[index] = toReport(makeCancelledError());
     else if (std::optional<Crash> crash = runGuarded([&] {
@@ -226,10 +226,10 @@ Report kopt::scanBytes(MemoryBufferRef input, const Options &options) {
     report.append(std::move(part));
   mergeLinkedCopies(report);
   // Report relocatable or LTO code only once for each file.
-  std::set<std::pair<std::string, std::string>> said;
+  std::set<std::pair<std::string, std::string>> reported;
   erase_if(report.diagnostics, [&](const Finding &finding) {
     return finding.kernel.empty() &&
-           !said.emplace(finding.location.str(), finding.message).second;
+           !reported.emplace(finding.location.str(), finding.message).second;
   });
   return report;
 }

@@ -42,11 +42,11 @@ Error kopt::tryOtherSplits(const Assembly &assembly, bool hasLines,
       }))
     return Error::success();
   std::vector<SplitRequest> requests;
-  for (const KernelLog &figures : log.kernels) {
-    const PtxFunction *kernel = evidence.ptx->findFunction(figures.name);
-    if (kernel && figures.spillStoreBytes > 0u &&
-        isSelected(figures.name, evidence) &&
-        evidence.planned.lookup(figures.name).setmaxnreg.trials.empty())
+  for (const KernelLog &kernelLog : log.kernels) {
+    const PtxFunction *kernel = evidence.ptx->findFunction(kernelLog.name);
+    if (kernel && kernelLog.spillStoreBytes > 0u &&
+        isSelected(kernelLog.name, evidence) &&
+        evidence.planned.lookup(kernelLog.name).setmaxnreg.trials.empty())
       if (std::optional<SplitRequest> request = readRoles(*kernel, evidence))
         requests.push_back(std::move(*request));
   }

@@ -71,18 +71,19 @@ public:
   bool isInSmallPool = false;
 
   /// Records the trial and moves on to the next split, or back to the best.
-  void judge(const Cubin *cubin, const PtxasRun &log, const LineTable *table) {
+  void recordTrialAndAdvance(const Cubin *cubin, const PtxasRun &log,
+                             const LineTable *table) {
     SplitTrial &trial = trials.emplace_back(SplitTrial{counts()});
     const CubinKernel *built = nullptr;
     if (cubin)
       built = &*find_if(cubin->kernels,
                         [&](auto &other) { return other.name == name; });
-    const KernelLog *figures = log.findKernel(name);
+    const KernelLog *kernelLog = log.findKernel(name);
     SassSummary sass =
         built ? decodeSass(built->code, cubin->arch) : SassSummary();
-    if (figures && !sass.changes.empty())
-      trial.spillBytes = figures->spillStoreBytes.value_or(0) +
-                         figures->spillLoadBytes.value_or(0);
+    if (kernelLog && !sass.changes.empty())
+      trial.spillBytes = kernelLog->spillStoreBytes.value_or(0) +
+                         kernelLog->spillLoadBytes.value_or(0);
 
     // For each role, a guess at how many more registers it needs.
     std::vector<unsigned> shortfall(roles.size());
@@ -109,11 +110,11 @@ public:
                   *table, shortfall);
 
     if (trial.spillBytes == 0u && !trial.serialized)
-      return settle();
+      return chooseBestSplit();
     if (++ptxasRuns < (isInSmallPool ? kMostRunsInSmallPool : mostRuns) &&
         rebalance(shortfall) && findProvenSplit())
       return;
-    isInSmallPool ? startInNextPool() : settle();
+    isInSmallPool ? startInNextPool() : chooseBestSplit();
   }
 
 private:
@@ -131,7 +132,7 @@ private:
   void listSmallPools(const Evidence &evidence) {
     // The registers that a wgmma needs besides its accumulator. Both must fit
     // in the register count at entry.
-    constexpr unsigned kBesideVector = 32;
+    constexpr unsigned kRegistersBesidesAccumulator = 32;
     const ArchLimits *limits = evidence.arch->limits();
     if (!limits || problem.bounds.maxRegisters || !kernel.bounds.minBlocks)
       return;
@@ -140,7 +141,8 @@ private:
     for (const Role &role : roles) {
       total += likelyNeedOf(role) * role.warpgroups;
       if (role.hasWgmma || role.widestVector > kRegisterGranule)
-        least = std::max(least, role.widestVector + kBesideVector);
+        least =
+            std::max(least, role.widestVector + kRegistersBesidesAccumulator);
     }
     least =
         std::max<unsigned>(least, divideCeil(total, threads / kWarpgroupSize));
@@ -187,7 +189,7 @@ private:
     makeFirstGuess();
     // If the proof rejects every split, the verifier will say why.
     if (!findProvenSplit())
-      isInSmallPool ? startInNextPool() : settle();
+      isInSmallPool ? startInNextPool() : chooseBestSplit();
   }
 
   std::vector<unsigned> counts() const {
@@ -221,7 +223,7 @@ private:
         return false;
       role->changes.emplace_back(
           &*op, &model->events[site.event - model->events.data()]);
-      survey(kernel, op - kernel.body.begin(), *role);
+      measureRole(kernel, op - kernel.body.begin(), *role);
     }
     return none_of(roles,
                    [](const Role &role) { return role.changes.empty(); });
@@ -273,7 +275,8 @@ private:
 
   /// Records the role's lines and estimates its register pressure. A value
   /// counts as live from its first mention to its last.
-  static void survey(const PtxFunction &kernel, unsigned start, Role &role) {
+  static void measureRole(const PtxFunction &kernel, unsigned start,
+                          Role &role) {
     std::vector<unsigned> reached = kernel.reachableFrom(start);
     sort(reached);
     DenseMap<unsigned, std::pair<unsigned, unsigned>> spans;
@@ -329,7 +332,7 @@ private:
              unsigned(kernel.stackBytes.value_or(0) / 4 * count / most)});
   }
 
-  int spare() const {
+  int spareRegisters() const {
     int total = 0;
     for (const Role &role : roles)
       total += (int(entryCap) - int(role.count)) * int(role.warpgroups);
@@ -343,7 +346,7 @@ private:
       for (auto [index, role] : enumerate(roles)) {
         if (!role.isAuto ||
             role.count >= std::min(limit(index), kMaxRegisterCount) ||
-            spare() < int(kRegisterGranule * role.warpgroups))
+            spareRegisters() < int(kRegisterGranule * role.warpgroups))
           continue;
         role.count += kRegisterGranule;
         grew = true;
@@ -378,7 +381,7 @@ private:
       if (role.isAuto && more)
         role.floor = std::min(role.count + kRegisterGranule, kMaxRegisterCount);
     resetToFloors();
-    if (spare() < 0)
+    if (spareRegisters() < 0)
       return false;
     grow([&](size_t role) {
       return shortfall[role] ? before[role] + shortfall[role] : 0;
@@ -390,7 +393,7 @@ private:
     });
   }
 
-  void settle() {
+  void chooseBestSplit() {
     auto cost = [](const SplitTrial &trial) {
       return std::tuple(!trial.refusal.empty(), !trial.spillBytes,
                         trial.serialized, trial.spillBytes);
@@ -459,6 +462,7 @@ Expected<Assembly> kopt::searchSplits(PtxModule &ptx, Evidence &evidence,
         });
     for (KernelSearch &search : searches)
       if (!search.isDone && (search.isInSmallPool || !blamesPools))
-        search.judge(cubin ? &*cubin : nullptr, log, table ? &*table : nullptr);
+        search.recordTrialAndAdvance(cubin ? &*cubin : nullptr, log,
+                                     table ? &*table : nullptr);
   }
 }

@@ -193,7 +193,7 @@ KoptResult *koptDescribeArch(const char *arch) {
     return new KoptResult{{toReport(
         makeError(Rule::InvalidUsage, {}, toString(parsed.takeError())))}};
   const ArchLimits &limits = *parsed->limits();
-  llvm::json::Value figures =
+  llvm::json::Value description =
       llvm::json::Object{{"sm", limits.sm},
                          {"multiprocessors", limits.multiprocessors},
                          {"threads_per_sm", limits.threadsPerSm},
@@ -201,7 +201,7 @@ KoptResult *koptDescribeArch(const char *arch) {
                          {"smem_bytes_per_sm", limits.smemBytesPerSm},
                          {"smem_bytes_per_block", limits.smemBytesPerBlock},
                          {"smem_bytes_without_opt_in", kSmemBytesWithoutOptIn}};
-  return new KoptResult{{{}, llvm::formatv("{0}", figures)}};
+  return new KoptResult{{{}, llvm::formatv("{0}", description)}};
 }
 
 int koptResultStatus(const KoptResult *result) {

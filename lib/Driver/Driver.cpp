@@ -357,7 +357,7 @@ static int runExplain(ArrayRef<StringRef> arguments) {
 /// In opt mode the first argument is a file and not a command. Reports a bare
 /// word that names no file as a mistyped command, and a command that does not
 /// come first.
-static Error checkIsNoCommand(ArrayRef<StringRef> arguments) {
+static Error checkForMistypedCommand(ArrayRef<StringRef> arguments) {
   constexpr StringRef kCommands[] = {"compile", "check", "run", "explain"};
   if (arguments.empty())
     return Error::success();
@@ -406,7 +406,7 @@ int kopt::runKopt(int argc, char **argv) {
   if (command == "explain")
     return runExplain(ArrayRef(all).drop_front());
   if (!is_contained({"compile", "check", "run"}, command)) {
-    if (Error error = checkIsNoCommand(all))
+    if (Error error = checkForMistypedCommand(all))
       return print({}, toReport(std::move(error)));
     std::string help = "--help";
     if (command == "--help-passes")

@@ -39,7 +39,7 @@ Error PtxasCommand::readInput(std::string &argument) {
   if (!copy)
     return copy.takeError();
   std::string original = std::exchange(argument, copy->path());
-  standIns.emplace_back(std::move(*copy), std::move(original));
+  temporaries.emplace_back(std::move(*copy), std::move(original));
   return Error::success();
 }
 
@@ -54,7 +54,7 @@ Error PtxasCommand::redirectOutput(std::string &argument, StringRef path) {
     return file.takeError();
   outputDevice = std::exchange(cubinPath, file->path());
   argument.replace(argument.size() - path.size(), path.size(), cubinPath);
-  standIns.emplace_back(std::move(*file), outputDevice);
+  temporaries.emplace_back(std::move(*file), outputDevice);
   return Error::success();
 }
 
@@ -83,8 +83,8 @@ Expected<PtxasCommand> PtxasCommand::read(ArrayRef<std::string> given) {
   return command;
 }
 
-std::string PtxasCommand::withOwnNames(std::string text) const {
-  for (const auto &[file, name] : standIns)
+std::string PtxasCommand::withCallerNames(std::string text) const {
+  for (const auto &[file, name] : temporaries)
     text = join(split(text, file.path()), name);
   return text;
 }

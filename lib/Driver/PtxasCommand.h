@@ -29,7 +29,7 @@ public:
 
   /// Replaces the names of temporary files in ptxas's output with the names
   /// that the caller gave.
-  std::string withOwnNames(std::string text) const;
+  std::string withCallerNames(std::string text) const;
   /// Delivers an accepted cubin to the caller. A rejected one is deleted, so
   /// that a second `make` fails as well.
   llvm::Error deliver(bool isAccepted) const;
@@ -39,7 +39,7 @@ private:
   llvm::Error redirectOutput(std::string &argument, llvm::StringRef path);
 
   /// Each temporary file, with the pipe or device that it replaces.
-  std::vector<std::pair<TemporaryFile, std::string>> standIns;
+  std::vector<std::pair<TemporaryFile, std::string>> temporaries;
   /// The caller's output path, if it is not a regular file.
   std::string outputDevice;
 };

@@ -58,18 +58,18 @@ static std::unique_ptr<PtxModule> parseInput(const PtxasCommand &command,
   std::string why = command.inputs.empty()
                         ? "no argument of ptxas is a PTX file"
                         : "ptxas was given several PTX inputs";
-  SourceLocation place{command.cubinPath};
+  SourceLocation location{command.cubinPath};
   if (command.inputs.size() == 1) {
     auto ptx = PtxModule::parse(command.inputs[0].text, command.inputs[0].name);
     if (ptx)
       return std::move(*ptx);
     Finding fault = toFinding(ptx.takeError());
     why = fault.message;
-    place = fault.location;
+    location = fault.location;
   }
-  report.diagnostics.push_back(
-      makeFinding(Rule::CodeSkipped, place, "the PTX was not checked: " + why,
-                  "give each run of ptxas one file of PTX"));
+  report.diagnostics.push_back(makeFinding(
+      Rule::CodeSkipped, location, "the PTX was not checked: " + why,
+      "give each run of ptxas one file of PTX"));
   return nullptr;
 }
 
@@ -90,8 +90,8 @@ namespace {
 
 /// The part of the check that needs nothing from ptxas, and so runs while ptxas
 /// does.
-struct Groundwork {
-  Groundwork(const PtxasCommand &command, const Options &options)
+struct EarlyChecks {
+  EarlyChecks(const PtxasCommand &command, const Options &options)
       : ptx(parseInput(command, report)),
         evidence(evidenceFor(ptx ? ptx->file : command.cubinPath, options)) {
     evidence.ptx = ptx.get();
@@ -109,12 +109,13 @@ struct Groundwork {
 } // namespace
 
 static Report verifyRun(const PtxasCommand &command, const ProcessResult &run,
-                        const Groundwork &groundwork, const Options &options) {
-  Report report = groundwork.report;
+                        const EarlyChecks &earlyChecks,
+                        const Options &options) {
+  Report report = earlyChecks.report;
   PtxasRun log = parsePtxasLog(run.out + run.err);
-  Evidence evidence = groundwork.evidence;
+  Evidence evidence = earlyChecks.evidence;
   evidence.log = &log;
-  evidence.early = &groundwork.early;
+  evidence.early = &earlyChecks.early;
   if (run.exitCode != 0)
     return evidence.ptx ? explainRejection(evidence) : Report();
   if (command.cubinPath.empty())
@@ -152,27 +153,27 @@ int kopt::runPtxasWrapper(int argc, char **argv) {
                   findPtxasOption(command->arguments,
                                   {"version", "V", "help", "h", "list-version",
                                    "version-ls", "list-arch"});
-  std::unique_ptr<Groundwork> groundwork;
+  std::unique_ptr<EarlyChecks> earlyChecks;
   std::optional<Crash> fatal;
   Expected<ProcessResult> run = runProcess(
       options.ptxas, command->arguments, options.ptxasTimeoutSeconds, [&] {
         if (!onlyAsks)
           fatal = runGuarded([&] {
-            groundwork = std::make_unique<Groundwork>(*command, options);
+            earlyChecks = std::make_unique<EarlyChecks>(*command, options);
           });
       });
   if (!run)
     return printError(run.takeError());
-  outs() << command->withOwnNames(run->out);
+  outs() << command->withCallerNames(run->out);
   outs().flush();
-  errs() << command->withOwnNames(run->err);
+  errs() << command->withCallerNames(run->err);
   if (onlyAsks)
     return run->exitCode;
 
   Report report;
   if (!fatal)
     fatal = runGuarded(
-        [&] { report = verifyRun(*command, *run, *groundwork, options); });
+        [&] { report = verifyRun(*command, *run, *earlyChecks, options); });
   if (fatal) {
     consumeError(command->deliver(/*isAccepted=*/false));
     return printError(

@@ -102,7 +102,7 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     };
     unsigned errors = reporter.errors();
     if (pinRegisters)
-      emit(build.pin());
+      emit(build.addLaunchBounds());
     if (reporter.errors() > errors)
       return Error::success();
     emit(std::move(code->warnings));

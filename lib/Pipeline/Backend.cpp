@@ -85,13 +85,14 @@ public:
   /// Sets either `output` or `problem`.
   void run() {
     if (createMachine() && translate() && link() && verify()) {
-      mendBeforeOptimizing(*module, job.relocatable, target.flushesDenormals);
-      mendForPtxVersion(*module, ptxVersion());
+      legalizeBeforeOptimizing(*module, job.relocatable,
+                               target.flushesDenormals);
+      legalizeForPtxVersion(*module, ptxVersion());
       keepLoadsBehindGridWaits(*module);
       tagLoopsToUnroll(*module);
       optimize();
       describeOptimized();
-      mendAfterOptimizing(*module);
+      legalizeAfterOptimizing(*module);
       indexIntrinsics();
       emit();
     }
@@ -102,7 +103,7 @@ public:
     StringRef intrinsic = headline.split("intrinsic %").second.trim();
     Finding finding = makeFinding(
         message == kCrashMessage ? Rule::CompilerCrash : Rule::NoLowering,
-        placeOf(tracker.name),
+        locationOfFunction(tracker.name),
         "LLVM cannot compile this: " + headline.take_front(300));
     SmallVector<StringRef> parts;
     if (const auto *known = findCall(intrinsic.empty() ? message : intrinsic))
@@ -137,7 +138,7 @@ private:
 
   /// The location of the function, or of the module if there is no such
   /// function.
-  SourceLocation placeOf(StringRef name) const {
+  SourceLocation locationOfFunction(StringRef name) const {
     mlir::Operation *function = mlir::SymbolTable::lookupSymbolIn(source, name);
     return toSourceLocation((function ? function : source)->getLoc());
   }
@@ -146,16 +147,16 @@ private:
   /// names, or of the inline assembly that it quotes.
   const std::pair<SourceLocation, std::string> *
   findCall(StringRef message) const {
-    for (const auto &[key, place] : firstCalls)
+    for (const auto &[key, firstCall] : firstCalls)
       if (key == message || message.contains(("'" + key + "'").str()))
-        return &place;
+        return &firstCall;
     return nullptr;
   }
 
   bool fail(Finding finding) {
     if (finding.location.file.empty() &&
         finding.id != idOf(Rule::ToolchainFailed))
-      finding.location = placeOf(tracker.name);
+      finding.location = locationOfFunction(tracker.name);
     problem = problem ? problem : std::move(finding);
     return false;
   }
@@ -327,7 +328,7 @@ private:
     output.warnings = findRolledLoops(*module);
     for (Finding &finding : output.warnings)
       if (finding.location.file.empty())
-        finding.location = placeOf(finding.kernel);
+        finding.location = locationOfFunction(finding.kernel);
     for (Function &function : *module)
       if (function.getCallingConv() == CallingConv::PTX_Kernel &&
           !function.isDeclaration())
@@ -365,7 +366,7 @@ private:
     machine->addPassesToEmitFile(codeGenerator, assemblyStream, nullptr,
                                  CodeGenFileType::AssemblyFile);
     codeGenerator.run(*module);
-    output.text = mendTarget(mendFileNames(assembly), job.arch);
+    output.text = rewriteTargetDirective(escapeFileNames(assembly), job.arch);
   }
 
   mlir::Operation *source;

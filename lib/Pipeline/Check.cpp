@@ -55,7 +55,8 @@ static Report checkBuffer(MemoryBufferRef input, const Options &options) {
   if (PtxModule::looksLikePtx(*text)) {
     Options own = withTritonMetadata(file.file, options);
     own.useCache = false;
-    return compilePtx(std::move(*text), file.file, own, /*pins=*/false).report;
+    return compilePtx(std::move(*text), file.file, own, /*addsBounds=*/false)
+        .report;
   }
   // Test for MLIR before logs: a gpu.binary contains ptxas's log, and the
   // comments in an .mlir file may quote one.
@@ -193,11 +194,11 @@ static Report finish(StringRef name, const Options &options,
                     isFiltered ? "no kernel matches the filters"
                                : "the input has no kernel"));
   applyOptions(report, options);
-  if (StringRef gate = firstGateOnFigures(options);
-      !gate.empty() && report.kernels.empty() && report.ok())
+  if (StringRef requiredCheck = firstGateOnFigures(options);
+      !requiredCheck.empty() && report.kernels.empty() && report.ok())
     report.diagnostics.push_back(makeFinding(
         Rule::GateUnevaluated, {name.str()},
-        gate + " cannot be evaluated: the input names no kernel",
+        requiredCheck + " cannot be evaluated: the input names no kernel",
         "check the objects, or the log of a build with -Xptxas -v"));
   for (Finding &finding : report.diagnostics)
     applyPolicy(finding, options.allow, options.deny);

@@ -52,7 +52,7 @@ void kopt::takeOutputs(const PtxBuild &build, const Options &options,
 }
 
 Compilation kopt::compilePtx(std::string text, StringRef file,
-                             const Options &options, bool pins) {
+                             const Options &options, bool addsBounds) {
   Expected<Ptxas> ptxas =
       Ptxas::open(options.ptxas, options.ptxasTimeoutSeconds);
   if (!ptxas)
@@ -62,12 +62,13 @@ Compilation kopt::compilePtx(std::string text, StringRef file,
     auto ptx = PtxModule::parse(std::move(text), file);
     if (!ptx)
       return ptx.takeError();
-    if (pins && none_of((*ptx)->functions, std::mem_fn(&PtxFunction::isKernel)))
+    if (addsBounds &&
+        none_of((*ptx)->functions, std::mem_fn(&PtxFunction::isKernel)))
       return makeError(Rule::NoKernel, {file.str()}, "the PTX has no .entry");
     StageTimer timer(result, "assemble and verify");
     PtxBuild build(std::move(*ptx), *ptxas, options);
-    if (pins)
-      result.report.diagnostics = build.pin();
+    if (addsBounds)
+      result.report.diagnostics = build.addLaunchBounds();
     if (Error error = build.assemble())
       return error;
     result.report.append(build.verify());
@@ -184,13 +185,13 @@ static Expected<std::string> render(const Compilation &compilation,
 }
 
 static Compilation finish(Compilation compilation, const Options &options) {
-  if (StringRef gate = firstGateOnFigures(options);
-      !gate.empty() && compilation.report.ok() &&
+  if (StringRef requiredCheck = firstGateOnFigures(options);
+      !requiredCheck.empty() && compilation.report.ok() &&
       compilation.report.kernels.empty())
     compilation.report.diagnostics.push_back(
         makeFinding(Rule::GateUnevaluated, {},
-                    gate + " cannot be evaluated: --emit " + options.emit +
-                        " makes no machine code",
+                    requiredCheck + " cannot be evaluated: --emit " +
+                        options.emit + " makes no machine code",
                     "emit a cubin or PTX"));
   applyOptions(compilation.report, options);
   if (compilation.report.ok())

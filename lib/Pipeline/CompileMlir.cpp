@@ -29,13 +29,13 @@ static bool dropFailedKernels(ModuleOp module, ArrayRef<Finding> findings) {
     if (finding.severity == Severity::Error)
       failed.insert(finding.kernel);
   std::vector<Kernel> kernels = collectKernels(module);
-  auto doomed = llvm::filter_to_vector(kernels, [&](const Kernel &kernel) {
+  auto toRemove = llvm::filter_to_vector(kernels, [&](const Kernel &kernel) {
     return failed.contains(kernel.name());
   });
-  if (doomed.empty() || doomed.size() != failed.size() ||
-      doomed.size() == kernels.size())
+  if (toRemove.empty() || toRemove.size() != failed.size() ||
+      toRemove.size() == kernels.size())
     return false;
-  for (const Kernel &kernel : doomed) {
+  for (const Kernel &kernel : toRemove) {
     for (Operation *launch : kernel.launches) {
       launch->dropAllUses();
       launch->erase();
@@ -120,7 +120,7 @@ private:
         toFinding(diagnostic, isParsed ? Rule::NoLowering : Rule::SyntaxError);
     // Errors from upstream's type conversions have no location.
     if (finding.location.file.empty() && !finding.cause.empty())
-      finding.location = placeOfWork();
+      finding.location = locationOfWork();
     result.report.diagnostics.push_back(std::move(finding));
   }
 

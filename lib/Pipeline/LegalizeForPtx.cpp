@@ -27,7 +27,7 @@ static void markAlignedAssemblyConvergent(Function &function) {
       call->setConvergent();
 }
 
-static void mendSharedGlobal(GlobalVariable &global) {
+static void legalizeSharedGlobal(GlobalVariable &global) {
   const DataLayout &layout = global.getDataLayout();
   // LLVM assumes the preferred alignment of a global that states none, and PTX
   // would declare a smaller one.
@@ -41,8 +41,8 @@ static void mendSharedGlobal(GlobalVariable &global) {
   }
 }
 
-void kopt::mendBeforeOptimizing(Module &module, bool relocatable,
-                                bool flushesDenormals) {
+void kopt::legalizeBeforeOptimizing(Module &module, bool relocatable,
+                                    bool flushesDenormals) {
   for (Function &function : module) {
     if (function.isDeclaration())
       continue;
@@ -59,7 +59,7 @@ void kopt::mendBeforeOptimizing(Module &module, bool relocatable,
   }
   for (GlobalVariable &global : module.globals())
     if (global.getAddressSpace() == kSharedSpace)
-      mendSharedGlobal(global);
+      legalizeSharedGlobal(global);
   for (GlobalValue &value : module.global_values()) {
     std::string name = value.getName().str();
     std::replace_if(
@@ -71,7 +71,7 @@ void kopt::mendBeforeOptimizing(Module &module, bool relocatable,
   }
 }
 
-void kopt::mendForPtxVersion(Module &module, unsigned version) {
+void kopt::legalizeForPtxVersion(Module &module, unsigned version) {
   if (version >= 86)
     return;
   for (Function &function : module) {
@@ -89,7 +89,7 @@ void kopt::mendForPtxVersion(Module &module, unsigned version) {
   }
 }
 
-void kopt::mendAfterOptimizing(Module &module) {
+void kopt::legalizeAfterOptimizing(Module &module) {
   // ptxas needs the address of st.bulk in a register, but LLVM would write the
   // variable's name.
   for (Function &function : module) {
@@ -110,27 +110,27 @@ void kopt::mendAfterOptimizing(Module &module) {
   }
 }
 
-std::string kopt::mendFileNames(StringRef ptx) {
-  std::string mended;
+std::string kopt::escapeFileNames(StringRef ptx) {
+  std::string result;
   for (StringRef line : split(ptx, '\n')) {
     bool namesFile = line.ltrim().starts_with(".file");
     while (namesFile && line.contains('\\')) {
       auto [before, escaped] = line.split('\\');
-      mended.append(before).append("\\").append(
+      result.append(before).append("\\").append(
           escaped.starts_with("\"") ? "042" : escaped.take_front());
       line = escaped.substr(1);
     }
-    mended.append(line).push_back('\n');
+    result.append(line).push_back('\n');
   }
-  mended.pop_back();
-  return mended;
+  result.pop_back();
+  return result;
 }
 
 Arch kopt::standInFor(Arch arch) {
   return {arch.sm == 107 ? 100 : arch.sm, arch.suffix};
 }
 
-std::string kopt::mendTarget(std::string ptx, Arch arch) {
+std::string kopt::rewriteTargetDirective(std::string ptx, Arch arch) {
   if (standInFor(arch) == arch)
     return ptx;
   return Regex(R"(\.version [0-9.]+[[:space:]]+\.target [a-z_0-9]+)")

@@ -261,7 +261,7 @@ const OptionInfo *kopt::findOption(StringRef name) {
 }
 
 std::string OptionInfo::fingerprintIn(const Options &options) const {
-  auto spell =
+  auto toText =
       makeVisitor([](const std::string &text) { return text; },
                   [](const std::vector<std::string> &list) {
                     return utostr(list.size()) + join(list, StringRef("\0", 1));
@@ -273,7 +273,7 @@ std::string OptionInfo::fingerprintIn(const Options &options) const {
                     return number ? utostr(*number) : "";
                   });
   std::string text =
-      std::visit([&](auto member) { return spell(options.*member); }, field);
+      std::visit([&](auto member) { return toText(options.*member); }, field);
   for (const auto &[kernel, launch] : reach == Launch
                                           ? ArrayRef(options.kernelLaunches)
                                           : ArrayRef<KernelLaunch>())

@@ -28,16 +28,17 @@ void kopt::tagLoopsToUnroll(Module &module) {
       if (!loopOption(block, "llvm.loop.unroll.full"))
         continue;
       Instruction *branch = block.getTerminator();
-      SourceLocation place;
+      SourceLocation location;
       if (const DILocation *line = branch->getDebugLoc())
-        place = {line->getFilename().str(), line->getLine(), line->getColumn()};
+        location = {line->getFilename().str(), line->getLine(),
+                    line->getColumn()};
       MDNode *old = branch->getMetadata(LLVMContext::MD_loop);
       MDNode *&id = tagged[old];
       if (!id)
         id = makePostTransformationMetadata(
             context, old, {},
             MDNode::get(context, {MDString::get(context, kTag),
-                                  MDString::get(context, place.str())}));
+                                  MDString::get(context, location.str())}));
       branch->setMetadata(LLVMContext::MD_loop, id);
     }
   }

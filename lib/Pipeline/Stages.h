@@ -32,7 +32,7 @@ std::unique_ptr<mlir::Pass> createVerifyStage(const Options &options);
 /// Assembles and verifies PTX. With `addsBounds`, it first adds the launch
 /// bounds that make ptxas keep setmaxnreg, as `compile` does.
 Compilation compilePtx(std::string text, llvm::StringRef file,
-                       const Options &options, bool pins);
+                       const Options &options, bool addsBounds);
 /// Copies the build's outputs into a compilation, but not its report.
 void takeOutputs(const PtxBuild &build, const Options &options,
                  Compilation &into);

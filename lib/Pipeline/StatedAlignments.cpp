@@ -37,8 +37,8 @@ std::vector<unsigned> kopt::findStatedAlignments(Function &kernel) {
       inspected.insert(argumentBehind(instruction.getOperand(0)));
 
   std::vector<unsigned> alignments(kernel.arg_size(), 1);
-  auto state = [&](Value *pointer, uint64_t alignment,
-                   const BasicBlock *block) {
+  auto recordAlignment = [&](Value *pointer, uint64_t alignment,
+                             const BasicBlock *block) {
     while (alignment > 1) {
       const SCEV *address = evolution.getSCEV(pointer);
       const auto *base =
@@ -63,12 +63,13 @@ std::vector<unsigned> kopt::findStatedAlignments(Function &kernel) {
     const BasicBlock *block = instruction.getParent();
     if (Value *pointer = getLoadStorePointerOperand(&instruction);
         pointer && pointer->getType()->getPointerAddressSpace() <= 1)
-      state(pointer, getLoadStoreAlignment(&instruction).value(), block);
+      recordAlignment(pointer, getLoadStoreAlignment(&instruction).value(),
+                      block);
     if (auto *assume = dyn_cast<AssumeInst>(&instruction))
       for (const CallBase::BundleOpInfo &bundle : assume->bundle_op_infos())
         if (RetainedKnowledge fact = getKnowledgeFromBundle(*assume, bundle);
             fact.AttrKind == Attribute::Alignment)
-          state(fact.WasOn, fact.ArgValue, block);
+          recordAlignment(fact.WasOn, fact.ArgValue, block);
   }
   return alignments;
 }

@@ -43,10 +43,12 @@ const PtxasNoteInfo &kopt::infoOf(NoteKind kind) {
 
 const PtxasNoteInfo *kopt::classifyPtxasMessage(StringRef message) {
   // A wrapped line gains or loses a space.
-  auto dense = [](StringRef text) { return join(split(text, ' '), ""); };
-  std::string letters = dense(message);
+  auto withoutSpaces = [](StringRef text) {
+    return join(split(text, ' '), "");
+  };
+  std::string letters = withoutSpaces(message);
   const PtxasNoteInfo *found = find_if(kNotes, [&](auto &note) {
-    return StringRef(letters).contains(dense(note.text));
+    return StringRef(letters).contains(withoutSpaces(note.text));
   });
   return found == std::end(kNotes) ? nullptr : found;
 }
@@ -183,8 +185,8 @@ Error kopt::makeError(const Crash &crash, StringRef file) {
                      "raise the limit on address space (ulimit -v) or on "
                      "processes (ulimit -u)");
   return makeError(Rule::CompilerCrash,
-                   crash.place.file.empty() ? SourceLocation{file.str()}
-                                            : crash.place,
+                   crash.location.file.empty() ? SourceLocation{file.str()}
+                                               : crash.location,
                    "kopt cannot go on from here: " +
                        StringRef(crash.message).split('\n').first);
 }

@@ -78,8 +78,9 @@ static bool isControl(UTF32 c) {
          (c >= 0x2066 && c <= 0x2069);
 }
 
-std::string kopt::replaceControls(StringRef text,
-                                  function_ref<std::string(unsigned)> spell) {
+std::string
+kopt::replaceControls(StringRef text,
+                      function_ref<std::string(unsigned)> replacementFor) {
   if (all_of(text, isPrint))
     return text.str();
   std::string valid = validUtf8(text), result;
@@ -89,7 +90,7 @@ std::string kopt::replaceControls(StringRef text,
     const UTF8 *start = at;
     UTF32 c = 0;
     convertUTF8Sequence(&at, end, &c, lenientConversion);
-    result += isControl(c) ? spell(c) : std::string(start, at);
+    result += isControl(c) ? replacementFor(c) : std::string(start, at);
   }
   return result;
 }

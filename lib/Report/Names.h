@@ -51,8 +51,9 @@ std::string validUtf8(llvm::StringRef text);
 
 /// Returns valid UTF-8, with each control character replaced by the result of
 /// `replacementFor`.
-std::string replaceControls(llvm::StringRef text,
-                            llvm::function_ref<std::string(unsigned)> spell);
+std::string
+replaceControls(llvm::StringRef text,
+                llvm::function_ref<std::string(unsigned)> replacementFor);
 
 /// Replaces control characters with `?`. Names come from the input, and must
 /// not control the terminal.

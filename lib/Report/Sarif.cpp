@@ -36,10 +36,11 @@ static std::string uriOf(StringRef file) {
 
 /// Returns the location if its file exists, or else the start of the archive or
 /// library that contains the file.
-static std::optional<SourceLocation> inRealFile(const SourceLocation &place) {
-  if (sys::fs::is_regular_file(place.file))
-    return place;
-  for (StringRef file = place.file; file.contains('(');) {
+static std::optional<SourceLocation>
+inRealFile(const SourceLocation &location) {
+  if (sys::fs::is_regular_file(location.file))
+    return location;
+  for (StringRef file = location.file; file.contains('(');) {
     file = file.rsplit('(').first;
     if (sys::fs::is_regular_file(file))
       return SourceLocation{file.str()};
@@ -74,9 +75,10 @@ public:
   }
 
   std::optional<SourceLocation> locate(const Finding &finding) const {
-    std::optional<SourceLocation> place = inRealFile(finding.location);
-    place = place ? place : inRealFile({files.lookup(finding.kernel).str()});
-    return place ? place : fallback;
+    std::optional<SourceLocation> location = inRealFile(finding.location);
+    location =
+        location ? location : inRealFile({files.lookup(finding.kernel).str()});
+    return location ? location : fallback;
   }
 
 private:
@@ -93,36 +95,37 @@ static StringRef levelOf(const Finding &finding) {
 
 /// Prefixes the message with its location if SARIF cannot link to that
 /// location.
-static std::string wordsFor(const SourceLocation &place, StringRef message) {
-  return place.file.empty() || sys::fs::is_regular_file(place.file)
+static std::string messageWithLocation(const SourceLocation &location,
+                                       StringRef message) {
+  return location.file.empty() || sys::fs::is_regular_file(location.file)
              ? message.str()
-             : place.str() + ": " + message.str();
+             : location.str() + ": " + message.str();
 }
 
 static json::Object resultOf(const Finding &finding,
-                             const std::optional<SourceLocation> &place) {
-  std::string text = wordsFor(finding.location, finding.message);
+                             const std::optional<SourceLocation> &location) {
+  std::string text = messageWithLocation(finding.location, finding.message);
   json::Array related;
   for (const Note &note : finding.notes) {
     std::optional<SourceLocation> other = inRealFile(note.location);
-    if (!other || !place) {
-      text += "\n" + wordsFor(note.location, note.message);
+    if (!other || !location) {
+      text += "\n" + messageWithLocation(note.location, note.message);
       continue;
     }
     json::Object entry = locationOf(*other);
     entry["id"] = int64_t(related.size());
-    entry["message"] = textOf(wordsFor(note.location, note.message));
+    entry["message"] = textOf(messageWithLocation(note.location, note.message));
     related.push_back(std::move(entry));
   }
   if (!finding.fix.empty())
     text += "\nFix: " + finding.fix;
   json::Object result{{"level", levelOf(finding)}, {"message", textOf(text)}};
-  if (!place) {
+  if (!location) {
     result["associatedRule"] = json::Object{{"id", finding.id}};
     return result;
   }
   result["ruleId"] = finding.id;
-  result["locations"] = json::Array{locationOf(*place)};
+  result["locations"] = json::Array{locationOf(*location)};
   result["relatedLocations"] = std::move(related);
   return result;
 }
@@ -134,7 +137,7 @@ void kopt::writeSarif(const Report &report, raw_ostream &os) {
 void kopt::writeSarifOf(const Report &report, ArrayRef<std::string> inputs,
                         raw_ostream &os) {
   // Code scanning rejects the whole file if any result has no location.
-  json::Array rules, results, placeless;
+  json::Array rules, results, unlocated;
   for (const RuleInfo &rule : allRules())
     rules.push_back(json::Object{{"id", rule.id},
                                  {"shortDescription", textOf(rule.cause)},
@@ -142,14 +145,14 @@ void kopt::writeSarifOf(const Report &report, ArrayRef<std::string> inputs,
                                  {"help", textOf(rule.cure)}});
   Locator locator(report, inputs);
   for (const Finding &finding : report.diagnostics) {
-    std::optional<SourceLocation> place = locator.locate(finding);
-    (place ? results : placeless).push_back(resultOf(finding, place));
+    std::optional<SourceLocation> location = locator.locate(finding);
+    (location ? results : unlocated).push_back(resultOf(finding, location));
   }
 
   json::Object driver{
       {"name", "kopt"}, {"version", KOPT_VERSION}, {"rules", std::move(rules)}};
   json::Object invocation{{"executionSuccessful", report.exitStatus() != 2},
-                          {"toolExecutionNotifications", std::move(placeless)}};
+                          {"toolExecutionNotifications", std::move(unlocated)}};
   json::Object run{{"tool", json::Object{{"driver", std::move(driver)}}},
                    {"invocations", json::Array{std::move(invocation)}},
                    {"results", std::move(results)}};

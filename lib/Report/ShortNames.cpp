@@ -69,7 +69,8 @@ static Parts splitName(StringRef name) {
 
 /// Returns each word position that distinguishes two names which no earlier
 /// position distinguishes.
-static SmallVector<size_t> findTellingWords(ArrayRef<const Parts *> family) {
+static SmallVector<size_t>
+findDistinguishingWords(ArrayRef<const Parts *> family) {
   SmallVector<size_t> positions;
   std::vector<std::string> keys(family.size());
   size_t longest = 0, distinct = 1;
@@ -100,7 +101,7 @@ std::vector<std::string> kopt::shortNames(ArrayRef<StringRef> symbols) {
 
   std::vector<std::string> result = names;
   for (const auto &[head, family] : families) {
-    SmallVector<size_t> positions = findTellingWords(family);
+    SmallVector<size_t> positions = findDistinguishingWords(family);
     for (const Parts *member : family) {
       std::string text = head.str() + (member->isTemplate ? "<.." : "..");
       for (size_t position : positions)

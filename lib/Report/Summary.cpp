@@ -137,14 +137,14 @@ static std::string replaceAll(StringRef text, StringRef old, StringRef with) {
 namespace {
 /// The kernels that share a name. A library can have one kernel for several
 /// targets, or in several objects.
-struct Namesakes {
+struct SameNameKernels {
   size_t count = 0;
   uint64_t mostLocalBytes = 0;
 };
 } // namespace
 
 static std::string extentOf(ArrayRef<const Finding *> findings,
-                            const StringMap<Namesakes> &kernels) {
+                            const StringMap<SameNameKernels> &kernels) {
   StringMap<size_t> seen;
   size_t blamed = count_if(findings, [&](const Finding *finding) {
     return ++seen[finding->kernel] <= kernels.lookup(finding->kernel).count;
@@ -156,7 +156,7 @@ static std::string extentOf(ArrayRef<const Finding *> findings,
 }
 
 static FindingGroup groupOf(MutableArrayRef<const Finding *> findings,
-                            const StringMap<Namesakes> &kernels) {
+                            const StringMap<SameNameKernels> &kernels) {
   // A small group is listed in full, and a large one by a few examples.
   constexpr size_t kMostListed = 10, kExamples = 3;
   auto weight = [&](const Finding *finding) {
@@ -193,9 +193,9 @@ static FindingGroup groupOf(MutableArrayRef<const Finding *> findings,
 }
 
 std::vector<FindingGroup> kopt::groupFindings(const Report &report) {
-  StringMap<Namesakes> kernels;
+  StringMap<SameNameKernels> kernels;
   for (const KernelReport &kernel : report.kernels) {
-    Namesakes &entry = kernels[kernel.name];
+    SameNameKernels &entry = kernels[kernel.name];
     entry = {entry.count + 1, std::max(entry.mostLocalBytes,
                                        kernel.localMemorySize.value_or(0))};
   }

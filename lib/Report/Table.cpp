@@ -15,7 +15,7 @@ using namespace llvm;
 static constexpr size_t kMostKernelsInDetail = 4;
 
 template <typename T>
-static std::string figure(const std::optional<T> &value) {
+static std::string formatOrUnknown(const std::optional<T> &value) {
   return value ? utostr(*value) : "?";
 }
 
@@ -92,7 +92,7 @@ static std::string describeTrial(const SplitTrial &trial) {
 }
 
 std::vector<std::pair<StringRef, std::string>>
-kopt::describeFigures(const KernelReport &kernel) {
+kopt::tableRowsOf(const KernelReport &kernel) {
   std::vector<std::pair<StringRef, std::string>> rows;
   std::string block = kernel.block ? joinNumbers(*kernel.block, " x ") : "?";
   if (kernel.blockAssumed)
@@ -100,31 +100,34 @@ kopt::describeFigures(const KernelReport &kernel) {
   if (kernel.cluster)
     block += ", in clusters of " + joinNumbers(*kernel.cluster, " x ");
   rows.emplace_back("block", block);
-  rows.emplace_back("registers", figure(kernel.registerCount) + " at entry");
+  rows.emplace_back("registers",
+                    formatOrUnknown(kernel.registerCount) + " at entry");
   rows.emplace_back("setmaxnreg", describeSetmaxnreg(kernel.setmaxnreg));
   for (const SplitTrial &trial : kernel.setmaxnreg.trials)
     rows.emplace_back("split tried", describeTrial(trial));
   rows.emplace_back("wgmma", nameOf(kernel.wgmma));
-  rows.emplace_back(
-      "local memory",
-      figure(kernel.localMemorySize) + " B; " +
-          (!kernel.spillStoreBytes && kernel.spillInstructions
-               ? figure(kernel.spillInstructions) + " spill instructions"
-               : formatv("spills store {0} B and load {1} B",
-                         figure(kernel.spillStoreBytes),
-                         figure(kernel.spillLoadBytes))
-                     .str()));
+  rows.emplace_back("local memory",
+                    formatOrUnknown(kernel.localMemorySize) + " B; " +
+                        (!kernel.spillStoreBytes && kernel.spillInstructions
+                             ? formatOrUnknown(kernel.spillInstructions) +
+                                   " spill instructions"
+                             : formatv("spills store {0} B and load {1} B",
+                                       formatOrUnknown(kernel.spillStoreBytes),
+                                       formatOrUnknown(kernel.spillLoadBytes))
+                                   .str()));
   rows.emplace_back(
       "shared memory",
       formatv("{0} B static + {1} B dynamic{2}{3}",
-              figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
+              formatOrUnknown(kernel.staticSmemBytes),
+              formatOrUnknown(kernel.dynamicSmemBytes),
               kernel.hasRuntimeSmem ? " + what the launch adds" : "",
               kernel.needsSmemOptIn == true
                   ? ", needs the MaxDynamicSharedMemorySize attribute"
                   : ""));
   if (kernel.tmemColumns.value_or(0))
-    rows.emplace_back("tensor memory", figure(kernel.tmemColumns) + " columns");
-  std::string blocks = figure(kernel.blocksPerSm);
+    rows.emplace_back("tensor memory",
+                      formatOrUnknown(kernel.tmemColumns) + " columns");
+  std::string blocks = formatOrUnknown(kernel.blocksPerSm);
   if (kernel.smemBytesToNextBlock)
     blocks += formatv("; one more with {0} B less shared memory",
                       *kernel.smemBytesToNextBlock);
@@ -168,7 +171,7 @@ static void writeDetails(const KernelReport &kernel, raw_ostream &os) {
                           kernel.file)
                       .str())
      << "\n";
-  for (const auto &[label, value] : describeFigures(kernel))
+  for (const auto &[label, value] : tableRowsOf(kernel))
     os << "  " << left_justify(label, 15) << printable(value) << "\n";
   writeBuffers(kernel.smem, "bytes", os);
   writeBuffers(kernel.tmem, "columns", os);
@@ -186,16 +189,18 @@ void kopt::writeTable(const Report &report, raw_ostream &os) {
        "setmaxnreg", "pool", "sync", "wgmma", "kernel"}};
   for (const KernelReport &kernel : report.kernels) {
     const SetmaxnregReport &setmaxnreg = kernel.setmaxnreg;
-    rows.push_back(
-        {kernel.arch, figure(kernel.registerCount),
-         figure(kernel.localMemorySize), figure(kernel.spillStoreBytes),
-         figure(kernel.staticSmemBytes), figure(kernel.dynamicSmemBytes),
-         figure(kernel.blocksPerSm), nameOf(setmaxnreg.status).str(),
-         setmaxnreg.pool == PoolVerdict::Safe ? "fits"
-         : setmaxnreg.pool                    ? nameOf(*setmaxnreg.pool).str()
-                                              : "-",
-         kernel.sync ? summarise(*kernel.sync) : "-",
-         nameOf(kernel.wgmma).str(), readableName(kernel.name)});
+    rows.push_back({kernel.arch, formatOrUnknown(kernel.registerCount),
+                    formatOrUnknown(kernel.localMemorySize),
+                    formatOrUnknown(kernel.spillStoreBytes),
+                    formatOrUnknown(kernel.staticSmemBytes),
+                    formatOrUnknown(kernel.dynamicSmemBytes),
+                    formatOrUnknown(kernel.blocksPerSm),
+                    nameOf(setmaxnreg.status).str(),
+                    setmaxnreg.pool == PoolVerdict::Safe ? "fits"
+                    : setmaxnreg.pool ? nameOf(*setmaxnreg.pool).str()
+                                      : "-",
+                    kernel.sync ? summarise(*kernel.sync) : "-",
+                    nameOf(kernel.wgmma).str(), readableName(kernel.name)});
   }
   writeColumns(rows, 0, os);
 }

@@ -9,7 +9,7 @@ namespace kopt {
 
 /// Labels and values, as both the terminal and the HTML page show them.
 std::vector<std::pair<llvm::StringRef, std::string>>
-describeFigures(const KernelReport &kernel);
+tableRowsOf(const KernelReport &kernel);
 
 /// For example `no fault in 7 launches`.
 std::string summarise(const SyncReport &sync);

@@ -27,19 +27,19 @@ using namespace llvm;
 
 static constexpr unsigned kStackBytes = 256 * kMiB;
 
-static thread_local const void *currentPlace = nullptr;
-static thread_local SourceLocation (*decodePlace)(const void *) = nullptr;
+static thread_local const void *currentSubject = nullptr;
+static thread_local SourceLocation (*decodeSubject)(const void *) = nullptr;
 
-void kopt::noteWorkOn(const void *place,
+void kopt::noteWorkOn(const void *subject,
                       SourceLocation (*decode)(const void *)) {
-  currentPlace = place;
-  decodePlace = decode;
+  currentSubject = subject;
+  decodeSubject = decode;
 }
 
-WorkScope::WorkScope() : place(currentPlace), decode(decodePlace) {}
+WorkScope::WorkScope() : subject(currentSubject), decode(decodeSubject) {}
 
-SourceLocation kopt::placeOfWork() {
-  return currentPlace ? decodePlace(currentPlace) : SourceLocation();
+SourceLocation kopt::locationOfWork() {
+  return currentSubject ? decodeSubject(currentSubject) : SourceLocation();
 }
 
 namespace {
@@ -55,7 +55,7 @@ struct HostHandler {
   struct sigaction action = {};
   /// Whether the host has installed a handler on top of ours. That handler may
   /// raise the signal again for ours to handle.
-  bool mayHandBack = false;
+  bool mayReraise = false;
 };
 
 } // namespace
@@ -88,7 +88,7 @@ static void onSignal(int number, siginfo_t *info, void *context) {
   HostHandler &host = *find_if(
       hostHandlers, [&](auto &other) { return other.signal == number; });
   struct sigaction action = host.action;
-  if (host.mayHandBack && info->si_code == SI_TKILL)
+  if (host.mayReraise && info->si_code == SI_TKILL)
     host.action = {};
   if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
     sigaction(number, &action, nullptr);
@@ -130,7 +130,7 @@ public:
       if (isOurs(host.signal))
         sigaction(host.signal, &host.action, nullptr);
       else
-        host.mayHandBack = true;
+        host.mayReraise = true;
     remove_fatal_error_handler();
   }
 
@@ -183,7 +183,7 @@ std::optional<Crash> kopt::runGuarded(function_ref<void()> work,
         }
         pthread_setspecific(guardedThread, nullptr);
         if (!finished)
-          guard.crash.place = placeOfWork();
+          guard.crash.location = locationOfWork();
         sigaltstack(&previous, nullptr);
       });
   if (error)

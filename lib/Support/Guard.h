@@ -18,7 +18,7 @@ inline constexpr llvm::StringLiteral kCrashMessage = "the compiler crashed";
 struct Crash {
   std::string message;
   /// The last location that `work` passed to `noteWorkOn`.
-  SourceLocation place;
+  SourceLocation location;
   /// The system refused the thread, so `work` never ran.
   bool neverStarted = false;
 };
@@ -26,7 +26,7 @@ struct Crash {
 /// Records what this thread is working on. `decode` turns it into a source
 /// location, possibly after a crash, so it must be in memory that a crashed
 /// `work` leaks.
-void noteWorkOn(const void *place, SourceLocation (*decode)(const void *));
+void noteWorkOn(const void *subject, SourceLocation (*decode)(const void *));
 
 /// Restores the previously recorded location when the scope ends, so that the
 /// record never outlives the MLIR context that it points into.
@@ -34,15 +34,15 @@ class WorkScope {
 public:
   WorkScope();
   WorkScope(const WorkScope &) = delete;
-  ~WorkScope() { noteWorkOn(place, decode); }
+  ~WorkScope() { noteWorkOn(subject, decode); }
 
 private:
-  const void *place;
+  const void *subject;
   SourceLocation (*decode)(const void *);
 };
 
 /// The last location that this thread passed to `noteWorkOn`.
-SourceLocation placeOfWork();
+SourceLocation locationOfWork();
 
 /// Runs `work` on a thread whose stack is deep enough for the input limits.
 /// Returns a Crash if LLVM reports a fatal error or crashes. After that,

@@ -6,8 +6,8 @@ using namespace kopt;
 using namespace kopt::html;
 using namespace llvm;
 
-static void writePlace(const SourceLocation &location, SourceLines &sources,
-                       raw_ostream &os) {
+static void writeLocation(const SourceLocation &location, SourceLines &sources,
+                          raw_ostream &os) {
   os << "<small>" << escaped(location.str()) << "</small>";
   if (std::optional<StringRef> line = sources.at(location))
     os << "<code class='source'>" << escaped(line->trim()) << "</code>";
@@ -18,10 +18,10 @@ void html::writeFinding(const Finding &finding, SourceLines &sources,
   os << formatv("<div class='finding {0}'><b>{0}: {1}</b><p>{2}</p>",
                 nameOf(finding.severity), escaped(finding.id),
                 escaped(finding.message));
-  writePlace(finding.location, sources, os);
+  writeLocation(finding.location, sources, os);
   for (const Note &note : finding.notes) {
     os << "<div class='note'>" << escaped(note.message) << " ";
-    writePlace(note.location, sources, os);
+    writeLocation(note.location, sources, os);
     os << "</div>";
   }
   if (!finding.fix.empty())
@@ -41,7 +41,7 @@ static void writeWarps(ArrayRef<HungWarps> all, SourceLines &sources,
                   nameOf(warps.state), escaped(warps.warps),
                   kStates[warps.state], escaped(warps.awaits),
                   escaped(warps.signallers));
-    writePlace(warps.location, sources, os);
+    writeLocation(warps.location, sources, os);
     os << "\n";
   }
   os << "</table>\n";

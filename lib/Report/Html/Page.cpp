@@ -155,7 +155,7 @@ void kopt::writeHtml(const Report &report, raw_ostream &os) {
   for (auto [number, kernel] : enumerate(report.kernels)) {
     writeHeading(kernel, kernel.arch + ", " + kernel.file, os);
     os << "<table class='figures'>";
-    for (const auto &[label, value] : describeFigures(kernel))
+    for (const auto &[label, value] : tableRowsOf(kernel))
       os << "<tr><th>" << label << "<td>" << escaped(value) << "\n";
     os << "</table>\n";
     if (kernel.sync && !hasFault(kernel))
