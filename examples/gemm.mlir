@@ -75,7 +75,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a">] {
       %own_rows_i = arith.index_castui %own_rows : i32 to index
       %zeros = arith.constant dense<0.0> : !sums
       %nothing = arith.constant dense<0.0> : !results
-      // A block index past the end of any tile: as a start, it means nothing to store.
+      // A block index past the end of any tile. Starting from it stores nothing.
       %all = arith.constant 1024 : i32
       // A tile larger than 128 x 256 leaves no registers for the previous tile's results.
       %excess = arith.constant #kopt.size<#tile_m * #tile_n - 128 * 256>

@@ -1,9 +1,9 @@
 // Decode attention over a paged cache, in bf16 with a head size of 128, on sm_90a.
 //
-// Q and O are sequences x cache heads x group x 128, and K and V are pages x cache heads
-// x #page x 128. The table lists each sequence's pages. A cluster handles one sequence
-// and one cache head, and its #splits blocks take turns at 64 tokens each. Launch
-// (#splits, cache heads, sequences) blocks. TMA pads the group to 64 rows with zeros.
+// Q and O are sequences x cache heads x group x 128, and K and V are
+// pages x cache heads x #page x 128. The table lists each sequence's pages. A cluster handles
+// one sequence and one cache head, and its #splits blocks take turns at 64 tokens each.
+// Launch (#splits, cache heads, sequences) blocks. TMA pads the group to 64 rows with zeros.
 //
 // Preconditions: the group is at most 64, each length is at least 1, and the unused end of
 // a sequence's last page of V holds finite numbers. #page is 16, 32 or 64.
@@ -37,7 +37,7 @@ gpu.module @kernels [#nvvm.target<chip = "sm_90a", flags = {ftz}>] {
     %sequence = kopt.index "block" {dimension = 2}
     %sequence_i = arith.index_castui %sequence : i32 to index
     %begin = arith.muli %split, %c64 : i32
-    // No kopt.grid.release here: the next grid's blocks would crowd onto the SMs that have room.
+    // The grid is not released early: the next grid's blocks would crowd onto the SMs that have room.
     kopt.grid.wait
     %length = memref.load %lengths[%sequence_i] : memref<?xi32>
 

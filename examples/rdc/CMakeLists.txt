@@ -8,8 +8,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options("-gencode=arch=compute_90a,code=[sm_90a,compute_90a]")
 add_link_options("$<DEVICE_LINK:-arch=sm_90a>")
 
-# Files whose kernels use setmaxnreg are compiled as whole programs, without
-# -rdc.
+# Files whose kernels use setmaxnreg are compiled as whole programs, without -rdc.
 add_library(whole_program OBJECT roles.cu)
 
 add_library(project SHARED caller.cu callee.cu $<TARGET_OBJECTS:whole_program>)

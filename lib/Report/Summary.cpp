@@ -119,8 +119,9 @@ Rows kopt::summariseKernels(const Report &report) {
   return rows;
 }
 
-/// The sort key of a finding. Within one severity, findings about correctness
-/// come before those about speed.
+/// The sort key of a finding. Within one severity, hazards in synchronisation
+/// and in shared or tensor memory come first, since a wrong result is worse
+/// than a slow one.
 static auto rankOf(const Finding &finding) {
   const RuleInfo *info = findRule(finding.id);
   Rule rule = info ? Rule(info - allRules().begin()) : Rule::PtxasNote;
