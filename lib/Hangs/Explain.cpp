@@ -24,7 +24,7 @@ Finding exec::explainEndlessLoop(const Loop &loop, const KernelModel &model,
   return makeUnprovenRemark(
       source, model.locationOf(test->getTerminator()),
       "this loop may never end",
-      "count its rounds up to a bound; if the launch sets the "
+      "count its iterations up to a bound; if the launch sets the "
       "step, state with kopt.require that it is positive");
 }
 
@@ -45,18 +45,18 @@ public:
     case Obstacle::Stuck:
       return explainMismatch();
     case Obstacle::Unordered:
-      return remark(
-          place,
-          "in some launch, the order of the warps may decide which "
-          "phase of a barrier this counts for, or what it reads",
-          "let every warp that waits for a stage release it too, and "
-          "put a barrier between a store and the loads that it steers");
+      return remark(place,
+                    "in some launch, the order of the warps may decide which "
+                    "phase of a barrier this op belongs to, or what it reads",
+                    "let every warp that waits for a stage release it too, and "
+                    "put a barrier between a store and the loads that read it");
     case Obstacle::Lost:
       return remark(place, doubt.what, "");
     case Obstacle::Endless:
       return explainEndlessLoop(*obstacle.loop, setup.model, source);
     case Obstacle::TooLarge:
-      return remark({}, "its loops and barriers have too many states", "");
+      return remark({}, "the kernel's loops and barriers have too many states",
+                    "");
     }
     llvm_unreachable("every kind is listed");
   }

@@ -17,8 +17,8 @@ static HangProof conclude(const LaunchTerms &launch,
   if (loops.assumesNoOverflow)
     proof.assumptions.emplace_back("no loop's counter overflows");
   if (launch.trustsGlobalMemory)
-    proof.assumptions.emplace_back("nothing writes the global memory that "
-                                   "steers its waits while it runs");
+    proof.assumptions.emplace_back("while the kernel runs, nothing writes the "
+                                   "global memory that its waits depend on");
   return proof;
 }
 

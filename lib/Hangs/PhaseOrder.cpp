@@ -141,10 +141,10 @@ void PhaseOrder::onMBarrierSignal(const Step &step, const MBarrier &barrier,
                                   const MBarrierSignal &signal) {
   if (signal.kind == MBarrierSignal::UnsizedCopy)
     return run.giveUp(step.site.event,
-                      "kopt does not know how many bytes this copy brings");
+                      "kopt does not know how many bytes this copy transfers");
   // The barrier's count would then depend on the schedule.
   if (signal.drops)
-    return run.giveUp(step.site.event, "a warp leaves an mbarrier here");
+    return run.giveUp(step.site.event, "a warp drops out of an mbarrier here");
   OfMBarrier &state = stateOf(barrier);
   unsigned warp = step.warp.index;
   current = step.site.event;

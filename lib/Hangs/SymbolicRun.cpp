@@ -224,7 +224,7 @@ void SymbolicRun::afterEvent(const Step &step, bool isDone) {
     run.stop(Outcome::Abandoned);
   if (!run.outcome.followedAllAccesses)
     run.giveUp(&event, "this address in shared memory depends on the launch, "
-                       "and the kernel is steered by what it reads there");
+                       "and the kernel's waits depend on what it reads there");
 }
 
 /// Assumes that a loop's counter, which has just passed its test, does not

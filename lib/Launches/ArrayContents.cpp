@@ -52,8 +52,8 @@ static Error withFile(const GivenArray &array,
       npy->bytes.size() !=
           SaturatingMultiply<uint64_t>(array.elements(), array.elementBytes()))
     return createStringError(
-        formatv("'{0}' holds {1}, whose bytes are not as many as those of {2}",
-                array.path, npy->layout.str(), array.str()));
+        formatv("'{0}' holds {1}, which differs in size from {2}", array.path,
+                npy->layout.str(), array.str()));
   return use(*npy);
 }
 

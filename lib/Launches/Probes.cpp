@@ -189,8 +189,8 @@ void exec::visitGrid(Runner &runner, const SearchResult &search,
       return;
   if (visited < clusters)
     runner.trials.assumptions.push_back(
-        formatv("the grid's {0:N} different clusters are like its corners and "
-                "the {1:N} others that were run",
+        formatv("the grid's {0:N} different clusters behave like its corners "
+                "and the {1:N} others that were run",
                 clusters, visited - 1));
 }
 

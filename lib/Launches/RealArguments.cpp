@@ -9,8 +9,8 @@ using namespace kopt::exec;
 using namespace llvm;
 
 static Error lackMemory(StringRef name, uint64_t bytes) {
-  return createStringError(formatv(
-      "{0} needs {1} bytes, which this machine cannot give", name, bytes));
+  return createStringError(
+      formatv("{0} needs {1} bytes, which cannot be allocated", name, bytes));
 }
 
 /// PTX does not say how wide a struct's field is, but the kernel's loads do.
@@ -61,7 +61,7 @@ Error RealArguments::addArray(ArgumentKey key, const ArrayArgument &given,
                    layout.contents != GivenArray::Unknown))
     return createStringError(
         formatv("{0} is given with {1} bytes of memory, so its --arg must give "
-                "only a size that fits those",
+                "a shape that fits that memory, and no contents",
                 given.name, borrowed->bytes.size()));
   FirstContents &contents = array.contents;
   if (!borrowed && layout.contents == GivenArray::Unknown) {

@@ -148,7 +148,7 @@ static void reportDoubt(const GridProblem &grid, const Doubt &doubt,
                    : "the launch has run to its end, but kopt cannot tell "
                      "whether it races: ") +
           doubt.what,
-      remedy.empty() ? "--allow sync-unproven accepts that" : remedy));
+      remedy.empty() ? "pass --allow sync-unproven to accept this" : remedy));
 }
 
 static void listLimits(const GridProblem &grid, const GridResult &result,
@@ -171,11 +171,11 @@ static void listLimits(const GridProblem &grid, const GridResult &result,
     return;
   if (uint64_t rest = *report.blocksInGrid - *report.blocksChecked;
       rest && !result.hasFailed)
-    report.notChecked.push_back(
-        formatv("the other {0}{1}; --max-steps raises the budget, and `kopt "
-                "run` executes all",
-                counted(rest, "block"),
-                result.hasSeenCorners ? "" : ", the grid's last among them"));
+    report.notChecked.push_back(formatv(
+        "the other {0}{1}; --max-steps raises the budget, and `kopt run` "
+        "executes every block",
+        counted(rest, "block"),
+        result.hasSeenCorners ? "" : ", including the last of the grid"));
   report.notChecked.emplace_back("reads of global memory that nothing has "
                                  "written, which only `kopt run` finds");
 }

@@ -32,7 +32,7 @@ Finding exec::toFinding(const Fault &fault, const SourceNames &source,
   Finding finding =
       makeFinding(fault.rule, frames.front(), fault.message, fault.fix);
   for (const SourceLocation &frame : drop_begin(frames))
-    finding.notes.push_back({frame, "by way of this inlined line"});
+    finding.notes.push_back({frame, "inlined through this line"});
   for (const Fault::Note &note : fault.notes)
     finding.notes.push_back({note.event                   ? note.event->location
                              : note.location.file.empty() ? source.kernel
@@ -146,7 +146,7 @@ private:
       return (verb + " if its tensor copies have the sizes that kopt inferred; "
                      "--copy-bytes gives the real ones")
           .str();
-    return (verb + " in every invented launch that gets that far; " +
+    return (verb + " in every launch that kopt tried and that gets that far; " +
             (trials.isBlockInvented ? "--block gives the real block"
                                     : "--grid and --arg give a real one"))
         .str();
@@ -263,8 +263,8 @@ private:
         (location.file.empty() ? "" : "at " + location.str() + ", ") +
         doubt.what + (remedy.empty() ? "" : "; " + remedy);
     if (remedy.empty() && !doubt.namesOption)
-      remedy = "no option gives kopt what it lacks here; --allow sync-unproven "
-               "accepts that";
+      remedy = "no option can supply what is missing; pass --allow "
+               "sync-unproven to accept this";
     if (location.file.empty())
       location = source.kernel;
     if (doubt.event && doubt.event->is<event::Require>() &&

@@ -106,7 +106,7 @@ void kopt::enforceLimits(Report &report, std::optional<uint64_t> registers,
       unevaluated.findings().empty())
     report.diagnostics.push_back(makeFinding(
         Rule::GateUnevaluated, stray->location,
-        "--max-spill-bytes cannot be evaluated: the log does not tell which "
+        "--max-spill-bytes cannot be evaluated: the log does not show which "
         "kernel these spills belong to",
         "check the linked binary"));
   append_range(report.diagnostics, unevaluated.findings());
@@ -150,7 +150,8 @@ static SmallVector<std::string> regressionsOf(const KernelReport &now,
       changes.push_back(formatv("{0} {1} -> {2}", what, *old, *current));
   };
   if (!before.registerCount)
-    unevaluated.add("--baseline", now, "the baseline has no figures for it",
+    unevaluated.add("--baseline", now,
+                    "the baseline has no resource usage for it",
                     "make the baseline from machine code");
   compare("registers", before.registerCount, now.registerCount);
   compare("local bytes", before.localMemorySize, now.localMemorySize);

@@ -134,7 +134,7 @@ Finding kopt::explainRemoval(const PtxFunction &kernel,
 
   Finding finding =
       makeFinding(Rule::SetmaxnregDropped, missing.front().location,
-                  formatv("ptxas dropped setmaxnreg from '{0}': {1}",
+                  formatv("ptxas removed setmaxnreg from '{0}': {1}",
                           readableName(kernel.name), causeOf(cause, evidence)),
                   cause.known ? cureOf(cause, evidence)
                               : "run `kopt check` on the PTX, which assembles "
@@ -265,7 +265,7 @@ static Finding explainMessage(const PtxasMessage &message,
   Rule rule = ruleOf(message);
   std::string lead = "ptxas: ";
   if (rule == Rule::SetmaxnregDropped)
-    lead = "ptxas dropped setmaxnreg: ";
+    lead = "ptxas removed setmaxnreg: ";
   else if (rule == Rule::WgmmaSerialized)
     lead = "ptxas serialized the wgmma in '" + readableName(message.function) +
            "': ";

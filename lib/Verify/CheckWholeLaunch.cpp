@@ -40,8 +40,8 @@ static void keepRacesOf(const GridResult &onRandomData, GridResult &result) {
         }))
       continue;
     if (hasSeenAll)
-      seen.assumptions.insert("threads that store to one place store one "
-                              "value, as they do on random data");
+      seen.assumptions.insert("threads that store to the same address store "
+                              "the same value, as they do on random data");
     else if (!seen.doubt)
       seen.doubt = {fault.actor.event,
                     {},

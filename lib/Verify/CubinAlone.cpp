@@ -59,8 +59,8 @@ std::optional<Finding> kopt::suspectRemoval(const KernelReport &report,
               readableName(report.name), volume(*report.block),
               report.registerCount.value_or(0),
               report.localMemorySize.value_or(0)),
-      "run `kopt check` on its PTX or its build log, which settles it and "
-      "gives the cause");
+      "run `kopt check` on its PTX or its build log, which shows whether it "
+      "has, and why");
 }
 
 Finding kopt::describeWaits(const KernelReport &report,

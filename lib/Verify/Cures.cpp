@@ -117,7 +117,7 @@ static std::string cureSharedSize(const PtxasMessage &message,
   if (isFromMlir(evidence))
     return "use less static shared memory, or allocate it with kopt.smem.alloc";
   return "make the array dynamic (`extern __shared__`), pass its size at the "
-         "launch, and opt in with cudaFuncSetAttribute and "
+         "launch, and allow that size with cudaFuncSetAttribute and "
          "cudaFuncAttributeMaxDynamicSharedMemorySize";
 }
 
@@ -148,7 +148,8 @@ static StringRef cureInMlir(NoteKind kind) {
            "file for --link; on sm_120, direct TMA loads to shared::cta, as "
            "shared::cluster makes a hidden call";
   case NoteKind::NoEntryCount:
-    return "state the block size, and let kopt pin the register count";
+    return "state the block size, and let kopt add the launch bounds that fix "
+           "the register count";
   case NoteKind::SerializedByAccumulatorRead:
     return "read accumulators only after the wait; `kopt.wgmma.wait` ties them "
            "to it";

@@ -37,16 +37,16 @@ void UnevaluatedGates::addMeasurement(StringRef gate,
                                       const KernelReport &kernel,
                                       StringRef measurement) {
   if (isFromLog(kernel))
-    add(gate, kernel, ("the log does not tell its " + measurement).str(),
+    add(gate, kernel, ("the log does not show its " + measurement).str(),
         "check the objects, or the whole log of a build with Ninja or `make "
         "--output-sync`");
   else if (!hasMachineCode(kernel))
     add(gate, kernel,
-        ("it has only PTX, which does not tell its " + measurement).str(),
+        ("it has only PTX, which does not show its " + measurement).str(),
         "build machine code for " + kernel.arch + ", or check the PTX file");
   else
     add(gate, kernel,
-        ("the machine code does not tell its " + measurement).str(),
+        ("the machine code does not show its " + measurement).str(),
         hasPtx(kernel) ? "check the PTX file by itself, or the build log"
                        : "check the PTX or the build log");
 }
@@ -218,13 +218,15 @@ static void addUnevaluatedGate(UnevaluatedGates &unevaluated,
   else if (need == Need::Spills)
     unevaluated.addMeasurement(gate, kernel, "spills");
   else if (need == Need::Wgmma && hasMachineCode(kernel))
-    unevaluated.add(gate, kernel, "the machine code leaves it open",
-                    "check the PTX file by itself, or the build log");
+    unevaluated.add(
+        gate, kernel,
+        "the machine code does not show whether its wgmma are serialized",
+        "check the PTX file by itself, or the build log");
   else if (!hasPtx(kernel))
     unevaluated.add(gate, kernel, "there is no PTX for it", kBringPtx.str());
   else if (need == Need::Wgmma || need == Need::Setmaxnreg)
-    unevaluated.addMeasurement(gate, kernel,
-                               need == Need::Wgmma ? "waits" : "drops");
+    unevaluated.addMeasurement(
+        gate, kernel, need == Need::Wgmma ? "waits" : "removed setmaxnreg");
   else if (need == Need::Pool)
     unevaluated.add(gate, kernel, "its register split has no proof", "");
   else if (need == Need::Smem)

@@ -128,7 +128,7 @@ std::vector<Finding> kopt::findMovedLoads(KernelReport &report,
   if (!isKnown && report.sync)
     report.sync->notChecked.emplace_back(
         "whether ptxas has moved a read-only load above griddepcontrol.wait, "
-        "which takes a cubin with line information for a chip that kopt knows");
+        "which needs a cubin with line information for a chip that kopt knows");
   if (moved.empty())
     return {};
 

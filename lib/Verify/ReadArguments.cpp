@@ -76,7 +76,7 @@ static Error adoptElement(GivenArray &array, const KernelArgument &source) {
     return StringRef(source.type).starts_with("f8") && array.elementBytes() == 1
                ? Error::success()
                : createStringError("has elements of " + source.type +
-                                   " there, which kopt cannot give");
+                                   " there, which --arg does not support");
   const NumberFormat &own = formatOf(array.type), &theirs = formatOf(*wanted);
   bool holdsRawBits =
       !own.isSigned && array.contents == GivenArray::File &&

@@ -24,7 +24,7 @@ Finding kopt::describeSpills(const KernelReport &report,
                   "registers through the kernel's launch bounds";
   if (report.setmaxnreg.status == SetmaxnregStatus::Dropped)
     fix = "restore setmaxnreg first: without it every thread has only the "
-          "entry count";
+          "registers that it starts with";
   else if (report.setmaxnreg.status == SetmaxnregStatus::Kept)
     fix = "give that warpgroup more registers, or keep fewer values live";
   return makeFinding(

@@ -122,8 +122,8 @@ Report kopt::verifyPtx(const Evidence &evidence) {
     report.diagnostics.push_back(
         makeFinding(Rule::SetmaxnregUnverified, entry.location,
                     "'" + readableName(kernel.name) +
-                        "' has PTX but no machine code, so the driver may drop "
-                        "its setmaxnreg when it compiles it",
+                        "' has PTX but no machine code, so the driver may "
+                        "remove its setmaxnreg when it compiles the PTX",
                     "build machine code for " + entry.arch));
     report.diagnostics.back().kernel = entry.name;
   }

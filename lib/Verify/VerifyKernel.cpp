@@ -305,7 +305,7 @@ private:
     add(makeFinding(Rule::SetmaxnregUnverified, missing.front().location,
                     "'" + missing.front().change.str() +
                         "' is not in the machine code; ptxas names no cause, "
-                        "so it has probably found the op dead",
+                        "so it has probably found the op unreachable",
                     "check the condition that leads to it"));
   }
 
@@ -368,7 +368,7 @@ private:
         !isKnownFromPlan)
       add(makeFinding(Rule::SmemCapacity, placeOf(report),
                       formatv("'{0}' needs {1} static + {2} dynamic bytes of "
-                              "shared memory, but {3} allows a block {4}",
+                              "shared memory, but {3} allows {4} in a block",
                               readableName(kernel.name), kernel.staticSmemBytes,
                               report.dynamicSmemBytes.value_or(0), arch.name(),
                               arch.limits()->smemBytesPerBlock),

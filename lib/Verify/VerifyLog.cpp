@@ -80,7 +80,7 @@ Report kopt::verifyLog(const Evidence &evidence) {
           makeFinding(Rule::LogAmbiguous, entry.location,
                       "the lines for '" + readableName(kernel.name) +
                           "' are interleaved with another kernel's, as in a "
-                          "parallel build, so its figures are unknown",
+                          "parallel build, so its resource usage is unknown",
                       "build with Ninja or `make --output-sync`, or check the "
                       "objects instead"));
     for (Finding &finding : drop_begin(report.diagnostics, first))

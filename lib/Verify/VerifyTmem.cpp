@@ -38,9 +38,9 @@ Finding kopt::describeHeldPermit(const KernelReport &report,
                                  const SourceLocation &alloc) {
   return makeFinding(
       Rule::TmemPermitHeld, alloc,
-      formatv("the block takes {0} of {1} columns of tensor memory, so another "
-              "would fit beside it, but it never gives up its permit to "
-              "allocate",
-              report.tmemColumns.value_or(0), kTmemColumns),
+      formatv(
+          "the block takes {0} of {1} columns of tensor memory, so another "
+          "would fit beside it, but it never gives up the right to allocate",
+          report.tmemColumns.value_or(0), kTmemColumns),
       "run tcgen05.relinquish_alloc_permit after the last alloc");
 }
