@@ -1,7 +1,7 @@
 """Do kopt's counts of bank conflicts equal Nsight Compute's?
 
-Each kernel has one warp and one shared access. Nsight Compute counts its passes, and the ways are
-those over the passes that the same access needs when its lanes take neighbouring bytes.
+Each kernel has one warp and one shared access. Nsight Compute counts the access's passes. The
+number of ways is that count divided by the passes that it needs when lanes access adjacent bytes.
 """
 
 import sys

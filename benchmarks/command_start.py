@@ -1,4 +1,4 @@
-"""The wheel's `kopt` command on a hit in the cache, against Python's own start.
+"""The wheel's `kopt` command on a cache hit, against Python's own start-up time.
 
 usage: command_start.py VENV
 

@@ -45,7 +45,7 @@ def copy_box(source, target):  # type: ignore[no-untyped-def]
 
 
 def microseconds(launch: Callable[[], Any]) -> float:
-    """The host's time. The kernels are so short that the queue never fills."""
+    """The host's time for a launch. The kernels are so short that the queue never fills."""
     torch.cuda.synchronize()
     start = time.perf_counter()
     for _ in range(LAUNCHES):
@@ -72,13 +72,13 @@ def measure() -> dict[str, float]:
         a = torch.randn(256, 256, device="cuda").bfloat16()
         cases["quack's softmax"] = lambda: softmax_fwd(a)
         cases["quack's GEMM"] = lambda: gemm(a, a, tuned=False)
-    # A shared host only ever adds time, so the best round counts.
+    # Other load on the host only adds time, so the best round counts.
     rounds = [{name: microseconds(own) for name, own in cases.items()} for _ in range(ROUNDS)]
     return {name: min(times[name] for times in rounds) for name in cases}
 
 
 def measure_apart(mode: str) -> dict[str, float]:
-    """In a process of its own, since kopt must be on when a kernel compiles."""
+    """Measures in a new process, since kopt must already be on when a kernel compiles."""
     done = subprocess.run([sys.executable, __file__, mode], stdout=subprocess.PIPE, check=True)
     times: dict[str, float] = json.loads(done.stdout)
     print(mode, {name: round(own, 1) for name, own in times.items()}, flush=True)

@@ -58,7 +58,7 @@ def choose_variants() -> dict[Variant, kopt.Kernel]:
 
 
 def without_setmaxnreg(kernel: kopt.Kernel) -> kopt.Kernel:
-    """What is left when ptxas drops the instruction: every thread keeps its entry count."""
+    """The kernel as if ptxas ignored setmaxnreg: each thread keeps its register count at entry."""
     ptx = re.sub("setmaxnreg.*", "", kopt.compile(SOURCE, params=LARGE.params).ptx)
     module = kopt.compile_many([ptx])[0].module
     assert module is not None
@@ -71,7 +71,7 @@ def without_setmaxnreg(kernel: kopt.Kernel) -> kopt.Kernel:
 def bind(
     kernel: kopt.Kernel, variant: Variant, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor
 ) -> Callable[[], object]:
-    # The kernel from PTX does not know its maps.
+    # A kernel from PTX does not declare its tensor maps, so they are built here.
     boxes = ((a, variant.tile_m, 64), (b, variant.tile_n // 2, 64), (c, 64, variant.slot_n))
     maps = [
         kopt.TensorMap(tensor, (rows, width), swizzle=2 * width) for tensor, rows, width in boxes

@@ -10,7 +10,7 @@ SOURCE = EXAMPLES / "gemm.mlir"
 
 @dataclass(frozen=True)
 class Variant:
-    """Of gemm.mlir. The defaults are the example's own."""
+    """The parameters of gemm.mlir. The defaults are the example's own."""
 
     tile_m: int = 128
     tile_n: int = 256
@@ -30,7 +30,7 @@ class Variant:
 
 @dataclass(frozen=True)
 class Skinny:
-    """Of skinny_gemm.mlir."""
+    """The parameters of skinny_gemm.mlir."""
 
     tokens: int
     rows: int = 128
@@ -50,7 +50,7 @@ class Skinny:
 
 @dataclass(frozen=True)
 class Transposed:
-    """Of gemm_transposed.mlir, which stands beside this file."""
+    """The parameters of gemm_transposed.mlir, in this folder."""
 
     tile_m: int
     slot_m: int

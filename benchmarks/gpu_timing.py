@@ -72,7 +72,7 @@ def capture_repeated(launch: Callable[[], object], count: int) -> torch.cuda.CUD
 def median_microseconds(
     graphs: Mapping[str, torch.cuda.CUDAGraph], launches: int
 ) -> dict[str, float]:
-    """The time of one of each graph's launches."""
+    """For each graph, the median time of one launch in it."""
     samples = interleaved_seconds({name: graph.replay for name, graph in graphs.items()}, 1)
     return {name: 1e6 * statistics.median(times) / launches for name, times in samples.items()}
 

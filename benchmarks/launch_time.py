@@ -1,6 +1,6 @@
 """The time and the memory of checking huge launches, and of running blocks that share memory.
 
-It needs nvcc, and no GPU. The figures are those of the whole process.
+It needs nvcc, and no GPU. Time and memory are measured for the whole process.
 """
 
 import json

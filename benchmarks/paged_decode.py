@@ -27,7 +27,7 @@ def in_pytorch(
 
 
 def scattered(cache: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
-    """The contiguous cache, as pages in the table's order."""
+    """Splits the contiguous cache into pages, in the order of the page table."""
     pages = cache.unflatten(2, (table.shape[1], -1)).transpose(1, 2).flatten(0, 1)
     return pages[table.flatten().argsort()].contiguous()
 
@@ -35,7 +35,7 @@ def scattered(cache: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
 def measure(batch: int, length: int, variants: list[dict[str, int]]) -> None:
     q, o = torch.randn(2, batch, HEADS, GROUP, HEAD_SIZE, dtype=torch.bfloat16, device="cuda")
     k, v = torch.randn(2, batch, HEADS, length, HEAD_SIZE, dtype=torch.bfloat16, device="cuda")
-    # Sharp weights keep the outputs near 1, where a wrong page shows.
+    # Peaked attention weights keep the outputs near 1, so that a wrong page is noticed.
     q *= 4
     expected = torch.softmax(q.float() @ k.float().mT / HEAD_SIZE**0.5, -1) @ v.float()
     lengths = torch.full((batch,), length, dtype=torch.int32, device="cuda")

@@ -1,7 +1,7 @@
 """Does a Hopper GPU agree with kopt on which register splits hang?
 
 Block 0 runs a generated split. Block 1 is a watchdog that traps if block 0 has not finished, so no
-launch can spin. A trap ends its CUDA context, so a process stops at its first.
+launch can spin. A trap ends its CUDA context, so a process stops at its first trap.
 
 Run it on a GPU that nothing else uses. With several such processes at once, a launch has outlived
 its watchdog until its process was killed, so they run one after another.
@@ -51,7 +51,7 @@ def repeat(label: str, lines: list[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Split:
-    """A block barrier ends each phase."""
+    """A sequence of phases of register changes. A block barrier ends each phase."""
 
     blocks: int
     entry: int
@@ -105,7 +105,7 @@ def fill_pool(rng: random.Random, warps: int, entry: int, excess: int) -> list[i
 
 
 def generate(rng: random.Random) -> Split:
-    """Each pool ends within a step or two of its size, where a wrong rule would show."""
+    """Makes a split whose use of each pool is close to the limit, where a wrong rule would show."""
     warps, blocks, entry = rng.choice(
         [(8, 2, 128), (12, 1, 168), (12, 2, 80), (16, 1, 128), (20, 1, 96), (10, 1, 168)]
     )
@@ -113,7 +113,7 @@ def generate(rng: random.Random) -> Split:
     targets = []
     for _ in range(rng.choice([1, 1, 2, 3])):
         counts = [entry] * warps
-        # With one pool over and the others under, the sum over the block still fits.
+        # With one pool over its limit and the others under, the block's total still fits.
         tested = rng.randrange(POOLS) if by_warp else 0
         for pool in range(POOLS):
             excess = rng.choice([-16, -8, 0, 0, 0, 8, 8] if pool == tested else [-8, 0])
@@ -124,7 +124,7 @@ def generate(rng: random.Random) -> Split:
         targets.insert(0, [max(count, entry) for count in targets[0]])
     is_in_loop = rng.random() < 0.5
     if is_in_loop:
-        # A warpgroup that does not go back to the entry count changes the second trip.
+        # A warpgroup that does not return to its entry register count changes the second trip.
         stays = rng.randrange(2 * warps // POOLS)
         targets.append([n if w // POOLS == stays else entry for w, n in enumerate(targets[-1])])
     phases = tuple(

@@ -1,4 +1,4 @@
-"""The examples against their forms with barriers by hand, and the FP8 GEMM against cuBLAS.
+"""The examples against versions with handwritten barriers, and the FP8 GEMM against cuBLAS.
 
 Needs a Hopper GPU and PyTorch.
 """
@@ -38,7 +38,7 @@ def compare(title: str, flops: float, contenders: Contenders, out: torch.Tensor)
 
 def gemm() -> None:
     kernels = forms_of("gemm")
-    # The tile of the form by hand.
+    # Use the same tile as the version with handwritten barriers.
     kernels["rings"] = kopt.compile(SOURCE, params=Variant(256, 192, 3).params).kernels["gemm"]
     for m, n, k in SHAPES:
         a, b, c = (torch.randn(size, device="cuda").bfloat16() for size in ((m, k), (n, k), (m, n)))

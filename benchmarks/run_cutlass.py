@@ -77,7 +77,7 @@ def build(gemm: Gemm, folder: Path) -> None:
 
 
 def make_operand(gemm: Gemm, rows: int, is_k_major: bool) -> tuple[Any, bytes, bytes]:
-    """Its values, its bytes and those of its scales. Products of such values are exact."""
+    """Returns an operand's values, its bytes and its scales' bytes. Its products are exact."""
     random, depth = np.random.default_rng(rows), SIZES[2]
     values = random.choice([-3, -1.5, -1, 0, 0.5, 2, 4], (rows, depth))
     stored = (values if is_k_major else values.T).astype(gemm.dtype).ravel()

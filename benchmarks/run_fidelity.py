@@ -21,7 +21,7 @@ sys.path.append(str(Path(__file__).parents[1] / "test/python"))
 import run_programs
 import run_tiles
 
-# Each family, and how many kernels make one round of it.
+# Each family of kernels, and how many of its kernels one round has.
 FAMILIES: dict[str, tuple[Callable[[int], Any], int]] = {
     "sequence": (run_programs.sequence, 50),
     "atomics": (run_programs.atomics, 1),

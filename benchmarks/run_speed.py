@@ -42,7 +42,7 @@ def time_triton(name: str, scale: int) -> float:
 
 
 def time_kopt(name: str, scale: int, sm: int) -> tuple[float, float, float, float]:
-    """Seconds on all cores and on one, and megabytes of arrays and beside them."""
+    """Returns seconds on all cores and on one, and megabytes in arrays and in everything else."""
     import triton_workloads
 
     workload = triton_workloads.workloads(scale)[name]

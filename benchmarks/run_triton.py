@@ -90,7 +90,7 @@ def scaled(
 
 
 def scaled_operand(kind: str, run: int) -> tuple[Any, Any, Any]:
-    """Its values, its elements as they are stored, and its scales."""
+    """Returns an operand's values, its elements as they are stored, and its scales."""
     codes = torch.randint(16, (SIZE, SIZE), dtype=torch.uint8)
     values, exponents = FP4[codes.long()], torch.randint(-1, 2, (SIZE, SIZE // run))
     stored = codes[:, ::2] | codes[:, 1::2] << 4 if kind == "e2m1" else values.to(TYPES["fp8e4nv"])
@@ -99,7 +99,7 @@ def scaled_operand(kind: str, run: int) -> tuple[Any, Any, Any]:
 
 
 def cases() -> Iterator[tuple[Any, tuple[int, ...], list[Any], dict[str, Any], Any]]:
-    """A kernel, its grid, its inputs, its constants and options, and the product."""
+    """Each case is a kernel, its grid, its inputs, its constants and options, and the product."""
     a, b = torch.randint(-4, 5, (2, SIZE, SIZE)).float()
     for name in ("fp16", "bf16", "fp32", "i8", "fp8e4nv", "fp8e5"):
         inputs = [a.to(TYPES[name]), b.to(TYPES[name])]

@@ -1,4 +1,4 @@
-"""Time and memory for ten times the input. Needs GNU time."""
+"""How time and memory grow when the input grows tenfold. Needs GNU time."""
 
 import tempfile
 from pathlib import Path

@@ -16,7 +16,7 @@ Layer = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], object]
 
 
 def variants_for(m: int, size: int) -> list[Skinny]:
-    """Each has 128 blocks. Deep steps suit few tokens, which leave room for enough of them."""
+    """Variants of 128 blocks each. Few tokens leave room for enough stages of a greater depth."""
     tokens, depth = max(m, 16), 128 if m <= 64 else 64
     shapes = [(64, 2)] if size == 4096 else [(64, 1), (128, 2)]
     return [Skinny(tokens, rows, splits, depth) for rows, splits in shapes]
@@ -35,7 +35,7 @@ def in_kopt(
 def checked_chain(
     layer: Layer, x: torch.Tensor, weights: Sequence[torch.Tensor]
 ) -> torch.cuda.CUDAGraph:
-    """Each layer reads the output of the one before, and is checked against that."""
+    """Captures a graph in which each layer reads the previous output, and checks every layer."""
     activations = [x, *(torch.empty_like(x) for _ in weights)]
     steps = list(zip(activations, weights, activations[1:], strict=False))
     graph = capture(lambda: [layer(*step) for step in steps])
@@ -44,7 +44,7 @@ def checked_chain(
     graph.replay()
     for given, w, y in steps:
         torch.testing.assert_close(y.float(), given.float() @ w.float().T, rtol=2**-7, atol=0.02)
-    # The graph holds only addresses.
+    # The graph holds only addresses, so this keeps the arrays alive.
     graph.arrays = activations
     return graph
 
@@ -52,7 +52,7 @@ def checked_chain(
 def main() -> None:
     print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
     for size, batches in BATCHES.items():
-        # Together they are far larger than L2.
+        # Together the weights are far larger than L2.
         weights = [
             (torch.randn(size, size, device="cuda") / size**0.5).bfloat16() for _ in range(LAYERS)
         ]

@@ -1,9 +1,9 @@
 """Does a Hopper GPU agree with kopt on which pipelines are right?
 
-Each pipeline is a variant of pipeline.cu, correct or with one mistake. kopt judges it on launches
-of its own invention. The GPU then runs it many times at several sizes. A wait on an mbarrier gives
-up and traps, and a watchdog on another stream ends whatever else hangs. A trap ends its CUDA
-context, so a process stops at its first. With `--no-gpu`, only kopt's verdicts are printed.
+Each pipeline is a variant of pipeline.cu, correct or with one mistake. kopt checks it on launches
+that it makes up. The GPU then runs it many times at several sizes. A wait on an mbarrier gives up
+and traps, and a watchdog on another stream ends any other hang. A trap ends its CUDA context, so a
+process stops at its first trap. With `--no-gpu`, only kopt's verdicts are printed.
 """
 
 import multiprocessing
@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import kopt
 
 PIPELINES, REPEATS, GRID = 200, 10, 4
-#: Tiles and steps.
+#: The number of tiles and of steps in each launch.
 SIZES = [(3, 1), (9, 2), (13, 7), (16, 12)]
 SOURCE = Path(__file__).with_name("pipeline.cu")
 FAULTS = [

@@ -1,4 +1,4 @@
-"""A persistent TMA GEMM in Triton, to stand beside kopt's."""
+"""A persistent TMA GEMM in Triton, for comparison with kopt's."""
 
 from collections.abc import Callable
 from typing import Any

@@ -80,7 +80,7 @@ def attention(
 
 
 def specialise(kernel: Any, sm: int, arguments: list[Any], settings: dict[str, Any]) -> Any:
-    """Compiles it as Triton's own launch would."""
+    """Compiles the kernel as Triton's own launch would."""
     constants = {name: value for name, value in settings.items() if name in kernel.arg_names}
     options = {name: value for name, value in settings.items() if name not in constants}
     types = [*map(mangle_type, arguments), *["constexpr"] * len(constants)]
@@ -93,7 +93,7 @@ def specialise(kernel: Any, sm: int, arguments: list[Any], settings: dict[str, A
 def compile_for_kopt(
     kernel: Any, sm: int, grid: tuple[int, ...], arguments: list[Any], settings: dict[str, Any]
 ) -> Callable[..., kopt.Report]:
-    """The result runs the launch."""
+    """Returns a function that runs the launch on kopt's executor."""
     built = specialise(kernel, sm, arguments, settings)
     ptxas = triton.backends.nvidia.compiler.get_ptxas(sm).path
     module = kopt.compile(built.asm["ptx"], ptxas=ptxas, dynamic_smem=built.metadata.shared)

@@ -1,7 +1,7 @@
 """The `kopt` and `kopt-ptxas` commands.
 
-This stands outside the package, whose import takes many times as long as a hit in the cache. For
-the same reason it imports next to nothing.
+This module is outside the package, because importing the package takes many times as long as a
+compile that hits the cache. For the same reason it imports almost nothing.
 """
 
 import _signal

@@ -1,7 +1,7 @@
-/*===- cute_runtime.c - Stands in front of CuTe DSL's runtime -------------===*\
+/*===- cute_runtime.c - Intercepts calls to CuTe DSL's runtime ------------===*\
 |*                                                                            *|
 |* CuTe DSL's host code calls CUDA through functions with these names, which  *|
-|* it finds in the libraries of CUTE_DSL_LIBS. Each one here goes on to the   *|
+|* it finds in the libraries of CUTE_DSL_LIBS. Each one here forwards to the  *|
 |* function that kopt's Python package has put into its slot.                 *|
 |*                                                                            *|
 \*===----------------------------------------------------------------------===*/
@@ -11,13 +11,13 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* Some bytes of a launch: an offset and a count in one of its parameters. */
+/* A range of bytes in the launch's parameter at `position`. */
 struct Piece {
   int position, offset, bytes;
 };
 
-/* Python would take longer over this than the launch does. The list ends with a
- * piece of no bytes. The hash is FNV-1a. */
+/* The FNV-1a hash of the pieces, of which the last must be empty. In Python it
+ * would take longer than the launch. */
 EXPORTED uint64_t koptHashParameters(const uint8_t *const *parameters,
                                      const struct Piece *piece) {
   uint64_t hash = 0xcbf29ce484222325;

@@ -1,7 +1,7 @@
 /*===- old_glibc.c - What LLVM's archives want and glibc 2.28 lacks -------===*\
 |*                                                                            *|
 |* The wheel links archives that were compiled for a newer C library against  *|
-|* the old one. Its list of exports keeps these names inside.                 *|
+|* the old one. Its export list keeps these symbols private.                  *|
 |*                                                                            *|
 \*===----------------------------------------------------------------------===*/
 
@@ -13,17 +13,16 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,misc-use-internal-linkage)
  */
 
-/* The cautious answer: libstdc++ then counts references atomically. */
+/* Zero is the safe value: libstdc++ then counts references atomically. */
 char __libc_single_threaded = 0;
 
-/* LLVM asks only in order to print statistics. */
+/* LLVM calls mallinfo2 only to print statistics. */
 struct HeapStatistics {
   size_t counts[10];
 };
 struct HeapStatistics mallinfo2(void) { return (struct HeapStatistics){{0}}; }
 
-/* LLVM names its temporary files by this, and tries again if a name is taken.
- */
+/* LLVM uses this to name temporary files, and retries if a name is taken. */
 uint32_t arc4random(void) {
   static uint32_t calls;
   uint32_t value = (uint32_t)getpid() + ++calls;

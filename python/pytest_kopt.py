@@ -1,6 +1,7 @@
 """`pytest --kopt`.
 
-This stands outside the package, because pytest loads it for every suite, and most do not use kopt.
+This module is outside the package, because pytest loads it for every suite, and most suites do not
+use kopt.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from typing import Any
 
 import pytest
 
-_HINT = 'if tests fail for want of device="cuda" or torch.cuda, add --kopt-fake-cuda'
+_HINT = 'if tests fail because they need device="cuda" or torch.cuda, add --kopt-fake-cuda'
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

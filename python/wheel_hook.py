@@ -11,7 +11,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class NativeLibraryHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        # `./dev wheel` names a processor. pip does not, and gets a library for this machine alone.
+        # `./dev wheel` sets the processor. A plain pip build does not, and gets a library that is
+        # not portable.
         processor = os.environ.get("KOPT_WHEEL_PROCESSOR", "")
         subprocess.run(["bash", Path(self.root, "dev"), "library", processor], check=True)
         staged = Path(self.root, "build/wheel")

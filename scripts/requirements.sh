@@ -46,7 +46,7 @@ is_llvm_22() {
     -x $1/bin/clang++ && -x $1/bin/ld.lld && -f $("$1/bin/llvm-config" --cmakedir)/../mlir/MLIRConfig.cmake ]]
 }
 
-# Sets $llvm. A build folder stays with the one that it was configured for.
+# Sets $llvm. A build folder keeps using the LLVM that it was configured with.
 need_llvm() {
   local parts="llvm-config, clang++, ld.lld, mlir-tblgen, and MLIR's headers and static libraries"
   if [[ -n ${KOPT_LLVM:-} ]]; then
@@ -93,7 +93,7 @@ need_python() {
   "$base" -m venv --clear "$build/venv" || die "cannot make a virtual environment in $build/venv"
 }
 
-# fetch FOLDER PACKAGE...: wheels, unpacked under build/.
+# fetch FOLDER PACKAGE...: unpacks the packages' wheels in build/FOLDER.
 fetch() {
   local folder=$build/$1
   shift
@@ -167,7 +167,7 @@ need_frontends() {
   cp "$wanted" "$folder/requirements.txt"
 }
 
-# Only Debian packages Chromium itself. Elsewhere the tests of the page are skipped without it.
+# Only Debian packages Chromium itself. Elsewhere the HTML report's tests are skipped without it.
 need_browser() {
   has chromium || has chromium-browser || [[ $(source /etc/os-release && echo "$ID") != debian ]] ||
     apt_install chromium fonts-dejavu-core

@@ -2,7 +2,7 @@
 
 arm_root=$build/aarch64/root
 
-# The Arm builds of what the host builds against, unpacked and not installed.
+# Unpacks, without installing them, the arm64 packages of the libraries that kopt links.
 need_arm_root() {
   [[ -f $arm_root/.fetched ]] && return
   has_apt && [[ $llvm == /usr/lib/llvm-22 ]] ||
@@ -23,12 +23,12 @@ need_arm_root() {
   touch "$arm_root/.fetched"
 }
 
-# stage_licence NAME FILE...: the first of the files, or folders, that exists.
+# stage_licence NAME FILE...: stages the first of the files or folders that exists.
 stage_licence() {
-  local name=$1 place
+  local name=$1 path
   shift
-  for place in "$@"; do
-    [[ -e $place ]] && find -L "$place" -type f -exec cat {} + >"$build/wheel/licenses/$name.txt" && return
+  for path in "$@"; do
+    [[ -e $path ]] && find -L "$path" -type f -exec cat {} + >"$build/wheel/licenses/$name.txt" && return
   done
   die "cannot find the licence of $name, which the wheel links, at: $*"
 }
@@ -45,7 +45,8 @@ stage_licences() {
   stage_licence zig "$build/zig/ziglang/LICENSE"
 }
 
-# stage_library [PROCESSOR]: with one, for any Linux with glibc 2.28; without, for this machine.
+# stage_library [PROCESSOR]: builds for any Linux with glibc 2.28 on that processor, or with no
+# argument only for the local system.
 stage_library() {
   local processor=${1:-} folder=$build/release flags=()
   local options=(-DKOPT_ENABLE_ASSERTIONS=OFF -DKOPT_BUILD_TESTS=OFF)

@@ -48,7 +48,7 @@ def _by_value(value: Any, size: int) -> bytes:
 
 
 def element_of(declared: Record) -> tuple[str, int]:
-    """As an array names it, and its bytes."""
+    """The declared element type, as DeviceArray names it, and its size in bytes."""
     element = "i64" if declared.type == "index" else re.sub("^[su]i", "i", declared.type)
     bits = re.match(r"(?:i|b?f)(\d+)", element)
     return element, (int(bits[1]) + 7) // 8 if bits else 0
@@ -92,7 +92,7 @@ def _is_float(value: Any) -> bool:
 
 
 def _untyped(value: Any, size: int, ptx_type: str | None) -> bytes:
-    """PTX says how large a parameter is, and at most whether it is a float or an integer."""
+    """Encodes a value for a kernel from PTX, which declares only a size and perhaps a type."""
     is_float = ptx_type == f"f{8 * size}"
     if is_float and isinstance(value, numbers.Real):
         return _scalar(value, f"f{8 * size}", size)
@@ -115,7 +115,10 @@ def _untyped(value: Any, size: int, ptx_type: str | None) -> bytes:
 def encode(
     value: Any, declared: Record | None, sizes: Sequence[int], ptx_type: str | None = None
 ) -> list[bytes]:
-    """`sizes` are those of the parameters from this argument on."""
+    """The bytes of each parameter that one argument takes.
+
+    `sizes` has the sizes of the kernel's parameters, starting with this argument's first.
+    """
     size = sizes[0]
     if declared is None:
         return [_untyped(value, size, ptx_type)]
@@ -143,7 +146,7 @@ def ptx_type_of(kernel: KernelProperties, parameter: int) -> str | None:
 def declared_arguments(
     kernel: KernelProperties, values: Sequence[Any]
 ) -> list[tuple[Any, Record | None]]:
-    """Each value, with what the source says of its argument."""
+    """Pairs each value with its argument's declaration, which is None for a kernel from PTX."""
     declared: Sequence[Record | None] = (
         [None] * len(kernel.parameter_sizes or []) if kernel.arguments is None else kernel.arguments
     )
@@ -154,6 +157,7 @@ def declared_arguments(
 
 @contextmanager
 def naming_argument(kernel: KernelProperties, index: int) -> Iterator[None]:
+    """Adds the argument's index and the kernel's name to an error."""
     try:
         yield
     except (TypeError, ValueError, OverflowError) as error:
@@ -162,7 +166,7 @@ def naming_argument(kernel: KernelProperties, index: int) -> Iterator[None]:
 
 
 def parameters_of(kernel: KernelProperties, index: int) -> slice:
-    """Those that an argument takes."""
+    """The positions of the PTX parameters that an argument takes."""
     if kernel.arguments is None:
         return slice(index, index + 1)
     first = sum(argument.parameters for argument in kernel.arguments[:index])
@@ -177,5 +181,5 @@ def encode_argument(kernel: KernelProperties, index: int, value: Any) -> list[by
         return encode(value, None, sizes, ptx_type_of(kernel, index))
     parameters = encode(value, arguments[index], sizes) if sizes else None
     if parameters is None or list(map(len, parameters)) != sizes:
-        raise TypeError("it has a type that kopt cannot pass")
+        raise TypeError("kopt cannot pass a value of this argument's type")
     return parameters

@@ -1,4 +1,4 @@
-"""What a kernel does with the array of one argument, and so asks of it."""
+"""How a kernel uses the array of one argument, and what the array must therefore satisfy."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from kopt._report import KernelProperties
 
 
 def _repeats_elements(array: DeviceArray) -> bool:
-    """Whether two of its indices surely have one address."""
+    """Whether two of the array's indices are certain to share an address."""
     steps = [
         (size, abs(stride))
         for size, stride in zip(array.shape, array.strides, strict=True)
@@ -23,7 +23,7 @@ def _repeats_elements(array: DeviceArray) -> bool:
 
 @dataclass(frozen=True)
 class ArrayUse:
-    # Of the pointer that the kernel gets.
+    # The alignment in bytes that the kernel states for its pointer.
     alignment: int
     # How far the array's first element lies from that pointer, in elements.
     offset: int
@@ -48,7 +48,8 @@ class ArrayUse:
         if address % self.alignment:
             raise ValueError(
                 f"the kernel states an alignment of {self.alignment} bytes, and the array starts "
-                f"{address % self.alignment} past a multiple; slice it elsewhere, or copy it"
+                f"{address % self.alignment} past a multiple; "
+                "slice it at an aligned offset, or copy it"
             )
 
     def check(self, array: DeviceArray) -> None:

@@ -16,7 +16,7 @@ _NUMPY_NAMES = {"bool": "i1", "bfloat16": "bf16"}
 _NUMPY_NAMES |= {"float8_e4m3fn": "f8E4M3FN", "float8_e5m2": "f8E5M2"}
 _CPU_DEVICE, _CUDA_DEVICE, _PINNED_DEVICE = 1, 2, 3
 _GPU_DEVICES = {2, 3, 13}
-# For each of PyTorch's types, what DLPack has said of it.
+# The element type and size that DLPack reports for each PyTorch dtype.
 _torch_elements: dict[Any, tuple[str, int]] = {}
 
 
@@ -42,6 +42,8 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 @dataclass(frozen=True)
 class DeviceArray:
+    """The address and layout of an array, on the GPU or the CPU. Strides count elements."""
+
     address: int
     device: int
     element: str
@@ -64,15 +66,16 @@ def is_array(value: Any) -> bool:
 
 
 def is_being_traced() -> bool:
-    """Whether `torch.compile` is reading this code, and not running it."""
+    """Whether `torch.compile` is tracing this code instead of running it."""
     torch = sys.modules.get("torch")
     return torch is not None and torch.compiler.is_dynamo_compiling()
 
 
 def stream_source(values: Sequence[Any]) -> Callable[[], int]:
-    """A function for the stream that is current in the library of the first array that has one.
+    """Returns a function that gets the current stream of the arrays' library.
 
-    With no such array it is PyTorch's or CuPy's, so that a raw pointer is captured too.
+    The first PyTorch or CuPy array decides the library. With no such array, the stream is still
+    PyTorch's or CuPy's, so that a CUDA graph also captures a launch on raw pointers.
     """
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     for value in values:
@@ -97,7 +100,9 @@ def _view_interface(value: Any, stream: int) -> DeviceArray:
     shape, address = tuple(interface["shape"]), interface["data"][0]
     steps = interface.get("strides") or [step * size for step in row_major_strides(shape)]
     if order == ">" or interface.get("mask") is not None or any(step % size for step in steps):
-        raise ValueError("the array is big-endian or masked, or a stride is no whole element")
+        raise ValueError(
+            "the array is big-endian or masked, or a stride is not a whole number of elements"
+        )
     prefix = {"i": "i", "u": "i", "f": "f"}.get(kind, "opaque")
     element = "i1" if kind == "b" else f"{prefix}{8 * size}"
     ordinal = bindings().CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
@@ -114,11 +119,12 @@ def _view_interface(value: Any, stream: int) -> DeviceArray:
 
 
 def is_lazy(tensor: Any) -> bool:
+    """Whether PyTorch has only marked the tensor as negated or conjugated."""
     return bool(tensor.is_neg() or tensor.is_conj())
 
 
 def view_tensor(tensor: Any) -> DeviceArray:
-    """The memory of one of PyTorch's, whose own export is slow and waits for the stream."""
+    """Views a PyTorch tensor without its DLPack export, which is slow and waits for the stream."""
     if tensor.dtype not in _torch_elements:
         empty = sys.modules["torch"].empty(0, dtype=tensor.dtype, device="cpu")
         sample = _read_capsule(empty.__dlpack__())
@@ -131,7 +137,7 @@ def view_tensor(tensor: Any) -> DeviceArray:
 
 
 def _view_ordered_tensor(torch: Any, tensor: Any, stream: int) -> DeviceArray:
-    """It waits only in ways that a capture allows."""
+    """Views a tensor, and orders `stream` after the current one without breaking a capture."""
     if is_lazy(tensor):
         raise ValueError(
             "PyTorch has not yet negated or conjugated this tensor's memory; "
@@ -145,7 +151,7 @@ def _view_ordered_tensor(torch: Any, tensor: Any, stream: int) -> DeviceArray:
 
 
 def view_array(value: Any, stream: int) -> DeviceArray:
-    """Work that is pending on the array is ordered before what comes next on `stream`."""
+    """Views a GPU array, and makes `stream` wait for the work that is pending on the array."""
     torch = sys.modules.get("torch")
     if torch and isinstance(value, torch.Tensor) and value.is_cuda:
         return _view_ordered_tensor(torch, value, stream)
@@ -172,7 +178,7 @@ def is_on_gpu(value: Any) -> bool:
 
 
 def copy_to_host(view: DeviceArray, stream: int) -> tuple[int, Any]:
-    """The address of a copy of its span, and what keeps that alive."""
+    """Copies the view's bytes. Returns the copy's address, and the object that owns the copy."""
     copy = ctypes.create_string_buffer(view.span)
     with inside(context_for(view.device)):
         call("cuMemcpyDtoHAsync", ctypes.addressof(copy), view.address, view.span, stream)
@@ -192,7 +198,10 @@ def view_host_array(value: Any) -> DeviceArray:
     # NumPy's DLPack refuses an array that is read-only, or of one of ml_dtypes' types.
     size, (address, is_read_only) = value.itemsize, value.__array_interface__["data"]
     if not value.dtype.isnative or value.dtype.hasobject or any(s % size for s in value.strides):
-        raise ValueError("the array is big-endian or of objects, or a stride is no whole element")
+        raise ValueError(
+            "the array is big-endian or holds objects, "
+            "or a stride is not a whole number of elements"
+        )
     prefix = {"i": "i", "u": "i", "f": "f"}.get(value.dtype.kind, "opaque")
     element = _NUMPY_NAMES.get(value.dtype.name, f"{prefix}{8 * size}")
     strides = tuple(step // size for step in value.strides)
@@ -200,7 +209,7 @@ def view_host_array(value: Any) -> DeviceArray:
 
 
 def export_as_gpu_memory(array: Any) -> Any:
-    """A DLPack capsule of an array on the CPU, which says that it lies on the first GPU."""
+    """Exports a CPU array as a DLPack capsule that claims to be on the first GPU."""
     capsule = (array.detach() if hasattr(array, "detach") else array).__dlpack__()
     _Tensor.from_address(_capsule_pointer(capsule, b"dltensor")).device_type = _CUDA_DEVICE
     return capsule

@@ -1,8 +1,8 @@
-"""Emitting kopt's ops through a frontend's own MLIR bindings.
+"""Emitting kopt's ops through a frontend's own MLIR bindings, called the host here.
 
 Each function takes the host's `ir` module and builds at its current insertion point. The ops are
-unregistered there and use builtin types only, so a struct becomes bytes and views of them. Every
-size, offset and rule comes from the C++ side.
+unregistered there and use builtin types only, so a struct becomes a buffer of bytes with a view for
+each member. Every size, offset and rule comes from the C++ side.
 """
 
 import json
@@ -41,7 +41,7 @@ def _lay_out(memref: str, attributes: Mapping[str, int | None]) -> dict[str, Any
 
 
 def _numeric(element: Any) -> str:
-    """The text of a host's type, or of a name such as "f32", if it is a number or a vector."""
+    """Returns the text of an element type. Raises TypeError unless it is a number or a vector."""
     text = str(element)
     if (
         not re.fullmatch(r"[\w<>]+", text)
@@ -199,7 +199,8 @@ class SmemAllocator:
                 raise ValueError(
                     f"the shape {shape} and the strides {strides} must be nested alike"
                 )
-            layout = f", strided<{[checked_integer(stride, 'a stride', 0) for stride in _leaves(strides)]}>"
+            steps = [checked_integer(stride, "a stride", 0) for stride in _leaves(strides)]
+            layout = f", strided<{steps}>"
         sizes = [checked_integer(size, "a size", 0) for size in _leaves(shape)]
         return self._alloc(
             memref_type(sizes, _numeric(element), f"{layout}, 3"),

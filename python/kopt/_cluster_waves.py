@@ -1,4 +1,4 @@
-"""Warning of a grid that takes more waves because of its clusters."""
+"""The warning for a grid that takes more waves because of its clusters."""
 
 import math
 import warnings
@@ -16,7 +16,11 @@ _MIN_SLOWDOWN = 1.25
 def find_cluster_waves(
     kernel: KernelProperties, blocks: int, resident_blocks: int, resident_clusters: int
 ) -> Finding | None:
-    """The GPU holds that many blocks at once with no clusters, and that many of the clusters."""
+    """Returns a finding if the clusters cost the grid too many extra waves.
+
+    `resident_blocks` is how many blocks the GPU would hold at once without clusters, and
+    `resident_clusters` is how many clusters it holds.
+    """
     size = math.prod(kernel.cluster or ())
     waves, fewest = (
         math.ceil(blocks / size / resident_clusters),
@@ -47,13 +51,13 @@ def warn_of_cluster_waves(
     threads: Sequence[int],
     smem_bytes: int,
 ) -> None:
-    """Needs the function's context."""
+    """The function's CUDA context must be current."""
     if math.prod(kernel.cluster or ()) == 1:
         return
     driver = bindings()
     config = launch_config(blocks, threads, smem_bytes, False, 0)
     status, clusters = driver.cuOccupancyMaxActiveClusters(function, config)
-    # The launch itself will say what the driver has against it.
+    # If the driver rejects the configuration, the launch will report why.
     if status or not clusters:
         return
     count = driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT

@@ -22,7 +22,7 @@ Dimensions = int | Sequence[int]
 
 
 def _issue_warnings(report: Report) -> None:
-    """At the line that has called this function's caller."""
+    """Issues each warning at the user's line, which is two calls above this function."""
     for finding in report.diagnostics:
         if finding.severity == "warning":
             warnings.warn(KoptWarning(finding), stacklevel=3)
@@ -31,7 +31,7 @@ def _issue_warnings(report: Report) -> None:
 class Kernel:
     """One kernel of a module. Only `launch`, `bind` and `query_driver` need a GPU."""
 
-    # A kernel that version 0.1.0 pickled gets it from its module.
+    # A kernel that version 0.1.0 pickled has no PTX. `Module.__setstate__` supplies it.
     _ptx = ""
 
     def __init__(self, image: Image, properties: KernelProperties, ptx: str = "") -> None:
@@ -138,7 +138,7 @@ class Kernel:
     def _describe(
         self, grid: Dimensions, block: Dimensions | None, extra_smem: int, dependent: bool
     ) -> tuple[str, dict[str, Any]]:
-        """A report that has only this kernel, and the options for the shape of the launch."""
+        """Returns a JSON report of only this kernel, and the options for the launch's geometry."""
         if not self._ptx:
             raise ValueError(f"'{self.name}' was stored without its PTX, so compile it again")
         blocks, threads, smem_bytes = geometry_of(
@@ -156,7 +156,7 @@ class Kernel:
 
 
 class LaunchCheck:
-    """All that the check of one launch needs, in a form that another process can take."""
+    """The check of one launch, as a callable that can be pickled for another process."""
 
     def __init__(
         self,
@@ -205,12 +205,12 @@ def _is_path(source: Any) -> bool:
 
 
 def read_source(source: Any) -> tuple[bytes, str]:
-    """The bytes of a path, of text or of a host's MLIR module, and a name for locations."""
+    """Returns the bytes of a path, text or an MLIR module, and a file name for locations."""
     if _is_path(source):
         return Path(source).read_bytes(), os.fspath(source)
     if isinstance(source, bytes | bytearray | memoryview):
         return bytes(source), "<bytes>"
-    # Text is the one form that crosses MLIR versions.
+    # Text is the only form that different versions of MLIR can exchange.
     if hasattr(source, "operation"):
         source = source.operation.get_asm(enable_debug_info=True)
     if not isinstance(source, str):
@@ -223,6 +223,7 @@ def read_source(source: Any) -> tuple[bytes, str]:
 def compile_quietly(
     data: bytes, name: str, options: dict[str, Any], stop: threading.Event | None = None
 ) -> Module:
+    """Compiles without issuing warnings. Setting `stop` cancels the call."""
     files = ReportFiles(options, [name])
     module = Module(_native.compile_bytes(data, name, files.options, stop))
     files.write(module.report)
@@ -280,7 +281,7 @@ class Program:
     ) -> KernelProperties:
         found = self.variant(arch, block).kernels[kernel].properties
         if block is not None and found.block != list(dimensions(block, "block")):
-            raise ValueError(f"'{kernel}' gives its own block, {found.block}")
+            raise ValueError(f"'{kernel}' has a fixed block size of {found.block}")
         return found
 
     def __getstate__(self) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def _primary_context(device: int) -> Any:
 
 
 def context_for(device: int | None) -> Any:
-    """The current context if it is on that device, or else the device's primary one."""
+    """The current context if it is on that device, or else the device's primary context."""
     current = call("cuCtxGetCurrent")
     if int(current) and device in (None, int(call("cuCtxGetDevice"))):
         return current
@@ -77,12 +77,12 @@ def stream_handle(stream: Any) -> int:
 
 
 def is_capturing(stream: int) -> bool:
-    # The default stream cannot be captured, and to ask about it can break a capture.
+    # The default stream cannot be captured, and querying it can break another stream's capture.
     return stream > 1 and bool(call("cuStreamIsCapturing", stream))
 
 
 def order_streams(first: int, then: int) -> None:
-    """What comes next on `then` waits for what is now on `first`. Needs their context."""
+    """Makes `then` wait for the work that is now on `first`. Their context must be current."""
     if max(first, 1) == max(then, 1) or is_capturing(first) or is_capturing(then):
         return
     event = call("cuEventCreate", bindings().CUevent_flags.CU_EVENT_DISABLE_TIMING)

@@ -1,4 +1,4 @@
-"""The grid, the block and the shared size of a launch."""
+"""The grid, the block and the dynamic shared memory size of a launch."""
 
 import math
 import operator
@@ -18,7 +18,7 @@ def dimensions(extent: int | Sequence[int], what: str) -> tuple[int, ...]:
 
 def _block_of(kernel: KernelProperties, given: int | Sequence[int] | None) -> tuple[int, ...]:
     if given is None and kernel.block is None:
-        raise ValueError(f"'{kernel.name}' does not give its block size, so pass block=")
+        raise ValueError(f"'{kernel.name}' does not state its block size, so pass block=")
     block = dimensions(kernel.block or () if given is None else given, "block")
     if kernel.block and not kernel.block_assumed and list(block) != kernel.block:
         raise ValueError(f"'{kernel.name}' needs the block {kernel.block}, got {list(block)}")
@@ -32,7 +32,7 @@ def _block_of(kernel: KernelProperties, given: int | Sequence[int] | None) -> tu
 
 
 def _check_can_depend(kernel: KernelProperties) -> None:
-    """Raises ValueError for a kernel that a dependent launch would leave racing."""
+    """Raises ValueError if a dependent launch would race with the previous grid."""
     if kernel.get("waits_for_previous_grid") is None:
         raise ValueError(
             f"'{kernel.name}' is from an older kopt; for dependent=True, compile it again"

@@ -28,7 +28,7 @@ from kopt._tensor_map import TensorMap, check_map
 
 
 class RunArguments(ArgumentOptions):
-    """Describes the values that `launch` would take."""
+    """Describes the arguments of `Kernel.run`, whose arrays are on the CPU."""
 
     def __init__(self, kernel: KernelProperties, values: Sequence[Any]) -> None:
         """Raises TypeError or ValueError."""
@@ -78,7 +78,10 @@ class RunArguments(ArgumentOptions):
 
 
 class CheckArguments(RunArguments):
-    """An array may also be on a GPU or be just its shape, and `...` leaves an argument out."""
+    """Describes the arguments of `Kernel.check`.
+
+    An array may also be on a GPU or be only a shape, and `...` leaves an argument out.
+    """
 
     def __init__(self, kernel: KernelProperties, values: Sequence[Any]) -> None:
         self._first_uses: dict[Hashable, int] = {}
@@ -104,7 +107,7 @@ class CheckArguments(RunArguments):
             self._add_device_array(index, value, view, declared)
 
     def _repeats(self, index: int, identity: Hashable) -> bool:
-        """If an earlier argument is the same array, says so in the options."""
+        """Whether an earlier argument is the same array. If so, adds the option that says so."""
         first = self._first_uses.setdefault(identity, index)
         if first != index:
             self.options["arg"].append(f"{index}=same:{first}")
@@ -135,12 +138,12 @@ class CheckArguments(RunArguments):
             declared,
         )
         if not hasattr(value, "shape"):
-            # Then the memref's type chooses the strides.
+            # A bare shape has no strides, so the memref's type decides them.
             self.options["view"].pop()
 
 
 def _view_anywhere(value: Any) -> DeviceArray | None:
-    """None for what has a shape and no memory, such as a tensor on PyTorch's meta device."""
+    """Views an array on any device. Returns None if it has no memory, as a meta tensor has none."""
     if not is_array(value) or getattr(value, "is_meta", False):
         return None
     return (
@@ -157,5 +160,5 @@ def _strides_of(array: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _is_record(value: Any) -> bool:
-    """A structured array of NumPy's stands for a struct that is passed by value."""
+    """Whether it is a NumPy structured array, which represents a struct passed by value."""
     return bool(getattr(getattr(value, "dtype", None), "names", None))

@@ -1,4 +1,4 @@
-"""Making ops in a frontend's own MLIR, where kopt's dialect is unregistered."""
+"""Building ops with a frontend's own MLIR bindings, where kopt's dialect is unregistered."""
 
 import operator
 from collections.abc import Mapping, Sequence
@@ -39,7 +39,7 @@ def create(
     attributes: Mapping[str, Any] | None = None,
     regions: int = 0,
 ) -> Any:
-    """Builds an op at the caller's line. A result is a type of the host's, or its text."""
+    """Builds an op at the caller's line. Each result is an MLIR type or its text."""
     location = caller_location(ir)
     location.context.allow_unregistered_dialects = True
     return ir.Operation.create(
@@ -59,6 +59,6 @@ def emit(
     operands: Sequence[Any] = (),
     attributes: Mapping[str, Any] | None = None,
 ) -> Any:
-    """As `create`, and gives the one result if there is one."""
+    """Like `create`, but returns the op's result if it has one."""
     op = create(ir, name, [] if result is None else [result], operands, attributes)
     return op if result is None else op.results[0]

@@ -1,4 +1,4 @@
-"""Loading a cubin, and letting it go."""
+"""Loading and unloading a cubin."""
 
 import math
 import threading
@@ -11,7 +11,7 @@ from kopt._driver import bindings, call, context_for, inside
 from kopt._report import KernelProperties, Record
 
 _LARGEST_PORTABLE_CLUSTER = 8
-_MAX_DROPPED = 256
+_MOST_DROPPED = 256
 
 
 @dataclass
@@ -21,15 +21,15 @@ class _Loaded:
     is_captured: bool = False
 
 
-# To unload waits for the GPU, which would stall or break whatever runs when Python collects a
-# module. So that is left to a later load.
+# Unloading waits for the GPU, which would stall or break whatever is running when Python collects a
+# module. So collected modules queue here, and a later load unloads them.
 _dropped: deque[_Loaded] = deque()
 _unloading = threading.Lock()
 
 
 def _unload_dropped() -> None:
     with _unloading:
-        for _ in range(len(_dropped) if len(_dropped) >= _MAX_DROPPED else 0):
+        for _ in range(len(_dropped) if len(_dropped) >= _MOST_DROPPED else 0):
             for context, module in _dropped.popleft().modules:
                 # The context may be gone, and then so is the module.
                 if not bindings().cuCtxPushCurrent(context)[0]:
@@ -53,7 +53,11 @@ class Image:
         weakref.finalize(self, _drop, self.loaded).atexit = False
 
     def function(self, kernel: KernelProperties, smem_bytes: int, may_wait: bool = False) -> Any:
-        """The kernel in the current context, allowed its cluster and that much shared memory."""
+        """Returns the kernel's CUfunction in the current context.
+
+        Sets the attributes that the kernel's cluster size and `smem_bytes` need. With `may_wait`,
+        the call may wait for the GPU in order to unload collected modules.
+        """
         context, names = call("cuCtxGetCurrent"), bindings().CUfunction_attribute
         with self._lock:
             found = [module for owner, module in self.loaded.modules if int(owner) == int(context)]

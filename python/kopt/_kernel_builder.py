@@ -1,6 +1,7 @@
-"""A whole kernel through a frontend's own MLIR bindings.
+"""Building a whole kernel through a frontend's own MLIR bindings.
 
-kopt verifies these ops when it compiles the module, and reports at the Python line that made each.
+kopt verifies these ops when it compiles the module, and reports an error at the Python line that
+built the op.
 """
 
 from collections.abc import Mapping, Sequence
@@ -130,7 +131,8 @@ class Builder(SmemAllocator):
             f"%{index}: {kind}" + " {kopt.constant}" * (index in constants)
             for index, kind in enumerate(arguments)
         )
-        # The custom syntax of these two ops has outlived their generic form.
+        # The custom syntax of these two ops is more stable across MLIR versions than their generic
+        # form.
         module = self._ir.Module.parse(
             f"gpu.module @kernels {{ gpu.func @{quoted(name)}({signature}) kernel "
             f"attributes {{{extents}}} {{ gpu.return {location} }} {location} }}"

@@ -1,4 +1,4 @@
-"""Launching. What was checked and encoded once is looked up the next time."""
+"""Launching a kernel on the GPU. Checked and encoded arguments are cached for later launches."""
 
 import ctypes
 import functools
@@ -29,7 +29,7 @@ from kopt._report import KernelProperties, Record
 from kopt._requirements import Requirements
 from kopt._tensor_map import TensorMap, check_map, encode_map
 
-# Pickles name these here.
+# Old pickles look for these classes in this module.
 __all__ = ["DriverError", "Image", "TensorMap"]
 
 _MAX_CACHED = 1024
@@ -58,14 +58,17 @@ def _arrays_of(values: Sequence[Any]) -> list[Any]:
 
 
 def _count_address_copies(declared: Record | None) -> int:
-    """How often an array's bytes start with its address. 0 if they depend on it in other ways."""
+    """How many copies of the address start an array's encoding.
+
+    Returns 0 if the encoding depends on the address in any other way.
+    """
     if declared is None or declared.kind == "pointer":
         return 1
     return min(declared.parameters, 2) if declared.kind == "memref" and not declared.offset else 0
 
 
 class _Parameters:
-    """The bytes of all of a kernel's parameters, and the driver's table of where each starts."""
+    """The bytes of a kernel's parameters, and the table of pointers to them for the driver."""
 
     def __init__(self, kernel: KernelProperties) -> None:
         *starts, size = itertools.accumulate(kernel.parameter_sizes or [], initial=0)
@@ -76,7 +79,7 @@ class _Parameters:
 
 
 class _ConfiguredKernel:
-    """A kernel with its grid, in one context."""
+    """A kernel that is loaded in one context, with one launch geometry."""
 
     def __init__(
         self, launcher: "Launcher", device: int | None, stream: int, shape: LaunchShape
@@ -122,9 +125,9 @@ class Launcher:
         self._address_copies = [_count_address_copies(declared) for declared in arguments]
         self._uses = [ArrayUse.of(kernel, index) for index in range(len(arguments))]
         self.may_write = tuple(use.may_write for use in self._uses)
-        # For each argument, the bytes of the tensors and the integers that it has been given.
+        # For each argument, the encodings of the tensors and integers that it has taken so far.
         self._encoded: list[dict[Any, bytes]] = [{} for _ in arguments]
-        # The arguments that have taken a float as one of 32 bits.
+        # The indices of the arguments that are known to encode a float in 32 bits.
         self._f32_arguments: set[int] = set()
         self._configured: dict[Any, _ConfiguredKernel] = {}
         self._parameters, self._lock = _Parameters(kernel), threading.Lock()
@@ -134,7 +137,7 @@ class Launcher:
         return Requirements(self.kernel, self._ptx) if self.kernel.get("requirements") else None
 
     def encode(self, index: int, value: Any, stream: int) -> tuple[bytes, DeviceArray | None]:
-        """Also gives the array, if there is one."""
+        """Returns the argument's bytes, and a view of its array if it has one."""
         declared = self.kernel.arguments[index] if self.kernel.arguments else None
         with naming_argument(self.kernel, index):
             (array,) = _arrays_of([value])
@@ -166,7 +169,10 @@ class Launcher:
     def _launch_tensors(
         self, torch: Any, shape: LaunchShape, values: Sequence[Any], stream: Any
     ) -> bool:
-        """The short way, for PyTorch's tensors on one GPU and for scalars. False for any other."""
+        """The fast path, for scalars and PyTorch tensors on one GPU.
+
+        Returns False, having launched nothing, if the arguments need the general path.
+        """
         parts, device, current = [], -1, 0
         for index, value in enumerate(values):
             kind, known = type(value), self._encoded[index]
@@ -220,7 +226,7 @@ class Launcher:
         return known.get(key) or self._encode_and_cache(index, key, value, stream)
 
     def configure(self, device: int | None, stream: int, shape: LaunchShape) -> _ConfiguredKernel:
-        # The text tells 2 from 2.0, and takes a list.
+        # Unlike the values, their repr distinguishes 2 from 2.0 and is hashable even for a list.
         key = int(bindings().cuCtxGetCurrent()[1]), device, repr(shape)
         configured: _ConfiguredKernel = self._configured.get(key) or _remember(
             self._configured, key, _ConfiguredKernel(self, device, stream, shape)
@@ -229,7 +235,7 @@ class Launcher:
 
 
 class Launch:
-    """A launch whose arguments are checked and encoded. It keeps them alive."""
+    """A launch whose arguments are checked and encoded. It keeps the arguments alive."""
 
     def __init__(
         self, launcher: Launcher, shape: LaunchShape, values: Sequence[Any], stream: Any

@@ -1,4 +1,4 @@
-"""Memory of the host that a check or a run works on."""
+"""Host memory that Python lends to the native library for a check or a run."""
 
 import ctypes
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class LentArray:
-    """`which` is as for `--arg`, and `owner` keeps the memory alive."""
+    """`which` identifies the argument as `--arg` does, and `owner` keeps the memory alive."""
 
     which: str
     address: int
@@ -16,12 +16,12 @@ class LentArray:
     owner: Any
 
 
-# Bytes, and for each array in them its name, its offset, its size and whether it is writable.
+# A copy of some memory, and the name, offset, size and writability of each array in it.
 _Region = tuple[bytes, list[tuple[str, int, int, bool]]]
 
 
 class LentArrays(list[LentArray]):
-    """Another process gets a copy of the memory, in which the same arrays overlap."""
+    """Pickling copies the memory, and arrays that overlap still overlap in the copy."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         groups: list[list[LentArray]] = []

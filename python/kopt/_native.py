@@ -57,7 +57,7 @@ _SIGNATURES: dict[str, list[Any]] = {
 
 POLL_SECONDS = 0.05
 
-# Keyword arguments that are not spelt as their options are.
+# The keyword arguments whose names differ from those of their options.
 _OPTION_NAMES = {"ptxas_args": "ptxas-arg", "kernels": "kernel", "args": "arg", "params": "param"}
 
 
@@ -74,7 +74,7 @@ library = _load()
 
 @dataclass(frozen=True)
 class Result:
-    """A KoptResult, copied out."""
+    """A copy of the contents of a KoptResult."""
 
     report: str
     output: bytes
@@ -99,7 +99,7 @@ def _c_string(text: "str | os.PathLike[str]") -> bytes:
 
 def _view(data: bytes) -> _Bytes:
     view = _Bytes(ctypes.cast(c_char_p(data), c_void_p), len(data))
-    # A call that was cancelled outlives its caller.
+    # A cancelled call can outlive its caller, so the view keeps the data alive.
     view.owner = data
     return view
 
@@ -121,7 +121,7 @@ def _take(handle: int) -> Result:
 
 
 def _format_option(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """One keyword argument, as the command line would give it."""
+    """Yields the command-line options, as names and values, for one keyword argument."""
     option = _OPTION_NAMES.get(name, name.replace("_", "-"))
     if value is None:
         return
@@ -160,7 +160,7 @@ def _call(
     stop: threading.Event | None = None,
     arrays: Sequence[LentArray] = (),
 ) -> Result:
-    """Python acts on Ctrl-C only between calls, so the call runs on a thread of its own."""
+    """Calls the function on another thread, as Python handles Ctrl-C only between C calls."""
     given = _Options(options, arrays)
     result: Future[Result] = Future()
 
@@ -178,14 +178,15 @@ def _call(
                 raise CancelledError
     except BaseException:
         library.koptOptionsCancel(given.handle)
-        # It needs a moment to kill ptxas and to remove its files. A run must put its arrays back.
+        # The call needs a moment to kill ptxas and remove its files. If it has arrays, wait until
+        # it ends, since a run must restore them.
         wait([result], None if arrays and worker.is_alive() else 5 * POLL_SECONDS)
         raise
     return result.result()
 
 
 def find_bad_options(options: Mapping[str, Any]) -> str | None:
-    """A report of what is wrong with them, if anything is."""
+    """Returns a JSON report of the invalid options, or None if all are valid."""
     if _Options(options, ()).are_valid:
         return None
     return check_paths([], options).report
@@ -230,7 +231,7 @@ def run_launch(
 
 
 def read_requirements(ptx: str, kernel: str) -> int:
-    """A KoptRequirements, which the caller destroys."""
+    """Returns the handle of a KoptRequirements, which the caller must destroy."""
     handle: int = library.koptRequirementsCreate(_view(ptx.encode()), _c_string(kernel))
     if not handle:
         raise ValueError(f"the PTX has no kernel '{kernel}'")

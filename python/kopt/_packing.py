@@ -28,7 +28,7 @@ class Plan:
 
 
 def _checked(value: int, what: str, least: int = 0) -> int:
-    # ctypes would wrap it in silence.
+    # ctypes would silently truncate a value that is out of range.
     if not least <= operator.index(value) < 2**63:
         raise ValueError(f"{what} must be at least {least} and below 2**63, got {value}")
     return operator.index(value)
@@ -65,7 +65,7 @@ def pack_buffers(
             if not library.koptPackingAddConflict(
                 packing, *(_checked(index, "an index") for index in pair)
             ):
-                raise ValueError(f"the conflict {pair} names a buffer that is not there")
+                raise ValueError(f"the conflict {pair} has a buffer index that is out of range")
         limit = _NO_CAPACITY if capacity is None else _checked(capacity, "capacity")
         if problem := library.koptPackingSolve(packing, limit, effort):
             raise ValueError(problem.decode())

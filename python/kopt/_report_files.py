@@ -10,7 +10,7 @@ from kopt._report import Report
 
 
 class ReportFiles:
-    """Takes those two out of the options. `options` has the rest."""
+    """Removes `html` and `sarif` from the options. `self.options` has all the others."""
 
     def __init__(self, options: Mapping[str, Any], inputs: Sequence[Any] = ()) -> None:
         self.options = dict(options)
@@ -25,7 +25,7 @@ class ReportFiles:
                 raise ValueError(f"'{path}' is an input, and would be overwritten")
 
     def write(self, *reports: Report) -> None:
-        """Several reports are written as one."""
+        """Merges the reports into one, and writes it to each file."""
         if not self._paths or not reports:
             return
         fields = json.loads(reports[0].json)

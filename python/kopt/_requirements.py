@@ -15,7 +15,7 @@ Extent = tuple[int, ...]
 
 
 class Requirements:
-    """Each launch is evaluated once for its grid and for the parameters that matter."""
+    """Evaluates the requirements once for each geometry and value of the parameters they read."""
 
     def __init__(self, kernel: KernelProperties, ptx: str) -> None:
         library = _native.library
@@ -33,7 +33,7 @@ class Requirements:
         self._lock = threading.Lock()
 
     def enforce(self, grid: Extent, block: Extent, parameters: bytes) -> None:
-        """`parameters` has the bytes of all of them, with no padding. Raises ValueError."""
+        """Raises ValueError if one fails. `parameters` has all parameters' bytes, unpadded."""
         key = grid, block, self._inputs_in(parameters)
         if key in self._passed:
             return

@@ -103,7 +103,10 @@ def _outcome(job: Job, future: "Future[Module | CompileError]") -> Outcome:
 
 
 def _count_finished(futures: Sequence["Future[Any]"]) -> Iterator[int]:
-    """Waits in short steps, since a Ctrl-C that another thread receives does not wake this one."""
+    """Yields the number of finished futures each time that it grows.
+
+    It polls, since a Ctrl-C that another thread receives does not wake this thread.
+    """
     finished: queue.SimpleQueue[object] = queue.SimpleQueue()
     for future in futures:
         future.add_done_callback(finished.put)
@@ -131,7 +134,7 @@ def _finish_all(
     progress: Progress,
     unit: str,
 ) -> list["Future[Any]"]:
-    """Each task takes an event that asks it to stop."""
+    """Runs the tasks and waits for all of them. Each takes an event that asks it to stop."""
     draws = sys.stderr.isatty() if progress is None else progress
     show = progress if callable(progress) else partial(_draw_bar, unit) if draws else None
     with nullcontext(executor) if executor else ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -21,7 +21,10 @@ _UNIT_BYTES = 16
 
 
 def _outer_strides(view: DeviceArray) -> list[int]:
-    """In bytes. Libraries give a dimension of size 1 any stride, and it is never used."""
+    """The byte strides of all dimensions but the last.
+
+    A dimension of size 1 gets a valid stride, since its own is arbitrary and is never used.
+    """
     return [
         stride * view.element_bytes if size > 1 else _UNIT_BYTES
         for size, stride in zip(view.shape[:-1], view.strides, strict=False)
@@ -48,7 +51,7 @@ def explain_refusal(view: DeviceArray, box: Sequence[int], swizzle: int | None) 
     if view.address % _UNIT_BYTES:
         return (
             f"the array must start at a multiple of 16 bytes, and starts "
-            f"{view.address % _UNIT_BYTES} past one; slice it elsewhere, or copy it"
+            f"{view.address % _UNIT_BYTES} past one; slice it at an aligned offset, or copy it"
         )
     for dimension, stride in enumerate(_outer_strides(view)):
         if stride % _UNIT_BYTES or not 0 <= stride < 2**40:
@@ -88,7 +91,8 @@ def encode_map(view: DeviceArray, box: Sequence[int], swizzle: int | None) -> by
                 driver.CUtensorMapSwizzle,
                 f"CU_TENSOR_MAP_SWIZZLE_{f'{swizzle}B' if swizzle else 'NONE'}",
             ),
-            # Fetching pairs of lines slows a stream of pages by a tenth, and gains a GEMM nothing.
+            # Promotion to 256 bytes slows reads of a paged cache by a tenth, and does not help a
+            # GEMM.
             driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
             driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         )

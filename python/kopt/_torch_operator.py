@@ -1,4 +1,4 @@
-"""A launch as an operator of PyTorch, which is how `torch.compile` takes it into a graph."""
+"""A launch as a PyTorch operator, so that `torch.compile` can put it in a graph."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -9,7 +9,8 @@ import torch
 from kopt._launchers import LaunchShape, launchers
 from kopt._tensor_map import TensorMap
 
-# `kinds` has a letter for each argument, which is a capital for a tensor or a map that is written.
+# `kinds` has a letter for each argument: i (integer), f (float), n (None), t (tensor) or m (tensor
+# map). T and M are a tensor and a map that the kernel may write.
 torch.library.define(
     "kopt::launch",
     "(int kernel, str kinds, Tensor[] read, Tensor(a!)[] written, SymInt[] integers, "
@@ -57,14 +58,15 @@ def record(
     values: Sequence[Any],
     stream: Any,
 ) -> None:
-    """Runs under the tracer."""
+    """Adds the launch to the graph. This function runs under torch.compile's tracer."""
     grid, block, extra_smem, dependent = shape
     if stream is not None:
         raise ValueError("inside torch.compile a launch uses the current stream")
     if len(values) != len(may_write):
         raise TypeError(f"the kernel takes {len(may_write)} arguments, got {len(values)}")
     is_array = [isinstance(value, (torch.Tensor, TensorMap)) for value in values]
-    # PyTorch drops an operator that writes nothing, and this one may print or use a raw pointer.
+    # PyTorch removes an operator that writes nothing, but the kernel may print or write through a
+    # raw pointer.
     if not any(is_array[index] and may_write[index] for index in range(len(values))):
         may_write = is_array
     kinds, integers, floats = "", [], []

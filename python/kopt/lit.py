@@ -28,7 +28,7 @@ def configure(config: Any, kopt_tools: str | None = None, llvm_tools: str | None
     for name, value in os.environ.items():
         if name.startswith(("CUDA_", "KOPT_")):
             environment[name] = value
-    # With no folder of its own for output, the suite does without a cache.
+    # A suite with no output folder runs without a cache.
     environment["KOPT_CACHE_DIR"] = (
         str(Path(config.test_exec_root, "cache")) if config.test_exec_root else ""
     )
@@ -38,7 +38,7 @@ def configure(config: Any, kopt_tools: str | None = None, llvm_tools: str | None
         ("%kopt-plugin", str(Path(kopt_tools).parent / "lib/KoptPlugin.so"))
     )
 
-    # kopt itself knows best whether it can find a tool.
+    # Ask kopt whether it can find each tool, as it looks in more places than PATH.
     for feature, kind in (("ptxas", "ptx"), ("nvdisasm", "sass")):
         command = ["kopt", "compile", "-", "--arch=sm_90a", f"--emit={kind}"]
         if subprocess.run(

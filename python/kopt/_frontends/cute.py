@@ -1,4 +1,8 @@
-"""Switching kopt on for CuTe DSL, which takes seconds to import and reads its settings then."""
+"""Switching kopt on for CuTe DSL.
+
+The DSL takes seconds to import and reads its settings at import, so kopt hooks the import instead
+of performing it.
+"""
 
 import ctypes
 import importlib.abc
@@ -21,6 +25,8 @@ _LIBRARY_CACHES = ("QUACK_CACHE_ENABLED", "FLASH_ATTENTION_CUTE_DSL_CACHE_ENABLE
 
 
 class _AroundImport(importlib.abc.MetaPathFinder):
+    """Calls `before` and `after` around the import of one module."""
+
     def __init__(self, name: str, before: Callable[[], None], after: Callable[[], None]) -> None:
         self._name, self._before, self._after = name, before, after
         self._is_searching = False
@@ -52,7 +58,7 @@ def _read_settings_again(undo: ExitStack, dsl: Any) -> None:
 
     forget_variables()
     undo.callback(forget_variables)
-    # The first is that of version 4.9.
+    # Version 4.9 has a method for this. Older versions call the constructor.
     read = getattr(dsl, "_create_environment_manager", lambda: type(dsl.envar)(dsl.name))
     set_attribute(undo, dsl, "envar", read())
 
@@ -81,7 +87,7 @@ def install(undo: ExitStack, judge: Judge, target: Target | None) -> None:
         ours = find_library("libkopt_cute.so")
         set_variable(undo, "CUTE_DSL_LIBS", ":".join([ours, *theirs]))
         _read_settings_again(undo, dsl)
-        # The first definition that the process loads is the one that all host code calls.
+        # Host code calls the first definition that the process loads, so kopt's must load first.
         slots = ctypes.CDLL(ours, ctypes.RTLD_GLOBAL)
         runtime = next(path for path in theirs if "dsl_runtime" in Path(path).name)
         cute_launches.install(undo, judge, target, dsl, slots, ctypes.CDLL(runtime))

@@ -13,7 +13,7 @@ from kopt._arrays import DeviceArray
 from kopt._frontends.launch import Argument, FrontendKernel, Launch
 from kopt._frontends.tensors import is_tensor, rest_of_storage, view_of
 
-# The attribute of a `cute.Tensor` that has what it was made from.
+# The attribute in which kopt stores the array that a `cute.Tensor` was made from.
 SOURCE = "_kopt_source"
 _MAX_FRAMES, _MAX_NESTING = 12, 4
 
@@ -43,12 +43,12 @@ def _arrays_in(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Any
 class Candidate:
     array: Any
     view: DeviceArray
-    # The caller's name for it.
+    # The name of the caller's variable.
     label: str
 
 
 def find_candidates() -> dict[int, Candidate]:
-    """By address, the arrays that the nearest callers hold. The call's own arguments come first."""
+    """Finds the arrays in the nearest stack frames, by address. The innermost frame wins."""
     found: dict[int, Candidate] = {}
     frame: FrameType | None = sys._getframe()
     for _ in range(_MAX_FRAMES):
@@ -67,7 +67,8 @@ def find_candidates() -> dict[int, Candidate]:
                 if known.array is array:
                     known.label = known.label or name
                 elif view.address not in earlier and _layout(known.view) != _layout(view):
-                    # Either may be meant.
+                    # Two views start at this address and either may be meant, so use all the
+                    # storage from there on.
                     known.view = dataclasses.replace(rest_of_storage(view, 1), element="i8")
         frame = frame.f_back
     found.pop(0, None)
@@ -79,7 +80,10 @@ def _layout(view: DeviceArray) -> tuple[Any, ...]:
 
 
 def split_parameters(parameters: Sequence[bytes]) -> tuple[list[Argument], list[Any]]:
-    """Each word that is the address of an array stands for it. Also returns those arrays."""
+    """Splits the parameters into 64-bit words, and replaces each array's address by the array.
+
+    Also returns the frontend's objects for those arrays.
+    """
     candidates, arguments, arrays = find_candidates(), [], []
     for position, data in enumerate(parameters):
         for offset in range(0, len(data), POINTER_BYTES):
@@ -94,7 +98,7 @@ def split_parameters(parameters: Sequence[bytes]) -> tuple[list[Argument], list[
 
 
 def _find_read_bytes(kernel: FrontendKernel, sizes: Sequence[int]) -> list[bytearray]:
-    """A 1 for each byte of each parameter that matters. The host leaves garbage in the others."""
+    """For each parameter, a mask of the bytes that the kernel reads. The others hold garbage."""
     masks = [bytearray(size) for size in sizes]
     uses = rf"(?m)^\s*([^\s.]\S*)\s.*\b{re.escape(kernel.name)}_param_(\d+)(?:\+(\d+))?"
     for opcode, position, offset in re.findall(uses, kernel.ptx) if sizes else ():
@@ -102,16 +106,16 @@ def _find_read_bytes(kernel: FrontendKernel, sizes: Sequence[int]) -> list[bytea
         if load := re.fullmatch(r"ld\.param.*?(?:\.v(\d))?\.[a-z](\d+)", opcode):
             start, count = int(offset or 0), int(load[1] or 1) * int(load[2]) // 8
         else:
-            # Its address is taken. A tensor map has all that it says in its first half.
+            # The parameter's address is taken. Only the first half of a tensor map has contents.
             start, count = 0, len(mask) // 2 if len(mask) == TENSOR_MAP_BYTES else len(mask)
         mask[start : start + count] = b"\1" * count
     return masks
 
 
 def find_distinguishing_bytes(launch: Launch, sizes: Sequence[int]) -> Any:
-    """The bytes that tell launches apart, as cute_runtime.c takes them."""
+    """The byte ranges that distinguish launches, as an array of cute_runtime.c's `Piece`."""
     masks = _find_read_bytes(launch.kernel, sizes)
-    # Another tensor of the same layout makes no other launch.
+    # Leave out addresses: another tensor of the same layout counts as the same launch.
     for argument, _ in launch.arrays:
         start = argument.offset or 0
         masks[argument.position][start : start + POINTER_BYTES] = bytes(POINTER_BYTES)

@@ -1,4 +1,4 @@
-"""Seeing what CuTe DSL's host code loads and launches, through cute_runtime.c."""
+"""Intercepting the loads and launches of CuTe DSL's host code, through cute_runtime.c."""
 
 import ctypes
 import importlib.util
@@ -31,15 +31,15 @@ __tracebackhide__ = is_run_error
 # The grid, the block, the cluster and the shared bytes.
 _Geometry = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...] | None, int]
 
-# Compiled functions outlive a session, and so do these: the PTX of each cubin, the cubin of each
-# library's handle, and the name and the cubin of each kernel's handle.
+# These tables are global because compiled functions outlive a session. They map a cubin to its PTX,
+# a library handle to its cubin, and a kernel handle to its name and cubin.
 _sources: dict[bytes, str] = {}
 _libraries: dict[int, bytes] = {}
 _loaded: dict[int, tuple[str, bytes]] = {}
 
 
 class _KeptFiles:
-    """The DSL's PTX files and cubins. The next function of the same name overwrites them."""
+    """Reads the DSL's PTX files and cubins before a function of the same name overwrites them."""
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
@@ -58,7 +58,7 @@ class _KeptFiles:
 
 
 class _Kernel:
-    """`hash_parameters` is None where launches run on the CPU."""
+    """Checks or runs one kernel's launches. `hash_parameters` is None if they run on the CPU."""
 
     def __init__(self, code: FrontendKernel, judge: Judge, hash_parameters: Any) -> None:
         self.code, self._judge, self._hash = code, judge, hash_parameters
@@ -66,7 +66,7 @@ class _Kernel:
         self._pieces: Any = None
 
     def can_skip(self, shape: Hashable, pointers: Any) -> bool:
-        """`shape` differs where the geometry does, and is quick to get."""
+        """Whether an equal launch has passed. `shape` is a cheap key for the geometry."""
         pieces = self._pieces
         return pieces is not None and (shape, self._hash(pointers, pieces)) in self._seen.skippable
 
@@ -89,7 +89,7 @@ class _Kernel:
 
 
 class _Runtime:
-    """Each public method stands for a function of the runtime, and goes on to `below`."""
+    """The replacements for functions of the DSL's runtime. Each then calls `underlying`."""
 
     def __init__(self, judge: Judge, files: _KeptFiles, hash_parameters: Any) -> None:
         self.underlying: dict[str, Callable[..., int]] = {}
@@ -124,7 +124,7 @@ class _Runtime:
 
     def launch_with_config(self, address: int, handle: int, pointers: Any) -> int:
         config = LaunchConfig.from_address(address)
-        # A kernel keeps its cluster, and it takes long to look for that.
+        # The key leaves out the cluster, which never changes for a kernel and is slow to find.
         shape = bytes(config)[:GEOMETRY_BYTES]
         if not (kernel := self.kernel_of(handle)).can_skip(shape, pointers):
             sizes = tuple(config.grid), tuple(config.block), config.find_cluster()
@@ -134,7 +134,7 @@ class _Runtime:
 
 
 def _remember_sources(undo: ExitStack, disguise: Callable[[Any], Any]) -> None:
-    """A kernel may get no more of a tensor than its address."""
+    """Stores its source array on each `cute.Tensor`, as a kernel may get only the address."""
     construct = _Tensor.__init__
 
     def construct_and_remember(self: Any, tensor: Any, *args: Any, **kwargs: Any) -> None:
@@ -158,7 +158,7 @@ def _entry_points() -> list[tuple[type, str]]:
 def install(
     undo: ExitStack, judge: Judge, target: Target | None, dsl: Any, slots: Any, real: Any
 ) -> None:
-    """`slots` is kopt's library, and `real` is the DSL's own runtime."""
+    """`slots` is the library built from cute_runtime.c, and `real` is the DSL's own runtime."""
     files, pending = _KeptFiles(dsl.envar.dump_dir), PendingError()
     slots.koptHashParameters.restype = ctypes.c_uint64
     runtime = _Runtime(judge, files, None if target else slots.koptHashParameters)
@@ -188,7 +188,7 @@ def install(
     for owner, name in _entry_points():
         set_attribute(undo, owner, name, pending.raising(getattr(owner, name)))
     _remember_sources(undo, cute_on_cpu.as_gpu_memory if target else lambda tensor: tensor)
-    # The DSL warns of what kopt has asked it for, which would fail a suite under `-W error`.
+    # The DSL warns about the PTX that kopt asks for, which would fail a suite under `-W error`.
     warn = dsl.print_warning
     set_attribute(undo, dsl, "print_warning", lambda text: "generate PTX" in text or warn(text))
     dsl.register_trace_finalize_hook(files.collect)

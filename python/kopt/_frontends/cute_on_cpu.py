@@ -1,4 +1,4 @@
-"""Answering CuTe DSL's questions about a GPU that is not there."""
+"""Faking a GPU for CuTe DSL, when launches run on the CPU."""
 
 import importlib.util
 import itertools
@@ -20,7 +20,7 @@ _handles = itertools.count(1)
 
 
 def _device_attribute(target: Target, attribute: int) -> int:
-    """By the numbers of cudaDeviceAttr."""
+    """`attribute` is a value of cudaDeviceAttr."""
     major, minor = target.capability
     known = {
         8: target.smem_bytes_without_opt_in,
@@ -33,14 +33,14 @@ def _device_attribute(target: Target, attribute: int) -> int:
         97: target.smem_bytes_per_block,
     }
     if attribute not in known:
-        raise Unsupported(f"kopt has no GPU, and no figure for its attribute {attribute}")
+        raise Unsupported(f"without a GPU, kopt has no value for the device attribute {attribute}")
     return known[attribute]
 
 
 def fake_runtime_functions(
     target: Target, kernel_of: Callable[[int], FrontendKernel]
 ) -> dict[str, Callable[..., int]]:
-    """For each function of cute_runtime.c."""
+    """An implementation that needs no GPU for each function of cute_runtime.c."""
 
     def returning(answer: Callable[..., int]) -> Callable[..., int]:
         def write(result: Any, *args: Any) -> int:
@@ -55,7 +55,7 @@ def fake_runtime_functions(
 
     def kernel_attribute(attribute: int, handle: int, device: int) -> int:
         if attribute != _SHARED_SIZE_BYTES:
-            raise Unsupported(f"kopt has no figure for the attribute {attribute} of a kernel")
+            raise Unsupported(f"kopt has no value for the kernel attribute {attribute}")
         return static_bytes(handle)
 
     def occupancy(handle: int, threads: int, smem_bytes: int) -> int:
@@ -89,7 +89,10 @@ class _GpuMemory:
 
 
 def as_gpu_memory(array: Any) -> Any:
-    """The DSL compiles other code for a tensor of the CPU's, and TMA cannot reach one."""
+    """Makes a CPU array claim to be on the GPU.
+
+    The DSL compiles different code for a CPU tensor, and TMA cannot access one.
+    """
     return _GpuMemory(array) if hasattr(array, "__dlpack__") and is_on_host(array) else array
 
 
@@ -113,6 +116,6 @@ def install(undo: ExitStack, target: Target) -> None:
         import torch
         import tvm_ffi
 
-        # TVM-FFI asks an argument for this first.
+        # TVM-FFI tries this method first when it converts an argument.
         convert = lambda tensor: tvm_ffi.from_dlpack(_GpuMemory(tensor))  # noqa: E731
         set_attribute(undo, torch.Tensor, "__tvm_ffi_object__", convert)

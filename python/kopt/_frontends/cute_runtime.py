@@ -68,7 +68,7 @@ def read_fatbin(address: int) -> bytes:
 
 
 class PendingError(threading.local):
-    """An exception cannot pass through the host code, so it waits here until that has returned."""
+    """Holds an exception until the host code returns, since it cannot propagate through C."""
 
     error: BaseException | None = None
 

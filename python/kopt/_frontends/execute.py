@@ -14,7 +14,7 @@ from kopt._frontends.launch import Launch, LaunchOptions, Unsupported
 from kopt._frontends.tensors import bytes_at, storage_of, storages_holding, without_overlaps
 from kopt._report import Report
 
-# Only in arrays of this size can an offset pass 32 bits.
+# Only in an array of at least this size can an offset overflow 32 bits.
 _LARGE_ARRAY_BYTES = 1 << 31
 _PAGE_BYTES = 4096
 _UNUSED_ADDRESS = 1 << 62
@@ -39,7 +39,11 @@ def _possible_pointers(launch: Launch, contents: Mapping[str, int]) -> set[int]:
 def _execute(
     launch: Launch, contents: Mapping[str, int], options: Mapping[str, Any], in_place: bool
 ) -> Report:
-    """A kernel that takes an integer for an address gets a second try, with the tensor there."""
+    """Runs or checks the launch.
+
+    If the kernel follows a pointer that it got as an integer, a second attempt adds the live tensor
+    at that address.
+    """
 
     def attempt(launch: Launch) -> Report:
         given, kernel = LaunchOptions(launch, contents, lends_storages=in_place), launch.kernel
@@ -66,15 +70,15 @@ def _execute(
 
 
 def check(launch: Launch, contents: Mapping[str, int], options: Mapping[str, Any]) -> Report:
-    """`contents` is as for LaunchOptions. Raises Unsupported."""
-    # With no array at all, kopt would leave global memory out.
+    """Checks a launch. LaunchOptions describes `contents`. Raises Unsupported."""
+    # With no array at all, kopt would not check global memory.
     if not launch.arrays:
         launch = replace(launch, storages=[bytes_at(_UNUSED_ADDRESS, 1)])
     return _execute(launch, contents, options, in_place=False)
 
 
 def _with_whole_storages(launch: Launch) -> Launch:
-    """Lets the kernel leave its views, and find there what it would on a GPU."""
+    """Passes whole storages, so that an access outside a view finds what it would on a GPU."""
     arguments, storages = [], list(launch.storages)
     for argument in launch.arguments:
         if isinstance(argument.value, DeviceArray) and not argument.map:
@@ -85,12 +89,12 @@ def _with_whole_storages(launch: Launch) -> Launch:
 
 
 def run(launch: Launch, options: Mapping[str, Any]) -> Report:
-    """Works in place on the CPU. Raises Unsupported."""
+    """Runs a launch on the CPU, and writes its arrays in place. Raises Unsupported."""
     contents = {argument.which: view.address for argument, view in launch.arrays}
     # A meta tensor has only a size.
     if any(view.span and not view.address for _, view in launch.arrays):
         return check(launch, contents, options)
-    # A run would take minutes to reach the last blocks, where a check begins.
+    # Check first: a run would take minutes to reach the last blocks, and a check starts with those.
     if any(view.span >= _LARGE_ARRAY_BYTES for _, view in launch.arrays):
         checked = check(launch, contents, options)
         if any(finding.id != "sync-unproven" for finding in checked.errors):

@@ -19,7 +19,7 @@ from kopt._frontends.patches import set_attribute
 from kopt._frontends.target import Target
 
 _GPU = torch.device("cuda", 0)
-# It is small, so that tests which need a large GPU skip themselves.
+# The fake GPU's memory is small, so that tests which need a large GPU skip themselves.
 _MEMORY_BYTES = 8 << 30
 
 
@@ -47,7 +47,7 @@ def _pretend_on_tensors(undo: ExitStack, name: str, answer: Any) -> None:
 
 
 def _pretend_class(undo: ExitStack, owner: Any, name: str, make: Callable[..., Any]) -> None:
-    """It stays a class, which code may derive from or test for."""
+    """Replaces a class with another class, so that subclassing and `isinstance` still work."""
     real = getattr(owner, name)
 
     class Meta(type(real)):  # type: ignore[misc]
@@ -107,7 +107,7 @@ def _describe_gpu(undo: ExitStack, target: Target) -> None:
 
 
 def _redirect_names(undo: ExitStack, mode: RedirectToCpu) -> None:
-    """These take a device, and no mode sees them."""
+    """Patches the functions that take a device but bypass every TorchFunctionMode."""
     generator, autocast = torch.Generator, torch.autocast.__init__
     _pretend_class(undo, torch, "Generator", lambda device=None: generator())
     set_default_device = torch.set_default_device
@@ -132,7 +132,7 @@ def _redirect_names(undo: ExitStack, mode: RedirectToCpu) -> None:
 
 
 def _reenter(undo: ExitStack, mode: RedirectToCpu) -> None:
-    """A mode is off while it handles a call, and these calls run the user's code."""
+    """Re-enters the mode in calls that run user code, as a mode is off while it handles a call."""
 
     def within_mode(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
@@ -158,7 +158,7 @@ def _reenter(undo: ExitStack, mode: RedirectToCpu) -> None:
 
 
 def install(undo: ExitStack, target: Target) -> None:
-    # Inductor would only write C++ for these tensors, and Dynamo would see through the disguise.
+    # Inductor would generate C++ for these CPU tensors, and Dynamo would see their real device.
     undo.enter_context(torch.compiler.set_stance("force_eager"))
     mode = RedirectToCpu()
     _describe_gpu(undo, target)

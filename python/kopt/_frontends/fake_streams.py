@@ -1,4 +1,4 @@
-"""Streams and events for launches that have ended by the time they return."""
+"""Streams and events for launches on the CPU, which have ended by the time they return."""
 
 from typing import Any
 
@@ -32,5 +32,5 @@ class Event(_Finished):
     record = wait = _Finished.synchronize
 
     def elapsed_time(self, end: "Event") -> float:
-        """Always a second, so that a benchmark repeats little and a tuner always chooses alike."""
+        """Always one second, so that benchmarks repeat little and autotuning is deterministic."""
         return 1000.0

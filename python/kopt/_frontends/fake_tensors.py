@@ -1,7 +1,8 @@
 """Tensors that seem to be on a GPU.
 
-Every tensor lies on the CPU. It counts as the GPU's unless it was made for the CPU, or from tensors
-that all were. PyTorch's own code is told the truth, so that it never reaches for a driver.
+Every tensor is really on the CPU. It appears to be on the GPU unless it was created for the CPU, or
+computed only from such tensors. PyTorch's own code sees the real device, so that it never calls the
+CUDA driver.
 """
 
 import sys
@@ -22,7 +23,7 @@ _host_storages: "WeakSet[Any]" = WeakSet()
 
 
 def caller_sees_real_device() -> bool:
-    """Of the function that has called this one's caller."""
+    """Whether the frame two above this one is in a package that must see the real device."""
     return sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] in _SEE_REAL_DEVICE
 
 
@@ -31,7 +32,7 @@ def _storage_of(tensor: Any) -> Any:
         with torch._C.DisableTorchFunction():
             return tensor.untyped_storage()
     except RuntimeError:
-        # It is sparse, or wraps another.
+        # The tensor is sparse, or wraps another tensor.
         return None
 
 
@@ -66,13 +67,13 @@ def type_of_device(device: Any) -> str | None:
 
 
 def _move(tensor: Any, to_gpu: bool, copy: bool = False, **options: Any) -> Any:
-    """A tensor that changes sides is copied, so that a write to one leaves the other alone."""
+    """Copies a tensor that changes device, so that the original and the result do not alias."""
     moved = tensor.to("cpu", copy=copy or to_gpu != is_on_fake_gpu(tensor), **options)
     return moved if to_gpu else _on_host(moved)
 
 
 def _read_destination(args: Any, kwargs: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
-    """From the arguments of `Tensor.to`."""
+    """Returns the device type and the other options among the arguments of `Tensor.to`."""
     options = dict(kwargs)
     first, *rest = args or [options.pop("device", None)]
     if isinstance(first, torch.Tensor):
@@ -112,7 +113,7 @@ class RedirectToCpu(TorchFunctionMode):  # type: ignore[misc, unused-ignore]
             return _in_single_precision(func, args, kwargs)
         if func is torch.Tensor.to:
             kind, options = _read_destination(args[1:], kwargs)
-            # To PyTorch, the CPU is also where the GPU's tensors are.
+            # When PyTorch's own code asks for the CPU, it may mean a tensor's real device.
             if kind == "cuda" or (kind == "cpu" and not caller_sees_real_device()):
                 return _move(args[0], kind == "cuda", **options)
         if self.default_device is not None and func in torch.utils._device._device_constructors():

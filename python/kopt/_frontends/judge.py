@@ -31,10 +31,10 @@ is_run_error = methodcaller("errisinstance", RunError)
 __tracebackhide__ = is_run_error
 
 _UNPROVEN, _UNSUPPORTED = "sync-unproven", "run-unsupported"
-# These say that kopt could not look, and nothing of the kernel.
+# These findings mean that kopt could not check a launch, not that the kernel has a fault.
 _UNCHECKED_IDS = {_UNPROVEN, _UNSUPPORTED, "invalid-usage", "invalid-input", "toolchain-failed"}
-# How entries of `not_checked` begin. With the first, a check has fallen back on invented values,
-# which say nothing of bounds.
+# Prefixes of entries in the report's `not_checked`. The first group means that the check fell back
+# on made-up values, which prove nothing about bounds. The second appears in most checks.
 _INVENTED_VALUES_PREFIXES = "global memory", "some of global memory"
 _ROUTINE_PREFIXES = "the other ", "reads of global memory that nothing has written"
 
@@ -45,7 +45,7 @@ def validate_options(options: Mapping[str, Any]) -> None:
 
 
 def read_allowances(texts: Iterable[str]) -> list[tuple[str, str]]:
-    """From each `ID` or `KERNEL:ID` to a glob for kernels and an id."""
+    """Parses each `ID` or `KERNEL:ID` into a glob for kernel names and a finding's id."""
     pairs = [(kernel or "*", rule) for kernel, _, rule in (t.rpartition(":") for t in texts)]
     validate_options({"allow": [rule for _, rule in pairs]})
     return pairs
@@ -61,7 +61,7 @@ class Verdict:
     """What kopt has found in one launch, before anything is allowed."""
 
     findings: Sequence[Finding]
-    # What the verdict rests on or leaves out, each with its kind of note.
+    # What the verdict assumes or leaves out, as pairs of a kind (ASSUMED or UNCHECKED) and a text.
     caveats: Sequence[tuple[str, str]] = ()
     # Some blocks of the grid were left out.
     is_sampled: bool = False
@@ -78,7 +78,7 @@ class Verdict:
         sync = report.kernels[0].sync if report.kernels else None
         caveats = [(ASSUMED, text) for text in sync.assumes] if sync else []
         for omission in sync.not_checked if sync else ():
-            # The rest of such a text names options of the command.
+            # Cut off the advice, which names options of the command line.
             text = re.split("; |, as no --", omission)[0]
             if omission.startswith(_INVENTED_VALUES_PREFIXES):
                 findings.append(_make_finding(_UNPROVEN, "warning", kernel.name, text))
@@ -105,7 +105,7 @@ class Verdict:
 
     @cached_property
     def is_conclusive(self) -> bool:
-        """Whether more values could tell no more."""
+        """Whether the launch has passed, so that its floats and array contents cannot matter."""
         return not self.has_faults and not self.is_incomplete
 
 
@@ -121,12 +121,12 @@ def _raise_at(error: RunError, finding: Finding) -> NoReturn:
 
 
 class Judge:
-    """`options` are the command's, for each check and run."""
+    """Decides whether each launch may go on. `options` go to every check and run."""
 
     def __init__(self, allow: Iterable[str], options: Mapping[str, Any]) -> None:
         validate_options(options)
         self.options, self.tally = options, Tally()
-        # Each error that was raised, in case something has caught it.
+        # The report of each error that was raised, in case the user's code has caught the error.
         self.raised: list[Report] = []
         self._allowances = read_allowances(allow)
 

@@ -11,16 +11,16 @@ from kopt._argument_options import ArgumentOptions
 from kopt._arrays import DeviceArray
 from kopt._report import Finding, KernelProperties, Report
 
-# kopt takes a struct's field to be this wide, unless it must be wider.
+# Struct parameters are described in fields of this size, except for the addresses of arrays.
 _FIELD_BYTES = 4
 
 
 class Unsupported(Exception):
-    """kopt cannot follow this launch. It is no fault of the kernel's."""
+    """kopt cannot check or run this launch. This does not mean that the kernel has a fault."""
 
 
 class FrontendKernel:
-    """`cubin` is what the frontend's own ptxas has made of `ptx`."""
+    """A kernel's PTX, and the cubin that the frontend's own ptxas has assembled from it."""
 
     def __init__(self, name: str, ptx: str, cubin: bytes, options: Mapping[str, Any]) -> None:
         self.name, self.ptx = name, ptx
@@ -44,7 +44,7 @@ class FrontendKernel:
 
     @property
     def findings(self) -> list[Finding]:
-        """Those that need no launch, such as a dropped setmaxnreg."""
+        """The findings that need no launch, such as a setmaxnreg that ptxas has ignored."""
         return [found for found in self._report.diagnostics if found.kernel in (None, self.name)]
 
     def blocks_per_sm(self, threads: int, smem_bytes: int) -> int:
@@ -59,14 +59,14 @@ class FrontendKernel:
 
 @dataclass(frozen=True)
 class Argument:
-    """A parameter of the PTX, or with `offset` a field of one."""
+    """A PTX parameter or, if `offset` is set, a field of one."""
 
     position: int
     value: DeviceArray | bytes
     label: str = ""
     offset: int | None = None
     is_float: bool = False
-    # For an array that is passed in a tensor map: the values of `--map`, and its type.
+    # For an array that is passed in a tensor map: the value of `--map`, and the element type.
     map: str = ""
     element: str | None = None
 
@@ -92,10 +92,10 @@ class Launch:
 
 
 class LaunchOptions(ArgumentOptions):
-    """A launch as a check or a run takes it.
+    """A launch as the options and arrays of a check or a run.
 
-    `contents` has, by `which`, the host's address of each array whose values are given. Storages
-    are lent with `lends_storages`.
+    `contents` maps `Argument.which` to the host address of each array whose values are known. With
+    `lends_storages`, the contents of the launch's storages are passed too.
     """
 
     def __init__(self, launch: Launch, contents: Mapping[str, int], lends_storages: bool) -> None:
@@ -133,7 +133,7 @@ class LaunchOptions(ArgumentOptions):
         which = argument.which
         identity = view.address, argument.element or view.element, view.shape, view.strides
         first = self._first_uses.setdefault(identity, which) if view.address else which
-        # Memory that is lent in place shows by itself which arrays overlap.
+        # Arrays that are lent in place need no `same:`, as their addresses show that they overlap.
         if first != which and contents != view.address:
             self.options["arg"].append(f"{which}=same:{first}")
             return

@@ -1,4 +1,4 @@
-"""Changes to the process that a session takes back when it ends."""
+"""Changes to the process that a session undoes when it ends."""
 
 import os
 from contextlib import ExitStack
@@ -19,6 +19,6 @@ def set_variable(undo: ExitStack, name: str, value: str) -> None:
 
 
 def set_knob(undo: ExitStack, knobs: Any, name: str, value: Any) -> None:
-    """One of Triton's settings."""
+    """Changes one of Triton's settings."""
     undo.enter_context(knobs.scope())
     setattr(knobs, name, value)

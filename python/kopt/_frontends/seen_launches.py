@@ -1,8 +1,8 @@
 """Checking each distinct launch on a GPU once.
 
-A launch is first checked from its sizes and integers alone. That settles most kernels, whatever
-their floats and arrays hold. Only for the rest are those values fetched, and part of what makes a
-launch distinct.
+A launch is first checked from its sizes and integers alone. Most kernels pass that check, whatever
+their floats and arrays hold. Only for the other kernels does kopt fetch those values, which then
+also distinguish one launch from another.
 """
 
 import ctypes
@@ -22,14 +22,14 @@ from kopt._frontends.tensors import is_tensor, view_of
 
 __tracebackhide__ = is_run_error
 
-# By the layout of a view: the version that PyTorch gave it, and the digest of its contents then.
+# Maps a view's layout to PyTorch's version counter and the digest of the contents at that version.
 _Digests = dict[Hashable, tuple[int, bytes]]
-# For each storage.
+# The digests of the views of each storage.
 _digests: "WeakKeyDictionary[Any, _Digests]" = WeakKeyDictionary()
 
 
 def forget_contents(tensor: Any) -> None:
-    """A kernel may write it, and PyTorch does not count that as a new version."""
+    """Discards a tensor's digests, since PyTorch's version counter misses a kernel's writes."""
     if tensor is not None and _digests:
         _digests.pop(tensor.untyped_storage(), None)
 
@@ -63,15 +63,15 @@ def _digest_of(value: Any, stream: int) -> bytes:
 
 @dataclass
 class _ValueCheck:
-    """The check of one size of launch, with the values of some arguments."""
+    """A further check of one size of launch, which uses the floats and some arrays' contents."""
 
-    # Indices among the arguments that hold arrays.
+    # Indices into `Launch.arrays`.
     arrays: Sequence[int]
     verdicts: dict[Hashable, Verdict] = field(default_factory=dict)
 
 
 class SeenLaunches:
-    """Those of one kernel. A frontend may skip a launch whose sizes are in `settled`."""
+    """The launches of one kernel. A frontend may skip a launch whose sizes are in `skippable`."""
 
     def __init__(self, kernel: FrontendKernel, judge: Judge) -> None:
         self.skippable: set[Hashable] = set()
@@ -86,16 +86,16 @@ class SeenLaunches:
         describe: Callable[[], Launch],
         stream: int,
     ) -> None:
-        """Raises RunError.
+        """Checks the launch unless its verdict is cached. Raises RunError.
 
-        `sizes` tells launches apart, but for their floats and the contents of their arrays.
+        `sizes` is a key for everything about the launch except its floats and its arrays' contents.
         `arrays` are the frontend's objects behind `Launch.arrays`.
         """
         is_new = sizes not in self._by_sizes
         if is_new:
             self._by_sizes[sizes] = self._check_sizes(describe)
         verdict, steps = self._by_sizes[sizes]
-        # A capture has not run the kernels that fill the arrays.
+        # During a graph capture, the kernels that fill the arrays have not run.
         for step in steps if steps and not is_capturing(stream) else ():
             key = floats, *[_digest_of(arrays[index], stream) for index in step.arrays]
             if is_new := key not in step.verdicts:
@@ -124,7 +124,8 @@ class SeenLaunches:
         verdict = self._check(replace(launch, arguments=others), {})
         if verdict.is_conclusive:
             return verdict, []
-        # What a kernel writes seldom steers it, and differs from one launch to the next.
+        # Try the read-only arrays first. Those that a kernel writes seldom affect its control flow
+        # or addresses, and differ from one launch to the next.
         indices = [i for i, (_, view) in enumerate(launch.arrays) if _holds_indices(view)]
         inputs = [i for i in indices if not self._may_write(launch.arrays[i][0])]
         steps = [_ValueCheck(inputs)] if inputs or len(others) < len(launch.arguments) else []

@@ -18,14 +18,14 @@ _session: "Session | None" = None
 
 
 def _triton_version() -> str | None:
-    # Its distribution goes by several names.
+    # Ask the module, since Triton's distribution has several names.
     if not importlib.util.find_spec("triton"):
         return None
     return getattr(importlib.import_module("triton"), "__version__", None)
 
 
 def _cute_version() -> str | None:
-    # It would add a quarter to the time of `import kopt`.
+    # Importing this at the top would add a quarter to the time of `import kopt`.
     from importlib import metadata
 
     try:
@@ -61,7 +61,7 @@ _FRONTENDS = {
 
 
 def _choose_frontends(wanted: list[str]) -> tuple[list[str], list[str]]:
-    """Those to switch on, and why others that are installed stay off."""
+    """Returns the frontends to switch on, and the reasons why other installed ones stay off."""
     if unknown := set(wanted) - set(_FRONTENDS):
         raise FrontendError(f"the frontends are {' and '.join(_FRONTENDS)}, got '{min(unknown)}'")
     versions = {name: _FRONTENDS[name].find_version() for name in wanted or _FRONTENDS}
@@ -81,7 +81,7 @@ def _choose_frontends(wanted: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _choose_target(arch: str | None) -> Target | None:
-    """None where the launches go to a GPU."""
+    """Returns the GPU to emulate, or None if launches go to a real GPU."""
     target, gpu = Target.named(arch or "sm_90a"), find_gpu()
     if gpu and arch and gpu != target.sm:
         raise FrontendError(

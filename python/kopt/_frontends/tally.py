@@ -1,11 +1,11 @@
-"""What became of the launches of a session."""
+"""Counting the outcomes of a session's launches, for its summary."""
 
 from collections import Counter
 from typing import Any
 
 from kopt._report import Finding
 
-# What a launch can come to, and a note can be, in the summary's order and words.
+# The outcomes of a launch and the kinds of note, in the summary's own words.
 CLEAN, FAULTY, ALLOWED, UNCHECKED = "no fault", "fault", "allowed", "not checked"
 WARNING, ASSUMED = "warning", "assumed"
 SAMPLED = "sampled"
@@ -25,7 +25,8 @@ class Tally:
     def __init__(self) -> None:
         self.launches: Counter[str] = Counter()
         self.kernels: set[str] = set()
-        # For each kind, kernel, id and place: the first text, and how many launches had it.
+        # Maps a kind, kernel, id and location to the first text and the number of launches that had
+        # it.
         self._notes: dict[tuple[str, ...], tuple[str, int]] = {}
 
     def note(self, kind: str, finding: Finding) -> None:
@@ -34,7 +35,7 @@ class Tally:
         self._add(key, ": ".join(filter(None, parts)), 1)
 
     def remark(self, kind: str, text: str, kernel: str | None = None) -> None:
-        """A note that is no finding."""
+        """Adds a note that is not a finding."""
         self._add(
             (kind, kernel or "", text), ": ".join(filter(None, [_shortened(kernel), text])), 1
         )
@@ -44,7 +45,7 @@ class Tally:
         self._notes[key] = text, earlier + count
 
     def export(self) -> dict[str, Any]:
-        """In plain types, for another process to `merge`."""
+        """Returns the tally in plain types, for another process to `merge`."""
         notes = [(key, *note) for key, note in self._notes.items()]
         return {"launches": dict(self.launches), "kernels": sorted(self.kernels), "notes": notes}
 

@@ -1,4 +1,4 @@
-"""The GPU that kopt stands in for, and whether there is a real one."""
+"""The GPU that kopt emulates, and whether there is a real one."""
 
 import ctypes
 import json
@@ -53,7 +53,8 @@ def find_gpu() -> int | None:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
         return None
-    # A process that has started the driver can neither fork nor choose its GPUs any more.
+    # Ask a child process: once this one has started the driver, it can neither fork nor choose its
+    # GPUs.
     command = [sys.executable, "-I", "-S", "-c", _PRINT_FIRST_GPU]
     answer = subprocess.run(command, capture_output=True, check=True).stdout
     return int(answer) if answer else None

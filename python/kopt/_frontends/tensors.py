@@ -13,7 +13,7 @@ Found = TypeVar("Found")
 
 
 def live_instances(kind: type[Found]) -> list[Found]:
-    # `isinstance` would wake lazy proxies, and trip the warnings of deprecated ones.
+    # `isinstance` would evaluate lazy proxies, and trigger the warnings of deprecated ones.
     return [found for found in gc.get_objects() if issubclass(type(found), kind)]
 
 
@@ -32,14 +32,14 @@ def bytes_at(address: int, count: int, owner: Any = None) -> DeviceArray:
 
 
 def storage_of(view: DeviceArray) -> DeviceArray:
-    """All the memory of which it is a view, as far as its library tells."""
+    """The whole allocation behind a view, or only the view if its library does not say."""
     if hasattr(view.capsule, "data_ptr"):
         return bytes_at(view.capsule.data_ptr(), view.capsule.nbytes(), view.capsule)
     return bytes_at(view.address, view.span, view)
 
 
 def rest_of_storage(view: DeviceArray, element_bytes: int) -> DeviceArray:
-    """From its start to the end of its storage, as one row."""
+    """A 1-D view from the start of this view to the end of its storage."""
     storage = storage_of(view)
     count = (storage.address + storage.span - view.address) // element_bytes
     return replace(view, shape=(count,), strides=(1,), element_bytes=element_bytes)
@@ -58,7 +58,7 @@ def without_overlaps(storages: Iterable[DeviceArray]) -> list[DeviceArray]:
 
 
 def storages_holding(addresses: Iterable[int]) -> list[DeviceArray]:
-    """Those of all live tensors that have one of the addresses. It takes a tenth of a second."""
+    """The storages of live tensors that contain any of the addresses. Takes about 0.1 s."""
     if "torch" not in sys.modules:
         return []
     torch, wanted, found = sys.modules["torch"], sorted(addresses), []
@@ -69,7 +69,7 @@ def storages_holding(addresses: Iterable[int]) -> list[DeviceArray]:
             storage = tensor.untyped_storage()
             start = storage.data_ptr()
         except RuntimeError:
-            # It is sparse, or wraps another.
+            # The tensor is sparse, or wraps another tensor.
             continue
         first = bisect.bisect_left(wanted, start)
         if start and first < len(wanted) and wanted[first] < start + storage.nbytes():

@@ -13,14 +13,14 @@ from kopt._frontends.launch import Argument, FrontendKernel, Launch, Unsupported
 from kopt._frontends.tensors import bytes_at, is_tensor, rest_of_storage, view_of
 
 WARP_SIZE = 32
-# By the codes of `tensormap.replace`, which Triton's metadata has.
+# Indexed by the codes of `tensormap.replace`, which Triton's metadata uses.
 _MAP_ELEMENTS = ["u8", "u16", "u32", "i32", "u64", "i64", "f16", "f32", "f32", "f64", "bf16"]
 _SWIZZLE_BYTES = [0, 32, 64, 128]
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """One argument that is no constant and no tuple."""
+    """An argument, or a member of a tuple argument, that is not a constexpr."""
 
     name: str
     type: str
@@ -60,7 +60,7 @@ def parameters_of(source: Any) -> list[Parameter]:
 
 
 def tensor_behind(value: Any) -> Any:
-    """That of a descriptor, or of what `triton.reinterpret` returns. None if there is none."""
+    """The tensor under a descriptor or a `triton.reinterpret` wrapper, or None."""
     while value is not None and not is_tensor(value):
         value = getattr(value, "base", None)
     return value
@@ -75,7 +75,7 @@ def _scalar(kind: str, value: Any) -> bytes:
         return _integer(value, (int(kind[1:]) + 7) // 8)
     if kind in ("fp16", "fp64"):
         return struct.pack("<e" if kind == "fp16" else "<d", value)
-    # Triton cuts a bf16 off, and does not round it.
+    # Triton truncates to bf16 instead of rounding.
     return bytes(ctypes.c_float(value))[2 if kind == "bf16" else 0 :]
 
 
@@ -88,10 +88,13 @@ def _pointer(value: Any) -> DeviceArray | bytes:
 
 
 def _described_memory(descriptor: Any, element_bytes: int) -> tuple[DeviceArray, bool]:
-    """Its tensor if it describes just that, and otherwise all that follows its start."""
+    """Returns the memory that a descriptor covers, and whether that is exactly its tensor.
+
+    Any other descriptor gets all of the storage from its base address on.
+    """
     view = _pointer(descriptor.base)
     if not isinstance(view, DeviceArray):
-        raise Unsupported("the base of a descriptor is no tensor")
+        raise Unsupported("the base of a descriptor is not a tensor")
     stated = tuple(descriptor.shape), tuple(descriptor.strides), element_bytes
     if (view.shape, view.strides, view.element_bytes) == stated:
         return view, True
@@ -118,7 +121,7 @@ def _descriptor(name: str, descriptor: Any, layout: dict[str, Any] | None) -> It
     if layout:
         yield _tensor_map(name, descriptor, layout)
     else:
-        # Without TMA, it is a pointer and all that a map would hold.
+        # Without TMA, a descriptor is passed as a pointer and the fields that a map would hold.
         yield Argument(0, _described_memory(descriptor, descriptor.base.dtype.itemsize)[0], name)
         yield from (Argument(0, _integer(number, 8)) for number in (*sizes, *strides))
         yield Argument(0, _integer(descriptor.padding == "nan", 1))
@@ -144,7 +147,7 @@ def describe_launch(
     arguments: Sequence[tuple[Parameter, Any]],
     scratches: Sequence[Any],
 ) -> Launch:
-    """`scratches` are the kernel's and the profiler's. Raises Unsupported."""
+    """`scratches` are the kernel's and the profiler's scratch buffers. Raises Unsupported."""
     layouts = iter(metadata.tensordesc_meta or ())
     passed: list[Argument] = []
     for parameter, value in arguments:

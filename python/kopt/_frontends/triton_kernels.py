@@ -1,4 +1,4 @@
-"""Getting the PTX of each Triton kernel, however warm the caches are."""
+"""Getting the PTX of each Triton kernel, even if the kernel comes from a cache."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -18,7 +18,7 @@ from kopt._frontends.triton_lines import with_users_lines
 
 def _cache_manager_for_kopt(manager: type) -> type:
     class CacheManager(manager):  # type: ignore[misc]
-        """Misses where a hit would keep a kernel from kopt."""
+        """Reports a cache miss wherever a hit would hide a kernel from kopt."""
 
         def get_file(self, filename: str) -> Any:
             # The autotuner would launch only the configuration that won last time.
@@ -47,7 +47,7 @@ def _keep_ptx(undo: ExitStack) -> None:
 
 
 class WatchedLauncher:
-    """What kopt needs of a kernel. `LoadedKernels` fills it in."""
+    """The attributes that kopt adds to a Triton launcher. `LoadedKernels` sets them."""
 
     judge: Judge
     source: Any
@@ -57,7 +57,7 @@ class WatchedLauncher:
 
 
 class LoadedKernels:
-    """Triton makes a kernel's launcher, and only then tells a hook where its files are."""
+    """Matches each launcher with its kernel's files, which Triton passes to a hook only later."""
 
     def __init__(self, undo: ExitStack, judge: Judge) -> None:
         self._judge = judge

@@ -15,13 +15,16 @@ _MARK_OF_COPY = "@triton_heuristics.user_autotune"
 
 
 def _path_of(function: Any) -> str:
-    """As a string of PTX."""
+    """The function's source file, as a PTX string literal."""
     path: str = function.__code__.co_filename
     return '"' + path.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _map_lines_to_originals(ptx: str, file: str, text: str) -> str:
-    """`torch.compile` has compiled a copy of the user's functions, whose file has this text."""
+    """Points `.loc` lines at the user's functions instead of `torch.compile`'s copies of them.
+
+    `file` is the number of the copy's file in the PTX, and `text` is its contents.
+    """
     locations: dict[int, str] = {}
     for number, function in enumerate(live_instances(JITFunction), _FIRST_NEW_FILE):
         start = text.find(function.src.strip())

@@ -57,7 +57,7 @@ class _Utils:
         self._target = target
 
     def load_binary(self, name: str, cubin: bytes, shared: int, device: int) -> tuple[Any, ...]:
-        """A module, a function, the registers, the spills, and the most threads of a block."""
+        """Returns a module, a function, the registers, the spills and the largest block size."""
         kernels = Report(_native.check_bytes(cubin, name, {}).report).kernels
         usage = next(kernel for kernel in kernels if kernel.name == name)
         registers, spills = usage.register_count or 1, (usage.local_memory_size or 0) // 4
@@ -135,7 +135,7 @@ class _Driver(DriverBase):  # type: ignore[misc]
 
 
 def _unload_kernels() -> None:
-    """They hold this driver's launchers, and were compiled for its target."""
+    """Unloads the kernels, which hold this driver's launchers and were compiled for its target."""
     for kernel in live_instances(CompiledKernel):
         if isinstance(kernel._run, _Launcher):
             kernel.module = kernel._run = None
@@ -144,7 +144,7 @@ def _unload_kernels() -> None:
 
 
 def install(undo: ExitStack, judge: Judge, target: Target, device: str) -> None:
-    """`device` is where Triton says that tensors belong."""
+    """`device` is the device that Triton reports as the active one for tensors."""
     kernels = LoadedKernels(undo, judge)
     undo.callback(driver.set_active, driver._active)
     undo.callback(_unload_kernels)

@@ -1,4 +1,4 @@
-"""Checking each distinct launch of Triton's, before its own launcher makes it."""
+"""Checking each distinct Triton launch before Triton's own launcher sends it to the GPU."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -28,7 +28,8 @@ from kopt._frontends.triton_kernels import LoadedKernels, WatchedLauncher
 
 __tracebackhide__ = is_run_error
 
-# The words of bookkeeping between the grid and the arguments.
+# The position of the kernel's first argument in a launcher's call, after the grid, the stream and
+# Triton's bookkeeping.
 _FIRST_ARGUMENT = 9
 _address_of, _is_dense, _count_of = Tensor.data_ptr, Tensor.is_contiguous, Tensor.numel
 
@@ -38,7 +39,7 @@ def _layout_of(tensor: Any) -> Any:
 
 
 def _make_getter(paths: Sequence[Sequence[int]]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
-    """From all that a launcher gets to the values at these places, as fast as may be."""
+    """Returns the fastest function that picks the values at these paths from a launcher's call."""
     if any(len(path) > 1 for path in paths):
         return lambda given: tuple([reduce(getitem, path, given) for path in paths])
     if len(paths) > 1:
@@ -51,7 +52,7 @@ def _argument_paths(parameters: Iterable[Parameter]) -> list[tuple[int, ...]]:
 
 
 def _address_and_layout(value: Any) -> tuple[Any, Any]:
-    """Of a descriptor, or of a pointer that may be no plain tensor."""
+    """The address and layout of a descriptor, or of a pointer that need not be a plain tensor."""
     if hasattr(value, "block_shape"):
         base = tensor_behind(value)
         room = (
@@ -65,7 +66,7 @@ def _address_and_layout(value: Any) -> tuple[Any, Any]:
 
 
 class _Checks:
-    """Those of one kernel."""
+    """Checks the launches of one kernel."""
 
     def __init__(self, launcher: WatchedLauncher) -> None:
         self._launcher, parameters = launcher, launcher.parameters
@@ -99,7 +100,7 @@ class _Checks:
         ]
 
     def check(self, given: Sequence[Any]) -> None:
-        """This is on the path of every launch, so it makes few calls."""
+        """Every launch runs this, so it makes as few Python calls as it can."""
         memories = self._pick_memories(given)
         if self._are_tensors:
             try:
@@ -133,8 +134,8 @@ class _Checks:
 
 
 def _use_tritons_launcher(undo: ExitStack) -> None:
-    """Inductor has one of its own, which no hook of Triton's sees."""
-    # The setting is part of the key of Inductor's cache, and the hook holds in every thread.
+    """Turns off Inductor's own launcher, which bypasses Triton's hooks."""
+    # The variable is part of Inductor's cache key, and the hook takes effect in every thread.
     set_variable(undo, "TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER", "0")
     knobs.runtime.launch_enter_hook.add(id)
     undo.callback(knobs.runtime.launch_enter_hook.remove, id)
