@@ -53,11 +53,14 @@ def _numeric(element: Any) -> str:
 
 @dataclass(frozen=True)
 class Array:
-    """A member of a struct or union, with a shape or an alignment of its own."""
+    """A member of a `Struct` or `Union` that has a shape or an alignment of its own."""
 
     element: Any
+    """A numeric MLIR type or its name, such as `"f32"`, or a `Struct` or `Union`."""
     shape: int | Sequence[int] = ()
+    """One size or several. The default is a single element."""
     alignment: int | None = None
+    """The alignment in bytes, if it must be more than the element's own."""
 
     def __post_init__(self) -> None:
         object.__setattr__(
@@ -80,7 +83,12 @@ class Array:
 
 
 class Struct:
-    """Members in C's layout. Each is a numeric type, an Array, a Struct or a Union."""
+    """A struct type in C's layout, for `SmemAllocator.allocate`.
+
+    The members come in a mapping, as keyword arguments, or both. Each is a numeric MLIR type or its
+    name, an `Array`, a `Struct` or a `Union`. `str` returns the type's MLIR text. Raises
+    `TypeError` or `ValueError` for an invalid member, or if there is none.
+    """
 
     _keyword = "struct"
 
@@ -90,29 +98,34 @@ class Struct:
             name: member if isinstance(member, Array) else Array(member)
             for name, member in given.items()
         }
+        """A dictionary of each member, as an `Array`, by its name."""
         fields = (f"{quoted(name)}: {member}" for name, member in self.members.items())
         self._text = f"!kopt.{self._keyword}<{', '.join(fields)}>"
         layout = _lay_out(f"memref<{self}, 3>", {})
         self.size: int = layout["size"]
+        """The size in bytes, including padding."""
         self.alignment: int = layout["alignment"]
+        """The alignment in bytes."""
         self.offsets: dict[str, int] = {
             member["name"]: member["offset"] for member in layout["members"]
         }
+        """The offset in bytes of each member, by its name."""
 
     def __str__(self) -> str:
         return self._text
 
 
 class Union(Struct):
-    """Members that all start at offset 0."""
+    """A `Struct` whose members all start at offset 0."""
 
     _keyword = "union"
 
 
 class StructView:
-    """An allocated struct or union. A member, by attribute or by key, is a memref of it.
+    """An allocated struct or union, as `SmemAllocator.allocate` returns it.
 
-    A nested struct gives another view, and an array of structs a list of them.
+    `view.name` or `view["name"]` builds a memref of that member at the current insertion point. For
+    a nested struct it returns another view, and for an array of structs a list of views.
     """
 
     def __init__(self, ir: Any, struct: Struct, buffer: Any, offset: int = 0) -> None:
@@ -144,7 +157,13 @@ class StructView:
 
 
 class SmemAllocator:
-    """Allocates shared memory in the kernel that is being built."""
+    """Allocates shared memory in the kernel that is being built.
+
+    `ir` is the `ir` module of your MLIR bindings. Each method builds at the current insertion
+    point, with the calling Python line as the location, and raises `TypeError` or `ValueError` for
+    an invalid argument. An `alignment` is a power of two in bytes, up to 1024. A `name` labels the
+    buffer in the report.
+    """
 
     def __init__(self, ir: Any) -> None:
         self._ir = ir
@@ -165,7 +184,11 @@ class SmemAllocator:
     def allocate(
         self, what: int | Struct, alignment: int | None = None, *, name: str | None = None
     ) -> Any:
-        """That many raw bytes, as a memref of i8; or a struct or union, as a StructView."""
+        """Allocates raw bytes, or a struct or union.
+
+        If `what` is a number of bytes, returns a memref of `i8`. If it is a `Struct` or a `Union`,
+        returns a `StructView`.
+        """
         if not isinstance(what, Struct):
             return self._alloc(
                 memref_type([checked_integer(what, "a size in bytes", 0)], "i8", ", 3"),
@@ -178,6 +201,7 @@ class SmemAllocator:
     def allocate_array(
         self, element: Any, count: int = 1, alignment: int | None = None, *, name: str | None = None
     ) -> Any:
+        """Allocates `count` elements of a numeric type, and returns a 1-D memref."""
         return self.allocate_tensor(
             element, checked_integer(count, "an array's size", 1), alignment=alignment, name=name
         )
@@ -192,7 +216,11 @@ class SmemAllocator:
         swizzle: int | None = None,
         name: str | None = None,
     ) -> Any:
-        """Row-major unless `strides` is given. Nested shapes and strides are flattened."""
+        """Allocates a buffer of a numeric type, and returns a memref.
+
+        The layout is row-major unless `strides` is given, in elements. `shape` and `strides` may be
+        nested alike, as in CuTe, and are flattened. `swizzle` is 32, 64 or 128 bytes.
+        """
         layout = ""
         if strides is not None:
             if _nesting(shape) != _nesting(strides):
@@ -210,6 +238,7 @@ class SmemAllocator:
         )
 
     def deallocate(self, buffer: Any) -> None:
+        """Ends the use of a memref or a `StructView`, with `kopt.smem.dealloc`."""
         emit(
             self._ir,
             "kopt.smem.dealloc",
@@ -217,7 +246,7 @@ class SmemAllocator:
         )
 
     def size(self) -> Any:
-        """The kernel's dynamic shared bytes, as an index value."""
+        """Returns the kernel's total bytes of dynamic shared memory, as an `index` value."""
         return emit(self._ir, "kopt.smem.size", "index")
 
 
@@ -228,10 +257,17 @@ def _change_registers(ir: Any, op: str, count: int) -> None:
 
 
 def warpgroup_reg_alloc(ir: Any, count: int) -> None:
-    """Raises the warpgroup's registers per thread to `count`."""
+    """Builds `kopt.reg.alloc`, which raises the warpgroup's registers per thread to `count`.
+
+    `ir` is the `ir` module of your MLIR bindings. Raises `ValueError` unless `count` is a multiple
+    of 8 from 24 to 256.
+    """
     _change_registers(ir, "kopt.reg.alloc", count)
 
 
 def warpgroup_reg_dealloc(ir: Any, count: int) -> None:
-    """Lowers the warpgroup's registers per thread to `count`."""
+    """Builds `kopt.reg.dealloc`, which lowers the warpgroup's registers per thread to `count`.
+
+    The arguments and errors are those of `warpgroup_reg_alloc`.
+    """
     _change_registers(ir, "kopt.reg.dealloc", count)

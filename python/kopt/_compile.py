@@ -19,6 +19,7 @@ from kopt._report import CompileError, KernelProperties, KoptWarning, Record, Re
 from kopt._report_files import ReportFiles
 
 Dimensions = int | Sequence[int]
+"""The size of a grid or a block: one positive integer, or up to three for x, y and z."""
 
 
 def _issue_warnings(report: Report) -> None:
@@ -29,14 +30,16 @@ def _issue_warnings(report: Report) -> None:
 
 
 class Kernel:
-    """One kernel of a module. Only `launch`, `bind` and `query_driver` need a GPU."""
+    """One kernel of a `Module`. Only `launch`, `bind` and `query_driver` need a GPU."""
 
     # A kernel that version 0.1.0 pickled has no PTX. `Module.__setstate__` supplies it.
     _ptx = ""
 
     def __init__(self, image: Image, properties: KernelProperties, ptx: str = "") -> None:
         self.name = properties.name
+        """The kernel's symbol name."""
         self.properties = properties
+        """The kernel's entry in the module's report, as `KernelProperties`."""
         self._image, self._ptx = image, ptx
         self._launcher = Launcher(image, properties, ptx)
 
@@ -56,11 +59,21 @@ class Kernel:
         extra_smem: int = 0,
         dependent: bool = False,
     ) -> None:
-        """Checks the arguments against the kernel's parameters, and launches it.
+        """Checks the arguments against the kernel's parameters, and launches it on the GPU.
 
-        The default stream is the current one of the arrays' library. `block` is for a kernel
-        that does not give its own. `extra_smem` adds bytes for `gpu.dynamic_shared_memory`.
-        With `dependent`, the kernel may start while the one before it on the stream still runs.
+        - `grid` counts blocks, and must be a whole number of the kernel's clusters.
+        - `args` has a value for each argument of the kernel: a number, a GPU array with DLPack or
+          `__cuda_array_interface__`, a `TensorMap`, or the bytes of a struct.
+        - `stream` is a stream object or a raw handle. The default is the current stream of the
+          arrays' library.
+        - `block` is the block size, for a kernel that does not state its own.
+        - `extra_smem` adds bytes of dynamic shared memory, for `gpu.dynamic_shared_memory` or for a
+          kernel from PTX.
+        - With `dependent`, the kernel may start while the previous one on the stream still runs.
+          The kernel must contain `kopt.grid.wait` or `griddepcontrol.wait`.
+
+        Returns without waiting for the kernel. Raises `TypeError` or `ValueError` if an argument
+        does not fit or the launch breaks a `kopt.require`, and `DriverError` if the driver fails.
         """
         shape = grid, block, extra_smem, dependent
         if is_being_traced():
@@ -77,9 +90,10 @@ class Kernel:
         extra_smem: int = 0,
         dependent: bool = False,
     ) -> Callable[[], None]:
-        """Does all the work of `launch` but the launch, and returns a function that does that.
+        """Checks and encodes a launch once, and returns a function that launches it.
 
-        Unless a stream is given, each call uses the one that is current then.
+        The arguments and errors are those of `launch`. The function keeps the arrays alive. Unless
+        `stream` is given, each call uses the stream that is current at that call.
         """
         shape = grid, block, extra_smem, dependent
         if is_being_traced():
@@ -96,11 +110,15 @@ class Kernel:
         dependent: bool = False,
         **options: Any,
     ) -> Report:
-        """Looks for faults in the launch that `launch` would make, and changes no array.
+        """Looks for faults in the launch that `launch` would make, and returns a `Report`.
 
-        An array may be on any device, or be just its shape. Those on the CPU give their values,
-        and so do small ones of integers on a GPU. `...` lets kopt invent an argument. The
-        findings are in the report. `stream` is ignored, and the options are the command's.
+        The arguments are those of `launch`, but an array may be on any device, or be only its
+        shape. The check uses the values of arrays on the CPU, and of integer arrays of up to 16 MiB
+        on a GPU. It changes no array. Pass `...` for an argument that kopt should make up. `stream`
+        is ignored, and `options` are as for `compile`.
+
+        A fault is a finding in the report, not an exception. Raises `TypeError` or `ValueError` if
+        an argument does not fit.
         """
         files = ReportFiles(options)
         checked = LaunchCheck(self, grid, args, block, extra_smem, dependent)(files.options)
@@ -119,9 +137,11 @@ class Kernel:
     ) -> Report:
         """Executes the launch on the CPU with all checks, and writes its arrays in place.
 
-        The arguments are those of `launch`, with arrays on the CPU. What the kernel prints goes to
-        `sys.stdout`. Raises RunError, and issues a KoptWarning for each warning. `stream` is
-        ignored, and the options are the command's.
+        The arguments are those of `launch`, with arrays on the CPU. `stream` is ignored, and
+        `options` are as for `compile`. What the kernel prints goes to `sys.stdout`.
+
+        Returns the `Report`, and issues a `KoptWarning` for each warning. Raises `RunError` if the
+        report has an error, and `TypeError` or `ValueError` if an argument does not fit.
         """
         report, launch = self._describe(grid, block, extra_smem, dependent)
         given = RunArguments(self.properties, args)
@@ -148,7 +168,11 @@ class Kernel:
         return report, {"grid": blocks, "block": threads, "dynamic_smem": smem_bytes}
 
     def query_driver(self) -> Record:
-        """The driver's own figures, under the keys of `properties`."""
+        """Loads the kernel on the GPU, and returns the resource usage that the driver reports.
+
+        The keys are `register_count`, `local_memory_size`, `static_smem_bytes` and `blocks_per_sm`,
+        as in `properties`. The last is None if the block size is unknown. Raises `DriverError`.
+        """
         return query(self._image, self.properties)
 
     def __repr__(self) -> str:
@@ -179,13 +203,20 @@ class LaunchCheck:
 
 
 class Module:
-    """A verified cubin. `output` is what the `emit` option names."""
+    """The result of `compile`: a verified cubin and its kernels. It can be pickled."""
 
     def __init__(self, result: _native.Result) -> None:
         self.report = Report(result.report)
-        self.output, self.cubin, self.ptx = result.output, result.cubin, result.ptx
+        """The `Report` of the compilation."""
+        self.output = result.output
+        """The bytes that the `emit` option asks for, by default the cubin."""
+        self.cubin = result.cubin
+        """The bytes of the cubin."""
+        self.ptx = result.ptx
+        """The text of the PTX."""
         image = Image(result.cubin)
         self.kernels = {entry.name: Kernel(image, entry, self.ptx) for entry in self.report.kernels}
+        """A dictionary of each `Kernel` by its name."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -233,11 +264,16 @@ def compile_quietly(
 
 
 def compile(source: Any, arch: str | None = None, **options: Any) -> Module:
-    """Compiles MLIR or PTX, given as text, bytes, a path or a host's module.
+    """Compiles MLIR or PTX, verifies the machine code, and returns a `Module`.
 
-    The options are the command's: `smem_layout="pack"`, `link=[...]`, `allow=[...]`,
-    `ptxas_args=[...]`, `cache=False` and so on. Raises CompileError, and issues a KoptWarning
-    for each warning.
+    - `source` is a path, text, bytes, or a module from any MLIR's Python bindings.
+    - `arch` is the target, such as `"sm_90a"`. It may be left out if the source names one.
+    - `options` are those of the `kopt` command, with underscores for hyphens. Examples are
+      `smem_layout="pack"`, `link=[...]`, `allow=[...]`, `ptxas_args=[...]`, `params={...}` and
+      `cache=False`. `html` and `sarif` name files to write the report to.
+
+    Issues a `KoptWarning` for each warning. Raises `CompileError` for an error in the source or the
+    options, and `OSError` if the file cannot be read.
     """
     module = compile_quietly(*read_source(source), {"arch": arch, **options})
     _issue_warnings(module.report)
@@ -245,7 +281,12 @@ def compile(source: Any, arch: str | None = None, **options: Any) -> Module:
 
 
 def check(source: Any, **options: Any) -> Report:
-    """Checks a file, a folder, a list of them, bytes or text. Findings are in the report."""
+    """Checks MLIR, PTX, binaries or build logs as `kopt check` does, and returns a `Report`.
+
+    `source` is the path of a file or a folder, a list of paths, text, bytes or an MLIR module.
+    `options` are as for `compile`. Findings raise no exception or warning, so test `Report.ok`. An
+    unreadable file and an unknown option are findings too.
+    """
     paths = source if isinstance(source, list | tuple) else [source] if _is_path(source) else None
     files = ReportFiles(options, paths or ())
     report = Report(
@@ -258,9 +299,11 @@ def check(source: Any, **options: Any) -> Report:
 
 
 class Program:
-    """A source with a variant for each target and block, each compiled on first request.
+    """A source with a variant for each target and block size, each compiled on first request.
 
-    `source` is what `compile` takes, or a function from the target and the block to that.
+    `source` is what `compile` takes, or a function that returns such a source when it is called
+    with the target and the block size (three integers, or None). `options` go to `compile`, and
+    must not include `arch` or `block`.
     """
 
     def __init__(self, source: Any, **options: Any) -> None:
@@ -269,6 +312,7 @@ class Program:
         self._locks: dict[tuple[Any, ...], threading.Lock] = {}
 
     def variant(self, arch: str | None = None, block: Dimensions | None = None) -> Module:
+        """Returns the `Module` for this target and block size. Raises what `compile` raises."""
         shape = None if block is None else dimensions(block, "block")
         with self._locks.setdefault((arch, shape), threading.Lock()):
             if (arch, shape) not in self._variants:
@@ -279,6 +323,11 @@ class Program:
     def properties(
         self, kernel: str, arch: str | None = None, block: Dimensions | None = None
     ) -> KernelProperties:
+        """Returns the properties of the named kernel in this variant.
+
+        Raises `KeyError` if there is no such kernel, `ValueError` if the kernel states a block size
+        other than `block`, and what `compile` raises.
+        """
         found = self.variant(arch, block).kernels[kernel].properties
         if block is not None and found.block != list(dimensions(block, "block")):
             raise ValueError(f"'{kernel}' has a fixed block size of {found.block}")

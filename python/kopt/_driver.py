@@ -8,7 +8,7 @@ from typing import Any
 
 
 class DriverError(RuntimeError):
-    """The CUDA driver is missing, or has refused a call."""
+    """The GPU, its driver or the package cuda-bindings is missing, or a driver call has failed."""
 
 
 @cache

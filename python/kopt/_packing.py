@@ -11,20 +11,28 @@ _NO_CAPACITY = 2**64 - 1
 
 @dataclass(frozen=True)
 class Buffer:
-    """It is live over the half-open range [start, end)."""
+    """A buffer for `pack_buffers`. It is live over the half-open time range [start, end)."""
 
     size: int
+    """The size in bytes."""
     alignment: int = 1
+    """The offset must be a multiple of this power of two."""
     start: int = 0
+    """The first time at which the buffer is live."""
     end: int = 1
+    """The first time at which the buffer is no longer live."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The result of `pack_buffers`."""
+
     offsets: list[int]
+    """The offset of each buffer, in the order of the input."""
     size: int
-    # Whether it is proven that no plan is smaller.
+    """The bytes that the buffers need together."""
     optimal: bool
+    """Whether it is proven that no plan is smaller."""
 
 
 def _checked(value: int, what: str, least: int = 0) -> int:
@@ -43,8 +51,12 @@ def pack_buffers(
 ) -> Plan:
     """Gives each buffer an aligned offset, so that no two which are live together overlap.
 
-    `conflicts` names more pairs, by index, that must not overlap. Given a `capacity` it searches
-    harder, and returns its best plan if none fits. `effort` scales the search.
+    - `capacity` is the number of bytes available. With it the search tries harder, and still
+      returns its best plan if none fits, so compare `Plan.size` with it.
+    - `conflicts` has further pairs of buffers, by index, that must not overlap.
+    - `effort` scales the length of the search.
+
+    Returns a `Plan`. Raises `ValueError` for an invalid size, alignment, lifetime, index or effort.
     """
     if not effort >= 0:
         raise ValueError(f"effort must not be negative, got {effort}")

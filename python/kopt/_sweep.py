@@ -18,40 +18,56 @@ from kopt._report_files import ReportFiles
 
 
 class Job:
-    """One variant: what `compile` takes, and a `tag` of your own to know it by.
+    """One variant for `compile_many`: the arguments of `compile`, and a `tag` to identify it.
 
-    The source is read at once, so that a worker needs neither the file nor the host's MLIR.
+    The source is read at once, so that a worker needs neither the file nor the MLIR bindings.
+    Raises `OSError` if the file cannot be read.
     """
 
     def __init__(
         self, source: Any, arch: str | None = None, *, tag: Any = None, **options: Any
     ) -> None:
-        self.data, self.name = read_source(source)
+        data, name = read_source(source)
+        self.data = data
+        """The bytes of the source."""
+        self.name = name
+        """The file name that findings use for the source."""
         self.tag = tag
+        """Any value of your own. kopt does not use it."""
         self.options = {"arch": arch, **options}
+        """The options for `compile`, including `arch`."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Either a module, or the error that the variant or its worker ended with."""
+    """The result of one job of `compile_many`: either a module or an error."""
 
     job: Job
+    """The job."""
     module: Module | None = None
+    """The module, if the job compiled."""
     error: BaseException | None = None
+    """The `CompileError`, or whatever else the worker raised."""
 
     @property
     def ok(self) -> bool:
+        """Whether the job compiled."""
         return self.module is not None
 
     @property
     def report(self) -> Report | None:
+        """The report of the module or of the `CompileError`. None after any other error."""
         if self.module is not None:
             return self.module.report
         return self.error.report if isinstance(self.error, CompileError) else None
 
 
 class LaunchJob:
-    """One launch: a kernel, what its `check` takes, and a `tag` of your own to know it by."""
+    """One launch for `check_many`: a kernel, its launch, and a `tag` to identify it.
+
+    The arguments after `kernel` are those of `Kernel.check`, except that there is no `stream`.
+    Raises `TypeError` or `ValueError` at once if an argument does not fit.
+    """
 
     def __init__(
         self,
@@ -65,24 +81,35 @@ class LaunchJob:
         **options: Any,
     ) -> None:
         self.check = LaunchCheck(kernel, grid, args, block, extra_smem, dependent)
+        """The callable that a worker runs. It takes a dictionary of options."""
         self.tag = tag
+        """Any value of your own. kopt does not use it."""
         self.options = options
+        """The options for the check."""
 
 
 @dataclass(frozen=True)
 class LaunchOutcome:
-    """Either a report, or the error that the worker ended with."""
+    """The result of one job of `check_many`: either a report or an error."""
 
     job: LaunchJob
+    """The job."""
     report: Report | None = None
+    """The report, which has any faults of the launch."""
     error: BaseException | None = None
+    """What the worker raised, if the check did not finish."""
 
     @property
     def ok(self) -> bool:
+        """Whether the check finished and found no error."""
         return self.report is not None and self.report.ok
 
 
 Progress = bool | Callable[[int, int], object] | None
+"""Whether to draw a progress bar, or a function that takes the jobs done and their total.
+
+With None, the bar is drawn only if `sys.stderr` is a terminal.
+"""
 
 
 def _compile_or_error(
@@ -167,12 +194,16 @@ def compile_many(
     progress: Progress = None,
     **options: Any,
 ) -> list[Outcome]:
-    """Compiles each Job, or source, and returns the outcomes in the same order.
+    """Compiles jobs in parallel, and returns an `Outcome` for each, in the same order.
 
-    `options` apply where a job does not set its own. The default executor has a thread for each
-    core. `progress` draws a bar, by default only on a terminal, or is called with the number done
-    and the total. Findings are in each outcome's report, and raise no warning. `html` and `sarif`
-    get one report of all the jobs.
+    - Each of `jobs` is a `Job`, or a source as `compile` takes it.
+    - `executor` is any `concurrent.futures.Executor`. The default has a thread for each core.
+    - `progress` chooses how progress is shown; see `Progress`.
+    - `options` are as for `compile`, and apply where a job does not set its own. `html` and `sarif`
+      get one report of all the jobs.
+
+    A job that fails raises nothing, and no `KoptWarning` is issued. The findings are in each
+    outcome's report.
     """
     work = [job if isinstance(job, Job) else Job(job) for job in jobs]
     files = ReportFiles(options, [job.name for job in work])
@@ -192,10 +223,10 @@ def check_many(
     progress: Progress = None,
     **options: Any,
 ) -> list[LaunchOutcome]:
-    """Checks each launch, and returns the outcomes in the same order.
+    """Checks launches in parallel, and returns a `LaunchOutcome` for each, in the same order.
 
-    The other arguments are those of `compile_many`. A worker in another process gets a copy of
-    each array whose values the check uses.
+    The other arguments are those of `compile_many`. A worker in another process gets a copy of each
+    array whose values the check uses.
     """
     work, files = list(jobs), ReportFiles(options)
     tasks = [partial(job.check, _options_of(job, files)) for job in work]

@@ -100,15 +100,28 @@ def encode_map(view: DeviceArray, box: Sequence[int], swizzle: int | None) -> by
 
 
 class TensorMap:
-    """Tells TMA how to move boxes of an array. `box` is in the array's order of dimensions."""
+    """A kernel argument that tells TMA how to move boxes of an array.
+
+    A kernel that declares a `!kopt.tensor_map` also takes the plain array, so this class is needed
+    only for other kernels, such as those from PTX. For a GPU array, `bytes` returns the encoded
+    `CUtensorMap`. A map of a CPU array is for `Kernel.run` and `Kernel.check`.
+
+    Raises `ValueError`, naming the rule, if the driver would refuse the map.
+    """
 
     def __init__(self, array: Any, box: Sequence[int], swizzle: int | None = None) -> None:
-        self.array, self.box, self.swizzle = array, tuple(box), swizzle
+        self.array = array
+        """The array, of one to five dimensions. Its last dimension must be contiguous."""
+        self.box = tuple(box)
+        """The size of a box, in the array's order of dimensions."""
+        self.swizzle = swizzle
+        """The swizzle in bytes: 32, 64, 128 or None."""
         if is_being_traced():
             return
         on_host = is_on_host(array)
         view = view_host_array(array) if on_host else view_array(array, stream_source([array])())
         self.element = view.element
+        """MLIR's name for the array's element type, such as `"bf16"`."""
         if on_host and (reason := explain_refusal(view, box, swizzle)):
             raise ValueError(reason)
         self._bytes = None if on_host else encode_map(view, box, swizzle)

@@ -1,4 +1,7 @@
-"""Sets up a lit suite for kopt. CMake installs this file as lit_kopt.py, for frontends."""
+"""Sets up a lit suite for kopt. It needs the package `lit`.
+
+CMake also installs this module as `lit_kopt.py`, for frontends.
+"""
 
 import os
 import shutil
@@ -9,13 +12,21 @@ from typing import Any
 
 import lit.formats
 
+__all__ = ["configure"]
+
 PROBE = "gpu.module @m { gpu.func @k() kernel { gpu.return } }"
 
 
 def configure(config: Any, kopt_tools: str | None = None, llvm_tools: str | None = None) -> None:
-    """Puts kopt and FileCheck on PATH, and adds substitutions and features.
+    """Prepares lit's `config` for shell tests that run kopt and FileCheck.
 
-    The tools are by default those that pip has installed with this package.
+    `kopt_tools` is the folder of the `kopt` command, by default the one where pip installs scripts.
+    `llvm_tools` is the folder of FileCheck. Both go on PATH. If there is no FileCheck, tests use
+    the `filecheck` package instead.
+
+    Adds the substitutions `%kopt-compile` and `%kopt-plugin`, and the features `ptxas`, `nvdisasm`
+    and `nvcc` for the tools that are present. Passes `CUDA_*` and `KOPT_*` variables on to the
+    tests, but keeps kopt's cache in the suite's output folder.
     """
     kopt_tools = kopt_tools or sysconfig.get_path("scripts")
     config.test_format = lit.formats.ShTest()

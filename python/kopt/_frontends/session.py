@@ -103,7 +103,10 @@ def _split_commas(texts: str | Iterable[str]) -> list[str]:
 
 
 class Session:
-    """What `enable` returns. As a context manager, it switches kopt off again."""
+    """The period in which kopt checks launches, as `enable` returns it.
+
+    As a context manager, it calls `disable` on exit.
+    """
 
     def __init__(self, judge: Judge, target: Target | None) -> None:
         self._judge, self._target, self._undo = judge, target, ExitStack()
@@ -132,9 +135,9 @@ class Session:
             cute.install(undo, judge, target)
 
     def summary(self, verbose: bool = False) -> str:
-        """Counts the launches so far, and lists their findings and what was not checked.
+        """Returns text that counts the launches so far, and lists findings and unchecked parts.
 
-        A verbose summary also has the rules that kopt has waived, and cuts no list short.
+        With `verbose`, it also lists what the verdicts assume, and shortens no list.
         """
         target = self._target
         how = f"run on the CPU for {target.arch}" if target else "checked ahead of the GPU"
@@ -144,6 +147,7 @@ class Session:
         print(f"kopt: {self.summary()}", file=sys.stderr)
 
     def disable(self) -> None:
+        """Stops checking launches, and undoes kopt's changes to the frontends and to PyTorch."""
         global _session
         self._undo.close()
         _session = None if _session is self else _session
@@ -164,14 +168,24 @@ def enable(
     frontends: str | Iterable[str] = (),
     **options: Any,
 ) -> Session:
-    """Checks every launch of Triton and CuTe DSL from now on. One with a fault raises RunError.
+    """Checks every launch of Triton and CuTe DSL from now on. One with a fault raises `RunError`.
 
-    With a GPU, each distinct launch is checked and then runs there. With none, kernels compile for
-    `arch`, by default sm_90a, and run on the CPU. `fake_cuda` then makes `device="cuda"` mean the
-    CPU. `allow` has ids of findings, each for all kernels or as `KERNEL:ID`. `frontends` may name
-    `triton` or `cute`, and the other options are the command's. Unless the session is disabled
-    first, its summary is printed at exit. A second call replaces the first, but under
-    `pytest --kopt` a call only adds its `allow`. Raises FrontendError.
+    With a GPU, each distinct launch is checked and then runs there. Without one, kernels run on the
+    CPU.
+
+    - `arch` is the target to compile for without a GPU, by default sm_90a. With a GPU, it must
+      match that GPU if it is given.
+    - `fake_cuda` makes PyTorch's `device="cuda"` mean the CPU, if there is no GPU.
+    - `allow` has the findings that do not stop a launch, each as `ID` or `KERNEL:ID`. `KERNEL` may
+      be a glob.
+    - `deny` has the ids of warnings that stop a launch. With `sync-unproven`, a launch that kopt
+      could not check stops too.
+    - `frontends` may name `triton` or `cute`. The default is each that is installed.
+    - `options` are as for `compile`, and apply to each check and run.
+
+    Returns a `Session`. Its summary is printed at exit, unless it is disabled first. A second call
+    replaces the first session, but under `pytest --kopt` a call only adds its `allow`. Raises
+    `FrontendError`.
     """
     global _session
     if _session and _session._is_owned_by_pytest:
@@ -200,9 +214,10 @@ def enable(
 
 @contextmanager
 def allow(*ids: str) -> Iterator[None]:
-    """Lets launches go on despite these findings, each `ID` or `KERNEL:ID`.
+    """Lets launches continue despite these findings, each given as `ID` or `KERNEL:ID`.
 
-    It is a context manager or a decorator, and does nothing while kopt is off.
+    Use it as a context manager or a decorator. It does nothing while kopt is not enabled, and
+    otherwise raises `FrontendError` for an unknown id.
     """
     with _session._judge.allowing(_split_commas(ids)) if _session else ExitStack():
         yield

@@ -18,7 +18,7 @@ if not cuda.cuInit(0) and not cuda.cuDeviceComputeCapability(*map(ctypes.byref, 
 
 
 class FrontendError(RuntimeError):
-    """kopt cannot be switched on as asked."""
+    """`enable` or `allow` has an invalid argument, or no supported frontend is installed."""
 
 
 @dataclass(frozen=True)
