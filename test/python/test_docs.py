@@ -1,6 +1,8 @@
 """The docs say what is true, and what users have stored still opens."""
 
+import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,12 +11,66 @@ import kopt
 from kopt import _native
 from support import BUILD, KOPT, LLVM, ROOT, SMALL, kernel, run
 
+README = ROOT / "README.md"
 DOCS = ROOT / "docs"
 STORED = ROOT / "test" / "Inputs" / "stored"
+CODE_BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```")
 
 
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+def headings(page):
+    """The anchor, the level and the offset of each heading."""
+    prose = CODE_BLOCK.sub(lambda block: " " * len(block[0]), page.read_text())
+    return [
+        (re.sub(r"[^\w -]", "", found[2].lower()).replace(" ", "-"), len(found[1]), found.start())
+        for found in re.finditer(r"(?m)^(#+) (.*)", prose)
+    ]
+
+
+def section(page, anchor):
+    """The text under a heading, with its subsections."""
+    ((level, start),) = [(level, at) for name, level, at in headings(page) if name == anchor]
+    end = next((at for _, other, at in headings(page) if at > start and other <= level), None)
+    return page.read_text()[start:end]
+
+
+def blocks(page, language, anchor=None):
+    text = section(page, anchor) if anchor else page.read_text()
+    return [code for own, code in CODE_BLOCK.findall(text) if own == language]
+
+
+def shell(script, folder, check=True, **env):
+    """Runs a script with `kopt` and `python` on the PATH, as they are once the wheel is installed."""
+    path = os.pathsep.join([str(KOPT.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
+    env = {"PATH": path, "PYTHONPATH": ROOT / "python", **env}
+    return run("bash", "-ec", script, cwd=folder, env=env, check=check)
+
+
+def assert_shows(shown, done):
+    """In what a page shows, `...` is any text."""
+    pattern = ".*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.", shown)))
+    assert re.search(pattern, done.stdout + done.stderr, re.S), done.stdout + done.stderr
+
+
+def follow(page, folder, skip):
+    """Saves each kernel and pastes each command in order, but for commands with a word in `skip`."""
+    parts = CODE_BLOCK.findall(page.read_text())
+    assert {language for language, _ in parts} <= {"mlir", "sh", "text"}
+    for (language, code), (next_language, shown) in zip(parts, [*parts[1:], ("", "")], strict=True):
+        if language == "mlir":
+            (folder / "step.mlir").write_text(code)
+        elif language == "sh" and not any(word in code for word in skip):
+            shown = shown if next_language == "text" else ""
+            done = shell(code, folder, check=False)
+            assert done.returncode == (1 if "error:" in shown else 0), code + done.stderr
+            assert_shows(shown, done)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A folder that looks like a built checkout, for commands that write files."""
+    for name in "build", "examples":
+        (tmp_path / name).symlink_to(ROOT / name)
+    return tmp_path
 
 
 def test_generated_pages_are_current():
@@ -37,10 +93,18 @@ def test_the_kernel_on_the_tensor_memory_page_is_safe():
     assert kopt.compile(kernel(body), "sm_100a").report.kernels[0].sync.verdict == "safe"
 
 
-def test_the_readme_shows_the_small_example_and_its_report(small):
-    readme = ROOT / "README.md"
-    assert blocks(readme, "mlir")[0] == SMALL.read_text()
-    assert str(small.report).split("\n", 1)[1] in readme.read_text()
+def test_the_readme_shows_the_small_example():
+    assert SMALL.read_text() in blocks(README, "sh", "an-example")[0]
+
+
+@pytest.mark.parametrize("page", [README, DOCS / "tutorial.md"], ids=lambda page: page.name)
+def test_the_commands_work_as_pasted_in_an_empty_folder(page, tmp_path):
+    # test/frontends runs `pytest --kopt`, which needs Triton or CuTe DSL.
+    follow(page, tmp_path, skip=["./dev", "pytest --kopt", "torch"])
+
+
+def test_the_readme_launches_on_the_gpu(torch, tmp_path):
+    follow(README, tmp_path, skip=["./dev", "pytest --kopt"])
 
 
 def test_every_option_and_report_key_is_documented(small):
@@ -53,16 +117,22 @@ def test_every_option_and_report_key_is_documented(small):
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
-        for target in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    broken = []
+    for page in [*ROOT.glob("*.md"), *DOCS.glob("*.md")]:
+        prose = CODE_BLOCK.sub("", page.read_text())
+        for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in [h[0] for h in headings(target)]):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
 
 
-def test_the_page_on_parameters_works():
-    page = DOCS / "parameters.md"
+def test_the_examples_of_parameters_work():
+    (aliases,) = blocks(DOCS / "cli.md", "mlir", "parameters")
     body = "%ring = kopt.ring.alloc : !ring"
-    assert "!kopt.ring<8 x" in run(KOPT, input=blocks(page, "mlir")[0] + kernel(body)).stdout
-    assert "clusters of 1 x" in run("bash", "-ec", blocks(page, "sh")[0], cwd=ROOT).stdout
+    assert "!kopt.ring<8 x" in run(KOPT, input=aliases + kernel(body)).stdout
+    (script,) = blocks(DOCS / "cli.md", "sh", "parameters")
+    assert "clusters of 1 x" in shell(script, ROOT).stdout
 
 
 @pytest.mark.parametrize("page", ["python.md", "inference.md"])
@@ -73,31 +143,24 @@ def test_the_python_examples_run(monkeypatch, page):
     exec("\n".join(examples), {})
 
 
-@pytest.mark.parametrize("page", ["cpp.md", "c.md", "plugin.md"])
-def test_the_shell_examples_run(page, tmp_path, ptxas):
-    """cpp.md's builds the example frontend against an installed kopt, and runs its suite."""
-    (script,) = blocks(DOCS / page, "sh")
-    run("bash", "-ec", script, cwd=ROOT, env={"TMPDIR": tmp_path, "KOPT_PTXAS": ptxas})
+@pytest.mark.parametrize("anchor", ["c-library", "c-api", "the-mlir-opt-plugin"])
+def test_the_examples_of_embedding_run(anchor, tmp_path, ptxas):
+    """The one for C++ builds the example frontend against an installed kopt, and runs its suite."""
+    (script,) = blocks(DOCS / "embedding.md", "sh", anchor)
+    shell(script, ROOT, TMPDIR=tmp_path, KOPT_PTXAS=ptxas)
 
 
-def test_the_page_on_launches_shows_its_finding(tmp_path):
-    page = DOCS / "launches.md"
-    (tmp_path / "build").symlink_to(ROOT / "build")
-    done = run("bash", "-ec", blocks(page, "sh")[0], cwd=tmp_path)
-    assert blocks(page, "text")[0] in done.stderr
-
-
-def test_the_page_on_hangs_shows_its_remark(tmp_path):
-    page = DOCS / "hangs.md"
-    for folder in "build", "examples":
-        (tmp_path / folder).symlink_to(ROOT / folder)
-    done = run("bash", "-ec", blocks(page, "sh")[0], cwd=tmp_path)
-    for excerpt in blocks(page, "text")[1].split("...\n"):
-        assert excerpt in done.stderr
+@pytest.mark.parametrize(
+    ("page", "anchor"),
+    [("running.md", "checking-a-real-launch"), ("synchronisation.md", "where-it-fails")],
+)
+def test_a_faulty_example_gets_the_finding_that_is_shown(page, anchor, checkout):
+    (script,), (shown,) = (blocks(DOCS / page, language, anchor) for language in ("sh", "text"))
+    assert_shows(shown, shell(script, checkout))
 
 
 def run_whole_program_steps(count, folder, **env):
-    steps = blocks(DOCS / "whole-programs.md", "sh")[:count]
+    steps = blocks(DOCS / "embedding.md", "sh", "programs-with-host-code")[:count]
     run("bash", "-eo", "pipefail", "-c", "".join(steps), cwd=ROOT, env={"TMPDIR": folder, **env})
 
 
