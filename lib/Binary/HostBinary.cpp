@@ -33,7 +33,7 @@ StringRef kopt::skipTo(StringRef bytes, StringRef signature) {
   return bytes.substr(found ? found - bytes.data() : bytes.size());
 }
 
-bool kopt::showsDeviceCode(StringRef bytes) {
+bool kopt::containsDeviceCode(StringRef bytes) {
   if (isFatbin(bytes) || !skipTo(bytes, Fatbin::kSignature).empty())
     return true;
   while (!(bytes = skipTo(bytes, ELF::ElfMagic)).empty() &&

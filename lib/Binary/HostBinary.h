@@ -29,7 +29,7 @@ bool isBinaryContainer(llvm::StringRef bytes);
 llvm::StringRef skipTo(llvm::StringRef bytes, llvm::StringRef signature);
 
 /// Whether a fatbin or a cubin starts anywhere in `bytes`.
-bool showsDeviceCode(llvm::StringRef bytes);
+bool containsDeviceCode(llvm::StringRef bytes);
 
 /// Looks in every data section, as libraries also keep fatbins in sections of
 /// their own.

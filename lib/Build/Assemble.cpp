@@ -105,7 +105,7 @@ std::vector<Finding> PtxBuild::addLaunchBounds() {
       continue;
     LaunchBounds bounds = boundsOf(kernel, evidence).pinned();
     module->addBounds(kernel, bounds);
-    if (bounds.fixEntryCount())
+    if (bounds.determineEntryCount())
       continue;
     findings.push_back(makeFinding(
         Rule::BlockSizeUnknown, module->locationOf(*changes.front()),

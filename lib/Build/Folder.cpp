@@ -112,7 +112,7 @@ std::optional<Finding> kopt::describeSkipped(StringRef path, StringRef bytes) {
       (is_contained({".gz", ".zst", ".xz", ".bz2", ".lz4"}, extension) &&
        namesDeviceCode(sys::path::extension(sys::path::stem(path)))))
     return skipped("this compressed file may hold device code", "unpack it");
-  if (showsDeviceCode(bytes))
+  if (containsDeviceCode(bytes))
     return skipped("this holds device code in a format that kopt does not read",
                    "extract its cubins or fatbins");
   return std::nullopt;

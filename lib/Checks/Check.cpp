@@ -25,16 +25,16 @@ void Check::report(Fault fault) {
 }
 
 void Check::markUnproven(const Event *event, const Twine &what, Taint taint) {
-  if (!seen.doubt)
-    seen.doubt = {event, {}, what.str(), taint & kInputBits};
+  if (!seen.unproven)
+    seen.unproven = {event, {}, what.str(), taint & kInputBits};
 }
 
 std::optional<uint64_t> Check::wantNumber(const Step &step, Input input) {
   if (!step.has(input))
     return std::nullopt;
-  seen.wantedInputs |=
-      (step[input].taint | (step.isCertain() ? 0 : step.warp.taintOfDoubt)) &
-      kInputBits;
+  seen.wantedInputs |= (step[input].taint |
+                        (step.isCertain() ? 0 : step.warp.unknownBranchTaint)) &
+                       kInputBits;
   return step.isCertain() ? step.numberOf(input) : std::nullopt;
 }
 

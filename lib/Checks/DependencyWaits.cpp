@@ -15,7 +15,7 @@ public:
 
   void onGlobalAccess(const GlobalAccess &access) override {
     const Step &step = access.step;
-    if (!access.array.isWrittenBefore)
+    if (!access.array.isWrittenByPreviousGrid)
       return;
     Lanes early =
         access.lanes & ~gridOrder.lanesAfterPreviousGrid(step.warp.index);
@@ -27,7 +27,7 @@ public:
           step.site.event,
           "data that kopt does not have decides whether this access "
           "comes before griddepcontrol.wait",
-          step.warp.taintOfDoubt);
+          step.warp.unknownBranchTaint);
     unsigned lane = countr_zero(early);
     Fault fault{
         Rule::DependencyWaitMissing, step.actor(),

@@ -25,7 +25,7 @@ public:
       return markUnproven(step.site.event,
                           "data that kopt does not have decides whether an "
                           "access with a bad address runs",
-                          step.warp.taintOfDoubt);
+                          step.warp.unknownBranchTaint);
     if (!isNew(rule, step.site.event))
       return;
     Fault fault{rule, step.actor(),

@@ -326,13 +326,13 @@ private:
     const Accessor &theirs = history[earlier.accessor()];
     const Event *event = later.site->event, *other = theirs.site->event;
     if (!later.isCertain || !theirs.isCertain || gridOrder.isOrderUnknown()) {
-      if (!seen.doubt)
+      if (!seen.unproven)
         markUnproven(
             event,
             "data that kopt does not have decides whether this access races "
             "with the one at " +
                 names.locationOf(*other).str(),
-            access->step.warp.taintOfDoubt);
+            access->step.warp.unknownBranchTaint);
       return;
     }
     const Accessor &reader = later.kind == GlobalAccess::Read ? later : theirs;

@@ -35,7 +35,7 @@ public:
           {Rule::BarrierMisuse,
            step.actor(),
            formatv("the count of {0} must be between 1 and {1}, got {2}",
-                   names.ofMBarrier(barrier.place), init->mostArrivals, count),
+                   names.ofMBarrier(barrier.place), init->maxArrivals, count),
            "give the number of arrivals that end a phase",
            {},
            step[init->count].taint});

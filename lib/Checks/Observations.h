@@ -60,7 +60,7 @@ struct Fault {
 struct Observations {
   std::vector<Fault> faults;
   /// The first thing that a check could not decide.
-  std::optional<Doubt> doubt;
+  std::optional<Unproven> unproven;
   /// The rules that the checks have waived, and their other assumptions.
   std::set<std::string> assumptions;
   /// One of the assumptions is about data or a size that the run did not know,

@@ -82,7 +82,7 @@ private:
     if (!earlier.isCertain && earlier.writes())
       return markUnproven(
           &later.event(), "a data-dependent store may lack its proxy fence",
-          earlier.taint | run.warps[earlier.stamp.warp].taintOfDoubt);
+          earlier.taint | run.warps[earlier.stamp.warp].unknownBranchTaint);
     Fault::Basis basis = !earlier.writes() ? Fault::Refill : conflict.basis();
     if (!reported.insert({&later.event(), basis}).second)
       return;

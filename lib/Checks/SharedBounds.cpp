@@ -21,7 +21,7 @@ public:
     if (!step.isCertain() || !variable)
       return markUnproven(step.site.event,
                           "a data-dependent access may have a bad address",
-                          bad.taint | step.warp.taintOfDoubt);
+                          bad.taint | step.warp.unknownBranchTaint);
     if (!isNew(rule, step.site.event))
       return;
     Fault fault{rule, step.actor(), "", "", {}, bad.taint};

@@ -82,13 +82,13 @@ private:
     }
     if (later.isCertain && earlier.isCertain)
       reportRace(conflict);
-    else if (!seen.doubt)
+    else if (!seen.unproven)
       markUnproven(event,
                    "a data-dependent access may race with the one at " +
                        names.locationOf(earlier.event()).str(),
                    later.taint | earlier.taint |
-                       run.warps[later.stamp.warp].taintOfDoubt |
-                       run.warps[earlier.stamp.warp].taintOfDoubt);
+                       run.warps[later.stamp.warp].unknownBranchTaint |
+                       run.warps[earlier.stamp.warp].unknownBranchTaint);
   }
 
   void reportRace(const Conflict &conflict) {

@@ -111,7 +111,7 @@ private:
                           "a data-dependent access may race with the one at " +
                               names.locationOf(*other).str(),
                           earlier.taint | later.taint |
-                              run.warps[later.actor.warp].taintOfDoubt);
+                              run.warps[later.actor.warp].unknownBranchTaint);
     bool isOfPeer = run.shape.rankOf(earlier.actor.warp) !=
                     run.shape.rankOf(later.actor.warp);
     Rule rule = isOfPeer && (!earlier.ending || !later.ending)

@@ -73,7 +73,7 @@ public:
       return markUnproven(
           step.site.event,
           "a data-dependent access may be outside its allocation",
-          access.taint | step.warp.taintOfDoubt);
+          access.taint | step.warp.unknownBranchTaint);
     add(step.actor(),
         {Rule::TmemMisuse,
          formatv("{0} can reach {1} while no allocation holds them all",
@@ -130,7 +130,7 @@ private:
     case TensorMemory::Refusal::BadCount:
       return TmemFault::badCount(request.count);
     case TensorMemory::Refusal::Relinquished:
-      return TmemFault::afterPermit();
+      return TmemFault::allocAfterRelinquish();
     case TensorMemory::Refusal::Full:
       return TmemFault::overCapacity(own.heldColumns(), request.count);
     case TensorMemory::Refusal::Grows:

@@ -62,10 +62,10 @@ private:
   /// False if unknown data decides which lanes are here.
   bool knowsLanes(const Step &step) {
     const Warp &warp = step.warp;
-    if (step.isCertain() && !warp.lanesInDoubt)
+    if (step.isCertain() && !warp.uncertainLanes)
       return true;
     if (warp.unknownBranchMayDiverge || step.lanes != kAllLanes) {
-      seen.wantedInputs |= warp.taintOfDoubt;
+      seen.wantedInputs |= warp.unknownBranchTaint;
       guess("a warp does not diverge on data around an instruction that needs "
             "all its lanes");
     }

@@ -203,7 +203,7 @@ void kopt::populateKoptToNVVMConversionPatterns(RewritePatternSet &patterns) {
   add<RegDeallocOp>(patterns, lowerChange);
   add<RequireOp>(patterns, [](ImplicitLocOpBuilder &b, RequireOp op) {
     buildAssembly(b, nullptr, op.getCondition(),
-                  spellRequirement(op.getMessage()), "b");
+                  formatRequirement(op.getMessage()), "b");
   });
   add<ClusterSendOp>(patterns, lowerSend);
   add<PrintOp>(patterns, lowerPrint);

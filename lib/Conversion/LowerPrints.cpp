@@ -39,7 +39,7 @@ public:
   void flush() {
     if (!text.empty())
       buildAssembly(b, nullptr, {},
-                    spellPrint(std::exchange(text, ""), std::nullopt), "");
+                    formatPrint(std::exchange(text, ""), std::nullopt), "");
   }
 
 private:
@@ -57,8 +57,8 @@ private:
       number = type == NumberType::S64
                    ? Value(LLVM::SExtOp::create(b, wide, number))
                    : Value(LLVM::ZExtOp::create(b, wide, number));
-    buildAssembly(b, nullptr, number, spellPrint(std::exchange(text, ""), type),
-                  "l");
+    buildAssembly(b, nullptr, number,
+                  formatPrint(std::exchange(text, ""), type), "l");
   }
 
   ImplicitLocOpBuilder &b;

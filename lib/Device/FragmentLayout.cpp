@@ -10,9 +10,9 @@ FragmentLayout::FragmentLayout(const Fragment &fragment, unsigned matrixRows)
     : perRegister(std::max(32 / formatOf(fragment.type).bits, 1u)),
       perLane(fragment.rows * fragment.columns / kWarpSize),
       rows(fragment.rows), columns(fragment.columns), columnStep(matrixRows),
-      run(fragment.role == Fragment::Sums ? 2 : perRegister) {
+      run(fragment.role == Fragment::Accumulator ? 2 : perRegister) {
   // A product of 8 x 32 is done as one of 32 x 8, with A and B swapped.
-  if (fragment.role == Fragment::Sums && rows == kLaneRows &&
+  if (fragment.role == Fragment::Accumulator && rows == kLaneRows &&
       columns > kLaneRows) {
     std::swap(rows, columns);
     std::swap(rowStep, columnStep);

@@ -124,7 +124,7 @@ const GlobalArray *GlobalMemory::createStorage(bool isInPlace) {
            (start && end < sorted.size() && startOf(sorted[end]) < limit);
          ++end)
       limit = std::max(limit, startOf(sorted[end]) + sorted[end]->bytes);
-    FirstContents contents = sorted[first]->contents;
+    InitialContents contents = sorted[first]->contents;
     contents.first = sorted[first]->address % kMostLaneBytes;
     contents.end = contents.first + (limit - start);
     storages.push_back(isInPlace ? createHostStorage(contents)

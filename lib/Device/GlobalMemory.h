@@ -44,13 +44,13 @@ struct GlobalArray {
   /// The span from its first byte to its last.
   uint64_t bytes = 0;
   /// `GlobalMemory` sets `contents.first` and `contents.end`.
-  FirstContents contents = {};
+  InitialContents contents = {};
   NumberType type = NumberType::U8;
   /// These two are in elements, and only for an argument.
   llvm::SmallVector<uint64_t, 4> shape = {}, strides = {};
   bool isWritable = true;
   /// The previous grid writes this array.
-  bool isWrittenBefore = false;
+  bool isWrittenByPreviousGrid = false;
 
   // `GlobalMemory` sets the fields below.
   ViewShape view = {};

@@ -14,7 +14,7 @@ namespace {
 
 class HostStorage final : public Storage {
 public:
-  HostStorage(const FirstContents &contents, ZeroedArray<ByteState> states)
+  HostStorage(const InitialContents &contents, ZeroedArray<ByteState> states)
       : states(std::move(states)),
         whole{contents.first,
               contents.end,
@@ -74,7 +74,7 @@ private:
 } // namespace
 
 std::unique_ptr<Storage>
-kopt::exec::createHostStorage(const FirstContents &contents) {
+kopt::exec::createHostStorage(const InitialContents &contents) {
   assert(!contents.state.isUnknown() && "a run knows each written byte");
   ZeroedArray<ByteState> states(
       contents.state.isKnown() ? 0 : contents.end - contents.first);

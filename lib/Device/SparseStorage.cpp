@@ -12,7 +12,7 @@ namespace {
 
 class SparseStorage final : public Storage {
 public:
-  explicit SparseStorage(FirstContents given) : contents(std::move(given)) {
+  explicit SparseStorage(InitialContents given) : contents(std::move(given)) {
     blank.states.fill(contents.state);
   }
 
@@ -60,7 +60,7 @@ private:
     std::array<ByteState, kPageBytes + kMostLaneBytes> states = {};
   };
 
-  FirstContents contents;
+  InitialContents contents;
   Page blank, discarded;
   DenseMap<uint64_t, Page *> pages;
   BumpPtrAllocator memory;
@@ -69,6 +69,6 @@ private:
 } // namespace
 
 std::unique_ptr<Storage>
-kopt::exec::createSparseStorage(FirstContents contents) {
+kopt::exec::createSparseStorage(InitialContents contents) {
   return std::make_unique<SparseStorage>(std::move(contents));
 }

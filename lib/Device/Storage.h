@@ -34,7 +34,7 @@ inline constexpr unsigned kMostLaneBytes = 32;
 inline constexpr uint64_t kBytesPerWork = 4;
 
 /// The initial contents of an array, or of several that overlap.
-struct FirstContents {
+struct InitialContents {
   /// The offsets of the bytes, from `first` up to `end`. `first` is congruent
   /// to their address modulo `kMostLaneBytes`.
   uint64_t first = 0, end = 0;
@@ -73,9 +73,9 @@ public:
 };
 
 /// Works in place on `data`. Null if the host lacks memory for the states.
-std::unique_ptr<Storage> createHostStorage(const FirstContents &contents);
+std::unique_ptr<Storage> createHostStorage(const InitialContents &contents);
 /// Never changes `data`, and allocates pages only as needed. Not thread-safe.
-std::unique_ptr<Storage> createSparseStorage(FirstContents contents);
+std::unique_ptr<Storage> createSparseStorage(InitialContents contents);
 
 } // namespace kopt::exec
 

@@ -46,7 +46,7 @@ static Expected<std::unique_ptr<MemoryBuffer>> readInput(StringRef path) {
   Expected<std::string> text = decodeText((*input)->getBuffer());
   if (Error error = text ? checkNesting(*text, name) : text.takeError())
     return error;
-  return MemoryBuffer::getMemBufferCopy(mendPrintedIr(*text), name);
+  return MemoryBuffer::getMemBufferCopy(repairPrintedIr(*text), name);
 }
 
 /// Rejects unknown flags with exit status 2. LLVM's parser would exit with 1,

@@ -56,7 +56,7 @@ bool exec::storeStates(Run &run, const Step &step, const Slot &slot,
                        const GlobalArray *output) {
   ByteState usual =
       !step.isCertain()
-          ? ByteState::unknown(slot.taint | step.warp.taintOfDoubt)
+          ? ByteState::unknown(slot.taint | step.warp.unknownBranchTaint)
       : slot.unknown >> part.lane & 1 ? ByteState::unknown(slot.taint)
                                       : ByteState::known();
   const UnwrittenBits *garbage =

@@ -380,7 +380,7 @@ StepResult exec::execute(Run &run, const Step &step,
       target.setStates(values.size(),
                        step.isCertain()
                            ? ByteState::known()
-                           : ByteState::unknown(step.warp.taintOfDoubt));
+                           : ByteState::unknown(step.warp.unknownBranchTaint));
       access.changes = changes.data();
     }
     run.touch(access);

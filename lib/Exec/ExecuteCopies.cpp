@@ -199,7 +199,7 @@ StepResult exec::execute(Run &run, const Step &step,
 
 StepResult exec::execute(Run &run, const Step &step,
                          const event::TryCancel &event) {
-  Delivery delivery{event.to, event.barrier, {kCancelAnswerBytes}};
+  Delivery delivery{event.to, event.barrier, {kCancelResponseBytes}};
   delivery.viaAsyncProxy = false;
   if (event.isMulticast)
     delivery.ranks = maskTrailingOnes<uint16_t>(run.shape.blocks());

@@ -77,7 +77,7 @@ StepResult exec::execute(Run &run, const Step &step,
     std::string &line = lines[lane];
     line += event.text;
     if (event.value)
-      line += spellNumber(event.type, step[event.value][lane]);
+      line += formatNumber(event.type, step[event.value][lane]);
     if (StringRef(line).ends_with("\n"))
       run.real->print(run.nameOfThread(step.warp.index, lane) + ": " +
                       std::exchange(line, ""));

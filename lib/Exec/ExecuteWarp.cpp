@@ -57,7 +57,7 @@ static StepResult meet(Run &run, const Step &step, Input mask) {
   for (unsigned lane :
        BitsOf{masks.differs ? step.lanes : step.lanes & -step.lanes})
     members |= masks[lane];
-  members &= warp.values.live & ~warp.lanesInDoubt;
+  members &= warp.values.live & ~warp.uncertainLanes;
   warp.values.exchangeLanes = 0;
   erase_if(warp.meetings,
            [&](const Meeting &earlier) { return earlier.lanes & step.lanes; });
@@ -102,7 +102,7 @@ StepResult exec::execute(Run &run, const Step &step,
 }
 
 StepResult exec::execute(Run &, const Step &step, const event::ActiveLanes &) {
-  step.setResult(step.isCertain() && !step.warp.lanesInDoubt
+  step.setResult(step.isCertain() && !step.warp.uncertainLanes
                      ? Scalar{step.lanes}
                      : Scalar());
   return StepResult::Done;

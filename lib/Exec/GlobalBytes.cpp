@@ -250,7 +250,8 @@ bool exec::writeBytes(Run &run, const Step &step, uint64_t address,
                       const GlobalRules &given, Bytes from,
                       const Combiner *combiner) {
   if (!step.isCertain())
-    from.setStates(given.bytes, ByteState::unknown(step.warp.taintOfDoubt));
+    from.setStates(given.bytes,
+                   ByteState::unknown(step.warp.unknownBranchTaint));
   GlobalRules rules = given;
   rules.storesUnknown =
       from.states && std::all_of(from.states, from.states + rules.bytes,
@@ -313,8 +314,8 @@ static std::optional<uint64_t> findOwnWindow(const KernelModel &model,
 
 void exec::handleUnknownGlobalAddress(Run &run, const Step &step, Input address,
                                       bool writes) {
-  Taint taint =
-      step[address].taint | (step.isCertain() ? 0 : step.warp.taintOfDoubt);
+  Taint taint = step[address].taint |
+                (step.isCertain() ? 0 : step.warp.unknownBranchTaint);
   std::optional<uint64_t> window = findOwnWindow(
       run.setup.model, inputsOf(*step.site.call)[address.position]);
   // The slow paths of sin and cos index constant tables and local arrays with

@@ -225,7 +225,7 @@ private:
   /// accumulator.
   void addStatesOfCells(ProductStates &states, unsigned half) const {
     constexpr unsigned kColumnsOfA = 8;
-    states.addOperand(mma.addsToSums);
+    states.addOperand(mma.addsToAccumulator);
     for (Input input : mma.disabledLanes)
       states.addOperand(input);
     for (unsigned index = 0; mma.aInTmem && index < kColumnsOfA * rows;
@@ -275,7 +275,7 @@ private:
 
   void updateStates(const ProductStates &states, unsigned block,
                     unsigned half) {
-    bool adds = step.numberOf(mma.addsToSums).value_or(0);
+    bool adds = step.numberOf(mma.addsToAccumulator).value_or(0);
     ByteState usual = states.isUnknown() ? ByteState::unknown(states.taint)
                                          : ByteState::known();
     unsigned first = firstAccumulatorColumn(half),
@@ -311,7 +311,7 @@ private:
     auto lanesOfRows = accumulatorLanes(block, half);
     accumulator.reset(instruction.accumulatorType(), rows, columns);
     uint32_t mask =
-        step.inFirstLane(mma.addsToSums)
+        step.inFirstLane(mma.addsToAccumulator)
             ? maskTrailingOnes<uint32_t>(formatOf(accumulator.type).bits)
             : 0;
     for (unsigned column = 0; column < columns; ++column) {
@@ -319,7 +319,9 @@ private:
       for (auto [row, lane] : lanesOfRows)
         accumulator.at(row, column) = cells[lane] & mask;
     }
-    if (int shift = mma.sumsShift ? int(step.inFirstLane(mma.sumsShift)) : 0)
+    if (int shift = mma.accumulatorShift
+                        ? int(step.inFirstLane(mma.accumulatorShift))
+                        : 0)
       for (uint64_t &word : accumulator.words)
         word = encodeNumber(
             accumulator.type,

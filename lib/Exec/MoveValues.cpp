@@ -377,8 +377,9 @@ void exec::copyValues(Run &run, const Step &step, const event::ThreadCopy &copy,
     target.copyFrom(reading >> lane & 1 ? source : Bytes{source.values},
                     copy.bytes);
     if (unknown >> lane & 1 || !step.isCertain())
-      target.setStates(copy.bytes, ByteState::unknown(whole.taint() |
-                                                      step.warp.taintOfDoubt));
+      target.setStates(
+          copy.bytes,
+          ByteState::unknown(whole.taint() | step.warp.unknownBranchTaint));
     if (whole.elsewhere >> lane & 1 && source.states)
       noteCopied(run, own, target, copy.bytes, sources.addressOf(lane));
     else if ((reading & ~unknown & ~whole.elsewhere) >> lane & 1)

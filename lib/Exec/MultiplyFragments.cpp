@@ -278,7 +278,7 @@ static void multiplyShared(Run &run, const Step &step,
     spreadSparse(step, mma, a);
   a.decode(wgmma.negates[0]);
   gather(step, mma.c, accumulator);
-  if (!step.inFirstLane(wgmma.addsToSums))
+  if (!step.inFirstLane(wgmma.addsToAccumulator))
     fill(accumulator.words, 0);
   addProduct(a, b, accumulator, mma.rules);
   scatter(step, mma.d, accumulator);
@@ -295,8 +295,8 @@ void exec::multiply(Run &run, const Step &step, const event::Wgmma &wgmma,
   else
     states.addRegisters(mma.a);
   states.addShared(Fragment::B, inB, 0, mma.b.type, elementsInChunk(mma));
-  states.addOperand(wgmma.addsToSums);
-  if (step.numberOf(wgmma.addsToSums).value_or(0))
+  states.addOperand(wgmma.addsToAccumulator);
+  if (step.numberOf(wgmma.addsToAccumulator).value_or(0))
     states.addRegisters(mma.c);
   if (!states.isUnknown())
     multiplyShared(run, step, wgmma, ending, inA, inB);

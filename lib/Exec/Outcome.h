@@ -9,7 +9,7 @@ namespace kopt::exec {
 
 /// After this many phases, a barrier has had both parities and then the first
 /// again, so its ring has reused a stage.
-inline constexpr unsigned kPhasesThatWrap = 3;
+inline constexpr unsigned kPhasesToReuseStage = 3;
 
 /// Identifies a barrier of any kind, with the same key in every block. The key
 /// of an mbarrier is its address.
@@ -20,7 +20,7 @@ inline BarrierKey keyOfNamedBarrier(unsigned id) {
 inline constexpr BarrierKey kClusterBarrierKey = uint64_t(2) << kRankShift;
 
 /// Why a run proves nothing: something that it could not follow or decide.
-struct Doubt {
+struct Unproven {
   /// Where it is: either `event`, or the location in `branch`.
   const Event *event = nullptr;
   SourceLocation branch = {};
@@ -32,7 +32,7 @@ struct Doubt {
 };
 
 /// How much of the kernel a run has exercised. Counts stop at
-/// `kPhasesThatWrap`.
+/// `kPhasesToReuseStage`.
 struct Coverage {
   /// For each event of the model, the most times that one warp completed it.
   std::vector<uint8_t> passes;
@@ -47,8 +47,8 @@ struct Coverage {
   /// The total number of branches taken. This count has no limit.
   uint64_t branches = 0;
   /// For each launch input (a bit of a taint), how many branches depend on it
-  /// and have a side that was taken fewer than `kPhasesThatWrap` times.
-  std::array<uint16_t, 64> promise = {};
+  /// and have a side that was taken fewer than `kPhasesToReuseStage` times.
+  std::array<uint16_t, 64> underexploredBranches = {};
 };
 
 /// What a warp waits for in a deadlock.
@@ -68,7 +68,7 @@ struct Outcome {
     Undefined,
     /// Stopped at a trap, or at an assert or a `kopt.require` that fails.
     Trapped,
-    /// Stopped at something that kopt cannot follow, which `doubt` names.
+    /// Stopped at something that kopt cannot follow, which `unproven` names.
     Lost,
     OutOfWork,
     /// With values: stopped in a loop that can never end.
@@ -78,13 +78,13 @@ struct Outcome {
   };
   End end = Finished;
   /// The first reason why a run without faults proves nothing.
-  std::optional<Doubt> doubt;
+  std::optional<Unproven> unproven;
   std::vector<BlockedWait> waits;
   /// With values: the last warp to finish a loop iteration.
   Actor lastLoop;
   /// With values: the warp and the lane that trapped.
-  Actor trapper;
-  unsigned trapperLane = 0;
+  Actor trappingWarp;
+  unsigned trappingLane = 0;
   /// After a trap: the `Require`, if any, and the inputs that caused the trap.
   const Event *failedRequirement = nullptr;
   Taint trapTaint = 0;

@@ -140,7 +140,7 @@ private:
       // With values, a wait that can time out runs as an ordinary loop.
       if (model.hasValues)
         return;
-      paths.impatientWait = tests.front();
+      paths.waitWithTimeout = tests.front();
     }
     timeoutEdges.insert(timeouts, exits.end());
     paths.waitLoops.insert(loop.getHeader());

@@ -52,7 +52,7 @@ public:
   /// The headers of the loops that repeat the waits.
   llvm::DenseSet<const llvm::Value *> waitLoops;
   /// A wait that can time out and then continue, if there is one.
-  EventSite impatientWait;
+  EventSite waitWithTimeout;
   /// The reads that a loop without a barrier repeats until memory changes.
   std::vector<EventSite> spins;
   bool alwaysTraps = false;

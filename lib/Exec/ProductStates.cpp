@@ -65,7 +65,7 @@ void ProductStates::addRegisters(const Fragment &fragment) {
                   slot.shadow->unwrittenBits[element.lane];
               garbage.bits & bitsOf(element, fragment.type))
             read = garbage.read;
-        if (fragment.role != Fragment::Sums)
+        if (fragment.role != Fragment::Accumulator)
           addToRow(fragment.role, element.row, read);
         else if (read)
           unwrittenAccumulator[{element.row, element.column}] = *read;

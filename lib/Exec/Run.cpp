@@ -68,8 +68,8 @@ MapFacts Run::mapAt(uint64_t address) const {
 }
 
 void Run::markUnproven(const Event *event, const Twine &what, Taint taint) {
-  if (!outcome.doubt)
-    outcome.doubt = {event, {}, what.str(), taint & kInputBits};
+  if (!outcome.unproven)
+    outcome.unproven = {event, {}, what.str(), taint & kInputBits};
 }
 
 void Run::noteUnfollowedAccess(const Step &step, const Twine &what,
@@ -84,16 +84,16 @@ void Run::noteUnfollowedAccess(const Step &step, const Twine &what,
 void Run::giveUp(const Event *event, const Twine &what, Taint taint) {
   // With values, an earlier reason is unrelated to why the run ends.
   if (real && !hasStopped())
-    outcome.doubt.reset();
+    outcome.unproven.reset();
   markUnproven(event, what, taint);
   stop(Outcome::Lost);
 }
 
 void Run::trap(const Step &step, const Twine &what, Taint taint) {
   if (real && !hasStopped()) {
-    outcome.doubt.reset();
-    outcome.trapper = step.actor();
-    outcome.trapperLane = step.firstLane();
+    outcome.unproven.reset();
+    outcome.trappingWarp = step.actor();
+    outcome.trappingLane = step.firstLane();
   }
   markUnproven(step.site.event, what, taint);
   stop(Outcome::Trapped);
@@ -101,7 +101,7 @@ void Run::trap(const Step &step, const Twine &what, Taint taint) {
 
 void Run::refuse(const Step &step, const Twine &what) {
   if (!hasStopped())
-    outcome.doubt = {step.site.event, {}, what.str()};
+    outcome.unproven = {step.site.event, {}, what.str()};
   stop(Outcome::Undefined);
 }
 
@@ -114,7 +114,7 @@ void Run::storeShared(Target target, unsigned bytes, Scalar value) {
 }
 
 void Run::notePhaseEnd(BarrierKey barrier, unsigned phases) {
-  if (phases > kPhasesThatWrap)
+  if (phases > kPhasesToReuseStage)
     return;
   unsigned &most = outcome.coverage.phases[barrier];
   most = std::max(most, phases);

@@ -144,7 +144,7 @@ private:
         mergeGroups(groups);
       if (groups.size() == 1) {
         warp.mayRunAhead = false;
-        warp.lanesInDoubt = 0;
+        warp.uncertainLanes = 0;
       }
     }
     return hasMoved;
@@ -263,7 +263,8 @@ private:
     group.hasTried = result == StepResult::Blocked;
     if (!group.hasTried && !run.hasStopped() &&
         (op.code == Op::Await || !event.waitsAtNamedBarrier()))
-      if (uint8_t &count = passesOf(warp, op.detail); count < kPhasesThatWrap)
+      if (uint8_t &count = passesOf(warp, op.detail);
+          count < kPhasesToReuseStage)
         ++count;
     return result;
   }
@@ -293,8 +294,8 @@ private:
   }
 
   void giveUpAt(const Op &op, StringRef what) {
-    if (!outcome.doubt || (run.real && !run.hasStopped()))
-      outcome.doubt = {
+    if (!outcome.unproven || (run.real && !run.hasStopped()))
+      outcome.unproven = {
           nullptr, run.setup.model.locationOf(program.forks[op.detail].branch),
           what.str(), forkTaints[op.detail] & kInputBits};
     run.stop(Outcome::Lost);
@@ -315,7 +316,7 @@ private:
     ++coverage.branches;
     uint8_t &own =
         visits[(warp.index * program.forks.size() + fork) * 2 + side];
-    own += own < kPhasesThatWrap;
+    own += own < kPhasesToReuseStage;
     if (own > mostVisits[2 * fork + side]) {
       ++mostVisits[2 * fork + side];
       ++coverage.score;
@@ -363,7 +364,7 @@ private:
       runBothSides(warp, op, sides.unknown);
     if (sides.unknown && run.guide)
       run.guide->afterBothSides(warp, op, sides.unknown);
-    warp.lanesInDoubt |= sides.unknown;
+    warp.uncertainLanes |= sides.unknown;
     warp.groups[index].lanes = 0;
     sendTo(warp, sides.taking[0], fork.targets[0]);
     sendTo(warp, sides.taking[1], fork.targets[1]);
@@ -386,7 +387,7 @@ private:
     const Fork &outer = program.forks[first.detail];
     Scalar unknown{std::nullopt,
                    warp.values[first.inputs[0]].taint & kInputBits};
-    warp.taintOfDoubt = unknown.taint;
+    warp.unknownBranchTaint = unknown.taint;
     warp.unknownBranchMayDiverge =
         run.real ||
         run.setup.facts.of(conditionOf(outer.branch->getParent())).variesByLane;
@@ -425,7 +426,7 @@ private:
         Step step{warp, program.sites[op.detail], some, nullptr};
         announce(step);
         dispatch(step, op);
-        passesOf(warp, op.detail) = kPhasesThatWrap;
+        passesOf(warp, op.detail) = kPhasesToReuseStage;
       } else if (op.code < Op::Jump && op.code != Op::Copy) {
         warp.values.execute(op, some);
       }
@@ -456,9 +457,9 @@ private:
     for (auto [fork, taint] : enumerate(forkTaints)) {
       outcome.used |= taint & kInputBits;
       if (std::min(mostVisits[2 * fork], mostVisits[2 * fork + 1]) <
-          kPhasesThatWrap)
+          kPhasesToReuseStage)
         for (unsigned bit : BitsOf{taint & kInputBits})
-          ++coverage.promise[bit];
+          ++coverage.underexploredBranches[bit];
     }
     // A completed phase is worth more than a branch that is taken.
     for (unsigned phases : make_second_range(coverage.phases)) {

@@ -57,10 +57,10 @@ struct WarpControl {
   llvm::SmallVector<LaneGroup, 2> groups;
   /// Lanes that reached a branch on an unknown condition and skipped to its
   /// join. Until the warp reconverges, they may really be anywhere.
-  Lanes lanesInDoubt = 0;
+  Lanes uncertainLanes = 0;
   /// For the last such branch: the inputs that it depends on, and whether its
   /// lanes could diverge.
-  Taint taintOfDoubt = 0;
+  Taint unknownBranchTaint = 0;
   bool unknownBranchMayDiverge = false;
   bool isLost = false, mayRunAhead = false;
   /// Whether the warp is stopped at an `Op::Hold`, and whether it may pass the

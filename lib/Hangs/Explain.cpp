@@ -38,9 +38,9 @@ public:
         source(source), names(source, setup.model, setup.layout, setup.shape) {}
 
   Finding run() {
-    const Doubt &doubt = obstacle.doubt;
+    const Unproven &unproven = obstacle.unproven;
     SourceLocation place =
-        doubt.event ? names.locationOf(*doubt.event) : doubt.branch;
+        unproven.event ? names.locationOf(*unproven.event) : unproven.branch;
     switch (obstacle.kind) {
     case Obstacle::Stuck:
       return explainMismatch();
@@ -51,7 +51,7 @@ public:
                     "let every warp that waits for a stage release it too, and "
                     "put a barrier between a store and the loads that read it");
     case Obstacle::Lost:
-      return remark(place, doubt.what, "");
+      return remark(place, unproven.what, "");
     case Obstacle::Endless:
       return explainEndlessLoop(*obstacle.loop, setup.model, source);
     case Obstacle::TooLarge:

@@ -113,8 +113,8 @@ bool GraphBuilder::passesChecksOnAllPaths(std::set<std::string> &assumptions) {
     Observations seen = checks.finish();
     work += run.outcome.work;
     assumptions.merge(seen.assumptions);
-    return hasFollowed && work <= kMostWork && !run.outcome.doubt &&
-           seen.faults.empty() && !seen.doubt && !seen.restsOnGuess &&
+    return hasFollowed && work <= kMostWork && !run.outcome.unproven &&
+           seen.faults.empty() && !seen.unproven && !seen.restsOnGuess &&
            !seen.wantedInputs && seen.storesToCompare.empty() &&
            !seen.missesOrder;
   });

@@ -83,7 +83,7 @@ HangProof exec::proveLoopsEnd(const HangProblem &problem) {
 HangProof exec::proveHangFree(const HangProblem &problem,
                               function_ref<bool(const HangProof &)> isRefuted) {
   const Setup &setup = problem.setup;
-  if (EventSite wait = problem.paths.impatientWait)
+  if (EventSite wait = problem.paths.waitWithTimeout)
     return {makeUnprovenRemark(
         problem.source, wait->location,
         "this wait can give up, and the kernel then goes on")};

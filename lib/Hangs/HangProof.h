@@ -58,7 +58,7 @@ using SuspectLaunch = llvm::SmallVector<SuspectValue, 4>;
 
 struct HangProof {
   /// The remark that says why the proof has failed. Null if no launch can hang.
-  std::optional<Finding> doubt = {};
+  std::optional<Finding> unproven = {};
   /// The proof has failed at a state in which no warp can continue.
   bool isStuck = false;
   std::vector<SuspectLaunch> suspects = {};

@@ -21,10 +21,10 @@ static SmallVector<uint64_t, 1> valuesIn(const Slot &slot, Lanes lanes) {
 }
 
 static void describeControl(const Warp &warp, StateWords &words) {
-  words.insert(words.end(),
-               {warp.groups.size(), warp.haveMet,
-                uint64_t(warp.isHeld) << 1 | warp.isAtBarrier,
-                uint64_t(warp.lanesInDoubt) << kWarpSize | warp.arrival.lanes});
+  words.insert(words.end(), {warp.groups.size(), warp.haveMet,
+                             uint64_t(warp.isHeld) << 1 | warp.isAtBarrier,
+                             uint64_t(warp.uncertainLanes) << kWarpSize |
+                                 warp.arrival.lanes});
   for (const LaneGroup &group : warp.groups)
     words.push_back(uint64_t(group.lanes) << kWarpSize | group.at << 2 |
                     group.hasTried << 1 | group.isReady());
@@ -152,7 +152,7 @@ Snapshot::Snapshot(SymbolicRun &symbolic, const Description &description)
 void Snapshot::restore(SymbolicRun &symbolic, ArrayRef<Term> values) const {
   Run &run = symbolic.run;
   run.outcome.end = Outcome::Finished;
-  run.outcome.doubt.reset();
+  run.outcome.unproven.reset();
   run.outcome.failedRequirement = nullptr;
   run.outcome.followedAllAccesses = true;
   // Everything is assigned in place, since a blocked group points at what it

@@ -66,10 +66,10 @@ std::optional<Obstacle> StateGraph::findObstacle(Pause pause) const {
     return std::nullopt;
   if (symbolic.endlessLoop)
     return Obstacle::endless(symbolic.endlessLoop);
-  if (run.hasStopped() || outcome.doubt)
+  if (run.hasStopped() || outcome.unproven)
     return Obstacle{
         Obstacle::Lost,
-        outcome.doubt.value_or(Doubt{
+        outcome.unproven.value_or(Unproven{
             symbolic.lastEvent, {}, "a launch may misuse a barrier here"})};
   if (pause == Pause::Ended || symbolic.pacing.isAnyHeld())
     return std::nullopt;

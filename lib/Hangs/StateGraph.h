@@ -27,7 +27,7 @@ struct Obstacle {
     Stuck,
     /// In another schedule, a signal may belong to another phase.
     Unordered,
-    /// `doubt` says what the run could not follow.
+    /// `unproven` says what the run could not follow.
     Lost,
     /// `loop` may never end.
     Endless,
@@ -43,7 +43,7 @@ struct Obstacle {
   };
 
   Kind kind;
-  Doubt doubt = {};
+  Unproven unproven = {};
   std::vector<Waiter> waiters = {};
   /// The stretches from the start of the launch up to the obstacle.
   std::vector<Stretch> path = {};

@@ -19,7 +19,7 @@ unsigned LaunchBounds::entryCap() const {
 
 LaunchBounds LaunchBounds::pinned() const {
   LaunchBounds bounds = *this;
-  if (block && !fixEntryCount())
+  if (block && !determineEntryCount())
     bounds.minBlocks = 1;
   return bounds;
 }

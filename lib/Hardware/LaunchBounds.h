@@ -16,7 +16,9 @@ struct LaunchBounds {
   std::optional<unsigned> maxRegisters;
 
   /// Whether ptxas can work out the register count at entry from these bounds.
-  bool fixEntryCount() const { return maxRegisters || (block && minBlocks); }
+  bool determineEntryCount() const {
+    return maxRegisters || (block && minBlocks);
+  }
   /// The most registers that ptxas gives a thread at entry, with the bounds
   /// that `pinned` returns.
   unsigned entryCap() const;

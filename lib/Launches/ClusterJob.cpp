@@ -44,7 +44,7 @@ void exec::append(GridResult &whole, GridResult part) {
     whole.clustersUntilLastFault =
         std::max(whole.clustersUntilLastFault, part.clustersUntilLastFault);
   }
-  seen.doubt = seen.doubt ? seen.doubt : part.seen.doubt;
+  seen.unproven = seen.unproven ? seen.unproven : part.seen.unproven;
   seen.waitsForRegisters |= part.seen.waitsForRegisters;
   seen.hang = seen.hang ? seen.hang : part.seen.hang;
   seen.assumptions.merge(part.seen.assumptions);
@@ -117,14 +117,15 @@ std::optional<Ending> ClusterJob::describeEnding() const {
     ending.event = outcome.lastLoop.event;
     ending.who =
         formatv("warp {0} of {1}", warp.inBlock, run->nameOfBlock(warp.rank));
-  } else if (outcome.doubt) {
-    ending.event = outcome.doubt->event;
-    ending.what = outcome.doubt->what;
-    ending.taint = outcome.doubt->taint;
-    ending.branch = outcome.doubt->branch;
+  } else if (outcome.unproven) {
+    ending.event = outcome.unproven->event;
+    ending.what = outcome.unproven->what;
+    ending.taint = outcome.unproven->taint;
+    ending.branch = outcome.unproven->branch;
   }
   if (outcome.end == Outcome::Trapped)
-    ending.who = run->nameOfThread(outcome.trapper.warp, outcome.trapperLane);
+    ending.who =
+        run->nameOfThread(outcome.trappingWarp.warp, outcome.trappingLane);
   return ending;
 }
 
@@ -132,8 +133,8 @@ void ClusterJob::endCluster() {
   GridResult own{checks->finish(), {}, describeEnding()};
   if (!own.seen.faults.empty())
     own.faultBlocks.assign(own.seen.faults.size(), run->nameOfBlock(0));
-  if (run->outcome.doubt && (!own.ending || own.ending->what.empty()))
-    own.seen.doubt = run->outcome.doubt;
+  if (run->outcome.unproven && (!own.ending || own.ending->what.empty()))
+    own.seen.unproven = run->outcome.unproven;
   if (run->outcome.trustsOwnIndices)
     own.seen.assumptions.insert(
         "indices that depend on unknown data stay within local arrays and the "
@@ -193,9 +194,9 @@ Scalar ClusterJob::cancelCluster(uint64_t) {
   if (next == end)
     return {0};
   Dim3 cancelled = pointOf(queue.clusterAt(next++), clusters);
-  uint64_t answer = uint64_t(1) << kAnswerShifts.back();
+  uint64_t answer = uint64_t(1) << kCancelResponseShifts.back();
   for (auto [place, size, shift] :
-       zip(cancelled, *grid.problem.cluster, kAnswerShifts))
+       zip(cancelled, *grid.problem.cluster, kCancelResponseShifts))
     answer |= uint64_t(place) * size << shift;
   return {answer};
 }

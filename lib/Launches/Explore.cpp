@@ -173,7 +173,7 @@ private:
   /// False if some check of this trial has already needed the value of an
   /// input, or a guess.
   bool mayPassAllChecks(const Trial &trial) const {
-    return problem.isFromMlir && trial.isFaultless() && !trial.doubt() &&
+    return problem.isFromMlir && trial.isFaultless() && !trial.unproven() &&
            !trial.seen.wantedInputs && !trial.seen.restsOnGuess;
   }
 
@@ -373,16 +373,16 @@ private:
 
 } // namespace
 
-static std::optional<Doubt> findObstacle(const Runner &runner) {
+static std::optional<Unproven> findObstacle(const Runner &runner) {
   if (runner.problem.cluster &&
       volume(*runner.problem.cluster) > kMaxBlocksPerCluster)
-    return Doubt{nullptr, {}, "no GPU can run so large a cluster"};
+    return Unproven{nullptr, {}, "no GPU can run so large a cluster"};
   if (runner.paths.alwaysTraps)
-    return Doubt{nullptr, {}, "the kernel always traps"};
+    return Unproven{nullptr, {}, "the kernel always traps"};
   for (EventSite spin : runner.paths.spins)
     if (spin->asAccess() &&
         runner.facts.reachesShared(spin, spin->asAccess()->at))
-      return Doubt{
+      return Unproven{
           spin.event,
           {},
           "a loop waits on a flag in shared memory, and not on a barrier"};

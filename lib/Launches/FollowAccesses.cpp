@@ -39,8 +39,8 @@ static bool hasBadAddress(const Trial &trial) {
 
 /// The unknown inputs that keep the trial from checking all that it could.
 static Taint missingInputsOf(const LaunchInputs &inputs, const Trial &trial) {
-  Taint wanted =
-            (trial.doubt() ? trial.outcome.used : 0) | trial.seen.wantedInputs,
+  Taint wanted = (trial.unproven() ? trial.outcome.used : 0) |
+                 trial.seen.wantedInputs,
         missing = 0;
   for (unsigned input = 0; input < inputs.size(); ++input)
     if (!inputs[input].given && inputs[input].kind != LaunchInput::Pointer)
@@ -78,11 +78,12 @@ Trial &exec::followAccesses(Runner &runner, const Trial &ofBarriers,
         trial->seen.faults.empty())
       continue;
     // If no input causes the doubt, no other guess can remove it.
-    if (trial->doubt() && !trial->doubt()->taint && trial->seen.faults.empty())
+    if (trial->unproven() && !trial->unproven()->taint &&
+        trial->seen.faults.empty())
       break;
     if (hasBadAddress(*trial) || trial->outcome.end != ofBarriers.outcome.end) {
       faulty = trial;
-    } else if (!trial->doubt() || !trial->seen.faults.empty()) {
+    } else if (!trial->unproven() || !trial->seen.faults.empty()) {
       open.isDiscarded = true;
       trial->origin = std::min(trial->origin, origin);
       return *trial;

@@ -85,8 +85,9 @@ struct GridResult {
   bool needsResidency = false;
 
   /// The unknown inputs that have prevented a verdict.
-  Taint taintOfDoubt() const {
-    return (ending ? ending->taint : 0) | (seen.doubt ? seen.doubt->taint : 0);
+  Taint unknownBranchTaint() const {
+    return (ending ? ending->taint : 0) |
+           (seen.unproven ? seen.unproven->taint : 0);
   }
 };
 

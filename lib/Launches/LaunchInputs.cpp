@@ -249,13 +249,13 @@ public:
               most.taint};
     uint64_t next =
         (inputs.valueOf(indexInput(0), launch) + earlier + 1) % clusters;
-    uint64_t answer = uint64_t(1) << kAnswerShifts.back();
+    uint64_t answer = uint64_t(1) << kCancelResponseShifts.back();
     for (unsigned dimension = 0; dimension < 3; ++dimension) {
       uint64_t count = problem.grid
                            ? inputs.valueOf(gridInput(dimension), launch)
                            : UINT32_MAX;
       answer |= next % count * launch.shape.cluster[dimension]
-                << kAnswerShifts[dimension];
+                << kCancelResponseShifts[dimension];
       next /= count;
     }
     return {answer, most.taint | own.taint};

@@ -79,7 +79,7 @@ void exec::probeEdges(Runner &runner, const SearchResult &search,
   SmallVector<const Trial *> finished;
   // If no launch can hang, these runs only choose the launches to run with all
   // accesses.
-  bool mayHang = !runner.trials.hangProof || runner.trials.hangProof->doubt;
+  bool mayHang = !runner.trials.hangProof || runner.trials.hangProof->unproven;
   Budget barriers(runner, workFor(runner, Depth::Barriers) / (mayHang ? 1 : 3));
   for (auto [input, value] : edgesOf(inputs, best.launch, leaders)) {
     if (!barriers)
@@ -159,7 +159,7 @@ void exec::visitGrid(Runner &runner, const SearchResult &search,
         continue;
       size_t known = runner.trials.all.size();
       const Trial &trial = runner.run(launch, depth, Origin::Typical);
-      bool isFine = trial.isFaultless() && !trial.doubt();
+      bool isFine = trial.isFaultless() && !trial.unproven();
       bool isNew =
           isFine && depth == Depth::Barriers &&
           (lengths.insert(trial.outcome.coverage.branches).second || isCorner);

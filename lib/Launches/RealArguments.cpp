@@ -63,7 +63,7 @@ Error RealArguments::addArray(ArgumentKey key, const ArrayArgument &given,
         formatv("{0} is given with {1} bytes of memory, so its --arg must give "
                 "a shape that fits that memory, and no contents",
                 given.name, borrowed->bytes.size()));
-  FirstContents &contents = array.contents;
+  InitialContents &contents = array.contents;
   if (!borrowed && layout.contents == GivenArray::Unknown) {
     hasUnknownArrays = true;
     if (use == ArgumentUse::CheckOnRandomData)
@@ -87,7 +87,7 @@ Error RealArguments::addArray(ArgumentKey key, const ArrayArgument &given,
     if (Error error = fillArray(layout, contents.data, seed))
       return createStringError(given.name + ": " + toString(std::move(error)));
   }
-  array.isWrittenBefore = given.isWrittenBefore;
+  array.isWrittenByPreviousGrid = given.isWrittenByPreviousGrid;
   arrays[key] = key.first < parameterBytes.size()
                     ? &memory.add(std::move(array),
                                   layout.view.offset * layout.elementBytes())
@@ -102,7 +102,7 @@ Error RealArguments::addArray(ArgumentKey key, const ArrayArgument &given,
 Error RealArguments::passArray(ArgumentKey key, const ArrayArgument &given) {
   Bytes place = parameterBytes[key.first] + key.second;
   arrays[key] = arrays[given.sharesWith.value_or(key)];
-  arrays[key]->isWrittenBefore |= given.isWrittenBefore;
+  arrays[key]->isWrittenByPreviousGrid |= given.isWrittenByPreviousGrid;
   uint64_t address = arrays[key]->address - given.pointerOffsetBytes;
   if (given.map) {
     Expected<TensorMap> map = encodeMap(given.array, *given.map, address);

@@ -173,7 +173,8 @@ private:
   SmallVector<unsigned> promisingInputs() const {
     const Outcome &outcome = result.best->outcome;
     auto promiseOf = [&](unsigned input) {
-      return outcome.coverage.promise[countr_zero(inputs[input].taint)];
+      return outcome.coverage
+          .underexploredBranches[countr_zero(inputs[input].taint)];
     };
     SmallVector<unsigned> found = inputs.inventedIn(outcome.used);
     for (unsigned input = 0; input < inputs.size(); ++input)

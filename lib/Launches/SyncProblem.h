@@ -23,7 +23,7 @@ struct ArrayArgument {
   /// For a memref, the bytes by which its pointer lies before its elements.
   uint64_t pointerOffsetBytes = 0;
   /// The previous grid writes the array.
-  bool isWrittenBefore = false;
+  bool isWrittenByPreviousGrid = false;
 };
 
 /// A kernel's parameter, with the value that the caller gives it.
@@ -42,7 +42,7 @@ struct SyncParameter {
   /// The name of its argument in messages: `'rows'` or `argument 2`.
   std::string label = {};
   /// `--previous-writes` names it, or one of its fields.
-  bool isWrittenBefore = false;
+  bool isWrittenByPreviousGrid = false;
   /// Its argument is marked `kopt.constant`.
   bool isConstant = false;
 

@@ -50,8 +50,8 @@ struct Trial {
              return other.hidesOthers();
            });
   }
-  const std::optional<Doubt> &doubt() const {
-    return outcome.doubt ? outcome.doubt : seen.doubt;
+  const std::optional<Unproven> &unproven() const {
+    return outcome.unproven ? outcome.unproven : seen.unproven;
   }
   /// The inputs whose values the result depends on.
   Taint decidingInputs() const {
@@ -65,7 +65,7 @@ struct Trials {
   /// The assumptions behind the choice of launches.
   std::vector<std::string> assumptions;
   /// Set if no launch could be tried, with the reason.
-  std::optional<Doubt> obstacle;
+  std::optional<Unproven> obstacle;
   /// Null if the block or the cluster had to be invented.
   std::optional<HangProof> hangProof;
   /// The kernel states neither its block nor a bound that determines it.

@@ -89,7 +89,7 @@ EventEffects kopt::memoryEffectsOf(const Event &event) {
         effects.constantBytes = kTensorMapBytes;
       },
       [&](const TryCancel &cancel) {
-        effects = {cancel.to, {}, cancel.barrier, false, kCancelAnswerBytes};
+        effects = {cancel.to, {}, cancel.barrier, false, kCancelResponseBytes};
         effects.isAsync = true;
         effects.isMulticast = cancel.isMulticast;
       },

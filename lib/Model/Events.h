@@ -69,7 +69,7 @@ enum class MemoryScope : uint8_t { Block, Cluster, Gpu };
 /// One matrix of a warp's MMA, as its lanes hold it. B has a row for each
 /// column of the result.
 struct Fragment {
-  enum Role { A, B, Sums };
+  enum Role { A, B, Accumulator };
   Role role = A;
   NumberType type = NumberType::F32;
   unsigned rows = 0, columns = 0;
@@ -88,7 +88,7 @@ struct MatrixShape {
   std::array<bool, 2> transposes = {};
 };
 
-inline constexpr unsigned kTensorMapBytes = 128, kCancelAnswerBytes = 16;
+inline constexpr unsigned kTensorMapBytes = 128, kCancelResponseBytes = 16;
 /// The most bytes that one lane loads or stores at once.
 inline constexpr unsigned kWidestVector = 16;
 /// The alignment that a shared address needs in a plain bulk copy, and in a
@@ -159,10 +159,10 @@ struct MBarrierInit {
   SharedPointer barrier;
   Input count;
   /// The largest count that the barrier's layout can hold.
-  unsigned mostArrivals = (1 << 20) - 1;
+  unsigned maxArrivals = (1 << 20) - 1;
 
   bool allows(uint64_t arrivals) const {
-    return arrivals >= 1 && arrivals <= mostArrivals;
+    return arrivals >= 1 && arrivals <= maxArrivals;
   }
 };
 
@@ -388,7 +388,7 @@ struct Wgmma {
   MatrixShape shape;
   /// With values: each warp's part of the matrices, and the other operands.
   WarpMma product = {};
-  Input addsToSums = {};
+  Input addsToAccumulator = {};
   std::array<bool, 2> negates = {};
 };
 
@@ -402,7 +402,7 @@ struct TmemMma {
   MatrixShape shape = {};
   bool isPair = false, isWeightStationary = false;
   /// With values.
-  Input addsToSums = {}, sumsShift = {};
+  Input addsToAccumulator = {}, accumulatorShift = {};
   InputList disabledLanes = {};
   unsigned scalesPerRow = 1;
 };

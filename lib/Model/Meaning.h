@@ -54,7 +54,8 @@ inline uint64_t addressOfParameter(unsigned position, uint64_t offset) {
 /// The first bit of each field in the first half of a response of
 /// clusterlaunchcontrol.try_cancel: the block's x, y and z, and whether a block
 /// was cancelled. PTX leaves the layout opaque, so kopt has its own.
-inline constexpr std::array<unsigned, 4> kAnswerShifts = {0, 31, 47, 63};
+inline constexpr std::array<unsigned, 4> kCancelResponseShifts = {0, 31, 47,
+                                                                  63};
 
 using LaneValues = std::array<uint64_t, kWarpSize>;
 /// Computes the results of all lanes from their operands.

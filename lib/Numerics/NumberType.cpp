@@ -223,7 +223,7 @@ void kopt::roundToWhole(RoundingMode mode, double *values, unsigned count) {
   });
 }
 
-std::string kopt::spellNumber(NumberType type, uint64_t word) {
+std::string kopt::formatNumber(NumberType type, uint64_t word) {
   const NumberFormat &format = formatOf(type);
   word &= maskTrailingOnes<uint64_t>(format.bits);
   if (!format.isFloat())

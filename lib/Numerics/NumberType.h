@@ -104,7 +104,7 @@ inline uint64_t encodeNumber(NumberType type, double value,
 void roundToWhole(llvm::RoundingMode mode, double *values, unsigned count);
 
 /// The shortest text that reads back as the same number.
-std::string spellNumber(NumberType type, uint64_t word);
+std::string formatNumber(NumberType type, uint64_t word);
 
 } // namespace kopt
 

@@ -157,7 +157,7 @@ private:
       return reportOf(describeSkipped(path, bytes));
     Report report = checkBuffer(input, options);
     if (kind == FileKind::Ptx || report.ok() || !report.kernels.empty() ||
-        showsDeviceCode(bytes))
+        containsDeviceCode(bytes))
       return report;
     // A thin archive's code is in files that could not be read.
     return bytes.starts_with(object::ThinArchiveMagic)
@@ -194,7 +194,7 @@ static Report finish(StringRef name, const Options &options,
                     isFiltered ? "no kernel matches the filters"
                                : "the input has no kernel"));
   applyOptions(report, options);
-  if (StringRef requiredCheck = firstGateOnFigures(options);
+  if (StringRef requiredCheck = firstGateOnResourceUsage(options);
       !requiredCheck.empty() && report.kernels.empty() && report.ok())
     report.diagnostics.push_back(makeFinding(
         Rule::GateUnevaluated, {name.str()},

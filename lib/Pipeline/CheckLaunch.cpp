@@ -35,7 +35,7 @@ Expected<Evidence> kopt::evidenceOfLaunch(KernelReport &kernel,
   if (std::optional<uint64_t> bytes =
           evidence.launchOf(kernel.name).dynamicSmemBytes)
     kernel.dynamicSmemBytes = bytes;
-  readPtxFigures(kernel, *function, evidence);
+  readPtxFacts(kernel, *function, evidence);
   return evidence;
 }
 

@@ -185,7 +185,7 @@ static Expected<std::string> render(const Compilation &compilation,
 }
 
 static Compilation finish(Compilation compilation, const Options &options) {
-  if (StringRef requiredCheck = firstGateOnFigures(options);
+  if (StringRef requiredCheck = firstGateOnResourceUsage(options);
       !requiredCheck.empty() && compilation.report.ok() &&
       compilation.report.kernels.empty())
     compilation.report.diagnostics.push_back(

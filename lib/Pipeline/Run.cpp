@@ -110,13 +110,13 @@ static void printArray(StringRef which, KernelRun::NamedArray array,
     std::memcpy(&word, &bytes[index * layout.elementBytes()],
                 layout.elementBytes());
     into.text += (index % rowLength ? " " : "  ") +
-                 spellNumber(layout.type, word) +
+                 formatNumber(layout.type, word) +
                  ((index + 1) % rowLength ? "" : "\n");
     exact.push_back(
         formatOf(layout.type).isFloat()
-            ? spellNumber(NumberType::F64,
-                          bit_cast<uint64_t>(decodeNumber(layout.type, word)))
-            : spellNumber(layout.type, word));
+            ? formatNumber(NumberType::F64,
+                           bit_cast<uint64_t>(decodeNumber(layout.type, word)))
+            : formatNumber(layout.type, word));
   }
 }
 

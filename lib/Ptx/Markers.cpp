@@ -28,17 +28,17 @@ static std::string unescape(StringRef text) {
   return message;
 }
 
-std::string kopt::spellRequirement(StringRef message) {
+std::string kopt::formatRequirement(StringRef message) {
   return formatv("{{ .reg .pred {0}; mov.pred {0}, $0; } // {1}",
                  kRequireRegister, escape(message));
 }
 
-std::string kopt::spellSameInBlocks() {
+std::string kopt::formatSameInBlocks() {
   return formatv("{{ .reg .b64 {0}; mov.b64 {0}, {{$0, $1}; }",
                  kSameInBlocksRegister);
 }
 
-std::string kopt::spellPrint(StringRef text, std::optional<NumberType> type) {
+std::string kopt::formatPrint(StringRef text, std::optional<NumberType> type) {
   return formatv("{{ .reg .b64 {0}; mov.b64 {0}, {1}; } // {2} \"{3}\"",
                  kPrintRegister, type ? "$0" : "0",
                  type ? formatOf(*type).name : "none", escape(text));

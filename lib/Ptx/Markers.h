@@ -30,9 +30,9 @@ inline constexpr llvm::StringLiteral kPrintRegister = "kopt_print";
 
 /// These return each marker as LLVM inline assembly, with the operands in the
 /// order above.
-std::string spellRequirement(llvm::StringRef message);
-std::string spellSameInBlocks();
-std::string spellPrint(llvm::StringRef text, std::optional<NumberType> type);
+std::string formatRequirement(llvm::StringRef message);
+std::string formatSameInBlocks();
+std::string formatPrint(llvm::StringRef text, std::optional<NumberType> type);
 
 /// The text and the type of a `kopt_print` marker.
 std::pair<std::string, std::optional<NumberType>>

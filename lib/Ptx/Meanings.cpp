@@ -80,10 +80,10 @@ static Meaning readCancelResponse(const PtxInstruction &in, unsigned result) {
                    : in.has("get_first_ctaid::y") ? 1
                                                   : std::min(result, 2u);
   return function([field](uint64_t response, uint64_t) {
-    uint64_t below = field < 3
-                         ? maskTrailingOnes<uint64_t>(kAnswerShifts[field + 1])
-                         : UINT64_MAX;
-    return (response & below) >> kAnswerShifts[field];
+    uint64_t below =
+        field < 3 ? maskTrailingOnes<uint64_t>(kCancelResponseShifts[field + 1])
+                  : UINT64_MAX;
+    return (response & below) >> kCancelResponseShifts[field];
   });
 }
 

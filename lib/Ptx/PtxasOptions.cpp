@@ -69,6 +69,6 @@ void kopt::addBoundsFromArguments(LaunchBounds &bounds,
   if (!bounds.minBlocks)
     bounds.minBlocks = number("minnctapersm");
   // The kernel's own directives overrule this flag.
-  if (!bounds.fixEntryCount())
+  if (!bounds.determineEntryCount())
     bounds.maxRegisters = number("maxrregcount");
 }

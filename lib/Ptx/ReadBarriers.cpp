@@ -42,7 +42,7 @@ EventKind kopt::readMBarrierInit(EffectReader &r) {
   constexpr unsigned kMostInLayoutV1 = 511;
   MBarrierInit init{r.takePointer(), r.take()};
   if (r.has("layout::v1"))
-    init.mostArrivals = kMostInLayoutV1;
+    init.maxArrivals = kMostInLayoutV1;
   return init;
 }
 

@@ -21,8 +21,8 @@ static WarpMma shapesOf(EffectReader &r, NumberType a, NumberType b,
   bool isSparse = r.has("sp") || r.has("sp::ordered_metadata");
   WarpMma mma{{Fragment::A, a, m, k >> isSparse},
               {Fragment::B, b, n, k},
-              {Fragment::Sums, c, m, n},
-              {Fragment::Sums, d, m, n}};
+              {Fragment::Accumulator, c, m, n},
+              {Fragment::Accumulator, d, m, n}};
   mma.rules.saturates = r.has("satfinite");
   mma.rules.xorsBits = r.has("xor");
   mma.rules.rounding = roundingOf(r.in);
@@ -99,7 +99,7 @@ void kopt::readWgmmaValues(EffectReader &r,
   if (!wgmma.a)
     mma.a.registers = r.bindEach(a);
   readMetadata(r, mma);
-  wgmma.addsToSums = r.take();
+  wgmma.addsToAccumulator = r.take();
   const NumberFormat &format = formatOf(mma.a.type);
   if (!format.isFloat())
     return;

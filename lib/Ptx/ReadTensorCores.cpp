@@ -70,8 +70,8 @@ EventKind kopt::readTmemMma(EffectReader &r) {
   r.lacksValues = mma.isWeightStationary || mma.metadata || r.has("ashift");
   if (r.nextIs(PtxOperand::List))
     mma.disabledLanes = r.bindEach(r.next());
-  mma.addsToSums = r.take();
-  mma.sumsShift = r.takeIf(r.operandsLeft());
+  mma.addsToAccumulator = r.take();
+  mma.accumulatorShift = r.takeIf(r.operandsLeft());
   if (mma.kind == TmemMma::ScaledF4)
     mma.scalesPerRow = r.has("scale_vec::4X") || r.has("block16") ? 4 : 2;
   return mma;

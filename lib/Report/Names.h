@@ -38,7 +38,7 @@ std::string joinNumbers(const Range &numbers, llvm::StringRef separator) {
 std::string counted(uint64_t count, llvm::StringRef noun);
 
 /// The kernel's source location, or only its file if that is unknown.
-inline SourceLocation placeOf(const KernelReport &kernel) {
+inline SourceLocation locationOfKernel(const KernelReport &kernel) {
   return kernel.location.file.empty() ? SourceLocation{kernel.file}
                                       : kernel.location;
 }

@@ -113,12 +113,12 @@ static bool isLost(const GridResult &result) {
   return result.ending &&
          (is_contained({Outcome::Lost, Outcome::OutOfWork},
                        result.ending->end) ||
-          (result.ending->end == Outcome::Endless && result.seen.doubt));
+          (result.ending->end == Outcome::Endless && result.seen.unproven));
 }
 
-static Doubt doubtOf(const GridProblem &grid, const GridResult &result) {
+static Unproven whyUnproven(const GridProblem &grid, const GridResult &result) {
   if (!isLost(result) || result.ending->end == Outcome::Endless)
-    return *result.seen.doubt;
+    return *result.seen.unproven;
   const Ending &ending = *result.ending;
   if (ending.end == Outcome::Lost)
     return {ending.event, ending.branch, ending.what, ending.taint};
@@ -130,24 +130,25 @@ static Doubt doubtOf(const GridProblem &grid, const GridResult &result) {
           /*namesOption=*/true};
 }
 
-static void reportDoubt(const GridProblem &grid, const Doubt &doubt,
-                        SyncAnswer &answer) {
-  SourceLocation location = locationInSource(grid, doubt.event, doubt.branch);
-  std::vector<std::string> unknowns = grid.memory.namesOf(doubt.taint);
+static void reportUnproven(const GridProblem &grid, const Unproven &unproven,
+                           SyncAnswer &answer) {
+  SourceLocation location =
+      locationInSource(grid, unproven.event, unproven.branch);
+  std::vector<std::string> unknowns = grid.memory.namesOf(unproven.taint);
   std::string remedy = !unknowns.empty()
                            ? "give " + join(unknowns, ", ") + " with --arg"
-                       : doubt.namesOption ? "raise --max-steps"
-                       : doubt.taint & kSkippedProduct
+                       : unproven.namesOption ? "raise --max-steps"
+                       : unproven.taint & kSkippedProduct
                            ? "give the values of all arrays with --arg"
                            : "";
-  answer.report.reason = "at " + location.str() + ", " + doubt.what +
+  answer.report.reason = "at " + location.str() + ", " + unproven.what +
                          (remedy.empty() ? "" : "; " + remedy);
   answer.findings.push_back(makeFinding(
       Rule::SyncUnproven, location,
       (grid.budget ? "cannot tell whether the launch has a fault: "
                    : "the launch has run to its end, but kopt cannot tell "
                      "whether it races: ") +
-          doubt.what,
+          unproven.what,
       remedy.empty() ? "pass --allow sync-unproven to accept this" : remedy));
 }
 
@@ -162,7 +163,8 @@ static void listLimits(const GridProblem &grid, const GridResult &result,
         "blocks that wait for each other are resident together; {0} fit a GPU "
         "with {1} SMs",
         grid.mostResident * volume(*problem.cluster), grid.multiprocessors));
-  if (none_of(grid.memory.arrays, std::mem_fn(&GlobalArray::isWrittenBefore)) &&
+  if (none_of(grid.memory.arrays,
+              std::mem_fn(&GlobalArray::isWrittenByPreviousGrid)) &&
       any_of(grid.model.events,
              [](const Event &event) { return event.is<event::GridWait>(); }))
     report.notChecked.emplace_back("accesses ahead of griddepcontrol.wait, as "
@@ -203,9 +205,9 @@ SyncAnswer exec::reachVerdict(const GridProblem &grid, GridResult result) {
                   });
   if (isGivenUp && !grid.budget)
     report.reason = findings.back().message;
-  else if (grid.budget ? !isBroken && (isGivenUp || result.seen.doubt)
-                       : !result.hasFailed && result.seen.doubt)
-    reportDoubt(grid, doubtOf(grid, result), answer);
+  else if (grid.budget ? !isBroken && (isGivenUp || result.seen.unproven)
+                       : !result.hasFailed && result.seen.unproven)
+    reportUnproven(grid, whyUnproven(grid, result), answer);
   report.verdict = isBroken                      ? SyncVerdict::Broken
                    : !result.seen.faults.empty() ? SyncVerdict::Conditional
                    : report.reason.empty()       ? SyncVerdict::Safe

@@ -24,12 +24,12 @@ static bool underminesProof(const Finding &finding) {
 void exec::addHangProof(SyncAnswer &answer, const HangProof &proof,
                         const SyncProblem &problem) {
   SyncReport &report = answer.report;
-  report.hangFree = !proof.doubt && report.verdict != SyncVerdict::Broken &&
+  report.hangFree = !proof.unproven && report.verdict != SyncVerdict::Broken &&
                     none_of(answer.findings, underminesProof);
   for (const std::string &assumption : proof.assumptions)
     if (report.hangFree && !is_contained(report.assumes, assumption))
       report.assumes.push_back(assumption);
-  if (proof.doubt && problem.isFromMlir &&
+  if (proof.unproven && problem.isFromMlir &&
       (proof.isStuck || hasRings(problem.source)))
-    answer.findings.push_back(*proof.doubt);
+    answer.findings.push_back(*proof.unproven);
 }

@@ -86,11 +86,12 @@ private:
   bool getsPast(const Trial &trial, const BlockedWait &wait) const {
     if (!wait.phase)
       return passesOf(trial, wait.event) >=
-             std::min(wait.passes + 1, kPhasesThatWrap);
+             std::min(wait.passes + 1, kPhasesToReuseStage);
     const auto &phases = trial.outcome.coverage.phases;
     auto found = phases.find(wait.phase->first);
     return found != phases.end() &&
-           found->second >= std::min(wait.phase->second + 1, kPhasesThatWrap);
+           found->second >=
+               std::min(wait.phase->second + 1, kPhasesToReuseStage);
   }
 
   bool hangsWhereNonePasses(const Trial &trial,

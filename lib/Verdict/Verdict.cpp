@@ -65,13 +65,13 @@ public:
         reportBroken(judgement);
       else
         reportConditional(judgement);
-    std::optional<Doubt> doubt = isBroken ? std::nullopt : findDoubt();
-    if (doubt)
-      reportUnknown(*doubt);
+    std::optional<Unproven> unproven = isBroken ? std::nullopt : findUnproven();
+    if (unproven)
+      reportUnknown(*unproven);
     bool warns =
         !judgements.empty() && judgements.front().severity == Severity::Warning;
     report.verdict = isBroken             ? SyncVerdict::Broken
-                     : doubt && !warns    ? SyncVerdict::Unknown
+                     : unproven && !warns ? SyncVerdict::Unknown
                      : judgements.empty() ? SyncVerdict::Safe
                                           : SyncVerdict::Conditional;
     if (!answer.drawnLaunch && !finished.empty())
@@ -170,7 +170,7 @@ private:
   /// The reason why the verdict is unknown, if any. A launch that is only
   /// likely, or has edge values, is ignored if it cannot be followed or is too
   /// long.
-  std::optional<Doubt> findDoubt() const {
+  std::optional<Unproven> findUnproven() const {
     if (trials.obstacle)
       return trials.obstacle;
     const Trial *trapped = nullptr;
@@ -180,31 +180,32 @@ private:
         continue;
       if (trial.outcome.end == Outcome::Trapped)
         trapped = &trial;
-      else if (trial.doubt() && trial.depth == Depth::Accesses)
-        return trial.doubt();
+      else if (trial.unproven() && trial.depth == Depth::Accesses)
+        return trial.unproven();
       else if (trial.outcome.end == Outcome::OutOfWork)
-        return Doubt{nullptr,
-                     {},
-                     "a launch with " + describe(trial) +
-                         " takes more steps than kopt allows",
-                     trial.outcome.used};
+        return Unproven{nullptr,
+                        {},
+                        "a launch with " + describe(trial) +
+                            " takes more steps than kopt allows",
+                        trial.outcome.used};
       else if (trial.outcome.isStuck() && trial.seen.faults.empty())
-        return Doubt{nullptr,
-                     {},
-                     "a launch with " + describe(trial) + " does not finish",
-                     trial.outcome.used};
+        return Unproven{nullptr,
+                        {},
+                        "a launch with " + describe(trial) + " does not finish",
+                        trial.outcome.used};
       else
         hasChecked |= trial.depth == Depth::Accesses;
     }
     if (trapped &&
         (!hasChecked || inputs.inventedIn(trapped->outcome.trapTaint).empty()))
-      return trapped->doubt();
+      return trapped->unproven();
     if (const Event *event = hasChecked ? findIdleKernel() : nullptr)
-      return Doubt{event,
-                   {},
-                   "no launch that kopt tried gets here, or to any other wait "
-                   "or shared access",
-                   kInputBits};
+      return Unproven{
+          event,
+          {},
+          "no launch that kopt tried gets here, or to any other wait "
+          "or shared access",
+          kInputBits};
     return std::nullopt;
   }
 
@@ -243,10 +244,10 @@ private:
 
   /// Advice on the options to give. Empty if no option sets an input that the
   /// doubt depends on.
-  std::string optionsFor(const Doubt &doubt) const {
+  std::string optionsFor(const Unproven &unproven) const {
     constexpr size_t kMostNamed = 3;
     SmallVector<std::string> names;
-    for (unsigned input : inputs.inventedIn(doubt.taint))
+    for (unsigned input : inputs.inventedIn(unproven.taint))
       if (inputs[input].position != UINT_MAX && names.size() < kMostNamed)
         names.push_back(inputs[input].name);
     return names.empty() ? ""
@@ -254,29 +255,30 @@ private:
                                join(names, ", ");
   }
 
-  void reportUnknown(const Doubt &doubt) {
-    SourceLocation location = doubt.event
-                                  ? source.framesOf(*doubt.event, model).front()
-                                  : doubt.branch;
-    std::string remedy = optionsFor(doubt);
+  void reportUnknown(const Unproven &unproven) {
+    SourceLocation location =
+        unproven.event ? source.framesOf(*unproven.event, model).front()
+                       : unproven.branch;
+    std::string remedy = optionsFor(unproven);
     report.reason =
         (location.file.empty() ? "" : "at " + location.str() + ", ") +
-        doubt.what + (remedy.empty() ? "" : "; " + remedy);
-    if (remedy.empty() && !doubt.namesOption)
+        unproven.what + (remedy.empty() ? "" : "; " + remedy);
+    if (remedy.empty() && !unproven.namesOption)
       remedy = "no option can supply what is missing; pass --allow "
                "sync-unproven to accept this";
     if (location.file.empty())
       location = source.kernel;
-    if (doubt.event && doubt.event->is<event::Require>() &&
-        inputs.inventedIn(doubt.taint).empty() && problem.isLaunchGiven())
+    if (unproven.event && unproven.event->is<event::Require>() &&
+        inputs.inventedIn(unproven.taint).empty() && problem.isLaunchGiven())
       return answer.findings.push_back(
           makeFinding(Rule::LaunchInvalid, location,
                       "the given launch breaks the requirement '" +
-                          doubt.event->as<event::Require>()->message + "'",
+                          unproven.event->as<event::Require>()->message + "'",
                       "correct the launch"));
     Finding finding = makeFinding(
         Rule::SyncUnproven, location,
-        "cannot tell whether the kernel hangs or races: " + doubt.what, remedy);
+        "cannot tell whether the kernel hangs or races: " + unproven.what,
+        remedy);
     finding.severity = problem.isFromMlir || problem.isLaunchGiven()
                            ? Severity::Warning
                            : Severity::Remark;
@@ -307,7 +309,7 @@ private:
       bool isIdle = 2 * trial->outcome.coverage.reach <
                         finished.front()->outcome.coverage.reach &&
                     !reachesWork(*trial);
-      if (isFollowed || isIdle || trial->doubt())
+      if (isFollowed || isIdle || trial->unproven())
         continue;
       if (std::string text = describe(*trial);
           all.insert(text).second && all.size() <= kMostListed)

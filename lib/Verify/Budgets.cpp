@@ -35,7 +35,7 @@ bool kopt::matchesKernel(StringRef pattern, StringRef symbol) {
 static void blame(Report &report, const KernelReport &kernel, Rule rule,
                   const Twine &what, const Twine &fix = "") {
   Finding finding = makeFinding(
-      rule, placeOf(kernel),
+      rule, locationOfKernel(kernel),
       "'" + readableName(kernel.name) + "' " +
           (kernel.arch.empty() ? "" : "(" + kernel.arch + ") ") + what,
       fix);

@@ -94,7 +94,7 @@ static SmallVector<NoteKind> suspectedCauses(const PtxFunction &kernel,
   LaunchBounds bounds = boundsOf(kernel, evidence);
   if (!kernel.bounds.block)
     bounds.block.reset();
-  if (!bounds.fixEntryCount())
+  if (!bounds.determineEntryCount())
     causes.push_back(NoteKind::NoEntryCount);
   if (findOpaqueCall(kernel, *evidence.ptx))
     causes.push_back(NoteKind::ExternCall);

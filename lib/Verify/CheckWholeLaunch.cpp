@@ -29,7 +29,7 @@ static bool hasOnlyMaps(const SyncProblem &problem) {
 /// Removes the races that the launch does not have on random data.
 static void keepRacesOf(const GridResult &onRandomData, GridResult &result) {
   Observations &seen = result.seen;
-  bool hasSeenAll = !onRandomData.ending && !onRandomData.seen.doubt &&
+  bool hasSeenAll = !onRandomData.ending && !onRandomData.seen.unproven &&
                     onRandomData.endedClusters >= result.clustersUntilLastFault;
   for (size_t index = seen.faults.size(); index--;) {
     const Fault &fault = seen.faults[index];
@@ -42,11 +42,12 @@ static void keepRacesOf(const GridResult &onRandomData, GridResult &result) {
     if (hasSeenAll)
       seen.assumptions.insert("threads that store to the same address store "
                               "the same value, as they do on random data");
-    else if (!seen.doubt)
-      seen.doubt = {fault.actor.event,
-                    {},
-                    "two threads store to the same bytes, and kopt cannot tell "
-                    "whether they store the same value"};
+    else if (!seen.unproven)
+      seen.unproven = {
+          fault.actor.event,
+          {},
+          "two threads store to the same bytes, and kopt cannot tell "
+          "whether they store the same value"};
     seen.faults.erase(seen.faults.begin() + ptrdiff_t(index));
     result.faultBlocks.erase(result.faultBlocks.begin() + ptrdiff_t(index));
   }
@@ -63,8 +64,8 @@ Expected<LaunchAnswer> kopt::checkWholeLaunch(const WholeLaunch &launch,
   grid.budget->skipsProducts = true;
   GridResult result = runGrid(grid);
 
-  bool needsProducts =
-      !arguments.hasUnknownArrays && result.taintOfDoubt() & kSkippedProduct;
+  bool needsProducts = !arguments.hasUnknownArrays &&
+                       result.unknownBranchTaint() & kSkippedProduct;
   if (needsProducts ||
       any_of(result.seen.faults, std::mem_fn(&Fault::isRace))) {
     arguments.memory.restore();
@@ -82,8 +83,8 @@ Expected<LaunchAnswer> kopt::checkWholeLaunch(const WholeLaunch &launch,
   }
   bool isOnlyTooLong = result.ending &&
                        result.ending->end == Outcome::OutOfWork &&
-                       !result.seen.doubt;
-  bool acceptsSearch = result.taintOfDoubt() & arguments.omitted ||
+                       !result.seen.unproven;
+  bool acceptsSearch = result.unknownBranchTaint() & arguments.omitted ||
                        (isOnlyTooLong && hasOnlyMaps(launch.problem));
   SyncAnswer answer = reachVerdict(grid, std::move(result));
   bool isUndecided = answer.report.verdict != SyncVerdict::Broken &&

@@ -31,7 +31,7 @@ kopt::checkCountsAlone(const KernelReport &report,
   if (need <= groups * entry)
     return std::nullopt;
   return makeFinding(
-      Rule::RegisterPoolExceeded, placeOf(report),
+      Rule::RegisterPoolExceeded, locationOfKernel(report),
       formatv("'{0}' hangs at its 'inc {1}': even with every other warpgroup "
               "at {2}, it needs {1} + {3} x {2} = {4} registers, and the pool "
               "has {5} x {6} = {7}",
@@ -52,7 +52,7 @@ std::optional<Finding> kopt::suspectRemoval(const KernelReport &report,
       !report.block || volume(*report.block) < kFewestThreads || !isShort)
     return std::nullopt;
   return makeFinding(
-      Rule::SetmaxnregSuspectedDrop, placeOf(report),
+      Rule::SetmaxnregSuspectedDrop, locationOfKernel(report),
       formatv("'{0}' has probably lost its setmaxnreg: it has none, and runs "
               "wgmma in {1} threads with {2} registers and {3} bytes of local "
               "memory",
@@ -66,7 +66,7 @@ std::optional<Finding> kopt::suspectRemoval(const KernelReport &report,
 Finding kopt::describeWaits(const KernelReport &report,
                             const SassSummary &sass) {
   return makeFinding(
-      Rule::WgmmaSerialized, placeOf(report),
+      Rule::WgmmaSerialized, locationOfKernel(report),
       formatv("'{0}' waits after each of its {1} wgmma",
               readableName(report.name), sass.wgmmaCount),
       "run `kopt check` on its PTX or its build log, which tells whether ptxas "

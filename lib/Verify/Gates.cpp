@@ -56,7 +56,7 @@ std::vector<Finding> UnevaluatedGates::findings() const {
   for (const auto &[key, group] : unevaluated) {
     const auto &[gate, file, why] = key;
     findings.push_back(makeFinding(
-        Rule::GateUnevaluated, placeOf(*group.first),
+        Rule::GateUnevaluated, locationOfKernel(*group.first),
         formatv("{0} cannot be evaluated for '{1}'{2}: {3}", gate,
                 readableName(group.first->name),
                 group.kernels > 1
@@ -89,14 +89,14 @@ void kopt::addOptionalFindings(Report &report, ArrayRef<std::string> warn,
     // With PTX, the check and the proof have already said why they failed.
     if (isWanted(Rule::SyncUnproven) && !hasPtx(kernel))
       report.diagnostics.push_back(
-          makeFinding(Rule::SyncUnproven, placeOf(kernel),
+          makeFinding(Rule::SyncUnproven, locationOfKernel(kernel),
                       "cannot tell whether '" + readableName(kernel.name) +
                           "' hangs or races: there is no PTX for it",
                       kBringPtx));
     if (isWanted(Rule::RegisterPoolUnproven) && !hasPtx(kernel) &&
         kernel.setmaxnreg.pool == PoolVerdict::Unknown)
       report.diagnostics.push_back(makeFinding(
-          Rule::RegisterPoolUnproven, placeOf(kernel),
+          Rule::RegisterPoolUnproven, locationOfKernel(kernel),
           "cannot prove that the register split of '" +
               readableName(kernel.name) +
               "' does not hang: only its PTX tells which warps run which op",
@@ -249,7 +249,7 @@ void kopt::requireEvidence(Report &report, ArrayRef<std::string> deny) {
   append_range(report.diagnostics, unevaluated.findings());
 }
 
-StringRef kopt::firstGateOnFigures(const Options &options) {
+StringRef kopt::firstGateOnResourceUsage(const Options &options) {
   return options.maxRegisters                 ? "--max-registers"
          : options.maxLocalBytes              ? "--max-local-bytes"
          : options.maxSpillBytes              ? "--max-spill-bytes"
@@ -259,7 +259,7 @@ StringRef kopt::firstGateOnFigures(const Options &options) {
 }
 
 void kopt::requireAllCodeSeen(Report &report, const Options &options) {
-  std::string gate = firstGateOnFigures(options).str();
+  std::string gate = firstGateOnResourceUsage(options).str();
   for (StringRef id : options.deny)
     if (gate.empty() && findRule(id) && needOf(id) != Need::Nothing)
       gate = ("--deny " + id).str();

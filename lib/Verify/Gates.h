@@ -52,7 +52,7 @@ void requireAllCodeSeen(Report &report, const Options &options);
 
 /// The name of the first option that needs a kernel's resource usage, or "" if
 /// none does.
-llvm::StringRef firstGateOnFigures(const Options &options);
+llvm::StringRef firstGateOnResourceUsage(const Options &options);
 
 } // namespace kopt
 

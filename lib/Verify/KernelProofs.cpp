@@ -70,7 +70,7 @@ static EarlyProofs proveOnGuesses(const Evidence &evidence) {
       continue;
     KernelReport report = evidence.planned.lookup(kernel.name);
     report.name = kernel.name.str();
-    readPtxFigures(report, kernel, evidence);
+    readPtxFacts(report, kernel, evidence);
     std::unique_ptr<KernelModel> model = buildModel(*evidence.ptx, kernel);
     report.staticSmemBytes = guessStaticBytes(*model, *evidence.ptx);
     std::optional<unsigned> entryCount;

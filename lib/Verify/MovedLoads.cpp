@@ -78,11 +78,12 @@ private:
 static std::optional<Severity>
 severityFor(const AddressSources &sources,
             ArrayRef<exec::SyncParameter> parameters, bool isFromMlir) {
-  if (none_of(parameters, std::mem_fn(&exec::SyncParameter::isWrittenBefore)))
+  if (none_of(parameters,
+              std::mem_fn(&exec::SyncParameter::isWrittenByPreviousGrid)))
     return isFromMlir ? Severity::Error : Severity::Warning;
   std::optional<Severity> severity;
   for (auto [position, parameter] : enumerate(parameters)) {
-    if (!parameter.isWrittenBefore || !sources.possible[position])
+    if (!parameter.isWrittenByPreviousGrid || !sources.possible[position])
       continue;
     // A struct may hold other pointers too, so it gets only a warning.
     if (sources.sure[position] && parameter.bytes == sizeof(uint64_t))

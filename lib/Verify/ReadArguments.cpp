@@ -477,9 +477,10 @@ private:
     for (SyncParameter &parameter : field.isPart
                                         ? MutableArrayRef(*field.parameter)
                                         : field.argument->parameters) {
-      parameter.isWrittenBefore = true;
+      parameter.isWrittenByPreviousGrid = true;
       for (auto &[offset, array] : parameter.arrays)
-        array.isWrittenBefore |= !field.isPart || offset == field.offset;
+        array.isWrittenByPreviousGrid |=
+            !field.isPart || offset == field.offset;
     }
     return Error::success();
   }

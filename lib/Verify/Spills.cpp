@@ -151,7 +151,7 @@ Finding kopt::explainSpills(const KernelReport &report,
                             const KernelEvidence &kernel,
                             std::optional<LineTable> &lines) {
   ArrayRef<uint32_t> offsets = kernel.code.spillOffsets;
-  Finding finding = describeSpills(report, placeOf(report));
+  Finding finding = describeSpills(report, locationOfKernel(report));
   if (std::string advice = adviseSplit(report, evidence);
       !advice.empty() && report.setmaxnreg.status == SetmaxnregStatus::Kept)
     finding.fix = advice;

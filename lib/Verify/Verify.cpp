@@ -107,7 +107,7 @@ Report kopt::verifyPtx(const Evidence &evidence) {
     entry.name = kernel.name.str();
     entry.file = evidence.file;
     entry.arch = evidence.ptx->target.name();
-    readPtxFigures(entry, kernel, evidence);
+    readPtxFacts(entry, kernel, evidence);
     KernelProofs proofs = proveKernel(entry, kernel, evidence, std::nullopt);
     append_range(report.diagnostics, proofs.tmem.findings);
     append_range(report.diagnostics, proofs.sync.findings);

@@ -33,8 +33,8 @@ static bool usesDynamicShared(const PtxFunction &kernel, const PtxModule &ptx) {
   return uses;
 }
 
-void kopt::readPtxFigures(KernelReport &report, const PtxFunction &kernel,
-                          const Evidence &evidence) {
+void kopt::readPtxFacts(KernelReport &report, const PtxFunction &kernel,
+                        const Evidence &evidence) {
   LaunchBounds bounds = boundsOf(kernel, evidence);
   report.block = bounds.block;
   report.blockAssumed = bounds.blockAssumed;
@@ -146,8 +146,8 @@ public:
       report.tmemColumns = 0;
     }
     if (deriveOccupancy(report, arch, kernel.barriers) &&
-        proofs.tmem.permitHolder)
-      add(describeHeldPermit(report, *proofs.tmem.permitHolder));
+        proofs.tmem.unrelinquishedAlloc)
+      add(describeHeldPermit(report, *proofs.tmem.unrelinquishedAlloc));
     verifySetmaxnreg();
     // If the proof of the register pool has found the same hang, its finding
     // has more detail.
@@ -156,8 +156,8 @@ public:
       append_range(findings, proofs.sync.findings);
     verifyWgmma();
     if (!source && !evidence.log)
-      if (std::optional<Finding> doubt = suspectRemoval(report, sass))
-        add(std::move(*doubt));
+      if (std::optional<Finding> unproven = suspectRemoval(report, sass))
+        add(std::move(*unproven));
     if (spills(report))
       add(explainSpills(report, evidence, {kernel, sass, arch, log}, lines));
     verifyLaunch();
@@ -181,7 +181,7 @@ private:
     report.staticSmemBytes = kernel.staticSmemBytes;
     report.parameterSizes = kernel.parameterSizes;
     if (source)
-      readPtxFigures(report, *source, evidence);
+      readPtxFacts(report, *source, evidence);
     if (!report.block) {
       std::optional<Dim3> given = evidence.launchOf(kernel.name).block;
       report.block = kernel.requiredBlock ? kernel.requiredBlock
@@ -271,7 +271,7 @@ private:
 
   void reportForeign(const RegisterChange &change) {
     report.setmaxnreg.pool = PoolVerdict::Unknown;
-    add(makeFinding(Rule::RegisterPoolUnproven, placeOf(report),
+    add(makeFinding(Rule::RegisterPoolUnproven, locationOfKernel(report),
                     "cannot prove that the register split does not hang: the "
                     "machine code has '" +
                         change.str() + "', and the PTX does not",
@@ -318,7 +318,7 @@ private:
       report.wgmma = WgmmaStatus::Pipelined;
     } else if (source && asksForOverlap(*source) && sass.wgmmaCount > 1) {
       report.wgmma = WgmmaStatus::Serialized;
-      add(makeFinding(Rule::WgmmaSerialized, placeOf(report),
+      add(makeFinding(Rule::WgmmaSerialized, locationOfKernel(report),
                       "ptxas serialized the wgmma in '" +
                           readableName(kernel.name) +
                           "': the PTX issues several at once, and the machine "
@@ -341,7 +341,7 @@ private:
       if (argument.isConstant && (is_contained(own, ParameterWrite::Store) ||
                                   is_contained(own, ParameterWrite::Atomic)))
         add(makeFinding(
-            Rule::ConstantWritten, placeOf(report),
+            Rule::ConstantWritten, locationOfKernel(report),
             formatv("'{0}' writes {1}, which is marked kopt.constant",
                     readableName(kernel.name),
                     argument.name.empty() ? "argument " + utostr(index)
@@ -366,7 +366,7 @@ private:
         report.dynamicSmemBytes > arch.limits()->smemBytesPerBlock;
     if (arch.limits() && smemBytes > arch.limits()->smemBytesPerBlock &&
         !isKnownFromPlan)
-      add(makeFinding(Rule::SmemCapacity, placeOf(report),
+      add(makeFinding(Rule::SmemCapacity, locationOfKernel(report),
                       formatv("'{0}' needs {1} static + {2} dynamic bytes of "
                               "shared memory, but {3} allows {4} in a block",
                               readableName(kernel.name), kernel.staticSmemBytes,
@@ -379,7 +379,7 @@ private:
         !report.block || report.blockAssumed || !kernel.registerCount ||
         *kernel.registerCount <= registerCap(volume(*report.block), 1))
       return;
-    add(makeFinding(Rule::RegistersUnlaunchable, placeOf(report),
+    add(makeFinding(Rule::RegistersUnlaunchable, locationOfKernel(report),
                     formatv("{0} threads x {1} registers do not fit in the {2} "
                             "of an SM, so every launch fails",
                             volume(*report.block), *kernel.registerCount,

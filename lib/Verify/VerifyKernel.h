@@ -22,8 +22,8 @@ KernelReport verifyKernel(const Evidence &evidence,
                           std::vector<Finding> &findings);
 
 /// Fills in the parts of the report that follow from the PTX alone.
-void readPtxFigures(KernelReport &report, const PtxFunction &kernel,
-                    const Evidence &evidence);
+void readPtxFacts(KernelReport &report, const PtxFunction &kernel,
+                  const Evidence &evidence);
 
 } // namespace kopt
 

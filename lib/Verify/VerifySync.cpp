@@ -111,7 +111,7 @@ static SyncAnswer searchLaunches(const KernelModel &model,
     answer = reachVerdict(model, runner.layout, runner.inputs, runner.trials);
   }
   std::optional<HangProof> &proof = runner.trials.hangProof;
-  if (answer.waitsAlikeInAllLaunches && (!proof || proof->doubt))
+  if (answer.waitsAlikeInAllLaunches && (!proof || proof->unproven))
     proof = proveLoopsEnd(runner);
   if (proof)
     addHangProof(answer, *proof, problem);
@@ -204,7 +204,7 @@ static Expected<SyncAnswer> checkSync(const KernelReport &report,
   if (std::optional<ClusterShape> shape = statedShapeOf(model, *problem);
       shape && problem->isFromMlir) {
     Runner runner(model, *problem);
-    if (HangProof proof = proveForShape(runner, *shape); !proof.doubt)
+    if (HangProof proof = proveForShape(runner, *shape); !proof.unproven)
       addHangProof(given->answer, proof, *problem);
   }
   return std::move(given->answer);

@@ -35,13 +35,14 @@ static Expected<BorrowedArrays> findBorrowed(const SyncProblem &problem,
 static void assumePreviousWrites(WholeLaunch &launch) {
   std::vector<SyncParameter> &parameters = launch.problem.parameters;
   if (!launch.problem.isFromMlir ||
-      any_of(parameters, std::mem_fn(&SyncParameter::isWrittenBefore)) ||
+      any_of(parameters,
+             std::mem_fn(&SyncParameter::isWrittenByPreviousGrid)) ||
       none_of(launch.model->events,
               [](const Event &event) { return event.is<event::GridWait>(); }))
     return;
   for (SyncParameter &parameter : parameters)
     for (ArrayArgument &array : make_second_range(parameter.arrays))
-      array.isWrittenBefore = !parameter.isConstant;
+      array.isWrittenByPreviousGrid = !parameter.isConstant;
 }
 
 Expected<WholeLaunch> WholeLaunch::make(SyncProblem given,

@@ -54,7 +54,7 @@ TEST(Numerics, DecodesEveryNarrowFloat) {
                 bit_cast<uint64_t>(expected.convertToDouble()))
           << bits;
       ASSERT_EQ(encodeNumber(type, value), bits);
-      ASSERT_EQ(encodeNumber(type, std::stod(spellNumber(type, bits))), bits);
+      ASSERT_EQ(encodeNumber(type, std::stod(formatNumber(type, bits))), bits);
     }
   }
 }

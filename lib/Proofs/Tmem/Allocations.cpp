@@ -42,7 +42,7 @@ TmemFault TmemFault::overCapacity(uint64_t held, uint64_t more) {
           "use fewer columns, or free some first"};
 }
 
-TmemFault TmemFault::afterPermit() {
+TmemFault TmemFault::allocAfterRelinquish() {
   return {Rule::TmemMisuse,
           "the block has given up its right to allocate tensor memory before "
           "this alloc",
@@ -123,12 +123,12 @@ public:
         deallocators.push_back(threads);
       if (!site->is<event::TmemAlloc>())
         continue;
-      answer.permitHolder = site->location;
+      answer.unrelinquishedAlloc = site->location;
       if (!is_contained(allocators, threads))
         allocators.push_back(threads);
     }
     if (relinquishes || flow.firstUnknown())
-      answer.permitHolder.reset();
+      answer.unrelinquishedAlloc.reset();
     uint64_t total = 0;
     for (auto [index, threads] : enumerate(allocators)) {
       // Sets that overlap would count an alloc twice.
@@ -258,7 +258,7 @@ private:
                badCounts.insert(*count).second)
         report(*site.event, TmemFault::badCount(*count));
       else if (allocates && state->hasRelinquished)
-        report(*site.event, TmemFault::afterPermit());
+        report(*site.event, TmemFault::allocAfterRelinquish());
       else if (allocates && count > state->lastCount)
         report(*site.event, TmemFault::growing(state->lastCount, *count));
       if (allocates && count > kTmemColumns)

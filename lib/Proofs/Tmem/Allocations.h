@@ -25,7 +25,7 @@ struct TmemAnswer {
   std::optional<unsigned> columns = 0;
   /// The location of an alloc, if the kernel never gives up the right to
   /// allocate (tcgen05.relinquish_alloc_permit).
-  std::optional<SourceLocation> permitHolder = {};
+  std::optional<SourceLocation> unrelinquishedAlloc = {};
   std::vector<Finding> findings = {};
 };
 
@@ -42,7 +42,7 @@ struct TmemFault {
   static TmemFault partOfWarp(unsigned lanes);
   static TmemFault severalWarps(const llvm::Twine &who);
   static TmemFault overCapacity(uint64_t held, uint64_t more);
-  static TmemFault afterPermit();
+  static TmemFault allocAfterRelinquish();
   static TmemFault growing(uint64_t before, uint64_t now);
   static TmemFault leak(uint64_t columns);
 };

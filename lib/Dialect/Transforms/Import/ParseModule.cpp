@@ -183,7 +183,7 @@ static void blankRepeatedBlockSizes(std::string &text) {
   }
 }
 
-std::string kopt::mendPrintedIr(StringRef text) {
+std::string kopt::repairPrintedIr(StringRef text) {
   std::string repaired = repairLocatedBarriers(text);
   blankRepeatedBlockSizes(repaired);
   return repaired;
@@ -200,6 +200,6 @@ OwningOpRef<ModuleOp> kopt::parseModule(llvm::MemoryBufferRef input,
     emitError(toLocation(context, finding.location), finding.message);
     return nullptr;
   }
-  *text = mendPrintedIr(*text);
+  *text = repairPrintedIr(*text);
   return parseBuffer(llvm::MemoryBuffer::getMemBuffer(*text, name), context);
 }

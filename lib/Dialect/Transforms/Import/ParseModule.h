@@ -17,7 +17,7 @@ mlir::OwningOpRef<mlir::ModuleOp> parseModule(llvm::MemoryBufferRef input,
                                               mlir::MLIRContext *context);
 
 /// Repairs text that MLIR or an earlier kopt printed, but MLIR cannot parse.
-std::string mendPrintedIr(llvm::StringRef text);
+std::string repairPrintedIr(llvm::StringRef text);
 
 } // namespace kopt
 

@@ -407,8 +407,8 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
     // coordinates.
     for (Value coordinate : op.getCoordinates())
       if (!matchPattern(coordinate, m_Constant()))
-        buildAssembly(*this, nullptr, {coordinate, blocks}, spellSameInBlocks(),
-                      "r,r");
+        buildAssembly(*this, nullptr, {coordinate, blocks},
+                      formatSameInBlocks(), "r,r");
   }
   Value policy = cachePolicy(op.getCache());
   forEachBox(op.getTile(), op.getCorner(), copy, share,
