@@ -2,8 +2,8 @@
 
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/IR/Attributes.h"
+#include "Dialect/Transforms/Import/InlineIntoKernels.h"
 #include "Dialect/Transforms/Import/ParseModule.h"
-#include "Dialect/Transforms/Memory/InlineIntoKernels.h"
 #include "Pipeline/Backend.h"
 #include "Pipeline/GpuBinary.h"
 #include "Pipeline/ParameterOption.h"

@@ -4,7 +4,7 @@
 
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/Transforms/DependentDialects.h"
-#include "Dialect/Transforms/Memory/InlineIntoKernels.h"
+#include "Dialect/Transforms/Import/InlineIntoKernels.h"
 #include "Dialect/Transforms/Rings/MmaOrder.h"
 #include "Dialect/Transforms/Rings/ReduceWriter.h"
 #include "Dialect/Transforms/Rings/RingWriter.h"

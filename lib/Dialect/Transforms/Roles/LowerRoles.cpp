@@ -7,7 +7,7 @@
 #include "Dialect/IR/RoleSpans.h"
 #include "Dialect/IR/ThreadId.h"
 #include "Dialect/Transforms/DependentDialects.h"
-#include "Dialect/Transforms/Memory/InlineIntoKernels.h"
+#include "Dialect/Transforms/Import/InlineIntoKernels.h"
 #include "Dialect/Transforms/Rings/LowerRings.h"
 #include "Dialect/Transforms/Roles/GroupRoles.h"
 

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Dialect/Transforms/Memory/InlineIntoKernels.h"
+#include "Dialect/Transforms/Import/InlineIntoKernels.h"
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/Attributes.h"

@@ -1,7 +1,7 @@
 //===- InlineIntoKernels.h - Bringing a callee's buffers to its kernel ----===//
 
-#ifndef KOPT_LIB_DIALECT_TRANSFORMS_MEMORY_INLINEINTOKERNELS_H
-#define KOPT_LIB_DIALECT_TRANSFORMS_MEMORY_INLINEINTOKERNELS_H
+#ifndef KOPT_LIB_DIALECT_TRANSFORMS_IMPORT_INLINEINTOKERNELS_H
+#define KOPT_LIB_DIALECT_TRANSFORMS_IMPORT_INLINEINTOKERNELS_H
 
 #include "Dialect/Analysis/Findings.h"
 
@@ -14,4 +14,4 @@ void inlineIntoKernels(mlir::ModuleOp module, Reporter &reporter);
 
 } // namespace kopt
 
-#endif // KOPT_LIB_DIALECT_TRANSFORMS_MEMORY_INLINEINTOKERNELS_H
+#endif // KOPT_LIB_DIALECT_TRANSFORMS_IMPORT_INLINEINTOKERNELS_H
