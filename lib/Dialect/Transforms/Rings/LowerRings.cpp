@@ -69,7 +69,7 @@ static void passMapsByValue(const Kernel &kernel) {
 
 /// A role that only starts TMA loads is run by one thread, and its other
 /// threads skip it.
-static void runInLeaderOnly(ProtocolBuilder &b, ThreadGroup group) {
+static void runInLeaderOnly(SyncBuilder &b, ThreadGroup group) {
   Block &body = group.region->front();
   b.setLoc(group.region->getParentOp()->getLoc());
   Operation *first = &body.front();
@@ -113,7 +113,7 @@ static SmallVector<ThreadGroup> singleThreadRoles(const RingPlan &plan) {
 
 /// One barrier serves all rings that are set up before any is used. The cluster
 /// barrier is relaxed, so a fence before it releases all the mbarrier inits.
-static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
+static void syncAfterInits(SyncBuilder &b, const RingPlan &plan) {
   // The mbarriers of a reduction are set up at the very start.
   bool isOfCluster = llvm::any_of(plan.reductions, [&](ClusterReduceOp op) {
     return plan.blocksAlong(op.getAlong()) > 1;
@@ -144,7 +144,7 @@ static void syncAfterInits(ProtocolBuilder &b, const RingPlan &plan) {
   }
 }
 
-static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
+static void writeStore(SyncBuilder &b, const RingPlan &plan, TmaStoreOp op,
                        TileCopy copy) {
   const Ring *ring = plan.outgoingRingOf(copy);
   bool perWarpgroup = ring && RingAllocOp(ring->alloc).getPerWarpgroup();
@@ -175,7 +175,7 @@ static void writeStore(ProtocolBuilder &b, const RingPlan &plan, TmaStoreOp op,
     b.syncGroup(group, perWarpgroup);
 }
 
-static void completeStoresOf(ProtocolBuilder &b, const Ring &ring) {
+static void completeStoresOf(SyncBuilder &b, const Ring &ring) {
   auto complete = [&] {
     b.completeStores();
     b.syncGroup(ring.roles.front().second.group,
@@ -194,7 +194,7 @@ static void completeStoresOf(ProtocolBuilder &b, const Ring &ring) {
 
 /// Emits the planned proxy fences. kopt's TMA ops emit their own, in only the
 /// threads that need them.
-static void fenceOtherOps(ProtocolBuilder &b, const RingPlan &plan) {
+static void fenceOtherOps(SyncBuilder &b, const RingPlan &plan) {
   for (auto [op, isRemote] : plan.fencedOps) {
     b.moveTo(op);
     if (!isa<TmaLoadOp, TmaStoreOp>(op))
@@ -202,7 +202,7 @@ static void fenceOtherOps(ProtocolBuilder &b, const RingPlan &plan) {
   }
 }
 
-static void writeExits(ProtocolBuilder &b, const RingPlan &plan) {
+static void writeExits(SyncBuilder &b, const RingPlan &plan) {
   auto rings = llvm::make_second_range(plan.rings);
   // Shared memory must last until the stores have read it.
   bool hasStores = llvm::any_of(rings, std::mem_fn(&Ring::isOutgoing));
@@ -266,7 +266,7 @@ static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
   if (!plan || failed(checkHasTmem(*plan, target, reporter)) ||
       failed(checkTarget(*plan, arch, reporter)))
     return;
-  ProtocolBuilder b(*plan, arch, waitLimitMs);
+  SyncBuilder b(*plan, arch, waitLimitMs);
   if (plan->tmem.first)
     mergeReturns(kernel);
   passMapsByValue(kernel);

@@ -19,7 +19,7 @@ namespace {
 
 class ReduceWriter {
 public:
-  ReduceWriter(ProtocolBuilder &b, const RingPlan &plan, ClusterReduceOp op)
+  ReduceWriter(SyncBuilder &b, const RingPlan &plan, ClusterReduceOp op)
       : b(b), plan(plan), op(op), group(plan.threadGroupOf(op)),
         blocks(plan.blocksAlong(op.getAlong())),
         threads(group.span.warps * kopt::kWarpSize),
@@ -169,20 +169,20 @@ private:
                   : results.front();
   }
 
-  ProtocolBuilder &b;
+  SyncBuilder &b;
   const RingPlan &plan;
   ClusterReduceOp op;
   ThreadGroup group;
   /// A share is sent in `pieces`, each of `width` values.
   int64_t blocks, threads, width, pieces;
   VectorType piece;
-  ProtocolBuilder::BlockPosition position = {};
+  SyncBuilder::BlockPosition position = {};
   Value barriers, parity, buffer, thread;
 };
 
 } // namespace
 
-void kopt::writeReduction(ProtocolBuilder &b, const RingPlan &plan,
+void kopt::writeReduction(SyncBuilder &b, const RingPlan &plan,
                           ClusterReduceOp op) {
   op.replaceAllUsesWith(plan.blocksAlong(op.getAlong()) > 1
                             ? ReduceWriter(b, plan, op).write()

@@ -16,14 +16,13 @@
 #ifndef KOPT_LIB_DIALECT_TRANSFORMS_RINGS_REDUCEWRITER_H
 #define KOPT_LIB_DIALECT_TRANSFORMS_RINGS_REDUCEWRITER_H
 
-#include "Dialect/Transforms/Rings/Protocol.h"
+#include "Dialect/Transforms/Rings/SyncBuilder.h"
 
 namespace kopt {
 
 /// Replaces the op. Its mbarriers are initialised at the kernel's start, and a
 /// barrier of the cluster has to follow that.
-void writeReduction(ProtocolBuilder &b, const RingPlan &plan,
-                    ClusterReduceOp op);
+void writeReduction(SyncBuilder &b, const RingPlan &plan, ClusterReduceOp op);
 
 } // namespace kopt
 

@@ -10,8 +10,7 @@
 using namespace kopt;
 using namespace mlir;
 
-RingWriter::RingWriter(ProtocolBuilder &b, const RingPlan &plan,
-                       const Ring &ring)
+RingWriter::RingWriter(SyncBuilder &b, const RingPlan &plan, const Ring &ring)
     : b(b), plan(plan), ring(ring),
       perWarpgroup(RingAllocOp(ring.alloc).getPerWarpgroup()) {
   b.moveTo(ring.alloc);

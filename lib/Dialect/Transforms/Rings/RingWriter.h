@@ -19,14 +19,14 @@
 #ifndef KOPT_LIB_DIALECT_TRANSFORMS_RINGS_RINGWRITER_H
 #define KOPT_LIB_DIALECT_TRANSFORMS_RINGS_RINGWRITER_H
 
-#include "Dialect/Transforms/Rings/Protocol.h"
+#include "Dialect/Transforms/Rings/SyncBuilder.h"
 
 namespace kopt {
 
 class RingWriter {
 public:
   /// Writes the buffers and the init, but not the barrier that has to follow.
-  RingWriter(ProtocolBuilder &b, const RingPlan &plan, const Ring &ring);
+  RingWriter(SyncBuilder &b, const RingPlan &plan, const Ring &ring);
 
   /// Emits the code for each of the ring's ops and for the loads into its
   /// tiles. Does not erase the ops.
@@ -59,7 +59,7 @@ private:
   void saveCursorFor(Value warpgroupIndex);
   void drain();
 
-  ProtocolBuilder &b;
+  SyncBuilder &b;
   const RingPlan &plan;
   const Ring &ring;
   bool perWarpgroup, holdsTmem = false;

@@ -42,7 +42,7 @@ namespace {
 
 class TmemWriter {
 public:
-  TmemWriter(ProtocolBuilder &b, const RingPlan &plan)
+  TmemWriter(SyncBuilder &b, const RingPlan &plan)
       : b(b), plan(plan), work(plan.tmem), body(plan.kernel->body()),
         block{&body, {0, plan.blockWarps}} {}
 
@@ -232,7 +232,7 @@ private:
     });
   }
 
-  ProtocolBuilder &b;
+  SyncBuilder &b;
   const RingPlan &plan;
   const TmemWork &work;
   Region &body;
@@ -244,6 +244,6 @@ private:
 
 } // namespace
 
-void kopt::writeTmemWork(ProtocolBuilder &b, const RingPlan &plan) {
+void kopt::writeTmemWork(SyncBuilder &b, const RingPlan &plan) {
   TmemWriter(b, plan).run();
 }

@@ -10,7 +10,7 @@
 #ifndef KOPT_DIALECT_TRANSFORMS_RINGS_TMEMWRITER_H
 #define KOPT_DIALECT_TRANSFORMS_RINGS_TMEMWRITER_H
 
-#include "Dialect/Transforms/Rings/Protocol.h"
+#include "Dialect/Transforms/Rings/SyncBuilder.h"
 
 namespace kopt {
 
@@ -20,7 +20,7 @@ void mergeReturns(const Kernel &kernel);
 
 /// Lowers and erases the ops in `plan.tmem`. The rings must have their buffers
 /// already.
-void writeTmemWork(ProtocolBuilder &b, const RingPlan &plan);
+void writeTmemWork(SyncBuilder &b, const RingPlan &plan);
 
 } // namespace kopt
 

@@ -1,20 +1,20 @@
-//===- Protocol.h - The pieces that a ring is lowered to ------------------===//
+//===- SyncBuilder.h - Building barriers, waits and copies ----------------===//
 
-#ifndef KOPT_LIB_DIALECT_TRANSFORMS_RINGS_PROTOCOL_H
-#define KOPT_LIB_DIALECT_TRANSFORMS_RINGS_PROTOCOL_H
+#ifndef KOPT_LIB_DIALECT_TRANSFORMS_RINGS_SYNCBUILDER_H
+#define KOPT_LIB_DIALECT_TRANSFORMS_RINGS_SYNCBUILDER_H
 
 #include "Dialect/Transforms/Rings/RingPlan.h"
 
 namespace kopt {
 
 /// Emits the barriers, waits and copies that ring ops are lowered to.
-class ProtocolBuilder : public mlir::ImplicitLocOpBuilder {
+class SyncBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   using Value = mlir::Value;
   /// Maps a block's rank to a mask of the ranks that it signals.
   using Ranks = llvm::function_ref<uint32_t(unsigned rank)>;
 
-  ProtocolBuilder(const RingPlan &plan, Arch arch, unsigned waitLimitMs);
+  SyncBuilder(const RingPlan &plan, Arch arch, unsigned waitLimitMs);
 
   void moveTo(mlir::Operation *op);
 
@@ -120,4 +120,4 @@ private:
 
 } // namespace kopt
 
-#endif // KOPT_LIB_DIALECT_TRANSFORMS_RINGS_PROTOCOL_H
+#endif // KOPT_LIB_DIALECT_TRANSFORMS_RINGS_SYNCBUILDER_H

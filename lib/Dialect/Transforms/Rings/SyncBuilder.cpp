@@ -1,6 +1,6 @@
-//===- Protocol.cpp - The pieces that a ring is lowered to ----------------===//
+//===- SyncBuilder.cpp - Building barriers, waits and copies --------------===//
 
-#include "Dialect/Transforms/Rings/Protocol.h"
+#include "Dialect/Transforms/Rings/SyncBuilder.h"
 
 #include "Dialect/IR/AddressSpace.h"
 #include "Dialect/IR/Assembly.h"
@@ -19,8 +19,7 @@
 using namespace kopt;
 using namespace mlir;
 
-ProtocolBuilder::ProtocolBuilder(const RingPlan &plan, Arch arch,
-                                 unsigned waitLimitMs)
+SyncBuilder::SyncBuilder(const RingPlan &plan, Arch arch, unsigned waitLimitMs)
     : ImplicitLocOpBuilder(plan.kernel->location(),
                            plan.kernel->op->getContext()),
       arch(arch), plan(plan), waitLimitMs(waitLimitMs) {
@@ -36,30 +35,30 @@ ProtocolBuilder::ProtocolBuilder(const RingPlan &plan, Arch arch,
   });
 }
 
-void ProtocolBuilder::moveTo(Operation *op) {
+void SyncBuilder::moveTo(Operation *op) {
   setInsertionPoint(op);
   setLoc(op->getLoc());
 }
 
-Value ProtocolBuilder::number(int64_t value) {
+Value SyncBuilder::number(int64_t value) {
   return arith::ConstantIntOp::create(*this, value, 32);
 }
 
-Value ProtocolBuilder::toIndex(Value value) {
+Value SyncBuilder::toIndex(Value value) {
   return arith::IndexCastUIOp::create(*this, getIndexType(), value);
 }
 
-Value ProtocolBuilder::equals(Value left, int64_t right) {
+Value SyncBuilder::equals(Value left, int64_t right) {
   return arith::CmpIOp::create(*this, arith::CmpIPredicate::eq, left,
                                number(right));
 }
 
-Value ProtocolBuilder::thread() {
+Value SyncBuilder::thread() {
   return arith::IndexCastUIOp::create(*this, getI32Type(),
                                       buildLinearThreadId(*this));
 }
 
-Value ProtocolBuilder::warpgroupIn(ThreadGroup group) {
+Value SyncBuilder::warpgroupIn(ThreadGroup group) {
   if (!warpgroup) {
     auto entry = ImplicitLocOpBuilder::atBlockBegin(
         getLoc(), &plan.kernel->body().front());
@@ -69,7 +68,7 @@ Value ProtocolBuilder::warpgroupIn(ThreadGroup group) {
       *this, warpgroup, number(group.span.firstWarp / kWarpsPerWarpgroup));
 }
 
-Value ProtocolBuilder::isLeader(ThreadGroup group, bool perWarpgroup) {
+Value SyncBuilder::isLeader(ThreadGroup group, bool perWarpgroup) {
   Value own = thread();
   return perWarpgroup ? equals(arith::RemUIOp::create(*this, own,
                                                       number(kWarpgroupSize)),
@@ -77,7 +76,7 @@ Value ProtocolBuilder::isLeader(ThreadGroup group, bool perWarpgroup) {
                       : equals(own, group.span.firstWarp * kopt::kWarpSize);
 }
 
-void ProtocolBuilder::when(Value condition, function_ref<void()> body) {
+void SyncBuilder::when(Value condition, function_ref<void()> body) {
   if (matchPattern(condition, m_One()))
     return body();
   auto branch = scf::IfOp::create(*this, condition, /*withElseRegion=*/false);
@@ -86,11 +85,11 @@ void ProtocolBuilder::when(Value condition, function_ref<void()> body) {
   body();
 }
 
-Value ProtocolBuilder::rank() {
+Value SyncBuilder::rank() {
   return NVVM::ClusterId::create(*this, getI32Type());
 }
 
-ProtocolBuilder::BlockPosition ProtocolBuilder::positionAlong(StringRef along) {
+SyncBuilder::BlockPosition SyncBuilder::positionAlong(StringRef along) {
   int64_t stride = along == "y" ? plan.cluster[0] : 1;
   Value own = rank();
   Value index = arith::DivUIOp::create(*this, own, number(stride));
@@ -99,7 +98,7 @@ ProtocolBuilder::BlockPosition ProtocolBuilder::positionAlong(StringRef along) {
   return {index, arith::SubIOp::create(*this, own, before), stride};
 }
 
-Value ProtocolBuilder::isFirstWarp(ThreadGroup group) {
+Value SyncBuilder::isFirstWarp(ThreadGroup group) {
   if (group.span.warps == 1)
     return arith::ConstantIntOp::create(*this, 1, 1);
   if (!warp) {
@@ -110,7 +109,7 @@ Value ProtocolBuilder::isFirstWarp(ThreadGroup group) {
   return equals(warp, group.span.firstWarp);
 }
 
-Value ProtocolBuilder::isIssuingBlock() {
+Value SyncBuilder::isIssuingBlock() {
   if (!plan.tmem.isOfPair)
     return arith::ConstantIntOp::create(*this, 1, 1);
   Value own = rank();
@@ -119,19 +118,17 @@ Value ProtocolBuilder::isIssuingBlock() {
 
 /// elect.sync picks the same thread each time, and lets ptxas know that only
 /// one thread runs the body.
-void ProtocolBuilder::whenElected(ThreadGroup group,
-                                  function_ref<void()> body) {
+void SyncBuilder::whenElected(ThreadGroup group, function_ref<void()> body) {
   when(isFirstWarp(group), [&] {
     when(NVVM::ElectSyncOp::create(*this, getI1Type(), Value()), body);
   });
 }
 
-void ProtocolBuilder::whenIssuing(ThreadGroup group,
-                                  function_ref<void()> body) {
+void SyncBuilder::whenIssuing(ThreadGroup group, function_ref<void()> body) {
   when(isIssuingBlock(), [&] { whenElected(group, body); });
 }
 
-Value ProtocolBuilder::addVariable(int64_t first) {
+Value SyncBuilder::addVariable(int64_t first) {
   // LLVM promotes only the allocas of the entry block to registers.
   auto entry = ImplicitLocOpBuilder::atBlockBegin(getLoc(),
                                                   &plan.kernel->body().front());
@@ -141,28 +138,27 @@ Value ProtocolBuilder::addVariable(int64_t first) {
   return variable;
 }
 
-Value ProtocolBuilder::read(Value variable) {
+Value SyncBuilder::read(Value variable) {
   return memref::LoadOp::create(*this, variable);
 }
 
-void ProtocolBuilder::write(Value variable, Value value) {
+void SyncBuilder::write(Value variable, Value value) {
   memref::StoreOp::create(*this, value, variable);
 }
 
-Value ProtocolBuilder::addWords(const Twine &name, int64_t count,
-                                unsigned bits) {
+Value SyncBuilder::addWords(const Twine &name, int64_t count, unsigned bits) {
   return SmemAllocOp::create(*this,
                              MemRefType::get({count}, getIntegerType(bits),
                                              nullptr, getI64IntegerAttr(3)),
                              name.str());
 }
 
-Value ProtocolBuilder::addressOf(Value words, Value index) {
+Value SyncBuilder::addressOf(Value words, Value index) {
   return SmemAddressOp::create(*this, words, toIndex(index), nullptr);
 }
 
-void ProtocolBuilder::wait(Value barrier, Value parity, const Twine &what,
-                           bool forPeers) {
+void SyncBuilder::wait(Value barrier, Value parity, const Twine &what,
+                       bool forPeers) {
   constexpr int64_t kTicks = 10'000'000, kNanosecondsPerMs = 1'000'000;
   if (forPeers && !waitLimitMs) {
     Value address = LLVM::PtrToIntOp::create(*this, getI32Type(), barrier);
@@ -203,28 +199,26 @@ void ProtocolBuilder::wait(Value barrier, Value parity, const Twine &what,
   scf::YieldOp::create(*this);
 }
 
-void ProtocolBuilder::arrive(Value barrier) {
+void SyncBuilder::arrive(Value barrier) {
   NVVM::MBarrierArriveOp::create(*this, getI64Type(), barrier, Value());
 }
 
-void ProtocolBuilder::syncWarp() {
-  NVVM::SyncWarpOp::create(*this, number(-1));
-}
+void SyncBuilder::syncWarp() { NVVM::SyncWarpOp::create(*this, number(-1)); }
 
-void ProtocolBuilder::arriveInPeer(Value barrier, Value rank, bool releases) {
+void SyncBuilder::arriveInPeer(Value barrier, Value rank, bool releases) {
   Value address = buildPeerAddress(*this, barrier, rank);
   if (releases)
     buildAssembly(*this, nullptr, {}, kReleaseToPeers.text, "~{memory}");
   buildAssembly(*this, nullptr, address, kArriveInPeer.text, "r,~{memory}");
 }
 
-bool ProtocolBuilder::isOnlyOwn(Ranks ranks) const {
+bool SyncBuilder::isOnlyOwn(Ranks ranks) const {
   return !ranks ||
          llvm::all_of(llvm::seq<unsigned>(volume(plan.cluster)),
                       [&](unsigned own) { return ranks(own) == 1u << own; });
 }
 
-Value ProtocolBuilder::maskOf(Ranks ranks) {
+Value SyncBuilder::maskOf(Ranks ranks) {
   Value own = rank(), mask = number(ranks(0));
   for (unsigned other = 1; other < volume(plan.cluster); ++other) {
     Value isOwn = equals(own, other);
@@ -233,7 +227,7 @@ Value ProtocolBuilder::maskOf(Ranks ranks) {
   return mask;
 }
 
-void ProtocolBuilder::arriveForWarp(Value barrier, Ranks ranks, bool releases) {
+void SyncBuilder::arriveForWarp(Value barrier, Ranks ranks, bool releases) {
   syncWarp();
   Value own = thread();
   Value lane = arith::RemUIOp::create(*this, own, number(kopt::kWarpSize));
@@ -259,8 +253,8 @@ void ProtocolBuilder::arriveForWarp(Value barrier, Ranks ranks, bool releases) {
   when(signalsBlocks(arith::CmpIPredicate::eq), [&] { arrive(barrier); });
 }
 
-void ProtocolBuilder::arriveAfterMmas(ThreadGroup group, Value barrier,
-                                      Ranks ranks) {
+void SyncBuilder::arriveAfterMmas(ThreadGroup group, Value barrier,
+                                  Ranks ranks) {
   whenIssuing(group, [&] {
     bool multicasts = !isOnlyOwn(ranks);
     SmallVector<Value> operands{
@@ -280,13 +274,13 @@ void ProtocolBuilder::arriveAfterMmas(ThreadGroup group, Value barrier,
   });
 }
 
-Operation *ProtocolBuilder::fenceTmem(StringRef side) {
+Operation *SyncBuilder::fenceTmem(StringRef side) {
   return buildAssembly(*this, nullptr, {},
                        ("tcgen05.fence::" + side + "_thread_sync;").str(),
                        "~{memory}");
 }
 
-void ProtocolBuilder::fenceProxy(bool isRemote) {
+void SyncBuilder::fenceProxy(bool isRemote) {
   // Older chips have no async proxy.
   if (arch.sm < 90)
     return;
@@ -297,7 +291,7 @@ void ProtocolBuilder::fenceProxy(bool isRemote) {
                                           : NVVM::SharedSpace::shared_cta));
 }
 
-void ProtocolBuilder::syncCluster(bool ordersMemory) {
+void SyncBuilder::syncCluster(bool ordersMemory) {
   if (ordersMemory)
     NVVM::ClusterArriveOp::create(*this, UnitAttr());
   else
@@ -305,7 +299,7 @@ void ProtocolBuilder::syncCluster(bool ordersMemory) {
   NVVM::ClusterWaitOp::create(*this, UnitAttr());
 }
 
-unsigned ProtocolBuilder::reserveBarriers(Region *key, unsigned count) {
+unsigned SyncBuilder::reserveBarriers(Region *key, unsigned count) {
   unsigned mask = (1u << count) - 1;
   auto [id, isNew] = barrierIds.try_emplace({key, count});
   // Low ids let more blocks share an SM. But if the kernel has barrier ids that
@@ -321,7 +315,7 @@ unsigned ProtocolBuilder::reserveBarriers(Region *key, unsigned count) {
   return id->second;
 }
 
-void ProtocolBuilder::syncGroup(ThreadGroup group, bool perWarpgroup) {
+void SyncBuilder::syncGroup(ThreadGroup group, bool perWarpgroup) {
   if (group.region == &plan.kernel->body() && !perWarpgroup) {
     gpu::BarrierOp::create(*this);
     return;
@@ -336,16 +330,16 @@ void ProtocolBuilder::syncGroup(ThreadGroup group, bool perWarpgroup) {
                    number(group.span.warps / count * kopt::kWarpSize));
 }
 
-void ProtocolBuilder::waitForStores(int64_t allowed) {
+void SyncBuilder::waitForStores(int64_t allowed) {
   NVVM::CpAsyncBulkWaitGroupOp::create(
       *this, getI32IntegerAttr(int32_t(allowed)), getUnitAttr());
 }
 
-void ProtocolBuilder::completeStores() {
+void SyncBuilder::completeStores() {
   NVVM::CpAsyncBulkWaitGroupOp::create(*this, getI32IntegerAttr(0), nullptr);
 }
 
-Value ProtocolBuilder::cachePolicy(std::optional<StringRef> name) {
+Value SyncBuilder::cachePolicy(std::optional<StringRef> name) {
   if (!name)
     return nullptr;
   LLVM::InlineAsmOp policy = buildAssembly(
@@ -355,14 +349,14 @@ Value ProtocolBuilder::cachePolicy(std::optional<StringRef> name) {
   return policy.getRes();
 }
 
-void ProtocolBuilder::fenceGlobalProxy(const TileCopy &copy) {
+void SyncBuilder::fenceGlobalProxy(const TileCopy &copy) {
   if (copy.followsStores)
     NVVM::FenceProxyOp::create(*this, NVVM::ProxyKind::async_global, nullptr);
 }
 
-void ProtocolBuilder::forEachBox(Value tile, ValueRange coordinates,
-                                 const TileCopy &copy, Value share,
-                                 function_ref<void(Value, ValueRange)> visit) {
+void SyncBuilder::forEachBox(Value tile, ValueRange coordinates,
+                             const TileCopy &copy, Value share,
+                             function_ref<void(Value, ValueRange)> visit) {
   ArrayRef<int64_t> box = copy.map.getBox();
   size_t rows = box.size() - copy.rank;
   size_t rank = cast<MemRefType>(tile.getType()).getRank(),
@@ -390,8 +384,8 @@ void ProtocolBuilder::forEachBox(Value tile, ValueRange coordinates,
   }
 }
 
-void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
-                           bool isDrained) {
+void SyncBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
+                       bool isDrained) {
   fenceGlobalProxy(copy);
   Value share, mask;
   if (copy.sharers > 1) {
@@ -426,7 +420,7 @@ void ProtocolBuilder::load(TmaLoadOp op, const TileCopy &copy, Value barrier,
              });
 }
 
-void ProtocolBuilder::store(TmaStoreOp op, const TileCopy &copy) {
+void SyncBuilder::store(TmaStoreOp op, const TileCopy &copy) {
   fenceGlobalProxy(copy);
   Value map = op->getOperand(1), policy = cachePolicy(op.getCache());
   forEachBox(op.getTile(), op.getCorner(), copy, nullptr,
@@ -444,7 +438,7 @@ void ProtocolBuilder::store(TmaStoreOp op, const TileCopy &copy) {
   NVVM::CpAsyncBulkCommitGroupOp::create(*this);
 }
 
-void ProtocolBuilder::prefetch(TmaPrefetchOp op) {
+void SyncBuilder::prefetch(TmaPrefetchOp op) {
   when(isLeader(plan.threadGroupOf(op)), [&] {
     NVVM::PrefetchOp::create(*this, /*cacheLevel=*/nullptr,
                              /*evictPriority=*/nullptr, op->getOperand(0),
