@@ -62,9 +62,9 @@ private:
   /// threads' stores.
   bool publishesStores(Operation *op) const {
     if (isa<RingCommitOp>(op))
-      return !plan.rings.find(op->getOperand(0))
-                  ->second.roles.find(plan.threadGroupOf(op).region)
-                  ->second.fillsAlone();
+      return producerOf(plan.rings.find(op->getOperand(0))
+                            ->second.roles.find(plan.threadGroupOf(op).region)
+                            ->second) == Producer::AllThreads;
     const auto *found = effects.find(op);
     return found != effects.end() &&
            (found->second.synchronises || found->second.signals);

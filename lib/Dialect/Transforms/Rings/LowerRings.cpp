@@ -5,7 +5,9 @@
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Import/InlineIntoKernels.h"
+#include "Dialect/Transforms/Rings/GlobalOrder.h"
 #include "Dialect/Transforms/Rings/MmaOrder.h"
+#include "Dialect/Transforms/Rings/ProxyFences.h"
 #include "Dialect/Transforms/Rings/ReduceWriter.h"
 #include "Dialect/Transforms/Rings/RingWriter.h"
 #include "Dialect/Transforms/Rings/TmemWriter.h"
@@ -124,7 +126,7 @@ static void syncAfterInits(SyncBuilder &b, const RingPlan &plan) {
     if (auto alloc = dyn_cast<RingAllocOp>(op)) {
       const Ring &ring = plan.rings.find(alloc)->second;
       isPending |= !ring.isOutgoing;
-      isOfCluster |= ring.spansBlocks;
+      isOfCluster |= RingProtocol(plan, ring).spansBlocks();
       b.setLoc(op.getLoc());
     } else if (isPending && (op.getNumRegions() || isRingStep(&op) ||
                              isa<ClusterReduceOp>(op) ||
@@ -219,7 +221,10 @@ static void writeExits(SyncBuilder &b, const RingPlan &plan) {
       b.waitForStores(0);
     // A block must outlive the other blocks' arrivals on its barriers. A pair
     // gets that barrier with its dealloc.
-    if (llvm::any_of(rings, std::mem_fn(&Ring::spansBlocks)) &&
+    if (llvm::any_of(rings,
+                     [&](const Ring &ring) {
+                       return RingProtocol(plan, ring).spansBlocks();
+                     }) &&
         !plan.tmem.isOfPair)
       b.syncCluster();
   }
@@ -255,10 +260,26 @@ static LogicalResult checkHasTmem(const RingPlan &plan,
                        "compile for sm_100a, sm_103a, sm_107a or sm_110a");
 }
 
+/// Null, after a finding, if the kernel misuses a ring, a map or an MMA.
+static std::optional<RingPlan> planKernel(const Kernel &kernel,
+                                          Reporter &reporter) {
+  unsigned errors = reporter.errors();
+  std::optional<RingPlan> plan = RingPlan::of(kernel, reporter);
+  if (plan)
+    plan->tmem = findTmemWork(*plan, reporter);
+  if (reporter.errors() == errors)
+    checkRingOrder(*plan, reporter);
+  if (reporter.errors() != errors)
+    return std::nullopt;
+  planProxyFences(*plan);
+  planGlobalOrder(*plan);
+  return plan;
+}
+
 static void lowerKernel(const Kernel &kernel, unsigned waitLimitMs,
                         Reporter &reporter) {
   waitBetweenDependentMmas(kernel);
-  std::optional<RingPlan> plan = RingPlan::of(kernel, reporter);
+  std::optional<RingPlan> plan = planKernel(kernel, reporter);
   // With no target, the pass that needs one will say so.
   std::optional<Arch> target =
       llvm::expectedToOptional(kernel.arch("")).value_or(std::nullopt);

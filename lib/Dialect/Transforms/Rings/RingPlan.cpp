@@ -6,8 +6,6 @@
 #include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/Analysis/LocalVariables.h"
 #include "Dialect/Transforms/DependentDialects.h"
-#include "Dialect/Transforms/Rings/GlobalOrder.h"
-#include "Dialect/Transforms/Rings/ProxyFences.h"
 #include "Ptx/Instructions.h"
 #include "Report/Names.h"
 
@@ -410,20 +408,7 @@ std::optional<RingPlan> RingPlan::of(const Kernel &kernel, Reporter &reporter) {
   unsigned errors = reporter.errors();
   RingPlan plan{&kernel};
   Planner(plan, reporter).run();
-  if (reporter.errors() == errors)
-    plan.tmem = findTmemWork(plan, reporter);
-  if (reporter.errors() == errors)
-    checkRingOrder(plan, reporter);
-  for (Ring &ring : llvm::make_second_range(plan.rings)) {
-    ring.spansBlocks = ring.peers.of(0, plan.cluster) > 1;
-    for (const RingRole &role : llvm::make_second_range(ring.roles)) {
-      ring.isFilledByPair |= plan.tmem.isOfPair && role.byMma;
-      ring.spansBlocks |= plan.tmem.isOfPair && (role.byMma || role.readsByMma);
-    }
-  }
   if (reporter.errors() != errors)
     return std::nullopt;
-  planProxyFences(plan);
-  planGlobalOrder(plan);
   return plan;
 }

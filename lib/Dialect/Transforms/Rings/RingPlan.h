@@ -1,8 +1,8 @@
 //===- RingPlan.h - Who does what with a kernel's rings -------------------===//
 //
-// The plan is read from the ops, and holds every count that the lowering needs.
-// Building it changes no IR, and reports each misuse that is certain. What
-// depends on how often loops run is left to the synchronisation check.
+// The plan is read from the ops. Building it changes no IR, and reports each
+// misuse that is certain. What depends on how often loops run is left to the
+// synchronisation check.
 //
 //===----------------------------------------------------------------------===//
 
@@ -36,12 +36,6 @@ struct RingRole {
   /// Where all the role's threads run a proxy fence. ProxyFences.h has the
   /// rules.
   bool fencesAtCommit = false, fencesAtWait = false, fencesAtRelease = false;
-
-  /// Whether a single thread can do all of the role's work as a producer.
-  bool fillsAlone() const { return !byCopyAsync && !byStores; }
-  /// Whether the role only has to signal the end of its MMAs.
-  bool onlyMmaFills() const { return byMma && !byTma && fillsAlone(); }
-  bool onlyMmaReads() const { return readsByMma && !readsOtherwise; }
 };
 
 /// The blocks of the cluster whose loads fill a block's stages, including that
@@ -63,10 +57,6 @@ struct Ring {
   llvm::SmallVector<int64_t> swizzles = {};
   RingDeallocOp dealloc = {};
   Peers peers = {};
-  /// Other blocks arrive on its mbarriers.
-  bool spansBlocks = false;
-  /// A pair's MMAs fill it, so only the first block waits for free stages.
-  bool isFilledByPair = false;
   bool takesTurns = false;
   /// Its stages go to kopt.tma.store, so it needs no mbarrier.
   bool isOutgoing = false;
@@ -119,7 +109,9 @@ struct TmemWork {
 };
 
 struct RingPlan {
-  /// Null, after a finding, if the kernel misuses a ring or a map.
+  /// Finds the rings, their roles and the copies. Null, after a finding, if the
+  /// kernel misuses one. The fences and the work on tensor memory are added
+  /// afterwards.
   static std::optional<RingPlan> of(const Kernel &kernel, Reporter &reporter);
 
   ThreadGroup threadGroupOf(mlir::Operation *op) const;

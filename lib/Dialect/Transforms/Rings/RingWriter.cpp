@@ -11,7 +11,7 @@ using namespace kopt;
 using namespace mlir;
 
 RingWriter::RingWriter(SyncBuilder &b, const RingPlan &plan, const Ring &ring)
-    : b(b), plan(plan), ring(ring),
+    : b(b), plan(plan), ring(ring), protocol(plan, ring),
       perWarpgroup(RingAllocOp(ring.alloc).getPerWarpgroup()) {
   b.moveTo(ring.alloc);
   allocateTiles();
@@ -62,51 +62,16 @@ void RingWriter::allocateTiles() {
   }
 }
 
-uint32_t RingWriter::signalledByWarps(unsigned rank) const {
-  return ring.isFilledByPair ? 1u << (rank & ~1u)
-                             : ring.peers.of(rank, plan.cluster);
-}
-
-uint32_t RingWriter::signalledByMmas(unsigned rank) const {
-  return signalledByWarps(rank) | signalledByWarps(rank ^ plan.tmem.isOfPair);
-}
-
-Value RingWriter::countFull() {
-  int64_t own = 0, forwarded = 0;
-  for (const RingRole &role : llvm::make_second_range(ring.roles)) {
-    own += role.byMma + (role.acquires.empty() || role.onlyMmaFills() ? 0
-                         : role.fillsAlone() ? 1
-                                             : role.group.span.warps);
-    forwarded += role.readsByMma && plan.tmem.isOfPair;
-  }
-  Value count = b.number(std::max<int64_t>(own, 1));
-  if (!forwarded)
+Value RingWriter::fullCount() {
+  int64_t issuing = protocol.fullCount(true), other = protocol.fullCount(false);
+  Value count = b.number(other);
+  if (issuing == other)
     return count;
   Value issues = b.isIssuingBlock();
-  return arith::SelectOp::create(b, issues, b.number(own + forwarded), count);
-}
-
-/// Every block that waits gets as many arrivals as block 0, so count those.
-int64_t RingWriter::countEmpty() const {
-  int64_t warps = 0, mmas = 0, count = 0;
-  for (const RingRole &role : llvm::make_second_range(ring.roles)) {
-    warps +=
-        role.waits.empty() || role.onlyMmaReads() ? 0 : role.group.span.warps;
-    mmas += role.readsByMma;
-  }
-  for (unsigned rank = 0; rank < volume(plan.cluster); ++rank) {
-    if (signalledByWarps(rank) & 1)
-      count += turnWarpgroups ? kWarpsPerWarpgroup : warps;
-    if (signalledByMmas(rank) & 1 && !(rank & plan.tmem.isOfPair))
-      count += mmas;
-  }
-  return std::max<int64_t>(count, 1);
+  return arith::SelectOp::create(b, issues, b.number(issuing), count);
 }
 
 void RingWriter::initialise() {
-  for (const RingRole &role : llvm::make_second_range(ring.roles))
-    if (ring.takesTurns && !role.waits.empty())
-      turnWarpgroups += role.group.span.warps / kWarpsPerWarpgroup;
   reading = {b.addVariable(0), b.addVariable(0)};
   releasing = {b.addVariable(0), nullptr};
   full = b.addWords(ring.name + ".full", ring.stages(), 64);
@@ -122,12 +87,13 @@ void RingWriter::initialise() {
                                  Value());
   };
   forFirst(ring.stages(), [&] {
-    init(full, countFull());
-    init(empty, b.number(countEmpty()));
+    init(full, fullCount());
+    init(empty, b.number(protocol.emptyCount()));
     if (llvm::any_of(llvm::make_second_range(ring.roles),
                      std::mem_fn(&RingRole::byTma)))
       b.fenceProxy();
   });
+  int64_t turnWarpgroups = protocol.turnWarpgroups();
   if (!turnWarpgroups)
     return;
   turns = b.addWords(ring.name + ".turns", turnWarpgroups, 64);
@@ -166,21 +132,28 @@ void RingWriter::replaceTiles(Operation *op, Value stage) {
   }
 }
 
+void RingWriter::waitIn(Waiters waiters, const RingRole &role,
+                        function_ref<void()> wait) {
+  switch (waiters) {
+  case Waiters::AllThreads:
+    return wait();
+  case Waiters::Leader:
+    return b.when(b.isLeader(role.group), wait);
+  case Waiters::FirstWarp:
+    return b.when(b.isFirstWarp(role.group), wait);
+  case Waiters::FirstWarpOfIssuingBlock:
+    return b.when(b.isIssuingBlock(),
+                  [&] { waitIn(Waiters::FirstWarp, role, wait); });
+  }
+}
+
 void RingWriter::acquire(Operation *op, const RingRole &role) {
   Value stage = b.read(filling.stage);
-  auto waitForStage = [&] {
+  waitIn(waitersForFreeStage(role), role, [&] {
     Value barrier = b.addressOf(empty, stage);
     b.wait(barrier, b.read(filling.parity),
-           "a free stage of ring '" + ring.name + "'", ring.spansBlocks);
-  };
-  // A thread that does not arrive could fall a whole phase behind.
-  if (!role.fillsAlone())
-    waitForStage();
-  else if (!role.byMma)
-    b.when(b.isLeader(role.group), waitForStage);
-  else
-    b.when(b.isIssuingBlock(),
-           [&] { b.when(b.isFirstWarp(role.group), waitForStage); });
+           "a free stage of ring '" + ring.name + "'", protocol.spansBlocks());
+  });
   if (holdsTmem)
     b.fenceTmem("after");
   replaceTiles(op, ring.stages() > 1 ? stage : b.number(0));
@@ -205,13 +178,20 @@ void RingWriter::acquireOutgoing(Operation *op, const RingRole &role) {
 void RingWriter::load(TmaLoadOp op, const TileCopy &copy,
                       const RingRole &role) {
   uint64_t bytes = boxBytesOf(copy.map) * copy.boxes * copy.sharers;
+  // The commit is sure to follow if it is the next one in the same block.
+  auto isCommit = [&](Operation *other) {
+    return isa<RingCommitOp>(other) &&
+           other->getOperand(0) == ring.alloc->getResult(0);
+  };
   Operation *commit = op;
-  while (commit && !llvm::is_contained(role.commits, commit) &&
-         llvm::none_of(role.commits, [&](Operation *other) {
-           return commit->isProperAncestor(other);
-         }))
+  while (commit && !commit
+                        ->walk([&](Operation *inner) {
+                          return isCommit(inner) ? WalkResult::interrupt()
+                                                 : WalkResult::advance();
+                        })
+                        .wasInterrupted())
     commit = commit->getNextNode();
-  bool isSure = llvm::is_contained(role.commits, commit);
+  bool isSure = commit && isCommit(commit);
   if (isSure)
     bytesAt[commit] += bytes;
   b.when(b.isLeader(role.group), [&] {
@@ -230,13 +210,13 @@ void RingWriter::commit(Operation *op, const RingRole &role) {
   auto bytes = int64_t(bytesAt.lookup(op));
   if (role.byMma)
     b.arriveAfterMmas(role.group, barrier, [&](unsigned rank) {
-      return 1u << rank | 1u << (rank ^ plan.tmem.isOfPair);
+      return protocol.filledByMmas(rank);
     });
-  if (role.onlyMmaFills())
+  if (producerOf(role) == Producer::TensorCores)
     return;
   if (holdsTmem)
     b.fenceTmem("before");
-  if (role.fillsAlone())
+  if (producerOf(role) != Producer::AllThreads)
     return b.when(b.isLeader(role.group), [&] {
       if (bytes)
         NVVM::MBarrierArriveExpectTxOp::create(b, b.getI64Type(), barrier,
@@ -260,19 +240,15 @@ void RingWriter::commit(Operation *op, const RingRole &role) {
 void RingWriter::wait(Operation *op, const RingRole &role) {
   Value parity = b.read(reading.parity), stage = advance(reading);
   Value barrier = b.addressOf(full, stage);
-  auto waitForStage = [&] {
+  waitIn(waitersForFullStage(role), role, [&] {
     b.wait(barrier, parity, "a full stage of ring '" + ring.name + "'",
-           ring.spansBlocks);
-  };
-  if (role.onlyMmaReads())
-    b.when(b.isFirstWarp(role.group), waitForStage);
-  else
-    waitForStage();
+           protocol.spansBlocks());
+  });
   if (role.fencesAtWait)
     b.fenceProxy();
   if (holdsTmem)
     b.fenceTmem("after");
-  if (role.readsByMma && plan.tmem.isOfPair)
+  if (protocol.forwardsFullStages(role))
     signalIssuingBlock(barrier, role);
   replaceTiles(op, stage);
 }
@@ -290,25 +266,23 @@ void RingWriter::signalIssuingBlock(Value barrier, const RingRole &role) {
 void RingWriter::release(const RingRole &role) {
   Value barrier = b.addressOf(empty, advance(releasing));
   if (role.readsByMma)
-    b.arriveAfterMmas(role.group, barrier,
-                      [&](unsigned rank) { return signalledByMmas(rank); });
-  if (role.onlyMmaReads())
+    b.arriveAfterMmas(role.group, barrier, [&](unsigned rank) {
+      return protocol.releasedByMmas(rank);
+    });
+  if (!readsWithWarps(role))
     return;
   if (holdsTmem)
     b.fenceTmem("before");
   if (role.fencesAtRelease)
     b.fenceProxy();
   b.arriveForWarp(
-      barrier, [&](unsigned rank) { return signalledByWarps(rank); },
+      barrier, [&](unsigned rank) { return protocol.releasedByWarps(rank); },
       ring.sharesOrdinaryAccesses);
 }
 
 void RingWriter::turn(Operation *op, const RingRole &role) {
-  int64_t before = 0;
-  for (const RingRole &other : llvm::make_second_range(ring.roles))
-    if (!other.waits.empty() &&
-        other.group.span.firstWarp < role.group.span.firstWarp)
-      before += other.group.span.warps / kWarpsPerWarpgroup;
+  int64_t before = protocol.turnWarpgroups(role.group.span.firstWarp),
+          turnWarpgroups = protocol.turnWarpgroups();
   Value own = b.warpgroupIn(role.group);
   own = arith::AddIOp::create(b, own, b.number(before));
   Value one = b.number(1);
@@ -376,8 +350,9 @@ void RingWriter::writeSteps() {
     writeEach(role.acquires, [&](Operation *op) {
       ring.isOutgoing ? acquireOutgoing(op, role) : acquire(op, role);
     });
+    DenseSet<Operation *> acquires(llvm::from_range, role.acquires);
     for (auto &[op, copy] : plan.copies)
-      if (isa<TmaLoadOp>(op) && llvm::is_contained(role.acquires, copy.stage))
+      if (isa<TmaLoadOp>(op) && acquires.contains(copy.stage))
         writeEach(op, [&, &copy = copy](Operation *own) {
           load(cast<TmaLoadOp>(own), copy, role);
         });

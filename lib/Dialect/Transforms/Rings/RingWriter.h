@@ -1,24 +1,14 @@
 //===- RingWriter.h - The lowering of one ring ----------------------------===//
 //
-// A stage has two mbarriers. `full` counts one arrival for each single-thread
-// producer, one for each warp of any other producer, and the bytes of the
-// copies. `empty` counts one for each warp that reads the stage, in all blocks
-// that share it. Each thread keeps the next stage to fill, to wait for and to
-// release in variables.
-//
-// A role's MMAs count as one more arrival, which comes when they have ended. In
-// a pair the first block issues them for both. So the second block signals each
-// full stage to the first, and the readers in both blocks signal each free
-// accumulator to the first.
-//
-// Warpgroups that take turns have one more mbarrier each, and a word of shared
-// memory in which the previous warpgroup stores its next stage and parity.
+// Emits the protocol that RingProtocol.h describes. Each thread keeps the next
+// stage to fill, to wait for and to release in variables.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef KOPT_LIB_DIALECT_TRANSFORMS_RINGS_RINGWRITER_H
 #define KOPT_LIB_DIALECT_TRANSFORMS_RINGS_RINGWRITER_H
 
+#include "Dialect/Transforms/Rings/RingProtocol.h"
 #include "Dialect/Transforms/Rings/SyncBuilder.h"
 
 namespace kopt {
@@ -39,15 +29,13 @@ private:
   };
 
   void allocateTiles();
-  /// The blocks that a release signals, from its warps and from its MMAs.
-  uint32_t signalledByWarps(unsigned rank) const;
-  uint32_t signalledByMmas(unsigned rank) const;
-  Value countFull();
-  int64_t countEmpty() const;
+  Value fullCount();
   void initialise();
   /// Returns the stage at the cursor, and advances the cursor.
   Value advance(Cursor cursor);
   void replaceTiles(mlir::Operation *op, Value stage);
+  void waitIn(Waiters waiters, const RingRole &role,
+              llvm::function_ref<void()> wait);
   void acquire(mlir::Operation *op, const RingRole &role);
   void acquireOutgoing(mlir::Operation *op, const RingRole &role);
   void load(TmaLoadOp op, const TileCopy &copy, const RingRole &role);
@@ -62,13 +50,13 @@ private:
   SyncBuilder &b;
   const RingPlan &plan;
   const Ring &ring;
+  RingProtocol protocol;
   bool perWarpgroup, holdsTmem = false;
   /// For each member: the buffer of all its stages, and the size of one stage
   /// in bytes or columns.
   llvm::SmallVector<std::pair<Value, int64_t>> buffers;
   Value full, empty, turns, savedCursors, turnParity;
   Cursor filling, reading, releasing;
-  int64_t turnWarpgroups = 0;
   /// For each commit, the bytes of the loads that are sure to lead up to it.
   llvm::DenseMap<mlir::Operation *, uint64_t> bytesAt;
 };

@@ -2,7 +2,7 @@
 
 #include "Dialect/Analysis/BufferUses.h"
 #include "Dialect/IR/TmemTiles.h"
-#include "Dialect/Transforms/Rings/RingPlan.h"
+#include "Dialect/Transforms/Rings/RingProtocol.h"
 #include "Report/Names.h"
 
 #include "mlir/Interfaces/ViewLikeInterface.h"
@@ -96,7 +96,8 @@ static void checkRing(const Ring &ring, bool isOfPair, Reporter &reporter) {
                   "take turns at ring '{0}'",
                   ring.name),
           "issue the MMAs from a role of one warp");
-    if (isFilledByPair && !role.acquires.empty() && !role.onlyMmaFills())
+    if (isFilledByPair && !role.acquires.empty() &&
+        producerOf(role) != Producer::TensorCores)
       std::ignore = reporter.emit(
           Rule::RingMisuse, role.acquires.front()->getLoc(),
           formatv("a pair's MMAs fill ring '{0}', so nothing else may",
