@@ -193,6 +193,7 @@ void kopt::populateKoptToNVVMConversionPatterns(RewritePatternSet &patterns) {
       [arrays](ImplicitLocOpBuilder &b, gpu::DynamicSharedMemoryOp op) {
         return lowerRuntimeBuffer(b, op, *arrays);
       });
+  add<SmemInUseOp>(patterns, [](ImplicitLocOpBuilder &, SmemInUseOp) {});
   add<SmemDeallocOp>(patterns, [](ImplicitLocOpBuilder &, SmemDeallocOp) {});
   add<SmemFieldOp>(patterns, lowerField);
   add<SmemAddressOp>(patterns, lowerAddress);

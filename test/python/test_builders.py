@@ -183,5 +183,5 @@ def test_every_op_has_a_builder():
     built = set(re.findall(r'"(kopt\.[\w.]+)"\(', text + build_gemm(64, 64, 2)))
     listed = set(re.findall(r"(?m)^#+ `(kopt\.[\w.]+)`", (ROOT / "docs" / "ops.md").read_text()))
     # A host's memref cannot hold kopt's structs, so a StructView stands for the first.
-    # Only kopt writes the second.
-    assert listed - built == {"kopt.smem.field", "kopt.cluster.send"}
+    # Only kopt writes the other two.
+    assert listed - built == {"kopt.smem.field", "kopt.cluster.send", "kopt.smem.in_use"}

@@ -210,6 +210,7 @@ constexpr Access Forward{BufferUse::Forward}, Read{BufferUse::Read},
     MBarrierWait{BufferUse::MBarrierWait},
     CopyWrite{BufferUse::Write, AsyncQueue::Copy},
     AsyncFill{BufferUse::AsyncFill, {}, true},
+    AsyncRead{BufferUse::Read, {}, true},
     BulkRead{BufferUse::Read, AsyncQueue::Bulk, true},
     // No chip has both, so kopt.tmem.mma takes the queue of wgmma.
     MmaRead{BufferUse::Read, AsyncQueue::Wgmma, true},

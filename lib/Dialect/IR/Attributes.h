@@ -29,9 +29,9 @@ inline constexpr llvm::StringLiteral kRoleNamesAttr = "kopt.role_names";
 inline constexpr llvm::StringLiteral kOffsetAttr = "kopt.offset";
 /// On an op of kopt's that replaces one of upstream's.
 inline constexpr llvm::StringLiteral kAdoptedAttr = "kopt.adopted";
-/// On a TMA load into a ring that its consumer drains, and on the two loads
-/// that represent all such copies in that consumer's code. Also on the fence
-/// that ends a kopt.tmem.wait.
+/// On a TMA load whose lifetime two kopt.smem.in_use ops give, and on the fence
+/// that ends a kopt.tmem.wait. IR from version 0.1.0 has kopt.smem.load ops
+/// with this attribute in place of kopt.smem.in_use.
 inline constexpr llvm::StringLiteral kDrainedAttr = "kopt.drained";
 /// On a kernel's argument that was a tensor map: its type.
 inline constexpr llvm::StringLiteral kTensorMapAttr = "kopt.tensor_map";

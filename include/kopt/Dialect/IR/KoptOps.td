@@ -112,6 +112,27 @@ def Kopt_SmemDeallocOp : Kopt_Op<"smem.dealloc"> {
   let hasVerifier = 0;
 }
 
+def Kopt_SmemInUseOp : Kopt_Op<"smem.in_use"> {
+  let summary = "Mark a buffer as in use by copies that other threads start";
+  let description = [{
+    Emits no code. For the layout `pack`, the op counts as an asynchronous read of the buffer by
+    the threads that run it, so no other buffer has the same bytes at that point.
+
+    `kopt-lower-rings` writes this op, and a frontend does not need it. A consumer that runs
+    `kopt.ring.dealloc` has waited for every TMA load into the ring. So one of these ops at the
+    start of that role, and one at the dealloc, give the lifetime of all those loads.
+
+    ```mlir
+    %a = kopt.smem.alloc : memref<64xf32, 3>
+    kopt.smem.in_use %a : memref<64xf32, 3>
+    ```
+  }];
+  // The write keeps the op from being erased as dead.
+  let arguments = (ins Arg<Kopt_SharedMemRef, "", [MemRead, MemWrite]>:$buffer);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
+  let hasVerifier = 0;
+}
+
 def Kopt_SmemSizeOp : Kopt_Op<"smem.size", [Pure]> {
   let summary = "The size of the kernel's dynamic shared memory, in bytes";
   let description = [{

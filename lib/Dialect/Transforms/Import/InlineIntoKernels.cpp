@@ -41,11 +41,11 @@ static bool isSharedAddress(Type type) {
 static bool belongsToKernel(Operation *op) {
   if (isa<memref::AllocOp, memref::AllocaOp>(op))
     return isSharedMemRef(op->getResult(0).getType());
-  if (isa<SmemAllocOp, SmemDeallocOp, SmemSizeOp, SmemAddressOp, SmemLoadOp,
-          SmemStoreOp, SmemDescriptorOp, WgmmaOp, WgmmaStoreOp, RingAllocOp,
-          TmaLoadOp, TmaStoreOp, TmaPrefetchOp, ClusterReduceOp, TmemAllocOp,
-          TmemSizeOp, TmemWaitOp, WarpSpecializeOp, gpu::DynamicSharedMemoryOp,
-          nvgpu::MBarrierCreateOp>(op))
+  if (isa<SmemAllocOp, SmemDeallocOp, SmemInUseOp, SmemSizeOp, SmemAddressOp,
+          SmemLoadOp, SmemStoreOp, SmemDescriptorOp, WgmmaOp, WgmmaStoreOp,
+          RingAllocOp, TmaLoadOp, TmaStoreOp, TmaPrefetchOp, ClusterReduceOp,
+          TmemAllocOp, TmemSizeOp, TmemWaitOp, WarpSpecializeOp,
+          gpu::DynamicSharedMemoryOp, nvgpu::MBarrierCreateOp>(op))
     return true;
   return !isa<CallOpInterface>(op) &&
          (llvm::any_of(op->getOperandTypes(), isPackedMemRef) ||

@@ -81,7 +81,7 @@ private:
       return;
     auto memref = cast<MemRefType>(use.get().getType());
     if (how.kind != BufferUse::Forward &&
-        !isa<SmemLoadOp, SmemStoreOp, SmemDeallocOp>(op)) {
+        !isa<SmemLoadOp, SmemStoreOp, SmemDeallocOp, SmemInUseOp>(op)) {
       if (packedBitsOf(memref.getElementType()) && !how.viaAsyncProxy)
         refuse(op,
                formatv("{0} is packed in shared memory, but '{1}' would take a "

@@ -5,6 +5,7 @@
 #include "Dialect/Analysis/GlobalEffects.h"
 #include "Dialect/Analysis/InlineAssembly.h"
 #include "Dialect/Analysis/LaterOps.h"
+#include "Dialect/Transforms/Rings/RingProtocol.h"
 
 using namespace kopt;
 using namespace mlir;

@@ -329,11 +329,9 @@ void RingWriter::drain() {
   for (Operation *before :
        {start, RingDeallocOp(ring.dealloc).getOperation()}) {
     b.setInsertionPoint(before);
-    Value first = arith::ConstantIndexOp::create(b, 0);
     for (Value buffer : llvm::make_first_range(buffers))
       if (isSharedMemRef(buffer.getType()))
-        SmemLoadOp::create(b, b.getI8Type(), buffer, first, nullptr)
-            ->setAttr(kDrainedAttr, b.getUnitAttr());
+        SmemInUseOp::create(b, buffer);
   }
   b.syncGroup(group);
 }
