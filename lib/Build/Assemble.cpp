@@ -7,6 +7,7 @@
 #include "Ptx/PtxModel.h"
 #include "Ptx/PtxasOptions.h"
 #include "Report/Names.h"
+#include "Verify/Verify.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -78,21 +79,31 @@ ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
   return arguments;
 }
 
-PtxBuild::PtxBuild(std::unique_ptr<PtxModule> ptx, Ptxas tool, Options given)
+static Evidence evidenceOf(const PtxModule &ptx, const Options &options,
+                           ArrayRef<std::string> arguments, KernelPlans plans) {
+  Evidence evidence = evidenceFor(ptx.file, options);
+  evidence.ptx = &ptx;
+  evidence.ptxasArguments = arguments;
+  evidence.arch = Arch::parse(options.arch).value_or(ptx.target);
+  evidence.plans = std::move(plans);
+  return evidence;
+}
+
+PtxBuild::PtxBuild(std::unique_ptr<PtxModule> ptx, Ptxas tool, Options given,
+                   KernelPlans plans, std::vector<SplitRequest> splits)
     : module(std::move(ptx)), assembler{std::move(tool), given.useCache},
       options(std::move(given)),
       arguments(expandOptionsFiles(ptxasArgumentsOf(options))),
-      evidence(evidenceFor(module->file, options)) {
+      evidence(evidenceOf(*module, options, arguments, std::move(plans))),
+      splits(std::move(splits)) {
   options.ptxas = assembler.ptxas.path;
   assembler.followFilesIn(arguments);
-  evidence.ptx = module.get();
-  evidence.ptxasArguments = arguments;
-  evidence.arch = Arch::parse(options.arch).value_or(module->target);
 }
 
-void PtxBuild::addPlan(KernelReport kernel) {
-  KernelReport &entry = evidence.planned[kernel.name];
-  entry = std::move(kernel);
+Evidence PtxBuild::evidenceWithTrials() const {
+  Evidence known = evidence;
+  known.trials = trials;
+  return known;
 }
 
 std::vector<Finding> PtxBuild::addLaunchBounds() {
@@ -127,29 +138,33 @@ Error PtxBuild::assemble(bool willVerify) {
     provenText = module->text();
     early = proveEarly(evidence);
   };
-  if (Error error = searchSplits(*module, evidence, splits, assembler,
-                                 ptxasArgumentsFor(*module, assembler.ptxas,
-                                                   arguments, hasLines),
-                                 /*known=*/nullptr, proveMeanwhile)
-                        .moveInto(assembly))
-    return error;
+  Expected<SplitSearchResult> search = searchSplits(
+      *module, evidence, splits, assembler,
+      ptxasArgumentsFor(*module, assembler.ptxas, arguments, hasLines),
+      /*known=*/nullptr, proveMeanwhile);
+  if (!search)
+    return search.takeError();
+  assembly = std::move(search->assembly);
+  trials.autoSplits = std::move(search->trials);
   // The search may have gone back to an earlier split.
   if (provenText != module->text())
     early.clear();
-  if (Error error = measureRegisterNeeds(assembly, assembler, evidence))
+  if (Error error = measureRegisterNeeds(assembly, assembler, evidence)
+                        .moveInto(trials.leastCounts))
     return error;
   if (wasRejected())
     return Error::success();
-  return tryOtherSplits(
-      assembly, hasLines, assembler,
-      ptxasArgumentsFor(*module, assembler.ptxas, arguments, /*lineInfo=*/true),
-      evidence);
+  return tryOtherSplits(assembly, hasLines, assembler,
+                        ptxasArgumentsFor(*module, assembler.ptxas, arguments,
+                                          /*lineInfo=*/true),
+                        evidenceWithTrials())
+      .moveInto(trials.otherSplits);
 }
 
 Report PtxBuild::verify() const {
   Report report{assembler.ptxas.version, assembler.ptxas.path};
   PtxasRun log = parsePtxasLog(assembly.log);
-  Evidence all = evidence;
+  Evidence all = evidenceWithTrials();
   all.log = &log;
   if (wasRejected()) {
     report.append(explainRejection(all));
@@ -162,12 +177,12 @@ Report PtxBuild::verify() const {
   return report;
 }
 
-Report PtxBuild::plan() const {
+Report PtxBuild::describePlans() const {
   Report report{assembler.ptxas.version, assembler.ptxas.path};
+  Evidence known = evidenceWithTrials();
   for (const PtxFunction &kernel : module->functions)
-    if (auto found = evidence.planned.find(kernel.name);
-        found != evidence.planned.end())
-      report.kernels.push_back(found->second);
+    if (known.plans.contains(kernel.name))
+      report.kernels.push_back(startReport(kernel.name, known));
   return report;
 }
 

@@ -22,15 +22,9 @@ Evidence evidenceFor(llvm::StringRef file, const Options &options);
 /// Assembles and verifies one PTX module, whether a user or LLVM wrote it.
 class PtxBuild {
 public:
-  PtxBuild(std::unique_ptr<PtxModule> module, Ptxas ptxas, Options options);
+  PtxBuild(std::unique_ptr<PtxModule> module, Ptxas ptxas, Options options,
+           KernelPlans plans = {}, std::vector<SplitRequest> splits = {});
   PtxBuild(const PtxBuild &) = delete;
-
-  /// Records what the MLIR says about a kernel. This goes into the report, and
-  /// gives the exact block size.
-  void addPlan(KernelReport kernel);
-  void requestSplit(SplitRequest request) {
-    splits.push_back(std::move(request));
-  }
 
   /// Adds the launch bounds that make ptxas keep setmaxnreg. Returns a finding
   /// for each kernel whose bounds cannot be derived.
@@ -46,20 +40,25 @@ public:
   const PtxModule &ptx() const { return *module; }
   llvm::ArrayRef<std::string> ptxasArguments() const { return arguments; }
   const Assembly &output() const { return assembly; }
-  /// The kernels given to `addPlan`, with the trials of the search for `auto`
-  /// counts.
-  Report plan() const;
+  const KernelPlans &plans() const { return evidence.plans; }
+  /// The plans and the search for `auto` counts, in the form of a report, which
+  /// is how a gpu.binary stores them.
+  Report describePlans() const;
   /// The model of each kernel, as text.
   std::string printModels() const;
 
 private:
+  Evidence evidenceWithTrials() const;
+
   std::unique_ptr<PtxModule> module;
   Assembler assembler;
   Options options;
   std::vector<std::string> arguments;
-  Evidence evidence;
-  std::vector<SplitRequest> splits;
+  /// What is known before ptxas runs.
+  const Evidence evidence;
+  const std::vector<SplitRequest> splits;
   Assembly assembly;
+  PtxasTrials trials;
   EarlyProofs early;
 };
 

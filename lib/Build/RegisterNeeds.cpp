@@ -9,6 +9,7 @@
 #include "Build/RegisterNeeds.h"
 
 #include "Ptx/PtxModel.h"
+#include "Verify/KernelProofs.h"
 #include "Verify/VerifyKernel.h"
 
 using namespace kopt;
@@ -53,11 +54,12 @@ static std::vector<Suspect> findSuspects(const PtxModule &copy,
   return suspects;
 }
 
-Error kopt::measureRegisterNeeds(const Assembly &outcome,
-                                 const Assembler &ptxas, Evidence &evidence) {
+Expected<LeastCounts> kopt::measureRegisterNeeds(const Assembly &outcome,
+                                                 const Assembler &ptxas,
+                                                 const Evidence &evidence) {
   constexpr unsigned kMostRuns = 24;
   if (!lacksRegisters(outcome))
-    return Error::success();
+    return LeastCounts();
   auto copy = PtxModule::parse(evidence.ptx->text(), evidence.file);
   if (!copy)
     return copy.takeError();
@@ -81,11 +83,11 @@ Error kopt::measureRegisterNeeds(const Assembly &outcome,
   };
   for (const Suspect &suspect : suspects)
     set(suspect, suspect.entryCount);
-  if (suspects.empty() ||
-      !suffices(suspects.front(), suspects.front().entryCount))
-    return failure;
+  bool isCurable = !suspects.empty() &&
+                   suffices(suspects.front(), suspects.front().entryCount);
+  LeastCounts leastCounts;
   for (const Suspect &suspect : suspects) {
-    if (runs >= kMostRuns)
+    if (!isCurable || runs >= kMostRuns)
       break;
     if (suffices(suspect, suspect.change.count))
       continue;
@@ -96,7 +98,9 @@ Error kopt::measureRegisterNeeds(const Assembly &outcome,
           return !suffices(suspect, step * kRegisterGranule);
         });
     set(suspect, least);
-    evidence.leastCounts[suspect.original] = least;
+    leastCounts[suspect.original] = least;
   }
-  return failure;
+  if (failure)
+    return failure;
+  return leastCounts;
 }

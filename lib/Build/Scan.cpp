@@ -7,6 +7,7 @@
 #include "Support/Cancellation.h"
 #include "Support/Guard.h"
 #include "Support/InputLimits.h"
+#include "Verify/Verify.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/ThreadPool.h"

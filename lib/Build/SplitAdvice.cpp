@@ -4,6 +4,7 @@
 
 #include "Ptx/PtxModel.h"
 #include "Verify/Causes.h"
+#include "Verify/KernelProofs.h"
 
 using namespace kopt;
 using namespace llvm;
@@ -32,43 +33,40 @@ static std::optional<SplitRequest> readRoles(const PtxFunction &kernel,
   return request.counts.size() > 1 ? std::optional(request) : std::nullopt;
 }
 
-Error kopt::tryOtherSplits(const Assembly &assembly, bool hasLines,
-                           const Assembler &ptxas,
-                           ArrayRef<std::string> arguments,
-                           Evidence &evidence) {
+Expected<SplitTrials> kopt::tryOtherSplits(const Assembly &assembly,
+                                           bool hasLines,
+                                           const Assembler &ptxas,
+                                           ArrayRef<std::string> arguments,
+                                           const Evidence &evidence) {
   PtxasRun log = parsePtxasLog(assembly.log);
   if (any_of(log.messages, [](const PtxasMessage &message) {
         return isAbout(message, Rule::SetmaxnregDropped);
       }))
-    return Error::success();
+    return SplitTrials();
   std::vector<SplitRequest> requests;
   for (const KernelLog &kernelLog : log.kernels) {
     const PtxFunction *kernel = evidence.ptx->findFunction(kernelLog.name);
     if (kernel && kernelLog.spillStoreBytes > 0u &&
         isSelected(kernelLog.name, evidence) &&
-        evidence.planned.lookup(kernelLog.name).setmaxnreg.trials.empty())
+        evidence.trials.autoSplits.lookup(kernelLog.name).empty())
       if (std::optional<SplitRequest> request = readRoles(*kernel, evidence))
         requests.push_back(std::move(*request));
   }
   if (requests.empty())
-    return Error::success();
+    return SplitTrials();
 
   auto copy = PtxModule::parse(evidence.ptx->text(), evidence.file);
   if (!copy)
     return copy.takeError();
-  Evidence scratch = evidence;
-  scratch.ptx = copy->get();
-  if (Error error = searchSplits(**copy, scratch, requests, ptxas, arguments,
-                                 hasLines ? &assembly : nullptr)
-                        .takeError())
-    return error;
-  for (const SplitRequest &request : requests) {
-    std::vector<SplitTrial> &trials = evidence.otherSplits[request.kernel];
-    trials = std::move(scratch.planned[request.kernel].setmaxnreg.trials);
-    for (SplitTrial &trial : trials)
+  Expected<SplitSearchResult> search =
+      searchSplits(**copy, evidence, requests, ptxas, arguments,
+                   hasLines ? &assembly : nullptr);
+  if (!search)
+    return search.takeError();
+  for (const SplitRequest &request : requests)
+    for (SplitTrial &trial : search->trials[request.kernel])
       for (auto [count, warpgroups] :
            zip_equal(std::exchange(trial.counts, {}), request.warpgroups))
         trial.counts.insert(trial.counts.end(), warpgroups, count);
-  }
-  return Error::success();
+  return std::move(search->trials);
 }

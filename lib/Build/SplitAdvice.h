@@ -8,13 +8,11 @@
 namespace kopt {
 
 /// For each kernel that spills with register counts that the user chose,
-/// searches a copy of the PTX for a better split, and stores the trials in
-/// `evidence.otherSplits`. `arguments` must ask for line tables. `hasLines`
-/// says whether `assembly` was built with them.
-llvm::Error tryOtherSplits(const Assembly &assembly, bool hasLines,
-                           const Assembler &ptxas,
-                           llvm::ArrayRef<std::string> arguments,
-                           Evidence &evidence);
+/// searches a copy of the PTX for a better split. `arguments` must ask for line
+/// tables. `hasLines` says whether `assembly` was built with them.
+llvm::Expected<SplitTrials>
+tryOtherSplits(const Assembly &assembly, bool hasLines, const Assembler &ptxas,
+               llvm::ArrayRef<std::string> arguments, const Evidence &evidence);
 
 } // namespace kopt
 

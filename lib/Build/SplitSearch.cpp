@@ -14,6 +14,7 @@
 #include "Build/SplitSearch.h"
 
 #include "Model/ThreadFlow.h"
+#include "Proofs/Registers/RegisterPool.h"
 #include "Ptx/PtxModel.h"
 #include "Verify/Causes.h"
 
@@ -46,11 +47,11 @@ struct Role {
 class KernelSearch {
 public:
   KernelSearch(const SplitRequest &request, PtxModule &ptx,
-               const PtxFunction &kernel, Evidence &evidence)
+               const PtxFunction &kernel, const Evidence &evidence,
+               std::vector<SplitTrial> &trials)
       : ptx(ptx), kernel(kernel), name(kernel.name),
         model(buildModel(ptx, kernel)), problem{boundsOf(kernel, evidence)},
-        trials(evidence.planned[name].setmaxnreg.trials),
-        ownBound(problem.bounds.maxRegisters),
+        trials(trials), ownBound(problem.bounds.maxRegisters),
         entryCap(problem.bounds.entryCap()) {
     unsigned first = 0;
     for (auto [warpgroups, count] : zip(request.warpgroups, request.counts))
@@ -146,8 +147,7 @@ private:
     }
     least =
         std::max<unsigned>(least, divideCeil(total, threads / kWarpgroupSize));
-    uint64_t smemBytes =
-        evidence.planned.lookup(name).dynamicSmemBytes.value_or(0);
+    uint64_t smemBytes = evidence.plans.lookup(name).dynamicSmemBytes();
     unsigned most = blocksPerSm(*limits, threads, least, smemBytes);
     for (unsigned blocks : {most / 2, most})
       if (blocks > blocksPerSm(*limits, threads, entryCap, smemBytes))
@@ -424,19 +424,20 @@ private:
 
 } // namespace
 
-Expected<Assembly> kopt::searchSplits(PtxModule &ptx, Evidence &evidence,
-                                      ArrayRef<SplitRequest> requests,
-                                      const Assembler &ptxas,
-                                      ArrayRef<std::string> arguments,
-                                      const Assembly *known,
-                                      function_ref<void()> meanwhile) {
+Expected<SplitSearchResult>
+kopt::searchSplits(PtxModule &ptx, const Evidence &evidence,
+                   ArrayRef<SplitRequest> requests, const Assembler &ptxas,
+                   ArrayRef<std::string> arguments, const Assembly *known,
+                   function_ref<void()> meanwhile) {
   std::map<std::string, Assembly> results;
   if (known)
     results[ptx.text()] = *known;
+  SplitTrials trials;
   std::vector<KernelSearch> searches;
   for (const SplitRequest &request : requests)
     if (const PtxFunction *kernel = ptx.findFunction(request.kernel))
-      searches.emplace_back(request, ptx, *kernel, evidence);
+      searches.emplace_back(request, ptx, *kernel, evidence,
+                            trials[request.kernel]);
 
   // All kernels share each run of ptxas.
   while (true) {
@@ -448,7 +449,7 @@ Expected<Assembly> kopt::searchSplits(PtxModule &ptx, Evidence &evidence,
                   .moveInto(result->second))
         return error;
     if (all_of(searches, std::mem_fn(&KernelSearch::isDone)))
-      return std::move(result->second);
+      return SplitSearchResult{std::move(result->second), std::move(trials)};
     std::optional<Cubin> cubin =
         expectedToOptional(Cubin::read(result->second.cubin));
     std::optional<LineTable> table;

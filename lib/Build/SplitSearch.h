@@ -4,7 +4,7 @@
 #define KOPT_LIB_BUILD_SPLITSEARCH_H
 
 #include "Build/Assembler.h"
-#include "Verify/Verify.h"
+#include "Verify/Evidence.h"
 
 namespace kopt {
 
@@ -18,13 +18,18 @@ struct SplitRequest {
   bool revisesCounts = false;
 };
 
+struct SplitSearchResult {
+  Assembly assembly;
+  SplitTrials trials;
+};
+
 /// Assembles the PTX with different register counts until no kernel spills or
 /// has its wgmma serialized, or no better split is left to try. Leaves the best
-/// split in `ptx`, and the trials in `evidence.planned`. `known` may be null;
-/// otherwise it is the result of assembling the unchanged PTX with the same
-/// arguments. `meanwhile` runs during each run of ptxas.
-llvm::Expected<Assembly>
-searchSplits(PtxModule &ptx, Evidence &evidence,
+/// split in `ptx`. `known` may be null; otherwise it is the result of
+/// assembling the unchanged PTX with the same arguments. `meanwhile` runs
+/// during each run of ptxas.
+llvm::Expected<SplitSearchResult>
+searchSplits(PtxModule &ptx, const Evidence &evidence,
              llvm::ArrayRef<SplitRequest> requests, const Assembler &ptxas,
              llvm::ArrayRef<std::string> arguments, const Assembly *known,
              llvm::function_ref<void()> meanwhile = nullptr);

@@ -12,6 +12,7 @@
 #include "Support/Files.h"
 #include "Support/Guard.h"
 #include "Toolchain/Process.h"
+#include "Verify/Verify.h"
 
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"

@@ -24,16 +24,25 @@ using namespace kopt;
 using namespace mlir;
 using llvm::Error, llvm::Expected;
 
-static void describeKernel(const Kernel &kernel, const GeneratedCode &code,
-                           PtxBuild &build) {
-  KernelReport facts = readFacts(kernel.op);
-  facts.parameterAlignments = code.alignments.lookup(facts.name);
-  build.addPlan(std::move(facts));
-  if (auto roles = getTypedAttr<RolesAttr>(kernel.op, kRolesAttr))
-    build.requestSplit(
-        {kernel.name(),
-         {roles.getWarpgroups().begin(), roles.getWarpgroups().end()},
-         {roles.getRegisters().begin(), roles.getRegisters().end()}});
+static KernelPlans readPlans(ArrayRef<Kernel> kernels,
+                             const GeneratedCode &code) {
+  KernelPlans plans;
+  for (const Kernel &kernel : kernels) {
+    KernelPlan &plan = plans[kernel.name()] = readKernelPlan(kernel.op);
+    plan.parameterAlignments = code.alignments.lookup(plan.name);
+  }
+  return plans;
+}
+
+static std::vector<SplitRequest> readAutoSplits(ArrayRef<Kernel> kernels) {
+  std::vector<SplitRequest> splits;
+  for (const Kernel &kernel : kernels)
+    if (auto roles = getTypedAttr<RolesAttr>(kernel.op, kRolesAttr))
+      splits.push_back(
+          {kernel.name(),
+           {roles.getWarpgroups().begin(), roles.getWarpgroups().end()},
+           {roles.getRegisters().begin(), roles.getRegisters().end()}});
+  return splits;
 }
 
 namespace {
@@ -88,15 +97,14 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     if (!ptx)
       return ptx.takeError();
     options.lineInfo = (*ptx)->hasSourceLines();
-    auto owner = std::make_unique<PtxBuild>(std::move(*ptx), tool, options);
+    auto owner = std::make_unique<PtxBuild>(std::move(*ptx), tool, options,
+                                            readPlans(kernels, *code),
+                                            readAutoSplits(kernels));
     PtxBuild &build = *owner;
-    for (const Kernel &kernel : kernels)
-      describeKernel(kernel, *code, build);
 
     auto emit = [&](std::vector<Finding> findings) {
-      if (!findings.empty())
-        moveOutOfGeneratedPtx(findings, build.plan(),
-                              toSourceLocation(kernels.front().location()));
+      moveOutOfGeneratedPtx(findings, build.plans(),
+                            toSourceLocation(kernels.front().location()));
       for (Finding &finding : findings)
         reporter.emit(std::move(finding));
     };

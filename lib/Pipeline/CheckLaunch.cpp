@@ -4,7 +4,7 @@
 #include "Pipeline/Stages.h"
 #include "Ptx/PtxModel.h"
 #include "Support/Guard.h"
-#include "Verify/VerifyKernel.h"
+#include "Verify/PtxFacts.h"
 #include "Verify/VerifySync.h"
 
 using namespace kopt;
@@ -29,7 +29,7 @@ Expected<Evidence> kopt::evidenceOfLaunch(KernelReport &kernel,
   Evidence evidence = evidenceFor(kernel.file, options);
   evidence.ptx = &ptx;
   evidence.arch = Arch::parse(kernel.arch);
-  evidence.planned[kernel.name] = kernel;
+  evidence.plans = plansIn(kernel);
   if (kernel.cluster)
     evidence.launch.cluster = kernel.cluster;
   if (std::optional<uint64_t> bytes =
@@ -68,7 +68,7 @@ Report kopt::checkLaunch(const Report &compiled, StringRef ptx,
             report.append(toReport(std::move(error)));
       }))
     return toReport(makeError(*crash, ""));
-  moveOutOfGeneratedPtx(report.diagnostics, compiled, {});
+  moveOutOfGeneratedPtx(report.diagnostics, plansIn(compiled.kernels), {});
   applyOptions(report, options);
   return report;
 }

@@ -160,7 +160,7 @@ private:
 
   void finish(gpu::GPUModuleOp kernels, const PtxBuild &build) {
     Report report = build.verify();
-    moveOutOfGeneratedPtx(report.diagnostics, build.plan(),
+    moveOutOfGeneratedPtx(report.diagnostics, build.plans(),
                           toSourceLocation(kernels.getLoc()));
     takeOutputs(build, options, result);
     Operation *module = kernels->getParentOp();

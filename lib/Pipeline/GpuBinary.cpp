@@ -6,6 +6,7 @@
 #include "Dialect/Analysis/Findings.h"
 #include "Dialect/IR/Attributes.h"
 #include "Report/Json.h"
+#include "Verify/Verify.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
@@ -50,7 +51,7 @@ gpu::BinaryOp kopt::replaceWithBinary(gpu::GPUModuleOp module,
        {kLogProperty, b.getStringAttr(withoutTimings(build.output().log))},
        {kArgumentsProperty,
         b.getStrArrayAttr(SmallVector<StringRef>(build.ptxasArguments()))},
-       {kPlannedProperty, b.getStringAttr(toJson(build.plan()))}});
+       {kPlannedProperty, b.getStringAttr(toJson(build.describePlans()))}});
   Attribute chip = NVVM::NVVMTargetAttr::get(
       b.getContext(), 3, "nvptx64-nvidia-cuda", build.ptx().target.name());
   Attribute object =
@@ -64,14 +65,14 @@ gpu::BinaryOp kopt::replaceWithBinary(gpu::GPUModuleOp module,
 }
 
 void kopt::moveOutOfGeneratedPtx(MutableArrayRef<Finding> findings,
-                                 const Report &plan,
+                                 const KernelPlans &plans,
                                  const SourceLocation &fallback) {
   for (Finding &finding : findings) {
     auto move = [&](SourceLocation &location) {
       if (location.file != kGeneratedPtx)
         return;
-      const KernelReport *kernel = plan.findKernel(finding.kernel);
-      location = kernel ? kernel->location : fallback;
+      auto plan = plans.find(finding.kernel);
+      location = plan != plans.end() ? plan->second.location : fallback;
     };
     move(finding.location);
     for (Note &note : finding.notes)
@@ -98,8 +99,11 @@ static Report verifyObject(gpu::ObjectAttr object,
   if (!ptx)
     return toReport(ptx.takeError(), location);
   PtxasRun log = parsePtxasLog(text(kLogProperty));
-  Report plan = llvm::expectedToOptional(readJson(text(kPlannedProperty)))
-                    .value_or(Report());
+  llvm::Expected<Report> stored = properties.contains(kPlannedProperty)
+                                      ? readJson(text(kPlannedProperty))
+                                      : Report();
+  if (!stored)
+    return toReport(stored.takeError(), location);
   if (auto list = properties.getAs<ArrayAttr>(kArgumentsProperty))
     for (auto argument :
          llvm::make_filter_range(list, llvm::IsaPred<StringAttr>))
@@ -111,11 +115,12 @@ static Report verifyObject(gpu::ObjectAttr object,
   evidence.log = properties.contains(kLogProperty) ? &log : nullptr;
   evidence.ptxasArguments = options.ptxasArguments;
   evidence.arch = (*ptx)->target;
-  for (const KernelReport &kernel : plan.kernels)
-    evidence.planned[kernel.name] = kernel;
-  Report report{plan.ptxasVersion, plan.ptxasPath};
+  evidence.plans = plansIn(stored->kernels);
+  for (const KernelReport &kernel : stored->kernels)
+    evidence.trials.autoSplits[kernel.name] = kernel.setmaxnreg.trials;
+  Report report{stored->ptxasVersion, stored->ptxasPath};
   report.append(verifyCubin(evidence));
-  moveOutOfGeneratedPtx(report.diagnostics, plan, location);
+  moveOutOfGeneratedPtx(report.diagnostics, evidence.plans, location);
   return report;
 }
 

@@ -30,7 +30,8 @@ void attachReport(mlir::gpu::BinaryOp binary, const Report &report);
 /// Users cannot open the generated PTX, so this moves each location in it to
 /// the kernel's location, or else to `fallback`.
 void moveOutOfGeneratedPtx(llvm::MutableArrayRef<Finding> findings,
-                           const Report &plan, const SourceLocation &fallback);
+                           const KernelPlans &plans,
+                           const SourceLocation &fallback);
 
 } // namespace kopt
 

@@ -185,7 +185,8 @@ static Execution runCompiled(const Report &compiled, StringRef ptx,
           result.report.append(toReport(std::move(error)));
       }))
     return {toReport(makeError(*crash, ""))};
-  moveOutOfGeneratedPtx(result.report.diagnostics, compiled, {});
+  moveOutOfGeneratedPtx(result.report.diagnostics, plansIn(compiled.kernels),
+                        {});
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include "Ptx/PtxModel.h"
 #include "Report/Names.h"
 #include "Verify/Cures.h"
+#include "Verify/KernelProofs.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -33,7 +34,7 @@ static std::optional<unsigned> blameLowCount(Finding &finding,
   const PtxModule &ptx = *evidence.ptx;
   for (const PtxFunction *function : ptx.callTreeOf(kernel)) {
     for (auto [index, op] : enumerate(function->body)) {
-      unsigned least = evidence.leastCounts.lookup(&op);
+      unsigned least = evidence.trials.leastCounts.lookup(&op);
       if (!least)
         continue;
       unsigned count = op.asRegisterChange()->count;

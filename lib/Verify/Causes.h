@@ -3,7 +3,8 @@
 #ifndef KOPT_LIB_VERIFY_CAUSES_H
 #define KOPT_LIB_VERIFY_CAUSES_H
 
-#include "Verify/Verify.h"
+#include "Proofs/Registers/RegisterPool.h"
+#include "Verify/Evidence.h"
 
 namespace kopt {
 

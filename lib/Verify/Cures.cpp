@@ -11,7 +11,7 @@ using namespace kopt;
 using namespace llvm;
 
 static bool isFromMlir(const Evidence &evidence) {
-  return !evidence.planned.empty();
+  return !evidence.plans.empty();
 }
 
 static bool isForDebugging(const Evidence &evidence) {

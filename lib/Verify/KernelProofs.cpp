@@ -5,12 +5,23 @@
 #include "Ptx/PtxModel.h"
 #include "Report/Catalogue.h"
 #include "Support/Guard.h"
-#include "Verify/VerifyKernel.h"
+#include "Verify/PtxFacts.h"
 #include "Verify/VerifySync.h"
 #include "Verify/VerifyTmem.h"
 
 using namespace kopt;
 using namespace llvm;
+
+PoolAnswer kopt::checkPtxPool(KernelModel &model, const PtxFunction &kernel,
+                              const Evidence &evidence,
+                              std::optional<unsigned> entryCount) {
+  PoolAnswer answer =
+      checkRegisterPool(model, {boundsOf(kernel, evidence), entryCount,
+                                evidence.ptx->locationOf(kernel)});
+  for (Finding &finding : answer.findings)
+    finding.kernel = kernel.name.str();
+  return answer;
+}
 
 static ProofPremises premisesOf(const KernelReport &report,
                                 const Evidence &evidence,
@@ -68,8 +79,7 @@ static EarlyProofs proveOnGuesses(const Evidence &evidence) {
     if (!kernel.isKernel || !isSelected(kernel.name, evidence) ||
         evidence.launchOf(kernel.name).grid)
       continue;
-    KernelReport report = evidence.planned.lookup(kernel.name);
-    report.name = kernel.name.str();
+    KernelReport report = startReport(kernel.name, evidence);
     readPtxFacts(report, kernel, evidence);
     std::unique_ptr<KernelModel> model = buildModel(*evidence.ptx, kernel);
     report.staticSmemBytes = guessStaticBytes(*model, *evidence.ptx);

@@ -3,9 +3,10 @@
 #ifndef KOPT_LIB_VERIFY_KERNELPROOFS_H
 #define KOPT_LIB_VERIFY_KERNELPROOFS_H
 
+#include "Proofs/Registers/RegisterPool.h"
 #include "Proofs/Tmem/Allocations.h"
 #include "Verdict/Verdict.h"
-#include "Verify/Verify.h"
+#include "Verify/Evidence.h"
 
 namespace kopt {
 
@@ -34,6 +35,12 @@ struct KernelProofs {
 
 /// Proofs that were made with guessed premises, by the kernels' names.
 struct EarlyProofs : llvm::StringMap<KernelProofs> {};
+
+/// Runs the register-pool proof on a PTX kernel, and names it in the findings.
+/// It may peel the model's loops.
+PoolAnswer checkPtxPool(KernelModel &model, const PtxFunction &kernel,
+                        const Evidence &evidence,
+                        std::optional<unsigned> entryCount = {});
 
 /// Proves each kernel while ptxas is still at work on it.
 EarlyProofs proveEarly(const Evidence &evidence);

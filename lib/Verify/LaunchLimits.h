@@ -3,7 +3,7 @@
 #ifndef KOPT_LIB_VERIFY_LAUNCHLIMITS_H
 #define KOPT_LIB_VERIFY_LAUNCHLIMITS_H
 
-#include "Verify/Verify.h"
+#include "Verify/Evidence.h"
 
 namespace kopt {
 

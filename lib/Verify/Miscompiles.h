@@ -3,7 +3,7 @@
 #ifndef KOPT_LIB_VERIFY_MISCOMPILES_H
 #define KOPT_LIB_VERIFY_MISCOMPILES_H
 
-#include "Verify/Verify.h"
+#include "Verify/Evidence.h"
 
 namespace kopt {
 

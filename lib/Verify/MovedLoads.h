@@ -9,7 +9,7 @@
 #ifndef KOPT_LIB_VERIFY_MOVEDLOADS_H
 #define KOPT_LIB_VERIFY_MOVEDLOADS_H
 
-#include "Verify/Verify.h"
+#include "Verify/Evidence.h"
 
 namespace kopt {
 

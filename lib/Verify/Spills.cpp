@@ -129,7 +129,8 @@ static std::string adviseSplit(const KernelReport &report,
                                const Evidence &evidence) {
   if (!report.setmaxnreg.trials.empty())
     return "keep fewer values live: `auto` found no split that spills less";
-  std::vector<SplitTrial> trials = evidence.otherSplits.lookup(report.name);
+  std::vector<SplitTrial> trials =
+      evidence.trials.otherSplits.lookup(report.name);
   if (trials.empty())
     return "";
   auto best = find_if(trials, std::mem_fn(&SplitTrial::chosen));

@@ -3,7 +3,7 @@
 #ifndef KOPT_LIB_VERIFY_SPILLS_H
 #define KOPT_LIB_VERIFY_SPILLS_H
 
-#include "Verify/VerifyKernel.h"
+#include "Verify/Evidence.h"
 
 namespace kopt {
 

@@ -3,49 +3,14 @@
 #include "Verify/Verify.h"
 
 #include "Ptx/PtxModel.h"
-#include "Ptx/PtxasOptions.h"
 #include "Report/Names.h"
-#include "Verify/Budgets.h"
 #include "Verify/Causes.h"
 #include "Verify/KernelProofs.h"
+#include "Verify/PtxFacts.h"
 #include "Verify/VerifyKernel.h"
 
 using namespace kopt;
 using namespace llvm;
-
-LaunchBounds kopt::boundsOf(const PtxFunction &kernel,
-                            const Evidence &evidence) {
-  LaunchBounds bounds = kernel.bounds;
-  addBoundsFromArguments(bounds, evidence.ptxasArguments);
-  std::optional<Dim3> exact = evidence.launchOf(kernel.name).block;
-  if (auto planned = evidence.planned.find(kernel.name);
-      planned != evidence.planned.end() && planned->second.block &&
-      !planned->second.blockAssumed)
-    exact = planned->second.block;
-  if (exact && isLaunchable(*exact) && (!bounds.block || bounds.blockAssumed)) {
-    bounds.block = exact;
-    bounds.blockAssumed = false;
-  }
-  return bounds;
-}
-
-PoolAnswer kopt::checkPtxPool(KernelModel &model, const PtxFunction &kernel,
-                              const Evidence &evidence,
-                              std::optional<unsigned> entryCount) {
-  PoolAnswer answer =
-      checkRegisterPool(model, {boundsOf(kernel, evidence), entryCount,
-                                evidence.ptx->locationOf(kernel)});
-  for (Finding &finding : answer.findings)
-    finding.kernel = kernel.name.str();
-  return answer;
-}
-
-bool kopt::isSelected(StringRef name, const Evidence &evidence) {
-  return evidence.kernels.empty() ||
-         any_of(evidence.kernels, [&](StringRef pattern) {
-           return matchesKernel(pattern, name);
-         });
-}
 
 Report kopt::verifyCubin(const Evidence &evidence) {
   const Cubin &cubin = *evidence.cubin;

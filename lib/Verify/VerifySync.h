@@ -4,7 +4,7 @@
 #define KOPT_LIB_VERIFY_VERIFYSYNC_H
 
 #include "Verdict/Verdict.h"
-#include "Verify/Verify.h"
+#include "Verify/Evidence.h"
 
 namespace kopt {
 

@@ -5,7 +5,7 @@
 
 #include "Launches/Grid.h"
 #include "Launches/RealArguments.h"
-#include "Verify/Verify.h"
+#include "Verify/Evidence.h"
 
 namespace kopt {
 

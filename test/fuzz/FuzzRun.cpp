@@ -7,6 +7,7 @@
 
 #include "Ptx/Ptx.h"
 #include "Verify/RunKernel.h"
+#include "Verify/Verify.h"
 
 #include "llvm/Support/Regex.h"
 

@@ -143,42 +143,32 @@ static KernelArgument describeArgument(Type type, bool barePointers) {
   return argument;
 }
 
-KernelReport kopt::readFacts(Operation *kernel) {
-  KernelReport report;
-  report.name = Kernel{kernel}.name();
-  report.location = toSourceLocation(kernel->getLoc());
-  report.file = report.location.file;
-  LaunchBounds bounds = Kernel{kernel}.bounds();
-  report.block = bounds.block;
-  report.blockAssumed = bounds.blockAssumed;
-  if (std::optional<SmemPlan> plan = planOf(kernel)) {
-    report.dynamicSmemBytes = std::max(plan->sizeInBytes, plan->launchBytes);
-    report.smemLayout = plan->layout;
-    report.hasRuntimeSmem = plan->hasRuntimeBuffer;
-    report.smemOptimal = plan->optimal;
-    report.smem = std::move(plan->buffers);
-  }
-  if (auto plan = getTypedAttr<TmemPlanAttr>(kernel, kTmemPlanAttr))
-    report.tmem = fromAttributes(plan.getBuffers());
+KernelPlan kopt::readKernelPlan(Operation *kernel) {
+  KernelPlan plan{Kernel{kernel}.name(), toSourceLocation(kernel->getLoc())};
+  if (LaunchBounds bounds = Kernel{kernel}.bounds(); !bounds.blockAssumed)
+    plan.block = bounds.block;
+  plan.smem = planOf(kernel);
+  if (auto tmem = getTypedAttr<TmemPlanAttr>(kernel, kTmemPlanAttr))
+    plan.tmem = fromAttributes(tmem.getBuffers());
   if (auto signature = getTypedAttr<SignatureAttr>(kernel, kSignatureAttr)) {
-    report.arguments.emplace();
+    plan.arguments.emplace();
     for (Type type : signature.getArguments().getInputs())
-      report.arguments->push_back(
+      plan.arguments->push_back(
           describeArgument(type, signature.getBarePointers()));
     if (ArrayAttr names = signature.getNames())
-      for (auto [argument, name] : llvm::zip(*report.arguments, names))
+      for (auto [argument, name] : llvm::zip(*plan.arguments, names))
         if (auto text = dyn_cast<StringAttr>(name))
           argument.name = text.str();
     if (DenseI32ArrayAttr constants = signature.getConstants())
-      for (auto [index, argument] : llvm::enumerate(*report.arguments))
+      for (auto [index, argument] : llvm::enumerate(*plan.arguments))
         argument.isConstant =
             llvm::is_contained(constants.asArrayRef(), int32_t(index));
   }
   if (auto roles = getTypedAttr<RoleNamesAttr>(kernel, kRoleNamesAttr)) {
     unsigned first = 0;
     for (auto [name, warps] : llvm::zip(roles.getNames(), roles.getWarps()))
-      report.roles.push_back(
+      plan.roles.push_back(
           {name.str(), std::exchange(first, first + warps), warps});
   }
-  return report;
+  return plan;
 }

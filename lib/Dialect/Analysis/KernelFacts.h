@@ -8,22 +8,11 @@
 #ifndef KOPT_LIB_DIALECT_ANALYSIS_KERNELFACTS_H
 #define KOPT_LIB_DIALECT_ANALYSIS_KERNELFACTS_H
 
-#include "kopt/Report/Report.h"
+#include "Model/KernelPlan.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 
 namespace kopt {
-
-struct SmemPlan {
-  std::vector<SmemBuffer> buffers;
-  uint64_t sizeInBytes = 0, alignment = 1;
-  std::string layout;
-  std::optional<bool> optimal;
-  bool hasRuntimeBuffer = false;
-  /// The most bytes that any launch passes, if the kernel has a buffer that is
-  /// sized at run time.
-  uint64_t launchBytes = 0;
-};
 
 void recordPlan(mlir::Operation *kernel, const SmemPlan &plan);
 std::optional<SmemPlan> planOf(mlir::Operation *kernel);
@@ -35,7 +24,7 @@ void recordSignature(mlir::Operation *kernel, mlir::TypeRange types,
                      bool barePointers);
 
 /// Leaves unknown whatever is absent or malformed.
-KernelReport readFacts(mlir::Operation *kernel);
+KernelPlan readKernelPlan(mlir::Operation *kernel);
 
 /// How many parameters an argument lowers to.
 unsigned parameterCountOf(mlir::Type type, bool barePointers);
