@@ -69,10 +69,11 @@ FileKind kopt::kindOfFile(StringRef path, StringRef bytes) {
   StringRef extension = sys::path::extension(path);
   if (isBinaryContainer(bytes))
     return FileKind::Binary;
-  if (PtxModule::looksLikePtx(
-          extension == ".ptx"
-              ? expectedToOptional(decodeText(bytes)).value_or("")
-              : bytes.take_front(kHeadBytes).str()))
+  // A .ptx file that cannot be decoded gets its error from the check.
+  std::optional<std::string> text =
+      extension == ".ptx" ? expectedToOptional(decodeText(bytes, path))
+                          : bytes.take_front(kHeadBytes).str();
+  if (!text || PtxModule::looksLikePtx(*text))
     return FileKind::Ptx;
   return extension == ".log" ? FileKind::Log : FileKind::Other;
 }

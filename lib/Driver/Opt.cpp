@@ -3,12 +3,11 @@
 #include "Dialect/Transforms/Import/ParseModule.h"
 #include "Driver/Driver.h"
 #include "Pipeline/ParameterOption.h"
-#include "Pipeline/Stages.h"
 #include "Report/Catalogue.h"
 #include "Support/Files.h"
 #include "Support/Guard.h"
 #include "Support/Spelling.h"
-#include "Support/Text.h"
+#include "kopt/Pipeline/Pipeline.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
@@ -36,17 +35,6 @@ static void registerUpstreamPasses() {
   mlir::registerLowerAffinePass();
   mlir::registerReconcileUnrealizedCastsPass();
   mlir::registerSCFToControlFlowPass();
-}
-
-static Expected<std::unique_ptr<MemoryBuffer>> readInput(StringRef path) {
-  auto input = readFile(path);
-  if (!input || isMlirBytecode((*input)->getBuffer()))
-    return input;
-  StringRef name = (*input)->getBufferIdentifier();
-  Expected<std::string> text = decodeText((*input)->getBuffer());
-  if (Error error = text ? checkNesting(*text, name) : text.takeError())
-    return error;
-  return MemoryBuffer::getMemBufferCopy(repairPrintedIr(*text), name);
 }
 
 /// Rejects unknown flags with exit status 2. LLVM's parser would exit with 1,
@@ -101,7 +89,8 @@ int kopt::runOpt(int argc, char **argv) {
 
   if (Error error = readParameters(assignments, parameters))
     return printError(std::move(error));
-  auto input = readInput(inputPath);
+  auto file = readFile(inputPath);
+  auto input = file ? prepareForParser(**file) : file.takeError();
   if (!input)
     return printError(input.takeError(), inputPath);
   std::string output;

@@ -252,10 +252,12 @@ private:
     auto buffer = readDependency(path);
     if (!buffer)
       return fail(toFinding(buffer.takeError()));
-    if (identify_magic((*buffer)->getBuffer()) != file_magic::bitcode)
-      *buffer = MemoryBuffer::getMemBufferCopy(
-          expectedToOptional(decodeText((*buffer)->getBuffer())).value_or("?"),
-          path);
+    if (identify_magic((*buffer)->getBuffer()) != file_magic::bitcode) {
+      Expected<std::string> text = decodeText((*buffer)->getBuffer(), path);
+      if (!text)
+        return fail(toFinding(text.takeError()));
+      *buffer = MemoryBuffer::getMemBufferCopy(*text, path);
+    }
     SMDiagnostic error;
     std::unique_ptr<Module> other =
         getLazyIRModule(std::move(*buffer), error, context);
@@ -268,7 +270,9 @@ private:
     adopt(*other);
     // The linked file's debug information could turn on ptxas's debug mode.
     if (flags != Linker::LinkOnlyNeeded) {
-      consumeError(other->materializeAll());
+      if (Error damage = other->materializeAll())
+        return fail(
+            toFinding(std::move(damage), {path.str()}, Rule::LinkFailed));
       StripDebugInfo(*other);
       if (NamedMDNode *moduleFlags = other->getModuleFlagsMetadata())
         other->eraseNamedMetadata(moduleFlags);

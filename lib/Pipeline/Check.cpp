@@ -49,7 +49,7 @@ static Report checkBuffer(MemoryBufferRef input, const Options &options) {
     return scanBytes(input, options);
   if (isMlirBytecode(bytes))
     return checkMlir(input, options);
-  Expected<std::string> text = decodeText(bytes);
+  Expected<std::string> text = decodeText(bytes, file.file);
   if (!text)
     return toReport(text.takeError(), file);
   if (PtxModule::looksLikePtx(*text)) {
@@ -149,10 +149,12 @@ private:
   Report checkFound(MemoryBufferRef input) const {
     StringRef path = input.getBufferIdentifier(), bytes = input.getBuffer();
     FileKind kind = kindOfFile(path, bytes);
-    if (kind == FileKind::Log)
-      return scanLog(expectedToOptional(decodeText(bytes)).value_or(""), path,
-                     options)
-          .value_or(Report());
+    if (kind == FileKind::Log) {
+      Expected<std::string> text = decodeText(bytes, path);
+      return text ? scanLog(*text, path, options).value_or(Report())
+                  : reportOf(
+                        describeUnreadable(path, toString(text.takeError())));
+    }
     if (kind == FileKind::Other)
       return reportOf(describeSkipped(path, bytes));
     Report report = checkBuffer(input, options);

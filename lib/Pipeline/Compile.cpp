@@ -102,7 +102,7 @@ static Compilation compileUncached(MemoryBufferRef input,
                               "run `kopt check` on it"),
                     file);
   if (!isMlirBytecode(bytes)) {
-    Expected<std::string> text = decodeText(bytes);
+    Expected<std::string> text = decodeText(bytes, file);
     if (!text)
       return failWith(text.takeError(), file);
     if (PtxModule::looksLikePtx(*text))

@@ -208,7 +208,7 @@ Execution kopt::run(MemoryBufferRef input, const Options &options) {
       forCompile.deny = {};
   Options own = options;
   if (std::optional<std::string> text =
-          expectedToOptional(decodeText(input.getBuffer()));
+          expectedToOptional(decodeText(input.getBuffer(), ""));
       text && PtxModule::looksLikePtx(*text)) {
     // PTX runs unchanged, with the launch that Triton has recorded next to it.
     forCompile = withTritonMetadata(input.getBufferIdentifier(), forCompile);

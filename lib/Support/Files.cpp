@@ -92,7 +92,7 @@ Expected<std::string> kopt::readTextFile(StringRef path) {
   auto buffer = readFile(path);
   if (!buffer)
     return buffer.takeError();
-  return decodeText((*buffer)->getBuffer());
+  return decodeText((*buffer)->getBuffer(), path);
 }
 
 static std::error_code writeAll(int descriptor, StringRef contents,

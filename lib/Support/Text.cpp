@@ -5,6 +5,7 @@
 #include "Support/InputLimits.h"
 #include "Support/IoError.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 
 using namespace kopt;
@@ -12,36 +13,60 @@ using namespace llvm;
 
 static constexpr StringLiteral kUtf8Mark = "\xEF\xBB\xBF";
 
-static Expected<std::string> toUtf8(StringRef bytes) {
-  bool utf32 = bytes.starts_with(StringRef("\xFF\xFE\0\0", 4)) ||
-               bytes.starts_with(StringRef("\0\0\xFE\xFF", 4));
-  std::string wide;
-  if (utf32 || bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
-    wide = bytes.str();
-  // Without a byte-order mark, UTF-16 is recognised by ASCII letters that
-  // alternate with zeros.
-  else if (bytes.size() >= 4 && bytes[0] && !bytes[1] && bytes[2] && !bytes[3])
-    wide = "\xFF\xFE" + bytes.str();
-  else if (bytes.size() >= 4 && !bytes[0] && bytes[1] && !bytes[2] && bytes[3])
-    wide = "\xFE\xFF" + bytes.str();
-  else
-    return bytes.str();
+static constexpr StringLiteral kSaveAsUtf8 = "save the whole file as UTF-8";
 
-  std::string text;
-  ArrayRef<char> units(wide.data(), wide.size());
-  if (utf32 ? convertUTF32ToUTF8String(units, text)
-            : convertUTF16ToUTF8String(units, text))
-    return text;
-  return createStringError(Twine("the file starts as ") +
-                           (utf32 ? "UTF-32" : "UTF-16") +
-                           " but is cut short or damaged; save it as UTF-8");
+static Error refuse(StringRef file, StringRef before, const Twine &message,
+                    const Twine &fix) {
+  return ioError(IoError::Malformed,
+                 {file.str(), unsigned(before.count('\n') + 1),
+                  unsigned(before.size() - before.rfind('\n'))},
+                 message, fix);
 }
 
-Expected<std::string> kopt::decodeText(StringRef bytes) {
+/// 8-bit text that follows UTF-16 would convert without an error, to Chinese
+/// letters. No real UTF-16 has so many ASCII bytes in a row with two spaces.
+static size_t findNarrowText(StringRef bytes) {
+  constexpr size_t kLeastBytes = 32, kLeastSpaces = 2;
+  for (size_t at = 0; at < bytes.size();) {
+    StringRef run = bytes.substr(at).take_while(
+        [](char c) { return isPrint(c) || isSpace(c); });
+    if (run.size() >= kLeastBytes && run.count(' ') >= kLeastSpaces)
+      return at;
+    at += run.size() + 1;
+  }
+  return StringRef::npos;
+}
+
+/// Only a byte-order mark makes a file anything but UTF-8.
+static Expected<std::string> toUtf8(StringRef bytes, StringRef file) {
+  ArrayRef<char> units(bytes.data(), bytes.size());
+  bool isUtf32 = bytes.starts_with(StringRef("\xFF\xFE\0\0", 4)) ||
+                 bytes.starts_with(StringRef("\0\0\xFE\xFF", 4));
+  if (!isUtf32 && !hasUTF16ByteOrderMark(units))
+    return bytes.str();
+  std::string text, encoding = isUtf32 ? "UTF-32" : "UTF-16";
+  if (size_t at = findNarrowText(bytes); at != StringRef::npos)
+    return ioError(IoError::Malformed, {file.str()},
+                   "the file mixes encodings: it starts as " + encoding +
+                       ", and has 8-bit text from byte " + Twine(at),
+                   kSaveAsUtf8);
+  // The copy is aligned, as the conversion requires.
+  std::vector<char> aligned = units.vec();
+  if (!(isUtf32 ? convertUTF32ToUTF8String(aligned, text)
+                : convertUTF16ToUTF8String(aligned, text)))
+    return ioError(IoError::Malformed, {file.str()},
+                   "the file starts as " + encoding +
+                       ", but is cut short or damaged",
+                   kSaveAsUtf8);
+  return text;
+}
+
+Expected<std::string> kopt::decodeText(StringRef bytes, StringRef file) {
   if (bytes.size() > kMaxTextBytes)
-    return createStringError("the file is over the limit of " +
-                             Twine(kMaxTextBytes / kMiB) + " MiB for text");
-  Expected<std::string> text = toUtf8(bytes);
+    return ioError(IoError::Malformed, {file.str()},
+                   "the file is over the limit of " +
+                       Twine(kMaxTextBytes / kMiB) + " MiB for text");
+  Expected<std::string> text = toUtf8(bytes, file);
   if (!text)
     return text;
 
@@ -54,6 +79,13 @@ Expected<std::string> kopt::decodeText(StringRef bytes) {
         rest.consume_front(kUtf8Mark))
       continue;
     char next = rest.front();
+    if (next == '\0')
+      return refuse(
+          file, StringRef(*text).take_front(size),
+          "this is not UTF-8 text: it has a NUL byte, so it is binary, "
+          "compressed, or "
+          "at least partly UTF-16 or UTF-32 with no byte-order mark in front",
+          kSaveAsUtf8);
     if (next != '\r')
       rest = rest.drop_front();
     else if (rest.consume_front("\r\r\n") || rest.consume_front("\r\n") ||
@@ -86,12 +118,9 @@ Error kopt::checkNesting(StringRef text, StringRef file) {
     }
     if (depth + angles <= kMaxNestingDepth)
       continue;
-    StringRef before = text.take_front(at);
-    return ioError(IoError::Malformed,
-                   {file.str(), unsigned(before.count('\n') + 1),
-                    unsigned(at - before.rfind('\n'))},
-                   "nesting is deeper than the limit of " +
-                       Twine(kMaxNestingDepth));
+    return refuse(
+        file, text.take_front(at),
+        "nesting is deeper than the limit of " + Twine(kMaxNestingDepth), "");
   }
   return Error::success();
 }

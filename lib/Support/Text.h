@@ -8,9 +8,11 @@
 
 namespace kopt {
 
-/// `bytes` as UTF-8 with `\n` line ends and no byte-order mark. Reads UTF-16
-/// and UTF-32 too. Lines keep their numbers.
-llvm::Expected<std::string> decodeText(llvm::StringRef bytes);
+/// `bytes` as UTF-8 with `\n` line ends and no byte-order mark. UTF-16 and
+/// UTF-32 need their mark. Lines keep their numbers. An error is located in
+/// `file`.
+llvm::Expected<std::string> decodeText(llvm::StringRef bytes,
+                                       llvm::StringRef file);
 
 /// Refuses brackets nested so deeply that a recursive parser would overflow
 /// its stack. Skips strings and `//` comments.

@@ -54,7 +54,7 @@ def test_files_without_device_code_fail_nothing(ptxas, tmp_path):
         "damaged.a": b"!<arch>\nnonsense",
         "book.ptx": b"<pretext/>",
         "empty.ptx": b"",
-        "odd.log": b"\xff\xfe\0",
+        "other.log": "Nothing to do\n".encode("utf-16"),
     }.items():
         (tmp_path / name).write_bytes(content)
     assert ids(kopt.check(tmp_path, max_registers=255)) == []
@@ -65,13 +65,14 @@ def test_skipped_code_is_named_and_fails_a_gate(ptxas, tmp_path):
     shutil.copy(SMALL, tmp_path / "source.mlir")
     (tmp_path / "packed.cubin.gz").write_bytes(gzip.compress(b"code"))
     (tmp_path / "pointer.cubin").write_text("version 1")
+    (tmp_path / "cut.log").write_bytes(b"\xff\xfe\0")
     (tmp_path / "device.ll").write_text('target triple = "nvptx64-nvidia-cuda"')
     with zipfile.ZipFile(tmp_path / "some.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.write(tmp_path / "k.cubin", "k.cubin")
     with tarfile.open(tmp_path / "all.tar", "w") as archive:
         archive.add(tmp_path / "k.cubin", "k.cubin")
     report = kopt.check(tmp_path)
-    assert (report.ok, ids(report)) == (True, ["code-skipped"] * 6)
+    assert (report.ok, ids(report)) == (True, ["code-skipped"] * 7)
     assert not kopt.check(tmp_path, max_registers=255).ok
 
 

@@ -1,5 +1,6 @@
 """Files as people save them, and a broken toolchain."""
 
+import gzip
 import os
 import signal
 import subprocess
@@ -28,7 +29,6 @@ def only_message(report):
     [
         ("utf-8-sig", "\r\n"),
         ("utf-16", "\r\n"),
-        ("utf-16-be", "\n"),
         ("utf-32", "\n"),
         ("utf-8", "\r"),
         ("latin-1", "\n"),
@@ -44,6 +44,51 @@ def test_any_encoding_gives_the_clean_files_result(tmp_path, source, encoding, l
     assert results[0].kernels[0].setmaxnreg.status == "kept"
 
 
+LOG = """ptxas info    : Compiling entry function 'k' for 'sm_90a'
+ptxas info    : Used 168 registers
+"""
+REMOVAL = (
+    "ptxas info    : (C7508) Potential Performance Loss: 'setmaxnreg' ignored; "
+    "unable to determine register count at entry.\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (LOG.encode("utf-16") + REMOVAL.encode(), "mixes encodings"),
+        (LOG.encode("utf-16") + REMOVAL.encode() + b"\n", "mixes encodings"),
+        (LOG.encode("utf-32") + REMOVAL.encode() + LOG.encode("utf-32"), "mixes encodings"),
+        (LOG.encode() + REMOVAL.encode("utf-16"), "NUL byte"),
+        ((LOG + REMOVAL).encode("utf-16-le"), "no byte-order mark"),
+        ((LOG + REMOVAL).encode("utf-32-be"), "no byte-order mark"),
+        ((LOG + REMOVAL).encode("utf-16")[:-1], "cut short"),
+        (gzip.compress((LOG + REMOVAL).encode()), "compressed"),
+    ],
+    ids=range(8),
+)
+def test_a_log_that_cannot_be_read_never_passes_in_silence(tmp_path, data, cause):
+    (tmp_path / "build.log").write_bytes(data)
+    (error,) = kopt.check(tmp_path / "build.log").errors
+    assert cause in error.message
+    # In a folder the file may be anybody's log, so it is only a warning.
+    assert any(cause in finding.message for finding in kopt.check(tmp_path).diagnostics)
+
+
+def test_japanese_in_utf16_is_not_taken_for_mixed_encodings(tmp_path):
+    path = tmp_path / "k.mlir"
+    path.write_text(
+        "// " + "これはとてもながいかなだけのことば" * 4 + "\n" + SMALL.read_text(), "utf-16"
+    )
+    assert kopt.compile(path, "sm_90a").report.ok
+
+
+def test_a_linked_file_that_cannot_be_read_says_why(tmp_path):
+    (tmp_path / "f.ll").write_text("define void @f() { ret void }\n", "utf-16-le")
+    with pytest.raises(kopt.CompileError, match=r"f\.ll:1:2.*no byte-order mark"):
+        kopt.compile(SMALL, "sm_90a", link=[tmp_path / "f.ll"])
+
+
 def test_ptx_gets_the_last_line_end_that_ptxas_needs():
     module = kopt.compile(".version 8.4\n.target sm_90a\n.address_size 64\n.entry k() { ret; }")
     assert module.ptx.endswith("}\n")
@@ -53,7 +98,7 @@ def test_bytecode_from_another_version(tmp_path):
     run(KOPT, SMALL, "--emit-bytecode", "-o", tmp_path / "k.mlirbc")
     bytecode = (tmp_path / "k.mlirbc").read_bytes()
     assert kopt.compile(bytecode, "sm_90a").report.ok
-    with pytest.raises(kopt.CompileError, match=r"written by 'MLIR19.*another MLIR version"):
+    with pytest.raises(kopt.CompileError, match=r"cannot read this bytecode.*another MLIR version"):
         kopt.compile(
             bytecode.replace(b"MLIR22", b"MLIR19").replace(b"thread_id", b"thread_no"), "sm_90a"
         )

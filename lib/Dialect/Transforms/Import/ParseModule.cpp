@@ -113,27 +113,25 @@ parseBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext *context) {
 
 /// The encoding of upstream's ops changes between versions, and the reader's
 /// own errors do not say so.
-static OwningOpRef<ModuleOp> parseBytecode(llvm::MemoryBufferRef input,
-                                           MLIRContext *context) {
+static OwningOpRef<ModuleOp>
+parseBytecode(std::unique_ptr<llvm::MemoryBuffer> buffer,
+              MLIRContext *context) {
+  Location file =
+      FileLineColLoc::get(context, buffer->getBufferIdentifier(), 0, 0);
   std::string why;
   OwningOpRef<ModuleOp> module;
   {
     ScopedDiagnosticHandler keepFirst(context, [&](Diagnostic &error) {
       why = why.empty() ? error.str() : why;
     });
-    module = parseBuffer(llvm::MemoryBuffer::getMemBufferCopy(
-                             input.getBuffer(), input.getBufferIdentifier()),
-                         context);
+    module = parseBuffer(std::move(buffer), context);
   }
   if (module)
     return module;
-  // The magic number and a one-byte version precede the producer's name.
-  StringRef producer =
-      input.getBuffer().substr(5, 40).take_while(llvm::isPrint);
-  emitError(FileLineColLoc::get(context, input.getBufferIdentifier(), 0, 0))
-      << "cannot read this bytecode, which was written by '" << producer
-      << "': " << why << "; bytecode from another MLIR version than "
-      << LLVM_VERSION_MAJOR << " is not portable, so save it as text";
+  emitError(file) << "cannot read this bytecode: " << why
+                  << "; bytecode from another MLIR version than "
+                  << LLVM_VERSION_MAJOR
+                  << " is not portable, so save it as text";
   return nullptr;
 }
 
@@ -183,23 +181,27 @@ static void blankRepeatedBlockSizes(std::string &text) {
   }
 }
 
-std::string kopt::repairPrintedIr(StringRef text) {
-  std::string repaired = repairLocatedBarriers(text);
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+kopt::prepareForParser(llvm::MemoryBufferRef input) {
+  StringRef name = input.getBufferIdentifier();
+  if (isBytecode(input))
+    return llvm::MemoryBuffer::getMemBufferCopy(input.getBuffer(), name);
+  llvm::Expected<std::string> text = decodeText(input.getBuffer(), name);
+  if (llvm::Error error = text ? checkNesting(*text, name) : text.takeError())
+    return error;
+  std::string repaired = repairLocatedBarriers(*text);
   blankRepeatedBlockSizes(repaired);
-  return repaired;
+  return llvm::MemoryBuffer::getMemBufferCopy(repaired, name);
 }
 
 OwningOpRef<ModuleOp> kopt::parseModule(llvm::MemoryBufferRef input,
                                         MLIRContext *context) {
-  if (isBytecode(input))
-    return parseBytecode(input, context);
-  StringRef name = input.getBufferIdentifier();
-  llvm::Expected<std::string> text = decodeText(input.getBuffer());
-  if (llvm::Error error = text ? checkNesting(*text, name) : text.takeError()) {
-    Finding finding = toFinding(std::move(error), {name.str()});
+  auto buffer = prepareForParser(input);
+  if (!buffer) {
+    Finding finding = toFinding(buffer.takeError());
     emitError(toLocation(context, finding.location), finding.message);
     return nullptr;
   }
-  *text = repairPrintedIr(*text);
-  return parseBuffer(llvm::MemoryBuffer::getMemBuffer(*text, name), context);
+  return (isBytecode(input) ? parseBytecode : parseBuffer)(std::move(*buffer),
+                                                           context);
 }

@@ -4,7 +4,7 @@
 #define KOPT_LIB_DIALECT_TRANSFORMS_IMPORT_PARSEMODULE_H
 
 #include "mlir/IR/BuiltinOps.h"
-#include "llvm/Support/MemoryBufferRef.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 namespace kopt {
 
@@ -16,8 +16,10 @@ void registerDeviceDialects(mlir::DialectRegistry &registry);
 mlir::OwningOpRef<mlir::ModuleOp> parseModule(llvm::MemoryBufferRef input,
                                               mlir::MLIRContext *context);
 
-/// Repairs text that MLIR or an earlier kopt printed, but MLIR cannot parse.
-std::string repairPrintedIr(llvm::StringRef text);
+/// Returns what MLIR's parser is to read. Text is decoded, and repaired where
+/// MLIR or an earlier kopt has printed what MLIR cannot parse.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+prepareForParser(llvm::MemoryBufferRef input);
 
 } // namespace kopt
 
