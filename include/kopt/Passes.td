@@ -41,8 +41,8 @@ def LowerRings : KoptPass<"kopt-lower-rings"> {
     Lowers the ring and TMA ops, and reports each misuse at the offending op. The pass emits the
     allocation of tensor memory, and picks the thread that issues each `kopt.tmem.mma`. It also
     lowers tensor maps, `kopt.cluster.reduce`, `kopt.tmem.wait`, `kopt.index`, the `kopt.grid`
-    ops, `kopt.wgmma.commit`, `kopt.wgmma.coordinates` and `kopt.wgmma.store_global`. Passes
-    that depend on this pass run it themselves.
+    ops, `kopt.wgmma.commit`, `kopt.wgmma.coordinates` and `kopt.wgmma.store_global`. A later pass
+    that is run alone, on IR that still has these ops, lowers them first.
   }];
   let options = [Option<"waitLimitMs", "wait-limit", "unsigned", "0",
                         "Milliseconds after which a wait traps with its ring's name; 0 for never">];
@@ -52,8 +52,8 @@ def LowerRoles : KoptPass<"kopt-lower-roles"> {
   let summary = "Turn kopt.warp_specialize into branches and register ops";
   let description = [{
     A role with `registers auto` gets a provisional count that fits the register pool, and
-    `kopt-assemble` later searches for a better one. Passes that depend on this pass run it
-    themselves.
+    `kopt-assemble` later searches for a better one. A later pass
+    that is run alone, on IR that still has these ops, lowers them first.
   }];
   let options = [kPtxasArguments];
 }
@@ -64,7 +64,8 @@ defvar kLayout = Option<"layout", "layout", "std::string", "\"bump\"",
 def PlanSmem : KoptPass<"kopt-plan-smem"> {
   let summary = "Give each buffer in shared and in tensor memory its offset";
   let description = [{
-    Runs `kopt-lower-rings`, `kopt-inline-into-kernels`, `kopt-adopt-globals`,
+    A shorthand for a part of the pipeline. It runs
+    `kopt-inline-into-kernels`, `kopt-lower-rings`, `kopt-adopt-globals`,
     `kopt-adopt-smem`, `kopt-propagate-swizzles`, `kopt-check-smem-uses`, `kopt-check-swizzles`,
     `kopt-check-wgmma`, `kopt-check-tmem-uses`, `kopt-expand-wgmma-store`, `kopt-place-buffers`
     and `kopt-size-launches`. The total size of dynamic shared memory replaces `kopt.smem.size`,

@@ -7,6 +7,7 @@
 #include "Pipeline/Backend.h"
 #include "Pipeline/GpuBinary.h"
 #include "Pipeline/ParameterOption.h"
+#include "Pipeline/RunPasses.h"
 #include "Pipeline/Stages.h"
 #include "Support/Cancellation.h"
 #include "Support/Guard.h"
@@ -14,7 +15,6 @@
 #include "Verify/Gates.h"
 #include "kopt/Passes.h"
 
-#include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace kopt;
@@ -60,10 +60,8 @@ public:
   void compile(ModuleOp module, const Parameters &parameters) {
     isParsed = true;
     bool assembles = options.emit != "nvvm" && options.emit != "llvm";
-    for (std::unique_ptr<Pass> &stage :
-         createLoweringStages(options, assembles))
-      if (!run(std::move(stage), module))
-        return;
+    if (!lower(module, assembles))
+      return;
     // Linked files can declare parameters too, so this check has to wait until
     // now.
     if (llvm::Error error = parameters.checkAllAreDeclared())
@@ -79,32 +77,6 @@ public:
       llvm::raw_string_ostream(result.output) << *module << "\n";
   }
 
-  /// Runs one stage. Returns whether the next stage can run.
-  bool run(std::unique_ptr<Pass> stage, ModuleOp module) {
-    if (isCancelled()) {
-      result.report.append(toReport(makeCancelledError()));
-      return false;
-    }
-    StageTimer timer(result, stage->getArgument());
-    bool isRepeatable = stage->getArgument() == "kopt-assemble";
-    PassManager passes(module.getContext());
-    // The input has been verified, and the resulting LLVM IR will be.
-    passes.enableVerifier(false);
-    if (options.configurePasses)
-      options.configurePasses(passes);
-    passes.addPass(std::move(stage));
-    std::vector<Finding> &findings = result.report.diagnostics;
-    while (true) {
-      size_t known = findings.size();
-      if (succeeded(passes.run(module)))
-        return true;
-      if (!dropFailedKernels(module, ArrayRef(findings).drop_front(known)))
-        return false;
-      if (!isRepeatable)
-        return true;
-    }
-  }
-
   /// Verifies the gpu.binary ops that were already in the input.
   void verifyBinaries(ModuleOp module) {
     module.walk([&](gpu::BinaryOp binary) {
@@ -115,6 +87,30 @@ public:
   Compilation result;
 
 private:
+  /// Call this after a pass has failed. Returns whether some kernels can go on.
+  /// `known` is the number of findings from before the pass.
+  bool recover(ModuleOp module, size_t known) {
+    if (!isCancelled())
+      return dropFailedKernels(
+          module, ArrayRef(result.report.diagnostics).drop_front(known));
+    result.report.append(toReport(makeCancelledError()));
+    return false;
+  }
+
+  /// Returns whether any kernel has passed all stages.
+  bool lower(ModuleOp module, bool assembles) {
+    for (size_t next = 0;; ++next) {
+      auto stages = createLoweringStages(options, assembles);
+      size_t known = result.report.diagnostics.size();
+      next += runPasses(MutableArrayRef(stages).drop_front(next), module,
+                        options, result);
+      if (next == stages.size())
+        return true;
+      if (!recover(module, known))
+        return false;
+    }
+  }
+
   void record(Diagnostic &diagnostic) {
     Finding finding =
         toFinding(diagnostic, isParsed ? Rule::NoLowering : Rule::SyntaxError);
@@ -145,13 +141,18 @@ private:
   void assemble(ModuleOp module) {
     gpu::GPUModuleOp kernels;
     std::unique_ptr<PtxBuild> build;
-    run(createAssembleStage(
-            options,
-            [&](gpu::GPUModuleOp source, std::unique_ptr<PtxBuild> built) {
-              kernels = source;
-              build = std::move(built);
-            }),
-        module);
+    auto keep = [&](gpu::GPUModuleOp source, std::unique_ptr<PtxBuild> built) {
+      kernels = source;
+      build = std::move(built);
+    };
+    // ptxas rejects a module as a whole, so try again without the kernels at
+    // fault.
+    for (bool isDone = false; !isDone;) {
+      std::unique_ptr<Pass> stage = createAssembleStage(options, keep);
+      size_t known = result.report.diagnostics.size();
+      isDone =
+          runPasses(stage, module, options, result) || !recover(module, known);
+    }
     StageTimer timer(result, "kopt-verify-sass");
     verifyBinaries(module);
     if (build)

@@ -2,6 +2,7 @@
 
 #include "Dialect/Transforms/DependentDialects.h"
 #include "Dialect/Transforms/Import/ParseModule.h"
+#include "Dialect/Transforms/Memory/PlanSmem.h"
 #include "Pipeline/Backend.h"
 #include "Pipeline/OptionTable.h"
 #include "Pipeline/Stages.h"
@@ -68,9 +69,11 @@ kopt::createLoweringStages(const Options &options, bool assembles) {
                      : SmallVector<unsigned>(),
        mlirFiles, List(ArrayRef(options.allow)),
        List(ArrayRef(options.deny))}));
+  stages.push_back(createInlineIntoKernels());
   stages.push_back(createLowerRings({options.waitLimitMs}));
   stages.push_back(createLowerRoles({arguments}));
-  stages.push_back(createPlanSmem({"", options.smemLayout}));
+  llvm::move(createMemoryPasses("", options.smemLayout),
+             std::back_inserter(stages));
   stages.push_back(
       createCheckRegisters({"", arguments, /*errorsOnly=*/assembles}));
   if (options.pinRegisters && !assembles)

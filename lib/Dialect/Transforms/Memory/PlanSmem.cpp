@@ -1,4 +1,6 @@
-//===- PlanSmem.cpp - All the passes on shared memory, in order -----------===//
+//===- PlanSmem.cpp - The passes on shared and tensor memory, in order ----===//
+
+#include "Dialect/Transforms/Memory/PlanSmem.h"
 
 #include "Dialect/Transforms/DependentDialects.h"
 
@@ -12,24 +14,33 @@ namespace kopt {
 using namespace kopt;
 using namespace mlir;
 
+std::vector<std::unique_ptr<Pass>>
+kopt::createMemoryPasses(const std::string &arch, const std::string &layout) {
+  std::unique_ptr<Pass> passes[] = {createAdoptGlobals(),
+                                    createAdoptSmem(),
+                                    createPropagateSwizzles(),
+                                    createCheckSmemUses(),
+                                    createCheckSwizzles(),
+                                    createCheckWgmma(),
+                                    createCheckTmemUses(),
+                                    createExpandWgmmaStore(),
+                                    createPlaceBuffers({arch, layout}),
+                                    createSizeLaunches({arch})};
+  return {std::make_move_iterator(std::begin(passes)),
+          std::make_move_iterator(std::end(passes))};
+}
+
 namespace {
 
+/// Runs that part of the pipeline under one name, for tests and frontends. The
+/// pipeline itself lists the passes one by one.
 struct PlanSmemPass : kopt::impl::PlanSmemBase<PlanSmemPass> {
   using PlanSmemBase::PlanSmemBase;
 
   void runOnOperation() override {
-    std::unique_ptr<Pass> steps[] = {createLowerRings(),
-                                     createInlineIntoKernels(),
-                                     createAdoptGlobals(),
-                                     createAdoptSmem(),
-                                     createPropagateSwizzles(),
-                                     createCheckSmemUses(),
-                                     createCheckSwizzles(),
-                                     createCheckWgmma(),
-                                     createCheckTmemUses(),
-                                     createExpandWgmmaStore(),
-                                     createPlaceBuffers({arch, layout}),
-                                     createSizeLaunches({arch})};
+    std::vector<std::unique_ptr<Pass>> steps = createMemoryPasses(arch, layout);
+    steps.insert(steps.begin(), createLowerRings());
+    steps.insert(steps.begin(), createInlineIntoKernels());
     // A step that fails for one kernel does not hide the errors of the others.
     for (std::unique_ptr<Pass> &step : steps) {
       OpPassManager passes(ModuleOp::getOperationName());
