@@ -1,7 +1,8 @@
 //===- Opt.cpp - kopt as an opt tool --------------------------------------===//
 
+#include "Driver/Opt.h"
 #include "Dialect/Transforms/Import/ParseModule.h"
-#include "Driver/Driver.h"
+#include "Driver/CommandLine.h"
 #include "Pipeline/ParameterOption.h"
 #include "Report/Catalogue.h"
 #include "Support/Files.h"

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Driver/CommandLine.h"
 #include "Driver/Driver.h"
 #include "Driver/PtxasCommand.h"
 #include "Pipeline/Stages.h"

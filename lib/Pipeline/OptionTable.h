@@ -22,6 +22,17 @@ struct OptionInfo {
     /// Like `Pipeline`, and the option can be given for a single kernel.
     Launch,
   };
+  /// The section of the help that lists the option, in their order.
+  enum Topic {
+    Output,
+    CompileOutput,
+    RunOutput,
+    Selection,
+    Compiling,
+    Launching,
+    Findings,
+    Toolchain
+  };
   template <typename... Types>
   using FieldOf = std::variant<Types Options::*...>;
 
@@ -33,6 +44,7 @@ struct OptionInfo {
           std::optional<uint64_t>, std::optional<Dim3>>
       field;
   Reach reach;
+  Topic topic;
   llvm::StringLiteral help;
   /// Parses a value that is not plain text or a whole number, and sets the
   /// field. Returns an error message, or "" on success.
