@@ -209,9 +209,11 @@ bool CountedLoops::provesEnd(const Loop &loop, CountedLoop &exit) {
   const PHINode *phi = nullptr;
   std::optional<Stride> lead, stride;
   for (const PHINode &next : loop.getHeader()->phis())
-    if (!phi && (lead = distanceFrom(next, uncast, 0)) &&
-        (stride = strideOf(next)))
-      phi = &next;
+    if (!phi) {
+      lead = distanceFrom(next, uncast, 0);
+      stride = lead ? strideOf(next) : std::nullopt;
+      phi = stride ? &next : nullptr;
+    }
   if (!bound || !phi || !loop.getLoopPreheader())
     return false;
   auto termOf = [&](const Stride &some) {

@@ -154,12 +154,12 @@ public:
     if (statedShapeOf(runner.model, problem))
       trials.hangProof = proveOrRefute(runner, *chosen->search.best,
                                        mayPassAllChecks(*chosen->followed));
+    // Even a proven kernel's requirements may fail in a block of a given grid.
+    if (chosen->followed->finishes() && problem.grid)
+      visitGrid(runner, chosen->search, *chosen->followed);
     if (chosen->followed->finishes() &&
-        !(trials.hangProof && trials.hangProof->passesAllChecks)) {
-      if (problem.grid)
-        visitGrid(runner, chosen->search, *chosen->followed);
+        !(trials.hangProof && trials.hangProof->passesAllChecks))
       probeEdges(runner, chosen->search, *chosen->followed);
-    }
     findBoundaries(runner, chosen->search.ties);
     listAssumptions(*chosen);
   }

@@ -28,7 +28,7 @@ def test_safe_says_for_which_launches():
     sync = report.kernels[0].sync
     assert (sync.any_launch, sync.hang_free, "grid 1, count=1" in sync.launches) == (
         False,
-        False,
+        True,
         True,
     )
     assert f"no fault in {sync.launch_count} launches" in str(report)
