@@ -120,13 +120,15 @@ Rows kopt::summariseKernels(const Report &report) {
 }
 
 /// The sort key of a finding. Within one severity, hazards in synchronisation
-/// and in shared or tensor memory come first, since a wrong result is worse
+/// and in memory come first, since a wrong result is worse
 /// than a slow one.
 static auto rankOf(const Finding &finding) {
   const RuleInfo *info = findRule(finding.id);
   Rule rule = info ? Rule(info - allRules().begin()) : Rule::PtxasNote;
-  bool isHazard = rule == Rule::SwizzleIgnored ||
-                  (rule >= Rule::SyncDeadlock && rule <= Rule::TmemMisuse);
+  bool isHazard =
+      rule == Rule::SwizzleIgnored ||
+      (rule >= Rule::SyncDeadlock && rule <= Rule::TmemMisuse) ||
+      (rule >= Rule::GlobalOutOfBounds && rule <= Rule::LocalOutOfBounds);
   return std::tuple(finding.severity, !isHazard, rule,
                     StringRef(finding.ptxasCode), StringRef(finding.cause));
 }

@@ -18,6 +18,11 @@ static constexpr StringLiteral kBringPtx =
 static bool hasPtx(const KernelReport &kernel) {
   return kernel.sync.has_value();
 }
+/// Whether the synchronisation check was skipped, because a launch will follow.
+static bool isLeftForLaunch(const KernelReport &kernel) {
+  return hasPtx(kernel) && kernel.sync->verdict == SyncVerdict::Unknown &&
+         kernel.sync->reason.empty();
+}
 static bool hasMachineCode(const KernelReport &kernel) {
   return kernel.setmaxnreg.sass.has_value();
 }
@@ -76,6 +81,10 @@ void kopt::addOptionalFindings(Report &report, ArrayRef<std::string> warn,
   for (const Finding &finding : report.diagnostics)
     if (finding.severity == Severity::Error)
       present.emplace(finding.id, finding.kernel);
+  std::set<std::string> withRemark;
+  for (const Finding &finding : report.diagnostics)
+    if (finding.id == idOf(Rule::HangUnproven))
+      withRemark.insert(finding.kernel);
   for (Finding &finding : report.diagnostics)
     if (finding.severity == Severity::Remark && is_contained(warn, finding.id))
       finding.severity = Severity::Warning;
@@ -93,6 +102,20 @@ void kopt::addOptionalFindings(Report &report, ArrayRef<std::string> warn,
                       "cannot tell whether '" + readableName(kernel.name) +
                           "' hangs or races: there is no PTX for it",
                       kBringPtx));
+    // The remark is given only where it can name what stopped the proof.
+    if (isWanted(Rule::HangUnproven) && !withRemark.count(kernel.name) &&
+        !isLeftForLaunch(kernel) &&
+        !(hasPtx(kernel) && kernel.sync->hangFree)) {
+      report.diagnostics.push_back(makeFinding(
+          Rule::HangUnproven, locationOfKernel(kernel),
+          "cannot prove that no launch of '" + readableName(kernel.name) +
+              "' hangs" + (hasPtx(kernel) ? "" : ": there is no PTX for it"),
+          hasPtx(kernel)
+              ? StringRef(
+                    "see `kopt explain hang-unproven` for what the proof needs")
+              : StringRef(kBringPtx)));
+      report.diagnostics.back().severity = Severity::Warning;
+    }
     if (isWanted(Rule::RegisterPoolUnproven) && !hasPtx(kernel) &&
         kernel.setmaxnreg.pool == PoolVerdict::Unknown)
       report.diagnostics.push_back(makeFinding(
@@ -122,7 +145,9 @@ enum class Need {
   Pool,
   Wgmma,
   Spills,
+  Ptx,
   Sync,
+  Launch,
   Banks,
   Tmem,
   Smem,
@@ -158,6 +183,17 @@ static Need needOf(StringRef id) {
   case Rule::InstructionMisuse:
   case Rule::AsyncRegisterUse:
     return Need::Sync;
+  case Rule::GlobalOutOfBounds:
+  case Rule::GlobalMisaligned:
+  case Rule::IndexOverflow:
+  case Rule::GlobalRace:
+  case Rule::UninitialisedRead:
+  case Rule::DependencyWaitMissing:
+  case Rule::LocalOutOfBounds:
+    return Need::Launch;
+  case Rule::LoadMovedAboveWait:
+  case Rule::PtxasMiscompile:
+    return Need::Ptx;
   case Rule::BankConflict:
     return Need::Banks;
   case Rule::TmemCapacity:
@@ -195,6 +231,11 @@ static bool lacks(const KernelReport &kernel, StringRef id) {
     return !kernel.spillStoreBytes && !kernel.spillInstructions;
   case Need::Sync:
     return !hasPtx(kernel) || !kernel.sync->reason.empty();
+  case Need::Ptx:
+    return !hasPtx(kernel);
+  case Need::Launch:
+    return !hasPtx(kernel) || !kernel.sync->reason.empty() ||
+           (!kernel.sync->blocksChecked && !isLeftForLaunch(kernel));
   case Need::Banks:
     return !kernel.bankConflicts;
   case Need::Tmem:
@@ -227,6 +268,10 @@ static void addUnevaluatedGate(UnevaluatedGates &unevaluated,
   else if (need == Need::Wgmma || need == Need::Setmaxnreg)
     unevaluated.addMeasurement(
         gate, kernel, need == Need::Wgmma ? "waits" : "removed setmaxnreg");
+  else if (need == Need::Launch && kernel.sync->reason.empty())
+    unevaluated.add(gate, kernel,
+                    "global memory is checked only in a launch that you give",
+                    "pass --grid, and the size of each array with --arg");
   else if (need == Need::Pool)
     unevaluated.add(gate, kernel, "its register split has no proof", "");
   else if (need == Need::Smem)

@@ -64,6 +64,33 @@ def test_a_denial_needs_the_ptx(ptxas, tmp_path, denied):
     assert_blind(kopt.check(cubin_of(ptxas, BOUNDED, tmp_path), deny=[denied]), "no PTX")
 
 
+@pytest.mark.parametrize("denied", ["global-race", "index-overflow"])
+def test_a_denial_about_global_memory_needs_a_launch(denied):
+    assert_blind(kopt.check(SMALL, arch="sm_90a", deny=[denied]), "only in a launch that you give")
+    arrays = ["in=f32[128]", "out=f32[384]"]
+    assert kopt.check(SMALL, arch="sm_90a", deny=[denied], grid=1, arg=arrays).ok
+
+
+def test_a_kernel_with_no_proof_fails_the_denial_of_hangs(ptxas, tmp_path):
+    spin = """.version 8.4
+        .target sm_90a
+        .address_size 64
+        .entry k(.param .u64 flag) .reqntid 32 {
+          .reg .b64 %a; .reg .b32 %x; .reg .pred %p;
+          ld.param.u64 %a, [flag];
+        again:
+          ld.volatile.global.u32 %x, [%a];
+          setp.eq.u32 %p, %x, 0;
+          @%p bra again;
+          ret;
+        }"""
+    deny = ["hang-unproven"]
+    assert kopt.check(SMALL, arch="sm_90a", deny=deny).ok
+    assert kopt.check(spin).ok
+    for unproven in spin, cubin_of(ptxas, BOUNDED, tmp_path):
+        assert [error.id for error in kopt.check(unproven, deny=deny).errors] == deny
+
+
 def test_what_a_cubin_leaves_open_is_not_passed(ptxas, tmp_path):
     lost = cubin_of(ptxas, UNBOUNDED, tmp_path)
     assert_blind(kopt.check(lost, deny=["setmaxnreg-dropped"]), "no PTX")
