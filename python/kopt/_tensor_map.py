@@ -50,8 +50,8 @@ def explain_refusal(view: DeviceArray, box: Sequence[int], swizzle: int | None) 
         )
     if view.address % _UNIT_BYTES:
         return (
-            f"the array must start at a multiple of 16 bytes, and starts "
-            f"{view.address % _UNIT_BYTES} past one; slice it at an aligned offset, or copy it"
+            f"the array must be aligned to 16 bytes, but is off by "
+            f"{view.address % _UNIT_BYTES}; slice it at an aligned offset, or copy it"
         )
     for dimension, stride in enumerate(_outer_strides(view)):
         if stride % _UNIT_BYTES or not 0 <= stride < 2**40:

@@ -265,7 +265,7 @@ func.func @wgmma_transpose(%d: i64, %sums: vector<32xf32>) {
 // -----
 
 func.func @wgmma_store_type(%sums: vector<32xf32>, %tile: memref<64x64xi32, 3>, %i: index) {
-  // expected-error @below {{and any others in their own type, got 'f32' as 'i32'}}
+  // expected-error @below {{and any other in its own type, got 'f32' as 'i32'}}
   kopt.wgmma.store %sums block (%i, %i), %tile[%i, %i] : vector<32xf32> -> memref<64x64xi32, 3>
   return
 }
@@ -289,7 +289,7 @@ func.func @fence_of_a_scalar(%sum: f32) {
 // -----
 
 func.func @wgmma_integer_sums(%d: i64, %sums: vector<32xf32>) {
-  // expected-error @below {{sums 'ui8' in i32}}
+  // expected-error @below {{accumulates 'ui8' in i32}}
   %more = kopt.wgmma ui8 %d, %d, %sums depth 32 : i64, vector<32xf32>
   return
 }

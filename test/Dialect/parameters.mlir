@@ -34,7 +34,7 @@ gpu.module @kernels {
     // SET: role warpgroups 4 {
     // REPORT: "block": [
     // REPORT-NEXT: 384,
-    // UNEVEN: parameters.mlir:[[@LINE+1]]:28: error: {{.*}}100 is no multiple of 64; to round, use floordiv or ceildiv
+    // UNEVEN: parameters.mlir:[[@LINE+1]]:28: error: {{.*}}100 is not a multiple of 64; to round, use floordiv or ceildiv
     role warpgroups (#rows / 64) {
     }
     gpu.return

@@ -1,7 +1,7 @@
 // RUN: kopt %s -split-input-file -verify-diagnostics
 
 func.func @too_few_rows() {
-  // expected-error @below {{of 128 rows}}
+  // expected-error @below {{with 128 rows}}
   %t = kopt.tmem.alloc : memref<64x32xf32, 6>
   return
 }
@@ -17,7 +17,7 @@ func.func @half_a_cell() {
 // -----
 
 func.func @dynamic_width() {
-  // expected-error @below {{of 128 rows}}
+  // expected-error @below {{with 128 rows}}
   %t = kopt.tmem.alloc : memref<128x?xf32, 6>
   return
 }
@@ -73,7 +73,7 @@ func.func @mixed_halves(%a: memref<128x64xf16, 3>, %b: memref<64x64xbf16, 3>, %s
 // -----
 
 func.func @narrow_sums(%a: memref<128x64xf16, 3>, %b: memref<64x64xf16, 3>, %sums: memref<128x64xf16, 6>) {
-  // expected-error @below {{needs sums of f32}}
+  // expected-error @below {{needs an accumulator of f32}}
   kopt.tmem.mma %a, %b, %sums : memref<128x64xf16, 3>, memref<64x64xf16, 3> -> memref<128x64xf16, 6>
   return
 }
@@ -105,7 +105,7 @@ func.func @flat_tile(%a: memref<128x64xf16, 3>, %b: memref<4096xf16, 3>, %sums: 
 // -----
 
 func.func @padded_rows(%a: memref<128x64xf16, 3>, %b: memref<64x64xf16, strided<[72, 1]>, 3>, %sums: memref<128x64xf32, 6>) {
-  // expected-error @below {{needs the rows of 'b' to lie together}}
+  // expected-error @below {{needs the rows of 'b' to be contiguous}}
   kopt.tmem.mma %a, %b, %sums : memref<128x64xf16, 3>, memref<64x64xf16, strided<[72, 1]>, 3> -> memref<128x64xf32, 6>
   return
 }
@@ -137,7 +137,7 @@ func.func @k(%a: memref<2x128x64xf16, 3>, %b: memref<64x64xf16, 3>, %sums: memre
 // -----
 
 func.func @n_of_b(%a: memref<128x64xf16, 3>, %b: memref<48x64xf16, 3>, %sums: memref<128x64xf32, 6>) {
-  // expected-error @below {{the sums' N of 64, or half of it for a pair, got 48}}
+  // expected-error @below {{the accumulator's N of 64, or half of it for a pair, got 48}}
   kopt.tmem.mma %a, %b, %sums : memref<128x64xf16, 3>, memref<48x64xf16, 3> -> memref<128x64xf32, 6>
   return
 }

@@ -38,7 +38,7 @@
 // Both roles read the count from memory, which must then stay as it is.
 // DEFINE: %{loads} = sed 's|to %%[rf][a-z]* step|to %%own_count step|; s|^ *role .*{|& %%own_count = memref.load %%counts[%%i0] : memref<?xi32>|'
 // RUN: %{loads} %s | %{proven} --check-prefix TRUSTS
-// TRUSTS: assumes nothing writes the global memory that steers its waits while it runs
+// TRUSTS: assumes while the kernel runs, nothing writes the global memory that its waits depend on
 // RUN: %{loads} %s | sed 's|^ *gpu.return|memref.store %%c977, %%counts[%%i0] : memref<?xi32> gpu.return|' \
 // RUN:   | %{check} --check-prefix UNPROVEN --implicit-check-not='cannot hang'
 // UNPROVEN: remark: cannot prove that no launch hangs

@@ -8,7 +8,7 @@
 // CHECK: "name": "fine"
 // CHECK: "register_count": {{[1-9]}}
 gpu.module @kernels {
-  // ERRORS: [[#@LINE+1]]:3: error: PTX cannot spell
+  // ERRORS: [[#@LINE+1]]:3: error: PTX does not allow
   gpu.func @"bad name"() kernel {
     gpu.return
   }

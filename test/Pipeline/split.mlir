@@ -25,7 +25,7 @@
 // TABLE: registers 168 at entry
 // TABLE-NEXT: setmaxnreg kept ({{.*}}), fits the pool
 // BINARY: gpu.binary @kernels {kopt.report = "{{.*}}kept
-// ALLOW: warning: ptxas dropped setmaxnreg
+// ALLOW: warning: ptxas removed setmaxnreg
 // PLAIN: error: sm_90 has no setmaxnreg [setmaxnreg-unsupported]
 // PLAIN: fix: compile for sm_90a
 // POOL: 40 + 232 + 232 = 504, but the block owns 3 x 160 = 480
@@ -39,7 +39,7 @@ gpu.module @kernels {
       kopt.reg.dealloc 40
       memref.store %tid, %out[%tid] : memref<384xindex>
     } else {
-      // DROP-DAG: split.mlir:{{[0-9]+}}:7: error: ptxas dropped setmaxnreg from 'k': {{.*}} ([[CODE]]) [setmaxnreg-dropped]
+      // DROP-DAG: split.mlir:{{[0-9]+}}:7: error: ptxas removed setmaxnreg from 'k': {{.*}} ([[CODE]]) [setmaxnreg-dropped]
       nvvm.setmaxregister increase 232
       memref.store %c128, %out[%tid] : memref<384xindex>
     }

@@ -23,7 +23,7 @@ gpu.module @kernels {
   gpu.func @bound_from_the_launch(%out: memref<?xindex>, %n: index) kernel {
     %c0 = arith.constant 0 : index
     %c1 = arith.constant 1 : index
-    // CHECK: unroll.mlir:[[@LINE+1]]:5: warning: this loop is marked for full unrolling, and stays a loop [loop-not-unrolled]
+    // CHECK: unroll.mlir:[[@LINE+1]]:5: warning: this loop is marked for full unrolling, but LLVM did not fully unroll it [loop-not-unrolled]
     scf.for %i = %c0 to %n step %c1 {
       memref.store %i, %out[%i] : memref<?xindex>
     } {loop_annotation = #full}

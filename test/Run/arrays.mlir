@@ -34,7 +34,7 @@
 // RUN: not %{run} --arg in=@%s 2>&1 | FileCheck %s --check-prefix=FILE
 // FILE: --arg in=@{{.*}} it is not a .npy file
 // RUN: not %{run} --arg 'in=f32[2,2]:@%t.npy' 2>&1 | FileCheck %s --check-prefix=SIZE
-// SIZE: holds f32[2,3], whose bytes are not as many as those of f32[2,2]
+// SIZE: holds f32[2,3], which differs in size from f32[2,2]
 // RUN: not %{run} --arg 'in=f32[2,3]' 2>&1 | FileCheck %s --check-prefix=MISSING
 // MISSING: to run 'scale', kopt needs 'out'
 // RUN: not %{run} --arg 'in=f32[1000000,1000000]' 2>&1 | FileCheck %s --check-prefix=HUGE

@@ -66,7 +66,7 @@ gpu.module @barrier_in_the_way {
       gpu.barrier
       kopt.reg.dealloc 40
     } else {
-      // expected-error @below {{a dealloc stands behind a barrier}}
+      // expected-error @below {{a dealloc comes after a barrier}}
       kopt.reg.alloc 232
       gpu.barrier
     }
@@ -145,7 +145,7 @@ gpu.module @odd_lanes {
 gpu.module @partial_warpgroup {
   gpu.func @partial_warpgroup() kernel
       attributes {known_block_size = array<i32: 320, 1, 1>} {
-    // expected-error @below {{a block of 320 leaves warpgroup 2 only 64}}
+    // expected-error @below {{a block of 320 threads has only 64 in warpgroup 2}}
     kopt.reg.dealloc 40
     gpu.return
   }

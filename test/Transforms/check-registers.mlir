@@ -280,7 +280,7 @@ gpu.module @wait_before_the_dealloc {
       // expected-note @below {{would go down to 40 only here}}
       kopt.reg.dealloc 40
     } else {
-      // expected-warning @below {{stands behind a wait}}
+      // expected-warning @below {{comes after a wait}}
       // expected-note @below {{warpgroup 1 waits here for 232}}
       // expected-note @below {{warpgroup 2 waits here for 232}}
       kopt.reg.alloc 232

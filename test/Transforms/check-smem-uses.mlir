@@ -155,7 +155,7 @@ gpu.module @address_of_a_nibble {
       attributes {known_block_size = array<i32: 128, 1, 1>} {
     %tid = gpu.thread_id x
     %a = kopt.smem.alloc : memref<64xi4, 3>
-    // expected-error @below {{only if it starts a byte}}
+    // expected-error @below {{only if it starts on a byte boundary}}
     %p = kopt.smem.address %a[%tid] : memref<64xi4, 3>
     gpu.return
   }
@@ -304,7 +304,7 @@ func.func @packed_stage_of_a_subview(%stage: index) {
   %starts_a_byte = memref.subview %even[%stage, 0] [1, 8] [1, 1] : memref<4x8xi4, 3> to !stage
   %p = kopt.smem.address %starts_a_byte[%c0] : !stage
   %may_not = memref.subview %odd[%stage, 0] [1, 8] [1, 1] : memref<4x9xi4, 3> to !stage
-  // expected-error @below {{a packed element has an address only if it starts a byte}}
+  // expected-error @below {{a packed element has an address only if it starts on a byte boundary}}
   %q = kopt.smem.address %may_not[%c0] : !stage
   return
 }

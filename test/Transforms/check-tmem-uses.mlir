@@ -10,9 +10,9 @@ func.func @constant_start(%b: !b) {
   %c64 = arith.constant 64 : index
   %odd = kopt.tmem.view %all[%c2] : !all -> !tile
   %even = kopt.tmem.view %all[%c64] : !all -> !tile
-  // expected-error @below {{the sums of an MMA must start at a multiple of 4 columns, got column 2}}
+  // expected-error @below {{the accumulator of an MMA must start at a multiple of 4 columns, got column 2}}
   kopt.tmem.mma %even, %b, %odd : !tile, !b -> !tile
-  // expected-error @below {{the A of an MMA must start at a multiple of 4 columns, got column 2}}
+  // expected-error @below {{operand A of an MMA must start at a multiple of 4 columns, got column 2}}
   kopt.tmem.mma %odd, %b, %even : !tile, !b -> !tile
   return
 }
@@ -22,7 +22,7 @@ func.func @unknown_start(%b: !b, %start: index, %flag: i1) {
   %a = kopt.tmem.alloc : !tile
   %view = kopt.tmem.view %all[%start] : !all -> !tile
   %sums = arith.select %flag, %a, %view : !tile
-  // expected-error @below {{the index of this view is not seen to be one}}
+  // expected-error @below {{kopt cannot prove that from this view's index}}
   kopt.tmem.mma %a, %b, %sums : !tile, !b -> !tile
   return
 }

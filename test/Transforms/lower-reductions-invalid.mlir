@@ -25,7 +25,7 @@ gpu.module @kernels {
 gpu.module @kernels {
   gpu.func @other_element(%v: vector<8xf32>) kernel
       attributes {known_block_size = array<i32: 128, 1, 1>, nvvm.cluster_dim = array<i32: 2, 1, 1>} {
-    // expected-error @below {{gives its operand's type, or a share of the last dimension}}
+    // expected-error @below {{must return its operand's type, or a part of its last dimension}}
     %r = kopt.cluster.reduce add %v along "x" : vector<8xf32> -> vector<4xi32>
     gpu.return
   }

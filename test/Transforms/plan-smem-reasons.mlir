@@ -2,7 +2,7 @@
 // RUN: sed '/kopt.ring.dealloc/d' %examples/skinny_gemm.mlir | not kopt compile - --param tokens=256 2>&1 \
 // RUN:   | FileCheck %s --check-prefix RING
 
-// RING: 'tiles.x' and 'reduce' cannot share bytes: nothing says that this load into 'tiles.x' is over before the other is used; end a ring with kopt.ring.dealloc
+// RING: 'tiles.x' and 'reduce' cannot share bytes: kopt cannot prove that this load into 'tiles.x' ends before the other buffer is used; end a ring with kopt.ring.dealloc
 
 !large = memref<40000xi32, 3>
 

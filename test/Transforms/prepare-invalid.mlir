@@ -1,7 +1,7 @@
 // RUN: kopt %s -split-input-file -verify-diagnostics --kopt-prepare=arch=sm_90a
 
 gpu.module @m {
-  // expected-error @below {{PTX cannot spell the name 'two words'}}
+  // expected-error @below {{PTX does not allow the name 'two words'}}
   gpu.func @"two words"() kernel {
     gpu.return
   }
@@ -10,7 +10,7 @@ gpu.module @m {
 // -----
 
 gpu.module @m {
-  // expected-error @below {{PTX cannot spell the name 'a.b'}}
+  // expected-error @below {{PTX does not allow the name 'a.b'}}
   gpu.func @a.b() kernel {
     gpu.return
   }
@@ -19,7 +19,7 @@ gpu.module @m {
 // -----
 
 gpu.module @m {
-  // expected-error @below {{PTX cannot spell the name '1st'}}
+  // expected-error @below {{PTX does not allow the name '1st'}}
   gpu.func @"1st"() kernel {
     gpu.return
   }
@@ -28,7 +28,7 @@ gpu.module @m {
 // -----
 
 gpu.module @m {
-  // expected-error @below {{PTX cannot spell the name 'größe'}}
+  // expected-error @below {{PTX does not allow the name 'größe'}}
   gpu.func @"größe"() kernel {
     gpu.return
   }

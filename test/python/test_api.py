@@ -167,7 +167,7 @@ def test_an_int_becomes_a_float_where_the_ptx_says_so():
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"address": 4100}, "starts 4 past one"),
+        ({"address": 4100}, "is off by 4"),
         ({"strides": (100, 1)}, "200 bytes.*multiple of 8 elements"),
         ({"strides": (1, 64)}, "contiguous"),
         ({"shape": (0, 64)}, "from 1 to 2"),

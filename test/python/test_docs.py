@@ -108,7 +108,9 @@ def test_the_readme_launches_on_the_gpu(torch, tmp_path):
 
 
 def test_every_option_and_report_key_is_documented(small):
-    options = set(re.findall(r"(?m)^  (--?[a-z-]+)", run(KOPT, "--help").stdout))
+    helps = "".join(run(KOPT, command, "--help").stdout for command in ("compile", "check", "run"))
+    options = set(re.findall(r"(?m)^  (--?[a-z-]+)", helps))
+    assert {"-o", "--kernel", "--save"} < options
     assert {
         option for option in options if f"`{option}" not in (DOCS / "cli.md").read_text()
     } == set()

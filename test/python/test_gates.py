@@ -43,7 +43,7 @@ def test_lto_has_no_setmaxnreg_to_require(nvcc, tmp_path):
 @pytest.mark.parametrize("gate", LIMITS)
 def test_a_log_without_figures_passes_no_limit(gate):
     cut = b"ptxas info : Compiling entry function 'k' for 'sm_90a'"
-    assert_blind(kopt.check(cut, **gate), "the log does not tell")
+    assert_blind(kopt.check(cut, **gate), "the log does not show")
     assert_blind(kopt.check(b"ptxas info : (C9999) A note", **gate), "names no kernel")
 
 
@@ -95,7 +95,10 @@ def test_what_a_cubin_leaves_open_is_not_passed(ptxas, tmp_path):
     lost = cubin_of(ptxas, UNBOUNDED, tmp_path)
     assert_blind(kopt.check(lost, deny=["setmaxnreg-dropped"]), "no PTX")
     single = cubin_of(ptxas, re.sub(r"wgmma.mma_async[^;]*%other[^;]*;", "", WGMMA), tmp_path)
-    assert_blind(kopt.check(single, deny=["wgmma-serialized"]), "leaves it open")
+    assert_blind(
+        kopt.check(single, deny=["wgmma-serialized"]),
+        "does not show whether its wgmma are serialized",
+    )
 
 
 def test_a_pool_with_no_proof_fails_its_denial(ptxas, tmp_path):

@@ -68,7 +68,7 @@ def test_it_gives_the_nearest_launch_without_the_fault(browser, hang):
     page = open_page(browser, hang / "invented.html")
     assert "conditional" in page.locator("h1").inner_text()
     assert "hangs if k is not a multiple of 64" in page.locator("h2").first.inner_text()
-    assert re.search(r"the nearest without it\s+grid 2, .*k=", page.inner_text(".witness"))
+    assert re.search(r"the nearest launch without it\s+grid 2, .*k=", page.inner_text(".witness"))
 
 
 def test_the_timeline_opens_at_the_fault_and_zooms(browser, hang):

@@ -103,7 +103,7 @@ WRONG = {
     "holds no stage": feeding(LOAD, consumer=(WAIT, RELEASE, RELEASE)),
     "must come straight": feeding(LOAD, consumer=(WAIT, LOAD, RELEASE)),
     "block must be known": program(loop(ACQUIRE, WRITE, STORE)),
-    "cannot stand in a role": program(loop("%inner = kopt.ring.alloc : !ring\n"), ONE_WARP),
+    "cannot be inside a role": program(loop("%inner = kopt.ring.alloc : !ring\n"), ONE_WARP),
     "only to its own ops": program("%other = arith.select %flag, %ring, %ring : !ring\n", ONE_WARP),
     "outside any branch or loop": feeding(
         LOAD, consumer=(WAIT, RELEASE, "kopt.ring.dealloc %ring : !ring\n")

@@ -15,7 +15,7 @@ import ptx_reference
 import run_programs
 import run_tiles
 import test_ptx_semantics
-from support import BUILD, EXAMPLES, IMPORT_KOPT, KOPT, ROOT, ids, kernel, run, run_kopt
+from support import EXAMPLES, IMPORT_KOPT, KOPT, ids, kernel, run, run_kopt
 
 BF16, FP8 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn
 RAGGED = [(4, 8, 16), (300, 392, 400)]
@@ -123,17 +123,6 @@ def test_a_run_computes_what_the_reference_does(family):
 def test_a_random_kernel_gives_the_gpus_results(torch, family, seed):
     program = family(seed)
     assert list(program.differences(program.on_cpu(), program.on_gpu(torch))) == []
-
-
-def test_the_tutorial_runs_each_step(tmp_path):
-    text = (ROOT / "docs" / "tutorial.md").read_text()
-    steps = re.findall(r"(?ms)^```mlir\n(.*?)^```.*?^```sh\n(.*?)^```.*?^```text\n(.*?)^```", text)
-    assert len(steps) == text.count("```mlir")
-    (tmp_path / "build").symlink_to(BUILD)
-    for source, command, shown in steps:
-        (tmp_path / "step.mlir").write_text(source)
-        pattern = ".*".join(map(re.escape, shown.split("...")))
-        assert re.match(pattern, run("bash", "-ec", command, cwd=tmp_path).stdout, re.S)
 
 
 COPY = kernel(

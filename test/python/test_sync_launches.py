@@ -1,6 +1,7 @@
 """The launches that the synchronisation check invents, is given, and reports."""
 
 import json
+import os
 import pickle
 import re
 
@@ -175,7 +176,14 @@ def test_the_mistake_in_the_manual_has_its_symptom_and_its_page(tmp_path):
     script, shown = re.search(r"(?s)```sh\n(.*?)```.*?```text\n(.*?)```", page).groups()
     for name in ("build", "examples", "test"):
         (tmp_path / name).symlink_to(ROOT / name)
-    done = run("bash", "-c", script, cwd=tmp_path, check=False)
+    done = run(
+        "bash",
+        "-c",
+        script,
+        cwd=tmp_path,
+        env={"PATH": f"{KOPT.parent}:{os.environ['PATH']}"},
+        check=False,
+    )
     assert set(shown.splitlines()) - {"..."} <= set(done.stderr.splitlines())
     html = (tmp_path / "run.html").read_text()
     assert all(part in html for part in ("&apos;producer&apos;", "mark wait", "mark fault"))

@@ -59,7 +59,7 @@ def sizes_in(precondition):
             return {n for n in SIZES if holds(n, int(match[1] or 0))}
     if match := re.fullmatch(r".* if size is from (\d+) to (\d+)", precondition):
         return set(range(int(match[1]), int(match[2]) + 1))
-    assert "in every invented launch" in precondition
+    assert "in every launch that kopt tried" in precondition
     return set(SIZES)
 
 

@@ -1,4 +1,4 @@
-"""kopt on what Triton, CuTe DSL and CUTLASS produce. An optional suite: see docs/development.md."""
+"""kopt on what Triton, CuTe DSL and CUTLASS produce. An optional suite: see CONTRIBUTING.md."""
 
 import sys
 from pathlib import Path
