@@ -10,6 +10,8 @@
 
 #include "Model/ModelBuilder.h"
 
+#include "llvm/ADT/DepthFirstIterator.h"
+#include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/InstIterator.h"
@@ -45,17 +47,36 @@ static const Value *writtenAddress(EventSite site) {
   return site[memoryEffectsOf(*site.event).writtenInGlobal];
 }
 
+/// The blocks that lie on one path with all barriers: each barrier dominates
+/// the block, or is dominated by it.
+static DenseSet<const BasicBlock *>
+findBlocksInLine(const DenseSet<const BasicBlock *> &barriers,
+                 const DominatorTree &dominators) {
+  // How many barriers are above a node of the tree, and at or below it.
+  DenseMap<const DomTreeNode *, size_t> above, below;
+  for (const DomTreeNode *node : depth_first(dominators.getRootNode()))
+    if (const DomTreeNode *parent = node->getIDom())
+      above[node] =
+          above.lookup(parent) + barriers.contains(parent->getBlock());
+  for (const DomTreeNode *node : post_order(dominators.getRootNode())) {
+    size_t count = below[node] += barriers.contains(node->getBlock());
+    below[node->getIDom()] += count;
+  }
+  DenseSet<const BasicBlock *> inLine;
+  for (const DomTreeNode *node : depth_first(dominators.getRootNode()))
+    if (above.lookup(node) + below.lookup(node) == below.lookup(nullptr))
+      inLine.insert(node->getBlock());
+  return inLine;
+}
+
 /// Whether the event can order a write to global memory before later code.
-static bool endsPrologue(EventSite site, ArrayRef<EventSite> barriers,
-                         const DominatorTree &dominators) {
+static bool endsPrologue(EventSite site,
+                         const DenseSet<const BasicBlock *> &blocksInLine) {
   if (site->waitsAtNamedBarrier() || site->is<event::ClusterWait>()) {
     // A barrier orders no new write if all threads reach it by the same path.
-    const BasicBlock *own = site.call->getParent();
     const auto *named = site->as<event::NamedBarrier>();
-    return (named && named->threads) || any_of(barriers, [&](EventSite other) {
-             return !dominators.dominates(own, other.call->getParent()) &&
-                    !dominators.dominates(other.call->getParent(), own);
-           });
+    return (named && named->threads) ||
+           !blocksInLine.contains(site.call->getParent());
   }
   return writtenAddress(site) ||
          (site->asAccess() && site->asAccess()->isStrong) ||
@@ -66,21 +87,21 @@ static bool endsPrologue(EventSite site, ArrayRef<EventSite> barriers,
 void ModelBuilder::markStableLoads(const DominatorTree &dominators) {
   if (namesThatCanBeStable.empty())
     return;
-  SmallVector<EventSite> barriers;
+  DenseSet<const BasicBlock *> barriers;
   SmallVector<const Value *> written;
   for (const BasicBlock &block : model.function()) {
     EventSite site = model.eventIn(block);
     if (site && site->is<event::NamedBarrier, event::ClusterArrive>())
-      barriers.push_back(site);
+      barriers.insert(&block);
     if (site && writtenAddress(site))
       written.push_back(writtenAddress(site));
   }
+  DenseSet<const BasicBlock *> inLine = findBlocksInLine(barriers, dominators);
   // An event is the last thing in its block.
   DenseSet<const BasicBlock *> late;
   for (const BasicBlock &block : model.function()) {
     EventSite site = model.eventIn(block);
-    if (!site || late.contains(&block) ||
-        !endsPrologue(site, barriers, dominators))
+    if (!site || late.contains(&block) || !endsPrologue(site, inLine))
       continue;
     SmallVector<const BasicBlock *> pending(successors(&block));
     while (!pending.empty())
