@@ -4,6 +4,7 @@
 
 #include "Dialect/Analysis/BufferUses.h"
 #include "Dialect/Analysis/ConstantOffsets.h"
+#include "Dialect/Analysis/LocalVariables.h"
 #include "Dialect/Analysis/StaticMemory.h"
 #include "Dialect/IR/TmemTiles.h"
 
@@ -103,19 +104,41 @@ struct OriginLattice : dataflow::Lattice<OriginSet> {
   using Lattice::Lattice;
 };
 
+/// All that is stored in one local variable. Loads depend on this and not on
+/// each store, which would take quadratic time.
+struct VariableState : AnalysisState {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(VariableState)
+  using AnalysisState::AnalysisState;
+  void print(raw_ostream &os) const override { stored.print(os); }
+
+  OriginSet stored;
+};
+
 class OriginAnalysis
     : public dataflow::SparseForwardDataFlowAnalysis<OriginLattice> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(OriginAnalysis)
   OriginAnalysis(DataFlowSolver &solver,
                  const DenseMap<Operation *, unsigned> &indices,
-                 const LocalVariables &variables)
+                 DenseSet<Operation *> &variableStores)
       : SparseForwardDataFlowAnalysis(solver), indices(indices),
-        variables(variables) {}
+        variableStores(variableStores) {}
+
+  void addSlot(Operation *slot) {
+    for (LocalVariable &variable : variablesIn(slot)) {
+      variableStores.insert_range(variable.stores);
+      if (!variable.canHoldAddress())
+        continue;
+      for (Operation *load : variable.loads)
+        anchors[load] = getProgramPointAfter(variable.stores.front());
+      variables[slot].push_back(std::move(variable));
+    }
+  }
 
   LogicalResult visitOperation(Operation *op,
                                ArrayRef<const OriginLattice *> operands,
                                ArrayRef<OriginLattice *> results) override {
+    collectStores(op);
     OriginSet derived = derive(op, operands);
     if (derived.origins.empty() && !derived.isLost)
       return success();
@@ -147,18 +170,34 @@ private:
            isa<LLVM::LLVMStructType>(value.getType());
   }
 
+  /// The solver visits no store, as it has no result. So the op that allocates
+  /// the slot depends on the stored values.
+  void collectStores(Operation *slot) {
+    auto found = variables.find(slot);
+    if (found == variables.end())
+      return;
+    for (const LocalVariable &variable : found->second) {
+      auto *state = getOrCreate<VariableState>(
+          getProgramPointAfter(variable.stores.front()));
+      OriginSet before = state->stored;
+      for (Operation *store : variable.stores)
+        state->stored =
+            OriginSet::join(std::move(state->stored),
+                            getLatticeElementFor(getProgramPointAfter(slot),
+                                                 store->getOperand(0))
+                                ->getValue());
+      propagateIfChanged(state, before == state->stored ? ChangeResult::NoChange
+                                                        : ChangeResult::Change);
+    }
+  }
+
   OriginSet derive(Operation *op, ArrayRef<const OriginLattice *> operands) {
     OriginSet derived;
     if (auto found = indices.find(op); found != indices.end())
       return {{Origin{found->second}}};
-    if (auto found = variables.seenByLoad.find(op);
-        found != variables.seenByLoad.end()) {
-      for (Value stored : found->second)
-        derived = OriginSet::join(
-            std::move(derived),
-            getLatticeElementFor(getProgramPointAfter(op), stored)->getValue());
-      return derived;
-    }
+    if (ProgramPoint *anchor = anchors.lookup(op))
+      return getOrCreateFor<VariableState>(getProgramPointAfter(op), anchor)
+          ->stored;
     if (!forwardsAddresses(op))
       return {{}, /*isLost=*/true};
     for (const OriginLattice *operand : operands) {
@@ -170,7 +209,11 @@ private:
   }
 
   const DenseMap<Operation *, unsigned> &indices;
-  const LocalVariables &variables;
+  DenseSet<Operation *> &variableStores;
+  /// By their slots.
+  DenseMap<Operation *, SmallVector<LocalVariable, 1>> variables;
+  /// For each load of a variable, where that variable's state is anchored.
+  DenseMap<Operation *, ProgramPoint *> anchors;
 };
 
 } // namespace
@@ -200,10 +243,10 @@ BufferOrigins::BufferOrigins(const Kernel &kernel,
   }
   if (buffers.empty())
     return;
-  for (Operation *slot : slots)
-    variables.add(slot);
   dataflow::loadBaselineAnalyses(solver);
-  solver.load<OriginAnalysis>(indices, variables);
+  auto *analysis = solver.load<OriginAnalysis>(indices, variableStores);
+  for (Operation *slot : slots)
+    analysis->addSlot(slot);
   std::ignore = solver.initializeAndRun(kernel.op);
 }
 

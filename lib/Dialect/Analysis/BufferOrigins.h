@@ -12,7 +12,6 @@
 #define KOPT_LIB_DIALECT_ANALYSIS_BUFFERORIGINS_H
 
 #include "Dialect/Analysis/Kernel.h"
-#include "Dialect/Analysis/LocalVariables.h"
 #include "Dialect/IR/AddressSpace.h"
 #include "kopt/Dialect/IR/Kopt.h"
 
@@ -77,7 +76,7 @@ public:
   bool isLost(mlir::Value value) const;
   /// Whether the op stores to a variable, through which values are followed.
   bool storesToVariable(mlir::Operation *op) const {
-    return variables.stores.contains(op);
+    return variableStores.contains(op);
   }
 
   /// Null for a global, and for the buffer that is sized at run time.
@@ -90,7 +89,7 @@ public:
   std::string nameOf(unsigned buffer) const;
 
 private:
-  LocalVariables variables;
+  llvm::DenseSet<mlir::Operation *> variableStores;
   mlir::DataFlowSolver solver;
 };
 

@@ -4,37 +4,31 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace kopt;
 using namespace mlir;
 
-void LocalVariables::add(Operation *slot) {
-  SmallVector<Operation *> loads, writes;
+SmallVector<LocalVariable, 1> kopt::variablesIn(Operation *slot) {
+  llvm::SmallMapVector<Type, LocalVariable, 1> variables;
   llvm::SetVector<Value> addresses;
   addresses.insert(slot->getResult(0));
   for (size_t i = 0; i < addresses.size(); ++i) {
     for (OpOperand &use : addresses[i].getUses()) {
       Operation *user = use.getOwner();
       if (isa<memref::LoadOp, LLVM::LoadOp>(user))
-        loads.push_back(user);
+        variables[user->getResult(0).getType()].loads.push_back(user);
       else if (isa<memref::StoreOp, LLVM::StoreOp>(user) &&
                use.getOperandNumber() == 1)
-        writes.push_back(user);
+        variables[user->getOperand(0).getType()].stores.push_back(user);
       else if (isa<LLVM::GEPOp, LLVM::AddrSpaceCastOp, memref::SubViewOp,
                    memref::CastOp>(user))
         addresses.insert(user->getResult(0));
       else if (!isa<LLVM::LifetimeStartOp, LLVM::LifetimeEndOp>(user))
-        return;
+        return {};
     }
   }
-  stores.insert_range(writes);
-  for (Operation *load : loads) {
-    Type type = load->getResult(0).getType();
-    for (Operation *store :
-         isa<FloatType>(type) ? ArrayRef<Operation *>() : ArrayRef(writes))
-      if (store->getOperand(0).getType() == type)
-        seenByLoad[load].push_back(store->getOperand(0));
-  }
+  return llvm::to_vector<1>(llvm::make_second_range(variables));
 }
 
 std::optional<SmallVector<Value>> kopt::followVariable(OpOperand &use) {
@@ -42,14 +36,16 @@ std::optional<SmallVector<Value>> kopt::followVariable(OpOperand &use) {
   if (!isa<memref::StoreOp, LLVM::StoreOp>(store) ||
       use.getOperandNumber() != 0)
     return std::nullopt;
-  LocalVariables variable;
-  if (Operation *slot = store->getOperand(1).getDefiningOp();
-      isa_and_nonnull<memref::AllocaOp, LLVM::AllocaOp>(slot))
-    variable.add(slot);
-  if (!variable.stores.contains(store))
+  Operation *slot = store->getOperand(1).getDefiningOp();
+  if (!isa_and_nonnull<memref::AllocaOp, LLVM::AllocaOp>(slot))
+    return std::nullopt;
+  SmallVector<LocalVariable, 1> variables = variablesIn(slot);
+  if (variables.empty())
     return std::nullopt;
   SmallVector<Value> loaded;
-  for (Operation *load : llvm::make_first_range(variable.seenByLoad))
-    loaded.push_back(load->getResult(0));
+  for (const LocalVariable &variable : variables)
+    if (variable.canHoldAddress())
+      for (Operation *load : variable.loads)
+        loaded.push_back(load->getResult(0));
   return loaded;
 }

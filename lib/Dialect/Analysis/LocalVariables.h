@@ -3,19 +3,25 @@
 #ifndef KOPT_LIB_DIALECT_ANALYSIS_LOCALVARIABLES_H
 #define KOPT_LIB_DIALECT_ANALYSIS_LOCALVARIABLES_H
 
+#include "mlir/IR/BuiltinTypeInterfaces.h"
 #include "mlir/IR/Operation.h"
 
 namespace kopt {
 
-/// The loads and stores of stack slots whose address goes nowhere else. Any
-/// load may see any store of its type.
-struct LocalVariables {
-  llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>> seenByLoad;
-  llvm::DenseSet<mlir::Operation *> stores;
+/// The loads and stores of one type in one stack slot. Any of the loads may see
+/// any of the stores.
+struct LocalVariable {
+  llvm::SmallVector<mlir::Operation *> loads, stores;
 
-  /// Takes a memref.alloca or an llvm.alloca.
-  void add(mlir::Operation *slot);
+  bool canHoldAddress() const {
+    return !stores.empty() &&
+           !llvm::isa<mlir::FloatType>(stores.front()->getOperand(0).getType());
+  }
 };
+
+/// Takes a memref.alloca or an llvm.alloca. Empty if its address goes anywhere
+/// but to loads and stores.
+llvm::SmallVector<LocalVariable, 1> variablesIn(mlir::Operation *slot);
 
 /// The loads that may read the stored operand. Null unless the op stores the
 /// operand directly in such a slot.
