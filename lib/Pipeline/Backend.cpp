@@ -58,17 +58,23 @@ static SourceLocation locationOf(const DILocation *location) {
 
 namespace {
 
-/// Records which function LLVM is compiling, for the message after a crash.
-/// LLVM calls `shouldRunPass` before each pass on a function.
-struct FunctionTracker : OptPassGate {
+/// LLVM's code generator asks this before each optional pass on a function.
+struct PassGate : OptPassGate {
   bool isEnabled() const override { return true; }
-  bool shouldRunPass(StringRef, StringRef unit) const override {
+  bool shouldRunPass(StringRef pass, StringRef unit) const override {
     if (unit.consume_front("function ("))
-      name = unit.drop_back().str();
-    return true;
+      function = unit.drop_back().str();
+    // Straight-line strength reduction takes cubic time in LLVM 22. Kernels of
+    // usual sizes keep it, as attention is 2% slower without.
+    constexpr unsigned kMostInstructionsToReduce = 5000;
+    const Function *body =
+        module && pass == "slsr" ? module->getFunction(function) : nullptr;
+    return !body || body->getInstructionCount() <= kMostInstructionsToReduce;
   }
 
-  mutable std::string name;
+  const Module *module = nullptr;
+  /// The function that is being compiled, for the message after a crash.
+  mutable std::string function;
 };
 
 class Backend {
@@ -76,7 +82,7 @@ public:
   Backend(mlir::Operation *source, const BackendJob &job,
           kopt::TargetOptions target)
       : source(source), job(job), target(std::move(target)) {
-    context.setOptPassGate(tracker);
+    context.setOptPassGate(gate);
     context.setDiscardValueNames(!job.emitsLlvm && job.link.empty() &&
                                  this->target.link.empty());
     context.setDiagnosticHandlerCallBack(&Backend::onDiagnostic, this);
@@ -103,7 +109,7 @@ public:
     StringRef intrinsic = headline.split("intrinsic %").second.trim();
     Finding finding = makeFinding(
         message == kCrashMessage ? Rule::CompilerCrash : Rule::NoLowering,
-        locationOfFunction(tracker.name),
+        locationOfFunction(gate.function),
         "LLVM cannot compile this: " + headline.take_front(300));
     SmallVector<StringRef> parts;
     if (const auto *known = findCall(intrinsic.empty() ? message : intrinsic))
@@ -156,7 +162,7 @@ private:
   bool fail(Finding finding) {
     if (finding.location.file.empty() &&
         finding.id != idOf(Rule::ToolchainFailed))
-      finding.location = locationOfFunction(tracker.name);
+      finding.location = locationOfFunction(gate.function);
     problem = problem ? problem : std::move(finding);
     return false;
   }
@@ -323,7 +329,7 @@ private:
     callbacks.registerBeforeNonSkippedPassCallback(
         [&](StringRef, const Any &unit) {
           if (const auto *const *function = any_cast<const Function *>(&unit))
-            tracker.name = (*function)->getName();
+            gate.function = (*function)->getName();
         });
     optimizeModule(*module, *machine, target.optimizationLevel, callbacks);
   }
@@ -369,6 +375,7 @@ private:
     }
     machine->addPassesToEmitFile(codeGenerator, assemblyStream, nullptr,
                                  CodeGenFileType::AssemblyFile);
+    gate.module = module.get();
     codeGenerator.run(*module);
     output.text = rewriteTargetDirective(escapeFileNames(assembly), job.arch);
   }
@@ -376,7 +383,7 @@ private:
   mlir::Operation *source;
   const BackendJob &job;
   kopt::TargetOptions target;
-  FunctionTracker tracker;
+  PassGate gate;
   LLVMContext context;
   std::unique_ptr<TargetMachine> machine;
   std::unique_ptr<Module> module;
