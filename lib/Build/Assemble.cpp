@@ -79,6 +79,12 @@ ptxasArgumentsFor(const PtxModule &ptx, const Ptxas &ptxas,
   return arguments;
 }
 
+void kopt::startPtxasEarly(Ptxas &ptxas, Arch arch, const Options &options) {
+  // Users' arguments may name files, or make ptxas write some.
+  if (options.ptxasArguments.empty())
+    ptxas.startEarly(arch, {"-lineinfo"});
+}
+
 static Evidence evidenceOf(const PtxModule &ptx, const Options &options,
                            ArrayRef<std::string> arguments, KernelPlans plans) {
   Evidence evidence = evidenceFor(ptx.file, options);

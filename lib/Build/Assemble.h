@@ -19,6 +19,10 @@ Options launchOf(const Options &options);
 /// outlive it.
 Evidence evidenceFor(llvm::StringRef file, const Options &options);
 
+/// Starts ptxas as a `PtxBuild` would for a small module with line information,
+/// which is the usual case.
+void startPtxasEarly(Ptxas &ptxas, Arch arch, const Options &options);
+
 /// Assembles and verifies one PTX module, whether a user or LLVM wrote it.
 class PtxBuild {
 public:

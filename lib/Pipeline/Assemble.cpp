@@ -65,8 +65,8 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
   }
 
   Expected<GeneratedCode> generatePtx(gpu::GPUModuleOp module,
-                                      const Kernel &first, const Ptxas &tool,
-                                      ArrayRef<std::string> arguments) {
+                                      const Kernel &first, Ptxas &tool,
+                                      const Options &options) {
     auto target = first.arch(arch);
     if (!target || !*target)
       return target ? makeError(Rule::InvalidUsage,
@@ -74,14 +74,16 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
                                 "the module names no target",
                                 "set the pass's arch option")
                     : target.takeError();
+    startPtxasEarly(tool, **target, options);
     BackendJob job{
         **target, tool.newestPtxVersion(), tool.path, link,
-        findPtxasOption(arguments, {"c", "compile-only"}).has_value()};
+        findPtxasOption(options.ptxasArguments, {"c", "compile-only"})
+            .has_value()};
     return generateCode(module, job);
   }
 
-  Error assemble(gpu::GPUModuleOp module, ArrayRef<Kernel> kernels,
-                 const Ptxas &tool, Reporter &reporter) {
+  Error assemble(gpu::GPUModuleOp module, ArrayRef<Kernel> kernels, Ptxas tool,
+                 Reporter &reporter) {
     Expected<TargetOptions> target = TargetOptions::of(module);
     if (!target)
       return target.takeError();
@@ -90,7 +92,7 @@ struct AssemblePass : kopt::impl::AssembleBase<AssemblePass> {
     options.ptxasArguments = std::move(target->ptxasArguments);
     llvm::append_range(options.ptxasArguments, ptxasArguments);
     Expected<GeneratedCode> code =
-        generatePtx(module, kernels.front(), tool, options.ptxasArguments);
+        generatePtx(module, kernels.front(), tool, options);
     if (!code)
       return code.takeError();
     auto ptx = PtxModule::parse(std::move(code->text), kGeneratedPtx);

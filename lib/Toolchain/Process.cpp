@@ -100,37 +100,50 @@ static bool reap(pid_t child, int &status, Clock::time_point deadline) {
   return true;
 }
 
-Expected<ProcessResult> kopt::runProcess(StringRef program,
-                                         ArrayRef<std::string> arguments,
-                                         unsigned timeoutSeconds,
-                                         function_ref<void()> meanwhile) {
-  std::string path = program.str();
+struct Process::State {
+  std::string program;
+  Pipe out = {}, err = {};
+  /// Not positive once the child has been waited for.
+  pid_t child = -1;
+};
+
+Process::Process(std::unique_ptr<State> state) : state(std::move(state)) {}
+Process::Process(Process &&) noexcept = default;
+
+Process::~Process() {
+  if (!state || state->child <= 0)
+    return;
+  kill(-state->child, SIGKILL);
+  waitpid(state->child, nullptr, 0);
+}
+
+Expected<Process> Process::start(StringRef program,
+                                 ArrayRef<std::string> arguments) {
+  Process process(std::make_unique<State>());
+  auto &[path, out, err, child] = *process.state;
+  path = program.str();
   std::vector<char *> argv{path.data()};
   for (const std::string &argument : arguments)
     argv.push_back(const_cast<char *>(argument.c_str()));
   argv.push_back(nullptr);
 
-  Pipe out, err;
   volatile int error = out.ends[0] < 0 || err.ends[0] < 0 ? EMFILE : 0;
-  pid_t child = error ? -1 : spawn(argv.data(), out, err, error);
+  child = error ? -1 : spawn(argv.data(), out, err, error);
   out.closeEnd(1);
   err.closeEnd(1);
-  int status = 0;
-  if (error) {
-    if (child > 0)
-      waitpid(child, &status, 0);
+  if (error)
     return makeError(Rule::ToolchainFailed, {},
                      "cannot run '" + program + "': " + std::strerror(error));
-  }
+  return process;
+}
 
-  if (meanwhile)
-    meanwhile();
+Expected<ProcessResult> Process::finish(unsigned timeoutSeconds) {
+  auto &[program, out, err, child] = *state;
+  int status = 0;
   ProcessResult result;
   Clock::time_point deadline =
       Clock::now() + std::chrono::seconds(timeoutSeconds);
   if (!drain(out, err, result, deadline) || !reap(child, status, deadline)) {
-    kill(-child, SIGKILL);
-    waitpid(child, &status, 0);
     if (isCancelled())
       return makeCancelledError();
     return makeError(Rule::ToolchainFailed, {},
@@ -138,6 +151,7 @@ Expected<ProcessResult> kopt::runProcess(StringRef program,
                          Twine(timeoutSeconds) + " s",
                      "if the input is very large, raise --ptxas-timeout");
   }
+  child = -1;
   if (WIFSIGNALED(status))
     return makeError(
         Rule::ToolchainFailed, {},
@@ -146,4 +160,16 @@ Expected<ProcessResult> kopt::runProcess(StringRef program,
         "if it did not run out of memory, try another version of it");
   result.exitCode = WEXITSTATUS(status);
   return result;
+}
+
+Expected<ProcessResult> kopt::runProcess(StringRef program,
+                                         ArrayRef<std::string> arguments,
+                                         unsigned timeoutSeconds,
+                                         function_ref<void()> meanwhile) {
+  Expected<Process> process = Process::start(program, arguments);
+  if (!process)
+    return process.takeError();
+  if (meanwhile)
+    meanwhile();
+  return process->finish(timeoutSeconds);
 }

@@ -4,9 +4,11 @@
 
 #include "Report/Catalogue.h"
 #include "Support/Files.h"
+#include "Toolchain/LateFile.h"
 #include "Toolchain/Process.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
@@ -167,30 +169,59 @@ unsigned Ptxas::newestPtxVersion() const {
                            : 84;
 }
 
-Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
-                                   std::vector<std::string> arguments,
-                                   function_ref<void()> meanwhile) const {
-  Expected<TemporaryFile> input = TemporaryFile::create("ptx", ptx);
-  if (!input)
-    return input.takeError();
-  Expected<TemporaryFile> output = TemporaryFile::create("cubin");
-  if (!output)
-    return output.takeError();
-  arguments.insert(arguments.begin(), {"-arch=" + arch.name(), "-v",
-                                       input->path(), "-o", output->path()});
-  Expected<ProcessResult> result =
-      runProcess(path, arguments, timeoutSeconds, meanwhile);
+/// A ptxas that has started, and waits for its input.
+struct kopt::WaitingPtxas {
+  std::string arch;
+  std::vector<std::string> arguments;
+  std::unique_ptr<LateFile> input;
+  TemporaryFile output;
+  Process process;
+};
+
+static Expected<Process> start(const Ptxas &ptxas, Arch arch,
+                               ArrayRef<std::string> arguments,
+                               const std::string &input,
+                               const TemporaryFile &output) {
+  std::vector<std::string> all{"-arch=" + arch.name(), "-v", input, "-o",
+                               output.path()};
+  append_range(all, arguments);
+  return Process::start(ptxas.path, all);
+}
+
+void Ptxas::startEarly(Arch arch, ArrayRef<std::string> arguments) {
+  // A script around ptxas may expect a regular file.
+  file_magic kind;
+  if (identify_magic(path, kind) || kind == file_magic::unknown)
+    return;
+  std::unique_ptr<LateFile> input = LateFile::create();
+  std::optional<TemporaryFile> output =
+      expectedToOptional(TemporaryFile::create("cubin"));
+  if (!input || !output)
+    return;
+  if (auto process = expectedToOptional(
+          start(*this, arch, arguments, input->path(), *output)))
+    waiting = std::make_shared<std::unique_ptr<WaitingPtxas>>(
+        new WaitingPtxas{arch.name(), arguments, std::move(input),
+                         std::move(*output), std::move(*process)});
+}
+
+static Expected<Assembly> finish(const Ptxas &ptxas, Process &process,
+                                 Arch arch, StringRef input,
+                                 const TemporaryFile &output,
+                                 function_ref<void()> meanwhile) {
+  if (meanwhile)
+    meanwhile();
+  Expected<ProcessResult> result = process.finish(ptxas.timeoutSeconds);
   if (!result)
     return result.takeError();
 
   // A temporary name would make the log differ from run to run.
-  Assembly assembly{
-      "", join(split(result->out + result->err, input->path()), "input")};
+  Assembly assembly{"", join(split(result->out + result->err, input), "input")};
   StringRef log = assembly.log;
   if (log.contains("for option 'gpu-name'") || log.contains("Could not open") ||
       log.contains("could not be opened") || log.contains("writing file"))
     return makeError(Rule::ToolchainFailed, {},
-                     "ptxas " + version +
+                     "ptxas " + ptxas.version +
                          " cannot do this job: " + log.trim().take_front(400),
                      "check the temporary folder, or use a ptxas that knows " +
                          arch.name());
@@ -207,20 +238,42 @@ Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
         (log.contains("error ") || log.contains("fatal ")))
       return assembly;
     return makeError(Rule::ToolchainFailed, {},
-                     "ptxas at '" + path + "' exited with status " +
+                     "ptxas at '" + ptxas.path + "' exited with status " +
                          Twine(result->exitCode) +
                          (log.empty()
                               ? " and no message"
                               : ": " + log.trim().take_front(400).str()));
   }
-  if (auto bytes = expectedToOptional(readFile(output->path())))
+  if (auto bytes = expectedToOptional(readFile(output.path())))
     assembly.cubin = (*bytes)->getBuffer().str();
   if (assembly.cubin.empty())
     return makeError(Rule::ToolchainFailed, {},
-                     "ptxas at '" + path +
+                     "ptxas at '" + ptxas.path +
                          "' reported success but wrote no cubin",
                      "check that the temporary folder has free space");
   return assembly;
+}
+
+Expected<Assembly> Ptxas::assemble(StringRef ptx, Arch arch,
+                                   ArrayRef<std::string> arguments,
+                                   function_ref<void()> meanwhile) const {
+  if (std::unique_ptr<WaitingPtxas> early =
+          waiting ? std::move(*waiting) : nullptr;
+      early && early->arch == arch.name() &&
+      arguments.equals(early->arguments) && early->input->write(ptx))
+    return finish(*this, early->process, arch, early->input->path(),
+                  early->output, meanwhile);
+  Expected<TemporaryFile> input = TemporaryFile::create("ptx", ptx);
+  if (!input)
+    return input.takeError();
+  Expected<TemporaryFile> output = TemporaryFile::create("cubin");
+  if (!output)
+    return output.takeError();
+  Expected<Process> process =
+      start(*this, arch, arguments, input->path(), *output);
+  if (!process)
+    return process.takeError();
+  return finish(*this, *process, arch, input->path(), *output, meanwhile);
 }
 
 Error Ptxas::blameBadOutput(Error why) const {

@@ -30,11 +30,15 @@ struct Assembly {
   std::string log;
 };
 
+struct WaitingPtxas;
+
 struct Ptxas {
   std::string path, version;
   /// For example 1208 for release 12.8.
   unsigned release = 0;
   unsigned timeoutSeconds = 0;
+  /// Copies of this object share it, and the first to assemble takes it.
+  std::shared_ptr<std::unique_ptr<WaitingPtxas>> waiting = nullptr;
 
   /// Finds ptxas and asks for its version.
   static llvm::Expected<Ptxas> open(llvm::StringRef requested,
@@ -42,10 +46,13 @@ struct Ptxas {
 
   /// The newest PTX version that it accepts, for example 87 for 8.7.
   unsigned newestPtxVersion() const;
+  /// Starts ptxas before there is PTX. The next `assemble` uses that process if
+  /// it has the same target and arguments.
+  void startEarly(Arch arch, llvm::ArrayRef<std::string> arguments);
   /// An error means that the toolchain is broken; bad PTX gives an empty cubin.
   /// `meanwhile` may be null, and runs while ptxas does.
   llvm::Expected<Assembly> assemble(llvm::StringRef ptx, Arch arch,
-                                    std::vector<std::string> arguments,
+                                    llvm::ArrayRef<std::string> arguments,
                                     llvm::function_ref<void()> meanwhile) const;
   /// Returns the error for a cubin that this ptxas wrote and kopt cannot read.
   llvm::Error blameBadOutput(llvm::Error why) const;
