@@ -302,22 +302,37 @@ class Program:
     """A source with a variant for each target and block size, each compiled on first request.
 
     `source` is what `compile` takes, or a function that returns such a source when it is called
-    with the target and the block size (three integers, or None). `options` go to `compile`, and
-    must not include `arch` or `block`.
+    with the target and the block size (three integers, or None). `arch` and `block` are the
+    defaults for a variant that does not give its own. `options` go to `compile`.
     """
 
-    def __init__(self, source: Any, **options: Any) -> None:
-        self._source, self._options = source, options
+    def __init__(
+        self,
+        source: Any,
+        *,
+        arch: str | None = None,
+        block: Dimensions | None = None,
+        **options: Any,
+    ) -> None:
+        self._source, self._options = source, {"arch": arch, "block": block, **options}
         self._variants: dict[tuple[Any, ...], Module] = {}
         self._locks: dict[tuple[Any, ...], threading.Lock] = {}
 
+    def _with_defaults(
+        self, arch: str | None, block: Dimensions | None
+    ) -> tuple[str | None, tuple[int, ...] | None]:
+        arch = self._options.get("arch") if arch is None else arch
+        block = self._options.get("block") if block is None else block
+        return arch, None if block is None else dimensions(block, "block")
+
     def variant(self, arch: str | None = None, block: Dimensions | None = None) -> Module:
         """Returns the `Module` for this target and block size. Raises what `compile` raises."""
-        shape = None if block is None else dimensions(block, "block")
+        arch, shape = self._with_defaults(arch, block)
         with self._locks.setdefault((arch, shape), threading.Lock()):
             if (arch, shape) not in self._variants:
                 source = self._source(arch, shape) if callable(self._source) else self._source
-                self._variants[arch, shape] = compile(source, arch, block=shape, **self._options)
+                options = self._options | {"arch": arch, "block": shape}
+                self._variants[arch, shape] = compile(source, **options)
             return self._variants[arch, shape]
 
     def properties(
@@ -326,10 +341,11 @@ class Program:
         """Returns the properties of the named kernel in this variant.
 
         Raises `KeyError` if there is no such kernel, `ValueError` if the kernel states a block size
-        other than `block`, and what `compile` raises.
+        other than the variant's, and what `compile` raises.
         """
-        found = self.variant(arch, block).kernels[kernel].properties
-        if block is not None and found.block != list(dimensions(block, "block")):
+        arch, shape = self._with_defaults(arch, block)
+        found = self.variant(arch, shape).kernels[kernel].properties
+        if shape is not None and found.block != list(shape):
             raise ValueError(f"'{kernel}' has a fixed block size of {found.block}")
         return found
 

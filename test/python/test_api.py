@@ -100,6 +100,22 @@ def test_variants_compile_on_first_request():
     assert asked == [("sm_80", (1024, 1, 1)), ("sm_86", (1024, 1, 1))]
 
 
+def test_a_program_has_defaults_that_a_variant_can_override():
+    asked = []
+
+    def source(arch, block):
+        asked.append((arch, block))
+        return kernel("", threads=None)
+
+    program = kopt.Program(source, arch="sm_80", block=64)
+    assert program.variant() is program.variant("sm_80", (64, 1))
+    variants = [program.properties("k", **own) for own in ({}, {"arch": "sm_86"}, {"block": 32})]
+    assert asked == [("sm_80", (64, 1, 1)), ("sm_86", (64, 1, 1)), ("sm_80", (32, 1, 1))]
+    assert [(found.arch, tuple(found.block)) for found in variants] == asked
+    with pytest.raises(ValueError, match="fixed block size"):
+        kopt.Program(kernel("", threads=128), arch="sm_80", block=64).properties("k")
+
+
 def test_arguments_are_checked_against_the_parameters():
     source = kernel(
         "",
