@@ -65,7 +65,7 @@ class Outcome:
 class LaunchJob:
     """One launch for `check_many`: a kernel, its launch, and a `tag` to identify it.
 
-    The arguments after `kernel` are those of `Kernel.check`, except that there is no `stream`.
+    The arguments after `kernel` are those of `Kernel.check`, so `stream` is ignored.
     Raises `TypeError` or `ValueError` at once if an argument does not fit.
     """
 
@@ -74,6 +74,7 @@ class LaunchJob:
         kernel: Kernel,
         grid: Dimensions,
         *args: Any,
+        stream: Any = None,
         block: Dimensions | None = None,
         extra_smem: int = 0,
         dependent: bool = False,

@@ -268,6 +268,12 @@ def test_compile_many_on_dask():
         sweep(client.get_executor())
 
 
+def test_a_launch_job_ignores_the_stream_as_check_does(small):
+    double, launch = small.kernels["double"], (1, (128,), (384,))
+    (outcome,) = kopt.check_many([kopt.LaunchJob(double, *launch, stream=7)])
+    assert outcome.ok and outcome.report == double.check(*launch, stream=7)
+
+
 def test_the_default_variant_is_the_example():
     assert kopt.compile(SOURCE, params=Variant().params).cubin == kopt.compile(SOURCE).cubin
 
