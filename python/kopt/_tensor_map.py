@@ -1,7 +1,9 @@
 """Tensor maps, and why the driver would refuse one."""
 
 import ctypes
+import sys
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from kopt._arguments import TENSOR_MAP_BYTES, check_element
@@ -106,7 +108,8 @@ class TensorMap:
     only for other kernels, such as those from PTX. For a GPU array, `bytes` returns the encoded
     `CUtensorMap`. A map of a CPU array is for `Kernel.run` and `Kernel.check`.
 
-    Raises `ValueError`, naming the rule, if the driver would refuse the map.
+    Raises `ValueError`, naming the rule, if the driver would refuse the map. A map that is built
+    inside `torch.compile` raises it on first use.
     """
 
     def __init__(self, array: Any, box: Sequence[int], swizzle: int | None = None) -> None:
@@ -116,15 +119,33 @@ class TensorMap:
         """The size of a box, in the array's order of dimensions."""
         self.swizzle = swizzle
         """The swizzle in bytes: 32, 64, 128 or None."""
-        if is_being_traced():
-            return
-        on_host = is_on_host(array)
-        view = view_host_array(array) if on_host else view_array(array, stream_source([array])())
-        self.element = view.element
+        # A traced tensor has no address, so a map built in a trace is encoded on first use.
+        if not is_being_traced():
+            self.element, self._bytes = self._encode()
+
+    @cached_property
+    def element(self) -> str:
         """MLIR's name for the array's element type, such as `"bf16"`."""
-        if on_host and (reason := explain_refusal(view, box, swizzle)):
+        return self._encode_untraced()[0]
+
+    @cached_property
+    def _bytes(self) -> bytes | None:
+        return self._encode_untraced()[1]
+
+    def _encode_untraced(self) -> tuple[str, bytes | None]:
+        # The first use may be inside torch.compile too, whose tracer cannot follow `_encode`.
+        encoded: tuple[str, bytes | None] = sys.modules["torch"].compiler.disable(self._encode)()
+        return encoded
+
+    def _encode(self) -> tuple[str, bytes | None]:
+        """Checks the map. Returns its element type and, for a GPU array, its `CUtensorMap`."""
+        if not is_on_host(self.array):
+            view = view_array(self.array, stream_source([self.array])())
+            return view.element, encode_map(view, self.box, self.swizzle)
+        view = view_host_array(self.array)
+        if reason := explain_refusal(view, self.box, self.swizzle):
             raise ValueError(reason)
-        self._bytes = None if on_host else encode_map(view, box, swizzle)
+        return view.element, None
 
     def __bytes__(self) -> bytes:
         if self._bytes is None:
