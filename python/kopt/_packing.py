@@ -1,9 +1,9 @@
 """Placing buffers in as few bytes as possible."""
 
-import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from kopt._host import checked_integer
 from kopt._native import library
 
 _NO_CAPACITY = 2**64 - 1
@@ -35,13 +35,6 @@ class Plan:
     """Whether it is proven that no plan is smaller."""
 
 
-def _checked(value: int, what: str, least: int = 0) -> int:
-    # ctypes would silently truncate a value that is out of range.
-    if not least <= operator.index(value) < 2**63:
-        raise ValueError(f"{what} must be at least {least} and below 2**63, got {value}")
-    return operator.index(value)
-
-
 def pack_buffers(
     buffers: Iterable[Buffer],
     capacity: int | None = None,
@@ -63,22 +56,23 @@ def pack_buffers(
     packing = library.koptPackingCreate()
     try:
         count = 0
+        # ctypes would silently truncate an integer that is out of range.
         for buffer in buffers:
-            start = _checked(buffer.start, "start", -(2**63))
+            start = checked_integer(buffer.start, "start", -(2**63))
             library.koptPackingAddBuffer(
                 packing,
-                _checked(buffer.size, "size"),
-                _checked(buffer.alignment, "alignment", 1),
+                checked_integer(buffer.size, "size", 0),
+                checked_integer(buffer.alignment, "alignment", 1),
                 start,
-                _checked(buffer.end, "end", start),
+                checked_integer(buffer.end, "end", start),
             )
             count += 1
         for pair in conflicts:
             if not library.koptPackingAddConflict(
-                packing, *(_checked(index, "an index") for index in pair)
+                packing, *(checked_integer(index, "an index", 0) for index in pair)
             ):
                 raise ValueError(f"the conflict {pair} has a buffer index that is out of range")
-        limit = _NO_CAPACITY if capacity is None else _checked(capacity, "capacity")
+        limit = _NO_CAPACITY if capacity is None else checked_integer(capacity, "capacity", 0)
         if problem := library.koptPackingSolve(packing, limit, effort):
             raise ValueError(problem.decode())
         offsets = [library.koptPackingOffset(packing, index) for index in range(count)]

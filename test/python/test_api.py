@@ -215,6 +215,12 @@ def test_pack_buffers():
             kopt.pack_buffers([wrong])
 
 
+@pytest.mark.parametrize("size", [1.5, "8", True])
+def test_pack_buffers_names_a_value_that_is_not_an_integer(size):
+    with pytest.raises(TypeError, match=f"size must be an integer, got {type(size).__name__}"):
+        kopt.pack_buffers([kopt.Buffer(size)])
+
+
 def test_a_tight_capacity_is_met():
     """A rectangle is cut into pieces, so a plan with no waste exists."""
     rng, pieces = random.Random(5), [(0, 200, 65536)]
