@@ -321,7 +321,7 @@ class Program:
         with self._locks.setdefault((arch, shape), threading.Lock()):
             if (arch, shape) not in self._variants:
                 source = self._source(arch, shape) if callable(self._source) else self._source
-                options = self._options | {"arch": arch, "block": shape}
+                options: dict[str, Any] = self._options | {"arch": arch, "block": shape}
                 self._variants[arch, shape] = compile(source, **options)
             return self._variants[arch, shape]
 
