@@ -32,7 +32,10 @@ def _issue_warnings(report: Report) -> None:
 class Kernel:
     """One kernel of a `Module`. Only `launch`, `bind` and `query_driver` need a GPU."""
 
-    def __init__(self, image: Image, properties: KernelProperties, ptx: str) -> None:
+    # A kernel that the first release pickled has no PTX. `Module.__setstate__` supplies it.
+    _ptx = ""
+
+    def __init__(self, image: Image, properties: KernelProperties, ptx: str = "") -> None:
         self.name = properties.name
         """The kernel's symbol name."""
         self.properties = properties
@@ -156,6 +159,8 @@ class Kernel:
         self, grid: Dimensions, block: Dimensions | None, extra_smem: int, dependent: bool
     ) -> tuple[str, dict[str, Any]]:
         """Returns a JSON report of only this kernel, and the options for the launch's geometry."""
+        if not self._ptx:
+            raise ValueError(f"'{self.name}' was stored without its PTX, so compile it again")
         blocks, threads, smem_bytes = geometry_of(
             self.properties, grid, block, extra_smem, dependent
         )
@@ -212,6 +217,11 @@ class Module:
         image = Image(result.cubin)
         self.kernels = {entry.name: Kernel(image, entry, self.ptx) for entry in self.report.kernels}
         """A dictionary of each `Kernel` by its name."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        for kernel in self.kernels.values():
+            kernel._ptx = self.ptx
 
 
 def _is_path(source: Any) -> bool:

@@ -29,6 +29,9 @@ from kopt._report import KernelProperties, Record
 from kopt._requirements import Requirements
 from kopt._tensor_map import TensorMap, check_map, encode_map
 
+# Old pickles look for these classes in this module.
+__all__ = ["DriverError", "Image", "TensorMap"]
+
 _MAX_CACHED = 1024
 _handles = itertools.count()
 

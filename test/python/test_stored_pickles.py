@@ -1,7 +1,8 @@
 """A module that version 0.1.0 pickled keeps opening whole.
 
 The Python package of 0.1.0 made auto-roles.pickle from the report, the PTX and the cubin in
-auto-roles.binary.mlir.
+auto-roles.binary.mlir. The first release of 0.1.0, whose kernels did not keep their PTX, made
+auto-roles.first.pickle.
 """
 
 import json
@@ -28,9 +29,13 @@ def stored_string(name):
     )
 
 
+@pytest.fixture(params=["auto-roles.pickle", "auto-roles.first.pickle"])
+def loaded(request):
+    return pickle.loads((STORED / request.param).read_bytes())
+
+
 @pytest.fixture(params=["as stored", "pickled again"])
-def module(request):
-    loaded = pickle.loads((STORED / "auto-roles.pickle").read_bytes())
+def module(request, loaded):
     return loaded if request.param == "as stored" else pickle.loads(pickle.dumps(loaded))
 
 
