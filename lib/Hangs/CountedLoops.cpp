@@ -87,9 +87,11 @@ const CountedLoop *CountedLoops::of(const Loop *loop) const {
 
 SmallVector<std::pair<const Value *, bool>>
 CountedLoops::conditionsAt(const BasicBlock *block) const {
+  // Farther ones hardly help, and would take quadratic time in a long kernel.
+  constexpr size_t kMostConditions = 128;
   SmallVector<std::pair<const Value *, bool>> found;
-  for (const DomTreeNode *node = dominators[block]; node;
-       node = node->getIDom())
+  for (const DomTreeNode *node = dominators[block];
+       node && found.size() < kMostConditions; node = node->getIDom())
     if (const BasicBlock *before = node->getBlock()->getSinglePredecessor();
         before && conditionOf(before))
       found.emplace_back(conditionOf(before),

@@ -16,7 +16,8 @@ using Relays = std::map<unsigned, SmallSetVector<unsigned, 8>>;
 class UnknownFacts {
 public:
   explicit UnknownFacts(const OrderGraph &graph)
-      : rowWords(rowWordsFor(graph)), words(graph.holders * rowWords) {}
+      : holders(graph.holders), rowWords(rowWordsFor(graph)),
+        words(holders * rowWords) {}
 
   static size_t rowWordsFor(const OrderGraph &graph) {
     return divideCeil(graph.facts, kWordBits);
@@ -28,22 +29,25 @@ public:
     switch (kind) {
     case OrderStep::Inform:
       for (size_t word = 0; word < rowWords; ++word)
-        words[second * rowWords + word] &= words[first * rowWords + word];
+        at(second, word) &= at(first, word);
       return true;
     case OrderStep::Occur:
-      for (unsigned holder = 0; holder < graph.holders; ++holder)
-        set(holder, first, holder != second);
+      for (uint64_t &word : columnOf(first))
+        word |= maskOf(first);
+      if (second != OrderStep::kNobody)
+        columnOf(first)[second] &= ~maskOf(first);
       return true;
     case OrderStep::Copy:
-      for (unsigned holder = 0; holder < graph.holders; ++holder)
-        set(holder, second, test(holder, first));
+      for (auto [to, from] : zip(columnOf(second), columnOf(first)))
+        to = (to & ~maskOf(second)) | (from >> first % kWordBits & 1)
+                                          << second % kWordBits;
       return true;
     case OrderStep::Watch:
       return true;
     case OrderStep::Need:
     case OrderStep::NeedIfWatched:
       return none_of(graph.groups[first], [&, holder = second](unsigned fact) {
-        return test(holder, fact);
+        return columnOf(fact)[holder] & maskOf(fact);
       });
     }
     llvm_unreachable("every kind is listed");
@@ -57,8 +61,8 @@ public:
       for (size_t word = 0; word < rowWords; ++word) {
         uint64_t missed = 0;
         for (unsigned listener : listeners)
-          missed |= words[listener * rowWords + word];
-        words[relay * rowWords + word] &= missed;
+          missed |= at(listener, word);
+        at(relay, word) &= missed;
       }
   }
 
@@ -75,16 +79,19 @@ public:
 private:
   static constexpr unsigned kWordBits = 64;
 
-  bool test(unsigned holder, unsigned fact) const {
-    return words[holder * rowWords + fact / kWordBits] >> fact % kWordBits & 1;
+  uint64_t &at(unsigned holder, size_t word) {
+    return words[word * holders + holder];
   }
-  void set(unsigned holder, unsigned fact, bool value) {
-    uint64_t &word = words[holder * rowWords + fact / kWordBits];
-    word = (word & ~(uint64_t(1) << fact % kWordBits)) |
-           uint64_t(value) << fact % kWordBits;
+  /// For each holder, the word that has the fact's bit.
+  MutableArrayRef<uint64_t> columnOf(unsigned fact) {
+    return {&at(0, fact / kWordBits), holders};
+  }
+  static uint64_t maskOf(unsigned fact) {
+    return uint64_t(1) << fact % kWordBits;
   }
 
-  size_t rowWords;
+  size_t holders, rowWords;
+  /// By columns, as most steps change one fact for all holders.
   std::vector<uint64_t> words;
 };
 
