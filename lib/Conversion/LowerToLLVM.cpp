@@ -8,6 +8,7 @@
 #include "Dialect/Analysis/KernelFacts.h"
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/Transforms/DependentDialects.h"
+#include "Model/Events.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -129,7 +130,6 @@ static void addUpstreamPasses(OpPassManager &passes, const Needs &needs,
 static void keepByValue(FunctionOpInterface kernel, bool barePointers,
                         SmallVectorImpl<KeptAttribute> &kept,
                         Reporter &reporter) {
-  constexpr int64_t kTensorMapAlignment = 64;
   Builder b(kernel);
   unsigned parameter = 0;
   for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
@@ -160,7 +160,7 @@ static void keepByValue(FunctionOpInterface kernel, bool barePointers,
         uses.byTma ||
         (isConstant && uses.mayWrite && isa<gpu::GPUFuncOp>(*kernel) &&
          DataLayout::closest(kernel).getTypeSize(byValue.getValue()) ==
-             2 * kTensorMapAlignment);
+             kTensorMapBytes);
     if (Attribute stated = kernel.getArgAttr(index, "llvm.align");
         stated || isTensorMap)
       keep("llvm.align",

@@ -18,7 +18,7 @@ public:
   static constexpr unsigned kMostDimensions = 5;
   /// The alignment of the map itself, and the unit of its address, strides and
   /// rows.
-  static constexpr unsigned kAlignment = 64, kUnitBytes = 16;
+  static constexpr unsigned kUnitBytes = 16;
 
   /// Creates a map whose bytes are all 0.
   TensorMap() = default;

@@ -45,7 +45,8 @@ static Extent extentOf(Run &run, const Step &step, const BulkCopy &copy) {
     return {std::nullopt, step.event().origin};
   uint64_t map = run.use(step, copy.global)[step.firstLane()];
   std::optional<uint64_t> box = run.mapAt(map).boxBytes;
-  return {box && copy.mode == BulkCopy::FourRows ? 4 * *box : box, map};
+  return {box && copy.mode == BulkCopy::FourRows ? kGatheredRows * *box : box,
+          map};
 }
 
 /// How many bytes from `place` on, up to `most`, were last written by stores of
@@ -262,8 +263,8 @@ static std::optional<uint64_t> locateMap(Run &run, const Step &step,
   return key ? std::optional(genericAddressOf(Place::of(*key))) : std::nullopt;
 }
 
-static constexpr GlobalRules kMapRead{kTensorMapBytes, TensorMap::kAlignment},
-    kMapWrite{kTensorMapBytes, TensorMap::kAlignment, GlobalAccess::Write};
+static constexpr GlobalRules kMapRead{kTensorMapBytes, kTensorMapAlignment},
+    kMapWrite{kTensorMapBytes, kTensorMapAlignment, GlobalAccess::Write};
 
 static void editMap(Run &run, const Step &step, const event::MapEdit &edit) {
   std::optional<uint64_t> address =

@@ -120,7 +120,7 @@ static Completion issueTcgen05(Run &run, const Step &step) {
 /// Path Layout Organization". `rows` is per block.
 static void touchOperands(Run &run, const Step &step, const event::TmemMma &mma,
                           unsigned rows, unsigned columns, Completion ending) {
-  constexpr unsigned kColumnsOfA = 8, kLowerHalves = 0x55;
+  constexpr unsigned kLowerHalves = 0x55;
   // With fewer rows than lanes, an MMA either folds its columns into the spare
   // lanes or leaves those lanes idle.
   bool folds = mma.isWeightStationary || (mma.isPair && !mma.metadata);

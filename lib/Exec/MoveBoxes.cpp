@@ -12,7 +12,6 @@ using namespace llvm;
 using event::BulkCopy;
 using Field = TensorMap::Field;
 
-static constexpr unsigned kGatheredRows = 4;
 /// No block has this much shared memory, so a larger copy fails its bounds
 /// check anyway.
 static constexpr uint64_t kMostBytes = 1 << 20;
@@ -29,7 +28,7 @@ BulkData::BulkData(Run &run, const Step &step, const BulkCopy &copy)
   uint64_t address = step.inFirstLane(copy.global);
   ByteBuffer encoded(kTensorMapBytes);
   if (is_contained({kLocalWindow, kSharedWindow}, address >> kWindowShift) ||
-      !readBytes(run, step, address, {kTensorMapBytes, TensorMap::kAlignment},
+      !readBytes(run, step, address, {kTensorMapBytes, kTensorMapAlignment},
                  encoded.at())) {
     run.refuse(step, "a tensor map must lie in global or constant memory, or "
                      "in a parameter that is __grid_constant__");

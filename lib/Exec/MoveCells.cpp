@@ -224,7 +224,6 @@ private:
   /// Adds the operands in tensor memory and in registers, except the
   /// accumulator.
   void addStatesOfCells(ProductStates &states, unsigned half) const {
-    constexpr unsigned kColumnsOfA = 8;
     states.addOperand(mma.addsToAccumulator);
     for (Input input : mma.disabledLanes)
       states.addOperand(input);

@@ -219,10 +219,8 @@ bool CountedLoops::provesEnd(const Loop &loop, CountedLoop &exit) {
   if (!bound || !phi || !loop.getLoopPreheader())
     return false;
   auto termOf = [&](const Stride &some) {
-    Term value = some.value ? reader.read(some.value) : Terms::kFalse;
-    return value ? terms.add(terms.constant(some.constant), value,
-                             some.subtractsValue ? -1 : 1)
-                 : value;
+    return some.with(some.value ? reader.read(some.value) : Terms::kFalse,
+                     terms);
   };
   Term step = termOf(*stride), offset = termOf(*lead);
   const Value *start = phi->getIncomingValueForBlock(loop.getLoopPreheader());

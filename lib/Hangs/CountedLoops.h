@@ -23,6 +23,12 @@ struct Stride {
   const llvm::Value *value = nullptr;
   bool subtractsValue = false;
 
+  /// The whole stride, given the term of `value`. Null if that is null.
+  Term with(Term valueTerm, symbolic::Terms &terms) const {
+    return valueTerm ? terms.add(terms.constant(constant), valueTerm,
+                                 subtractsValue ? -1 : 1)
+                     : valueTerm;
+  }
   bool operator==(const Stride &other) const {
     return std::tie(constant, value, subtractsValue) ==
            std::tie(other.constant, other.value, other.subtractsValue);

@@ -41,10 +41,8 @@ private:
   Term read(const Value *value) { return values.read(value, lanes); }
 
   Term read(const Stride &stride) {
-    Term value = stride.value ? read(stride.value) : Terms::kFalse;
-    return value ? terms.add(terms.constant(stride.constant), value,
-                             stride.subtractsValue ? -1 : 1)
-                 : value;
+    return stride.with(stride.value ? read(stride.value) : Terms::kFalse,
+                       terms);
   }
 
   void suggestOrder(Term one, Term other, bool rises, Int gap) {

@@ -250,8 +250,7 @@ void SymbolicRun::assumeNoOverflow(Warp &warp, const Op &branch, bool holds,
     return;
   unsigned bits = loop->counter->getType()->getIntegerBitWidth();
   bool isSigned = CmpInst::isSigned(loop->predicate);
-  step = terms.add(terms.constant(stride.constant), step,
-                   stride.subtractsValue ? -1 : 1);
+  step = stride.with(step, terms);
   Term next =
       terms.add((isSigned ? asSigned : asUnsigned)(terms, counter, bits),
                 asSigned(terms, step, bits));

@@ -15,6 +15,8 @@ inline constexpr unsigned kTmemColumns = 512, kTmemLanes = 128,
 /// The accumulator and the A operand of an MMA must start at a multiple of this
 /// column. Otherwise Blackwell reports a misaligned address.
 inline constexpr unsigned kMmaColumnAlignment = 4;
+/// The columns of an MMA's A operand, which has 32 bytes in each row.
+inline constexpr unsigned kColumnsOfA = 8;
 /// An address has its tensor-memory lane from this bit up, and its column
 /// below.
 inline constexpr unsigned kTmemLaneShift = 16;

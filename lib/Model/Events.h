@@ -89,6 +89,9 @@ struct MatrixShape {
 };
 
 inline constexpr unsigned kTensorMapBytes = 128, kCancelResponseBytes = 16;
+inline constexpr unsigned kTensorMapAlignment = 64;
+/// The rows that a gather or a scatter of TMA moves.
+inline constexpr unsigned kGatheredRows = 4;
 /// The most bytes that one lane loads or stores at once.
 inline constexpr unsigned kWidestVector = 16;
 /// The alignment that a shared address needs in a plain bulk copy, and in a

@@ -110,9 +110,8 @@ sharedBytesIn(const PtxasMessage &message) {
 
 static std::string cureSharedSize(const PtxasMessage &message,
                                   const Evidence &evidence) {
-  constexpr uint64_t kMostStaticBytes = 48 * 1024;
   auto bytes = sharedBytesIn(message);
-  if (bytes && bytes->second > kMostStaticBytes)
+  if (bytes && bytes->second > kSmemBytesWithoutOptIn)
     return "use less shared memory: no launch on this chip gets more";
   if (isFromMlir(evidence))
     return "use less static shared memory, or allocate it with kopt.smem.alloc";

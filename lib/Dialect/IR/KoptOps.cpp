@@ -113,15 +113,6 @@ Extent SmemAllocOp::getExtent() {
 }
 
 LogicalResult SmemAllocOp::verify() {
-  // A misspelt alignment would otherwise pass as a discardable attribute.
-  for (NamedAttribute attribute : (*this)->getAttrs()) {
-    StringRef name = attribute.getName();
-    if (!name.contains('.') && !llvm::is_contained(getAttributeNames(), name))
-      return emitOpError() << "has no attribute '" << name
-                           << "'; did you mean '"
-                           << nearestSpelling(name, getAttributeNames())
-                           << "'?";
-  }
   llvm::Expected<Swizzle> pattern = patternOf(*this);
   return report(
       *this, pattern ? extentOf(getType(), getAlignment(), *pattern).takeError()

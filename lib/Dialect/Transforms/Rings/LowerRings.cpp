@@ -12,6 +12,7 @@
 #include "Dialect/Transforms/Rings/RingWriter.h"
 #include "Dialect/Transforms/Rings/TmemWriter.h"
 #include "Hardware/TensorMemory.h"
+#include "Model/Events.h"
 
 using namespace kopt;
 using namespace mlir;
@@ -38,7 +39,6 @@ static bool hasWork(Operation *root) {
 }
 
 static void passMapsByValue(const Kernel &kernel) {
-  constexpr int64_t kMapBytes = 128, kMapAlignment = 64;
   auto function = dyn_cast<FunctionOpInterface>(kernel.op);
   if (!function || llvm::none_of(function.getArgumentTypes(), isTensorMap))
     return;
@@ -50,11 +50,11 @@ static void passMapsByValue(const Kernel &kernel) {
       continue;
     function.setArgAttr(index, kTensorMapAttr,
                         TypeAttr::get(std::exchange(type, pointer)));
-    function.setArgAttr(
-        index, "llvm.byval",
-        TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(), kMapBytes)));
+    function.setArgAttr(index, "llvm.byval",
+                        TypeAttr::get(LLVM::LLVMArrayType::get(
+                            b.getI8Type(), kTensorMapBytes)));
     function.setArgAttr(index, "llvm.align",
-                        b.getI64IntegerAttr(kMapAlignment));
+                        b.getI64IntegerAttr(kTensorMapAlignment));
   }
   function.setType(function.cloneTypeWith(types, function.getResultTypes()));
   auto retype = [&](ValueRange values) {
