@@ -19,10 +19,11 @@ static StringRef verbFor(Rule rule) {
       {Rule::SmemOutOfBounds, "goes out of bounds"},
       {Rule::SmemMisaligned, "has a misaligned address"},
       {Rule::InstructionMisuse, "misuses an instruction"},
-      {Rule::AsyncRegisterUse, "touches a wgmma's registers"}};
+      {Rule::AsyncRegisterUse, "touches a wgmma's registers"},
+      {Rule::TmemMisuse, "misuses tensor memory"}};
   const auto *found =
       find_if(kVerbs, [&](const auto &entry) { return entry.first == rule; });
-  return found == std::end(kVerbs) ? "misuses tensor memory" : found->second;
+  return found == std::end(kVerbs) ? "has this fault" : found->second;
 }
 
 Finding exec::toFinding(const Fault &fault, const SourceNames &source,

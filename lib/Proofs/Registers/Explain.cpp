@@ -320,7 +320,8 @@ std::optional<Finding> kopt::explainOpenSearch(const PoolSearchResult &result,
   finding.notes = describePath(*result.deadlock);
   for (const PoolRun::Position &group : result.deadlock->positions)
     if (group.step->site)
-      finding.notes.push_back({group.step->site->location,
-                               nameWarps(group.warps.mask()) + " waits here"});
+      finding.notes.push_back(
+          {group.step->site->location,
+           "this is the wait of " + nameWarps(group.warps.mask())});
   return finding;
 }
