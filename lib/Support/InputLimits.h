@@ -20,6 +20,10 @@ inline constexpr uint64_t kMaxBinaryBytes = 16384 * kMiB;
 inline constexpr uint64_t kMaxDecompressedBytes = 512 * kMiB;
 /// Brackets in text.
 inline constexpr unsigned kMaxNestingDepth = 1000;
+/// In one kernel, once its calls are inlined. LLVM and ptxas take quadratic
+/// time on these, and would need many minutes beyond the limits.
+inline constexpr unsigned kMaxLoopsInKernel = 8192,
+                          kMaxRingStepsInKernel = 8192;
 /// Archives within archives.
 inline constexpr unsigned kMaxContainerDepth = 8;
 /// If a library has more PTX than this, only part of the PTX is read. See

@@ -3,7 +3,7 @@
 import pytest
 
 import kopt
-from support import BUILD, ids
+from support import BUILD, ids, kernel
 from workloads import divergent_buffers, many_conditionals
 
 
@@ -35,3 +35,17 @@ def test_the_search_for_sharing_gives_up_on_barriers_that_may_diverge():
     (outcome,) = kopt.compile_many([text], arch="sm_90a", smem_layout="pack")
     assert "barrier-misuse" in ids(outcome.report)
     assert outcome.report.kernels[0].dynamic_smem_bytes == 100 * 1024
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("scf.for %i = %c0 to %tid step %c128 {}", "8192 loops, got 8193"),
+        ("kopt.ring.wait %ring : !ring", "8192 acquires and waits on rings, got 8193"),
+    ],
+)
+def test_a_kernel_past_a_limit_is_refused_before_it_is_lowered(step, message):
+    body = "%ring = kopt.ring.alloc : !ring\n" + f"{step}\n" * 8193
+    with pytest.raises(kopt.CompileError, match=message) as raised:
+        kopt.compile("!ring = !kopt.ring<2 x (memref<4xf32, 3>)>\n" + kernel(body), "sm_90a")
+    assert [finding.cause for finding in raised.value.diagnostics] == ["kernel-too-large"]

@@ -12,6 +12,7 @@
 #include "Dialect/IR/Attributes.h"
 #include "Dialect/IR/TmemTiles.h"
 #include "Dialect/Transforms/DependentDialects.h"
+#include "Support/InputLimits.h"
 
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/IR/IRMapping.h"
@@ -116,7 +117,7 @@ public:
           pending.push_back(op);
         if (--budget == 0) {
           std::ignore = reporter.emit(
-              Rule::NoLowering, kernel.location(),
+              Rule::KernelTooLarge, kernel.location(),
               "the kernel grows past " + Twine(kMostInlinedOps) +
                   " ops when its calls are inlined",
               "allocate shared buffers in the kernel, and use loops");
@@ -260,10 +261,29 @@ private:
 
 } // namespace
 
+static void checkSize(const Kernel &kernel, Reporter &reporter) {
+  unsigned loops = 0, ringSteps = 0;
+  kernel.body().walk([&](Operation *op) {
+    loops += isa<LoopLikeOpInterface>(op);
+    ringSteps += isa<RingAcquireOp, RingWaitOp>(op);
+  });
+  for (auto [count, limit, what] :
+       {std::tuple(loops, kMaxLoopsInKernel, "loops"),
+        {ringSteps, kMaxRingStepsInKernel, "acquires and waits on rings"}})
+    if (count > limit)
+      std::ignore =
+          reporter.emit(Rule::KernelTooLarge, kernel.location(),
+                        "a kernel may have " + Twine(limit) + " " + what +
+                            ", got " + Twine(count),
+                        "write repeated code as a loop, or split the kernel");
+}
+
 void kopt::inlineIntoKernels(ModuleOp module, Reporter &reporter) {
   Inliner inliner(reporter);
-  forEachKernel(module, reporter,
-                [&](const Kernel &kernel) { inliner.run(kernel); });
+  forEachKernel(module, reporter, [&](const Kernel &kernel) {
+    inliner.run(kernel);
+    checkSize(kernel, reporter);
+  });
   inliner.eraseLeftovers(module);
 }
 
