@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(Kopt VERSION 0.1.0 LANGUAGES C CXX)
+project(Kopt VERSION 0.2.0 LANGUAGES C CXX)
 
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   # With g++ and hidden visibility, MLIR's hasTrait<> silently returns false.
