@@ -252,8 +252,9 @@ def test_an_allowed_overrun_reads_what_it_would_on_a_gpu(session):
 
 def test_the_frontend_keeps_its_ptxas_and_kopt_needs_none(arch, monkeypatch):
     monkeypatch.setenv("KOPT_PTXAS", sys.executable + "-is-no-ptxas")
+    own = triton.knobs.nvidia.ptxas.path
     with kopt.enable(arch) as session:
-        assert "/triton/" in triton.knobs.nvidia.ptxas.path
+        assert triton.knobs.nvidia.ptxas.path == own
         kernels.count_up[(1,)](torch.zeros(32, dtype=torch.int32, device=DEVICE), 7)
         assert_clean(session)
 
