@@ -87,6 +87,7 @@ stage_library() {
 make_wheel() {
   need_python
   stage_library "$1"
+  rm -f "$2"/kopt-*_"$1".whl
   KOPT_WHEEL_PROCESSOR=$1 "$python" -m pip wheel -q --disable-pip-version-check --no-deps -w "$2" "$root"
   ls "$2"/*_"$1".whl
 }
