@@ -47,7 +47,7 @@ def measure(name: str, text: str, folder: Path) -> None:
         for side in ("ptxas", "stock")
         if side in seconds
     )
-    print(f"{name:20}", *times, *ratios, sep="  ", flush=True)
+    print(f"{name:24}", *times, *ratios, sep="  ", flush=True)
 
 
 def measure_wrapper(corpus: Path, ptxas: str, folder: Path) -> None:
@@ -77,6 +77,7 @@ def main() -> None:
             "GEMM by hand": (BY_HAND / "gemm.mlir").read_text(),
             "attention by hand": attention.replace("{loop_annotation = #rolled}", ""),
             "examples/gemm.mlir": (ROOT / "examples/gemm.mlir").read_text(),
+            "examples/attention.mlir": (ROOT / "examples/attention.mlir").read_text(),
             "upstream's ops": upstream_gemm.source(),
             "small kernel": many_kernels(1),
             "64 kernels": many_kernels(64),
