@@ -61,6 +61,41 @@ static Expected<std::string> toUtf8(StringRef bytes, StringRef file) {
   return text;
 }
 
+static bool consumeColourCode(StringRef &text) {
+  StringRef rest = text;
+  if (!rest.consume_front("\x1b["))
+    return false;
+  rest = rest.ltrim("0123456789;");
+  // grep and GCC follow each colour with K, which clears the rest of the line.
+  if (!rest.consume_front("m") && !rest.consume_front("K"))
+    return false;
+  text = rest;
+  return true;
+}
+
+/// Text that is copied from a web page has no-break spaces, and text from a
+/// terminal has colour codes. A string literal keeps both, unless the code
+/// before it was coloured too.
+static std::string undoPasting(StringRef text) {
+  std::string plain;
+  bool inString = false, isColoured = false;
+  while (!text.empty()) {
+    if ((!inString || isColoured) && consumeColourCode(text)) {
+      isColoured = true;
+    } else if (!inString && text.consume_front("\u00a0")) {
+      plain += ' ';
+    } else {
+      char next = text.front();
+      inString = next != '\n' && inString != (next == '"');
+      size_t size =
+          text.starts_with("\\\"") || text.starts_with("\\\\") ? 2 : 1;
+      plain += text.take_front(size);
+      text = text.drop_front(size);
+    }
+  }
+  return plain;
+}
+
 Expected<std::string> kopt::decodeText(StringRef bytes, StringRef file) {
   if (bytes.size() > kMaxTextBytes)
     return ioError(IoError::Malformed, {file.str()},
@@ -83,8 +118,8 @@ Expected<std::string> kopt::decodeText(StringRef bytes, StringRef file) {
       return refuse(
           file, StringRef(*text).take_front(size),
           "this is not UTF-8 text: it has a NUL byte, so it is binary, "
-          "compressed, or "
-          "at least partly UTF-16 or UTF-32 with no byte-order mark in front",
+          "compressed, or at least partly UTF-16 or UTF-32 with no byte-order "
+          "mark in front",
           kSaveAsUtf8);
     if (next != '\r')
       rest = rest.drop_front();
@@ -94,6 +129,9 @@ Expected<std::string> kopt::decodeText(StringRef bytes, StringRef file) {
     (*text)[size++] = next;
   }
   text->resize(size);
+  if (text->find('\x1b') != std::string::npos ||
+      text->find("\u00a0") != std::string::npos)
+    return undoPasting(*text);
   return text;
 }
 

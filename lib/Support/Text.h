@@ -8,9 +8,9 @@
 
 namespace kopt {
 
-/// `bytes` as UTF-8 with `\n` line ends and no byte-order mark. UTF-16 and
-/// UTF-32 need their mark. Lines keep their numbers. An error is located in
-/// `file`.
+/// `bytes` as UTF-8 with `\n` line ends, and with no byte-order mark, colour
+/// codes or no-break spaces. UTF-16 and UTF-32 need their mark. Lines keep
+/// their numbers. An error is located in `file`.
 llvm::Expected<std::string> decodeText(llvm::StringRef bytes,
                                        llvm::StringRef file);
 

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -42,6 +43,22 @@ def test_any_encoding_gives_the_clean_files_result(tmp_path, source, encoding, l
         results.append(kopt.compile(path, "sm_90a").report)
     assert results[0] == results[1]
     assert results[0].kernels[0].setmaxnreg.status == "kept"
+
+
+@pytest.mark.parametrize("source", [SMALL, ROOT / "test/Inputs/split.ptx"])
+@pytest.mark.parametrize(
+    ("pattern", "pasted"), [(r"[ \t]", "\u00a0"), (r'"|\w+', "\x1b[1;32m\\g<0>\x1b[m")]
+)
+def test_text_from_a_page_or_a_terminal_gives_the_clean_files_result(source, pattern, pasted):
+    text = source.read_text()
+    clean, copied = (kopt.compile(t, "sm_90a") for t in (text, re.sub(pattern, pasted, text)))
+    assert (copied.report, copied.cubin) == (clean.report, clean.cubin)
+
+
+def test_a_string_keeps_its_no_break_spaces_and_colour_codes():
+    text = SMALL.read_text().replace('"tile"', r'"\"' + '\u00a0\x1b[1m"')
+    (buffer,) = kopt.compile(text, "sm_90a").report.kernels[0].smem
+    assert buffer.name == '"\u00a0\x1b[1m'
 
 
 LOG = """ptxas info    : Compiling entry function 'k' for 'sm_90a'
