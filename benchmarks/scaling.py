@@ -11,12 +11,16 @@ from workloads import (
     many_buffers,
     many_conditionals,
     many_kernels,
+    many_loops,
+    many_ring_steps,
     peak_mebibytes,
 )
 
 CASES = [
     ("kernels", many_kernels, 100, "bump"),
     ("conditionals", many_conditionals, 300, "bump"),
+    ("loops", many_loops, 200, "bump"),
+    ("ring steps", many_ring_steps, 100, "bump"),
     ("buffers behind divergent branches", divergent_buffers, 20, "pack"),
     ("buffers", many_buffers, 100, "bump"),
     ("buffers", many_buffers, 100, "pack"),

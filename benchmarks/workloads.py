@@ -88,6 +88,59 @@ def many_conditionals(count: int) -> str:
     return in_kernel(steps, 128)
 
 
+def many_loops(count: int) -> str:
+    """One after another, each with an exchange through shared memory."""
+    start = """
+    %tile = kopt.smem.alloc : memref<32xi32, 3>
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index"""
+    steps = "".join(
+        f"""
+    %v{index + 1} = scf.for %i = %c0 to %mask step %c1 iter_args(%mine = %v{index}) -> i32 {{
+      memref.store %mine, %tile[%thread] : memref<32xi32, 3>
+      gpu.barrier
+      %first = memref.load %tile[%c0] : memref<32xi32, 3>
+      gpu.barrier
+      %sum = arith.addi %mine, %first : i32
+      scf.yield %sum : i32
+    }}"""
+        for index in range(count)
+    )
+    end = f"\n    memref.store %v{count}, %data[%thread] : memref<?xi32>"
+    return in_kernel(start + steps + end, 32)
+
+
+def many_ring_steps(count: int) -> str:
+    """An unrolled loop in each of two roles, which pass a tile through a ring in every step."""
+    ring = "!kopt.ring<2 x (memref<32xi32, 3>)>"
+    fills = "".join(
+        f"""
+        %tile{index} = kopt.ring.acquire %ring : {ring}
+        memref.store %v0, %tile{index}[%lane] : memref<32xi32, 3>
+        kopt.ring.commit %ring : {ring}"""
+        for index in range(count)
+    )
+    drains = "".join(
+        f"""
+        %tile{index} = kopt.ring.wait %ring : {ring}
+        %got{index} = memref.load %tile{index}[%lane] : memref<32xi32, 3>
+        memref.store %got{index}, %data[%thread] : memref<?xi32>
+        kopt.ring.release %ring : {ring}"""
+        for index in range(count)
+    )
+    body = f"""
+    %lane = gpu.lane_id
+    %c0 = arith.constant 0 : index
+    %c1 = arith.constant 1 : index
+    %ring = kopt.ring.alloc : {ring}
+    kopt.warp_specialize
+    role "producer" warps 1 {{ scf.for %i = %c0 to %mask step %c1 {{{fills}
+    }} }}
+    role "consumer" warps 1 {{ scf.for %i = %c0 to %mask step %c1 {{{drains}
+    }} }}"""
+    return in_kernel(body, 64)
+
+
 def divergent_buffers(count: int) -> str:
     """Each buffer is written by other threads than the last."""
     steps = "".join(
