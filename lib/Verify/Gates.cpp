@@ -76,15 +76,13 @@ std::vector<Finding> UnevaluatedGates::findings() const {
 
 void kopt::addOptionalFindings(Report &report, ArrayRef<std::string> warn,
                                ArrayRef<std::string> deny) {
-  // An input's own `kopt.deny` may have asked for some already.
+  // An input's own `kopt.deny` may have asked for some already, and the proof
+  // against hangs gives its own remark where it can name what stopped it.
   std::set<std::pair<std::string, std::string>> present;
   for (const Finding &finding : report.diagnostics)
-    if (finding.severity == Severity::Error)
+    if (finding.severity == Severity::Error ||
+        finding.id == idOf(Rule::HangUnproven))
       present.emplace(finding.id, finding.kernel);
-  std::set<std::string> withRemark;
-  for (const Finding &finding : report.diagnostics)
-    if (finding.id == idOf(Rule::HangUnproven))
-      withRemark.insert(finding.kernel);
   for (Finding &finding : report.diagnostics)
     if (finding.severity == Severity::Remark && is_contained(warn, finding.id))
       finding.severity = Severity::Warning;
@@ -102,9 +100,7 @@ void kopt::addOptionalFindings(Report &report, ArrayRef<std::string> warn,
                       "cannot tell whether '" + readableName(kernel.name) +
                           "' hangs or races: there is no PTX for it",
                       kBringPtx));
-    // The remark is given only where it can name what stopped the proof.
-    if (isWanted(Rule::HangUnproven) && !withRemark.count(kernel.name) &&
-        !isLeftForLaunch(kernel) &&
+    if (isWanted(Rule::HangUnproven) && !isLeftForLaunch(kernel) &&
         !(hasPtx(kernel) && kernel.sync->hangFree)) {
       report.diagnostics.push_back(makeFinding(
           Rule::HangUnproven, locationOfKernel(kernel),
