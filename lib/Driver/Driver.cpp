@@ -203,29 +203,29 @@ static int runExplain(ArrayRef<StringRef> arguments) {
 /// word that names no file as a mistyped command, and a command that does not
 /// come first.
 static Error checkForMistypedCommand(ArrayRef<StringRef> arguments) {
-  constexpr StringRef kCommands[] = {"compile", "check", "run", "explain"};
+  SmallVector<StringRef> commands(ArrayRef<StringRef>{kCommandNames});
+  commands.push_back("explain");
   if (arguments.empty())
     return Error::success();
   StringRef word = arguments.front();
-  if (word.starts_with("-") && is_contained(kCommands, word.ltrim('-')))
+  if (word.starts_with("-") && is_contained(commands, word.ltrim('-')))
     word = word.ltrim('-');
   if (word.starts_with("-") || word.find_first_of("./") != StringRef::npos ||
       sys::fs::is_regular_file(word)) {
     const StringRef *late = find_if(arguments, [&](StringRef other) {
-      return is_contained(kCommands, other);
+      return is_contained(commands, other);
     });
     return late == arguments.end() || sys::fs::exists(*late) || late[-1] == "-o"
                ? Error::success()
                : wrongUsage({}, "the command comes first: `kopt " + *late +
                                     " ...`");
   }
-  StringRef meant =
-      StringSwitch<StringRef>(word)
-          .Cases({"build", "assemble"}, "compile")
-          .Cases({"verify", "lint", "scan"}, "check")
-          .Cases({"execute", "exec", "launch", "simulate"}, "run")
-          .Default(nearestSpelling(word, {"compile", "check", "run", "explain",
-                                          "--help", "--version"}));
+  commands.append({"--help", "--version"});
+  StringRef meant = StringSwitch<StringRef>(word)
+                        .Cases({"build", "assemble"}, "compile")
+                        .Cases({"verify", "lint", "scan"}, "check")
+                        .Cases({"execute", "exec", "launch", "simulate"}, "run")
+                        .Default(nearestSpelling(word, commands));
   return wrongUsage({}, "'" + arguments.front() +
                             "' is neither a command nor a file; did you "
                             "mean `kopt " +
