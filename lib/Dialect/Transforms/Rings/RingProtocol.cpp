@@ -13,6 +13,11 @@ Producer kopt::producerOf(const RingRole &role) {
                                    : Producer::OneThread;
 }
 
+bool kopt::isFilledByMmas(const Ring &ring) {
+  return llvm::any_of(llvm::make_second_range(ring.roles),
+                      std::mem_fn(&RingRole::byMma));
+}
+
 Waiters kopt::waitersForFreeStage(const RingRole &role) {
   if (producerOf(role) == Producer::AllThreads)
     return Waiters::AllThreads;
@@ -31,8 +36,7 @@ bool RingProtocol::spansBlocks() const {
 }
 
 bool RingProtocol::isFilledByPair() const {
-  return plan.tmem.isOfPair && llvm::any_of(llvm::make_second_range(ring.roles),
-                                            std::mem_fn(&RingRole::byMma));
+  return plan.tmem.isOfPair && isFilledByMmas(ring);
 }
 
 uint32_t RingProtocol::filledByMmas(unsigned rank) const {

@@ -46,6 +46,9 @@ enum class Producer {
 
 Producer producerOf(const RingRole &role);
 
+/// Whether any role's MMAs write the ring's stages.
+bool isFilledByMmas(const Ring &ring);
+
 /// Whether the role's warps read the stages, and not only its MMAs.
 inline bool readsWithWarps(const RingRole &role) {
   return !role.readsByMma || role.readsOtherwise;

@@ -85,10 +85,8 @@ static bool checkPairing(const RingPlan &plan, Reporter &reporter) {
 }
 
 static void checkRing(const Ring &ring, bool isOfPair, Reporter &reporter) {
-  auto roles = llvm::make_second_range(ring.roles);
-  bool isFilledByPair =
-      isOfPair && llvm::any_of(roles, std::mem_fn(&RingRole::byMma));
-  for (const RingRole &role : roles) {
+  bool isFilledByPair = isOfPair && isFilledByMmas(ring);
+  for (const RingRole &role : llvm::make_second_range(ring.roles)) {
     if (role.readsByMma && ring.takesTurns)
       std::ignore = reporter.emit(
           Rule::RingMisuse, role.waits.front()->getLoc(),
