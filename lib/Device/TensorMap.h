@@ -16,8 +16,7 @@ class TensorMap {
 public:
   using Field = event::MapEdit::Field;
   static constexpr unsigned kMostDimensions = 5;
-  /// The alignment of the map itself, and the unit of its address, strides and
-  /// rows.
+  /// The unit of the map's address, strides and rows.
   static constexpr unsigned kUnitBytes = 16;
 
   /// Creates a map whose bytes are all 0.

@@ -77,7 +77,7 @@ Trial &exec::followAccesses(Runner &runner, const Trial &ofBarriers,
     if (trial->outcome.end != ofBarriers.outcome.end &&
         trial->seen.faults.empty())
       continue;
-    // If no input causes the doubt, no other guess can remove it.
+    // If no input leaves the trial unproven, no other guess can prove it.
     if (trial->unproven() && !trial->unproven()->taint &&
         trial->seen.faults.empty())
       break;

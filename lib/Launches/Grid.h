@@ -85,7 +85,7 @@ struct GridResult {
   bool needsResidency = false;
 
   /// The unknown inputs that have prevented a verdict.
-  Taint unknownBranchTaint() const {
+  Taint unprovenTaint() const {
     return (ending ? ending->taint : 0) |
            (seen.unproven ? seen.unproven->taint : 0);
   }

@@ -243,8 +243,8 @@ private:
     return isIdle ? &*work.begin() : nullptr;
   }
 
-  /// Advice on the options to give. Empty if no option sets an input that the
-  /// doubt depends on.
+  /// Advice on the options to give. Empty if no option sets an input that
+  /// `unproven` depends on.
   std::string optionsFor(const Unproven &unproven) const {
     constexpr size_t kMostNamed = 3;
     SmallVector<std::string> names;

@@ -64,8 +64,8 @@ Expected<LaunchAnswer> kopt::checkWholeLaunch(const WholeLaunch &launch,
   grid.budget->skipsProducts = true;
   GridResult result = runGrid(grid);
 
-  bool needsProducts = !arguments.hasUnknownArrays &&
-                       result.unknownBranchTaint() & kSkippedProduct;
+  bool needsProducts =
+      !arguments.hasUnknownArrays && result.unprovenTaint() & kSkippedProduct;
   if (needsProducts ||
       any_of(result.seen.faults, std::mem_fn(&Fault::isRace))) {
     arguments.memory.restore();
@@ -84,7 +84,7 @@ Expected<LaunchAnswer> kopt::checkWholeLaunch(const WholeLaunch &launch,
   bool isOnlyTooLong = result.ending &&
                        result.ending->end == Outcome::OutOfWork &&
                        !result.seen.unproven;
-  bool acceptsSearch = result.unknownBranchTaint() & arguments.omitted ||
+  bool acceptsSearch = result.unprovenTaint() & arguments.omitted ||
                        (isOnlyTooLong && hasOnlyMaps(launch.problem));
   SyncAnswer answer = reachVerdict(grid, std::move(result));
   bool isUndecided = answer.report.verdict != SyncVerdict::Broken &&

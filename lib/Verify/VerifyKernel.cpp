@@ -103,8 +103,8 @@ public:
       append_range(findings, proofs.sync.findings);
     verifyWgmma();
     if (!source && !evidence.log)
-      if (std::optional<Finding> unproven = suspectRemoval(report, sass))
-        add(std::move(*unproven));
+      if (std::optional<Finding> suspicion = suspectRemoval(report, sass))
+        add(std::move(*suspicion));
     if (spills(report))
       add(explainSpills(report, evidence, {kernel, sass, arch, log}, lines));
     verifyLaunch();
